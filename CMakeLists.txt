@@ -1,0 +1,29 @@
+cmake_minimum_required(VERSION 3.18...3.30)
+project(lodestar LANGUAGES CXX)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(nanobind CONFIG REQUIRED)
+find_package(Threads REQUIRED)
+
+# An extension module of lodestar.native, from every source in the given folders.
+function(add_kernel_module name)
+  list(TRANSFORM ARGN APPEND "/*.cpp" OUTPUT_VARIABLE patterns)
+  file(GLOB sources CONFIGURE_DEPENDS ${patterns})
+  if(NOT sources)
+    return()
+  endif()
+  nanobind_add_module(${name} NOMINSIZE NB_DOMAIN lodestar ${sources})
+  target_include_directories(${name} PRIVATE kernel)
+  target_link_libraries(${name} PRIVATE Threads::Threads)
+  if(NOT MSVC)
+    # Fused multiply-adds would make scores, and so results, depend on the processor.
+    target_compile_options(${name} PRIVATE -Wall -Wextra -ffp-contract=off)
+  endif()
+  install(TARGETS ${name} LIBRARY DESTINATION lodestar/native)
+endfunction()
+
+add_kernel_module(_kernel kernel kernel/bindings)
+add_kernel_module(_train kernel/train kernel/train/bindings)

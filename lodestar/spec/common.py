@@ -1,0 +1,40 @@
+"""Values that several kinds of component share."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+PrependScheme = Literal["always", "first", "never"]
+
+
+@dataclass(frozen=True, slots=True)
+class Pattern:
+    """Text to find: a regular expression in the oracle's dialect, or a literal string."""
+
+    text: str
+    is_regex: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Replace:
+    """Put `content`, literally, in place of each match. A normalizer and a decoder."""
+
+    pattern: Pattern
+    content: str
+
+
+@dataclass(frozen=True, slots=True)
+class Metaspace:
+    """Write spaces as `replacement`. A pre-tokenizer, and the decoder that undoes it."""
+
+    replacement: str = "▁"
+    prepend_scheme: PrependScheme = "always"
+    split: bool = True
+
+
+@dataclass(frozen=True, slots=True)
+class ByteLevel:
+    """Write each byte as a printable character. A pre-tokenizer, processor and decoder."""
+
+    add_prefix_space: bool = False
+    trim_offsets: bool = True
+    use_regex: bool = True

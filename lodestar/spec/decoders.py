@@ -1,0 +1,69 @@
+"""Steps that turn a list of token strings back into text."""
+
+from dataclasses import dataclass
+
+from lodestar.spec.common import ByteLevel, Metaspace, Replace
+
+
+@dataclass(frozen=True, slots=True)
+class ByteFallback:
+    """Turn runs of `<0xHH>` tokens into the text that their bytes spell."""
+
+
+@dataclass(frozen=True, slots=True)
+class Fuse:
+    """Join all tokens into one."""
+
+
+@dataclass(frozen=True, slots=True)
+class Strip:
+    """Remove up to `start` leading and `stop` trailing `content` characters from each token."""
+
+    content: str
+    start: int
+    stop: int
+
+
+@dataclass(frozen=True, slots=True)
+class WordPiece:
+    """Join tokens that begin with `prefix` to the one before; put a space before the others."""
+
+    prefix: str = "##"
+    cleanup: bool = True
+
+
+@dataclass(frozen=True, slots=True)
+class BPEDecoder:
+    """Turn the end-of-word suffix into a space."""
+
+    suffix: str = "</w>"
+
+
+@dataclass(frozen=True, slots=True)
+class CTC:
+    """Collapse repeats and drop padding, for speech models."""
+
+    pad_token: str
+    word_delimiter_token: str
+    cleanup: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Sequence:
+    """Decoders applied in order."""
+
+    decoders: tuple["Decoder", ...]
+
+
+Step = ByteLevel | ByteFallback | Fuse | Strip | Replace | Metaspace | WordPiece | BPEDecoder | CTC
+Decoder = Step | Sequence
+
+
+def steps(decoder: Decoder | None, where: str = "/decoder") -> dict[str, Step]:
+    """The steps in the order they run, by JSON pointer, with Sequences opened."""
+    if not isinstance(decoder, Sequence):
+        return {} if decoder is None else {where: decoder}
+    found: dict[str, Step] = {}
+    for at, member in enumerate(decoder.decoders):
+        found |= steps(member, f"{where}/decoders/{at}")
+    return found

@@ -1,0 +1,91 @@
+"""The whole tokenizer: its model, the steps around it and its added tokens."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Literal
+
+from lodestar.spec.decoders import Decoder
+from lodestar.spec.models import Model
+from lodestar.spec.normalizers import Normalizer
+from lodestar.spec.pre_tokenizers import PreTokenizer
+from lodestar.spec.processors import Processor
+
+Direction = Literal["Right", "Left"]
+
+
+@dataclass(frozen=True, slots=True)
+class AddedToken:
+    """Text that is cut out as one token before the model sees it."""
+
+    id: int
+    content: str
+    single_word: bool = False
+    lstrip: bool = False
+    rstrip: bool = False
+    normalized: bool = False
+    special: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Truncation:
+    """How an encoding that is too long is cut."""
+
+    max_length: int
+    stride: int = 0
+    strategy: Literal["LongestFirst", "OnlyFirst", "OnlySecond"] = "LongestFirst"
+    direction: Direction = "Right"
+
+
+@dataclass(frozen=True, slots=True)
+class Padding:
+    """How short encodings are filled: to `length`, or to the batch's longest when it is None."""
+
+    length: int | None = None
+    direction: Direction = "Right"
+    pad_to_multiple_of: int | None = None
+    pad_id: int = 0
+    pad_type_id: int = 0
+    pad_token: str = "[PAD]"
+
+
+@dataclass(frozen=True)
+class Spec:
+    """Everything that decides a tokenizer's output. `added_tokens` are as the file lists them."""
+
+    model: Model
+    added_tokens: tuple[AddedToken, ...] = ()
+    normalizer: Normalizer | None = None
+    pre_tokenizer: PreTokenizer | None = None
+    post_processor: Processor | None = None
+    decoder: Decoder | None = None
+    truncation: Truncation | None = None
+    padding: Padding | None = None
+
+    @cached_property
+    def added(self) -> tuple[AddedToken, ...]:
+        """The added tokens in force: one per content, with the id that the oracle gives it.
+
+        The oracle ignores the written id. Content that the model knows keeps the model's id, and
+        other content takes the next one from the model's size. A repeat takes the last flags.
+        """
+        vocab = self.model.vocab
+        next_id = len(vocab)
+        by_content: dict[str, AddedToken] = {}
+        for token in self.added_tokens:
+            if not token.content:
+                continue
+            if token.content in by_content:
+                token_id = by_content[token.content].id
+            elif token.content in vocab:
+                token_id = vocab[token.content]
+            else:
+                token_id, next_id = next_id, next_id + 1
+            by_content[token.content] = (
+                token if token.id == token_id else replace(token, id=token_id)
+            )
+        return tuple(by_content.values())
+
+    @cached_property
+    def special_contents(self) -> frozenset[str]:
+        """What decoding skips: content that any entry calls special."""
+        return frozenset(token.content for token in self.added_tokens if token.special)

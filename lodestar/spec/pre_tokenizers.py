@@ -1,0 +1,98 @@
+"""Steps that cut the text into the pieces that the model sees."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from lodestar.spec.common import ByteLevel, Metaspace, Pattern
+
+Behavior = Literal["Removed", "Isolated", "MergedWithPrevious", "MergedWithNext", "Contiguous"]
+
+
+@dataclass(frozen=True, slots=True)
+class Split:
+    """Cut at the matches of a pattern, or with `invert` at the gaps between them."""
+
+    pattern: Pattern
+    behavior: Behavior = "Isolated"
+    invert: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Whitespace:
+    """Keep runs of word characters and runs of other characters that are not spaces."""
+
+
+@dataclass(frozen=True, slots=True)
+class WhitespaceSplit:
+    """Cut at white space and drop it."""
+
+
+@dataclass(frozen=True, slots=True)
+class Punctuation:
+    """Cut at each punctuation character."""
+
+    behavior: Behavior = "Isolated"
+
+
+@dataclass(frozen=True, slots=True)
+class BertPreTokenizer:
+    """WhitespaceSplit, then isolated Punctuation."""
+
+
+@dataclass(frozen=True, slots=True)
+class Digits:
+    """Split numbers from the text around them."""
+
+    individual_digits: bool
+
+
+@dataclass(frozen=True, slots=True)
+class CharDelimiterSplit:
+    """Cut at one character and drop it."""
+
+    delimiter: str
+
+
+@dataclass(frozen=True, slots=True)
+class FixedLength:
+    """Cut after every `length` characters."""
+
+    length: int = 5
+
+
+@dataclass(frozen=True, slots=True)
+class UnicodeScripts:
+    """Cut where the script changes."""
+
+
+@dataclass(frozen=True, slots=True)
+class Sequence:
+    """Pre-tokenizers applied in order, each to the pieces of the one before."""
+
+    pretokenizers: tuple["PreTokenizer", ...]
+
+
+Step = (
+    Split
+    | ByteLevel
+    | Metaspace
+    | Whitespace
+    | WhitespaceSplit
+    | Punctuation
+    | BertPreTokenizer
+    | Digits
+    | CharDelimiterSplit
+    | FixedLength
+    | UnicodeScripts
+)
+PreTokenizer = Step | Sequence
+
+
+def steps(pre_tokenizer: PreTokenizer | None, where: str = "/pre_tokenizer") -> dict[str, Step]:
+    """The steps in the order they run, by JSON pointer, with Sequences opened."""
+    if not isinstance(pre_tokenizer, Sequence):
+        return {} if pre_tokenizer is None else {where: pre_tokenizer}
+    found: dict[str, Step] = {}
+    for at, member in enumerate(pre_tokenizer.pretokenizers):
+        found |= steps(member, f"{where}/pretokenizers/{at}")
+    return found

@@ -1,0 +1,80 @@
+"""Steps that add special tokens and set type ids."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from lodestar.spec.common import ByteLevel
+
+
+@dataclass(frozen=True, slots=True)
+class BertProcessing:
+    """`cls A sep`, or `cls A sep B sep`. Each is a token and its id."""
+
+    sep: tuple[str, int]
+    cls: tuple[str, int]
+
+
+@dataclass(frozen=True, slots=True)
+class RobertaProcessing:
+    """`cls A sep`, or `cls A sep sep B sep`, with ByteLevel's trimming of offsets."""
+
+    sep: tuple[str, int]
+    cls: tuple[str, int]
+    trim_offsets: bool
+    add_prefix_space: bool
+
+
+@dataclass(frozen=True, slots=True)
+class SequenceItem:
+    """The place of the first or the second text in a template."""
+
+    id: Literal["A", "B"]
+    type_id: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class SpecialItem:
+    """The place of an entry of `special_tokens` in a template."""
+
+    id: str
+    type_id: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class SpecialToken:
+    """What a template inserts. Items refer to `key`; the oracle keeps `id` and never uses it."""
+
+    key: str
+    id: str
+    ids: tuple[int, ...]
+    tokens: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class TemplateProcessing:
+    """A layout for one text and a layout for two."""
+
+    single: tuple[SequenceItem | SpecialItem, ...]
+    pair: tuple[SequenceItem | SpecialItem, ...]
+    special_tokens: tuple[SpecialToken, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Sequence:
+    """Post-processors applied in order."""
+
+    processors: tuple["Processor", ...]
+
+
+Step = BertProcessing | RobertaProcessing | ByteLevel | TemplateProcessing
+Processor = Step | Sequence
+
+
+def steps(processor: Processor | None, where: str = "/post_processor") -> dict[str, Step]:
+    """The steps in the order they run, by JSON pointer, with Sequences opened."""
+    if not isinstance(processor, Sequence):
+        return {} if processor is None else {where: processor}
+    found: dict[str, Step] = {}
+    for at, member in enumerate(processor.processors):
+        found |= steps(member, f"{where}/processors/{at}")
+    return found

@@ -1,0 +1,53 @@
+"""The frozen mapping from token to id."""
+
+from collections.abc import ItemsView, Iterable, Iterator, KeysView, Mapping, ValuesView
+from functools import cached_property
+
+
+class Vocab(Mapping[str, int]):
+    """Token to id, read-only and hashable, in the order given."""
+
+    def __init__(self, entries: Mapping[str, int] | Iterable[tuple[str, int]] = ()) -> None:
+        # Hot loops and the kernel read this dict directly; nothing may write to it.
+        self._ids = dict(entries)
+
+    @cached_property
+    def _tokens(self) -> dict[int, str]:
+        return dict(zip(self._ids.values(), self._ids, strict=True))
+
+    def token(self, token_id: int) -> str | None:
+        """The token with this id, if there is one."""
+        return self._tokens.get(token_id)
+
+    def __getitem__(self, token: str) -> int:
+        return self._ids[token]
+
+    def __contains__(self, token: object) -> bool:
+        return token in self._ids
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._ids)
+
+    def __len__(self) -> int:
+        return len(self._ids)
+
+    def keys(self) -> KeysView[str]:
+        return self._ids.keys()
+
+    def values(self) -> ValuesView[int]:
+        return self._ids.values()
+
+    def items(self) -> ItemsView[str, int]:
+        return self._ids.items()
+
+    def __eq__(self, other: object) -> bool:
+        return self._ids == (other._ids if isinstance(other, Vocab) else other)
+
+    def __hash__(self) -> int:
+        return hash(frozenset(self._ids.items()))
+
+    def __reduce__(self) -> tuple[type["Vocab"], tuple[dict[str, int]]]:
+        return Vocab, (self._ids,)
+
+    def __repr__(self) -> str:
+        return f"Vocab({len(self)} tokens)"
