@@ -1,0 +1,10 @@
+"""Streams a corpus: text with a document per line, JSONL or Parquet; plain or compressed.
+
+A line of text keeps its "\\n", as the oracle's trainers keep it. A byte order mark is dropped,
+"\\r\\n" is read as "\\n", and an empty line or an empty string is no document.
+"""
+
+from lodestar.corpus.batch import BadRecord, Batch, Position
+from lodestar.corpus.reading import Corpus, batches, batches_of, documents
+
+__all__ = ["BadRecord", "Batch", "Corpus", "Position", "batches", "batches_of", "documents"]
