@@ -1,0 +1,22 @@
+"""The 256 printable characters that stand for bytes in byte-level vocabularies."""
+
+import codecs
+
+_KEPT = {*range(0x21, 0x7F), *range(0xA1, 0xAD), *range(0xAE, 0x100)}
+_MOVED = {byte: 0x100 + n for n, byte in enumerate(sorted(set(range(256)) - _KEPT))}
+
+ALPHABET = "".join(chr(_MOVED.get(byte, byte)) for byte in range(256))
+_BYTE_OF = {ord(char): byte for byte, char in enumerate(ALPHABET)}
+
+
+def to_alphabet(data: bytes) -> str:
+    """Spell bytes in the alphabet, one character each."""
+    return data.decode("latin-1").translate(ALPHABET)
+
+
+def from_alphabet(text: str) -> bytes | None:
+    """The bytes that the text spells, or None if it has a character outside the alphabet."""
+    try:
+        return codecs.charmap_encode(text, "strict", _BYTE_OF)[0]
+    except UnicodeEncodeError:
+        return None
