@@ -1,0 +1,112 @@
+"""Cutting the added tokens out of a text."""
+
+import re
+from collections.abc import Callable, Iterator
+
+from lodestar.reference.classes import bracket, white_space
+from lodestar.reference.growth import check_growth, growth_limit, utf8_size
+from lodestar.reference.normalizers import compile_normalizer, run_normalizer
+from lodestar.reference.piece import Piece
+from lodestar.reference.prefixes import Prefixes
+from lodestar.spec import AddedToken, Spec
+from lodestar.unicode import CharSet, charset
+
+
+def added_by_id(spec: Spec) -> dict[int, AddedToken]:
+    """The added tokens that can match. Of two with one id, which takes a waiver, the later."""
+    return {token.id: token for token in spec.added}
+
+
+def added_strings(spec: Spec) -> dict[int, str]:
+    """By id, what each added token is searched as and decodes to: normalized, if it says so."""
+    steps = compile_normalizer(spec.normalizer)
+    return {
+        token.id: run_normalizer(steps, token.content) if token.normalized else token.content
+        for token in added_by_id(spec).values()
+    }
+
+
+def id_to_token(spec: Spec) -> Callable[[int], str | None]:
+    """The look-up from an id to its string, added tokens first; it gives None for no token."""
+    added, vocab = added_strings(spec), spec.model.vocab
+    return lambda token_id: added[token_id] if token_id in added else vocab.token(token_id)
+
+
+class AddedPass:
+    """One of the two passes: over the raw text, or over each normalized segment."""
+
+    def __init__(self, tokens: dict[str, AddedToken], rejected: frozenset[str]) -> None:
+        """`tokens` go by the text to search for. Contents in `rejected` stay plain text."""
+        self._tokens = tokens
+        self._rejected = rejected
+        self._prefixes = Prefixes(tokens)
+        firsts = "".join({text[:1] for text in tokens})
+        self._first = re.compile(bracket(CharSet.of(firsts))) if firsts else None
+
+    def split(self, piece: Piece) -> list[Piece]:
+        """The added tokens and the text between them. Nothing empty is kept."""
+        if self._first is None:
+            return [piece] if piece.text else []
+        pieces, done, size = [], 0, 0
+        limit = growth_limit(utf8_size(piece.text))
+        for token, start, end in self._stripped(piece.text):
+            if done < start:
+                pieces.append(piece.cut(done, start))
+            if start < end and piece.spans is None:
+                pieces.append(Piece("", added_id=token.id))
+            elif start < end:
+                # Tokens that take in white space can overlap, and so hold more than the text.
+                size += end - start
+                check_growth(size, limit)
+                pieces.append(piece.cut(start, end)._replace(added_id=token.id))
+            done = end
+        if done < len(piece.text):
+            pieces.append(piece.cut(done, len(piece.text)))
+        return pieces
+
+    def _stripped(self, text: str) -> Iterator[tuple[AddedToken, int, int]]:
+        """The accepted matches, widened over white space where the token asks for it."""
+        spaces, done, run_end = white_space(), 0, 0
+        for token, start, end in self._matches(text):
+            if token.content in self._rejected or (
+                token.single_word and _in_word(text, start, end)
+            ):
+                continue
+            if token.lstrip:
+                start = done + len(text[done:start].rstrip(spaces))
+            if token.rstrip:
+                run_end = max(run_end, end)
+                while run_end < len(text) and text[run_end] in spaces:
+                    run_end += 1
+                end = run_end
+            if start > end:
+                raise ValueError(
+                    f"the added token {token.content!r} has lstrip and lies in white space that "
+                    "the token before it took; tokenizers panics on this text"
+                )
+            yield token, start, end
+            done = end
+
+    def _matches(self, text: str) -> Iterator[tuple[AddedToken, int, int]]:
+        """The leftmost, longest matches that do not overlap, before any is rejected."""
+        at = 0
+        while self._first and (candidate := self._first.search(text, at)):
+            start = candidate.start()
+            found = next(self._prefixes.at(text, start), "")
+            at = start + max(len(found), 1)
+            if found:
+                yield self._tokens[found], start, at
+
+
+def _in_word(text: str, start: int, end: int) -> bool:
+    word = charset("added_word")
+    return (start > 0 and text[start - 1] in word) or (end < len(text) and text[end] in word)
+
+
+def compile_added(spec: Spec, special_as_text: bool) -> tuple[AddedPass, AddedPass]:
+    """The raw pass and the normalized pass."""
+    strings, tokens = added_strings(spec), added_by_id(spec).values()
+    rejected = spec.special_contents if special_as_text else frozenset()
+    raw = {token.content: token for token in tokens if not token.normalized}
+    normalized = {strings[token.id]: token for token in tokens if token.normalized}
+    return AddedPass(raw, rejected), AddedPass(normalized, rejected)

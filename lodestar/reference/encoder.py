@@ -1,0 +1,147 @@
+"""The stages in order: added tokens, normalizer, added tokens again, pre-tokenizer, model."""
+
+from collections import deque
+from collections.abc import Iterator
+
+from lodestar.reference.added import compile_added
+from lodestar.reference.bpe import BPE, random_draws
+from lodestar.reference.growth import growth_limit, utf8_size
+from lodestar.reference.model import Token
+from lodestar.reference.models import compile_model
+from lodestar.reference.normalizers import compile_normalizer
+from lodestar.reference.offsets import Offsets
+from lodestar.reference.piece import Piece, aligned
+from lodestar.reference.pre_tokenizers import needs_spans, pre_tokenize
+from lodestar.reference.trace import Merge, Stage, StageKind, Trace, TracedPiece, TracedToken, Word
+from lodestar.spec import Spec, models, normalizers, pre_tokenizers
+from lodestar.tokens import Tokens
+
+_CACHED_PIECES = 2**15
+_LONGEST_CACHED = 64
+
+
+class ReferenceEncoder:
+    """A `tokens.Encoder` that can also show its work."""
+
+    def __init__(self, spec: Spec, *, special_as_text: bool = False) -> None:
+        self._spec = spec
+        self._raw_pass, self._normalized_pass = compile_added(spec, special_as_text)
+        self._normalizers = compile_normalizer(spec.normalizer)
+        self._pre_tokenizers = list(pre_tokenizers.steps(spec.pre_tokenizer).values())
+        hidden = spec.special_contents if special_as_text else frozenset()
+        self._model = compile_model(spec.model, hidden)
+        self._is_random = isinstance(spec.model, models.BPE) and bool(spec.model.dropout)
+        self._cache: dict[str, list[Token]] = {}
+
+    def ids(self, text: str, seed: int = 0, /) -> list[int]:
+        """The ids alone, with no work spent on offsets."""
+        ids: list[int] = []
+        draws = random_draws(seed)
+        for piece in self._pieces(_whole(text, needs_spans(self._pre_tokenizers))):
+            ids += [token.id for token in self._tokens(piece, draws)]
+        return ids
+
+    def tokens(self, text: str, seed: int = 0, /) -> Tokens:
+        """Ids, strings, offsets and word ids. A word is a final piece, even one with no token."""
+        result = Tokens([], [], [], [])
+        draws, offsets = random_draws(seed), Offsets(text)
+        for word_id, piece in enumerate(self._pieces(_whole(text, True))):
+            tokens = self._tokens(piece, draws)
+            result.ids.extend([token.id for token in tokens])
+            result.tokens.extend([token.text for token in tokens])
+            result.offsets.extend(offsets.of(piece, tokens))
+            result.word_ids.extend([word_id] * len(tokens))
+        return result
+
+    def trace(self, text: str, seed: int = 0, /) -> Trace:
+        """The pieces after each step, and the tokens and merges of each final piece."""
+        labels = list(_stage_labels(self._spec))
+        stages: list[list[Piece]] = [[] for _ in labels]
+        for segment in self._raw_pass.split(_whole(text, True)):
+            for stage, pieces in zip(stages, self._stages(segment), strict=True):
+                stage += [piece for piece in pieces if piece.text]
+        draws, offsets = random_draws(seed), Offsets(text)
+        return Trace(
+            text,
+            tuple(
+                Stage(*label, tuple(map(_traced, pieces)))
+                for label, pieces in zip(labels, stages, strict=True)
+            ),
+            tuple(self._word(piece, draws, offsets) for piece in stages[-1]),
+        )
+
+    def _pieces(self, whole: Piece) -> Iterator[Piece]:
+        for segment in self._raw_pass.split(whole):
+            yield from deque(self._stages(segment), maxlen=1)[0]
+
+    def _stages(self, segment: Piece) -> Iterator[list[Piece]]:
+        """One result of the raw pass: as it is, and then after each later step."""
+        is_text = segment.added_id is None
+        limit = growth_limit(utf8_size(segment.text))
+        yield [segment]
+        for normalizer in self._normalizers:
+            segment = normalizer(segment, limit) if is_text else segment
+            yield [segment]
+        pieces = self._normalized_pass.split(segment) if is_text else [segment]
+        yield pieces
+        for step in self._pre_tokenizers:
+            pieces = pre_tokenize(step, pieces, limit)
+            yield pieces
+
+    def _tokens(self, piece: Piece, draws: Iterator[float]) -> list[Token]:
+        text = piece.text
+        if piece.added_id is not None:
+            return [Token(piece.added_id, text, 0, utf8_size(text))]
+        if self._is_random or len(text) > _LONGEST_CACHED:
+            return self._model.tokens(text, draws)
+        if (tokens := self._cache.get(text)) is None:
+            if len(self._cache) >= _CACHED_PIECES:
+                self._cache.clear()
+            tokens = self._cache[text] = self._model.tokens(text)
+        return tokens
+
+    def _word(self, piece: Piece, draws: Iterator[float], offsets: Offsets) -> Word:
+        merges: list[Merge] = []
+        if isinstance(self._model, BPE) and piece.added_id is None:
+            tokens = self._model.tokens(piece.text, draws, merges)
+        else:
+            tokens = self._tokens(piece, draws)
+        placed = zip(tokens, offsets.of(piece, tokens), strict=True)
+        traced = tuple(TracedToken(token.id, token.text, span) for token, span in placed)
+        return Word(_traced(piece), traced, tuple(merges))
+
+
+def words(
+    normalizer: normalizers.Normalizer | None,
+    pre_tokenizer: pre_tokenizers.PreTokenizer | None,
+    text: str,
+) -> list[str]:
+    """The pieces that a model would see, were there no added tokens."""
+    steps = pre_tokenizers.steps(pre_tokenizer).values()
+    piece, limit = _whole(text, needs_spans(steps)), growth_limit(utf8_size(text))
+    for normalize in compile_normalizer(normalizer):
+        piece = normalize(piece, limit)
+    pieces = [piece] if piece.text else []
+    for step in steps:
+        pieces = pre_tokenize(step, pieces, limit)
+    return [piece.text for piece in pieces]
+
+
+def _whole(text: str, with_spans: bool) -> Piece:
+    text.encode()  # An unpaired surrogate raises here, with its index in the whole text.
+    return aligned(text) if with_spans else Piece(text)
+
+
+def _traced(piece: Piece) -> TracedPiece:
+    spans = piece.spans or []
+    return TracedPiece(piece.text, (spans[0][0], spans[-1][1]), piece.added_id)
+
+
+def _stage_labels(spec: Spec) -> Iterator[tuple[StageKind, str, str]]:
+    yield "added_tokens", "added tokens", "/added_tokens"
+    for where, step in normalizers.steps(spec.normalizer).items():
+        name = step.form if isinstance(step, normalizers.NormalForm) else type(step).__name__
+        yield "normalizer", name, where
+    yield "normalized_added_tokens", "normalized added tokens", "/added_tokens"
+    for where, cut in pre_tokenizers.steps(spec.pre_tokenizer).items():
+        yield "pre_tokenizer", type(cut).__name__, where

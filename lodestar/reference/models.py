@@ -1,0 +1,24 @@
+"""From a model's description to the object that runs it."""
+
+from typing import assert_never
+
+from lodestar.reference.bpe import BPE
+from lodestar.reference.model import Model
+from lodestar.reference.unigram import Unigram
+from lodestar.reference.wordpiece import WordLevel, WordPiece
+from lodestar.spec import models
+
+
+def compile_model(model: models.Model, hidden: frozenset[str] = frozenset()) -> Model:
+    """The model, acting as if the tokens in `hidden` were absent, but for the unknown one."""
+    match model:
+        case models.BPE():
+            return BPE(model, hidden)
+        case models.WordPiece():
+            return WordPiece(model, hidden)
+        case models.WordLevel():
+            return WordLevel(model, hidden)
+        case models.Unigram():
+            return Unigram(model, hidden)
+        case _:
+            assert_never(model)

@@ -1,0 +1,73 @@
+"""A stretch of text that remembers where each character came from, and the edits to it."""
+
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+from lodestar.tokens import Span
+
+# An output character, and how many input characters it takes the place of: 0 if it is inserted.
+Edit = tuple[str, int]
+
+
+class Piece(NamedTuple):
+    """Text on its way to the model, or with `added_id` an added token, which no step touches.
+
+    `spans` has each character's place in the original text; None when nobody will ask.
+    """
+
+    text: str
+    spans: list[Span] | None = None
+    added_id: int | None = None
+
+    def cut(self, start: int, end: int) -> "Piece":
+        """The characters from `start` to `end`."""
+        return Piece(self.text[start:end], None if self.spans is None else self.spans[start:end])
+
+    def prepend(self, prefix: str) -> "Piece":
+        """Put `prefix` in front, with the first character's span. Empty text stays empty."""
+        if not self.text:
+            return self
+        spans = None if self.spans is None else self.spans[:1] * len(prefix) + self.spans
+        return Piece(prefix + self.text, spans)
+
+    def translate(self, table: "CharMap") -> "Piece":
+        """Replace each character by any number of others, which share its span."""
+        text = self.text.translate(table)
+        if self.spans is None:
+            return Piece(text)
+        pairs = zip(self.text, self.spans, strict=True)
+        return Piece(text, [span for char, span in pairs for _ in table[ord(char)]])
+
+    def rewrite(self, edits: Iterable[Edit]) -> "Piece":
+        """Replace the whole text. Spans go by position, whatever the characters are.
+
+        A character has the span of the first one it takes; an inserted one, of the last one taken.
+        """
+        if self.spans is None:
+            return Piece("".join([char for char, _ in edits]))
+        chars, spans, taken = [], [], 0
+        for char, takes in edits:
+            chars.append(char)
+            spans.append(self.spans[taken if takes else taken - 1])
+            taken += takes
+        return Piece("".join(chars), spans)
+
+
+def aligned(text: str) -> Piece:
+    """An original text, each character in its own place."""
+    return Piece(text, [(at, at + 1) for at in range(len(text))])
+
+
+class CharMap(dict[int, str]):
+    """A table for `str.translate` that asks a function about each character once."""
+
+    _KEPT = 2**16
+
+    def __init__(self, image: Callable[[str], str]) -> None:
+        self._image = image
+
+    def __missing__(self, code_point: int) -> str:
+        image = self._image(chr(code_point))
+        if len(self) < self._KEPT:
+            self[code_point] = image
+        return image

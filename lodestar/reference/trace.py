@@ -1,0 +1,64 @@
+"""The record of how one text was encoded. All offsets count characters of the original."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from lodestar.tokens import Span
+
+StageKind = Literal["added_tokens", "normalizer", "normalized_added_tokens", "pre_tokenizer"]
+
+
+@dataclass(frozen=True, slots=True)
+class TracedPiece:
+    """A piece as it stands after some stage. `added_id` is set if it is an added token."""
+
+    text: str
+    offsets: Span
+    added_id: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Stage:
+    """The pieces after one step. `name` is the step's type, `where` its JSON pointer."""
+
+    kind: StageKind
+    name: str
+    where: str
+    pieces: tuple[TracedPiece, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Merge:
+    """One BPE merge, as it was made."""
+
+    rank: int
+    left: str
+    right: str
+    result: str
+
+
+@dataclass(frozen=True, slots=True)
+class TracedToken:
+    """A token, before any post-processing."""
+
+    id: int
+    text: str
+    offsets: Span
+
+
+@dataclass(frozen=True, slots=True)
+class Word:
+    """A final piece, its tokens and, for BPE, the merges that led to them, in order."""
+
+    piece: TracedPiece
+    tokens: tuple[TracedToken, ...]
+    merges: tuple[Merge, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Trace:
+    """Every stage in the order it ran, then what the model made of each piece of the last."""
+
+    text: str
+    stages: tuple[Stage, ...]
+    words: tuple[Word, ...]
