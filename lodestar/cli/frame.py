@@ -1,0 +1,122 @@
+"""What all commands share: the application, UTF-8 streams, exit codes and one-line errors."""
+
+import contextlib
+import dataclasses
+import importlib
+import inspect
+import io
+import os
+import sys
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from typing import Annotated, Any, NoReturn
+
+import typer
+
+from lodestar.cli.options import Loader
+from lodestar.cli.output import note
+from lodestar.errors import MissingExtra
+
+BAD_INPUT = 2
+# What a shell reports for SIGINT and SIGPIPE.
+INTERRUPTED = 130
+PIPE_CLOSED = 141
+
+
+def run(commands: Sequence[str]) -> None:
+    """Parse `sys.argv`, run the command that it names, and exit."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace", newline="\n")
+    warnings.showwarning = lambda message, *_, **__: note(f"lodestar: warning: {message}")
+    with _plain_failures():
+        build(commands)(prog_name="lodestar")
+
+
+def build(commands: Sequence[str]) -> typer.Typer:
+    """The application, with a command for each of these modules of this package."""
+    app = typer.Typer(
+        add_completion=False,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    )
+    app.callback()(_root)
+    for name in commands:
+        app.command(name)(_framed(importlib.import_module(f"lodestar.cli.{name}").command))
+    return app
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print("lodestar", version("lodestar-tokenizers"))
+        raise typer.Exit
+
+
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Reproduce HuggingFace tokenizers exactly, or refuse the file by name.
+
+    Exit code 0: all is well. 1: differences or errors were found. 2: refused input or bad usage.
+    """
+
+
+def _framed(command: Callable[..., int | None]) -> Callable[..., None]:
+    """The command as typer must see it, with its `Loader` parameter opened into options."""
+    own = inspect.signature(command, eval_str=True).parameters.values()
+    loader = next((each.name for each in own if each.annotation is Loader), None)
+    parameters = [each for each in own if each.name != loader]
+    if loader:
+        parameters += inspect.signature(Loader).parameters.values()
+
+    def call(**arguments: Any) -> None:
+        with _plain_failures():
+            if loader:
+                names = [field.name for field in dataclasses.fields(Loader)]
+                arguments[loader] = Loader(**{name: arguments.pop(name) for name in names})
+            code = command(**arguments)
+            sys.stdout.flush()
+        sys.exit(code or 0)
+
+    call.__doc__ = command.__doc__
+    call.__annotations__ = {each.name: each.annotation for each in parameters}
+    call.__signature__ = inspect.Signature(  # type: ignore[attr-defined]
+        [each.replace(kind=each.KEYWORD_ONLY) for each in parameters]
+    )
+    return call
+
+
+@contextlib.contextmanager
+def _plain_failures() -> Iterator[None]:
+    """Turn what is not a fault of lodestar's into one message and an exit code."""
+    try:
+        yield
+    except BrokenPipeError:
+        _leave(PIPE_CLOSED)
+    except KeyboardInterrupt:
+        _leave(INTERRUPTED, "interrupted")
+    except MemoryError:
+        _leave(BAD_INPUT, "out of memory")
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        _leave(BAD_INPUT, f"{place}{error.strerror}" if error.strerror else str(error))
+    except (ValueError, MissingExtra) as error:
+        _leave(BAD_INPUT, str(error))
+
+
+def _leave(code: int, message: str = "") -> NoReturn:
+    try:
+        sys.stdout.flush()
+    except OSError:
+        # Python would try again at exit, and complain.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    if message:
+        with contextlib.suppress(OSError):
+            note(f"lodestar: {message}")
+    sys.exit(code)

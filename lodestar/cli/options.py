@@ -1,0 +1,94 @@
+"""Arguments and options that several commands take, each declared once."""
+
+import dataclasses
+import enum
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from lodestar.limits import Limits
+
+if TYPE_CHECKING:
+    from lodestar.tokenizer import Tokenizer
+
+Model = Annotated[
+    str, typer.Argument(metavar="MODEL", help="A file, a folder, a hub id or builtin:NAME.")
+]
+Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace the output if it exists.")]
+SpecialAsText = Annotated[
+    bool, typer.Option("--special-as-text", help="Read special tokens in the text as plain text.")
+]
+Corpora = Annotated[
+    list[Path] | None,
+    typer.Option("--corpus", metavar="FILE", help="Also use these documents. Repeatable."),
+]
+Field = Annotated[
+    str, typer.Option("--field", metavar="NAME", help="The text's field in JSONL or Parquet.")
+]
+
+
+class Engine(enum.StrEnum):
+    auto = "auto"
+    kernel = "kernel"
+    reference = "reference"
+
+
+@dataclasses.dataclass(frozen=True)
+class Loader:
+    """The loading options. Each field is an option of every command that takes a `Loader`."""
+
+    allow: Annotated[
+        list[str] | None,
+        typer.Option("--allow", metavar="RULE", help="Waive a refusal rule. Repeatable."),
+    ] = None
+    limit: Annotated[
+        list[str] | None,
+        typer.Option("--limit", metavar="NAME=N", help="Change a loader's limit. Repeatable."),
+    ] = None
+    revision: Annotated[
+        str | None,
+        typer.Option("--revision", metavar="REV", help="A hub id's branch, tag or commit."),
+    ] = None
+    engine: Annotated[Engine, typer.Option("--engine", help="What encodes.")] = Engine.auto
+
+    def __call__(self, source: str) -> "Tokenizer":
+        from lodestar.loading import load
+
+        return load(source, **self.keywords)
+
+    @property
+    def keywords(self) -> dict[str, Any]:
+        """The options as keyword arguments of `lodestar.load`."""
+        return {
+            "allow": tuple(self.allow or ()),
+            "limits": Limits(**dict(map(_limit, self.limit or ()))),
+            "revision": self.revision,
+            "engine": self.engine.value,
+        }
+
+
+def _limit(setting: str) -> tuple[str, int]:
+    name, _, value = setting.partition("=")
+    name = name.replace("-", "_")
+    names = [field.name for field in dataclasses.fields(Limits)]
+    if name not in names:
+        raise ValueError(f"--limit {setting}: the limits are {', '.join(names)}")
+    if not value.isdecimal():
+        raise ValueError(f"--limit {setting}: write a whole number, as in {name}=1000")
+    return name, int(value)
+
+
+def utf8_argument(argument: str) -> str:
+    """An argument that is text to tokenize: UTF-8, whatever the locale."""
+    return utf8(os.fsencode(argument), "the text on the command line")
+
+
+def utf8(data: bytes, place: str) -> str:
+    """The bytes as text, or an error that names their place."""
+    try:
+        return data.decode("utf-8")
+    except UnicodeDecodeError as error:
+        raise ValueError(f"{place} is not UTF-8 (at byte {error.start}); convert it") from None

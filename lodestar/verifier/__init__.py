@@ -1,0 +1,1 @@
+"""Comparing a tokenizer with the oracle, a port, frozen outputs or another tokenizer."""
