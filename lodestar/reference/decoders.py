@@ -1,0 +1,199 @@
+"""From ids back to text: each decoder maps a list of strings to a list, joined at the end."""
+
+import operator
+from collections.abc import Iterable
+from itertools import groupby
+
+from lodestar.pattern import finder
+from lodestar.reference import normalize
+from lodestar.spec import Spec
+from lodestar.spec.common import ByteLevel, Metaspace, Replace
+from lodestar.spec.decoders import (
+    CTC,
+    BPEDecoder,
+    ByteFallback,
+    Fuse,
+    Step,
+    Strip,
+    WordPiece,
+    steps,
+)
+from lodestar.unicode.byte_alphabet import from_alphabet
+
+# The oracle reads the two characters as Rust reads a number, which takes either case and a sign.
+_DIGITS = "0123456789abcdefABCDEF"
+BYTE_TOKENS = {f"<0x{a}{b}>": int(a + b, 16) for a in _DIGITS + "+" for b in _DIGITS}
+
+_CLEANUP = (
+    (" .", "."),
+    (" ?", "?"),
+    (" !", "!"),
+    (" ,", ","),
+    (" ' ", "'"),
+    (" n't", "n't"),
+    (" 'm", "'m"),
+    (" do not", " don't"),
+    (" 's", "'s"),
+    (" 've", "'ve"),
+    (" 're", "'re"),
+)
+
+
+class Decoder:
+    """`strings` maps each id to what the decoders are handed; `special` is what they may skip."""
+
+    def __init__(self, spec: Spec) -> None:
+        vocab = spec.model.vocab
+        self.strings = dict(zip(vocab.values(), vocab, strict=True))
+        for token in spec.added:
+            self.strings[token.id] = (
+                normalize(spec.normalizer, token.content) if token.normalized else token.content
+            )
+        self.special = spec.special_contents
+        self.steps = None if spec.decoder is None else list(steps(spec.decoder).values())
+
+    def decode(self, ids: Iterable[int], skip_special_tokens: bool, skip_unknown: bool) -> str:
+        """The text of the ids. With no decoder, their strings are joined by spaces."""
+        tokens = []
+        for at, token_id in enumerate(map(operator.index, ids)):
+            token = self.strings.get(token_id)
+            if token is None:
+                if not skip_unknown:
+                    raise ValueError(
+                        f"id {token_id}, at position {at}, is not in the vocabulary. "
+                        "Pass skip_unknown=True to leave such ids out."
+                    )
+            elif not (skip_special_tokens and token in self.special):
+                tokens.append(token)
+        if self.steps is None:
+            return " ".join(tokens)
+        for step in self.steps:
+            tokens = apply(step, tokens)
+        return "".join(tokens)
+
+    def token_bytes(self, token_id: int) -> bytes:
+        """What one token adds in the middle of a text, even where that is part of a character."""
+        token = self.strings.get(operator.index(token_id))
+        if token is None:
+            raise ValueError(f"id {token_id} is not in the vocabulary")
+        fused = False
+        for step in self.steps or ():
+            # Bytes that are not UTF-8 pass through the later steps as surrogate escapes.
+            match step:
+                case ByteLevel():
+                    data = from_alphabet(token)
+                    token = token if data is None else data.decode(errors="surrogateescape")
+                case ByteFallback() if token in BYTE_TOKENS and not fused:
+                    token = bytes([BYTE_TOKENS[token]]).decode(errors="surrogateescape")
+                case Replace() if fused:
+                    token = replace_in(step, f"\0{token}\0").removeprefix("\0").removesuffix("\0")
+                case Strip() if not fused:
+                    token = stripped(step, token)
+                case Metaspace() | WordPiece() if not fused:
+                    token = apply(step, ["", token])[1]
+                case Metaspace() | Replace() | CTC():
+                    token = "".join(apply(step, [token]))
+                case BPEDecoder():
+                    token = token.replace(step.suffix, "" if fused else " ")
+            fused = fused or isinstance(step, ByteLevel | Fuse)
+        return token.encode(errors="surrogateescape")
+
+
+def apply(step: Step, tokens: list[str]) -> list[str]:
+    """What one decoder makes of the tokens."""
+    match step:
+        case ByteLevel():
+            return [b"".join(map(byte_level_bytes, tokens)).decode(errors="replace")]
+        case ByteFallback():
+            return _byte_fallback(tokens)
+        case Fuse():
+            return ["".join(tokens)]
+        case Strip():
+            return [_strip(step, token) for token in tokens]
+        case Replace():
+            return [replace_in(step, token) for token in tokens]
+        case Metaspace():
+            return [metaspace(step, token, at == 0) for at, token in enumerate(tokens)]
+        case WordPiece():
+            return [word_piece(step, token, at == 0) for at, token in enumerate(tokens)]
+        case BPEDecoder():
+            inner = [token.replace(step.suffix, " ") for token in tokens[:-1]]
+            return inner + [token.replace(step.suffix, "") for token in tokens[-1:]]
+        case CTC():
+            return [text for token, _ in groupby(tokens) if (text := ctc(step, token))]
+
+
+def byte_level_bytes(token: str) -> bytes:
+    """The bytes that a token spells in the byte alphabet, or else its own UTF-8."""
+    data = from_alphabet(token)
+    return token.encode() if data is None else data
+
+
+def _byte_fallback(tokens: list[str]) -> list[str]:
+    result: list[str] = []
+    for are_bytes, run in groupby(tokens, BYTE_TOKENS.__contains__):
+        if not are_bytes:
+            result += run
+            continue
+        data = bytes(BYTE_TOKENS[token] for token in run)
+        try:
+            result.append(data.decode())
+        except UnicodeDecodeError:
+            result += ["\ufffd"] * len(data)
+    return result
+
+
+def _strip(step: Strip, token: str) -> str:
+    size = len(token)
+    if not token.strip(step.content) and (
+        step.stop > size or min(step.start, size) + step.stop > size
+    ):
+        raise ValueError(
+            f"the Strip decoder (start {step.start}, stop {step.stop}) runs off the token "
+            f"{token!r}, where the oracle panics. Set its stop to 0."
+        )
+    return stripped(step, token)
+
+
+def stripped(step: Strip, token: str) -> str:
+    """The token less the characters that Strip removes from its ends."""
+    leading = min(step.start, len(token) - len(token.lstrip(step.content)))
+    trailing = min(step.stop, len(token) - len(token.rstrip(step.content)))
+    return token[leading : len(token) - trailing]
+
+
+def replace_in(step: Replace, token: str) -> str:
+    """The token with every match replaced."""
+    if not step.pattern.is_regex:
+        return token and token.replace(step.pattern.text, step.content)
+    gaps = []
+    done = 0
+    for start, end in finder(step.pattern.text, True)(token):
+        gaps.append(token[done:start])
+        done = end
+    return step.content.join([*gaps, token[done:]])
+
+
+def metaspace(step: Metaspace, token: str, is_first: bool) -> str:
+    """Spaces for the replacement. The first token loses all of them, not only the prepended one."""
+    dropped = is_first and step.prepend_scheme != "never"
+    return token.replace(step.replacement, "" if dropped else " ")
+
+
+def word_piece(step: WordPiece, token: str, is_first: bool) -> str:
+    """A token that continues a word without its prefix; any other with a space before it."""
+    if not is_first:
+        token = token[len(step.prefix) :] if token.startswith(step.prefix) else " " + token
+    return _clean_up(token) if step.cleanup else token
+
+
+def ctc(step: CTC, token: str) -> str:
+    """A token without padding and, with `cleanup`, with spaces for the word delimiter."""
+    token = token.replace(step.pad_token, "")
+    return _clean_up(token).replace(step.word_delimiter_token, " ") if step.cleanup else token
+
+
+def _clean_up(token: str) -> str:
+    for old, new in _CLEANUP:
+        token = token.replace(old, new)
+    return token

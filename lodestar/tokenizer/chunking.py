@@ -1,0 +1,124 @@
+"""Cutting a text into chunks that each fit a budget of tokens when encoded alone.
+
+The tokens of a window of text suggest where to cut, and counting the chunk itself decides: a
+piece of a text may well encode differently from the same characters inside the whole.
+"""
+
+from array import array
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Iterator
+from itertools import accumulate
+
+from lodestar.tokens import Encoder
+from lodestar.unicode import graphemes
+
+
+class _Bounds:
+    """Where the graphemes of a text begin. They are listed only if a cut comes near non-ASCII."""
+
+    def __init__(self, text: str) -> None:
+        self._text = text
+        self._listed: array[int] | None = None
+
+    def floor(self, at: int) -> int:
+        """The last bound at or before a position."""
+        return at if self._is_plain(at) else self._all()[bisect_right(self._all(), at) - 1]
+
+    def ceiling(self, at: int) -> int:
+        """The first bound at or after a position."""
+        return at if self._is_plain(at) else self._all()[bisect_left(self._all(), at)]
+
+    def _is_plain(self, at: int) -> bool:
+        around = self._text[at - 1 : at + 1]
+        return at in (0, len(self._text)) or (around.isascii() and around != "\r\n")
+
+    def _all(self) -> "array[int]":
+        if self._listed is None:
+            self._listed = array("Q", accumulate(map(len, graphemes(self._text)), initial=0))
+        return self._listed
+
+
+class Chunker:
+    """`count` is the length of a text's encoding, inserted tokens included."""
+
+    def __init__(
+        self, text: str, encoder: Encoder, count: Callable[[str], int], max_tokens: int
+    ) -> None:
+        self._text = text
+        self._encoder = encoder
+        self._count = count
+        self._max_tokens = max_tokens
+        self._budget = max_tokens - count("")
+        self._bounds = _Bounds(text)
+        if self._budget < 1:
+            raise ValueError(
+                f"max_tokens is {max_tokens}, which the {count('')} special tokens use up. "
+                "Raise it, or pass add_special_tokens=False."
+            )
+
+    def chunks(self, overlap: int) -> Iterator[str]:
+        """Chunks that cover the text. Each repeats up to `overlap` tokens of the one before."""
+        if overlap >= self._budget:
+            raise ValueError(
+                f"overlap is {overlap}, but a chunk holds only {self._budget} tokens of text. "
+                "Lower overlap or raise max_tokens."
+            )
+        start = covered = 0
+        width = 4 * self._budget
+        while covered < len(self._text):
+            starts, stop = self._token_starts(start, width)
+            end = self._end(start, starts, stop, covered)
+            if end is None:  # The overlap leaves no room for anything new.
+                start = covered
+                continue
+            yield self._text[start:end]
+            width = (end - start) * 5 // 4 + 8
+            start, covered = self._next_start(start, end, starts, overlap), end
+
+    def _token_starts(self, start: int, width: int) -> tuple[list[int], int]:
+        """Where tokens start in a window that is over budget or ends the text, and its end."""
+        while True:
+            stop = min(start + width, len(self._text))
+            window = self._text[start:stop]
+            if stop == len(self._text) or len(self._encoder.ids(window)) > self._budget:
+                offsets = self._encoder.tokens(window).offsets[: self._budget + 1]
+                return [start + first for first, _ in offsets], stop
+            width *= 2
+
+    def _end(self, start: int, starts: list[int], stop: int, covered: int) -> int | None:
+        """Where the chunk from `start` ends, past `covered`."""
+        cuts = list(self._cuts(starts, stop))
+        for end in dict.fromkeys(map(self._bounds.floor, cuts)):
+            if end > covered and self._fits(start, end):
+                return end
+        if start < covered:
+            return None
+        # A grapheme that is far too long is tried whole once, not again for each of its chunks.
+        whole = self._bounds.ceiling(start + 1)
+        if (whole <= stop or self._bounds.floor(start) == start) and self._fits(start, whole):
+            return whole
+        for end in (*cuts, start + 1):
+            if start < end < whole and self._fits(start, end):
+                return end
+        raise ValueError(
+            f"the character {self._text[start]!r} at index {start} takes "
+            f"{self._count(self._text[start])} tokens alone, and max_tokens is {self._max_tokens}"
+        )
+
+    def _cuts(self, starts: list[int], stop: int) -> Iterator[int]:
+        """Places to cut, from a full chunk backwards in growing steps."""
+        at, step = len(starts) - 1, 1
+        if len(starts) <= self._budget:
+            yield stop
+        while at > 0:
+            yield starts[at]
+            at, step = at - step, step * 2
+
+    def _fits(self, start: int, end: int) -> bool:
+        return self._count(self._text[start:end]) <= self._max_tokens
+
+    def _next_start(self, start: int, end: int, starts: list[int], overlap: int) -> int:
+        inside = [at for at in starts if start < at < end] if overlap else []
+        if not inside:
+            return end
+        return min(self._bounds.ceiling(inside[-overlap:][0]), end)

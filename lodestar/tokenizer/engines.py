@@ -1,0 +1,92 @@
+"""The compiled parts of a tokenizer: the kernel's or the reference's."""
+
+import warnings
+from functools import cache
+from typing import Protocol
+
+from lodestar.reference import ReferenceEncoder
+from lodestar.reference.decoders import Decoder
+from lodestar.spec import Spec
+from lodestar.tokens import Encoder
+
+ENGINES = ("auto", "kernel", "reference")
+
+
+class Decodes(Protocol):
+    """The reference's decoder, or the kernel's."""
+
+    def decode(self, ids: list[int], skip_special_tokens: bool, skip_unknown: bool, /) -> str: ...
+
+
+class Engines:
+    """Tokenizers that differ only in what follows the model share one of these.
+
+    All but the main encoder is built on first use, with no lock for a forked child to inherit:
+    two threads may both build a part, and either result serves.
+    """
+
+    def __init__(self, spec: Spec, requested: str) -> None:
+        if requested not in ENGINES:
+            raise ValueError(f"engine must be one of {', '.join(ENGINES)}, not {requested!r}")
+        self.requested = requested
+        self._spec = spec
+        self._in_kernel = _uses_kernel(requested)
+        self._encoders: dict[bool, Encoder] = {}
+        self._reference_decoder: Decoder | None = None
+        self.name: str = getattr(self.encoder(False), "engine", "reference")
+        if requested == "kernel" and self.name != "kernel":
+            raise ValueError(
+                'engine="kernel" was asked for, but the kernel cannot run every stage of this '
+                'tokenizer. Use engine="auto".'
+            )
+
+    def encoder(self, special_as_text: bool) -> Encoder:
+        """The encoder that finds special tokens in the text, or the one that does not."""
+        if special_as_text not in self._encoders:
+            self._encoders[special_as_text] = self._compile(special_as_text)
+        return self._encoders[special_as_text]
+
+    def reference_decoder(self) -> Decoder:
+        """The decoder that also knows each id's string and bytes."""
+        if self._reference_decoder is None:
+            self._reference_decoder = Decoder(self._spec)
+        return self._reference_decoder
+
+    def decoder(self) -> Decodes:
+        """The fastest decoder."""
+        return self.reference_decoder()
+
+    def _compile(self, special_as_text: bool) -> Encoder:
+        if self._in_kernel:
+            from lodestar import native
+
+            return native.compile_encoder(self._spec, special_as_text=special_as_text)
+        return ReferenceEncoder(self._spec, special_as_text=special_as_text)
+
+
+def _uses_kernel(requested: str) -> bool:
+    if requested == "reference":
+        return False
+    try:
+        from lodestar.native import available
+    except ImportError:
+        available = False
+    if available:
+        return True
+    if requested == "kernel":
+        raise ValueError(
+            'engine="kernel" was asked for, but the kernel was not built. Install a C++20 '
+            'compiler and install lodestar again, or use engine="auto".'
+        )
+    _warn_once()
+    return False
+
+
+@cache
+def _warn_once() -> None:
+    warnings.warn(
+        "lodestar's kernel was not built, so the much slower Python reference runs. The results "
+        "are the same. For speed, install a C++20 compiler and install lodestar again.",
+        RuntimeWarning,
+        stacklevel=1,
+    )

@@ -1,0 +1,372 @@
+"""`Tokenizer`: every call that users make, each handed on to the part that does it."""
+
+import copy
+import random
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING, Any, Self
+
+from lodestar.encoding import Encoding
+from lodestar.files import PathLike, write_atomically
+from lodestar.finish.finisher import Finisher
+from lodestar.finish.processors import added_count
+from lodestar.spec import Padding, Spec, Truncation
+from lodestar.spec.processors import steps
+from lodestar.tokenizer import settings
+from lodestar.tokenizer.arguments import as_list, check_text, check_well_formed, whole_number
+from lodestar.tokenizer.chunking import Chunker
+from lodestar.tokenizer.ends import with_end
+from lodestar.tokenizer.engines import Engines
+from lodestar.tokenizer.pipeline import Origin, Pipeline
+from lodestar.tokenizer.pretrained import save_pretrained
+from lodestar.tokenizer.stream import DecodeStream
+from lodestar.writers.tokenizer_json import to_json
+
+if TYPE_CHECKING:
+    from lodestar.tokenizer.pipeline import Flat
+
+Input = str | Sequence[str]
+
+# What `_wire` builds from the spec, and so what a pickle leaves out.
+_WIRED = ("_engines", "_pipelines", "_added_ids", "_direct", "_direct_bare")
+
+
+class Tokenizer:
+    """Turns text into ids and back. Immutable, picklable, safe across threads and after `fork`.
+
+    `lodestar.load` makes one. With `special_as_text`, which every call that encodes takes, no
+    special token but the unknown one comes from the text.
+    """
+
+    def __init__(self, spec: Spec, /, *, engine: str = "auto", training_stats: Any = None) -> None:
+        self._spec = spec
+        self._training_stats = training_stats
+        self._seeds: random.Random | None = None
+        self._wire(Engines(spec, engine))
+
+    @property
+    def spec(self) -> Spec:
+        return self._spec
+
+    @property
+    def engine(self) -> str:
+        """What encodes: "kernel", "reference", or "mixed" for some of each."""
+        return self._engines.name
+
+    @property
+    def training_stats(self) -> Any:
+        """What the trainer measured; None for a tokenizer that was loaded."""
+        return self._training_stats
+
+    def encode(
+        self,
+        text: Input,
+        /,
+        pair: Input | None = None,
+        is_pretokenized: bool = False,
+        add_special_tokens: bool = True,
+        *,
+        special_as_text: bool = False,
+    ) -> Encoding:
+        """Encode a text or a pair, truncated and padded as the tokenizer is set to."""
+        direct = self._direct if add_special_tokens else self._direct_bare
+        if (
+            type(text) is str
+            and direct
+            and pair is None
+            and not (is_pretokenized or special_as_text)
+        ):
+            encode, before, after, origin = direct
+            try:
+                ids = encode(text)
+            except UnicodeEncodeError:
+                check_well_formed(text)
+                raise
+            count = len(ids)
+            if before:
+                ids[:0] = before
+            if after:
+                ids += after
+            return Encoding(ids, origin, text, count)
+        pipeline = self._own_pipeline(add_special_tokens, special_as_text)
+        return pipeline.encode(text, pair, is_pretokenized)
+
+    def encode_batch(
+        self,
+        inputs: Iterable[Input | Sequence[Input]],
+        /,
+        is_pretokenized: bool = False,
+        add_special_tokens: bool = True,
+        *,
+        special_as_text: bool = False,
+    ) -> list[Encoding]:
+        """Encode many texts or pairs, padded together."""
+        pipeline = self._own_pipeline(add_special_tokens, special_as_text)
+        return pipeline.encode_batch(as_list(inputs, "the batch", "texts"), is_pretokenized)
+
+    def encode_flat(
+        self,
+        texts: Iterable[str],
+        /,
+        *,
+        add_special_tokens: bool = True,
+        threads: int | None = None,
+        special_as_text: bool = False,
+    ) -> "Flat":
+        """Two arrays: text `i` has `ids[bounds[i] : bounds[i + 1]]`. Never truncates or pads."""
+        threads = None if threads is None else whole_number(threads, "threads", least=1)
+        pipeline = self._pipeline(add_special_tokens, special_as_text)
+        return pipeline.flat(as_list(texts, "the batch", "texts"), threads)
+
+    def __call__(
+        self,
+        texts: str | Iterable[Input],
+        /,
+        padding: bool | int | str = False,
+        truncation: bool | int | str | None = None,
+        *,
+        max_length: int | None = None,
+        add_special_tokens: bool = True,
+        special_as_text: bool = False,
+    ) -> dict[str, list[Any]]:
+        """A model's `input_ids` and `attention_mask`: a list for each text, or for the one text.
+
+        `padding` is True for the longest text's length, or a length. `truncation` is a length,
+        False for none, or None for the tokenizer's own.
+        """
+        cut = settings.call_truncation(self._spec, truncation, max_length, add_special_tokens)
+        fill = settings.call_padding(self._spec, padding, cut.max_length if cut else max_length)
+        pipeline = self._pipeline(add_special_tokens, special_as_text, cut, fill)
+        if isinstance(texts, str):
+            (row,), (mask,) = pipeline.model_inputs([texts])
+            return {"input_ids": row, "attention_mask": mask}
+        rows, masks = pipeline.model_inputs(as_list(texts, "the batch", "texts"))
+        return {"input_ids": rows, "attention_mask": masks}
+
+    def count(
+        self, text: str, /, *, add_special_tokens: bool = True, special_as_text: bool = False
+    ) -> int:
+        """How many tokens a text has, with no truncation or padding."""
+        return self._pipeline(add_special_tokens, special_as_text).count(text)
+
+    def chunk(
+        self,
+        text: str,
+        /,
+        max_tokens: int,
+        overlap: int = 0,
+        *,
+        add_special_tokens: bool = True,
+        special_as_text: bool = False,
+    ) -> list[str]:
+        """Cut a text into chunks of which each, encoded alone, has at most `max_tokens` tokens.
+
+        Each repeats up to `overlap` tokens of the one before; with none, they join to the text.
+        A grapheme is cut only if it is too long by itself.
+        """
+        check_well_formed(check_text(text))
+        if self._has_dropout():
+            raise ValueError("dropout makes lengths random: use with_dropout(None).chunk(...)")
+        pipeline = self._pipeline(add_special_tokens, special_as_text)
+        max_tokens = whole_number(max_tokens, "max_tokens", least=1)
+        chunker = Chunker(text, pipeline.encoder, pipeline.count, max_tokens)
+        return list(chunker.chunks(whole_number(overlap, "overlap")))
+
+    def decode(
+        self, ids: Iterable[int], /, skip_special_tokens: bool = True, *, skip_unknown: bool = False
+    ) -> str:
+        """The text of some ids. One outside the vocabulary is an error, unless `skip_unknown`."""
+        listed = as_list(ids, "ids", "integers")
+        return self._engines.decoder().decode(listed, skip_special_tokens, skip_unknown)
+
+    def decode_batch(
+        self,
+        sequences: Iterable[Iterable[int]],
+        /,
+        skip_special_tokens: bool = True,
+        *,
+        skip_unknown: bool = False,
+    ) -> list[str]:
+        """The text of each list of ids."""
+        rows = as_list(sequences, "the batch", "lists of ids")
+        return [self.decode(ids, skip_special_tokens, skip_unknown=skip_unknown) for ids in rows]
+
+    def stream(
+        self, prompt_ids: Iterable[int] = (), *, skip_special_tokens: bool = True
+    ) -> DecodeStream:
+        """A decoder for ids that come one at a time, after a prompt whose text it leaves out."""
+        stream = DecodeStream(self._engines.reference_decoder(), skip_special_tokens)
+        stream.step(as_list(prompt_ids, "prompt_ids", "integers"))
+        return stream
+
+    def token_bytes(self, token_id: int, /) -> bytes:
+        """The bytes that a token decodes to in the middle of a text."""
+        return self._engines.reference_decoder().token_bytes(token_id)
+
+    def token_to_id(self, token: str, /) -> int | None:
+        """The id of a token, if it has one."""
+        added = self._added_ids.get(check_text(token, "the token"))
+        return self._spec.model.vocab.get(token) if added is None else added
+
+    def id_to_token(self, token_id: int, /) -> str | None:
+        """The token with an id, if there is one."""
+        strings = self._engines.reference_decoder().strings
+        return strings.get(whole_number(token_id, "the id", least=-(2**63)))
+
+    def get_vocab(self, with_added_tokens: bool = True) -> dict[str, int]:
+        """A new dict from token to id."""
+        return dict(self._spec.model.vocab.items()) | (self._added_ids if with_added_tokens else {})
+
+    def get_vocab_size(self, with_added_tokens: bool = True) -> int:
+        """How many tokens there are. Where ids have gaps, the largest id is past this."""
+        vocab = self._spec.model.vocab
+        added = self._added_ids if with_added_tokens else {}
+        return len(vocab) + sum(token not in vocab for token in added)
+
+    @property
+    def vocab_size(self) -> int:
+        """How many tokens there are, the added ones included."""
+        return self.get_vocab_size()
+
+    def num_special_tokens_to_add(self, is_pair: bool = False) -> int:
+        """How many tokens the post-processor inserts."""
+        return added_count(list(steps(self._spec.post_processor).values()), is_pair)
+
+    def with_truncation(
+        self,
+        max_length: int | None,
+        stride: int = 0,
+        strategy: str = "longest_first",
+        direction: str = "right",
+    ) -> Self:
+        """A tokenizer that cuts encodings to `max_length`, or with None does not."""
+        cut = None
+        if max_length is not None:
+            cut = settings.truncation(self._spec, max_length, stride, strategy, direction)
+        return self._with(replace(self._spec, truncation=cut))
+
+    def with_padding(
+        self,
+        direction: str | None = "right",
+        pad_id: int = 0,
+        pad_type_id: int = 0,
+        pad_token: str = "[PAD]",
+        length: int | None = None,
+        pad_to_multiple_of: int | None = None,
+    ) -> Self:
+        """A tokenizer that pads to `length` or the batch's longest, or with None does not."""
+        fill = None
+        if direction is not None:
+            fill = settings.padding(
+                self._spec, direction, pad_id, pad_type_id, pad_token, length, pad_to_multiple_of
+            )
+        return self._with(replace(self._spec, padding=fill))
+
+    def with_dropout(self, p: float | None, seed: int | None = None) -> Self:
+        """A BPE tokenizer that skips each merge with probability `p`.
+
+        Encodings vary from call to call; with a seed, their sequence is the same in every run.
+        """
+        seeds = None if seed is None else random.Random(whole_number(seed, "seed", most=2**64 - 1))
+        changed = self._with(settings.with_dropout(self._spec, p))
+        changed._seeds = seeds
+        changed._wire(changed._engines)
+        return changed
+
+    def with_options(
+        self,
+        *,
+        add_bos: bool | str | None = None,
+        add_eos: bool | str | None = None,
+        unk_fallback: bool | None = None,
+    ) -> Self:
+        """A tokenizer with or without a token before and after each text; a string names it."""
+        spec = self._spec
+        if unk_fallback is not None:
+            model = type(spec.model).__name__
+            raise ValueError(f"unk_fallback is an option of grapheme vocabularies, not of {model}")
+        if add_bos is not None:
+            spec = with_end(spec, "bos", add_bos if isinstance(add_bos, str) else bool(add_bos))
+        if add_eos is not None:
+            spec = with_end(spec, "eos", add_eos if isinstance(add_eos, str) else bool(add_eos))
+        return self._with(spec)
+
+    def to_str(self, pretty: bool = False) -> str:
+        """The tokenizer as the text of a tokenizer.json."""
+        return to_json(self._spec, pretty=pretty)
+
+    def save(self, path: PathLike, /, pretty: bool = True, *, overwrite: bool = False) -> None:
+        """Write a tokenizer.json, whole or not at all."""
+        write_atomically(path, self.to_str(pretty).encode(), overwrite=overwrite)
+
+    def save_pretrained(self, folder: PathLike, /, *, overwrite: bool = False) -> None:
+        """Write a folder that transformers' AutoTokenizer loads, with the same ids."""
+        save_pretrained(self._spec, folder, overwrite)
+
+    def __repr__(self) -> str:
+        model = type(self._spec.model).__name__
+        return f"<{type(self).__name__}: {model}, {self.vocab_size:,} tokens, {self.engine}>"
+
+    def __setattr__(self, name: str, value: object) -> None:
+        if not name.startswith("_"):
+            raise AttributeError(f"a tokenizer is immutable: {name} cannot be set")
+        super().__setattr__(name, value)
+
+    def __getstate__(self) -> tuple[dict[str, Any], str]:
+        state = {name: value for name, value in vars(self).items() if name not in _WIRED}
+        return state, self._engines.requested
+
+    def __setstate__(self, state: tuple[dict[str, Any], str]) -> None:
+        vars(self).update(state[0])
+        self._wire(Engines(self._spec, state[1]))
+
+    def _with(self, spec: Spec) -> Self:
+        """A tokenizer of the same class for a changed spec, compiled anew only for a new model."""
+        changed = object.__new__(type(self))
+        vars(changed).update(vars(self), _spec=spec, _seeds=copy.copy(self._seeds))
+        same_model = spec.model is self._spec.model
+        changed._wire(self._engines if same_model else Engines(spec, self._engines.requested))
+        return changed
+
+    def _wire(self, engines: Engines) -> None:
+        self._engines = engines
+        self._pipelines: dict[object, Pipeline] = {}
+        self._added_ids = {token.content: token.id for token in self._spec.added}
+        self._direct, self._direct_bare = self._short_cut(True), self._short_cut(False)
+
+    def _short_cut(self, add_special_tokens: bool) -> tuple[Any, ...] | None:
+        """All that `encode` needs for a single text, where nothing truncates, pads or drops out."""
+        pipeline = self._pipeline(add_special_tokens, False)
+        if self._spec.truncation or self._spec.padding or not pipeline.frame:
+            return None
+        return pipeline.encoder.ids, *pipeline.frame, Origin(pipeline, 0)
+
+    def _has_dropout(self) -> bool:
+        return bool(getattr(self._spec.model, "dropout", None))
+
+    def _own_pipeline(self, add_special_tokens: bool, special_as_text: bool) -> Pipeline:
+        spec = self._spec
+        return self._pipeline(add_special_tokens, special_as_text, spec.truncation, spec.padding)
+
+    def _pipeline(
+        self,
+        add_special_tokens: bool,
+        special_as_text: bool,
+        truncation: Truncation | None = None,
+        padding: Padding | None = None,
+    ) -> Pipeline:
+        key = (add_special_tokens, special_as_text, truncation, padding)
+        pipeline = self._pipelines.get(key)
+        if pipeline is None:
+            # Unseeded draws come from the system, so that forked workers do not repeat each other.
+            seeds = self._seeds or random.SystemRandom()
+            pipeline = Pipeline(
+                self._engines.encoder(bool(special_as_text)),
+                Finisher(self._spec.post_processor, truncation, add_special_tokens),
+                padding,
+                partial(seeds.getrandbits, 64) if self._has_dropout() else None,
+            )
+            if len(self._pipelines) < 64:  # Callers may pass a new length every time.
+                self._pipelines[key] = pipeline
+        return pipeline
