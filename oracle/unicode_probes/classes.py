@@ -50,7 +50,9 @@ def _case_folds() -> dict[str, str]:
     Python proposes the long folds, which Unicode keeps stable, and the oracle confirms each.
     """
     cased = _delete(r"[^\p{Cased}\p{CWCF}\p{CWCM}]++", SCALARS)
-    least = {char: min(set(cased) - set(_delete(f"(?i){char}", "\n".join(cased)))) for char in cased}
+    least = {
+        char: min(set(cased) - set(_delete(f"(?i){char}", "\n".join(cased)))) for char in cased
+    }
     folds = {char: image for char, image in least.items() if image != char}
     for char in cased:
         if len(long := char.casefold()) > 1:
