@@ -7,8 +7,9 @@ from itertools import groupby
 from typing import Any, NamedTuple
 
 from lodestar.encoding import Column, Encoding
-from lodestar.finish.sources import Inserted, Source
+from lodestar.finish.sources import Inserted, Source, Text
 from lodestar.finish.trimming import Trim, trimmed
+from lodestar.tokens import Span
 
 # A pair's windows are a product, and a stride close to the length multiplies the tokens.
 MAX_OVERFLOW_WINDOWS = 2**20
@@ -35,11 +36,22 @@ class Run(NamedTuple):
             case "attention_mask":
                 attended = not isinstance(self.source, Inserted) or self.source.attended
                 return [int(attended)] * (self.stop - self.start)
-        values = self.source.field(name)[self.start : self.stop]
-        if name == "offsets":
-            for trim in self.trims:
-                values = trimmed(values, self.column("tokens"), trim)
-        return values
+            case "offsets" if self.trims:
+                return self._trimmed_offsets()
+        return self.source.field(name)[self.start : self.stop]
+
+    def _trimmed_offsets(self) -> list[Span]:
+        (add_prefix_space, opens), *more = self.trims
+        # The kernel trims the whole text, whose first token may be treated apart.
+        like_whole = not more and (not add_prefix_space or (opens and self.start == 0))
+        if like_whole and isinstance(self.source, Text):
+            whole = self.source.kernel_offsets(add_prefix_space)
+            if whole is not None:
+                return whole[self.start : self.stop]
+        offsets = self.source.field("offsets")[self.start : self.stop]
+        for trim in self.trims:
+            offsets = trimmed(offsets, self.column("tokens"), trim)
+        return offsets
 
 
 class Overflow(NamedTuple):

@@ -1,11 +1,12 @@
 """Where a run of tokens comes from: a text, a list of words, or the tokenizer itself."""
 
+import dataclasses
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any, Literal, Protocol
 
-from lodestar.tokens import Encoder, Tokens
+from lodestar.tokens import Encoder, Span, Tokens
 
 Field = Literal["ids", "tokens", "offsets", "word_ids"]
 
@@ -28,6 +29,7 @@ class Text:
     count: int
     ids: list[int] | None = None
     full: Tokens | None = None
+    offsets: dict[bool | None, list[Span]] = dataclasses.field(default_factory=dict)
 
     def __len__(self) -> int:
         return self.count
@@ -37,10 +39,22 @@ class Text:
             if self.ids is None:
                 self.ids = self.encoder.ids(self.text, self.seed)
             return self.ids
+        if name == "offsets" and (offsets := self.kernel_offsets(None)) is not None:
+            return offsets
         if self.full is None:
             self.full = self.encoder.tokens(self.text, self.seed)
         values: list[Any] = getattr(self.full, name)
         return values
+
+    def kernel_offsets(self, trim: bool | None) -> list[Span] | None:
+        """The offsets alone, where the encoder can make them with no token strings.
+
+        They are trimmed unless `trim`, the post-processor's `add_prefix_space`, is None.
+        """
+        make = getattr(self.encoder, "offsets", None)
+        if make is not None and trim not in self.offsets:
+            self.offsets[trim] = make(self.text, self.seed, trim)
+        return self.offsets.get(trim)
 
 
 class Words:

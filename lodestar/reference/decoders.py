@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from itertools import groupby
 
 from lodestar.pattern import finder
-from lodestar.reference import normalize
+from lodestar.reference.added import added_strings
 from lodestar.spec import Spec
 from lodestar.spec.common import ByteLevel, Metaspace, Replace
 from lodestar.spec.decoders import (
@@ -44,11 +44,7 @@ class Decoder:
 
     def __init__(self, spec: Spec) -> None:
         vocab = spec.model.vocab
-        self.strings = dict(zip(vocab.values(), vocab, strict=True))
-        for token in spec.added:
-            self.strings[token.id] = (
-                normalize(spec.normalizer, token.content) if token.normalized else token.content
-            )
+        self.strings = dict(zip(vocab.values(), vocab, strict=True)) | added_strings(spec)
         self.special = spec.special_contents
         self.steps = None if spec.decoder is None else list(steps(spec.decoder).values())
 

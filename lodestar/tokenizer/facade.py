@@ -19,9 +19,7 @@ from lodestar.tokenizer.chunking import Chunker
 from lodestar.tokenizer.ends import with_end
 from lodestar.tokenizer.engines import Engines
 from lodestar.tokenizer.pipeline import Origin, Pipeline
-from lodestar.tokenizer.pretrained import save_pretrained
 from lodestar.tokenizer.stream import DecodeStream
-from lodestar.writers.tokenizer_json import to_json
 
 if TYPE_CHECKING:
     from lodestar.tokenizer.pipeline import Flat
@@ -294,6 +292,8 @@ class Tokenizer:
 
     def to_str(self, pretty: bool = False) -> str:
         """The tokenizer as the text of a tokenizer.json."""
+        from lodestar.writers.tokenizer_json import to_json
+
         return to_json(self._spec, pretty=pretty)
 
     def save(self, path: PathLike, /, pretty: bool = True, *, overwrite: bool = False) -> None:
@@ -302,6 +302,8 @@ class Tokenizer:
 
     def save_pretrained(self, folder: PathLike, /, *, overwrite: bool = False) -> None:
         """Write a folder that transformers' AutoTokenizer loads, with the same ids."""
+        from lodestar.tokenizer.pretrained import save_pretrained
+
         save_pretrained(self._spec, folder, overwrite)
 
     def __repr__(self) -> str:
