@@ -87,7 +87,7 @@ class Chunker:
 
     def _end(self, start: int, starts: list[int], stop: int, covered: int) -> int | None:
         """Where the chunk from `start` ends, past `covered`."""
-        cuts = list(self._cuts(starts, stop))
+        cuts = list(self._cuts(start, starts, stop))
         for end in dict.fromkeys(map(self._bounds.floor, cuts)):
             if end > covered and self._fits(start, end):
                 return end
@@ -105,7 +105,7 @@ class Chunker:
             f"{self._count(self._text[start])} tokens alone, and max_tokens is {self._max_tokens}"
         )
 
-    def _cuts(self, starts: list[int], stop: int) -> Iterator[int]:
+    def _cuts(self, start: int, starts: list[int], stop: int) -> Iterator[int]:
         """Places to cut, from a full chunk backwards in growing steps."""
         at, step = len(starts) - 1, 1
         if len(starts) <= self._budget:
@@ -113,12 +113,16 @@ class Chunker:
         while at > 0:
             yield starts[at]
             at, step = at - step, step * 2
+        # Offsets are no guide where many tokens share one span, as Unigram's byte tokens do.
+        width = stop - start
+        while width := width * 3 // 4:
+            yield start + width
 
     def _fits(self, start: int, end: int) -> bool:
         return self._count(self._text[start:end]) <= self._max_tokens
 
     def _next_start(self, start: int, end: int, starts: list[int], overlap: int) -> int:
-        inside = [at for at in starts if start < at < end] if overlap else []
-        if not inside:
-            return end
-        return min(self._bounds.ceiling(inside[-overlap:][0]), end)
+        inside = [at for at in starts if at < end]
+        # The tokens of one character share a start, so begin past the last that is not repeated.
+        left_out = max([start, *inside[: max(len(inside) - overlap, 0)]])
+        return min(self._bounds.ceiling(next((at for at in inside if at > left_out), end)), end)

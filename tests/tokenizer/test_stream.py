@@ -1,0 +1,95 @@
+import pickle
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tests.support.decoder_chains import BYTES, CHARACTERS, WORDS, chain_file, decoders
+from tests.support.letters import byte_level_file, llama_file, oracle, ours, outcome_of_oracle
+
+# A text gives byte tokens only as whole characters.
+from_text = st.lists(
+    st.sampled_from([[word] for word in (*WORDS, "<s>", "XY", "ü")] + CHARACTERS * 2), max_size=8
+).map(lambda groups: [token for group in groups for token in group])
+
+
+def streamed(stream, ids):
+    return "".join(map(stream.step, ids)) + stream.flush()
+
+
+def splits_characters(decoder):
+    """Whether an earlier step can drop or alter some of a character's byte tokens."""
+    kinds = [step["type"] for step in (decoder or {}).get("decoders", [])]
+    return "ByteFallback" in kinds[1:] and not {"Fuse", "ByteFallback"} >= {
+        *kinds[: kinds.index("ByteFallback", 1)]
+    }
+
+
+@settings(max_examples=200)
+@given(decoders, st.lists(from_text, min_size=4, max_size=4), st.booleans())
+def test_pieces_join_to_the_oracles_text(decoder, rows, skip):
+    tok, theirs = ours(chain_file(decoder)), oracle(chain_file(decoder))
+    for tokens in rows:
+        if splits_characters(decoder):
+            tokens = [token for token in tokens if token not in BYTES[3:]]
+        ids = [tok.token_to_id(token) for token in tokens]
+        expected = outcome_of_oracle(lambda ids=ids: theirs.decode(ids, skip))
+        assert expected in (streamed(tok.stream(skip_special_tokens=skip), ids), ValueError)
+
+
+@settings(max_examples=60)
+@given(decoders, st.lists(st.integers(-2, 60), max_size=20))
+def test_any_ids_give_well_formed_text(decoder, ids):
+    stream = ours(chain_file(decoder)).stream()
+    text = streamed(stream, ids)
+    assert text.encode().decode() == text
+
+
+def test_text_comes_as_soon_as_it_is_certain():
+    tok = ours(llama_file())
+    stream = tok.stream()
+    pieces = [stream.step(one) for one in tok.encode("a éc\ufffd").ids]
+    assert pieces == ["", "a", " ", "", "é", "c", "", "", "\ufffd"]
+    assert stream.flush() == ""
+
+
+def test_a_prompt_is_left_out_but_for_the_character_it_ends_inside():
+    tok = ours(llama_file())
+    ids = tok.encode("aé a").ids
+    assert streamed(tok.stream(np.array(ids[:3])), np.array(ids[3:])) == "é a"
+    assert tok.stream(ids[:4]).step(ids[4:]) == " a"
+
+
+@pytest.mark.parametrize("file", [llama_file(), byte_level_file()])
+def test_flush_gives_a_broken_character_once_and_the_stream_goes_on(file):
+    tok = ours(file)
+    ids = tok.encode("a😀").ids[:-1]
+    stream = tok.stream()
+    assert streamed(stream, ids) == oracle(file).decode(ids)
+    assert stream.flush() == ""
+    assert streamed(stream, tok.encode(" a").ids) == " a"
+
+
+@pytest.mark.parametrize(
+    ("file", "tokens"),
+    [
+        (llama_file(), ["<s>"]),
+        (llama_file(), ["▁"]),
+        (llama_file(), ["<0xFF>"]),
+        (llama_file(), ["<0xC3>"]),
+        (llama_file(), ["<0xEF>", "<0xBF>", "<0xBD>"]),
+        (byte_level_file(), ["Ã"]),
+        (byte_level_file(), ["ï", "¿", "½"]),
+    ],
+)
+def test_a_long_run_leaves_no_more_state_than_a_short_one(file, tokens):
+    tok = ours(file)
+    ids = [tok.token_to_id(token) for token in tokens]
+    sizes = []
+    for repeats in (3, 2000):
+        stream = tok.stream()
+        text = "".join(map(stream.step, ids * repeats))
+        sizes.append(len(pickle.dumps(stream)))
+        assert text + stream.flush() == oracle(file).decode(ids * repeats)
+    assert sizes[0] == sizes[1]
