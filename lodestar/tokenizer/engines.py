@@ -30,7 +30,7 @@ class Engines:
             raise ValueError(f"engine must be one of {', '.join(ENGINES)}, not {requested!r}")
         self.requested = requested
         self._spec = spec
-        self._in_kernel = _uses_kernel(requested)
+        self._in_kernel = uses_kernel(requested)
         self._encoders: dict[bool, Encoder] = {}
         self._reference_decoder: Decoder | None = None
         self.name: str = getattr(self.encoder(False), "engine", "reference")
@@ -64,7 +64,8 @@ class Engines:
         return ReferenceEncoder(self._spec, special_as_text=special_as_text)
 
 
-def _uses_kernel(requested: str) -> bool:
+def uses_kernel(requested: str) -> bool:
+    """Whether this choice of engine means the kernel, here."""
     if requested == "reference":
         return False
     try:
