@@ -1,0 +1,76 @@
+// One pass that cuts added tokens out of a text.
+#pragma once
+
+#include <vector>
+
+#include "code_map.hpp"
+#include "text.hpp"
+
+namespace lodestar {
+
+struct AddedToken {
+    std::string text;
+    u32 id;
+    bool single_word, lstrip, rstrip;
+    bool rejected;  // it still wins over shorter tokens, and then stays plain text
+};
+
+// The longest token that begins at each position comes from an Aho-Corasick automaton of the
+// reversed tokens, run backwards, so near misses of long tokens cost no more than other text.
+class AddedPass {
+public:
+    AddedPass(std::vector<AddedToken> tokens, Words spaces, Words word_characters);
+
+    // Calls `on_text(piece)` and `on_token(id, piece)` in order. No piece is empty.
+    template <class OnText, class OnToken>
+    void split(TextView text, Buffer<u64>& scratch, OnText on_text, OnToken on_token) const {
+        find_longest(text.bytes, scratch);
+        const char *done = text.begin(), *searched = done, *spaces_end = done;
+        size_t covered = 0;
+        for (size_t index = scratch.size(); index--;) {
+            const AddedToken& token = tokens_[u32(scratch[index])];
+            const char *begin = text.begin() + (scratch[index] >> 32),
+                       *end = begin + token.text.size();
+            if (begin < searched) continue;
+            searched = end;
+            if (token.rejected || (token.single_word && in_word(text, begin, end))) continue;
+            if (token.lstrip) begin = std::max(done, spaces_.skip_back(done, begin));
+            if (token.rstrip)
+                end = spaces_end = spaces_.skip(std::max(spaces_end, end), text.end());
+            if (begin > end)
+                throw std::invalid_argument(
+                    "an added token with lstrip lies in white space that the token before it took; "
+                    "tokenizers panics on this text");
+            // Tokens that take in white space can overlap, and so hold more than the text.
+            if (text.spans) check_growth(covered += size_t(end - begin), growth_limit(text.size()));
+            if (done < begin) on_text(text.cut(done, begin));
+            if (begin < end) on_token(token.id, text.cut(begin, end));
+            done = end;
+        }
+        if (done < text.end()) on_text(text.cut(done, text.end()));
+    }
+
+private:
+    // A node's children are consecutive, in the order of their labels.
+    struct Node {
+        u32 first_child = 0, fallback = 0, longest = kNone;
+        u16 children = 0;
+        u8 label = 0;
+    };
+
+    // Fills `out`, from the last position to the first, with position and token index.
+    void find_longest(string_view text, Buffer<u64>& out) const;
+    u32 next(u32 node, u8 byte) const;
+    bool in_word(TextView text, const char* begin, const char* end) const {
+        return (begin > text.begin() && words_.contains(utf8::before(begin))) ||
+               (end < text.end() && words_.contains(utf8::peek(end)));
+    }
+
+    std::vector<AddedToken> tokens_;
+    std::vector<Node> nodes_;
+    std::array<u32, 256> from_root_{};
+    std::string first_bytes_;
+    CharSet spaces_, words_;
+};
+
+}  // namespace lodestar

@@ -1,0 +1,90 @@
+// Vocabularies, merges and models.
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/vector.h>
+
+#include "bpe.hpp"
+#include "python.hpp"
+#include "unigram.hpp"
+#include "word_models.hpp"
+
+namespace lodestar::python {
+namespace {
+
+using Tokens = std::shared_ptr<const Vocabulary>;
+
+// From (token, id) pairs given as two iterables, which spares a tuple for each.
+void make_vocabulary(Vocabulary* self, size_t count, nb::iterable tokens, nb::iterable ids) {
+    Vocabulary vocabulary(count);
+    Bytes text;
+    nb::iterator id = ids.begin();
+    for (nb::handle token : tokens) {
+        if (!count-- || id == ids.end()) throw nb::value_error("tokens and ids differ in number");
+        const u32 value = nb::cast<u32>(*id);
+        if (value >> Vocabulary::kIdBits)
+            throw nb::value_error("an id is too large for the kernel");
+        vocabulary.add(source_of(token.ptr()).read(text), value);
+        ++id;
+    }
+    new (self) Vocabulary(std::move(vocabulary));
+}
+
+// The merges as ids. `complete` is false if one of them names or makes no token, or lacks the
+// prefix.
+struct Merges {
+    std::vector<Merge> list;
+    bool complete = true;
+
+    Merges(const Vocabulary& vocabulary, nb::iterable pairs, string_view prefix) {
+        list.reserve(nb::len_hint(pairs));
+        Bytes left, right;
+        for (nb::handle item : pairs) {
+            const nb::tuple pair = nb::cast<nb::tuple>(item);
+            if (pair.size() != 2) throw nb::value_error("a merge has two parts");
+            Merge merge{vocabulary.find(source_of(PyTuple_GET_ITEM(pair.ptr(), 0)).read(left)),
+                        vocabulary.find(source_of(PyTuple_GET_ITEM(pair.ptr(), 1)).read(right)),
+                        kNone};
+            if (view(right).starts_with(prefix)) {
+                left.append(view(right).substr(prefix.size()));
+                merge.result = vocabulary.find(view(left));
+            }
+            if (merge.left == kNone || merge.right == kNone || merge.result == kNone)
+                complete = false;
+            else
+                list.push_back(merge);
+        }
+    }
+};
+
+void make_bpe(Bpe* self, Tokens tokens, const Merges& merges, double dropout,
+              std::optional<std::string> unk_token, std::string prefix, std::string suffix,
+              bool fuse_unk, bool byte_fallback, bool ignore_merges, bool raw_bytes) {
+    new (self) Bpe(
+        std::move(tokens), merges.list,
+        {dropout, unk_token, prefix, suffix, fuse_unk, byte_fallback, ignore_merges, raw_bytes});
+}
+
+}  // namespace
+
+void bind_models(nb::module_& module) {
+    using namespace nb::literals;
+    module.attr("ID_BOUND") = 1u << Vocabulary::kIdBits;
+    module.attr("MOST_MERGES") = MergeTable::kNoRank;
+
+    nb::class_<Vocabulary>(module, "Vocabulary").def("__init__", make_vocabulary);
+    nb::class_<Merges>(module, "Merges")
+        .def(nb::init<const Vocabulary&, nb::iterable, string_view>())
+        .def_ro("complete", &Merges::complete);
+
+    nb::class_<Model>(module, "Model");
+    nb::class_<Bpe, Model>(module, "Bpe")
+        .def("__init__", make_bpe, "tokens"_a, "merges"_a, "dropout"_a, "unk_token"_a.none(),
+             "prefix"_a, "suffix"_a, "fuse_unk"_a, "byte_fallback"_a, "ignore_merges"_a,
+             "raw_bytes"_a);
+    nb::class_<WordPiece, Model>(module, "WordPiece")
+        .def(nb::init<Tokens, string_view, string_view, size_t>());
+    nb::class_<WordLevel, Model>(module, "WordLevel").def(nb::init<Tokens, string_view>());
+    nb::class_<Unigram, Model>(module, "Unigram")
+        .def(nb::init<Tokens, std::vector<double>, double, u32, bool>());
+}
+
+}  // namespace lodestar::python

@@ -1,0 +1,41 @@
+// The extension module lodestar.native._kernel. lodestar/native/_kernel.pyi describes it.
+#include <chrono>
+
+#include "interrupt.hpp"
+#include "python.hpp"
+
+namespace lodestar {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+// Only a thread that came from Python looks for signals; the threads that it starts do not.
+thread_local bool came_from_python = false;
+thread_local Clock::time_point last_look;
+
+}  // namespace
+
+// Taking the GIL can mean a wait of some milliseconds, so it is done ten times a second at most.
+void check_interrupt() {
+    if (!came_from_python || Clock::now() - last_look < std::chrono::milliseconds(100)) return;
+    nb::gil_scoped_acquire gil;
+    last_look = Clock::now();
+    if (PyErr_CheckSignals()) throw nb::python_error();
+}
+
+void python::Unlocked::release() {
+    came_from_python = true;
+    state_ = PyEval_SaveThread();
+}
+
+void python::Unlocked::acquire() { PyEval_RestoreThread(state_); }
+
+}  // namespace lodestar
+
+NB_MODULE(_kernel, module) {
+    nb::set_leak_warnings(false);
+    lodestar::python::bind_steps(module);
+    lodestar::python::bind_models(module);
+    lodestar::python::bind_encoder(module);
+    lodestar::python::bind_decoder(module);
+}

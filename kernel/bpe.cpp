@@ -1,0 +1,154 @@
+#include "bpe.hpp"
+
+#include "byte_alphabet.hpp"
+#include "merging.hpp"
+
+namespace lodestar {
+namespace {
+
+// Turns positions in a piece's spelling in the byte alphabet into positions in the piece.
+void count_in_bytes(string_view spelled, std::span<Token> tokens) {
+    u32 read = 0, characters = 0;
+    const auto characters_through = [&](u32 position) {
+        for (; read <= position; ++read) characters += !utf8::continues(spelled[read]);
+        return characters;
+    };
+    for (Token& token : tokens) {
+        token.begin = characters_through(token.begin) - 1;
+        token.end = characters_through(token.end - 1);
+    }
+}
+
+}  // namespace
+
+Bpe::Bpe(std::shared_ptr<const Vocabulary> tokens, std::span<const Merge> merges,
+         BpeOptions options)
+    : Model(std::move(tokens)),
+      options_(std::move(options)),
+      table_(merges, vocabulary().id_bound()),
+      unknown_(options_.unk_token ? vocabulary().find(*options_.unk_token) : kNone),
+      byte_pieces_(vocabulary().byte_pieces()) {
+    for (u32 id = 0; id < vocabulary().id_bound(); ++id) {
+        if (!vocabulary().has(id)) continue;
+        const string_view token = vocabulary().token(id);
+        if (!token.empty() && token.size() == utf8::length(token[0]))
+            character_ids_.set(utf8::peek(token.data()), id);
+    }
+    if (has_affix() || is_random()) return;
+    if (options_.raw_bytes) {
+        byte_symbols_.emplace(vocabulary(), merges, table_);
+    } else if (!options_.ignore_merges) {
+        // With no unknown token, a character that is dropped shifts the offsets of the whole piece.
+        const bool covered = never_needs_unknown(merges);
+        if (covered || options_.unk_token)
+            junctions_ = std::make_unique<JunctionCutter>(vocabulary(), merges,
+                                                          covered ? nullptr : &character_ids_);
+    }
+}
+
+// Whether every character without a token becomes byte pieces, and these never merge.
+bool Bpe::never_needs_unknown(std::span<const Merge> merges) const {
+    if (!options_.byte_fallback) return false;
+    std::vector<bool> is_byte_piece(vocabulary().id_bound());
+    for (u32 byte = 0; byte < 256; ++byte) {
+        const bool occurs =
+            byte < 0x80 ? character_ids_[byte] == kNone : byte < 0xF5 && byte >> 1 != 0x60;
+        if (!occurs) continue;
+        if (byte_pieces_[byte] == kNone) return false;
+        is_byte_piece[byte_pieces_[byte]] = true;
+    }
+    return std::none_of(merges.begin(), merges.end(), [&](const Merge& merge) {
+        return is_byte_piece[merge.left] || is_byte_piece[merge.right];
+    });
+}
+
+string_view Bpe::spelling(string_view piece, ModelScratch& scratch) const {
+    return options_.raw_bytes ? byte_alphabet::spell(piece, scratch.spelled) : piece;
+}
+
+u32 Bpe::whole_token(string_view piece, ModelScratch& scratch) const {
+    if (!options_.ignore_merges || is_random()) return kNone;
+    return vocabulary().find(spelling(piece, scratch));
+}
+
+// Fills `symbols`, and `bounds` with the running sum of their lengths.
+void Bpe::split_into_symbols(string_view spelled, ModelScratch& scratch) const {
+    scratch.symbols.clear();
+    scratch.bounds.assign(1, 0);
+    const auto add = [&](u32 id, size_t length) {
+        scratch.symbols.push(id);
+        scratch.bounds.push(scratch.bounds.back() + u32(length));
+    };
+    size_t unknown_length = 0;
+    const auto flush_unknown = [&] {
+        if (unknown_length) add(require_unknown(unknown_), std::exchange(unknown_length, 0));
+    };
+    const auto has_piece = [&](char byte) { return byte_pieces_[u8(byte)] != kNone; };
+
+    const char* const end = spelled.data() + spelled.size();
+    for (const char* at = spelled.data(); at < end;) {
+        const char* start = at;
+        u32 id = character_ids_[utf8::next(at)];
+        const string_view character(start, at);
+        string_view symbol = character;
+        if (has_affix()) {
+            Bytes& text = scratch.symbol_text;
+            text.clear();
+            if (start != spelled.data()) text.append(options_.prefix);
+            text.append(character);
+            if (at == end) text.append(options_.suffix);
+            symbol = view(text);
+            if (symbol.size() > character.size()) id = vocabulary().find(symbol);
+        }
+        if (id != kNone) {
+            flush_unknown();
+            add(id, character.size());
+        } else if (options_.byte_fallback && std::all_of(symbol.begin(), symbol.end(), has_piece)) {
+            for (const char byte : symbol) add(byte_pieces_[u8(byte)], 1);
+        } else if (options_.unk_token) {
+            if (!options_.fuse_unk) flush_unknown();
+            unknown_length += character.size();
+        }
+    }
+    flush_unknown();
+}
+
+template <class Keep>
+void Bpe::merge(ModelScratch& scratch, Keep keep) const {
+    const u32 count = u32(scratch.symbols.size());
+    if (count <= kShortRow && !is_random())
+        return merge_short(table_, scratch.symbols.begin(), count, keep);
+    merge_long(table_, scratch.symbols.begin(), count, {options_.dropout, scratch.random_state},
+               scratch.pulse, keep);
+}
+
+void Bpe::ids(string_view piece, Ids& out, ModelScratch& scratch) const {
+    if (const u32 id = whole_token(piece, scratch); id != kNone) return out.push(id);
+    Buffer<u32>& symbols = scratch.symbols;
+    symbols.clear();
+    const u32 count =
+        byte_symbols_ ? byte_symbols_->write(piece, symbols.room(piece.size())) : kNone;
+    if (count != kNone) {
+        symbols.resize(count);
+    } else {
+        split_into_symbols(spelling(piece, scratch), scratch);
+    }
+    u32* end = out.room(symbols.size());
+    merge(scratch, [&](u32 at) { *end++ = symbols[at]; });
+    out.end_at(end);
+}
+
+void Bpe::tokens(string_view piece, Buffer<Token>& out, ModelScratch& scratch) const {
+    if (const u32 id = whole_token(piece, scratch); id != kNone)
+        return out.push({id, 0, u32(piece.size())});
+    const string_view spelled = spelling(piece, scratch);
+    split_into_symbols(spelled, scratch);
+    const size_t first = out.size();
+    merge(scratch, [&](u32 at) {
+        if (at) out.back().end = scratch.bounds[at];
+        out.push({scratch.symbols[at], scratch.bounds[at], scratch.bounds.back()});
+    });
+    if (options_.raw_bytes) count_in_bytes(spelled, {out.begin() + first, out.end()});
+}
+
+}  // namespace lodestar

@@ -1,0 +1,50 @@
+// Byte-pair encoding.
+#pragma once
+
+#include <optional>
+
+#include "byte_symbols.hpp"
+#include "junctions.hpp"
+#include "model.hpp"
+
+namespace lodestar {
+
+struct BpeOptions {
+    double dropout = 0;
+    std::optional<std::string> unk_token;
+    std::string prefix, suffix;
+    bool fuse_unk = false, byte_fallback = false, ignore_merges = false;
+    // Pieces come as raw bytes, and the vocabulary spells them in ByteLevel's alphabet.
+    // Never together with byte_fallback.
+    bool raw_bytes = false;
+};
+
+class Bpe final : public Model {
+public:
+    Bpe(std::shared_ptr<const Vocabulary> vocabulary, std::span<const Merge> merges,
+        BpeOptions options);
+
+    void ids(string_view piece, Ids& out, ModelScratch& scratch) const override;
+    void tokens(string_view piece, Buffer<Token>& out, ModelScratch& scratch) const override;
+    const Cutter* cutter() const override { return junctions_.get(); }
+    bool is_random() const override { return options_.dropout > 0; }
+
+private:
+    bool has_affix() const { return !options_.prefix.empty() || !options_.suffix.empty(); }
+    bool never_needs_unknown(std::span<const Merge> merges) const;
+    string_view spelling(string_view piece, ModelScratch& scratch) const;
+    u32 whole_token(string_view piece, ModelScratch& scratch) const;
+    void split_into_symbols(string_view spelled, ModelScratch& scratch) const;
+    template <class Keep>
+    void merge(ModelScratch& scratch, Keep keep) const;
+
+    BpeOptions options_;
+    MergeTable table_;
+    u32 unknown_;
+    std::array<u32, 256> byte_pieces_;
+    CodeMap<u32> character_ids_{kNone};
+    std::optional<ByteSymbols> byte_symbols_;
+    std::unique_ptr<JunctionCutter> junctions_;
+};
+
+}  // namespace lodestar

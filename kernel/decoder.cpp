@@ -1,0 +1,136 @@
+#include "decoder.hpp"
+
+#include <charconv>
+
+#include "byte_alphabet.hpp"
+
+namespace lodestar {
+namespace {
+
+void replace_all(std::string& text, const std::string& old, const std::string& image) {
+    size_t found = text.find(old);
+    if (found == std::string::npos) return;
+    std::string result;
+    size_t done = 0;
+    for (; found != std::string::npos; found = text.find(old, done)) {
+        result.append(text, done, found - done).append(image);
+        done = found + old.size();
+    }
+    text = result.append(text, done);
+}
+
+// The oracle reads the two digits as Rust reads a number, which takes either case and a sign.
+std::optional<char> byte_of(string_view token) {
+    if (token.size() != 6 || !token.starts_with("<0x") || token[5] != '>') return std::nullopt;
+    u8 byte = 0;
+    const char* const end = token.data() + 5;
+    const auto read = std::from_chars(token.data() + 3 + (token[3] == '+'), end, byte, 16);
+    return read.ptr == end ? std::optional(char(byte)) : std::nullopt;
+}
+
+// A run of byte tokens that is not UTF-8 becomes one U+FFFD for every byte.
+void close_byte_run(Bytes& out, size_t begin) {
+    const size_t count = out.size() - begin;
+    if (utf8::is_valid({out.begin() + begin, count})) return;
+    out.resize(begin);
+    for (size_t at = 0; at < count; ++at) out.append(string_view("\xEF\xBF\xBD"));
+}
+
+}  // namespace
+
+Decoder::Decoder(std::shared_ptr<const Vocabulary> vocabulary,
+                 std::unordered_map<u32, std::string> added, std::span<const u32> special_ids,
+                 DecoderOptions options)
+    : vocabulary_(std::move(vocabulary)), added_(std::move(added)), options_(std::move(options)) {
+    u32 bound = vocabulary_->id_bound();
+    for (const auto& [id, text] : added_) bound = std::max(bound, id + 1);
+    entries_ = Table<Entry>(size_t{bound} + 1);
+    for (Entry& unknown : entries_) unknown.flags = kUnknown;
+
+    std::string text;
+    const auto enter = [&](u32 id, string_view token) {
+        Entry& entry = entries_[id];
+        entry.flags = render(token, options_.later, text);
+        if (text.size() <= sizeof entry.bytes) {
+            entry.size = u8(text.copy(entry.bytes, sizeof entry.bytes));
+            return;
+        }
+        const u32 place[] = {u32(pool_.size()), u32(text.size())};
+        std::memcpy(entry.bytes, place, sizeof place);
+        entry.flags |= kLong;
+        pool_.append(text);
+    };
+    for (u32 id = 0; id < vocabulary_->id_bound(); ++id)
+        if (vocabulary_->has(id)) enter(id, vocabulary_->token(id));
+    for (const auto& [id, token] : added_) enter(id, token);
+    for (const u32 id : special_ids)
+        if (id < bound) entries_[id].flags |= kSpecial;
+}
+
+std::optional<string_view> Decoder::string_of(u32 id) const {
+    if (const auto found = added_.find(id); found != added_.end()) return found->second;
+    return vocabulary_->has(id) ? std::optional(vocabulary_->token(id)) : std::nullopt;
+}
+
+// Sets `out` to what a token adds to the text, and returns its flags.
+u8 Decoder::render(string_view token, const TokenRule& rule, std::string& out) const {
+    const bool continues = rule.continuation && token.starts_with(*rule.continuation);
+    out.assign(rule.always_spaced || (rule.continuation && !continues) ? 1 : 0, ' ');
+    out.append(token.substr(continues ? rule.continuation->size() : 0));
+    for (const auto& [old, image] : rule.replacements) replace_all(out, old, image);
+
+    if (thread_local Bytes bytes; options_.byte_level && byte_alphabet::read(out, bytes))
+        out = view(bytes);
+    const auto byte = options_.byte_fallback ? byte_of(out) : std::nullopt;
+    if (byte) out = *byte;
+    return byte ? kByte : 0;
+}
+
+std::optional<string_view> Decoder::decode(std::span<const u32> ids, bool skip_special,
+                                           bool skip_unknown, Bytes& out) const {
+    const u8 skipped = (skip_special ? kSpecial : 0) | (skip_unknown ? kUnknown : 0);
+    constexpr size_t kNoRun = ~size_t{0};
+    size_t byte_run = kNoRun;
+    bool is_first = true;
+    out.clear();
+    out.room(4 * ids.size());
+    for (size_t at = 0; at < ids.size();) {
+        if (!is_first && byte_run == kNoRun) {
+            const size_t stop = std::min(ids.size(), at + 256);
+            char* end = out.room(256 * sizeof(Entry));
+            for (const Entry* plain; at < stop && !(plain = &entry(ids[at]))->flags; ++at) {
+                std::memcpy(end, plain, sizeof(Entry));
+                end += plain->size;
+            }
+            out.end_at(end);
+            if (at == stop) continue;
+        }
+        const u32 id = ids[at++];
+        const Entry& token = entry(id);
+        u8 flags = token.flags;
+        if (flags & skipped) continue;
+        if (flags & kUnknown) return std::nullopt;
+
+        std::string first;
+        string_view text(token.bytes, token.size);
+        if (std::exchange(is_first, false)) {
+            flags = render(*string_of(id), options_.first, first);
+            text = first;
+        } else if (flags & kLong) {
+            text = {&pool_[load<u32>(token.bytes)], load<u32>(token.bytes + 4)};
+        }
+        if (flags & kByte)
+            byte_run = std::min(byte_run, out.size());
+        else if (byte_run != kNoRun)
+            close_byte_run(out, std::exchange(byte_run, kNoRun));
+        out.append(text);
+    }
+    if (byte_run != kNoRun) close_byte_run(out, byte_run);
+
+    string_view text = view(out);
+    for (size_t left = options_.strip_count; left && text.starts_with(options_.stripped); --left)
+        text.remove_prefix(options_.stripped.size());
+    return text;
+}
+
+}  // namespace lodestar

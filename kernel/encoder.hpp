@@ -1,0 +1,40 @@
+// Text to ids, as quickly as possible.
+#pragma once
+
+#include "parallel.hpp"
+#include "pipeline.hpp"
+#include "source.hpp"
+
+namespace lodestar {
+
+// There are two levels of cache. The pre-tokenizer's input is cut into chunks, each of which is
+// looked up as it stands. Only a chunk that is new goes through the pre-tokenizer, and its pieces,
+// or the fragments that the model can cut them into, are looked up in turn.
+class Encoder {
+public:
+    using Lease = Pool<Workspace>::Lease;
+
+    explicit Encoder(Pipeline pipeline) : pipeline_(std::move(pipeline)) {}
+
+    const Pipeline& pipeline() const { return pipeline_; }
+    Lease lend() const { return workspaces_.lend(); }
+
+    // Appends the ids of one text.
+    void encode(Source text, u64 seed, Workspace& work, Ids& out) const;
+
+private:
+    void encode_segment(TextView segment, size_t limit, Workspace& work, Ids& out) const;
+    void encode_chunks(string_view text, Workspace& work, Ids& out) const;
+    void encode_new_chunk(string_view chunk, Workspace& work, Ids& out) const;
+    void encode_pieces(const Chain& pieces, Workspace& work, Ids& out) const;
+    void encode_fragments(string_view piece, Workspace& work, Ids& out) const;
+
+    using Encode = void (Encoder::*)(string_view, Workspace&, Ids&) const;
+    void share(const Cutter& cutter, Encode encode, string_view text, Workspace& work,
+               Ids& out) const;
+
+    Pipeline pipeline_;
+    mutable Pool<Workspace> workspaces_;
+};
+
+}  // namespace lodestar

@@ -1,0 +1,35 @@
+// A quick hash of short byte strings.
+#pragma once
+
+#include <random>
+
+#include "buffer.hpp"
+
+namespace lodestar {
+
+constexpr u64 kMultiplier = 0x9E3779B97F4A7C15, kOtherMultiplier = 0xD6E8FEB86659FD93;
+
+// Differs between processes, so that no file can be made to collide. No result depends on it.
+inline const u64 kHashSeed = u64{std::random_device{}()} * kOtherMultiplier;
+
+inline u64 hash_bytes(string_view text) {
+    const auto absorb = [](u64 state, u64 word) {
+        state = (state ^ word) * kMultiplier;
+        return (state ^ state >> 32) * kOtherMultiplier;
+    };
+    const char* bytes = text.data();
+    const size_t size = text.size();
+    u64 state = kHashSeed + size * kMultiplier, last = 0;
+    if (size >= 8) {
+        for (size_t at = 0; at + 8 < size; at += 8) state = absorb(state, load<u64>(bytes + at));
+        last = load<u64>(bytes + size - 8);
+    } else if (size >= 4) {
+        last = load<u32>(bytes) | u64{load<u32>(bytes + size - 4)} << 32;
+    } else if (size) {
+        last = u64{u8(bytes[0])} | u64{u8(bytes[size / 2])} << 8 | u64{u8(bytes[size - 1])} << 16;
+    }
+    state = absorb(state, last);
+    return state ^ state >> 32;
+}
+
+}  // namespace lodestar

@@ -1,0 +1,54 @@
+// Safe cuts inside a piece of a character BPE: between two characters that no merge joins.
+#pragma once
+
+#include <bitset>
+
+#include "code_map.hpp"
+#include "cutter.hpp"
+#include "merge_table.hpp"
+#include "utf8.hpp"
+#include "vocabulary.hpp"
+
+namespace lodestar {
+
+class JunctionCutter final : public Cutter {
+public:
+    // Characters outside `known` fuse or wait as unknowns, so no cut may touch one. It is null
+    // when they all become byte pieces that never merge.
+    JunctionCutter(const Vocabulary& vocabulary, std::span<const Merge> merges,
+                   const CodeMap<u32>* known)
+        : known_(known) {
+        for (const Merge& merge : merges) {
+            const string_view left = vocabulary.token(merge.left);
+            const string_view right = vocabulary.token(merge.right);
+            if (left.empty() || right.empty()) continue;
+            joined_[bit_of(utf8::before(left.data() + left.size()), utf8::peek(right.data()))] =
+                true;
+        }
+    }
+
+    size_t scan(string_view text, u32 from, u32 to, u32* out) const override {
+        const char *at = utf8::start_of(text.data() + from - 1), *const stop = text.data() + to;
+        size_t count = 0;
+        for (u32 left = utf8::next(at), right; at < stop; left = right) {
+            out[count] = u32(at - text.data());
+            right = utf8::next(at);
+            const bool unknown = known_ && ((*known_)[left] == kNone || (*known_)[right] == kNone);
+            count += !joined_[bit_of(left, right)] & !unknown;
+        }
+        return count;
+    }
+
+private:
+    static constexpr int kBits = 20;
+
+    // Two junctions may share a bit, which only loses a cut.
+    static size_t bit_of(u32 left, u32 right) {
+        return ((left * 0x9E3779B1u >> (32 - kBits)) + right) & ((1u << kBits) - 1);
+    }
+
+    std::bitset<size_t{1} << kBits> joined_;
+    const CodeMap<u32>* known_;
+};
+
+}  // namespace lodestar

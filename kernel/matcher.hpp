@@ -1,0 +1,44 @@
+// Finds the matches of a pattern, in the order and by the rules of the oracle.
+#pragma once
+
+#include "code_map.hpp"
+#include "text.hpp"
+
+namespace lodestar {
+
+class Matcher {
+public:
+    virtual ~Matcher() = default;
+    // Appends every match, empty ones too. The text is not empty.
+    virtual void find_all(string_view text, Ranges& out) const = 0;
+};
+
+// Runs a lodestar.pattern.Dfa, in time linear in the text.
+class DfaMatcher final : public Matcher {
+public:
+    DfaMatcher(Words classes, u32 class_count, std::span<const u16> transitions,
+               std::span<const u8> accepting, std::span<const u16> starts);
+    void find_all(string_view text, Ranges& out) const override;
+
+private:
+    // A state is the place of its row in `transitions_`, shifted left past these two flags.
+    static constexpr u32 kAccepting = 1, kFinal = 2, kFlagBits = 2;
+
+    class DeadEnds;
+
+    u32 step(u32 state, u32 column) const { return transitions_[(state >> kFlagBits) + column]; }
+    u32 read_class(const char*& at) const {
+        return u8(*at) < 0x80 ? ascii_[u8(*at++)] : classes_[utf8::next(at)];
+    }
+    const char* match_at(string_view text, const char* at, DeadEnds& dead_ends) const;
+
+    CodeMap<u16> classes_;
+    std::array<u16, 128> ascii_;
+    std::array<bool, 256> may_begin_;
+    std::vector<u32> transitions_, starts_;
+    u32 end_column_;
+    size_t checkpoint_spacing_;
+    bool looks_behind_;
+};
+
+}  // namespace lodestar

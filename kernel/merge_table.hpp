@@ -1,0 +1,89 @@
+// The rank of each pair of ids that merges, and what the merge makes.
+#pragma once
+
+#include <unordered_map>
+#include <vector>
+
+#include "hash.hpp"
+
+namespace lodestar {
+
+struct Merge {
+    u32 left, right, result;
+};
+
+// A pair's key is scrambled one to one. Its top bits pick a bucket and its low 32 are the tag, so
+// the two together are the whole key and a look-up reads one cache line, with no branch to guess.
+class MergeTable {
+public:
+    static constexpr u32 kNoRank = (1u << 26) - 1;
+
+    MergeTable(std::span<const Merge> merges, u32 id_bound)
+        : id_bits_(std::max(16, int(std::bit_width(id_bound - (id_bound > 0))))),
+          scale_(kMultiplier << (64 - 2 * id_bits_)) {
+        const int bucket_bits =
+            std::max({1, 2 * id_bits_ - 32, int(std::bit_width(merges.size() / 4))});
+        shift_ = 64 - bucket_bits;
+        buckets_ = Table<Bucket>(size_t{1} << bucket_bits);
+        results_.reserve(merges.size());
+        for (size_t rank = 0; rank < merges.size(); ++rank) {
+            if (rank + 16 < merges.size()) fetch(merges[rank + 16].left, merges[rank + 16].right);
+            insert(scramble(merges[rank].left, merges[rank].right), u32(rank));
+            results_.push_back(merges[rank].result);
+        }
+    }
+
+    u32 rank(u32 left, u32 right) const {
+        const u64 key = scramble(left, right);
+        const Bucket& bucket = buckets_[key >> shift_];
+        const u32 tag = tag_of(key);
+        u32 found = 0;
+#pragma GCC unroll 1
+        for (int at = 0; at < kSlots; ++at)
+            found |= bucket.ranks[at] & -u32(bucket.tags[at] == tag);
+        if (bucket.ranks[kSlots - 1] & kOverflowed) [[unlikely]]
+            if (!found) return overflow_rank(key);
+        return ~found & kNoRank;
+    }
+
+    u32 result(u32 rank) const { return results_[rank]; }
+    void fetch(u32 left, u32 right) const { prefetch(&buckets_[scramble(left, right) >> shift_]); }
+
+private:
+    static constexpr int kSlots = 8;
+    static constexpr u32 kOverflowed = 1u << 31;
+
+    // Ranks are stored complemented, so that an empty slot reads as kNoRank.
+    struct Bucket {
+        u32 tags[kSlots], ranks[kSlots];
+    };
+
+    u64 scramble(u32 left, u32 right) const { return (u64{left} << id_bits_ | right) * scale_; }
+    u32 tag_of(u64 key) const { return u32(key >> (64 - 2 * id_bits_)); }
+
+    u32 overflow_rank(u64 key) const {
+        const auto found = overflow_.find(key);
+        return found == overflow_.end() ? kNoRank : found->second;
+    }
+
+    // A repeated pair takes its last rank.
+    void insert(u64 key, u32 rank) {
+        Bucket& bucket = buckets_[key >> shift_];
+        for (int at = 0; at < kSlots; ++at) {
+            if (bucket.ranks[at] && bucket.tags[at] != tag_of(key)) continue;
+            bucket.tags[at] = tag_of(key);
+            bucket.ranks[at] = (bucket.ranks[at] & kOverflowed) | (~rank & kNoRank);
+            return;
+        }
+        bucket.ranks[kSlots - 1] |= kOverflowed;
+        overflow_[key] = rank;
+    }
+
+    int id_bits_, shift_;
+    u64 scale_;
+    Table<Bucket> buckets_;
+    std::unordered_map<u64, u32> overflow_;
+    std::vector<u32> results_;
+};
+
+}  // namespace lodestar

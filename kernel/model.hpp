@@ -1,0 +1,67 @@
+// What every model does: turn one piece of text into tokens.
+#pragma once
+
+#include <stdexcept>
+#include <string>
+
+#include "cutter.hpp"
+#include "interrupt.hpp"
+#include "vocabulary.hpp"
+
+namespace lodestar {
+
+// `begin` and `end` count the piece's bytes.
+struct Token {
+    u32 id, begin, end;
+};
+
+// One thread's working memory for any model.
+struct ModelScratch {
+    struct PathEnd {
+        double score;
+        u32 begin, id;
+    };
+
+    Buffer<Token> tokens;
+    Buffer<u32> symbols, bounds;
+    Buffer<PathEnd> paths;
+    Bytes spelled, symbol_text;
+    u64 random_state = 0;
+    Pulse pulse;
+};
+
+class Model {
+public:
+    explicit Model(std::shared_ptr<const Vocabulary> vocabulary)
+        : vocabulary_(std::move(vocabulary)) {}
+    virtual ~Model() = default;
+
+    // Both append. The piece is not empty.
+    virtual void tokens(string_view piece, Buffer<Token>& out, ModelScratch& scratch) const = 0;
+    virtual void ids(string_view piece, Ids& out, ModelScratch& scratch) const {
+        scratch.tokens.clear();
+        tokens(piece, scratch.tokens, scratch);
+        for (const Token& token : scratch.tokens) out.push(token.id);
+    }
+
+    // Where a piece can be cut into fragments that are encoded alone; null if nowhere.
+    virtual const Cutter* cutter() const { return nullptr; }
+    // True if a piece's tokens vary from call to call, so that they cannot be cached.
+    virtual bool is_random() const { return false; }
+    // The id, if any, whose token string is the text that it covers.
+    virtual u32 id_spelled_as_text() const { return kNone; }
+
+    const Vocabulary& vocabulary() const { return *vocabulary_; }
+
+protected:
+    static u32 require_unknown(u32 id) {
+        if (id != kNone) return id;
+        throw std::invalid_argument(
+            "the text needs the unknown token, which is not in the model's vocabulary");
+    }
+
+private:
+    std::shared_ptr<const Vocabulary> vocabulary_;
+};
+
+}  // namespace lodestar

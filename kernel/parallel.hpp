@@ -1,0 +1,79 @@
+// Threads live for one call and share nothing but atomics, so a fork can never inherit a lock.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <exception>
+#include <system_error>
+#include <thread>
+#include <vector>
+
+#include "buffer.hpp"
+
+namespace lodestar {
+
+constexpr size_t kMostThreads = 256;
+
+// Calls `work(worker, job)` for each job. Worker 0 is the calling thread. If jobs fail, the
+// error of the earliest one is thrown, as it would be on one thread.
+template <class Work>
+void run_jobs(size_t jobs, size_t workers, Work work) {
+    std::atomic<size_t> next{0};
+    std::vector<std::pair<size_t, std::exception_ptr>> failures(workers, {jobs, nullptr});
+    const auto run = [&](size_t worker) {
+        for (size_t job; (job = next++) < jobs;) {
+            try {
+                work(worker, job);
+            } catch (...) {
+                failures[worker] = {job, std::current_exception()};
+                next = jobs;
+            }
+        }
+    };
+    std::vector<std::thread> threads;
+    threads.reserve(workers);
+    try {
+        for (size_t worker = 1; worker < std::min(workers, jobs); ++worker)
+            threads.emplace_back(run, worker);
+    } catch (const std::system_error&) {
+        // The threads that did start take all the jobs.
+    }
+    run(0);
+    for (std::thread& thread : threads) thread.join();
+    const auto earliest = std::min_element(failures.begin(), failures.end(),
+                                           [](auto& a, auto& b) { return a.first < b.first; });
+    if (earliest->second) std::rethrow_exception(earliest->second);
+}
+
+// Objects that outlive a call, so that their caches stay warm; each is lent to one thread at a
+// time.
+template <class T>
+class Pool {
+public:
+    struct GiveBack {
+        Pool* pool;
+        void operator()(T* item) const {
+            item->rest();
+            for (auto& slot : pool->slots_)
+                if (T* empty = nullptr; slot.compare_exchange_strong(empty, item)) return;
+            delete item;
+        }
+    };
+    using Lease = std::unique_ptr<T, GiveBack>;
+
+    ~Pool() {
+        for (auto& slot : slots_) delete slot.load();
+    }
+
+    Lease lend() {
+        for (auto& slot : slots_)
+            if (slot.load(std::memory_order_relaxed))
+                if (T* item = slot.exchange(nullptr)) return {item, {this}};
+        return {new T, {this}};
+    }
+
+private:
+    std::array<std::atomic<T*>, 64> slots_{};
+};
+
+}  // namespace lodestar

@@ -1,0 +1,79 @@
+// A compiled tokenizer: what lodestar/native/ builds, and what the encoder runs.
+#pragma once
+
+#include "added_tokens.hpp"
+#include "cache.hpp"
+#include "model.hpp"
+#include "step.hpp"
+
+namespace lodestar {
+
+using StepList = std::vector<std::shared_ptr<const Step>>;
+
+struct Pipeline {
+    std::shared_ptr<const AddedPass> raw_tokens, normalized_tokens;
+    StepList normalizers, pre_tokenizers;
+    std::shared_ptr<const Model> model;
+    // Cuts the input of pre_tokenizers[cut_step] into chunks whose ids can be cached. May be null.
+    std::shared_ptr<const Cutter> cutter;
+    size_t cut_step = 0;
+    // Whether the ids themselves depend on where pieces lie in the original text.
+    bool needs_spans = false;
+};
+
+// One thread's memory. The caches last; the rest is scratch for one text.
+struct Workspace {
+    struct Scratch {
+        Bytes text;
+        Buffer<Span> spans;
+        Buffer<u64> raw_matches, normalized_matches;
+        Chain normalizing, cutting, within_chunk;
+        ModelScratch model;
+        Ids ids;
+    };
+
+    Cache chunk_ids, piece_ids, piece_tokens;
+    Scratch scratch;
+    size_t largest_text = 0;
+    size_t threads = 1;  // how many may share one long text
+
+    // Between calls, memory that a large text needed is given back.
+    void rest() {
+        if (std::exchange(largest_text, 0) > 1 << 18) scratch = Scratch();
+        threads = 1;
+    }
+
+    TextView read(string_view text, bool with_spans) {
+        if (!with_spans) return {text, nullptr, true};
+        scratch.spans.resize(text.size());
+        u32 characters = 0;
+        for (size_t at = 0; at < text.size(); ++at) {
+            characters += !utf8::continues(text[at]);
+            scratch.spans[at] = {characters - 1, characters};
+        }
+        return {text, scratch.spans.begin(), true};
+    }
+};
+
+// Runs both passes for added tokens, and the normalizer between them. Calls `on_token(id, piece)`
+// for each added token, and `on_text(piece, growth limit)` for each stretch between them.
+template <class OnText, class OnToken>
+void for_each_segment(const Pipeline& pipeline, TextView text, Workspace& work, OnText on_text,
+                      OnToken on_token) {
+    Workspace::Scratch& scratch = work.scratch;
+    work.largest_text = std::max<size_t>(work.largest_text, text.size());
+    const auto normalize = [&](TextView segment) {
+        const size_t limit = growth_limit(segment.size());
+        if (!pipeline.normalizers.empty()) {
+            scratch.normalizing.run(pipeline.normalizers, segment, limit);
+            if (!scratch.normalizing.size()) return;
+            segment = scratch.normalizing.piece(0);
+        }
+        pipeline.normalized_tokens->split(
+            segment, scratch.normalized_matches, [&](TextView piece) { on_text(piece, limit); },
+            on_token);
+    };
+    pipeline.raw_tokens->split(text, scratch.raw_matches, normalize, on_token);
+}
+
+}  // namespace lodestar

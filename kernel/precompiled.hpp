@@ -1,0 +1,104 @@
+// SentencePiece's table of replacements, applied in the oracle's way.
+#pragma once
+
+#include <optional>
+
+#include "graphemes.hpp"
+#include "step.hpp"
+
+namespace lodestar {
+
+// The table is a trie's size in bytes, a double-array trie of keys, and replacements ending in NUL.
+class Precompiled final : public Rewriter {
+public:
+    Precompiled(string_view table, Words grapheme_classes) : graphemes_(grapheme_classes) {
+        const size_t count = table.size() < 4 ? 0 : load<u32>(table.data()) / 4;
+        if (table.size() < 4 + 4 * count) throw damaged("is cut short");
+        for (size_t at = 1; at <= count; ++at) units_.push_back(load<u32>(table.data() + 4 * at));
+        replacements_ = table.substr(4 + 4 * count);
+        for (char byte = ' '; byte < 0x7F; ++byte) is_plain_[u8(byte)] = stays({&byte, 1});
+    }
+
+    void rewrite(TextView piece, Text& out, Ranges&) const override {
+        Editor editor(piece, out);
+        const char *done = piece.begin(), *const end = piece.end();
+        const auto replace = [&](string_view old) {
+            const auto image = lookup(old);
+            if (!image) return false;
+            editor.keep(done, old.data());
+            write(old, *image, editor);
+            done = old.data() + old.size();
+            return true;
+        };
+        for (const char* at = done; at < end;) {
+            // Before ASCII, a printable ASCII character is a cluster of its own.
+            while (at + 1 < end && is_plain_[u8(at[0])] && u8(at[1]) < 0x80) ++at;
+            const string_view cluster(at, graphemes_.cluster_end(at, end));
+            const bool is_single = cluster.size() == utf8::length(*at);
+            if ((cluster.size() >= kWholeClusterBelow || !replace(cluster)) && !is_single)
+                for (; at < cluster.data() + cluster.size(); at += utf8::length(*at))
+                    replace({at, utf8::length(*at)});
+            at = cluster.data() + cluster.size();
+        }
+        editor.keep(done, end);
+    }
+
+private:
+    static constexpr size_t kWholeClusterBelow = 6;
+
+    static std::invalid_argument damaged(const std::string& fault) {
+        return std::invalid_argument("the normalizer's precompiled_charsmap is damaged: it " +
+                                     fault);
+    }
+
+    // Output characters take the input's one for one; the last takes what is left over.
+    static void write(string_view old, string_view image, Editor& editor) {
+        u32 left = u32(utf8::count(old));
+        for (size_t at = 0; at < image.size(); at += utf8::length(image[at])) {
+            editor.put(image.substr(at, utf8::length(image[at])), left > 0);
+            left -= left > 0;
+        }
+        if (left) editor.absorb(left);
+    }
+
+    // A fault in the table is reported only by a text that meets it.
+    bool stays(string_view character) const {
+        try {
+            return !lookup(character);
+        } catch (const std::invalid_argument&) {
+            return false;
+        }
+    }
+
+    u32 unit(size_t at) const {
+        if (at >= units_.size()) throw damaged("points outside its trie");
+        return units_[at];
+    }
+    static size_t offset(u32 unit) { return size_t{unit >> 10} << (unit & 0x200 ? 8 : 0); }
+
+    // The replacement of the shortest key that begins the text.
+    std::optional<string_view> lookup(string_view text) const {
+        size_t at = offset(unit(0)), start = kNone;
+        for (const char byte : text) {
+            if (!byte) break;
+            const u32 edge = unit(at ^= u8(byte));
+            if ((edge & 0x800000FF) != u8(byte)) break;
+            at ^= offset(edge);
+            if (!(edge & 0x100)) continue;
+            const u32 value = unit(at) & 0x7FFFFFFF;
+            if (start == kNone) start = value;
+        }
+        if (start == kNone) return std::nullopt;
+        if (start > replacements_.size()) throw damaged("points outside its replacements");
+        const string_view image(replacements_.c_str() + start);
+        if (!utf8::is_valid(image)) throw damaged("points into the middle of a character");
+        return image;
+    }
+
+    Graphemes graphemes_;
+    std::vector<u32> units_;
+    std::string replacements_;
+    std::array<bool, 256> is_plain_{};
+};
+
+}  // namespace lodestar

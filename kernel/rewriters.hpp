@@ -1,0 +1,164 @@
+// The simple steps that rewrite a piece.
+#pragma once
+
+#include "byte_alphabet.hpp"
+#include "matcher.hpp"
+#include "step.hpp"
+
+namespace lodestar {
+
+// Replaces each character by any number of others, which share its span.
+class Translate final : public Rewriter {
+public:
+    // `images` is a string map; the characters of the set `padded` get a space on either side,
+    // and those of `removed`, whatever else is said of them, are deleted.
+    Translate(Words images, Words padded, Words removed) {
+        for_each_mapping(images, [&](u32 code, Words image) {
+            actions_.set(code, u16(kFirstImage + images_.size()));
+            std::string& text = images_.emplace_back();
+            char bytes[4];
+            for (const u32 part : image) text.append(bytes, utf8::put(part, bytes));
+            longest_ = std::max(longest_, text.size());
+        });
+        actions_.fill(padded, kPad);
+        actions_.fill(removed, kRemove);
+        for (u32 code = 0; code < 128; ++code) ascii_[code] = packed_image(code);
+    }
+
+    void rewrite(TextView piece, Text& out, Ranges&) const override {
+        if (!piece.spans) return rewrite_bytes(piece, out);
+        std::string image(longest_, '\0');
+        for (const char* at = piece.begin(); at < piece.end();) {
+            const size_t place = size_t(at - piece.begin());
+            out.put({image.data(), write_image(at, image.data())}, piece, place);
+        }
+    }
+
+private:
+    static constexpr u16 kKeep = 0, kRemove = 1, kPad = 2, kFirstImage = 3;
+    static constexpr u64 kNotPacked = 0;
+
+    // An image of up to six bytes, then 1, then its length: copied with no branch on what it is.
+    u64 packed_image(u32 code) const {
+        const char text[4] = {char(code)}, *at = text;
+        std::string image(longest_, '\0');
+        const u64 size = u64(write_image(at, image.data()) - image.data());
+        return size <= 6 ? (load<u64>(image.data()) & 0xFFFFFFFFFFFF) | (size << 8 | 1) << 48
+                         : kNotPacked;
+    }
+
+    // Moves `at` past a character. `out` has room for `longest_` bytes; returns its new end.
+    char* write_image(const char*& at, char* out) const {
+        const char* start = at;
+        const u16 action = actions_[utf8::next(at)];
+        if (action >= kFirstImage) {
+            const std::string& image = images_[action - kFirstImage];
+            return std::copy(image.begin(), image.end(), out);
+        }
+        if (action == kRemove) return out;
+        if (action == kPad) *out++ = ' ';
+        std::memcpy(out, start, 4);
+        out += at - start;
+        if (action == kPad) *out++ = ' ';
+        return out;
+    }
+
+    void rewrite_bytes(TextView piece, Text& out) const {
+        constexpr size_t kBlock = 256;
+        for (const char* at = piece.begin(); at < piece.end();) {
+            const char* const stop = at + std::min(kBlock, size_t(piece.end() - at));
+            char* end = out.bytes.room(kBlock * longest_);
+            while (at < stop) {
+                const u64 packed = ascii_[u8(*at)];
+                if (packed == kNotPacked) {
+                    end = write_image(at, end);
+                    continue;
+                }
+                std::memcpy(end, &packed, sizeof packed);
+                end += packed >> 56;
+                ++at;
+            }
+            out.bytes.end_at(end);
+            check_growth(out.bytes.size(), out.limit);
+        }
+    }
+
+    CodeMap<u16> actions_;
+    std::array<u64, 256> ascii_{};
+    std::vector<std::string> images_;
+    size_t longest_ = 8;
+};
+
+// The content has the span of the match's last character; of the one before an empty match.
+class Replace final : public Rewriter {
+public:
+    Replace(std::shared_ptr<const Matcher> matcher, std::string content)
+        : matcher_(std::move(matcher)), content_(std::move(content)) {}
+
+    void rewrite(TextView piece, Text& out, Ranges& matches) const override {
+        matches.clear();
+        matcher_->find_all(piece.bytes, matches);
+        size_t done = 0;
+        for (size_t at = 0; at < matches.size(); ++at) {
+            out.copy(piece.cut(done, matches.begins[at]));
+            done = matches.ends[at];
+            out.put(content_, piece, done ? done - 1 : 0);
+        }
+        out.copy(piece.cut(done, piece.size()));
+    }
+
+private:
+    std::shared_ptr<const Matcher> matcher_;
+    std::string content_;
+};
+
+// Puts text in front, with the first character's span.
+class Prefix final : public Rewriter {
+public:
+    Prefix(std::string prefix, bool unless_present, bool only_at_origin)
+        : prefix_(std::move(prefix)),
+          unless_present_(unless_present),
+          only_at_origin_(only_at_origin) {}
+
+    bool changes(TextView piece) const override {
+        if (unless_present_ && piece.bytes.starts_with(prefix_)) return false;
+        return !only_at_origin_ || piece.at_origin();
+    }
+
+    void rewrite(TextView piece, Text& out, Ranges&) const override {
+        if (changes(piece)) out.put(prefix_, piece, 0);
+        out.copy(piece);
+    }
+
+private:
+    std::string prefix_;
+    bool unless_present_, only_at_origin_;
+};
+
+class Strip final : public Rewriter {
+public:
+    Strip(Words spaces, bool left, bool right) : spaces_(spaces), left_(left), right_(right) {}
+
+    void rewrite(TextView piece, Text& out, Ranges&) const override {
+        const char* begin = left_ ? spaces_.skip(piece.begin(), piece.end()) : piece.begin();
+        out.copy(piece.cut(begin, right_ ? spaces_.skip_back(begin, piece.end()) : piece.end()));
+    }
+
+private:
+    CharSet spaces_;
+    bool left_, right_;
+};
+
+// Writes each byte as its character in ByteLevel's alphabet.
+class SpellBytes final : public Rewriter {
+public:
+    void rewrite(TextView piece, Text& out, Ranges&) const override {
+        for (u32 at = 0; at < piece.size(); ++at) {
+            char text[4];
+            out.put({text, utf8::put(byte_alphabet::kCharacter[u8(piece.bytes[at])], text)}, piece,
+                    at);
+        }
+    }
+};
+
+}  // namespace lodestar

@@ -1,0 +1,94 @@
+// Normalizers and pre-tokenizers are chains of two kinds of step: rewriting and splitting.
+#pragma once
+
+#include <vector>
+
+#include "interrupt.hpp"
+#include "text.hpp"
+
+namespace lodestar {
+
+class Chain;
+
+class Step {
+public:
+    virtual ~Step() = default;
+    virtual void apply(Chain& chain) const = 0;
+};
+
+using Steps = std::span<const std::shared_ptr<const Step>>;
+
+class Rewriter : public Step {
+public:
+    // Appends the new form of a piece, which is not empty.
+    virtual void rewrite(TextView piece, Text& out, Ranges& scratch) const = 0;
+    // May say true when unsure; false spares a copy.
+    virtual bool changes(TextView) const { return true; }
+    void apply(Chain& chain) const final;
+};
+
+class Splitter : public Step {
+public:
+    // Appends the parts of a piece, none of them empty, counting from `base`.
+    virtual void split(string_view piece, u32 base, Ranges& out, Ranges& scratch) const = 0;
+    void apply(Chain& chain) const final;
+};
+
+// Holds the pieces of one text while steps run over them. Empty pieces vanish.
+class Chain {
+public:
+    void run(Steps steps, TextView text, size_t limit) {
+        text_ = text;
+        limit_ = limit;
+        pieces_.clear();
+        if (text.size()) pieces_.push(0, text.size());
+        for (const auto& step : steps) {
+            step->apply(*this);
+            pulse_.add(text_.size());
+        }
+    }
+
+    size_t size() const { return pieces_.size(); }
+    TextView piece(size_t at) const {
+        return text_.cut(size_t{pieces_.begins[at]}, pieces_.ends[at]);
+    }
+    const char* text() const { return text_.begin(); }
+    const Ranges& ranges() const { return pieces_; }
+
+    void rewrite(const Rewriter& step) {
+        if (size() == 0 || (size() == 1 && !step.changes(piece(0)))) return;
+        Text& out = texts_[turn_ ^= 1];
+        out.bytes.clear();
+        out.spans.clear();
+        out.limit = limit_;
+        next_.clear();
+        for (size_t at = 0; at < size(); ++at) {
+            const size_t begin = out.bytes.size();
+            step.rewrite(piece(at), out, scratch_);
+            check_growth(out.bytes.size(), limit_);
+            if (begin < out.bytes.size()) next_.push(u32(begin), u32(out.bytes.size()));
+        }
+        text_ = {view(out.bytes), text_.spans ? out.spans.begin() : nullptr, text_.opens};
+        std::swap(pieces_, next_);
+    }
+
+    void split(const Splitter& step) {
+        next_.clear();
+        for (size_t at = 0; at < size(); ++at)
+            step.split(piece(at).bytes, pieces_.begins[at], next_, scratch_);
+        std::swap(pieces_, next_);
+    }
+
+private:
+    TextView text_;
+    Ranges pieces_, next_, scratch_;
+    Text texts_[2];
+    int turn_ = 0;
+    size_t limit_ = 0;
+    Pulse pulse_;
+};
+
+inline void Rewriter::apply(Chain& chain) const { chain.rewrite(*this); }
+inline void Splitter::apply(Chain& chain) const { chain.split(*this); }
+
+}  // namespace lodestar

@@ -1,0 +1,74 @@
+#include "trie.hpp"
+
+namespace lodestar {
+
+Trie::Trie(const Vocabulary& vocabulary) : nodes_(1024) {
+    struct Key {
+        string_view text;
+        u32 id;
+    };
+    std::vector<Key> keys;
+    for (u32 id = 0; id < vocabulary.id_bound(); ++id)
+        if (vocabulary.has(id)) keys.push_back({vocabulary.token(id), id});
+
+    // The keys of a node are a range of `keys`, sorted by their next byte when the node is built.
+    struct Pending {
+        u32 node, depth, begin, end;
+    };
+    std::vector<Pending> pending{{kRoot, 0, 0, u32(keys.size())}};
+    std::vector<u8> labels;
+    std::vector<u32> starts;
+    std::vector<u64> order;
+    std::vector<Key> unsorted;
+    u32 first_free = 256;
+    while (!pending.empty()) {
+        const auto [node, depth, begin, end] = pending.back();
+        pending.pop_back();
+
+        unsorted.assign(keys.begin() + begin, keys.begin() + end);
+        order.clear();
+        for (u32 at = 0; at < unsorted.size(); ++at) {
+            const Key& key = unsorted[at];
+            if (key.text.size() == depth)
+                nodes_[node].id = key.id;
+            else
+                order.push_back(u64{u8(key.text[depth])} << 32 | at);
+        }
+        if (order.empty()) continue;
+        std::sort(order.begin(), order.end());
+
+        labels.clear();
+        starts.clear();
+        u32 place = begin;
+        for (const u64 entry : order) {
+            if (labels.empty() || labels.back() != entry >> 32) {
+                labels.push_back(u8(entry >> 32));
+                starts.push_back(place);
+            }
+            keys[place++] = unsorted[u32(entry)];
+        }
+        starts.push_back(place);
+
+        const u32 base = free_base(labels, first_free);
+        nodes_[node].base = base;
+        for (size_t at = 0; at < labels.size(); ++at) {
+            nodes_[base + labels[at]].parent = node;
+            pending.push_back({base + labels[at], depth + 1, starts[at], starts[at + 1]});
+        }
+    }
+    nodes_.shrink_to_fit();
+}
+
+// The first base at which every label has a free place. Holes far behind the end are given up,
+// which bounds the search and keeps a node near its parent.
+u32 Trie::free_base(std::span<const u8> labels, u32& first_free) {
+    first_free = std::max(first_free, u32(nodes_.size()) - 1024);
+    while (nodes_[first_free].parent != kNone) ++first_free;
+    for (u32 base = first_free - labels[0];; ++base) {
+        if (base + 512 > nodes_.size()) nodes_.resize(base + 512);
+        const auto is_free = [&](u8 label) { return nodes_[base + label].parent == kNone; };
+        if (std::all_of(labels.begin(), labels.end(), is_free)) return base;
+    }
+}
+
+}  // namespace lodestar

@@ -1,0 +1,22 @@
+"""Compiles a `Spec` into the kernel's tables. Nothing else imports the kernel.
+
+Without a compiler there is no kernel: `available` is then False, and nothing else here exists.
+"""
+
+from importlib.util import find_spec
+
+available = find_spec("lodestar.native._kernel") is not None
+
+if available:
+    from lodestar.native.decoder import compile_decoder
+    from lodestar.native.encoder import compile_encoder, word_source
+    from lodestar.native.models import fits, merges_resolve
+
+__all__ = [
+    "available",
+    "compile_decoder",
+    "compile_encoder",
+    "fits",
+    "merges_resolve",
+    "word_source",
+]

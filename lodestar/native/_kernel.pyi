@@ -1,0 +1,179 @@
+"""The kernel's classes. Tables are laid out as `lodestar.unicode` and `lodestar.pattern` say."""
+
+from array import array
+from collections.abc import Callable, Iterable, Sequence
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+_Table: TypeAlias = array[int]
+_Span: TypeAlias = tuple[int, int]
+
+ID_BOUND: int
+MOST_MERGES: int
+
+def can_vectorize() -> bool: ...
+
+class CharSet:
+    def __init__(self, bounds: _Table, /) -> None: ...
+
+class Matcher: ...
+
+class DfaMatcher(Matcher):
+    def __init__(
+        self, classes: _Table, count: int, transitions: _Table, accepting: bytes, starts: _Table, /
+    ) -> None: ...
+
+class PythonMatcher(Matcher):
+    def __init__(self, find: Callable[[str], list[_Span]], /) -> None: ...
+
+class Step: ...
+
+class Translate(Step):
+    def __init__(self, images: _Table, padded: _Table, removed: _Table, /) -> None: ...
+
+class Replace(Step):
+    def __init__(self, matcher: Matcher, content: str, /) -> None: ...
+
+class Prefix(Step):
+    def __init__(self, prefix: str, unless_present: bool, only_at_origin: bool, /) -> None: ...
+
+class Strip(Step):
+    def __init__(self, spaces: _Table, left: bool, right: bool, /) -> None: ...
+
+class SpellBytes(Step): ...
+
+class NormalForm(Step):
+    def __init__(self, classes: _Table, parts: _Table, composites: _Table, /) -> None: ...
+
+class Precompiled(Step):
+    def __init__(self, charsmap: bytes, grapheme_classes: _Table, /) -> None: ...
+
+class Split(Step):
+    def __init__(self, matcher: Matcher, behavior: int, invert: bool, /) -> None: ...
+
+class FixedLength(Step):
+    def __init__(self, length: int, /) -> None: ...
+
+class ScriptSplit(Step):
+    def __init__(self, scripts: _Table, /) -> None: ...
+
+class AddedPass:
+    """An entry is text, id, single_word, lstrip, rstrip, and whether its matches are rejected."""
+
+    def __init__(
+        self,
+        entries: Sequence[tuple[str, int, bool, bool, bool, bool]],
+        spaces: _Table,
+        word_characters: _Table,
+        /,
+    ) -> None: ...
+
+class PatternCutter:
+    def __init__(
+        self,
+        classes: _Table,
+        before: bytes,
+        after: bytes,
+        second: bytes,
+        any_second: int,
+        vectorized: bool,
+        /,
+    ) -> None: ...
+
+class Vocabulary:
+    def __init__(self, count: int, tokens: Iterable[str], ids: Iterable[int], /) -> None: ...
+
+class Merges:
+    """Merges that do not resolve to ids are left out, and `complete` is then False."""
+
+    def __init__(
+        self, tokens: Vocabulary, pairs: Iterable[tuple[str, str]], prefix: str, /
+    ) -> None: ...
+    @property
+    def complete(self) -> bool: ...
+
+class Model: ...
+
+class Bpe(Model):
+    def __init__(
+        self,
+        tokens: Vocabulary,
+        merges: Merges,
+        dropout: float,
+        unk_token: str | None,
+        prefix: str,
+        suffix: str,
+        fuse_unk: bool,
+        byte_fallback: bool,
+        ignore_merges: bool,
+        raw_bytes: bool,
+    ) -> None: ...
+
+class WordPiece(Model):
+    def __init__(self, tokens: Vocabulary, unknown: str, prefix: str, longest: int, /) -> None: ...
+
+class WordLevel(Model):
+    def __init__(self, tokens: Vocabulary, unknown: str, /) -> None: ...
+
+class Unigram(Model):
+    def __init__(
+        self,
+        tokens: Vocabulary,
+        scores: Sequence[float],
+        unknown_score: float,
+        unknown_id: int,
+        byte_fallback: bool,
+        /,
+    ) -> None: ...
+
+class Encoder:
+    def __init__(
+        self,
+        raw_tokens: AddedPass,
+        normalizers: Sequence[Step],
+        normalized_tokens: AddedPass,
+        pre_tokenizers: Sequence[Step],
+        model: Model,
+        cutter: PatternCutter | None,
+        cut_step: int,
+        needs_spans: bool,
+    ) -> None: ...
+    def ids(self, text: str, seed: int = 0, /) -> list[int]: ...
+    def count(self, text: str, seed: int, /) -> int: ...
+    def tokens(
+        self, text: str, seed: int, /
+    ) -> tuple[list[int], list[str], list[_Span], list[int]]: ...
+    def offsets(
+        self, text: str, seed: int, trimmed: CharSet | None, add_prefix_space: bool
+    ) -> list[_Span]: ...
+    def flat(
+        self, texts: tuple[str, ...], before: Sequence[int], after: Sequence[int], threads: int, /
+    ) -> tuple[NDArray[np.uint32], NDArray[np.int64]]: ...
+
+class WordSource: ...
+
+class WordCutter(WordSource):
+    def __init__(self, steps: Sequence[Step], needs_spans: bool, raw_bytes: bool, /) -> None: ...
+
+class TokenRule:
+    def __init__(
+        self, continuation: str | None, always_spaced: bool, replacements: Sequence[tuple[str, str]]
+    ) -> None: ...
+
+class Decoder:
+    def __init__(
+        self,
+        tokens: Vocabulary,
+        added: dict[int, str],
+        special_ids: Sequence[int],
+        first: TokenRule,
+        later: TokenRule,
+        byte_level: bool,
+        byte_fallback: bool,
+        stripped: str,
+        strip_count: int,
+        /,
+    ) -> None: ...
+    def decode(self, ids: list[int], skip_special: bool, skip_unknown: bool, /) -> str | None: ...

@@ -1,0 +1,81 @@
+"""A spec's decoders as one table from id to bytes, where their chain allows it.
+
+It does if it is made of literal replacements, then at most one of ByteLevel, ByteFallback,
+Metaspace and WordPiece, then Fuse and a Strip of the start. That covers published checkpoints.
+"""
+
+from lodestar.native import _kernel
+from lodestar.native.models import vocabulary
+from lodestar.reference.added import added_strings
+from lodestar.reference.decoders import CLEANUP
+from lodestar.spec import Spec
+from lodestar.spec.common import ByteLevel, Metaspace, Pattern, Replace
+from lodestar.spec.decoders import ByteFallback, Fuse, Step, Strip, WordPiece, steps
+
+# The table holds every token's result, so a replacement must not multiply tokens.
+_MOST_REPLACEMENTS = 4
+
+
+def compile_decoder(spec: Spec) -> _kernel.Decoder | None:
+    """The kernel's decoder for a checked spec that `fits`; None if the chain has another shape."""
+    chain = list(steps(spec.decoder).values())
+    stripped, strip_count = "", 0
+    match chain:
+        case [*rest, Fuse(), Strip(content, start, 0)]:
+            chain, stripped, strip_count = rest, content, min(start, 2**32)
+        case [*rest, Fuse()]:
+            chain = rest
+    byte_level = bool(chain) and isinstance(chain[-1], ByteLevel)
+    byte_fallback = bool(chain) and isinstance(chain[-1], ByteFallback)
+    if byte_level and strip_count:
+        return None  # Strip would have to see U+FFFD in place of invalid bytes.
+    if spec.decoder is None:
+        rules = _rule([]), _kernel.TokenRule(None, True, [])
+    elif found := _token_rules(chain[:-1] if byte_level or byte_fallback else chain):
+        rules = found
+    else:
+        return None
+    added = added_strings(spec)
+    return _kernel.Decoder(
+        vocabulary(spec.model),
+        added,
+        _special_ids(spec, added),
+        *rules,
+        byte_level,
+        byte_fallback,
+        stripped,
+        strip_count,
+    )
+
+
+def _token_rules(chain: list[Step]) -> tuple[_kernel.TokenRule, _kernel.TokenRule] | None:
+    """What the steps do to the first token, and to each later one."""
+    if len(chain) == 1 and isinstance(chain[0], WordPiece):
+        cleanup = list(CLEANUP) if chain[0].cleanup else []
+        return _rule(cleanup), _kernel.TokenRule(chain[0].prefix, False, cleanup)
+    first, later = [], []
+    for step in chain:
+        match step:
+            case Replace(Pattern(old, False), new) if old and len(new) <= len(old):
+                first.append((old, new))
+                later.append((old, new))
+            case Metaspace(replacement, scheme):
+                first.append((replacement, " " if scheme == "never" else ""))
+                later.append((replacement, " "))
+            case _:
+                return None
+    return (_rule(first), _rule(later)) if len(later) <= _MOST_REPLACEMENTS else None
+
+
+def _rule(replacements: list[tuple[str, str]]) -> _kernel.TokenRule:
+    return _kernel.TokenRule(None, False, replacements)
+
+
+def _special_ids(spec: Spec, added: dict[int, str]) -> list[int]:
+    """Decoding skips a token by its string, whichever id has it."""
+    special = spec.special_contents
+    in_model = (spec.model.vocab.get(content) for content in special)
+    return [
+        *(token_id for token_id in in_model if token_id is not None and token_id not in added),
+        *(token_id for token_id, string in added.items() if string in special),
+    ]

@@ -1,0 +1,127 @@
+"""A spec as a kernel encoder."""
+
+from array import array
+from collections.abc import Iterable, Sequence
+from functools import cache
+from typing import TYPE_CHECKING
+
+from lodestar.native import _kernel
+from lodestar.native.cuts import cut_rules
+from lodestar.native.models import compile_model
+from lodestar.native.steps import Step, needs_spans, normalizer_steps, pre_tokenizer_steps
+from lodestar.reference.added import added_by_id, added_strings
+from lodestar.spec import Spec
+from lodestar.spec.models import BPE
+from lodestar.spec.normalizers import Normalizer
+from lodestar.spec.pre_tokenizers import PreTokenizer
+from lodestar.tokens import Span, Tokens
+from lodestar.unicode import CharSet, charset, table
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+# A chunk is held to the growth limit on its own, so the steps that run on chunks must be too few
+# to reach the limit of the whole text: none of a pre-tokenizer's more than quadruples a text.
+_MOST_REWRITES_OF_CHUNKS = 3
+
+
+class NativeEncoder:
+    """A `tokens.Encoder` with the kernel's bulk calls."""
+
+    def __init__(self, encoder: _kernel.Encoder, engine: str) -> None:
+        self._encoder = encoder
+        self.engine = engine
+        self.ids = encoder.ids
+        self.count = encoder.count
+
+    def tokens(self, text: str, seed: int = 0, /) -> Tokens:
+        return Tokens(*self._encoder.tokens(text, seed))
+
+    def offsets(self, text: str, seed: int, trim: bool | None, /) -> list[Span]:
+        """The offsets alone. `trim` is None, or the `add_prefix_space` to trim them with."""
+        return self._encoder.offsets(text, seed, None if trim is None else _trimmed(), bool(trim))
+
+    def flat(
+        self, texts: Iterable[str], before: Sequence[int], after: Sequence[int], threads: int, /
+    ) -> "tuple[NDArray[np.uint32], NDArray[np.int64]]":
+        """The ids of all texts in one array, each between `before` and `after`, and their bounds."""
+        return self._encoder.flat(tuple(texts), before, after, min(threads, 2**16))
+
+
+def compile_encoder(
+    spec: Spec, *, special_as_text: bool = False, vectorized: bool = True
+) -> NativeEncoder:
+    """The kernel's encoder for a checked spec that `fits`. `vectorized` False forces plain C++."""
+    normalizing = normalizer_steps(spec.normalizer)
+    cutting = pre_tokenizer_steps(spec.pre_tokenizer)
+    model = spec.model
+    raw_bytes = _ends_in_bytes(cutting) and isinstance(model, BPE) and not model.byte_fallback
+    if raw_bytes:
+        cutting.pop()
+    is_random = isinstance(model, BPE) and bool(model.dropout)
+    cutter, cut_step = (None, 0) if is_random else _best_cutter(cutting, vectorized)
+    hidden = spec.special_contents if special_as_text else frozenset()
+    raw_tokens, normalized_tokens = _added_passes(spec, hidden)
+    encoder = _kernel.Encoder(
+        raw_tokens=raw_tokens,
+        normalizers=[step.kernel for step in normalizing],
+        normalized_tokens=normalized_tokens,
+        pre_tokenizers=[step.kernel for step in cutting],
+        model=compile_model(model, hidden, raw_bytes),
+        cutter=cutter,
+        cut_step=cut_step,
+        needs_spans=needs_spans(normalizing, cutting),
+    )
+    calls_python = any(step.calls_python for step in normalizing + cutting)
+    return NativeEncoder(encoder, "mixed" if calls_python else "kernel")
+
+
+def word_source(
+    normalizer: Normalizer | None, pre_tokenizer: PreTokenizer | None
+) -> _kernel.WordSource:
+    """What cuts a corpus for the kernel's trainers, exactly as an encoder would."""
+    normalizing, cutting = normalizer_steps(normalizer), pre_tokenizer_steps(pre_tokenizer)
+    raw_bytes = _ends_in_bytes(cutting)
+    steps = [step.kernel for step in normalizing + cutting[: len(cutting) - raw_bytes]]
+    return _kernel.WordCutter(steps, needs_spans(normalizing, cutting), raw_bytes)
+
+
+def _ends_in_bytes(cutting: list[Step]) -> bool:
+    return bool(cutting) and isinstance(cutting[-1].kernel, _kernel.SpellBytes)
+
+
+def _best_cutter(cutting: list[Step], vectorized: bool) -> tuple[_kernel.PatternCutter | None, int]:
+    """The safe cuts of the step that has most of them, and that step's place."""
+    best, best_place, rewrites = None, 0, 0
+    for place, step in reversed(list(enumerate(cutting))):
+        rewrites += not step.splits
+        if step.needs_origin or rewrites > _MOST_REWRITES_OF_CHUNKS:
+            break
+        rules = cut_rules(*step.split) if step.split else None
+        # An earlier step leaves less to do outside the cache, so it wins with somewhat fewer cuts.
+        if rules and (best is None or rules.density >= 0.7 * best.density):
+            best, best_place = rules, place
+    if best is None:
+        return None, 0
+    tables = best.classes, best.before, best.after, best.second, best.any_second
+    return _kernel.PatternCutter(*tables, vectorized), best_place
+
+
+def _added_passes(spec: Spec, rejected: frozenset[str]) -> list[_kernel.AddedPass]:
+    """The pass over the raw text, and the pass over the normalized text."""
+    strings = added_strings(spec)
+    passes = []
+    for normalized in (False, True):
+        entries = [
+            (strings[t.id], t.id, t.single_word, t.lstrip, t.rstrip, t.content in rejected)
+            for t in added_by_id(spec).values()
+            if t.normalized == normalized
+        ]
+        passes.append(_kernel.AddedPass(entries, table("white_space"), table("added_word")))
+    return passes
+
+
+@cache
+def _trimmed() -> _kernel.CharSet:
+    return _kernel.CharSet(array("I", (charset("white_space") | CharSet.of("Ġ")).bounds))

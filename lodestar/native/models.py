@@ -1,0 +1,104 @@
+"""A model's vocabulary and merges as the kernel's tables."""
+
+import weakref
+from collections.abc import Callable
+from typing import Any, TypeVar, assert_never
+
+from lodestar.native import _kernel
+from lodestar.spec import Spec
+from lodestar.spec.models import BPE, Model, Unigram, WordLevel, WordPiece
+
+_NO_ID = 2**32 - 1
+_UNKNOWN_PENALTY = 10.0
+
+_T = TypeVar("_T")
+
+# The rules, the encoder and the decoder share these. They go by identity, since hashing a model
+# would cost more than building them, and last as long as their model.
+_built: dict[tuple[int, str], Any] = {}
+
+
+def _once(model: Model, name: str, build: Callable[[], _T]) -> _T:
+    key = id(model), name
+    if key not in _built:
+        _built[key] = build()
+        weakref.finalize(model, _built.pop, key, None)
+    built: _T = _built[key]
+    return built
+
+
+def fits(spec: Spec) -> bool:
+    """Whether the kernel's tables can hold the model. Within the default limits they can."""
+    return _fits(spec.model) and all(token.id < _kernel.ID_BOUND for token in spec.added)
+
+
+def _fits(model: Model) -> bool:
+    if isinstance(model, Unigram):
+        return len(model.pieces) <= _kernel.ID_BOUND
+    if isinstance(model, BPE) and len(model.merges) > _kernel.MOST_MERGES:
+        return False
+    return _once(model, "fits", lambda: max(model.vocab.values(), default=0) < _kernel.ID_BOUND)
+
+
+def merges_resolve(model: BPE) -> bool:
+    """True if every merge has its prefix, and names and makes tokens. False proves nothing."""
+    return _fits(model) and _merges(model).complete
+
+
+def vocabulary(model: Model, hidden: frozenset[str] = frozenset()) -> _kernel.Vocabulary:
+    """The model's tokens, less the hidden ones."""
+    if hidden:
+        kept = {token: at for token, at in model.vocab.items() if token not in hidden}
+        return _kernel.Vocabulary(len(kept), kept, kept.values())
+    if isinstance(model, Unigram):
+        size = len(model.pieces)
+        return _once(model, "tokens", lambda: _kernel.Vocabulary(size, model.pieces, range(size)))
+    vocab = model.vocab
+    return _once(model, "tokens", lambda: _kernel.Vocabulary(len(vocab), vocab, vocab.values()))
+
+
+def _merges(model: BPE) -> _kernel.Merges:
+    return _once(model, "merges", lambda: _resolve(model, vocabulary(model)))
+
+
+def _resolve(model: BPE, tokens: _kernel.Vocabulary) -> _kernel.Merges:
+    return _kernel.Merges(tokens, model.merges, model.continuing_subword_prefix or "")
+
+
+def compile_model(model: Model, hidden: frozenset[str], raw_bytes: bool) -> _kernel.Model:
+    """The model, acting as if the tokens in `hidden` were absent, but for the unknown one.
+
+    With `raw_bytes`, a BPE model takes pieces that ByteLevel has not yet written in its alphabet.
+    """
+    hidden = frozenset(token for token in hidden - {_unknown(model)} if token in model.vocab)
+    tokens = vocabulary(model, hidden)
+    match model:
+        case BPE():
+            return _kernel.Bpe(
+                tokens,
+                _resolve(model, tokens) if hidden else _merges(model),
+                dropout=model.dropout or 0.0,
+                unk_token=model.unk_token,
+                prefix=model.continuing_subword_prefix or "",
+                suffix=model.end_of_word_suffix or "",
+                fuse_unk=model.fuse_unk,
+                byte_fallback=model.byte_fallback,
+                ignore_merges=model.ignore_merges,
+                raw_bytes=raw_bytes,
+            )
+        case WordPiece(_, unknown, prefix, longest):
+            return _kernel.WordPiece(tokens, unknown, prefix, min(longest, _NO_ID))
+        case WordLevel(_, unknown):
+            return _kernel.WordLevel(tokens, unknown)
+        case Unigram(_, scores, unk_id, byte_fallback):
+            penalty = min(scores, default=0.0) - _UNKNOWN_PENALTY
+            unknown_id = _NO_ID if unk_id is None else unk_id
+            return _kernel.Unigram(tokens, scores, penalty, unknown_id, byte_fallback)
+        case _:
+            assert_never(model)
+
+
+def _unknown(model: Model) -> str | None:
+    if isinstance(model, Unigram):
+        return None if model.unk_id is None else model.pieces[model.unk_id]
+    return model.unk_token

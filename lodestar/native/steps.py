@@ -1,0 +1,207 @@
+"""Normalizers and pre-tokenizers as chains of the kernel's few kinds of step."""
+
+from array import array
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cache, lru_cache
+from typing import NamedTuple, assert_never, get_args
+
+from lodestar import patterns
+from lodestar.native import _kernel
+from lodestar.pattern import Dfa, Node, finder, literal, parse, to_dfa
+from lodestar.pattern.nodes import Chars, Choice, Repeat
+from lodestar.spec import normalizers, pre_tokenizers
+from lodestar.spec.common import ByteLevel, Metaspace, Pattern, Replace
+from lodestar.spec.pre_tokenizers import Behavior
+from lodestar.unicode import CharSet, charset, table
+
+_NOTHING = array("I")
+_LONGEST_TEXT = 2**32
+
+
+class Step(NamedTuple):
+    """One step of the kernel, and what the encoder must know to arrange the chain."""
+
+    kernel: _kernel.Step
+    split: tuple[Dfa, Behavior, bool] | None = None
+    """For a split by a DFA: the DFA, the behaviour and whether it is inverted."""
+    calls_python: bool = False
+    needs_origin: bool = False
+    """Whether it asks if a piece begins where the original text does."""
+
+    @property
+    def splits(self) -> bool:
+        return isinstance(self.kernel, _kernel.Split | _kernel.FixedLength | _kernel.ScriptSplit)
+
+
+def normalizer_steps(normalizer: normalizers.Normalizer | None) -> list[Step]:
+    """The kernel's steps for a normalizer."""
+    return [part for step in normalizers.steps(normalizer).values() for part in _normalize(step)]
+
+
+def pre_tokenizer_steps(pre_tokenizer: pre_tokenizers.PreTokenizer | None) -> list[Step]:
+    """The kernel's steps for a pre-tokenizer."""
+    return [part for step in pre_tokenizers.steps(pre_tokenizer).values() for part in _cut(step)]
+
+
+def _normalize(step: normalizers.Step) -> Iterator[Step]:
+    match step:
+        case normalizers.NormalForm(form):
+            yield _normal_form(form)
+        case normalizers.Lowercase():
+            yield Step(_kernel.Translate(table("lowercase"), _NOTHING, _NOTHING))
+        case normalizers.Strip(left, right):
+            yield Step(_kernel.Strip(table("white_space"), left, right))
+        case normalizers.StripAccents():
+            yield Step(_kernel.Translate(_NOTHING, _NOTHING, table("mark")))
+        case normalizers.Prepend(prefix):
+            yield Step(_kernel.Prefix(prefix, False, False))
+        case Replace(pattern, content):
+            yield _replace(pattern, content)
+        case normalizers.Nmt():
+            yield Step(_kernel.Translate(_to_spaces("nmt_space"), _NOTHING, table("nmt_removed")))
+        case normalizers.ByteLevel():
+            yield Step(_kernel.SpellBytes())
+        case normalizers.BertNormalizer():
+            yield from _bert(step)
+        case normalizers.Precompiled(data):
+            yield Step(_kernel.Precompiled(data, table("grapheme")))
+        case _:
+            assert_never(step)
+
+
+def _bert(step: normalizers.BertNormalizer) -> Iterator[Step]:
+    if step.clean_text or step.handle_chinese_chars:
+        spaces = _to_spaces("white_space") if step.clean_text else _NOTHING
+        padded = table("bert_chinese") if step.handle_chinese_chars else _NOTHING
+        removed = table("bert_removed") if step.clean_text else _NOTHING
+        yield Step(_kernel.Translate(spaces, padded, removed))
+    strips = step.lowercase if step.strip_accents is None else step.strip_accents
+    if strips:
+        yield _normal_form("NFD")
+    if strips or step.lowercase:
+        lowered = table("lowercase") if step.lowercase else _NOTHING
+        yield Step(
+            _kernel.Translate(lowered, _NOTHING, table("bert_accent") if strips else _NOTHING)
+        )
+
+
+@cache
+def _normal_form(form: str) -> Step:
+    decompositions = table("compatible" if "K" in form else "canonical")
+    compositions = table("composition") if form.endswith("C") else _NOTHING
+    return Step(_kernel.NormalForm(table("combining_class"), decompositions, compositions))
+
+
+def _replace(pattern: Pattern, content: str) -> Step:
+    if not pattern.is_regex and len(pattern.text) == 1 and len(content) <= 64:
+        return Step(_kernel.Translate(_string_map({pattern.text: content}), _NOTHING, _NOTHING))
+    dfa = _pattern_dfa(pattern)
+    return Step(_kernel.Replace(_matcher(dfa or pattern), content), calls_python=dfa is None)
+
+
+def _to_spaces(name: str) -> "array[int]":
+    return _string_map(dict.fromkeys(charset(name).chars(), " "))
+
+
+def _string_map(images: Mapping[str, str]) -> "array[int]":
+    rows = ((ord(char), len(image), *map(ord, image)) for char, image in images.items())
+    return array("I", [number for row in rows for number in row])
+
+
+def _cut(step: pre_tokenizers.Step) -> Iterator[Step]:
+    match step:
+        case pre_tokenizers.Split(pattern, behavior, invert):
+            yield _split(_pattern_dfa(pattern) or pattern, behavior, invert)
+        case ByteLevel():
+            if step.add_prefix_space:
+                yield Step(_kernel.Prefix(" ", True, False))
+            if step.use_regex:
+                yield from _cut(pre_tokenizers.Split(Pattern(patterns.GPT2, True)))
+            yield Step(_kernel.SpellBytes())
+        case Metaspace():
+            yield from _metaspace(step)
+        case pre_tokenizers.Whitespace():
+            word = charset("word")
+            yield _keep(_run(word), _run(~(word | charset("white_space"))))
+        case pre_tokenizers.WhitespaceSplit():
+            yield _keep(_run(~charset("white_space")))
+        case pre_tokenizers.BertPreTokenizer():
+            punctuation = charset("punctuation")
+            yield _keep(Chars(punctuation), _run(~(punctuation | charset("white_space"))))
+        case pre_tokenizers.Punctuation(behavior):
+            yield _split_at(charset("punctuation"), behavior)
+        case pre_tokenizers.Digits(individual):
+            yield _split_at(charset("numeric"), "Isolated" if individual else "Contiguous")
+        case pre_tokenizers.CharDelimiterSplit(delimiter):
+            yield _keep(_run(~CharSet.of(delimiter)))
+        case pre_tokenizers.FixedLength(length):
+            yield Step(_kernel.FixedLength(min(length, _LONGEST_TEXT)))
+        case pre_tokenizers.UnicodeScripts():
+            yield Step(_kernel.ScriptSplit(table("script")))
+        case _:
+            assert_never(step)
+
+
+def _metaspace(step: Metaspace) -> Iterator[Step]:
+    yield _replace(Pattern(" ", False), step.replacement)
+    if step.prepend_scheme != "never":
+        first_only = step.prepend_scheme == "first"
+        yield Step(_kernel.Prefix(step.replacement, True, first_only), needs_origin=first_only)
+    if step.split:
+        yield _split_at(CharSet.of(step.replacement), "MergedWithNext")
+
+
+def _run(members: CharSet) -> Node:
+    return Repeat(Chars(members), 1, None)
+
+
+def _keep(*branches: Node) -> Step:
+    """Keep what the branches match, and drop the rest."""
+    return _split(_class_dfa(Choice(branches)), "Removed", True)
+
+
+def _split_at(members: CharSet, behavior: Behavior) -> Step:
+    # Contiguous has no safe cuts; isolating whole runs is the same, and has them.
+    if behavior == "Contiguous":
+        return _split(_class_dfa(_run(members)), "Isolated", False)
+    return _split(_class_dfa(Chars(members)), behavior, False)
+
+
+def _split(pattern: Dfa | Pattern, behavior: Behavior, invert: bool) -> Step:
+    step = _kernel.Split(_matcher(pattern), get_args(Behavior).index(behavior), invert)
+    if isinstance(pattern, Dfa):
+        return Step(step, (pattern, behavior, invert))
+    return Step(step, calls_python=True)
+
+
+def _matcher(pattern: Dfa | Pattern) -> _kernel.Matcher:
+    if isinstance(pattern, Pattern):
+        return _kernel.PythonMatcher(finder(pattern.text, pattern.is_regex))
+    return _kernel.DfaMatcher(
+        pattern.classes, pattern.class_count, pattern.transitions, pattern.accepting, pattern.starts
+    )
+
+
+@lru_cache(maxsize=64)
+def _pattern_dfa(pattern: Pattern) -> Dfa | None:
+    return to_dfa(parse(pattern.text) if pattern.is_regex else literal(pattern.text))
+
+
+@lru_cache(maxsize=64)
+def _class_dfa(node: Node) -> Dfa:
+    dfa = to_dfa(node)
+    assert dfa is not None, "runs of characters always have a DFA"
+    return dfa
+
+
+def needs_spans(normalizing: Iterable[Step], cutting: Iterable[Step]) -> bool:
+    """Whether only spans can tell which piece begins the original text.
+
+    The kernel can tell without them as long as no step has split the text or deleted from it.
+    """
+    disturbed = bool(list(normalizing))
+    for step in cutting:
+        if step.needs_origin and disturbed:
+            return True
+        disturbed = disturbed or step.splits
+    return False
