@@ -1,6 +1,36 @@
 """Reproduces HuggingFace `tokenizers` exactly, or refuses the file by name."""
 
+import importlib
+from typing import TYPE_CHECKING
+
+from lodestar import patterns
+from lodestar.encoding import Encoding
 from lodestar.errors import Refusal
 from lodestar.limits import Limits
+from lodestar.loading import load, loads
+from lodestar.tokenizer import Tokenizer
 
-__all__ = ["Limits", "Refusal"]
+# Imported on first use: name to module. A name that is a subpackage maps to itself.
+_LAZY = {
+    "train": "lodestar.train",
+}
+
+if TYPE_CHECKING:
+    from lodestar import train as train
+
+__all__ = ["Encoding", "Limits", "Refusal", "Tokenizer", "load", "loads", "patterns"]
+__all__ += _LAZY
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *_LAZY})
+
+
+if not TYPE_CHECKING:  # so that a type checker still reports a misspelt name
+
+    def __getattr__(name: str) -> object:
+        if name not in _LAZY:
+            raise AttributeError(f"module 'lodestar' has no attribute {name!r}")
+        module = importlib.import_module(_LAZY[name])
+        globals()[name] = module if module.__name__ == f"lodestar.{name}" else getattr(module, name)
+        return globals()[name]

@@ -1,6 +1,9 @@
 """Bounds on what a file may ask of the loader."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+
+# Past these, an id or a rank no longer fits the integers that hold it.
+_CEILINGS = {"max_merges": 2**29, "max_id": 2**32 - 1, "max_padding_length": 2**32 - 1}
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -16,3 +19,13 @@ class Limits:
     max_pattern_length: int = 8_192
     max_id: int = 2**24 - 1
     max_padding_length: int = 2**22
+
+    def __post_init__(self) -> None:
+        for name in (field.name for field in fields(self)):
+            value = getattr(self, name)
+            if type(value) is not int:
+                raise TypeError(f"{name} must be an int, not {value!r}")
+            if value < 0:
+                raise ValueError(f"{name} must not be negative, and is {value:,}")
+            if value > _CEILINGS.get(name, value):
+                raise ValueError(f"{name} can be at most {_CEILINGS[name]:,}, not {value:,}")

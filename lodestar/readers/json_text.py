@@ -34,16 +34,12 @@ class Repeating(dict[str, Any]):
     shadowed: list[tuple[str, Any]]
 
 
-def check_size(size: int, limits: Limits) -> None:
+def check_size(size: int, limits: Limits, source: str = "") -> None:
     """Refuse a file of this many bytes if it is past the limit."""
-    if size > limits.max_file_bytes:
-        raise past_limit(
-            "file-too-large",
-            "",
-            f"the file has at least {size:,} bytes",
-            "max_file_bytes",
-            limits.max_file_bytes,
-        )
+    if size > (limit := limits.max_file_bytes):
+        found = f"the file has at least {size:,} bytes"
+        refusal = past_limit("file-too-large", "", found, "max_file_bytes", limit)
+        raise Refusal(refusal.rule, refusal.where, refusal.reason, source)
 
 
 def decode_text(data: bytes) -> str:

@@ -1,5 +1,6 @@
 """Steps that add special tokens and set type ids."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -78,3 +79,19 @@ def steps(processor: Processor | None, where: str = "/post_processor") -> dict[s
     for at, member in enumerate(processor.processors):
         found |= steps(member, f"{where}/processors/{at}")
     return found
+
+
+def added_count(steps: Iterable[Step], is_pair: bool) -> int:
+    """How many tokens the steps say they insert, which is what truncation leaves room for."""
+    count = 0
+    for step in steps:
+        match step:
+            case BertProcessing():
+                count += 3 if is_pair else 2
+            case RobertaProcessing():
+                count += 4 if is_pair else 2
+            case TemplateProcessing():
+                sizes = {token.key: len(token.ids) for token in step.special_tokens}
+                items = step.pair if is_pair else step.single
+                count += sum(sizes.get(i.id, 0) for i in items if isinstance(i, SpecialItem))
+    return count

@@ -1,0 +1,113 @@
+"""From bytes to a checked Spec: choose the format, read, and apply the rules."""
+
+import gc
+from collections import Counter
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+
+from lodestar import rules
+from lodestar.errors import Refusal
+from lodestar.limits import Limits
+from lodestar.loading.sources import Located
+from lodestar.readers.faults import Report, raise_unless
+from lodestar.readers.structure import block_faults
+from lodestar.readers.tokenizer_json import Document
+from lodestar.rules.narrow import other_model
+from lodestar.spec import Spec
+from lodestar.spec.models import Unigram
+from lodestar.writers.numbers import storable
+from lodestar.writers.tokenizer_json import model_options, pipeline_blocks
+
+# Rules that would only repeat the news that this block could not be read.
+_ECHOES = {"decoder": "byte-fallback-decoder", "added_tokens": "special-id-not-in-vocab"}
+_LISTED_PER_RULE = 100
+
+
+def read_located(located: Located, limits: Limits, report: Report, only: str = "") -> Spec | None:
+    """Read and check a source. This is the one place where its format is chosen.
+
+    `only` names the one type of model to take.
+    """
+    return read_document(Document.parse(located.data, limits), limits, report, only)
+
+
+def read_document(document: Document, limits: Limits, report: Report, only: str) -> Spec | None:
+    """Report each fault of a tokenizer.json, in its structure and then in its meaning."""
+    if only and document.model_type not in (only, None):
+        raise other_model(only, str(document.model_type))
+    spec = document.read(report)
+    echoes = {_ECHOES.get(name) for name in document.dropped}
+    for refusal in rules.violations(spec, limits) if spec else ():
+        if refusal.rule not in echoes:
+            report(document.in_file(refusal))
+    return spec
+
+
+def read_strictly(located: Located, limits: Limits, report: Report, only: str = "") -> Spec:
+    """The Spec of a source, given a `report` that raises whatever is not waived."""
+    with naming(located.name), collector_paused():
+        spec = read_located(located, limits, report, only)
+    assert spec is not None, "a fault that leaves no model has been raised"
+    return spec
+
+
+def read_leniently(data: bytes, limits: Limits | None = None) -> tuple[Spec | None, list[Refusal]]:
+    """A file's refusals, up to 100 for each rule, and its Spec less the blocks that are damaged.
+
+    There is no Spec if the model cannot be read. It is fit to encode with only if every refusal
+    is waivable.
+    """
+    spec = None
+    refusals: list[Refusal] = []
+    counts: Counter[str] = Counter()
+
+    def note(refusal: Refusal) -> None:
+        counts[refusal.rule] += 1
+        if counts[refusal.rule] <= _LISTED_PER_RULE:
+            refusals.append(refusal)
+
+    try:
+        with collector_paused():
+            spec = read_located(Located(data), limits or Limits(), note)
+    except Refusal as refusal:
+        refusals.append(refusal)
+    return spec, refusals
+
+
+def checked(spec: Spec, limits: Limits, allow: Collection[str]) -> Spec:
+    """A Spec that was made in code, held to all that a file is, with scores that a file can hold."""
+    report = raise_unless(allow)
+    model = spec.model
+    options = {**model_options(model), "vocab": [] if isinstance(model, Unigram) else {}}
+    if options["type"] == "BPE":
+        options["merges"] = []
+    for name, block in {**pipeline_blocks(spec), "model": options}.items():
+        for fault in block_faults(name, block):
+            report(fault)
+    if isinstance(model, Unigram):
+        spec = replace(spec, model=replace(model, scores=storable(model.scores)))
+    rules.enforce(spec, limits, allow)
+    return spec
+
+
+@contextmanager
+def naming(source: str) -> Iterator[None]:
+    """Put the file's name on a refusal."""
+    try:
+        yield
+    except Refusal as refusal:
+        raise Refusal(refusal.rule, refusal.where, refusal.reason, source) from None
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """A parse makes no cycles, and looking for them among its many lists would double its time."""
+    if not gc.isenabled():
+        yield
+        return
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()

@@ -1,0 +1,59 @@
+"""`load` and its kin, which take any model and any pipeline."""
+
+from collections.abc import Collection
+
+from lodestar.limits import Limits
+from lodestar.loading.checking import checked, read_strictly
+from lodestar.loading.sources import Source, locate
+from lodestar.readers.faults import raise_unless
+from lodestar.spec import Spec
+from lodestar.tokenizer import Tokenizer
+
+DEFAULT_LIMITS = Limits()
+
+
+def load(
+    source: Source,
+    /,
+    *,
+    limits: Limits = DEFAULT_LIMITS,
+    allow: Collection[str] = (),
+    engine: str = "auto",
+    revision: str | None = None,
+    subfolder: str | None = None,
+) -> Tokenizer:
+    """Load a tokenizer that gives the oracle's output exactly, or raise a `Refusal`.
+
+    `source` is a file, a checkpoint folder, a hub id, `builtin:NAME`, bytes or a binary stream.
+    `allow` names the rules to waive. A source that cannot be reached raises OSError.
+    """
+    report = raise_unless(allow)
+    located = locate(source, limits=limits, revision=revision, subfolder=subfolder)
+    spec = read_strictly(located, limits, report)
+    del located  # the file's bytes need not stay while the engine builds its tables
+    return Tokenizer(spec, engine=engine)
+
+
+def loads(
+    text: str | bytes,
+    /,
+    *,
+    limits: Limits = DEFAULT_LIMITS,
+    allow: Collection[str] = (),
+    engine: str = "auto",
+) -> Tokenizer:
+    """`load`, from the text of a tokenizer.json."""
+    data = text.encode(errors="surrogatepass") if isinstance(text, str) else text
+    return load(data, limits=limits, allow=allow, engine=engine)
+
+
+def from_spec(
+    spec: Spec,
+    /,
+    *,
+    limits: Limits = DEFAULT_LIMITS,
+    allow: Collection[str] = (),
+    engine: str = "auto",
+) -> Tokenizer:
+    """Check a Spec that was made in code, then build its tokenizer."""
+    return Tokenizer(checked(spec, limits, allow), engine=engine)

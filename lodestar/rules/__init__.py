@@ -1,0 +1,32 @@
+"""The rules of meaning: what a well-formed Spec must also satisfy before it may encode."""
+
+from collections.abc import Collection, Iterator
+
+from lodestar.errors import Refusal
+from lodestar.limits import Limits
+from lodestar.readers.faults import WAIVABLE, raise_unless
+from lodestar.rules import added, finishing, model, steps
+from lodestar.spec import Spec
+
+__all__ = ["WAIVABLE", "enforce", "violations"]
+
+
+def violations(spec: Spec, limits: Limits | None = None) -> Iterator[Refusal]:
+    """Every rule that the spec breaks, found as the iterator is read."""
+    limits = limits or Limits()
+    yield from model.violations(spec.model, limits)
+    can_normalize = True
+    for refusal in steps.violations(spec, limits):
+        can_normalize &= not refusal.where.startswith("/normalizer")
+        yield refusal
+    yield from added.violations(spec, limits)
+    if can_normalize:
+        yield from added.normalized_violations(spec, limits)
+    yield from finishing.violations(spec, limits)
+
+
+def enforce(spec: Spec, limits: Limits | None = None, allow: Collection[str] = ()) -> None:
+    """Raise the first violation that is not waived."""
+    report = raise_unless(allow)
+    for refusal in violations(spec, limits):
+        report(refusal)

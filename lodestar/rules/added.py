@@ -1,0 +1,68 @@
+"""Rules about added tokens."""
+
+from collections.abc import Iterator
+
+from lodestar.errors import Refusal
+from lodestar.limits import Limits
+from lodestar.readers.faults import show
+from lodestar.readers.models import count_faults
+from lodestar.reference.normalizers import compile_normalizer, run_normalizer
+from lodestar.rules.bounds import id_violations, length_violations, model_ids
+from lodestar.spec import Spec
+
+
+def violations(spec: Spec, limits: Limits) -> Iterator[Refusal]:
+    """Every rule that the added tokens break as they are written."""
+    if not spec.added_tokens:
+        return
+    yield from count_faults("/added_tokens", len(spec.added_tokens), limits)
+    given = {token.content: token.id for token in spec.added}
+    taken = model_ids(spec.model)
+    for at, token in enumerate(spec.added_tokens):
+        where = f"/added_tokens/{at}"
+        if not token.content:
+            reason = "it is empty, and tokenizers would silently drop it. Remove the entry."
+            yield Refusal("added-token-empty", f"{where}/content", reason)
+            continue
+        real_id = given[token.content]
+        yield from length_violations(token.content, f"{where}/content", limits)
+        yield from id_violations(max(token.id, real_id), f"{where}/id", limits)
+        if token.id != real_id:
+            fault = f"is written with id {show(token.id)}, but tokenizers would give it {real_id}"
+            yield _conflict(where, token.content, f"{fault}. Write that id")
+        elif real_id in taken and token.content not in spec.model.vocab:
+            fault = f"has id {real_id}, as does {show(spec.model.vocab.token(real_id))}"
+            yield _conflict(where, token.content, f"{fault}. Close the gaps between the ids")
+
+
+def _conflict(where: str, content: str, fault: str) -> Refusal:
+    reason = f"{show(content)} {fault}, or put the token in the model's vocabulary."
+    return Refusal("added-token-id-conflict", f"{where}/id", reason)
+
+
+def normalized_violations(spec: Spec, limits: Limits) -> Iterator[Refusal]:
+    """Every rule that the added tokens break once a sound normalizer has run on them."""
+    places = {token.content: at for at, token in enumerate(spec.added_tokens) if token.normalized}
+    if not places or spec.normalizer is None:
+        return
+    steps = compile_normalizer(spec.normalizer)
+    owners: dict[str, str] = {}
+    for content in (token.content for token in spec.added if token.normalized):
+        where = f"/added_tokens/{places[content]}/content"
+        try:
+            text = run_normalizer(steps, content)
+        except ValueError as error:
+            yield _misfit("added-token-unusable", where, content, f"cannot be normalized: {error}")
+            continue
+        if not text:
+            fault = "normalizes to nothing, which makes tokenizers panic"
+            yield _misfit("added-token-empty", where, content, fault)
+        elif too_long := next(length_violations(text, where, limits), None):
+            yield too_long
+        elif (owner := owners.setdefault(text, content)) != content:
+            fault = f"normalizes as {show(owner)} does, so which of them matches would vary"
+            yield _misfit("added-token-ambiguous", where, content, fault)
+
+
+def _misfit(rule: str, where: str, content: str, fault: str) -> Refusal:
+    return Refusal(rule, where, f"{show(content)} {fault}. Remove it, or set normalized to false.")

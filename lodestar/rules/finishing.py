@@ -1,0 +1,133 @@
+"""Rules about post-processors, truncation and padding."""
+
+from collections.abc import Iterator
+
+from lodestar.errors import Refusal, pointer
+from lodestar.limits import Limits
+from lodestar.readers.faults import past_limit, show
+from lodestar.rules.bounds import id_violations, model_ids
+from lodestar.spec import Padding, Spec, Truncation
+from lodestar.spec.processors import (
+    BertProcessing,
+    RobertaProcessing,
+    SequenceItem,
+    SpecialItem,
+    Step,
+    TemplateProcessing,
+    added_count,
+    steps,
+)
+
+
+def violations(spec: Spec, limits: Limits) -> Iterator[Refusal]:
+    """Every rule that the steps after the model break."""
+    processors = steps(spec.post_processor)
+    for where, step in processors.items():
+        if isinstance(step, TemplateProcessing):
+            yield from _template(step, where)
+    yield from _chain(processors)
+    yield from _special_ids(spec, dict(_inserted_ids(processors, spec.padding)), limits)
+    if spec.truncation:
+        yield from _truncation(spec.truncation, added_count(processors.values(), is_pair=False))
+    if spec.padding:
+        yield from _padding(spec.padding, limits)
+
+
+def _template(step: TemplateProcessing, where: str) -> Iterator[Refusal]:
+    keys = {token.key for token in step.special_tokens}
+    for name, items, texts in (("single", step.single, ["A"]), ("pair", step.pair, ["A", "B"])):
+        for at, item in enumerate(items):
+            if isinstance(item, SpecialItem) and item.id not in keys:
+                yield Refusal(
+                    "template-token-undefined",
+                    f"{where}/{name}/{at}/SpecialToken/id",
+                    f"{show(item.id)} is not in special_tokens, and tokenizers panics on it. "
+                    "Define it there.",
+                )
+        named = sorted({item.id for item in items if isinstance(item, SequenceItem)})
+        if named != texts:
+            yield Refusal(
+                "template-sequence-misused",
+                f"{where}/{name}",
+                f"the template names {' and '.join(named) or 'no text'}, so it would drop a text "
+                f"or ask for one that is not there. Name {' and '.join(texts)}.",
+            )
+    for token in step.special_tokens:
+        if len(token.ids) != len(token.tokens):
+            yield Refusal(
+                "template-token-lengths",
+                where + pointer("special_tokens", token.key),
+                f"there are {len(token.ids)} ids and {len(token.tokens)} tokens, so an encoding's "
+                "lists would differ in length. Give one token for each id.",
+            )
+
+
+def _chain(processors: dict[str, Step]) -> Iterator[Refusal]:
+    """A template hands on one part per item, and takes one part or two."""
+    parts = 1
+    for where, step in processors.items():
+        if not isinstance(step, TemplateProcessing):
+            continue
+        if parts > 2:
+            yield Refusal(
+                "template-chain",
+                where,
+                f"an earlier template hands this one {parts} parts for a single text, and "
+                "tokenizers panics on more than two. Write the two templates as one.",
+            )
+            return
+        parts = len(step.single if parts == 1 else step.pair)
+
+
+def _inserted_ids(
+    processors: dict[str, Step], padding: Padding | None
+) -> Iterator[tuple[str, int]]:
+    for where, step in processors.items():
+        if isinstance(step, BertProcessing | RobertaProcessing):
+            yield f"{where}/sep/1", step.sep[1]
+            yield f"{where}/cls/1", step.cls[1]
+        elif isinstance(step, TemplateProcessing):
+            for token in step.special_tokens:
+                for at, token_id in enumerate(token.ids):
+                    yield where + pointer("special_tokens", token.key, "ids", at), token_id
+    if padding:
+        yield "/padding/pad_id", padding.pad_id
+
+
+def _special_ids(spec: Spec, inserted: dict[str, int], limits: Limits) -> Iterator[Refusal]:
+    added = {token.id for token in spec.added}
+    own = () if added.issuperset(inserted.values()) else model_ids(spec.model)
+    for where, token_id in inserted.items():
+        if token_id > limits.max_id:
+            yield from id_violations(token_id, where, limits)
+        elif token_id not in added and token_id not in own:
+            yield Refusal(
+                "special-id-not-in-vocab",
+                where,
+                f"no token has the id {token_id}, so it would be emitted and decode to nothing. "
+                "Write the id that the token has, or add the token.",
+            )
+
+
+def _truncation(truncation: Truncation, inserted: int) -> Iterator[Refusal]:
+    room = truncation.max_length - inserted
+    if room < 0:
+        fault = "so nothing would be cut. Raise max_length"
+    elif truncation.stride >= max(room, 1):
+        fault = f"so a stride of {truncation.stride} could never advance. Keep it below {room}"
+    else:
+        return
+    yield Refusal(
+        "truncation-impossible",
+        "/truncation",
+        f"max_length is {truncation.max_length} and special tokens take {inserted}, {fault}.",
+    )
+
+
+def _padding(padding: Padding, limits: Limits) -> Iterator[Refusal]:
+    limit = limits.max_padding_length
+    lengths = {"strategy/Fixed": padding.length, "pad_to_multiple_of": padding.pad_to_multiple_of}
+    for name, length in lengths.items():
+        if length and length > limit:
+            where, found = f"/padding/{name}", f"the length is {show(length)}"
+            yield past_limit("padding-too-long", where, found, "max_padding_length", limit)

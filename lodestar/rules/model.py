@@ -1,0 +1,176 @@
+"""Rules about the model. Each is checked in bulk, and the culprit is sought only on failure."""
+
+from collections.abc import Collection, Iterator
+from itertools import chain, count
+from operator import eq
+
+from lodestar.errors import Refusal, pointer
+from lodestar.limits import Limits
+from lodestar.readers.faults import show
+from lodestar.readers.models import count_faults
+from lodestar.readers.structure import negative_number
+from lodestar.rules.bounds import id_violations, length_violations
+from lodestar.spec.models import BPE, Model, Unigram
+from lodestar.spec.vocab import Vocab
+
+_NEVER_IN_UTF8 = frozenset([0xC0, 0xC1, *range(0xF5, 0x100)])
+_MAX_CHARACTER_BYTES = 4
+
+
+def violations(model: Model, limits: Limits) -> Iterator[Refusal]:
+    """Every rule that the model breaks."""
+    tokens = model.pieces if isinstance(model, Unigram) else model.vocab.keys()
+    yield from count_faults("/model/vocab", len(tokens), limits)
+    yield from _lengths(tokens, limits)
+    if isinstance(model, Unigram):
+        yield from _pieces(model, limits)
+        yield from _unk_id(model)
+    else:
+        yield from _ids(model.vocab, limits)
+        yield from _unk_token(model.unk_token, model.vocab)
+    if isinstance(model, BPE):
+        yield from count_faults("/model/merges", len(model.merges), limits)
+        if not merges_are_sound(model):
+            yield from _merges(model)
+        yield from _dropout(model.dropout)
+    if isinstance(model, BPE | Unigram) and model.byte_fallback:
+        needed = [byte for byte in missing_bytes(model.vocab) if _can_be_needed(byte, model)]
+        yield from incomplete_fallback(needed, "text that needs one would be lost or unknown")
+
+
+def merges_are_sound(model: BPE) -> bool:
+    """Whether no merge breaks a rule. False only means that each must be looked at."""
+    if model.continuing_subword_prefix:
+        return False
+    tokens = set(model.vocab.keys())
+    return tokens.issuperset(chain.from_iterable(model.merges)) and all(
+        map(tokens.__contains__, map("".join, model.merges))
+    )
+
+
+def missing_bytes(vocab: Vocab) -> list[int]:
+    """The bytes that have no `<0xXX>` piece."""
+    return [byte for byte in range(256) if f"<0x{byte:02X}>" not in vocab]
+
+
+def incomplete_fallback(missing: list[int], effect: str) -> Iterator[Refusal]:
+    """The refusal for byte fallback without these bytes' pieces, if there are any."""
+    if missing:
+        yield Refusal(
+            "byte-fallback-incomplete",
+            "/model/vocab",
+            f"byte_fallback is on, but the vocabulary lacks {len(missing)} of the byte pieces, "
+            f"from <0x{missing[0]:02X}>: {effect}. Add them, or turn byte_fallback off.",
+        )
+
+
+def _can_be_needed(byte: int, model: BPE | Unigram) -> bool:
+    if byte >= 0x80:
+        return byte not in _NEVER_IN_UTF8
+    affix = isinstance(model, BPE) and (model.continuing_subword_prefix or model.end_of_word_suffix)
+    return bool(affix) or chr(byte) not in model.vocab
+
+
+def _lengths(tokens: Collection[str], limits: Limits) -> Iterator[Refusal]:
+    surely_fits = limits.max_token_length // _MAX_CHARACTER_BYTES
+    if max(map(len, tokens), default=0) > surely_fits:
+        for token in tokens:
+            if len(token) > surely_fits:
+                yield from length_violations(token, "/model/vocab", limits)
+
+
+def _ids(vocab: Vocab, limits: Limits) -> Iterator[Refusal]:
+    ids = vocab.values()
+    if len(ids) <= limits.max_id + 1 and all(map(eq, ids, count())):
+        return
+    if min(ids) >= 0 and max(ids) <= limits.max_id and len(set(ids)) == len(ids):
+        return
+    owners: dict[int, str] = {}
+    for token, token_id in vocab.items():
+        if token_id < 0:
+            yield negative_number(token_id, "model", "vocab", token)
+        elif token_id > limits.max_id:
+            yield from id_violations(token_id, pointer("model", "vocab", token), limits)
+        elif (owner := owners.setdefault(token_id, token)) != token:
+            yield Refusal(
+                "duplicate-id",
+                pointer("model", "vocab", token),
+                f"the id {token_id} also belongs to {show(owner)}, so what it decodes to would "
+                "vary from run to run. Give each token its own id.",
+            )
+
+
+def _pieces(model: Unigram, limits: Limits) -> Iterator[Refusal]:
+    last = len(model.pieces) - 1
+    yield from id_violations(last, pointer("model", "vocab", limits.max_id + 1), limits)
+    if len(set(model.pieces)) == len(model.pieces):
+        return
+    firsts: dict[str, int] = {}
+    for at, piece in enumerate(model.pieces):
+        if (first := firsts.setdefault(piece, at)) != at:
+            yield Refusal(
+                "duplicate-piece",
+                pointer("model", "vocab", at),
+                f"the piece {show(piece)} is also entry {first}, whose id would never be used. "
+                "Rename one of the two.",
+            )
+
+
+def _unk_id(model: Unigram) -> Iterator[Refusal]:
+    if model.unk_id is None:
+        yield Refusal(
+            "unk-not-in-vocab",
+            "/model/unk_id",
+            "there is no unknown piece, so encoding would fail on the first text that the pieces "
+            "do not cover. Set unk_id to that piece's position.",
+        )
+    elif not 0 <= model.unk_id < len(model.pieces):
+        yield Refusal(
+            "unk-id-out-of-range",
+            "/model/unk_id",
+            f"found {show(model.unk_id)}, but there are {len(model.pieces):,} pieces. "
+            "Set it to the unknown piece's position.",
+        )
+
+
+def _unk_token(token: str | None, vocab: Vocab) -> Iterator[Refusal]:
+    if token is not None and token not in vocab:
+        yield Refusal(
+            "unk-not-in-vocab",
+            "/model/unk_token",
+            f"{show(token)} is not in the model's vocabulary, so encoding would fail on the first "
+            "text that it does not cover. Add the token there, or name one that is.",
+        )
+
+
+def _merges(model: BPE) -> Iterator[Refusal]:
+    tokens, prefix = model.vocab.keys(), model.continuing_subword_prefix or ""
+    for at, (left, right) in enumerate(model.merges):
+        if left not in tokens or right not in tokens:
+            rule, absent = "merge-part-not-in-vocab", right if left in tokens else left
+            fault = f"uses {show(absent)}, which is not in the vocabulary"
+        elif not right.startswith(prefix):
+            rule = "merge-lacks-prefix"
+            fault = f"has no {show(prefix)} on its right half, which would lose its start instead"
+        elif (result := left + right[len(prefix) :]) not in tokens:
+            rule = "merge-result-not-in-vocab"
+            fault = f"makes {show(result)}, which is not in the vocabulary"
+        else:
+            continue
+        yield Refusal(
+            rule,
+            pointer("model", "merges", at),
+            f"the merge of {show(left)} and {show(right)} {fault}. "
+            "Remove it, or use the vocabulary that these merges were trained with.",
+        )
+
+
+def _dropout(dropout: float | None) -> Iterator[Refusal]:
+    if not dropout:
+        return
+    if 0 < dropout <= 1:
+        rule, effect = "saved-dropout", "merges would be skipped by chance and ids would vary"
+    else:
+        rule, effect = "dropout-out-of-range", "a probability lies between 0 and 1"
+    reason = f"found {dropout}: {effect}. Set it to null to encode without dropout."
+    yield Refusal(rule, "/model/dropout", reason)

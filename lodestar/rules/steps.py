@@ -1,0 +1,133 @@
+"""Rules about normalizers, pre-tokenizers and decoders."""
+
+from collections.abc import Iterator
+
+from lodestar.errors import Refusal
+from lodestar.limits import Limits
+from lodestar.pattern import PatternInvalid, PatternUnsupported, finder, parse
+from lodestar.readers.faults import past_limit, show
+from lodestar.spec import Spec, decoders, normalizers, pre_tokenizers
+from lodestar.spec.common import ByteLevel, Metaspace, Pattern, Replace
+from lodestar.spec.models import BPE, Unigram
+
+_OPENINGS = [*map(chr, range(0x20, 0x7F)), *"\té中"]
+
+
+def violations(spec: Spec, limits: Limits) -> Iterator[Refusal]:
+    """Every rule that these steps break, alone or together."""
+    for where, normalizer in normalizers.steps(spec.normalizer).items():
+        yield from _normalizer(normalizer, where, limits)
+    for where, step in pre_tokenizers.steps(spec.pre_tokenizer).items():
+        if isinstance(step, pre_tokenizers.Split):
+            yield from _pattern(step.pattern, where, limits)
+        elif isinstance(step, Metaspace):
+            yield from _second_escape(spec.normalizer, where)
+        elif step == pre_tokenizers.FixedLength(0):
+            reason = "found 0, on which tokenizers panics. Use a length of 1 or more."
+            yield Refusal("fixed-length-zero", f"{where}/length", reason)
+    for where, decoder in decoders.steps(spec.decoder).items():
+        if isinstance(decoder, Replace):
+            yield from _pattern(decoder.pattern, where, limits)
+    if isinstance(spec.model, BPE | Unigram) and spec.model.byte_fallback:
+        yield from _fallback_decoder(spec.decoder)
+
+
+def _normalizer(step: normalizers.Step, where: str, limits: Limits) -> Iterator[Refusal]:
+    match step:
+        case Replace(pattern, content):
+            yield from (faults := list(_pattern(pattern, where, limits)))
+            if content and not faults and _matches_nothing_at_start(pattern):
+                found = f"{show(pattern.text)} inserts text at an empty match at the start"
+                yield _empty_edit(_pattern_place(pattern, where), found)
+        case normalizers.Prepend(""):
+            yield _empty_edit(f"{where}/prepend", "it prepends nothing")
+        case normalizers.Precompiled(table) if fault := _charsmap_fault(table):
+            yield Refusal(
+                "charsmap-invalid",
+                f"{where}/precompiled_charsmap",
+                f"the table {fault}, and tokenizers panics on it. "
+                "Convert the SentencePiece model again, or remove this step.",
+            )
+
+
+def _pattern_place(pattern: Pattern, where: str) -> str:
+    return f"{where}/pattern/{'Regex' if pattern.is_regex else 'String'}"
+
+
+def _pattern(pattern: Pattern, component: str, limits: Limits) -> Iterator[Refusal]:
+    where, limit = _pattern_place(pattern, component), limits.max_pattern_length
+    if (size := len(pattern.text.encode())) > limit:
+        found = f"the pattern has {size:,} bytes"
+        yield past_limit("pattern-too-long", where, found, "max_pattern_length", limit)
+    elif pattern.is_regex:
+        try:
+            parse(pattern.text)
+        except PatternInvalid as error:
+            reason = f"{show(pattern.text)} does not compile in Oniguruma: {error}. Correct it."
+            yield Refusal("pattern-invalid", where, reason)
+        except PatternUnsupported as error:
+            reason = f"{show(pattern.text)} cannot be matched exactly: {error}. Rewrite that part."
+            yield Refusal("pattern-unsupported", where, reason)
+
+
+def _matches_nothing_at_start(pattern: Pattern) -> bool:
+    """Tried on texts that open with each of the commonest characters, and the pattern's own."""
+    if not pattern.is_regex:
+        return not pattern.text
+    find = finder(pattern.text, True)
+    return any((0, 0) in find(text) for text in {*_OPENINGS, *pattern.text})
+
+
+def _empty_edit(where: str, found: str) -> Refusal:
+    return Refusal(
+        "empty-match-edit",
+        where,
+        f"{found}, which leaves offsets that make tokenizers panic in a later step. "
+        "Remove this step; to put text in front, use a Prepend of that text.",
+    )
+
+
+def _charsmap_fault(table: bytes) -> str | None:
+    """What can be seen without a text. Each look-up checks its own bounds as well."""
+    units = int.from_bytes(table[:4], "little") // 4
+    if len(table) < 4 + 4 * units:
+        return "is cut short"
+    if not units:
+        return "has an empty trie"
+    root = int.from_bytes(table[4:8], "little")
+    if (root >> 10) << (8 if root & 0x200 else 0) & ~0xFF >= units:
+        return "starts outside its trie"
+    try:
+        table[4 + 4 * units :].decode()
+    except UnicodeDecodeError:
+        return "has replacements that are not UTF-8"
+    return None
+
+
+def _second_escape(normalizer: normalizers.Normalizer | None, where: str) -> Iterator[Refusal]:
+    steps = normalizers.steps(normalizer).values()
+    if any(isinstance(step, normalizers.Prepend) for step in steps) and any(
+        isinstance(step, Replace) and step.pattern.text == " " for step in steps
+    ):
+        yield Refusal(
+            "escape-declared-twice",
+            where,
+            "Metaspace escapes spaces, and so do the normalizer's Prepend and Replace; the two "
+            "disagree on when to prepend. Keep the one that the model was trained with.",
+        )
+
+
+def _fallback_decoder(decoder: decoders.Decoder | None) -> Iterator[Refusal]:
+    fault = "the decoder has no ByteFallback step"
+    for step in decoders.steps(decoder).values():
+        if isinstance(step, decoders.ByteFallback):
+            return
+        if isinstance(step, decoders.Fuse | ByteLevel | decoders.WordPiece):
+            fault = f"the decoder's {type(step).__name__} step runs before any ByteFallback"
+            break
+    yield Refusal(
+        "byte-fallback-decoder",
+        "/decoder",
+        f"byte_fallback is on, but {fault}, so é could decode as <0xC3><0xA9>. "
+        "Put a ByteFallback step first.",
+    )
