@@ -36,6 +36,12 @@ class Batch:
             return [line.decode() for line in io.BytesIO(self.content) if line != b"\n"]
         return [line.decode() for line in self.content.split(b"\n") if line]
 
+    def training_texts(self) -> list[str]:
+        """What a trainer cuts: empty lines too, which the oracle's trainers count."""
+        if isinstance(self.content, list):
+            return self.content
+        return [line.decode() for line in io.BytesIO(self.content)]
+
 
 class BadRecord(ValueError):
     """A line or row that holds no document. `line` counts from 1."""

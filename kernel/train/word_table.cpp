@@ -1,0 +1,218 @@
+#include "train/word_table.hpp"
+
+#include <bit>
+#include <stdexcept>
+
+#include "hash.hpp"
+
+namespace lodestar::train {
+namespace {
+
+static_assert(std::endian::native == std::endian::little, "dumps are little-endian");
+
+constexpr int kTagBits = 26;
+constexpr u64 kTagMask = (u64{1} << kTagBits) - 1;
+constexpr size_t kTaskBytes = 1 << 16;
+constexpr size_t kGathererBytes = 1 << 23;
+constexpr size_t kAhead = 8;
+
+size_t shard_of(u64 hash) { return hash >> 58; }
+
+// A word of up to 8 bytes as a number, read without a loop. Words of one length never collide.
+u64 short_word(const char* data, size_t size) {
+    if (size >= 4)
+        return load<u32>(data) | u64{load<u32>(data + size - 4)} << 32;
+    if (size == 0) return 0;
+    return u8(data[0]) | u8(data[size / 2]) << 8 | u8(data[size - 1]) << 16;
+}
+
+bool same(std::string_view a, std::string_view b) {
+    if (a.size() != b.size()) return false;
+    return a.size() <= 8 ? short_word(a.data(), a.size()) == short_word(b.data(), b.size()) : a == b;
+}
+
+void write_record(char* to, std::string_view word, u64 count) {
+    u32 size = static_cast<u32>(word.size());
+    std::memcpy(to, &count, 8);
+    std::memcpy(to + 8, &size, 4);
+    std::copy(word.begin(), word.end(), to + WordSet::kHeader);
+}
+
+}  // namespace
+
+void WordSet::add(std::string_view word, u64 hash, u64 count) {
+    size_t mask = slots_.size() - 1, at = hash & mask;
+    for (; slots_[at]; at = (at + 1) & mask) {
+        size_t record = (slots_[at] >> kTagBits) - 1;
+        if (((slots_[at] ^ hash) & kTagMask) == 0 && same(word_at(record), word)) {
+            count += load<u64>(&records_[record]);
+            std::memcpy(&records_[record], &count, 8);
+            return;
+        }
+    }
+    if (word.size() >= kNone) throw std::length_error("a word is longer than 4 GiB");
+    size_t record = records_.extend(kHeader + word.size());
+    write_record(&records_[record], word, count);
+    slots_[at] = (record + 1) << kTagBits | (hash & kTagMask);
+    if (++size_ * 2 > slots_.size()) grow();
+}
+
+void WordSet::grow() {
+    auto old = std::exchange(slots_, std::vector<u64>(slots_.size() * 2));
+    size_t mask = slots_.size() - 1;
+    for (u64 slot : old) {
+        if (!slot) continue;
+        size_t at = (mask <= kTagMask ? slot : hash_bytes(word_at((slot >> kTagBits) - 1))) & mask;
+        while (slots_[at]) at = (at + 1) & mask;
+        slots_[at] = slot;
+    }
+}
+
+void WordSet::clear() {
+    records_.clear();
+    std::ranges::fill(slots_, 0);
+    size_ = 0;
+}
+
+void WordTable::gather(const WordSource& source, std::span<const std::string_view> documents,
+                       WordSet& words) {
+    source.cut(documents, [&](std::span<const std::string_view> batch) {
+        u64 hashes[kAhead];
+        for (size_t at = 0; at < batch.size() + kAhead; ++at) {
+            u64& hash = hashes[at % kAhead];
+            if (at >= kAhead && !batch[at - kAhead].empty()) words.add(batch[at - kAhead], hash, 1);
+            if (at < batch.size()) words.expect(hash = hash_bytes(batch[at]));
+        }
+        if (words.memory_bytes() > kGathererBytes) flush(words);
+    });
+}
+
+void WordTable::flush(WordSet& words) {
+    struct Entry {
+        std::string_view word;
+        u64 hash, count;
+    };
+    std::array<std::vector<Entry>, kShards> by_shard;
+    words.each([&](std::string_view word, u64 count) {
+        u64 hash = hash_bytes(word);
+        by_shard[shard_of(hash)].push_back({word, hash, count});
+    });
+    for (size_t shard = 0; shard < kShards; ++shard) {
+        const std::vector<Entry>& entries = by_shard[shard];
+        std::lock_guard lock(locks_[shard]);
+        for (size_t at = 0; at < entries.size(); ++at) {
+            if (at + kAhead < entries.size()) shards_[shard].expect(entries[at + kAhead].hash);
+            shards_[shard].add(entries[at].word, entries[at].hash, entries[at].count);
+        }
+    }
+    words.clear();
+}
+
+void WordTable::count(const WordSource& source, std::span<const std::string_view> documents,
+                      size_t threads, const Pulse& pulse) {
+    std::vector<size_t> bounds = {0};
+    for (size_t at = 0, bytes = 0; at < documents.size(); ++at) {
+        bytes += documents[at].size();
+        if (bytes < kTaskBytes && at + 1 < documents.size()) continue;
+        bounds.push_back(at + 1);
+        bytes = 0;
+    }
+    size_t tasks = bounds.size() - 1;
+    gatherers_.resize(std::max({gatherers_.size(), std::min(threads, tasks), size_t{1}}));
+    in_parallel(tasks, threads, pulse, [&](size_t task, size_t worker) {
+        gather(source, documents.subspan(bounds[task], bounds[task + 1] - bounds[task]),
+               gatherers_[worker].words);
+    });
+}
+
+void WordTable::count_lines(const WordSource& source, std::string_view lines, size_t threads,
+                            const Pulse& pulse) {
+    std::vector<std::string_view> documents;
+    while (!lines.empty()) {
+        size_t length = std::min(lines.find('\n'), lines.size() - 1) + 1;
+        documents.push_back(lines.substr(0, length));
+        lines.remove_prefix(length);
+    }
+    count(source, documents, threads, pulse);
+}
+
+void WordTable::settle(size_t threads) {
+    in_parallel(gatherers_.size(), threads, [] {},
+                [&](size_t at, size_t) { flush(gatherers_[at].words); });
+    gatherers_.clear();
+}
+
+void WordTable::add(std::string_view word, u64 count) {
+    u64 hash = hash_bytes(word);
+    shards_[shard_of(hash)].add(word, hash, count);
+}
+
+void WordTable::add_table(const WordTable& other, u64 floor, const Pulse& pulse) {
+    other.each(pulse, [&](std::string_view word, u64 count) {
+        if (count >= floor) add(word, count);
+    });
+}
+
+void WordTable::add_dump(std::string_view dump, const Pulse& pulse) {
+    for (size_t done = 0; !dump.empty(); ++done) {
+        size_t size = dump.size() < WordSet::kHeader ? 0 : load<u32>(dump.data() + 8);
+        if (size == 0 || size > dump.size() - WordSet::kHeader)
+            throw std::invalid_argument("a record of the word counts is cut short");
+        add(dump.substr(WordSet::kHeader, size), load<u64>(dump.data()));
+        dump.remove_prefix(WordSet::kHeader + size);
+        if (done % 4096 == 0) pulse();
+    }
+}
+
+std::string WordTable::dump(const Pulse& pulse) const {
+    std::vector<std::pair<std::string_view, u64>> words;
+    size_t bytes = 0, compared = 0;
+    each(pulse, [&](std::string_view word, u64 count) {
+        words.emplace_back(word, count);
+        bytes += WordSet::kHeader + word.size();
+    });
+    std::ranges::sort(words, [&](const auto& a, const auto& b) {
+        if (++compared % 65536 == 0) pulse();
+        return a.first < b.first;
+    });
+    std::string records(bytes, '\0');
+    char* to = records.data();
+    for (auto [word, count] : words) {
+        write_record(to, word, count);
+        to += WordSet::kHeader + word.size();
+    }
+    return records;
+}
+
+size_t WordTable::size() const {
+    size_t total = 0;
+    for (const WordSet& shard : shards_) total += shard.size();
+    return total;
+}
+
+size_t WordTable::memory_bytes() const {
+    size_t total = 0;
+    for (const WordSet& shard : shards_) total += shard.memory_bytes();
+    return total;
+}
+
+std::pair<u64, u64> WordTable::totals() const {
+    u64 occurrences = 0, bytes = 0;
+    each([] {}, [&](std::string_view word, u64 count) {
+        occurrences += count;
+        bytes += count * word.size();
+    });
+    return {occurrences, bytes};
+}
+
+std::map<u32, u64> WordTable::form_counts(bool raw, const Pulse& pulse) const {
+    PairMap<u64> counts;
+    each(pulse, [&](std::string_view word, u64 count) {
+        each_form(word, raw, [&](u32 form) { counts[form] += count; });
+    });
+    std::map<u32, u64> sorted;
+    counts.each([&](u64 form, u64 count) { sorted[static_cast<u32>(form)] = count; });
+    return sorted;
+}
+
+}  // namespace lodestar::train

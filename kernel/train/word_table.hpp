@@ -1,0 +1,112 @@
+// Distinct words and how often each occurs. The twin is lodestar/corpus/table.py.
+#pragma once
+
+#include <array>
+#include <cstring>
+#include <map>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "train/support.hpp"
+#include "word_source.hpp"
+
+namespace lodestar::train {
+
+// A word's place in its text, in the low two bits of a form: `unit << 2 | place`.
+inline constexpr u32 kContinues = 1, kEnds = 2;
+
+// Calls visit(form) for each unit of a word: each byte if `raw`, else each code point.
+template <class Visit>
+void each_form(std::string_view word, bool raw, Visit visit) {
+    for (size_t at = 0; at < word.size();) {
+        u32 place = at ? kContinues : 0, unit = static_cast<u8>(word[at++]);
+        if (!raw && unit >= 0xC0) {
+            int more = unit >= 0xF0 ? 3 : unit >= 0xE0 ? 2 : 1;
+            for (unit &= 0x3F >> more; more-- && at < word.size();)
+                unit = unit << 6 | (word[at++] & 0x3F);
+        }
+        visit(unit << 2 | place | (at == word.size() ? kEnds : 0));
+    }
+}
+
+// Words stored end to end as records (count, length, bytes), behind an open-addressed index.
+class WordSet {
+public:
+    static constexpr size_t kHeader = 12;
+
+    void add(std::string_view word, u64 hash, u64 count);
+    void expect(u64 hash) const { prefetch(&slots_[hash & (slots_.size() - 1)]); }
+    void clear();
+    size_t size() const { return size_; }
+    size_t memory_bytes() const { return records_.size() + slots_.size() * sizeof(u64); }
+
+    template <class Visit>
+    void each(Visit visit) const {
+        for (size_t at = 0; at < records_.size();) {
+            std::string_view word = word_at(at);
+            visit(word, load<u64>(&records_[at]));
+            at += kHeader + word.size();
+        }
+    }
+
+private:
+    std::string_view word_at(size_t at) const {
+        return {records_.data() + at + kHeader, load<u32>(&records_[at + 8])};
+    }
+    void grow();
+
+    Block<char> records_;
+    std::vector<u64> slots_ = std::vector<u64>(16);  // record offset + 1, then low bits of the hash
+    size_t size_ = 0;
+};
+
+// Each word lives in the one shard that owns its hash. A counting thread gathers words in a small
+// set of its own, which it empties into the shards when full; `settle` empties them all.
+// The order of words is arbitrary, and nothing that is computed from them may depend on it.
+class WordTable {
+public:
+    static constexpr size_t kShards = 64;
+
+    void count(const WordSource& source, std::span<const std::string_view> documents,
+               size_t threads, const Pulse& pulse);
+    void count_lines(const WordSource& source, std::string_view lines, size_t threads,
+                     const Pulse& pulse);
+    void settle(size_t threads);
+
+    void add(std::string_view word, u64 count);
+    void add_table(const WordTable& other, u64 floor, const Pulse& pulse);
+    void add_dump(std::string_view dump, const Pulse& pulse);
+    std::string dump(const Pulse& pulse) const;
+
+    size_t size() const;
+    size_t memory_bytes() const;
+    std::pair<u64, u64> totals() const;  // occurrences, and their bytes
+    std::map<u32, u64> form_counts(bool raw, const Pulse& pulse) const;
+
+    const WordSet& shard(size_t at) const { return shards_[at]; }
+    void drop_shard(size_t at) { shards_[at] = WordSet(); }
+
+    template <class Visit>
+    void each(const Pulse& pulse, Visit visit) const {
+        for (const WordSet& shard : shards_) {
+            shard.each(visit);
+            pulse();
+        }
+    }
+
+private:
+    struct alignas(64) Gatherer {
+        WordSet words;
+    };
+
+    void gather(const WordSource& source, std::span<const std::string_view> documents,
+                WordSet& words);
+    void flush(WordSet& words);
+
+    std::array<WordSet, kShards> shards_;
+    std::array<std::mutex, kShards> locks_;
+    std::vector<Gatherer> gatherers_;
+};
+
+}  // namespace lodestar::train

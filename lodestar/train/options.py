@@ -1,0 +1,74 @@
+"""The options that the trainers share."""
+
+import os
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from lodestar.limits import Limits
+from lodestar.tokenizer.arguments import check_text, check_well_formed, whole_number
+
+# Given the stage, how much of it is done, and its total if that is known.
+Progress = Callable[[str, int, int | None], object]
+
+
+def quiet(stage: str, done: int, total: int | None) -> None:
+    """The progress callback that shows nothing."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """Keyword arguments of every trainer; docs/training.md describes them."""
+
+    special_tokens: Sequence[str] = ()
+    unk_token: str | None = None
+    normalizer: str | Sequence[str] = ()
+    pre_tokenizer: str | None = None
+    pattern: str | None = None
+    metaspace: bool | None = None
+    seeding: str | None = None
+    byte_fallback: bool = False
+    like: Any = None
+    min_word_frequency: int = 1
+    field: str = "text"
+    format: str | None = None
+    skip_bad: bool = False
+    threads: int | None = None
+    engine: str = "auto"
+    progress: Progress = quiet
+
+    def __post_init__(self) -> None:
+        if isinstance(self.special_tokens, str):
+            raise TypeError("special_tokens is a list of strings, not one string")
+        object.__setattr__(self, "special_tokens", tuple(self.special_tokens))
+        for token in (*self.special_tokens, *([] if self.unk_token is None else [self.unk_token])):
+            check_well_formed(check_text(token, "a special token"))
+            if not token:
+                raise ValueError("a special token is empty")
+        count(self.min_word_frequency, "min_word_frequency")
+        if self.threads is not None:
+            whole_number(self.threads, "threads", least=1, most=4096)
+        choice(self.engine, "engine", ("auto", "kernel", "reference"))
+
+    @property
+    def workers(self) -> int:
+        """The threads to use: those asked for, or one for each core that this process may use."""
+        affinity = getattr(os, "sched_getaffinity", None)
+        return self.threads or (len(affinity(0)) if affinity else os.cpu_count() or 1)
+
+
+def size(value: int, name: str = "vocab_size") -> int:
+    """A number of tokens that a loader would accept."""
+    return whole_number(value, name, least=1, most=Limits().max_vocab_size)
+
+
+def count(value: int, name: str, *, least: int = 0) -> int:
+    """A whole number that the kernel can hold."""
+    return whole_number(value, name, least=least, most=2**62)
+
+
+def choice(value: str, name: str, choices: Collection[str]) -> str:
+    """The value, if it is one of the choices."""
+    if value not in choices:
+        raise ValueError(f"{name} is {value!r}; choose from {', '.join(choices)}")
+    return value

@@ -1,0 +1,94 @@
+"""The Unigram trainer: EM over a pool of substrings, which shrinks by the tokens each one saves."""
+
+import math
+from typing import Any
+
+from lodestar.corpus.counts import WordCounts
+from lodestar.spec.models import Unigram
+from lodestar.tokenizer import Tokenizer
+from lodestar.tokenizer.arguments import whole_number
+from lodestar.train.alphabet import unit_spelling
+from lodestar.train.lattice import PlainLattice
+from lodestar.train.options import Options, count, size
+from lodestar.train.run import Input, Run, check_room
+from lodestar.unicode.byte_alphabet import ALPHABET
+
+SEEDS_PER_TOKEN = 8
+MAX_PIECE_LENGTH = 64
+
+
+def unigram(
+    corpus: Input,
+    /,
+    *,
+    vocab_size: int = 8_000,
+    min_frequency: int = 2,
+    max_piece_length: int = 16,
+    shrinking_factor: float = 0.75,
+    n_sub_iterations: int = 2,
+    seed_size: int | None = None,
+    **options: Any,
+) -> Tokenizer:
+    """Train Unigram, by default on words that are split at spaces and marked with "▁".
+
+    `corpus` is paths, an iterable of strings, or `WordCounts`. docs/training.md has the options.
+    """
+    from lodestar.train.shrinking import Shrinker  # It imports numpy.
+
+    size(vocab_size)
+    count(min_frequency, "min_frequency")
+    count(n_sub_iterations, "n_sub_iterations", least=1)
+    whole_number(max_piece_length, "max_piece_length", least=1, most=MAX_PIECE_LENGTH)
+    seeds = SEEDS_PER_TOKEN * vocab_size if seed_size is None else count(seed_size, "seed_size")
+    if not 0 < shrinking_factor < 1:
+        raise ValueError(f"shrinking_factor is {shrinking_factor}; it must be between 0 and 1")
+    run = Run("unigram", Options(**options))
+    layout = run.layout()
+    counts = run.words(corpus, layout.counting)
+    spell, reserved = unit_spelling(counts), layout.reserved
+    seen = {spell(form >> 2) for form in counts.table.form_counts(counts.byte_level)}
+    alphabet = seen.union(ALPHABET if layout.all_bytes else "").difference(reserved)
+    check_room(vocab_size, len(reserved) + len(alphabet))
+
+    run.options.progress("seeding", 0, None)
+    lattice = _lattice(counts, max_piece_length, min_frequency, seeds)
+    del counts
+    shrinker = Shrinker(lattice, len(seen), n_sub_iterations, run.options)
+
+    def text_of(piece: int) -> str:
+        return "".join(map(spell, lattice.units(piece)))
+
+    # A piece that spells a special token would be that token. Few do, so they are found late.
+    target = vocab_size - len(reserved) - len(alphabet) + len(seen)
+    taken = set(reserved)
+    shrinker.shrink(target + len(taken), shrinking_factor)
+    shrinker.drop([at for at in range(len(seen), len(lattice)) if text_of(at) in taken])
+    shrinker.shrink(target, shrinking_factor)
+
+    uses = dict.fromkeys(alphabet, 0.0) | {text_of(at): n for at, n in enumerate(shrinker.uses)}
+    scores = dict.fromkeys(reserved, 0.0) | _scores(
+        {p: n for p, n in uses.items() if p not in taken}
+    )
+    unk_id = reserved.index(layout.unk_token or "")
+    model = Unigram(tuple(scores), tuple(scores.values()), unk_id, layout.byte_fallback)
+    return run.finish(layout, model, vocab_size, alphabet=len(alphabet), rounds=shrinker.rounds)
+
+
+def _lattice(counts: WordCounts, max_length: int, min_frequency: int, seeds: int) -> Any:
+    settings = (counts.table, counts.byte_level, max_length, min_frequency, seeds)
+    if not counts.in_kernel:
+        return PlainLattice(*settings)
+    from lodestar.native.training import Lattice
+
+    return Lattice(*settings)
+
+
+def _scores(uses: dict[str, float]) -> dict[str, float]:
+    """Log-probabilities, best first, flattened as in training.
+
+    They are multiples of 2**-12, which JSON and 32-bit floats both hold exactly.
+    """
+    weights = {piece: math.sqrt(math.sqrt(max(n, 0.5))) for piece, n in uses.items()}
+    total = math.fsum(weights.values())
+    ranked = sorted(weights, key=lambda piece: (-weights[piece], piece))
+    return {piece: round(math.log(weights[piece] / total) * 4096) / 4096 for piece in ranked}
