@@ -24,7 +24,7 @@ from lodestar.unicode.byte_alphabet import from_alphabet
 _DIGITS = "0123456789abcdefABCDEF"
 BYTE_TOKENS = {f"<0x{a}{b}>": int(a + b, 16) for a in _DIGITS + "+" for b in _DIGITS}
 
-_CLEANUP = (
+CLEANUP = (
     (" .", "."),
     (" ?", "?"),
     (" !", "!"),
@@ -190,6 +190,6 @@ def ctc(step: CTC, token: str) -> str:
 
 
 def _clean_up(token: str) -> str:
-    for old, new in _CLEANUP:
+    for old, new in CLEANUP:
         token = token.replace(old, new)
     return token

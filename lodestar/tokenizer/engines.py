@@ -4,6 +4,7 @@ import warnings
 from functools import cache
 from typing import Protocol
 
+from lodestar import native
 from lodestar.reference import ReferenceEncoder
 from lodestar.reference.decoders import Decoder
 from lodestar.spec import Spec
@@ -13,9 +14,9 @@ ENGINES = ("auto", "kernel", "reference")
 
 
 class Decodes(Protocol):
-    """The reference's decoder, or the kernel's."""
+    """The kernel's decoder. It gives None for ids that it leaves to the reference."""
 
-    def decode(self, ids: list[int], skip_special_tokens: bool, skip_unknown: bool, /) -> str: ...
+    def decode(self, ids: list[int], skip_special: bool, skip_unknown: bool, /) -> str | None: ...
 
 
 class Engines:
@@ -30,9 +31,10 @@ class Engines:
             raise ValueError(f"engine must be one of {', '.join(ENGINES)}, not {requested!r}")
         self.requested = requested
         self._spec = spec
-        self._in_kernel = uses_kernel(requested)
+        self._in_kernel = uses_kernel(requested) and native.fits(spec)
         self._encoders: dict[bool, Encoder] = {}
         self._reference_decoder: Decoder | None = None
+        self._kernel_decoder: list[Decodes | None] = []  # Empty until it has been tried.
         self.name: str = getattr(self.encoder(False), "engine", "reference")
         if requested == "kernel" and self.name != "kernel":
             raise ValueError(
@@ -52,14 +54,19 @@ class Engines:
             self._reference_decoder = Decoder(self._spec)
         return self._reference_decoder
 
-    def decoder(self) -> Decodes:
-        """The fastest decoder."""
-        return self.reference_decoder()
+    def decode(self, ids: list[int], skip_special_tokens: bool, skip_unknown: bool) -> str:
+        """The kernel decodes what it can. The reference does the rest, and words the errors."""
+        if not self._kernel_decoder:
+            self._kernel_decoder = [native.compile_decoder(self._spec) if self._in_kernel else None]
+        (kernel,) = self._kernel_decoder
+        if kernel is not None:
+            text = kernel.decode(ids, bool(skip_special_tokens), bool(skip_unknown))
+            if text is not None:
+                return text
+        return self.reference_decoder().decode(ids, skip_special_tokens, skip_unknown)
 
     def _compile(self, special_as_text: bool) -> Encoder:
         if self._in_kernel:
-            from lodestar import native
-
             return native.compile_encoder(self._spec, special_as_text=special_as_text)
         return ReferenceEncoder(self._spec, special_as_text=special_as_text)
 
@@ -68,11 +75,7 @@ def uses_kernel(requested: str) -> bool:
     """Whether this choice of engine means the kernel, here."""
     if requested == "reference":
         return False
-    try:
-        from lodestar.native import available
-    except ImportError:
-        available = False
-    if available:
+    if native.available:
         return True
     if requested == "kernel":
         raise ValueError(

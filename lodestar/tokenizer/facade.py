@@ -176,7 +176,7 @@ class Tokenizer:
     ) -> str:
         """The text of some ids. One outside the vocabulary is an error, unless `skip_unknown`."""
         listed = as_list(ids, "ids", "integers")
-        return self._engines.decoder().decode(listed, skip_special_tokens, skip_unknown)
+        return self._engines.decode(listed, skip_special_tokens, skip_unknown)
 
     def decode_batch(
         self,

@@ -97,6 +97,7 @@ def template(single, pair):
 
 
 def ours(file, **options):
+    """The rules are not applied, so that odd files can be compared too."""
     return Tokenizer(read_spec(json.dumps(file).encode(), Limits(), ()), **options)
 
 

@@ -1,0 +1,108 @@
+import pickle
+
+import pytest
+
+from tests.support.letters import byte_level_file, fields, llama_file, oracle, ours, template
+
+TEXT = "ab<s> " * 30 + "c"
+ENDS = {"cls": ["<s>", 0], "sep": ["</s>", 1]}
+ROBERTA = {"type": "RobertaProcessing", **ENDS, "trim_offsets": True, "add_prefix_space": False}
+
+
+@pytest.fixture(scope="module")
+def tok():
+    return ours(llama_file())
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda tok: tok.with_truncation(0), "truncation-impossible"),
+        (lambda tok: tok.with_truncation(4, stride=3), "truncation-impossible"),
+        (lambda tok: tok.with_truncation(-1), "max_length must be at least 0"),
+        (lambda tok: tok.with_truncation(4, strategy="both"), "strategy must be one of"),
+        (lambda tok: tok.with_padding("up"), "direction must be one of"),
+        (lambda tok: tok.with_padding(length=2**22 + 1), "padding-too-long"),
+        (lambda tok: tok.with_padding(pad_to_multiple_of=2**40), "padding-too-long"),
+        (lambda tok: tok.with_padding(pad_id=9999), "special-id-not-in-vocab"),
+        (lambda tok: tok.with_dropout(1.5), "dropout-out-of-range"),
+        (lambda tok: tok.with_dropout(float("nan")), "dropout-out-of-range"),
+        (lambda tok: tok.with_dropout(0.5).chunk("a", 9), "dropout makes lengths random"),
+        (lambda tok: tok.with_options(unk_fallback=True), "grapheme vocabularies"),
+        (lambda tok: tok.with_options(add_eos="<end>"), "not in the vocabulary"),
+        (lambda tok: tok("a", truncation=True), "no length to truncate to"),
+        (lambda tok: tok("a", padding="max_length"), "no length to pad to"),
+        (lambda tok: tok("a", padding=2**40), "padding-too-long"),
+    ],
+)
+def test_a_bad_setting_is_named(tok, call, message):
+    with pytest.raises(ValueError, match=message):
+        call(tok)
+
+
+def test_settings_share_the_compiled_encoder_and_can_be_undone(tok):
+    changed = tok.with_truncation(3).with_padding(length=5).with_options(add_eos=True)
+    assert changed._engines is tok._engines
+    undone = changed.with_truncation(None).with_padding(None).with_options(add_eos=False)
+    assert undone.encode(TEXT, "c") == tok.encode(TEXT, "c")
+
+
+def test_seeded_dropout_varies_by_call_and_repeats_by_seed(tok):
+    def run(seed):
+        dropping = tok.with_dropout(0.4, seed)
+        return [tuple(dropping.encode(TEXT).ids) for _ in range(4)]
+
+    assert run(0) == run(0) != run(1)
+    assert len(set(run(0))) == 4
+    assert run(None) != run(None)
+    assert {tok.decode(ids) for ids in run(0)} == {TEXT.replace("<s>", "")}
+
+
+def test_the_fields_of_a_dropout_encoding_belong_to_its_ids(tok):
+    dropping = tok.with_dropout(0.4, seed=1)
+    for encoding in dropping.encode_batch([TEXT, TEXT]):
+        assert [tok.token_to_id(token) for token in encoding.tokens] == encoding.ids
+    assert pickle.loads(pickle.dumps(dropping)).encode(TEXT) == dropping.encode(TEXT)
+
+
+@pytest.mark.parametrize("p", [None, 0, 1])
+def test_dropout_at_its_ends_is_the_oracles(tok, p):
+    changed = tok.with_dropout(0.5).with_dropout(p)
+    file = llama_file()
+    file["model"]["dropout"] = p
+    assert changed.encode(TEXT).ids == oracle(file).encode(TEXT).ids
+
+
+@pytest.mark.parametrize(
+    ("processor", "options", "single", "pair"),
+    [
+        (None, {"add_bos": True}, "<s> a", "<s> a <s> b"),
+        (None, {"add_bos": False, "add_eos": "c"}, "a c", "a c b c"),
+        (template("<s> A", "<s> A <s> B"), {"add_bos": True}, "<s> a", "<s> a <s> b"),
+        (template("<s> A", "<s> A <s> B"), {"add_bos": False}, "a", "a b"),
+        (
+            template("<s> A", "<s> A <s> B"),
+            {"add_eos": True},
+            "<s> a </s>",
+            "<s> a </s> <s> b </s>",
+        ),
+        ({"type": "BertProcessing", **ENDS}, {"add_bos": False}, "a </s>", "a </s> b </s>"),
+        (ROBERTA, {"add_eos": False}, "<s> a", "<s> a </s> b"),
+    ],
+)
+def test_add_bos_and_add_eos_rewrite_the_template(processor, options, single, pair):
+    changed = ours(byte_level_file(post_processor=processor)).with_options(**options)
+    assert changed.encode("a").tokens == single.split()
+    assert changed.encode("a", "b").tokens == pair.split()
+    assert fields(changed.encode(" a", "b")) == fields(oracle(changed.to_str()).encode(" a", "b"))
+
+
+def test_rewriting_robertas_processor_keeps_its_trimming():
+    file = byte_level_file(post_processor=ROBERTA)
+    changed = ours(file).with_options(add_bos=False)
+    assert changed.encode("a a").offsets == oracle(file).encode("a a").offsets[1:]
+
+
+def test_add_bos_needs_a_token():
+    with pytest.raises(ValueError, match='add_bos="TOKEN"'):
+        ours(byte_level_file(added_tokens=[])).with_options(add_bos=True)
