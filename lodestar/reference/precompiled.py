@@ -24,9 +24,15 @@ class Charsmap:
 
     def apply(self, piece: Piece, limit: int) -> Piece:
         """Output characters take the input's one for one; the last takes what is left over."""
-        edits: list[Edit] = []
+        replaced, size = [], 0
         for old, new in self._replaced(piece.text):
-            check_growth(len(edits) + len(new), limit)
+            size += len(new)
+            check_growth(size, limit)
+            replaced.append((old, new))
+        if piece.spans is None:
+            return Piece("".join([new for _, new in replaced]))
+        edits: list[Edit] = []
+        for old, new in replaced:
             edits += [(char, int(at < len(old))) for at, char in enumerate(new)]
             # A deletion at the very start is lost, so the spans after it shift left.
             if len(new) < len(old) and edits:
