@@ -60,7 +60,7 @@ def _member(scanner: Scanner) -> str | CharSet | None:
     if scanner.take("b"):
         return "\b"
     members = class_escape(scanner, in_brackets=True)
-    return char_escape(scanner) if members is None else members
+    return char_escape(scanner, in_brackets=True) if members is None else members
 
 
 def _posix(scanner: Scanner) -> CharSet | None:

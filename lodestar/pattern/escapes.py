@@ -40,9 +40,11 @@ def _property(scanner: Scanner, name: str, in_brackets: bool) -> CharSet:
         raise scanner.invalid(f"there is no property {name!r}") from None
 
 
-def char_escape(scanner: Scanner) -> str:
+def char_escape(scanner: Scanner, *, in_brackets: bool) -> str:
     """After a backslash, read an escape for one character. An unknown one is its own letter."""
     if (byte := _byte(scanner)) is not None:
+        if 0x80 <= byte < 0xC0 and not in_brackets:
+            raise _half_a_character(scanner, byte)
         return chr(byte) if byte < 0x80 else _utf8(scanner, byte)
     letter = scanner.next("an escape")
     if letter in "xo" and scanner.sees("{"):
@@ -72,8 +74,8 @@ def _utf8(scanner: Scanner, lead: int) -> str:
     length = 1 if lead > 0xF4 else 1 + (lead >= 0xC0) + (lead >= 0xE0) + (lead >= 0xF0)
     data = bytearray([lead])
     while len(data) < length:
-        if not scanner.take("\\") or (byte := _byte(scanner)) is None:
-            raise scanner.invalid(f"the byte {lead:#x} is half a character; write \\x{{{lead:x}}}")
+        if not scanner.take("\\") or (byte := _byte(scanner)) is None or byte >> 6 != 2:
+            raise _half_a_character(scanner, lead)
         data.append(byte)
     with suppress(UnicodeDecodeError):
         return data.decode()
@@ -81,10 +83,14 @@ def _utf8(scanner: Scanner, lead: int) -> str:
     return chr(lead)
 
 
+def _half_a_character(scanner: Scanner, byte: int) -> ValueError:
+    return scanner.invalid(f"the byte {byte:#x} is no whole character; write \\x{{{byte:x}}}")
+
+
 def _braced(scanner: Scanner, alphabet: str) -> str | None:
     start = scanner.at
     scanner.take("{")
-    if not (digits := scanner.take_run(alphabet)):
+    if not (digits := scanner.take_run(alphabet)) and not scanner.sees("8", "9"):
         scanner.at = start
         return None
     if scanner.sees(" ", "\n", "-"):

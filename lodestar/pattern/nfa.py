@@ -72,15 +72,29 @@ class Nfa:
                 return self._build(body, then)
             case Repeat():
                 return self._repeat(node, then)
-            case Look(body, behind, negated):
-                mask = self._mask(body) ^ (self.every_symbol if negated else 0)
-                return self._add(BEHIND if behind else AHEAD, mask, then)
+            case Look():
+                return self._look(node, then)
             case Atomic(body) if then == 0:  # nothing follows that could ask for another match
                 return self._build(body, then)
             case Atomic(Repeat(body, lazy=False) as greedy):
                 stop = self._add(AHEAD, self._mask(body) ^ self.every_symbol, then)
                 return self._repeat(greedy, then, early=stop)
         raise CannotCompile
+
+    def _look(self, node: Look, then: int) -> int:
+        """A test of one character, or of a mix with anchors, as in `(?=\\s|$)`."""
+        match node.body:
+            case Look(negated=negated) as inner:
+                return self._build(replace(inner, negated=negated != node.negated), then)
+            case Choice(parts):
+                needs_all = node.negated
+            case Sequence(parts) if parts and all(isinstance(part, Look) for part in parts):
+                needs_all = not node.negated
+            case _:
+                mask = self._mask(node.body) ^ (self.every_symbol if node.negated else 0)
+                return self._add(BEHIND if node.behind else AHEAD, mask, then)
+        tests = tuple(replace(node, body=part) for part in parts)
+        return self._build(Sequence(tests) if needs_all else Choice(tests), then)
 
     def _mask(self, node: Node) -> int:
         """The classes of a node that matches exactly one character."""

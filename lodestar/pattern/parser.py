@@ -21,12 +21,17 @@ from lodestar.pattern.nodes import (
 )
 from lodestar.pattern.repeats import Quantifier, read_quantifier, repeat
 from lodestar.pattern.scanner import PatternUnsupported, Scanner
-from lodestar.pattern.support import MAX_HEIGHT, height, unsupported_constructs
+from lodestar.pattern.support import (
+    MAX_HEIGHT,
+    height,
+    is_hollow_look_behind,
+    unsupported_constructs,
+)
 from lodestar.pattern.terms import Assertion, Caseless, Term, join, settle
 
 _ORACLE_MAX_DEPTH = 2047
 _LOOKS = ("=", "!", "<=", "<!")
-_OTHER_FLAGS = "WDSPyCIL"
+_OTHER_FLAGS = "WDSPCIL"
 _OTHER_GROUPS = {"~": "the absent operator (?~...)", "(": "a conditional", "{": "a callout"}
 _OTHER_ESCAPES = {
     "G": r"the search-start anchor \G",
@@ -162,7 +167,7 @@ class _Parser:
             case "\\":
                 if (term := self._escape(frame)) is not None:
                     return term
-                char = char_escape(self.scanner)
+                char = char_escape(self.scanner, in_brackets=False)
         return Caseless(char, frame.behind) if "i" in frame.flags else one_of(char)
 
     def _escape(self, frame: _Frame) -> Term | None:
@@ -216,9 +221,11 @@ class _Parser:
         scanner = self.scanner
         if construct := _OTHER_GROUPS.get(scanner.peek()):
             raise scanner.refuse(construct)
-        letters = scanner.take_run("imx-")
-        if other := scanner.take_run(_OTHER_FLAGS, 1):
-            raise scanner.refuse(f"the flag (?{other})")
+        letters = scanner.take_run("imx-" + _OTHER_FLAGS)
+        if scanner.take("y{"):
+            raise scanner.refuse("the flag (?y{...})")
+        for other in filter(_OTHER_FLAGS.__contains__, letters):
+            scanner.refuse(f"the flag (?{other})")
         if not letters or not (closer := scanner.take_run(":)", 1)):
             raise scanner.invalid(f"{letters + scanner.next('a group')!r} cannot follow (?")
         on, _, off = letters.partition("-")
@@ -233,4 +240,7 @@ class _Parser:
             raise self.scanner.invalid("a parenthesis closes no group")
         frame = self.frames.pop()
         self.captures.close(frame.index)
-        self.frames[-1].branches[-1].append(self._bounded(frame.term()))
+        term = self._bounded(frame.term())
+        if isinstance(term, Assertion) and is_hollow_look_behind(term.node):
+            raise self.scanner.invalid("a branch of a look-behind is all optional parts")
+        self.frames[-1].branches[-1].append(term)

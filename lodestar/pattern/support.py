@@ -1,14 +1,18 @@
-"""Trees that parse, but that lodestar cannot promise to match as the oracle does."""
+"""Trees that are well formed, but that the oracle fails on or lodestar cannot match alike."""
 
 from collections.abc import Iterator
 
+from lodestar.pattern.anchors import word_boundary
 from lodestar.pattern.nodes import (
     Atomic,
     Backreference,
+    Chars,
+    Choice,
     Group,
     Look,
     Node,
     Repeat,
+    Sequence,
     can_be_empty,
     children,
     referenced,
@@ -18,11 +22,30 @@ from lodestar.pattern.repeats import counts_empty_rounds
 
 MAX_HEIGHT = 100
 _MAX_UNROLLED = 250_000
+_MAX_BEHIND = 65_535
 
 
 def height(node: Node) -> int:
     """The number of levels in the tree."""
     return 1 + max(map(height, children(node)), default=0)
+
+
+def is_hollow_look_behind(node: Node) -> bool:
+    """Whether this is like `(?<=a?b*)`. The oracle trims such a branch to nothing, and fails."""
+    if not isinstance(node, Look) or not node.behind:
+        return False
+    branches = node.body.branches if isinstance(node.body, Choice) else (node.body,)
+    lists = (branch.items for branch in branches if isinstance(branch, Sequence))
+    return any(len(items) > 1 and all(map(_is_plain_option, items)) for items in lists)
+
+
+def _is_plain_option(node: Node) -> bool:
+    match node:
+        case Repeat(Chars(), low=0):
+            return True
+        case Repeat(Sequence(items), low=0) if len(items) != 1:
+            return all(isinstance(item, Chars) and len(item.members) == 1 for item in items)
+    return False
 
 
 def unsupported_constructs(root: Node) -> Iterator[str]:
@@ -43,6 +66,10 @@ def unsupported_constructs(root: Node) -> Iterator[str]:
                     yield "an atomic group, possessive repeat or back-reference in a look-behind"
                 if holds_capture(body):
                     yield "a back-reference to a group in a look-behind"
+                if _varies(body) and any(map(_is_word_boundary, walk(body))):
+                    yield r"\b or \B in a look-behind of variable length"
+                if _width(body) > _MAX_BEHIND:
+                    yield f"a look-behind of more than {_MAX_BEHIND:,} characters"
             case Repeat(body, _, high) if wanted and high != 1:
                 if can_be_empty(body) and holds_capture(body):
                     yield "a back-reference to a group in a repeat that can match nothing"
@@ -52,3 +79,29 @@ def _unrolled_size(node: Node) -> int:
     """`regex` copies a repeat's body once for each required round, and once more."""
     size = sum(map(_unrolled_size, children(node)))
     return size * (node.low + 1) if isinstance(node, Repeat) else size + 1
+
+
+def _width(node: Node) -> int:
+    """The most characters that the node spells out; an endless repeat counts its least."""
+    if isinstance(node, Look):
+        return 0
+    widths = list(map(_width, children(node)))
+    if isinstance(node, Repeat):
+        return widths[0] * (node.high or node.low)
+    return max(widths) if isinstance(node, Choice) else sum(widths) + isinstance(node, Chars)
+
+
+def _varies(node: Node) -> bool:
+    match node:
+        case Look():
+            return False
+        case Repeat(_, low, high) if low != high:
+            return True
+        case Choice(branches) if len(set(map(_width, branches))) > 1:
+            return True
+    return any(map(_varies, children(node)))
+
+
+def _is_word_boundary(node: Node) -> bool:
+    """In a look-behind of variable length the oracle misjudges these at the start of the text."""
+    return node in (word_boundary(negated=False), word_boundary(negated=True))

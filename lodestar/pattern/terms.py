@@ -19,7 +19,7 @@ class Caseless(NamedTuple):
 
 
 class Assertion(NamedTuple):
-    """An anchor or a look-around, or a choice with one as a whole branch: it takes no quantifier."""
+    """An anchor, a look-around, or a choice with one as a branch: it takes no quantifier."""
 
     node: Node
 

@@ -92,7 +92,7 @@ class _Translator:
         return ")" * self._bare[-1].count("(")
 
     def _set_flags(self, token: str) -> str:
-        """Note the flags, and open a group with those that the oracle has: its `m` is Rust's `s`."""
+        """Note the flags, and open a group with the oracle's: its `m` is Rust's `s`."""
         on, _, off = token[2:-1].partition("-")
         if unknown := set(on) - set("imsu") or set(off) - set("ims"):
             raise PatternUnsupported(f"tiktoken's flag {min(unknown)!r} is not supported")

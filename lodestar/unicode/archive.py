@@ -43,7 +43,7 @@ def pack(tables: Mapping[str, Iterable[int]]) -> bytes:
             places[packed] = f"{len(body)},{len(packed)}"
             body += packed
         index.append(f"{name}={places[packed]}")
-    return b"%b %d\n%b\n%b" % (_MAGIC, VERSION, " ".join(index).encode(), body)
+    return b"%b %d\n%b\n%b" % (_MAGIC, VERSION, " ".join(index).encode(), bytes(body))
 
 
 def _little_endian(words: "array[int]") -> "array[int]":

@@ -28,7 +28,7 @@ def _delete(pattern: str, text: str) -> str:
 
 
 def _property_names() -> list[str]:
-    """The names lie together in the oracle's library; compiling sifts them from their neighbours."""
+    """The names lie together in the oracle's library; compiling sifts them from the rest."""
     library = Path(tokenizers.tokenizers.__file__).read_bytes()
     middle = library.index(b"\0inbasiclatin\0")
     words = re.findall(rb"[a-z0-9]+(?=\0)", library[middle - 40_000 : middle + 40_000])

@@ -59,7 +59,7 @@ def _compositions(canonical: Mapping[str, str]) -> list[int]:
 
 
 def _combining_classes(canonical: Mapping[str, str]) -> dict[str, int]:
-    """The oracle shows which marks move and in what order; the numbers are Unicode's stable ones."""
+    """The oracle shows which marks move, and in what order; the numbers are Unicode's."""
     nfd = normalizers.NFD().normalize_str
     last, first = "\u0345", "\u0334"
     probes = nfd(_FENCE.join(last + char + first for char in _PROBED)).split(_FENCE)
