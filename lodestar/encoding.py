@@ -37,6 +37,9 @@ class Origin(Protocol):
 
     def layout(self, text: str, count: int) -> Layout: ...
 
+    def quick_offsets(self, text: str) -> list[Span] | None:
+        """The offsets, where they can be had without a layout."""
+
 
 class Encoding:
     """The tokens of a text or a pair, as parallel lists, with the oracle's look-ups.
@@ -61,6 +64,9 @@ class Encoding:
     @property
     def offsets(self) -> list[Span]:
         """Each token's start and end in its text; (0, 0) for an inserted token."""
+        cache = self._cache()
+        if "offsets" not in cache and (quick := self._origin.quick_offsets(self._text)):
+            cache["offsets"] = quick
         return self._column("offsets")
 
     @property
@@ -172,12 +178,15 @@ class Encoding:
 
     def _cache(self) -> dict[str, Any]:
         if self._read is None:
-            self._read = {"layout": self._origin.layout(self._text, self._count)}
+            self._read = {}
         return self._read
 
     @property
     def _layout(self) -> Layout:
-        layout: Layout = self._cache()["layout"]
+        cache = self._cache()
+        if "layout" not in cache:
+            cache["layout"] = self._origin.layout(self._text, self._count)
+        layout: Layout = cache["layout"]
         return layout
 
     def _column(self, name: Column) -> list[Any]:
@@ -208,6 +217,9 @@ class _Written:
 
     def layout(self, text: str, count: int) -> Layout:
         return self
+
+    def quick_offsets(self, text: str) -> None:
+        return None
 
     def __len__(self) -> int:
         return len(self.columns["tokens"])

@@ -3,7 +3,8 @@ import pickle
 import pytest
 
 from lodestar.reference import ReferenceEncoder
-from tests.support.letters import fields, llama_file, oracle, ours
+from tests.support.letters import llama_file, oracle, ours
+from tests.support.live import fields
 
 
 def test_ids_and_masks_need_no_offsets(monkeypatch):

@@ -12,10 +12,15 @@ from lodestar.spec.processors import Processor, steps
 
 
 class Frame(NamedTuple):
-    """The ids that the post-processor puts around every single text."""
+    """The ids that the post-processor puts around every single text.
+
+    Where `kernel_trims`, `trim` is what to ask the kernel for: None, or `add_prefix_space`.
+    """
 
     before: list[int]
     after: list[int]
+    kernel_trims: bool
+    trim: bool | None
 
 
 class Finisher:
@@ -47,7 +52,7 @@ class Finisher:
         if truncation and len(ids) > (budget := truncation.max_length - self._added[0]):
             (keep,) = kept_lengths(truncation, budget, [len(ids)])
             ids = ids[:keep] if truncation.direction == "Right" else ids[len(ids) - keep :]
-        before, after = self.frame
+        before, after, _, _ = self.frame
         return [*before, *ids, *after] if before or after else ids
 
     def _find_frame(self) -> Frame | None:
@@ -58,5 +63,7 @@ class Finisher:
         places = [at for at, run in enumerate(runs) if not isinstance(run.source, Inserted)]
         if len(places) != 1:
             return None
-        sides = runs[: places[0]], runs[places[0] + 1 :]
-        return Frame(*(Part(side, {}).column("ids") for side in sides))
+        (at,) = places
+        before, after = (Part(side, {}).column("ids") for side in (runs[:at], runs[at + 1 :]))
+        trim = runs[at].trims[0].add_prefix_space if runs[at].trims else None
+        return Frame(before, after, runs[at].kernel_trims_it(), trim)

@@ -40,12 +40,15 @@ class Run(NamedTuple):
                 return self._trimmed_offsets()
         return self.source.field(name)[self.start : self.stop]
 
+    def kernel_trims_it(self) -> bool:
+        """The kernel trims at most once, and treats the first token of the whole text apart."""
+        return len(self.trims) < 2 and all(
+            not trim.add_prefix_space or (trim.opens and self.start == 0) for trim in self.trims
+        )
+
     def _trimmed_offsets(self) -> list[Span]:
-        (add_prefix_space, opens), *more = self.trims
-        # The kernel trims the whole text, whose first token may be treated apart.
-        like_whole = not more and (not add_prefix_space or (opens and self.start == 0))
-        if like_whole and isinstance(self.source, Text):
-            whole = self.source.kernel_offsets(add_prefix_space)
+        if self.kernel_trims_it() and isinstance(self.source, Text):
+            whole = self.source.kernel_offsets(self.trims[0].add_prefix_space)
             if whole is not None:
                 return whole[self.start : self.stop]
         offsets = self.source.field("offsets")[self.start : self.stop]
@@ -109,6 +112,9 @@ class Part:
 
     def layout(self, text: str, count: int) -> "Part":
         return self
+
+    def quick_offsets(self, text: str) -> None:
+        return None
 
     def column(self, name: Column) -> list[Any]:
         values: list[Any] = []

@@ -342,7 +342,12 @@ class Tokenizer:
         pipeline = self._pipeline(add_special_tokens, False)
         if self._spec.truncation or self._spec.padding or not pipeline.frame:
             return None
-        return pipeline.encoder.ids, *pipeline.frame, Origin(pipeline, 0)
+        return (
+            pipeline.encoder.ids,
+            pipeline.frame.before,
+            pipeline.frame.after,
+            Origin(pipeline, 0),
+        )
 
     def _has_dropout(self) -> bool:
         return bool(getattr(self._spec.model, "dropout", None))

@@ -12,7 +12,7 @@ from lodestar.finish.parts import Part
 from lodestar.finish.sources import Source, Text, Words
 from lodestar.spec import Padding
 from lodestar.tokenizer.arguments import as_list, check_text, check_well_formed
-from lodestar.tokens import Encoder
+from lodestar.tokens import Encoder, Span
 
 if TYPE_CHECKING:
     import numpy as np
@@ -34,6 +34,17 @@ class Origin(NamedTuple):
         pipeline = self.pipeline
         part = pipeline.finisher.finish([Text(pipeline.encoder, text, 0, count)])
         return pad(part, pipeline.padding, self.target) if pipeline.padding else part
+
+    def quick_offsets(self, text: str) -> list[Span] | None:
+        pipeline, frame = self.pipeline, self.pipeline.frame
+        make = getattr(pipeline.encoder, "offsets", None)
+        is_plain = not (pipeline.padding or pipeline.finisher.truncation)
+        if not (make and is_plain and frame and frame.kernel_trims):
+            return None
+        offsets: list[Span] = make(text, 0, frame.trim)
+        offsets[:0] = [(0, 0)] * len(frame.before)
+        offsets += [(0, 0)] * len(frame.after)
+        return offsets
 
 
 class Pipeline:
@@ -84,8 +95,8 @@ class Pipeline:
 
     def count(self, text: str) -> int:
         """The length of a text's encoding, in a pipeline that does not truncate."""
-        if self.frame:
-            return len(self._ids(text, "the text")) + sum(map(len, self.frame))
+        if frame := self.frame:
+            return len(frame.before) + len(self._ids(text, "the text")) + len(frame.after)
         return len(self._part(text, None, False, "the text"))
 
     def flat(self, texts: list[str], threads: int | None) -> "Flat":
@@ -93,7 +104,7 @@ class Pipeline:
         import numpy as np
 
         if self.frame and hasattr(self.encoder, "flat"):
-            return self._kernel_flat(texts, *self.frame, threads)
+            return self._kernel_flat(texts, self.frame.before, self.frame.after, threads)
         rows = [
             self._part(text, None, False, f"text {at}").column("ids")
             for at, text in enumerate(texts)
@@ -118,6 +129,7 @@ class Pipeline:
             len(texts) > 1
             and hasattr(self.encoder, "flat")
             and sum(map(len, texts)) >= _THREADED_CHARACTERS
+            and _cores() > 1
         ):
             ids, bounds = self._kernel_flat(texts, [], [], None)
             view = ids.data

@@ -3,16 +3,9 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.support.letters import (
-    BYTE_LEVEL,
-    byte_level_file,
-    fields,
-    oracle,
-    ours,
-    outcome,
-    outcome_of_oracle,
-    template,
-)
+from tests.support import live
+from tests.support.letters import BYTE_LEVEL, byte_level_file, oracle, ours, template
+from tests.support.live import fields
 
 ENDS = {"cls": ["<s>", 0], "sep": ["</s>", 1]}
 TRIMMING = {"trim_offsets": st.booleans(), "add_prefix_space": st.booleans()}
@@ -90,6 +83,7 @@ def look_ups(encoding):
     by_token = ("token_to_chars", "token_to_word")
     by_text = ("word_to_tokens", "word_to_chars", "char_to_token", "char_to_word")
     return (
+        encoding.n_sequences,
         [getattr(encoding, name)(at) for name in by_token for at in places],
         # Where the ranges of two texts overlap, which of them the oracle names varies.
         [encoding.token_to_sequence(at) is None for at in places],
@@ -111,8 +105,17 @@ def test_every_field_and_look_up(processor, prefix_space, truncation, padding, b
         return [(fields(encoding), look_ups(encoding)) for encoding in encodings]
 
     for special in (True, False):
-        expected = outcome_of_oracle(lambda special=special: describe(theirs, special))
-        assert outcome(lambda special=special: describe(tok, special)) == expected
+        expected = live.attempt(lambda special=special: describe(theirs, special))
+        assert live.ours(lambda special=special: describe(tok, special)) == expected
+
+
+@settings(max_examples=100)
+@given(processors, st.booleans(), texts, st.booleans())
+def test_the_short_cut_for_one_plain_text(processor, prefix_space, text, special):
+    tok, theirs = both(processor, prefix_space, None, None)
+    assert live.ours(lambda: fields(tok.encode(text, None, False, special))) == live.attempt(
+        lambda: fields(theirs.encode(text, None, False, special))
+    )
 
 
 @settings(max_examples=60)
@@ -130,6 +133,6 @@ def test_count_and_flat_ignore_truncation_and_padding(
         assert [tok.count(text, add_special_tokens=special) for text in batch] == [*map(len, rows)]
         return rows
 
-    assert outcome(flat_rows) == outcome_of_oracle(
+    assert live.ours(flat_rows) == live.attempt(
         lambda: [theirs.encode(text, add_special_tokens=special).ids for text in batch]
     )

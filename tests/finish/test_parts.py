@@ -1,6 +1,7 @@
 import pytest
 
-from tests.support.letters import byte_level_file, fields, oracle, ours, template
+from tests.support.letters import byte_level_file, oracle, ours, template
+from tests.support.live import fields
 
 
 def test_a_product_of_windows_costs_nothing_until_read_and_is_then_refused():

@@ -2,15 +2,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from tests.support import live
 from tests.support.decoder_chains import BYTES, WORDS, chain_file, decoders
-from tests.support.letters import (
-    byte_level_file,
-    llama_file,
-    oracle,
-    ours,
-    outcome,
-    outcome_of_oracle,
-)
+from tests.support.letters import byte_level_file, llama_file, oracle, ours
 
 # The special and added tokens, and two ids past them, are drawn too.
 some_ids = st.lists(st.integers(0, len(WORDS) + len(BYTES) + 7), max_size=8)
@@ -22,8 +16,8 @@ some_ids = st.lists(st.integers(0, len(WORDS) + len(BYTES) + 7), max_size=8)
 def test_random_chains_decode_like_the_oracle(engine, decoder, rows, skip):
     tok, theirs = ours(chain_file(decoder), engine=engine), oracle(chain_file(decoder))
     for ids in rows:
-        expected = outcome_of_oracle(lambda ids=ids: theirs.decode(ids, skip))
-        assert outcome(lambda ids=ids: tok.decode(ids, skip, skip_unknown=True)) == expected
+        expected = live.attempt(lambda ids=ids: theirs.decode(ids, skip))
+        assert live.ours(lambda ids=ids: tok.decode(ids, skip, skip_unknown=True)) == expected
 
 
 @pytest.mark.parametrize("unknown", [9999, -100, 2**70])

@@ -1,4 +1,4 @@
-"""Tiny tokenizer files, loaded both by lodestar and by the live oracle, and a way to compare."""
+"""Tiny tokenizer files, loaded both by lodestar and by the live oracle."""
 
 import json
 
@@ -9,17 +9,6 @@ from lodestar.readers.tokenizer_json import read_spec
 from lodestar.tokenizer import Tokenizer
 from lodestar.unicode.byte_alphabet import ALPHABET
 
-FIELDS = (
-    "ids",
-    "tokens",
-    "offsets",
-    "word_ids",
-    "type_ids",
-    "attention_mask",
-    "special_tokens_mask",
-    "sequence_ids",
-    "n_sequences",
-)
 BYTE_LEVEL = {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": True}
 SPECIALS = ("<s>", "</s>", "<pad>", "<unk>")
 LLAMA_DECODER = {
@@ -103,26 +92,3 @@ def ours(file, **options):
 
 def oracle(file):
     return tokenizers.Tokenizer.from_str(file if isinstance(file, str) else json.dumps(file))
-
-
-def fields(encoding):
-    """Every field of an encoding, down through its overflowing windows."""
-    found = {name: getattr(encoding, name) for name in FIELDS}
-    return found | {"overflowing": [fields(window) for window in encoding.overflowing]}
-
-
-def outcome_of_oracle(call):
-    """The call's result, or ValueError where the oracle raises or panics."""
-    try:
-        return call()
-    except BaseException as error:
-        if type(error).__name__ not in ("Exception", "PanicException"):
-            raise
-        return ValueError
-
-
-def outcome(call):
-    try:
-        return call()
-    except ValueError:
-        return ValueError

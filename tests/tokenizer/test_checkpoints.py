@@ -3,7 +3,8 @@
 import pytest
 
 from lodestar.loading import load
-from tests.support.letters import fields, oracle
+from tests.support.letters import oracle
+from tests.support.live import fields
 from tests.support.shared import SHARED, corpus, needs_shared
 
 

@@ -9,7 +9,8 @@ import pytest
 from lodestar import Refusal
 from lodestar.tokenizer import Tokenizer
 from tests.support.decoder_chains import chain_file
-from tests.support.letters import fields, llama_file, oracle, ours
+from tests.support.letters import llama_file, oracle, ours
+from tests.support.live import fields
 
 TEXTS = ["ab c", "", "é</s> a", "c" * 9]
 

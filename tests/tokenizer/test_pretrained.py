@@ -1,7 +1,8 @@
 import pytest
 
 from lodestar.loading import load
-from tests.support.letters import fields, llama_file, oracle, ours
+from tests.support.letters import llama_file, oracle, ours
+from tests.support.live import fields
 
 TEXT = " ab é</s> c"
 

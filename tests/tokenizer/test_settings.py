@@ -2,7 +2,8 @@ import pickle
 
 import pytest
 
-from tests.support.letters import byte_level_file, fields, llama_file, oracle, ours, template
+from tests.support.letters import byte_level_file, llama_file, oracle, ours, template
+from tests.support.live import fields
 
 TEXT = "ab<s> " * 30 + "c"
 ENDS = {"cls": ["<s>", 0], "sep": ["</s>", 1]}

@@ -5,8 +5,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from tests.support import live
 from tests.support.decoder_chains import BYTES, CHARACTERS, WORDS, chain_file, decoders
-from tests.support.letters import byte_level_file, llama_file, oracle, ours, outcome_of_oracle
+from tests.support.letters import byte_level_file, llama_file, oracle, ours
 
 # A text gives byte tokens only as whole characters.
 from_text = st.lists(
@@ -34,8 +35,8 @@ def test_pieces_join_to_the_oracles_text(decoder, rows, skip):
         if splits_characters(decoder):
             tokens = [token for token in tokens if token not in BYTES[3:]]
         ids = [tok.token_to_id(token) for token in tokens]
-        expected = outcome_of_oracle(lambda ids=ids: theirs.decode(ids, skip))
-        assert expected in (streamed(tok.stream(skip_special_tokens=skip), ids), ValueError)
+        expected = live.attempt(lambda ids=ids: theirs.decode(ids, skip))
+        assert expected in (streamed(tok.stream(skip_special_tokens=skip), ids), live.FAILED)
 
 
 @settings(max_examples=60)
