@@ -7,7 +7,23 @@ from lodestar import patterns
 from lodestar.encoding import Encoding
 from lodestar.errors import Refusal
 from lodestar.limits import Limits
-from lodestar.loading import load, loads
+from lodestar.loading import (
+    BpeTokenizer,
+    BpeVocabulary,
+    UnigramTokenizer,
+    UnigramVocabulary,
+    WhitespaceEscape,
+    WordPieceTokenizer,
+    WordPieceVocabulary,
+    load,
+    load_bpe,
+    load_bpe_async,
+    load_bpe_files,
+    load_unigram,
+    load_wordpiece,
+    loads,
+)
+from lodestar.spec import AddedToken
 from lodestar.tokenizer import Tokenizer
 
 # Imported on first use: name to module. A name that is a subpackage maps to itself.
@@ -18,7 +34,28 @@ _LAZY = {
 if TYPE_CHECKING:
     from lodestar import train as train
 
-__all__ = ["Encoding", "Limits", "Refusal", "Tokenizer", "load", "loads", "patterns"]
+__all__ = [
+    "AddedToken",
+    "BpeTokenizer",
+    "BpeVocabulary",
+    "Encoding",
+    "Limits",
+    "Refusal",
+    "Tokenizer",
+    "UnigramTokenizer",
+    "UnigramVocabulary",
+    "WhitespaceEscape",
+    "WordPieceTokenizer",
+    "WordPieceVocabulary",
+    "load",
+    "load_bpe",
+    "load_bpe_async",
+    "load_bpe_files",
+    "load_unigram",
+    "load_wordpiece",
+    "loads",
+    "patterns",
+]
 __all__ += _LAZY
 
 

@@ -1,7 +1,43 @@
 """The ways in: from a source to a checked Spec, and on to a tokenizer or a vocabulary."""
 
+from lodestar.loading.bpe import (
+    BpeTokenizer,
+    BpeVocabulary,
+    load_bpe,
+    load_bpe_async,
+    load_bpe_files,
+)
+from lodestar.loading.bpe_pipeline import WhitespaceEscape
 from lodestar.loading.checking import read_leniently
 from lodestar.loading.general import from_spec, load, loads
 from lodestar.loading.sources import Located, Source, locate
+from lodestar.loading.vocabularies import (
+    UnigramTokenizer,
+    UnigramVocabulary,
+    WordPieceTokenizer,
+    WordPieceVocabulary,
+    load_unigram,
+    load_wordpiece,
+)
 
-__all__ = ["Located", "Source", "from_spec", "load", "loads", "locate", "read_leniently"]
+__all__ = [
+    "BpeTokenizer",
+    "BpeVocabulary",
+    "Located",
+    "Source",
+    "UnigramTokenizer",
+    "UnigramVocabulary",
+    "WhitespaceEscape",
+    "WordPieceTokenizer",
+    "WordPieceVocabulary",
+    "from_spec",
+    "load",
+    "load_bpe",
+    "load_bpe_async",
+    "load_bpe_files",
+    "load_unigram",
+    "load_wordpiece",
+    "loads",
+    "locate",
+    "read_leniently",
+]

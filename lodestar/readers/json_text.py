@@ -23,8 +23,14 @@ _LONE_SURROGATE = (
     rb"\\u[dD](?:[89abAB]..(?!\\u[dD][c-fC-F])|[c-fC-F](?<!\\u[dD][89abAB]..\\u[dD].))"
 )
 _IMPOSTORS = {
-    b"version https://git-lfs": "a Git LFS pointer, not the file itself. Run `git lfs pull`",
-    b"<": "an HTML or XML page, such as a server's error page. Download the raw file again",
+    (b"version https://git-lfs",): "a Git LFS pointer, not the file itself. Run `git lfs pull`",
+    (
+        b"<!doctype",
+        b"<html",
+        b"<head>",
+        b"<?xml",
+        b"<!-- ",
+    ): "an HTML or XML page, such as a server's error page. Download the raw file again",
 }
 
 
@@ -59,7 +65,9 @@ def parse_json(data: bytes, limits: Limits) -> tuple[Any, bool]:
     check_size(len(data), limits)
     depth, lone_surrogate = _scan(data)
     text = decode_text(data)
-    _check_start(data)
+    check_impostor(data)
+    if not text or text.isspace():
+        raise Refusal("not-json", "", "the file is empty. Download or save it again.")
     if depth > (deepest := min(limits.max_nesting, _ORACLE_NESTING)):
         found = f"objects and lists are nested {depth:,} deep"
         raise past_limit("nesting-too-deep", "", found, "max_nesting", deepest)
@@ -91,13 +99,11 @@ def _scan(data: bytes) -> tuple[int, str]:
     return max(accumulate(map(_STEP.__getitem__, peaks)), default=0), escape
 
 
-def _check_start(data: bytes) -> None:
-    """Name the things that are commonly saved in place of a JSON file."""
-    start = data[:4096].removeprefix(codecs.BOM_UTF8).lstrip()
-    if not start and len(data) <= 4096:
-        raise Refusal("not-json", "", "the file is empty. Download or save it again.")
-    for opening, cause in _IMPOSTORS.items():
-        if start.startswith(opening):
+def check_impostor(data: bytes) -> None:
+    """Name the things that are commonly downloaded in place of a file."""
+    start = data[:4096].removeprefix(codecs.BOM_UTF8).lstrip().lower()
+    for openings, cause in _IMPOSTORS.items():
+        if start.startswith(openings):
             raise Refusal("not-json", "", f"this is {cause}.")
 
 

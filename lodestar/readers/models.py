@@ -54,7 +54,7 @@ def entry_faults(block: Block, comments: list[int], limits: Limits) -> Iterator[
     """The faults in the number and the shape of a model's vocabulary entries and merges."""
     vocab = block["vocab"]
     yield from count_faults("/model/vocab", len(vocab), limits)
-    yield from _piece_faults(vocab) if block["type"] == "Unigram" else _id_faults(vocab)
+    yield from _piece_faults(vocab) if block["type"] == "Unigram" else id_faults(vocab)
     if block["type"] == "BPE":
         yield from count_faults("/model/merges", len(block["merges"]) - len(comments), limits)
         yield from _merge_faults(block["merges"], comments)
@@ -86,7 +86,8 @@ def _without(lines: list[Any], comments: list[int]) -> list[Any]:
     return [line for line in lines if not line.startswith(_COMMENT)] if comments else lines
 
 
-def _id_faults(vocab: Block) -> Iterator[Refusal]:
+def id_faults(vocab: Block) -> Iterator[Refusal]:
+    """A refusal for each id that is no integer."""
     if not _all_are(vocab.values(), int):
         for token, token_id in vocab.items():
             if type(token_id) is not int:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from lodestar.errors import Refusal
 from lodestar.limits import Limits
 from lodestar.pattern import PatternInvalid, PatternUnsupported, finder, parse
+from lodestar.pattern.nodes import can_be_empty
 from lodestar.readers.faults import past_limit, show
 from lodestar.spec import Spec, decoders, normalizers, pre_tokenizers
 from lodestar.spec.common import ByteLevel, Metaspace, Pattern, Replace
@@ -74,6 +75,8 @@ def _matches_nothing_at_start(pattern: Pattern) -> bool:
     """Tried on texts that open with each of the commonest characters, and the pattern's own."""
     if not pattern.is_regex:
         return not pattern.text
+    if not can_be_empty(parse(pattern.text)):
+        return False
     find = finder(pattern.text, True)
     return any((0, 0) in find(text) for text in {*_OPENINGS, *pattern.text})
 

@@ -1,0 +1,250 @@
+"""`BpeVocabulary`, from a tokenizer.json, from two files or written directly."""
+
+import json
+import operator
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from types import EllipsisType
+from typing import Any, Literal
+
+from lodestar import patterns
+from lodestar.errors import Refusal
+from lodestar.limits import Limits
+from lodestar.loading import bpe_pipeline
+from lodestar.loading.bpe_pipeline import WhitespaceEscape
+from lodestar.loading.checking import naming, read_strictly
+from lodestar.loading.general import DEFAULT_LIMITS
+from lodestar.loading.sources import Located, Source, locate
+from lodestar.loading.vocabularies import Vocabulary, VocabularyTokenizer
+from lodestar.readers.bpe_files import merge_lines, read_vocab
+from lodestar.readers.faults import raise_always
+from lodestar.readers.structure import wrong_type
+from lodestar.rules import narrow
+from lodestar.spec import AddedToken, Spec, normalizers, pre_tokenizers
+from lodestar.spec.common import Pattern
+from lodestar.spec.models import BPE
+from lodestar.writers.tokenizer_json import to_block
+
+
+@dataclass(frozen=True, init=False, repr=False)
+class BpeVocabulary(Vocabulary[BPE]):
+    """A BPE model and its pipeline, held to the rules of `load_bpe` however it is made.
+
+    A string in `added_tokens` is a special token, with its id in `vocab` or else the next free.
+    """
+
+    def __init__(
+        self,
+        vocab: Mapping[str, int],
+        merges: Iterable[tuple[str, str] | str],
+        /,
+        *,
+        byte_level: bool = False,
+        pattern: str | None = None,
+        behavior: pre_tokenizers.Behavior = "Isolated",
+        invert: bool = False,
+        normalization: Literal["NFC", "NFD", "NFKC", "NFKD"] | None = None,
+        escape: WhitespaceEscape | None = None,
+        added_tokens: Iterable[AddedToken | str] = (),
+        unk_token: str | None = None,
+        continuing_subword_prefix: str | None = None,
+        end_of_word_suffix: str | None = None,
+        fuse_unk: bool = False,
+        byte_fallback: bool = False,
+        ignore_merges: bool = False,
+        limits: Limits = DEFAULT_LIMITS,
+    ) -> None:
+        form = normalizers.NormalForm(normalization) if normalization else None
+        split = pre_tokenizers.Split(Pattern(pattern, True), behavior, invert) if pattern else None
+        model = {
+            "type": "BPE",
+            "vocab": _by_string(vocab),
+            "merges": list(merges) if isinstance(merges, Iterable) else merges,
+            "unk_token": unk_token,
+            "continuing_subword_prefix": continuing_subword_prefix,
+            "end_of_word_suffix": end_of_word_suffix,
+            "fuse_unk": fuse_unk,
+            "byte_fallback": byte_fallback,
+            "ignore_merges": ignore_merges,
+        }
+        blocks = {
+            "added_tokens": _numbered(added_tokens, vocab),
+            "normalizer": bpe_pipeline.normalizer_for(form, escape),
+            "pre_tokenizer": bpe_pipeline.pre_tokenizer_for(split, escape, byte_level=byte_level),
+            "decoder": bpe_pipeline.decoder_for(
+                escape,
+                byte_level=byte_level,
+                byte_fallback=byte_fallback,
+                prefix=continuing_subword_prefix,
+                suffix=end_of_word_suffix,
+            ),
+        }
+        # Written out and read back, it meets exactly the checks that a file does.
+        document = {"model": model, **{name: to_block(part) for name, part in blocks.items()}}
+        data = json.dumps(document, default=operator.index).encode()
+        object.__setattr__(self, "spec", _read_narrowly(Located(data), limits))
+
+    @property
+    def merges(self) -> Sequence[tuple[str, str]]:
+        """The merges, lowest rank first."""
+        return self._model.merges
+
+    @property
+    def unk_token(self) -> str | None:
+        return self._model.unk_token
+
+    @property
+    def continuing_subword_prefix(self) -> str | None:
+        return self._model.continuing_subword_prefix
+
+    @property
+    def end_of_word_suffix(self) -> str | None:
+        return self._model.end_of_word_suffix
+
+    @property
+    def fuse_unk(self) -> bool:
+        return self._model.fuse_unk
+
+    @property
+    def byte_fallback(self) -> bool:
+        return self._model.byte_fallback
+
+    @property
+    def ignore_merges(self) -> bool:
+        return self._model.ignore_merges
+
+    @property
+    def byte_level(self) -> bool:
+        return narrow.is_byte_level(self.spec)
+
+    @property
+    def pattern(self) -> str | None:
+        """The split pattern; the first, if the pipeline has several."""
+        return split.pattern.text if (split := bpe_pipeline.split_of(self.spec)) else None
+
+    @property
+    def behavior(self) -> pre_tokenizers.Behavior:
+        """What becomes of the pattern's matches."""
+        return split.behavior if (split := bpe_pipeline.split_of(self.spec)) else "Isolated"
+
+    @property
+    def invert(self) -> bool:
+        """Whether the gaps between the pattern's matches count as the matches."""
+        return split.invert if (split := bpe_pipeline.split_of(self.spec)) else False
+
+    @property
+    def normalization(self) -> str | None:
+        """The Unicode normalization form; the first, if the pipeline has several."""
+        steps = normalizers.steps(self.spec.normalizer).values()
+        return next((step.form for step in steps if isinstance(step, normalizers.NormalForm)), None)
+
+    @property
+    def escape(self) -> WhitespaceEscape | None:
+        """The whitespace escape, in whichever spelling the file has it."""
+        return bpe_pipeline.escape_of(self.spec)
+
+
+class BpeTokenizer(VocabularyTokenizer[BpeVocabulary]):
+    """The tokenizer of a `BpeVocabulary`."""
+
+    _takes = BpeVocabulary
+
+
+def load_bpe(
+    source: Source,
+    /,
+    *,
+    limits: Limits = DEFAULT_LIMITS,
+    revision: str | None = None,
+    subfolder: str | None = None,
+) -> BpeVocabulary:
+    """Load a BPE vocabulary by the rules of `load` and some narrower ones, with no waivers."""
+    located = locate(source, limits=limits, revision=revision, subfolder=subfolder)
+    return BpeVocabulary._of(_read_narrowly(located, limits))
+
+
+async def load_bpe_async(
+    source: Source,
+    /,
+    *,
+    limits: Limits = DEFAULT_LIMITS,
+    revision: str | None = None,
+    subfolder: str | None = None,
+) -> BpeVocabulary:
+    """`load_bpe`, in a worker thread."""
+    import asyncio
+
+    return await asyncio.to_thread(
+        load_bpe, source, limits=limits, revision=revision, subfolder=subfolder
+    )
+
+
+def load_bpe_files(
+    vocab_json: Source,
+    merges_txt: Source,
+    /,
+    *,
+    byte_level: bool = True,
+    pattern: str | EllipsisType | None = ...,
+    limits: Limits = DEFAULT_LIMITS,
+    **options: Any,
+) -> BpeVocabulary:
+    """Load a vocab.json and a merges.txt. `options` are those of `BpeVocabulary`.
+
+    Unless it is given, the pattern is GPT-2's for a byte-level vocabulary, and otherwise none.
+    """
+    if pattern is ...:
+        pattern = patterns.GPT2 if byte_level else None
+    vocab_file, merges_file = locate(vocab_json, limits=limits), locate(merges_txt, limits=limits)
+    with naming(vocab_file.name):
+        vocab = read_vocab(vocab_file.data, limits)
+    with naming(merges_file.name):
+        lines = merge_lines(merges_file.data)
+    try:
+        return BpeVocabulary(
+            vocab, lines.values(), byte_level=byte_level, pattern=pattern, limits=limits, **options
+        )
+    except Refusal as refusal:
+        name = vocab_file.name if refusal.where.startswith("/model/vocab") else ""
+        if refusal.where.startswith("/model/merges/"):
+            line = list(lines)[int(refusal.where.split("/")[3])]
+            name = f"{merges_file.name or 'the merges'}, line {line}"
+        raise Refusal(refusal.rule, refusal.where, refusal.reason, name) from None
+
+
+def _read_narrowly(located: Located, limits: Limits) -> Spec:
+    spec = read_strictly(located, limits, raise_always, "BPE")
+    assert isinstance(spec.model, BPE), "any other model has been refused"
+    with naming(located.name):
+        if refusal := next(narrow.violations(spec, spec.model), None):
+            raise refusal
+    return spec
+
+
+def _by_string(vocab: Mapping[str, int]) -> dict[str, int]:
+    """JSON would turn a key of another type into a string without a word."""
+    if not isinstance(vocab, Mapping):
+        raise wrong_type(vocab, "a mapping from token to id", "model", "vocab")
+    for token in vocab:
+        if not isinstance(token, str):
+            raise wrong_type(token, "strings as tokens", "model", "vocab")
+    return dict(vocab.items())
+
+
+def _numbered(tokens: Iterable[AddedToken | str], vocab: Mapping[str, int]) -> list[AddedToken]:
+    if isinstance(tokens, str):
+        raise TypeError("added_tokens takes a list of tokens, not one string")
+    fresh: dict[str, int] = {}
+    numbered = []
+    for at, token in enumerate(tokens):
+        if not isinstance(token, AddedToken | str):
+            raise wrong_type(token, "a string or an AddedToken", "added_tokens", at)
+        content = token if isinstance(token, str) else token.content
+        if content in vocab:
+            token_id = vocab[content]
+        else:
+            token_id = fresh.setdefault(content, len(vocab) + len(fresh))
+        numbered.append(
+            AddedToken(token_id, token, special=True) if isinstance(token, str) else token
+        )
+    return numbered
