@@ -68,7 +68,9 @@ void Lattice::find_substrings(size_t max_length, u64 min_frequency, std::vector<
         if (cells[at] != kNone) starts.push_back(at);
     for (u32 length = 1; length <= max_length && !starts.empty(); ++length) {
         PairMap<Seen> seen;
-        auto key = [&](size_t i) { return pair_key(longest_[starts[i]], cells[starts[i] + length - 1]); };
+        auto key = [&](size_t i) {
+            return pair_key(longest_[starts[i]], cells[starts[i] + length - 1]);
+        };
         auto look_ahead = [&](size_t i) {
             if (i + kAhead < starts.size()) seen.expect(key(i + kAhead));
             if (i % 65536 == 0) pulse();
@@ -189,10 +191,12 @@ std::vector<u64> Lattice::expected(std::span<const double> probabilities, size_t
         ratios.resize(word.size());
         for (size_t at = word.size(); at--;) {
             spans[1] = 1;
-            for (u32 n = 1; n < edges[word[at]].length; ++n) spans[n + 1] = spans[n] * ratios[at + n];
+            for (u32 n = 1; n < edges[word[at]].length; ++n)
+                spans[n + 1] = spans[n] * ratios[at + n];
             double total = 0;
             for (u32 id = word[at]; id != kNone; id = edges[id].shorter) {
-                steps.push_back({edges[id].probability * spans[edges[id].length], id, edges[id].length});
+                steps.push_back(
+                    {edges[id].probability * spans[edges[id].length], id, edges[id].length});
                 total += steps.back().weight;
             }
             ratios[at] = 1 / total;

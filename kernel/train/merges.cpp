@@ -171,7 +171,9 @@ private:
         u32* places = &places_[pair.places];
         u32 left = left_of(pair.key), right = right_of(pair.key), live = 0;
         size_t middle = spans_[left], span = spans_[product];
-        auto holds_pair = [&](size_t at) { return cells[at] == left && cells[at + middle] == right; };
+        auto holds_pair = [&](size_t at) {
+            return cells[at] == left && cells[at + middle] == right;
+        };
         tallies_.resize(2 * spans_.size());
         auto run = text_.runs.begin();
         u64 merged = 0;
@@ -185,7 +187,8 @@ private:
             cells[at] = cells[at + middle] = cells[at + span - 1] = static_cast<Cell>(product);
             Cell before = cells[at - 1], after = cells[at + span];
             if (before != kGap && before != product) tally(2 * before, run->weight);
-            if (after != kGap) tally(2 * (holds_pair(at + span) ? product : after) + 1, run->weight);
+            if (after != kGap)
+                tally(2 * (holds_pair(at + span) ? product : after) + 1, run->weight);
             places[live++] = static_cast<u32>(at);
             merged += run->weight;
         }
@@ -205,9 +208,9 @@ private:
             u32 other = slot / 2;
             bool after = slot % 2;
             Tally& tally = tallies_[slot];
-            queue.subtract(after ? pair_key(right, other == product ? left : other)
-                                 : pair_key(other, left),
-                           tally.count);
+            queue.subtract(
+                after ? pair_key(right, other == product ? left : other) : pair_key(other, left),
+                tally.count);
             u64 key = after ? pair_key(product, other) : pair_key(other, product);
             u32 size = static_cast<u32>(std::exchange(tally.places, kUntracked));
             if (tally.count < queue.floor() || !job_.fits(key)) continue;
@@ -233,7 +236,7 @@ private:
     SymbolText<Cell>& text_;
     Job& job_;
     std::vector<u32> spans_;  // the cells that each symbol takes
-    Block<u32> places_;      // each pair's positions, ascending
+    Block<u32> places_;       // each pair's positions, ascending
     size_t room_;
     std::vector<Tally> tallies_;
     std::vector<u32> touched_;
@@ -243,7 +246,8 @@ private:
 template <class Words>
 void learn(Words words, const MergeRules& rules, Vocabulary& vocabulary, const Pulse& pulse) {
     Job job{rules, vocabulary, pulse};
-    for (u32 id = 0; id < vocabulary.tokens.size(); ++id) job.ids.emplace(vocabulary.tokens[id], id);
+    for (u32 id = 0; id < vocabulary.tokens.size(); ++id)
+        job.ids.emplace(vocabulary.tokens[id], id);
     auto is_narrow = [&] { return vocabulary.tokens.size() < SymbolText<u16>::kGap; };
     SymbolText<u32> wide;
     if (is_narrow()) {
@@ -256,7 +260,8 @@ void learn(Words words, const MergeRules& rules, Vocabulary& vocabulary, const P
         wide = SymbolText<u32>::of(words);
         job.memory = wide.cells.size() * 5;
     }
-    while (Epoch(wide, job).run()) {}
+    while (Epoch(wide, job).run()) {
+    }
 }
 
 void check_symbol(u32 id, const Vocabulary& vocabulary) {

@@ -47,11 +47,13 @@ void PairQueue::add(const Pair& pair) {
     pairs_.push_back(pair);
     push(index);
     if (by_likelihood())
-        for (u32 symbol : {left_of(pair.key), right_of(pair.key)}) pairs_of_[symbol].push_back(index);
+        for (u32 symbol : {left_of(pair.key), right_of(pair.key)})
+            pairs_of_[symbol].push_back(index);
 }
 
 void PairQueue::subtract(u64 key, u64 count) {
-    if (u32* index = indices_.find(key)) pairs_[*index].count -= std::min(count, pairs_[*index].count);
+    if (u32* index = indices_.find(key))
+        pairs_[*index].count -= std::min(count, pairs_[*index].count);
 }
 
 double PairQueue::score(const Pair& pair, const std::vector<u64>& counts) const {

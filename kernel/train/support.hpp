@@ -2,18 +2,15 @@
 #pragma once
 
 #include <algorithm>
-#include <atomic>
 #include <cstdint>
 #include <cstdlib>
-#include <exception>
 #include <functional>
-#include <mutex>
 #include <new>
-#include <thread>
 #include <utility>
 #include <vector>
 
 #include "buffer.hpp"
+#include "parallel.hpp"
 
 #ifdef __GLIBC__
 #include <malloc.h>
@@ -142,31 +139,10 @@ private:
 // Calls work(task, worker) for every task, on up to `threads` workers; worker 0 is the caller.
 template <class Work>
 void in_parallel(size_t tasks, size_t threads, const Pulse& pulse, Work work) {
-    std::atomic<size_t> next = 0;
-    std::exception_ptr failure;
-    std::mutex failing;
-    auto run = [&](size_t worker) {
-        try {
-            for (size_t task; (task = next++) < tasks;) {
-                work(task, worker);
-                if (worker == 0) pulse();
-            }
-        } catch (...) {
-            next = tasks;
-            std::lock_guard lock(failing);
-            if (!failure) failure = std::current_exception();
-        }
-    };
-    std::vector<std::thread> others;
-    try {
-        for (size_t worker = 1; worker < std::min(threads, tasks); ++worker)
-            others.emplace_back(run, worker);
-    } catch (const std::system_error&) {
-        // The workers that did start take every task between them.
-    }
-    run(0);
-    for (std::thread& other : others) other.join();
-    if (failure) std::rethrow_exception(failure);
+    run_jobs(tasks, std::max<size_t>(threads, 1), [&](size_t worker, size_t task) {
+        work(task, worker);
+        if (worker == 0) pulse();
+    });
 }
 
 }  // namespace lodestar::train

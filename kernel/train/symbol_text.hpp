@@ -39,8 +39,9 @@ struct SymbolText {
             text.runs.push_back({end += size, count});
         }
         if (end >= kNone)
-            throw std::length_error("the distinct words hold over 4 billion symbols. "
-                                    "Raise min_word_frequency, or train on a sample");
+            throw std::length_error(
+                "the distinct words hold over 4 billion symbols. "
+                "Raise min_word_frequency, or train on a sample");
         text.cells.resize(end);
         text.cells[0] = kGap;
         words(

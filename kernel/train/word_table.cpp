@@ -20,15 +20,15 @@ size_t shard_of(u64 hash) { return hash >> 58; }
 
 // A word of up to 8 bytes as a number, read without a loop. Words of one length never collide.
 u64 short_word(const char* data, size_t size) {
-    if (size >= 4)
-        return load<u32>(data) | u64{load<u32>(data + size - 4)} << 32;
+    if (size >= 4) return load<u32>(data) | u64{load<u32>(data + size - 4)} << 32;
     if (size == 0) return 0;
     return u8(data[0]) | u8(data[size / 2]) << 8 | u8(data[size - 1]) << 16;
 }
 
 bool same(std::string_view a, std::string_view b) {
     if (a.size() != b.size()) return false;
-    return a.size() <= 8 ? short_word(a.data(), a.size()) == short_word(b.data(), b.size()) : a == b;
+    return a.size() <= 8 ? short_word(a.data(), a.size()) == short_word(b.data(), b.size())
+                         : a == b;
 }
 
 void write_record(char* to, std::string_view word, u64 count) {
@@ -74,41 +74,62 @@ void WordSet::clear() {
     size_ = 0;
 }
 
-void WordTable::gather(const WordSource& source, std::span<const std::string_view> documents,
-                       WordSet& words) {
-    source.cut(documents, [&](std::span<const std::string_view> batch) {
+void WordTable::gather(const Cutting& cutting, std::span<const std::string_view> documents,
+                       WordSet& chunks) {
+    // Each chunk waits its turn in a ring while its slot is fetched.
+    auto add_all = [&](size_t count, auto chunk_at) {
         u64 hashes[kAhead];
-        for (size_t at = 0; at < batch.size() + kAhead; ++at) {
+        for (size_t at = 0; at < count + kAhead; ++at) {
             u64& hash = hashes[at % kAhead];
-            if (at >= kAhead && !batch[at - kAhead].empty()) words.add(batch[at - kAhead], hash, 1);
-            if (at < batch.size()) words.expect(hash = hash_bytes(batch[at]));
+            if (at >= kAhead) chunks.add(chunk_at(at - kAhead), hash, 1);
+            if (at < count) chunks.expect(hash = hash_bytes(chunk_at(at)));
         }
-        if (words.memory_bytes() > kGathererBytes) flush(words);
+        if (chunks.memory_bytes() > kGathererBytes) flush(cutting, chunks);
+    };
+    cutting.first->cut(documents, [&](std::span<const std::string_view> pieces) {
+        if (!cutting.cutter) return add_all(pieces.size(), [&](size_t at) { return pieces[at]; });
+        for (std::string_view piece : pieces)
+            cutting.cutter->for_each_run(piece, [&](const u32* bounds, size_t count) {
+                add_all(count, [&](size_t at) {
+                    return std::string_view(piece.data() + bounds[at], bounds[at + 1] - bounds[at]);
+                });
+            });
     });
 }
 
-void WordTable::flush(WordSet& words) {
+void WordTable::flush(const Cutting& cutting, WordSet& chunks) {
     struct Entry {
-        std::string_view word;
+        size_t start, size;
         u64 hash, count;
     };
     std::array<std::vector<Entry>, kShards> by_shard;
-    words.each([&](std::string_view word, u64 count) {
-        u64 hash = hash_bytes(word);
-        by_shard[shard_of(hash)].push_back({word, hash, count});
+    std::string words;
+    u64 weight = 0;
+    const WordSource::Take take = [&](std::span<const std::string_view> batch) {
+        for (std::string_view word : batch) {
+            if (word.empty()) continue;
+            u64 hash = hash_bytes(word);
+            by_shard[shard_of(hash)].push_back({words.size(), word.size(), hash, weight});
+            words += word;
+        }
+    };
+    chunks.each([&](std::string_view chunk, u64 count) {
+        weight = count;
+        cutting.cutter ? cutting.rest->cut({&chunk, 1}, take) : take({&chunk, 1});
     });
     for (size_t shard = 0; shard < kShards; ++shard) {
         const std::vector<Entry>& entries = by_shard[shard];
         std::lock_guard lock(locks_[shard]);
         for (size_t at = 0; at < entries.size(); ++at) {
             if (at + kAhead < entries.size()) shards_[shard].expect(entries[at + kAhead].hash);
-            shards_[shard].add(entries[at].word, entries[at].hash, entries[at].count);
+            auto [start, size, hash, count] = entries[at];
+            shards_[shard].add({words.data() + start, size}, hash, count);
         }
     }
-    words.clear();
+    chunks.clear();
 }
 
-void WordTable::count(const WordSource& source, std::span<const std::string_view> documents,
+void WordTable::count(const Cutting& cutting, std::span<const std::string_view> documents,
                       size_t threads, const Pulse& pulse) {
     std::vector<size_t> bounds = {0};
     for (size_t at = 0, bytes = 0; at < documents.size(); ++at) {
@@ -120,12 +141,12 @@ void WordTable::count(const WordSource& source, std::span<const std::string_view
     size_t tasks = bounds.size() - 1;
     gatherers_.resize(std::max({gatherers_.size(), std::min(threads, tasks), size_t{1}}));
     in_parallel(tasks, threads, pulse, [&](size_t task, size_t worker) {
-        gather(source, documents.subspan(bounds[task], bounds[task + 1] - bounds[task]),
-               gatherers_[worker].words);
+        gather(cutting, documents.subspan(bounds[task], bounds[task + 1] - bounds[task]),
+               gatherers_[worker].chunks);
     });
 }
 
-void WordTable::count_lines(const WordSource& source, std::string_view lines, size_t threads,
+void WordTable::count_lines(const Cutting& cutting, std::string_view lines, size_t threads,
                             const Pulse& pulse) {
     std::vector<std::string_view> documents;
     while (!lines.empty()) {
@@ -133,12 +154,13 @@ void WordTable::count_lines(const WordSource& source, std::string_view lines, si
         documents.push_back(lines.substr(0, length));
         lines.remove_prefix(length);
     }
-    count(source, documents, threads, pulse);
+    count(cutting, documents, threads, pulse);
 }
 
-void WordTable::settle(size_t threads) {
-    in_parallel(gatherers_.size(), threads, [] {},
-                [&](size_t at, size_t) { flush(gatherers_[at].words); });
+void WordTable::settle(const Cutting& cutting, size_t threads) {
+    in_parallel(
+        gatherers_.size(), threads, [] {},
+        [&](size_t at, size_t) { flush(cutting, gatherers_[at].chunks); });
     gatherers_.clear();
 }
 
@@ -198,10 +220,11 @@ size_t WordTable::memory_bytes() const {
 
 std::pair<u64, u64> WordTable::totals() const {
     u64 occurrences = 0, bytes = 0;
-    each([] {}, [&](std::string_view word, u64 count) {
-        occurrences += count;
-        bytes += count * word.size();
-    });
+    each([] {},
+         [&](std::string_view word, u64 count) {
+             occurrences += count;
+             bytes += count * word.size();
+         });
     return {occurrences, bytes};
 }
 

@@ -4,10 +4,12 @@
 #include <array>
 #include <cstring>
 #include <map>
+#include <mutex>
 #include <span>
 #include <string>
 #include <string_view>
 
+#include "cutter.hpp"
 #include "train/support.hpp"
 #include "word_source.hpp"
 
@@ -61,18 +63,26 @@ private:
     size_t size_ = 0;
 };
 
-// Each word lives in the one shard that owns its hash. A counting thread gathers words in a small
+// How documents become words. With a cutter, what `first` gives is cut into chunks at safe places,
+// and `rest` runs once for each distinct chunk rather than for each occurrence.
+struct Cutting {
+    const WordSource* first;
+    const Cutter* cutter;
+    const WordSource* rest;
+};
+
+// Each word lives in the one shard that owns its hash. A counting thread gathers chunks in a small
 // set of its own, which it empties into the shards when full; `settle` empties them all.
 // The order of words is arbitrary, and nothing that is computed from them may depend on it.
 class WordTable {
 public:
     static constexpr size_t kShards = 64;
 
-    void count(const WordSource& source, std::span<const std::string_view> documents,
-               size_t threads, const Pulse& pulse);
-    void count_lines(const WordSource& source, std::string_view lines, size_t threads,
+    void count(const Cutting& cutting, std::span<const std::string_view> documents, size_t threads,
+               const Pulse& pulse);
+    void count_lines(const Cutting& cutting, std::string_view lines, size_t threads,
                      const Pulse& pulse);
-    void settle(size_t threads);
+    void settle(const Cutting& cutting, size_t threads);
 
     void add(std::string_view word, u64 count);
     void add_table(const WordTable& other, u64 floor, const Pulse& pulse);
@@ -97,12 +107,12 @@ public:
 
 private:
     struct alignas(64) Gatherer {
-        WordSet words;
+        WordSet chunks;
     };
 
-    void gather(const WordSource& source, std::span<const std::string_view> documents,
-                WordSet& words);
-    void flush(WordSet& words);
+    void gather(const Cutting& cutting, std::span<const std::string_view> documents,
+                WordSet& chunks);
+    void flush(const Cutting& cutting, WordSet& chunks);
 
     std::array<WordSet, kShards> shards_;
     std::array<std::mutex, kShards> locks_;

@@ -5,7 +5,6 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
-from lodestar import native
 from lodestar.corpus.batch import Batch
 from lodestar.corpus.counts import WordCounts
 from lodestar.reference import words
@@ -55,12 +54,14 @@ def count_batches(
 
 def _count_in_kernel(table: Any, batches: Iterable[Batch], cutting: Cutting, threads: int) -> None:
     """Count each batch while the next one is read and decompressed."""
-    source = native.word_source(cutting.normalizer, cutting.pre_tokenizer)
+    from lodestar.native.training import compile_cutting
+
+    compiled = compile_cutting(cutting.normalizer, cutting.pre_tokenizer)
     with ThreadPoolExecutor(1) as counter:
         counting = counter.submit(int)
         for batch in batches:
             count = table.count_lines if isinstance(batch.content, bytes) else table.count_texts
             counting.result()
-            counting = counter.submit(count, source, batch.content, threads)
+            counting = counter.submit(count, compiled, batch.content, threads)
         counting.result()
-    table.settle(threads)
+    table.settle(compiled, threads)

@@ -1,6 +1,8 @@
 """The trainers' kernel. Import it only where `native.available` is true."""
 
+from lodestar.native import _kernel
 from lodestar.native._train import (
+    Cutting,
     Lattice,
     MergeRules,
     WordTable,
@@ -8,12 +10,29 @@ from lodestar.native._train import (
     learn_from_ids,
     learn_from_table,
 )
+from lodestar.native.encoder import _best_cutter, _ends_in_bytes
+from lodestar.native.steps import needs_spans, normalizer_steps, pre_tokenizer_steps
+from lodestar.spec.normalizers import Normalizer
+from lodestar.spec.pre_tokenizers import PreTokenizer
 
 __all__ = [
     "Lattice",
     "MergeRules",
     "WordTable",
+    "compile_cutting",
     "greedy_uses",
     "learn_from_ids",
     "learn_from_table",
 ]
+
+
+def compile_cutting(normalizer: Normalizer | None, pre_tokenizer: PreTokenizer | None) -> Cutting:
+    """The encoder's own steps, parted where the encoder parts them to cache its chunks."""
+    normalizing, cutting = normalizer_steps(normalizer), pre_tokenizer_steps(pre_tokenizer)
+    raw_bytes = _ends_in_bytes(cutting)
+    cutting = cutting[: len(cutting) - raw_bytes]
+    cutter, place = _best_cutter(cutting, True)
+    steps = [step.kernel for step in normalizing + cutting]
+    part = len(steps) if cutter is None else len(normalizing) + place
+    first = _kernel.WordCutter(steps[:part], needs_spans(normalizing, cutting), raw_bytes)
+    return Cutting(first, cutter, _kernel.WordCutter(steps[part:], False, raw_bytes))

@@ -68,17 +68,28 @@ auto learned(std::vector<std::string> tokens, std::vector<u64> lengths, nb::call
 }
 
 void bind_table(nb::module_& module) {
+    nb::class_<Cutting>(module, "Cutting")
+        .def(
+            "__init__",
+            [](Cutting* self, const WordSource& first, nb::handle cutter, const WordSource& rest) {
+                nb::object type = nb::module_::import_("lodestar.native._kernel").attr("PatternCutter");
+                if (!cutter.is_none() && !cutter.type().is(type)) throw nb::type_error("no cutter");
+                new (self) Cutting{&first, cutter.is_none() ? nullptr : nb::inst_ptr<Cutter>(cutter), &rest};
+            },
+            nb::arg(), nb::arg().none(), nb::arg(), nb::keep_alive<1, 2>(), nb::keep_alive<1, 3>(),
+            nb::keep_alive<1, 4>());
     nb::class_<WordTable>(module, "WordTable")
         .def(nb::init<>())
         .def("count_lines",
-             [](WordTable& table, const WordSource& source, nb::bytes lines, size_t threads) {
+             [](WordTable& table, const Cutting& cutting, nb::bytes lines, size_t threads) {
                  std::string_view view = view_of(lines);
-                 released([&](const Pulse& pulse) { table.count_lines(source, view, threads, pulse); });
+                 released(
+                     [&](const Pulse& pulse) { table.count_lines(cutting, view, threads, pulse); });
              })
         .def("count_texts",
-             [](WordTable& table, const WordSource& source,
+             [](WordTable& table, const Cutting& cutting,
                 const std::vector<std::string_view>& texts, size_t threads) {
-                 released([&](const Pulse& pulse) { table.count(source, texts, threads, pulse); });
+                 released([&](const Pulse& pulse) { table.count(cutting, texts, threads, pulse); });
              })
         .def("settle", &WordTable::settle, nb::call_guard<nb::gil_scoped_release>())
         .def("add_table",
@@ -106,23 +117,23 @@ void bind_table(nb::module_& module) {
 
 void bind_merges(nb::module_& module) {
     nb::class_<MergeRules>(module, "MergeRules")
-        .def(nb::init<size_t, u64, u64, bool, std::string, std::unordered_set<std::string>, size_t>());
-    module.def("learn_from_table",
-               [](WordTable& table, bool raw, const std::unordered_map<u32, u32>& symbols,
-                  bool consume, std::vector<std::string> tokens, std::vector<u64> lengths,
-                  const MergeRules& rules, nb::callable progress) {
-                   return learned(tokens, lengths, progress, [&](Vocabulary& to, const Pulse& pulse) {
-                       learn_from_table(table, raw, symbols, consume, rules, to, pulse);
-                   });
-               });
-    module.def("learn_from_ids",
-               [](Array<u32> ids, Array<u32> sizes, Array<u64> counts,
-                  std::vector<std::string> tokens, std::vector<u64> lengths,
-                  const MergeRules& rules, nb::callable progress) {
-                   return learned(tokens, lengths, progress, [&](Vocabulary& to, const Pulse& pulse) {
-                       learn_from_ids(span_of(ids), span_of(sizes), span_of(counts), rules, to, pulse);
-                   });
-               });
+        .def(nb::init<size_t, u64, u64, bool, std::string, std::unordered_set<std::string>,
+                      size_t>());
+    module.def("learn_from_table", [](WordTable& table, bool raw,
+                                      const std::unordered_map<u32, u32>& symbols, bool consume,
+                                      std::vector<std::string> tokens, std::vector<u64> lengths,
+                                      const MergeRules& rules, nb::callable progress) {
+        return learned(tokens, lengths, progress, [&](Vocabulary& to, const Pulse& pulse) {
+            learn_from_table(table, raw, symbols, consume, rules, to, pulse);
+        });
+    });
+    module.def("learn_from_ids", [](Array<u32> ids, Array<u32> sizes, Array<u64> counts,
+                                    std::vector<std::string> tokens, std::vector<u64> lengths,
+                                    const MergeRules& rules, nb::callable progress) {
+        return learned(tokens, lengths, progress, [&](Vocabulary& to, const Pulse& pulse) {
+            learn_from_ids(span_of(ids), span_of(sizes), span_of(counts), rules, to, pulse);
+        });
+    });
     module.def("greedy_uses",
                [](const WordTable& table, bool raw, const std::vector<nb::bytes>& opening,
                   const std::vector<nb::bytes>& continuing, size_t max_units, size_t threads) {
