@@ -15,7 +15,7 @@ from lodestar.unicode import CharSet
 Span = tuple[int, int]
 
 BASE_SECONDS = 2.0
-SECONDS_PER_CHARACTER = 20e-6
+SECONDS_PER_CHARACTER = 50e-6
 
 
 @lru_cache(maxsize=256)

@@ -22,6 +22,7 @@ from lodestar.pattern.repeats import counts_empty_rounds
 
 MAX_HEIGHT = 100
 _MAX_UNROLLED = 250_000
+_MAX_RANGES = 40_000
 _MAX_BEHIND = 65_535
 
 
@@ -40,11 +41,19 @@ def is_hollow_look_behind(node: Node) -> bool:
 
 
 def _is_plain_option(node: Node) -> bool:
+    if not isinstance(node, Repeat) or node.low:
+        return False
+    return isinstance(node.body, Chars) or _is_text(node.body)
+
+
+def _is_text(node: Node) -> bool:
     match node:
-        case Repeat(Chars(), low=0):
-            return True
-        case Repeat(Sequence(items), low=0) if len(items) != 1:
-            return all(isinstance(item, Chars) and len(item.members) == 1 for item in items)
+        case Chars(members):
+            return len(members) == 1
+        case Sequence(items):
+            return len(items) != 1 and all(map(_is_text, items))
+        case Repeat(body, low, high):
+            return low == high and low > 1 and _is_text(body)
     return False
 
 
@@ -53,6 +62,8 @@ def unsupported_constructs(root: Node) -> Iterator[str]:
     if _unrolled_size(root) > _MAX_UNROLLED:
         yield f"a pattern whose required repeats come to more than {_MAX_UNROLLED:,} parts"
     wanted = referenced(root)
+    if wanted and _range_count(root) > _MAX_RANGES:
+        yield f"a back-reference beside classes of more than {_MAX_RANGES:,} ranges in all"
 
     def holds_capture(node: Node) -> bool:
         return any(isinstance(part, Group) and part.index in wanted for part in walk(node))
@@ -79,6 +90,11 @@ def _unrolled_size(node: Node) -> int:
     """`regex` copies a repeat's body once for each required round, and once more."""
     size = sum(map(_unrolled_size, children(node)))
     return size * (node.low + 1) if isinstance(node, Repeat) else size + 1
+
+
+def _range_count(node: Node) -> int:
+    """With a back-reference, `regex` must compile each class in full wherever it stands."""
+    return sum(len(part.members.bounds) // 2 for part in walk(node) if isinstance(part, Chars))
 
 
 def _width(node: Node) -> int:

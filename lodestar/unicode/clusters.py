@@ -12,9 +12,11 @@ from lodestar.unicode.tables import table
 _LETTERS = "orncezipsLVTABxCkm"
 
 # The annex's table 1b, over those letters. Each repeat is possessive or stops at the first
-# linker, so that a letter is read at most twice.
+# linker, so that a letter is read at most twice. The first line is a shortcut for a run of
+# characters that are each a cluster.
 _CLUSTER = r"""
-    rn | [rnc]
+    (?P<singles> [oxABcn]+ (?![ezskmVT]) )
+  | rn | [rnc]
   | p*+ (?: o
           | L*+ (?: V++ | AV*+ | B ) T*+ | L++ | T++
           | ii
@@ -30,9 +32,13 @@ def graphemes(text: str) -> list[str]:
     if text.isascii() and "\r" not in text:
         return list(text)
     letters, cluster = _cutter()
-    clusters, at = [], 0
-    for found in cluster.findall(text.translate(letters))[:-1]:  # the last is the empty end
-        clusters.append(text[at : (at := at + len(found))])
+    clusters: list[str] = []
+    for match in cluster.finditer(text.translate(letters)):
+        found = text[match.start() : match.end()]
+        if match.lastgroup:
+            clusters += found
+        elif found:
+            clusters.append(found)
     return clusters
 
 

@@ -21,6 +21,7 @@ REFUSED = {
     "(?:|a){2}": "counted repeat",
     "(?<=a++)b": "in a look-behind",
     r"(?<!\Ba?)": "variable length",
+    r"(a)\1" + r"\w" * 1000: "ranges in all",
     r"[^\x00-\xff]": "not UTF-8",
     "((a{1000}){1000}){1000}": "required repeats",
     "(" * 2047 + "a" + ")" * 2047: "levels deep",
