@@ -76,6 +76,11 @@ def _replace(step: Replace, piece: Piece, limit: int) -> Piece:
     """The content has the span of the match's last character; of the one before an empty match."""
     text = piece.text
     matches = finder(step.pattern.text, step.pattern.is_regex)(text)
+    if step.content and matches[:1] == [(0, 0)]:
+        raise ValueError(
+            f"Replace of {step.pattern.text!r} inserts text before this text's first character, "
+            "which gives tokenizers offsets that it cannot use [empty-match-edit]"
+        )
     check_growth(len(matches) * utf8_size(step.content), limit)
     gap_starts = [0, *(end for _, end in matches)]
     gap_ends = [*(start for start, _ in matches), len(text)]
@@ -85,8 +90,7 @@ def _replace(step: Replace, piece: Piece, limit: int) -> Piece:
         return Piece(replaced)
     spans = piece.spans[: gap_ends[0]]
     for start, end in gaps[1:]:
-        # Text inserted before the first character has no span: the rule `empty-match-edit`.
-        spans += [piece.spans[max(start - 1, 0)]] * len(step.content)
+        spans += [piece.spans[start - 1]] * len(step.content)
         spans += piece.spans[start:end]
     return Piece(replaced, spans)
 
