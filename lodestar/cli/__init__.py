@@ -1,14 +1,17 @@
 """The `lodestar` command. Only this package prints.
 
 Each command is a module with a function `command`, whose docstring is its help and which may
-return an exit code. A parameter of type `Loader` stands for all the loading options. A command
-imports what is heavy inside its function, so that `--help` stays quick.
+return an exit code. A parameter whose type is a dataclass, such as `Loader`, stands for an option
+per field. A module with `SUBCOMMANDS` and `HELP` is a group of commands. A command imports what
+is heavy inside its function, so that `--help` stays quick.
 """
 
 COMMANDS = (
     "encode",
     "decode",
     "inspect",
+    "train",
+    "compare",
 )
 
 

@@ -13,7 +13,6 @@ from typing import Annotated, Any, NoReturn
 
 import typer
 
-from lodestar.cli.options import Loader
 from lodestar.cli.output import note
 from lodestar.errors import MissingExtra
 
@@ -44,7 +43,14 @@ def build(commands: Sequence[str]) -> typer.Typer:
     )
     app.callback()(_root)
     for name in commands:
-        app.command(name)(_framed(importlib.import_module(f"lodestar.cli.{name}").command))
+        module = importlib.import_module(f"lodestar.cli.{name}")
+        if hasattr(module, "SUBCOMMANDS"):
+            group = typer.Typer(help=module.HELP, no_args_is_help=True, rich_markup_mode=None)
+            for subcommand, function in module.SUBCOMMANDS.items():
+                group.command(subcommand)(_framed(function))
+            app.add_typer(group, name=name)
+        else:
+            app.command(name)(_framed(module.command))
     return app
 
 
@@ -68,18 +74,22 @@ def _root(
 
 
 def _framed(command: Callable[..., int | None]) -> Callable[..., None]:
-    """The command as typer must see it, with its `Loader` parameter opened into options."""
+    """The command as typer must see it, with each dataclass parameter opened into options."""
     own = inspect.signature(command, eval_str=True).parameters.values()
-    loader = next((each.name for each in own if each.annotation is Loader), None)
-    parameters = [each for each in own if each.name != loader]
-    if loader:
-        parameters += inspect.signature(Loader).parameters.values()
+    bundles = {
+        each.name: each.annotation
+        for each in own
+        if isinstance(each.annotation, type) and dataclasses.is_dataclass(each.annotation)
+    }
+    parameters = [each for each in own if each.name not in bundles]
+    for bundle in bundles.values():
+        parameters += inspect.signature(bundle).parameters.values()
 
     def call(**arguments: Any) -> None:
         with _plain_failures():
-            if loader:
-                names = [field.name for field in dataclasses.fields(Loader)]
-                arguments[loader] = Loader(**{name: arguments.pop(name) for name in names})
+            for parameter, bundle in bundles.items():
+                names = [field.name for field in dataclasses.fields(bundle)]
+                arguments[parameter] = bundle(**{name: arguments.pop(name) for name in names})
             code = command(**arguments)
             sys.stdout.flush()
         sys.exit(code or 0)

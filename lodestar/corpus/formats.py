@@ -11,6 +11,7 @@ from lodestar.corpus.batch import BadRecord, Batch, OnBad, Position
 from lodestar.errors import import_extra
 
 _PARQUET_ROWS = 1024
+_SLICE = 1 << 14
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,7 +27,7 @@ class Reader:
     def text(self, stream: IO[bytes]) -> Iterator[Batch]:
         for block, first_line, end in self._blocks(stream):
             lines = block.replace(b"\r\n", b"\n") if b"\r" in block else block
-            if _fault(lines):
+            if not _is_utf8(lines):
                 lines = b"".join(self._sound_lines(lines, first_line))
             yield Batch(lines, end)
 
@@ -89,6 +90,17 @@ class Reader:
                 self.on_bad(BadRecord(self.name, number, fault))
             else:
                 yield line
+
+
+def _is_utf8(data: bytes) -> bool:
+    """Decoding a slice at a time is several times quicker than making one large string."""
+    decoder = codecs.getincrementaldecoder("utf-8")()
+    try:
+        for at in range(0, len(data), _SLICE):
+            decoder.decode(data[at : at + _SLICE], final=at + _SLICE >= len(data))
+    except UnicodeDecodeError:
+        return False
+    return True
 
 
 def _fault(data: bytes) -> str | None:

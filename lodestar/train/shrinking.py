@@ -57,7 +57,7 @@ class Shrinker:
             self._uses = _numbers(expected) / SCALE
 
     def _worth(self) -> NDArray[np.float64]:
-        """The tokens that a piece saves, with a bonus for common substrings: new words need them."""
+        """The tokens that a piece saves, plus a bonus if it is common, for words yet unseen."""
         saved = (3 * _numbers(self._lattice.detours(self._threads)) + self._uses) / 4
         worth: NDArray[np.float64] = saved + _BONUS * np.log(_numbers(self._lattice.occurrences()))
         worth[: self._singles] = np.inf
