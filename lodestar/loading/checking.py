@@ -76,7 +76,7 @@ def read_leniently(data: bytes, limits: Limits | None = None) -> tuple[Spec | No
 
 
 def checked(spec: Spec, limits: Limits, allow: Collection[str]) -> Spec:
-    """A Spec that was made in code, held to all that a file is, with scores that a file can hold."""
+    """A Spec that was made in code, checked as a file is, with scores that a file can hold."""
     report = raise_unless(allow)
     model = spec.model
     options = {**model_options(model), "vocab": [] if isinstance(model, Unigram) else {}}

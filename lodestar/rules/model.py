@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator
 from itertools import chain, count
 from operator import eq
 
+from lodestar import native
 from lodestar.errors import Refusal, pointer
 from lodestar.limits import Limits
 from lodestar.readers.faults import show
@@ -40,6 +41,8 @@ def violations(model: Model, limits: Limits) -> Iterator[Refusal]:
 
 def merges_are_sound(model: BPE) -> bool:
     """Whether no merge breaks a rule. False only means that each must be looked at."""
+    if native.available:
+        return native.merges_resolve(model)
     if model.continuing_subword_prefix:
         return False
     tokens = set(model.vocab.keys())

@@ -1,0 +1,213 @@
+import json
+from pathlib import Path
+
+import pytest
+
+import lodestar
+from lodestar.loading import read_leniently
+from lodestar.rules import WAIVABLE
+from tests.support.documents import added, bpe, fallback, refused, unigram
+from tests.support.live import oracle_for
+
+
+def having(**blocks):
+    return bpe() | blocks
+
+
+def replace(kind, text):
+    return {"type": "Replace", "pattern": {kind: text}, "content": "▁"}
+
+
+def normalizers(*steps):
+    return {"type": "Sequence", "normalizers": steps}
+
+
+def template(single, ids=(0,)):
+    def items(names):
+        kinds = {"A": "Sequence", "B": "Sequence"}
+        return [{kinds.get(name, "SpecialToken"): {"id": name, "type_id": 0}} for name in names]
+
+    tokens = {"s": {"id": "s", "ids": ids, "tokens": ["a"]}}
+    return {
+        "type": "TemplateProcessing",
+        "single": items(single),
+        "pair": items("AB"),
+        "special_tokens": tokens,
+    }
+
+
+def charsmap(text):
+    return having(normalizer={"type": "Precompiled", "precompiled_charsmap": text})
+
+
+META = {"type": "Metaspace", "replacement": "▁", "split": False}
+PREPEND = {"type": "Prepend", "prepend": "▁"}
+ESCAPE = normalizers(PREPEND, replace("String", " "))
+BYTE_LEVEL = {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": True}
+PADDING = {
+    "strategy": {"Fixed": 4},
+    "direction": "Left",
+    "pad_id": 0,
+    "pad_type_id": 0,
+    "pad_token": "a",
+}
+CUT = {"max_length": 2, "stride": 2, "strategy": "LongestFirst"}
+CHAIN = {"type": "Sequence", "processors": [template("sAs"), template("A")]}
+TABLE = "/normalizer/precompiled_charsmap"
+GROWING = normalizers(*[{**replace("String", "x"), "content": "x" * 2000}] * 2)
+
+BROKEN = [
+    ("unknown-field", "/model/x~1y", bpe(**{"x/y": 1})),
+    ("missing-field", "/model", {}),
+    ("missing-field", "/decoder/type", having(decoder={})),
+    ("wrong-type", "/model/vocab/a", bpe(vocab={"a": 0.0})),
+    ("wrong-type", "/model/merges/0/1", bpe(merges=[["a", None]])),
+    ("wrong-type", "/added_tokens/0/id", having(added_tokens=[added(True, "b")])),
+    ("unknown-version", "/version", having(version="1")),
+    ("unknown-component", "/normalizer/normalizers/0/type", having(normalizer=normalizers(META))),
+    (
+        "unknown-option",
+        "/decoder/prepend_scheme",
+        having(decoder=META | {"prepend_scheme": "First"}),
+    ),
+    ("not-one-character", "/decoder/replacement", having(decoder=META | {"replacement": ""})),
+    ("negative-number", "/padding/pad_id", having(padding=PADDING | {"pad_id": -1})),
+    ("id-too-large", "/model/vocab/a", bpe(vocab={"a": 2**24}, merges=[])),
+    ("duplicate-id", "/model/vocab/b", bpe(vocab={"a": 0, "b": 0}, merges=[])),
+    ("duplicate-piece", "/model/vocab/1", unigram(vocab=[["a", 0], ["a", 0]])),
+    ("merge-malformed", "/model/merges/1", bpe(merges=["a b", ["a", "b"]])),
+    ("merge-malformed", "/model/merges/0", bpe(merges=["ab", "a  b"])),
+    ("merge-part-not-in-vocab", "/model/merges/2", bpe(merges=["#version: 0.2", "a b", "a c"])),
+    ("merge-lacks-prefix", "/model/merges/0", bpe(continuing_subword_prefix="##")),
+    ("merge-result-not-in-vocab", "/model/merges/0", bpe(merges=["b a"])),
+    ("unk-not-in-vocab", "/model/unk_token", bpe(unk_token="?")),
+    ("unk-id-out-of-range", "/model/unk_id", unigram(unk_id=2)),
+    ("saved-dropout", "/model/dropout", bpe(dropout=1)),
+    ("dropout-out-of-range", "/model/dropout", bpe(dropout=-0.5)),
+    ("byte-fallback-incomplete", "/model/vocab", fallback("<0xC3>")),
+    ("byte-fallback-decoder", "/decoder", fallback() | {"decoder": None}),
+    ("escape-declared-twice", "/pre_tokenizer", having(normalizer=ESCAPE, pre_tokenizer=META)),
+    (
+        "metaspace-contradiction",
+        "/decoder/add_prefix_space",
+        having(decoder=META | {"add_prefix_space": False, "prepend_scheme": "first"}),
+    ),
+    ("added-token-id-conflict", "/added_tokens/0/id", having(added_tokens=[added(9, "x")])),
+    (
+        "added-token-id-conflict",
+        "/added_tokens/0/id",
+        bpe(vocab={"a": 1}, merges=[]) | {"added_tokens": [added(1, "x")]},
+    ),
+    (
+        "added-token-empty",
+        "/added_tokens/0/content",
+        having(added_tokens=[added(3, "\x01", True)], normalizer={"type": "Nmt"}),
+    ),
+    (
+        "added-token-ambiguous",
+        "/added_tokens/1/content",
+        having(
+            added_tokens=[added(3, "x", True), added(4, "X", True)],
+            normalizer={"type": "Lowercase"},
+        ),
+    ),
+    (
+        "added-token-unusable",
+        "/added_tokens/0/content",
+        having(added_tokens=[added(3, "x", True)], normalizer=GROWING),
+    ),
+    ("pattern-malformed", "/decoder/pattern", having(decoder=replace("Glob", "a"))),
+    ("pattern-invalid", "/decoder/pattern/Regex", having(decoder=replace("Regex", "("))),
+    ("pattern-unsupported", "/decoder/pattern/Regex", having(decoder=replace("Regex", "(?~a)"))),
+    ("empty-match-edit", "/normalizer/pattern/Regex", having(normalizer=replace("Regex", "^"))),
+    ("empty-match-edit", "/normalizer/prepend", having(normalizer=PREPEND | {"prepend": ""})),
+    *[
+        ("charsmap-invalid", TABLE, charsmap(text))
+        for text in (None, "", "?", "AAAAAA==", "CAAAAAAA")
+    ],
+    (
+        "fixed-length-zero",
+        "/pre_tokenizer/length",
+        having(pre_tokenizer={"type": "FixedLength", "length": 0}),
+    ),
+    (
+        "template-token-undefined",
+        "/post_processor/single/0/SpecialToken/id",
+        having(post_processor=template("tA")),
+    ),
+    (
+        "template-token-lengths",
+        "/post_processor/special_tokens/s",
+        having(post_processor=template("A", [])),
+    ),
+    ("template-sequence-misused", "/post_processor/single", having(post_processor=template("s"))),
+    ("template-chain", "/post_processor/processors/1", having(post_processor=CHAIN)),
+    ("special-id-not-in-vocab", "/padding/pad_id", having(padding=PADDING | {"pad_id": 3})),
+    ("truncation-impossible", "/truncation", having(truncation=CUT)),
+]
+TOO_WIDE = [
+    ("not-bpe", "/model", unigram(unk_id=7)),
+    ("metaspace-split-on", "/pre_tokenizer", having(pre_tokenizer=META | {"split": True})),
+    ("escape-sequence-shape", "/normalizer", having(normalizer=normalizers(PREPEND))),
+    (
+        "escape-with-normalized-token",
+        "/added_tokens/0/normalized",
+        having(pre_tokenizer=META, added_tokens=[added(3, "x", True)]),
+    ),
+    (
+        "byte-level-with-prefix",
+        "/model/continuing_subword_prefix",
+        bpe(merges=[], continuing_subword_prefix="#") | {"pre_tokenizer": BYTE_LEVEL},
+    ),
+    ("byte-fallback-incomplete", "/model/vocab", fallback("<0xFF>", "<0x61>")),
+]
+
+
+@pytest.mark.parametrize(("rule", "where", "document"), BROKEN)
+def test_each_fault_is_refused_by_rule_and_place(rule, where, document):
+    assert refused(document) == (rule, where)
+    if rule in WAIVABLE:
+        ids = lodestar.loads(json.dumps(document), allow=[rule]).encode("aab").ids
+        assert ids == oracle_for(document).encode("aab").ids
+    else:
+        with pytest.raises(ValueError, match="cannot allow"):
+            lodestar.loads(json.dumps(document), allow=[rule])
+
+
+@pytest.mark.parametrize(("rule", "where", "document"), TOO_WIDE)
+def test_load_bpe_is_narrower(rule, where, document):
+    assert refused(document, lodestar.load_bpe) == (rule, where)
+    assert rule not in [each.rule for each in read_leniently(json.dumps(document).encode())[1]]
+
+
+@pytest.mark.parametrize(
+    ("name", "needed", "rule"),
+    [
+        ("max_vocab_size", 3, "too-many-tokens"),
+        ("max_merges", 1, "too-many-merges"),
+        ("max_added_tokens", 1, "too-many-added-tokens"),
+        ("max_token_length", 4, "token-too-long"),
+        ("max_nesting", 4, "nesting-too-deep"),
+        ("max_pattern_length", 2, "pattern-too-long"),
+        ("max_id", 3, "id-too-large"),
+        ("max_padding_length", 4, "padding-too-long"),
+    ],
+)
+def test_a_value_equal_to_its_limit_loads_and_one_past_does_not(name, needed, rule):
+    document = having(
+        added_tokens=[added(3, "éé")], padding=PADDING, decoder=replace("String", "é")
+    )
+    lodestar.loads(json.dumps(document), limits=lodestar.Limits(**{name: needed}))
+    assert refused(document, limits=lodestar.Limits(**{name: needed - 1}))[0] == rule
+
+
+def test_a_lenient_read_lists_every_fault_and_keeps_what_is_sound():
+    document = bpe(dropout=0.5, x=1) | {"decoder": 3, "normalizer": PREPEND}
+    spec, refusals = read_leniently(json.dumps(document).encode())
+    assert {each.rule for each in refusals} == {"saved-dropout", "unknown-field", "wrong-type"}
+    assert (spec.normalizer.prepend, spec.decoder) == ("▁", None)
+
+
+def test_the_manual_lists_every_rule():
+    manual = (Path(__file__).parents[2] / "docs" / "rules.md").read_text(encoding="utf-8")
+    assert [rule for rule, _, _ in BROKEN + TOO_WIDE if f"`{rule}`" not in manual] == []
