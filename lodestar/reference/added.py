@@ -14,16 +14,23 @@ from lodestar.unicode import CharSet, charset
 
 def added_by_id(spec: Spec) -> dict[int, AddedToken]:
     """The added tokens that can match. Of two with one id, which takes a waiver, the later."""
-    return {token.id: token for token in spec.added}
+    in_force = {token.content: token for token in spec.added}
+    entries = (in_force[token.content] for token in spec.added_tokens if token.content)
+    return {token.id: token for token in entries}
 
 
 def added_strings(spec: Spec) -> dict[int, str]:
-    """By id, what each added token is searched as and decodes to: normalized, if it says so."""
+    """By id, what each added token decodes to and, if it is `normalized`, is searched as.
+
+    The oracle keeps an entry's normalized content even when a later entry takes over its id.
+    """
     steps = compile_normalizer(spec.normalizer)
-    return {
-        token.id: run_normalizer(steps, token.content) if token.normalized else token.content
-        for token in added_by_id(spec).values()
-    }
+    ids = {token.content: token.id for token in spec.added}
+    strings = {token.id: token.content for token in added_by_id(spec).values()}
+    for token in spec.added_tokens:
+        if token.normalized and (text := run_normalizer(steps, token.content)) != token.content:
+            strings[ids[token.content]] = text
+    return strings
 
 
 def id_to_token(spec: Spec) -> Callable[[int], str | None]:
