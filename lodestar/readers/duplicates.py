@@ -38,7 +38,7 @@ def _oracle_accepts(place: Place, key: str, lost: Any, kept: Any) -> bool:
     if place[0] == "post_processor":
         return place[-1] == "special_tokens" and repr(lost) == repr(kept) and not _repeats(lost)
     if key == "type" and place[-1] != "vocab":
-        return place[0] in _LAST_VALUE_WINS and bool(lost == kept)
+        return False  # the oracle then rejects the component, or guesses it from its fields
     return place[0] in _LAST_VALUE_WINS
 
 

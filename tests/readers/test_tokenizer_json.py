@@ -69,6 +69,8 @@ def test_a_repeated_key_is_waived_only_where_the_oracle_loads():
     assert lodestar.loads(twice, allow=["duplicate-key"]).token_to_id("a") == 0
     twice = CLEAN.replace('"id": 3', '"id": 3, "id": 3').encode()
     assert refused(twice, allow=WAIVABLE) == ("duplicate-key", "/added_tokens/0/id")
+    twice = CLEAN.replace('"type": "BPE"', '"type": "BPE", "type": "BPE"').encode()
+    assert refused(twice, allow=WAIVABLE) == ("duplicate-key", "/model/type")
     assert refused(bpe() | {"x": 1}, allow=WAIVABLE) == ("unknown-field", "/x")
 
 
