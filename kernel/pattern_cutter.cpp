@@ -26,7 +26,9 @@ struct Labels {
         const char* next = first + at;
         const u8 label = classes[utf8::next(next)];
         values[at] = label;
-        values[at + 1] = values[next - first - 1] = label | kInside;
+        const size_t last = size_t(next - first) - 1;
+        values[at + 1] = values[std::max<size_t>(at + 1, last - 1)] = values[last] =
+            label | kInside;
     }
 
     const char* first;
@@ -56,7 +58,6 @@ size_t PatternCutter::scan_portably(string_view text, u32 from, u32 to, u32* out
         if (const u8 byte = u8(labels.first[at]); byte < 0x80) {
             labels.values[at++] = ascii_[byte];
         } else {
-            labels.values[at + 2] = kInside;
             labels.label_character(at, classes_);
             at += utf8::length(char(byte));
         }

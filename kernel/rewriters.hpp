@@ -102,6 +102,10 @@ public:
         for (size_t at = 0; at < matches.size(); ++at) {
             out.copy(piece.cut(done, matches.begins[at]));
             done = matches.ends[at];
+            if (!done && !content_.empty())
+                throw std::invalid_argument(
+                    "a Replace normalizer inserts text before the first character, where the "
+                    "oracle's offsets break");
             out.put(content_, piece, done ? done - 1 : 0);
         }
         out.copy(piece.cut(done, piece.size()));

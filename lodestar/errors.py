@@ -19,7 +19,9 @@ class Refusal(ValueError):
         self.source = source
 
     def __str__(self) -> str:
-        place = "".join(f"{part}: " for part in (self.source, self.where) if part)
+        # A pointer can hold a token, which may be long or hold terminal escapes.
+        parts = filter(None, (self.source, self.where[:200]))
+        place = "".join(f"{part if part.isprintable() else repr(part)}: " for part in parts)
         return f"{place}{self.reason} [{self.rule}]"
 
 

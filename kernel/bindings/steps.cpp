@@ -91,7 +91,8 @@ void bind_steps(nb::module_& module) {
     nb::class_<ScriptSplit, Step>(module, "ScriptSplit").def(nb::init<Words>());
 
     nb::class_<AddedPass>(module, "AddedPass").def("__init__", make_added_pass);
-    nb::class_<PatternCutter>(module, "PatternCutter").def("__init__", make_cutter);
+    nb::class_<Cutter>(module, "Cutter");
+    nb::class_<PatternCutter, Cutter>(module, "PatternCutter").def("__init__", make_cutter);
     module.def("can_vectorize", PatternCutter::can_vectorize);
 }
 

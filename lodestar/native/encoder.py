@@ -45,7 +45,7 @@ class NativeEncoder:
     def flat(
         self, texts: Iterable[str], before: Sequence[int], after: Sequence[int], threads: int, /
     ) -> "tuple[NDArray[np.uint32], NDArray[np.int64]]":
-        """The ids of all texts in one array, each between `before` and `after`, and their bounds."""
+        """All ids in one array, each text's between `before` and `after`; and their bounds."""
         return self._encoder.flat(tuple(texts), before, after, min(threads, 2**16))
 
 

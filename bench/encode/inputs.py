@@ -1,0 +1,99 @@
+"""The benchmark's texts and tokenizers, and what the oracle makes of them, kept in a folder."""
+
+import gzip
+import hashlib
+import json
+import pickle
+import sysconfig
+from functools import cache
+from pathlib import Path
+
+MEGABYTE = 10**6
+DOCUMENT, SHORT_TEXT = 4000, 60  # characters
+
+
+def _python_sources():
+    library = Path(sysconfig.get_path("stdlib"))
+    for path in sorted(library.rglob("*.py")):
+        if "site-packages" not in path.parts:
+            yield path.read_text(encoding="utf-8", errors="replace")
+
+
+def cut(text, length):
+    """Parts of about `length` characters, each ending at a space or a line's end if one is near."""
+    start = 0
+    while start < len(text):
+        end = start + length
+        space = max(text.rfind(" ", end - 20, end + 10), text.rfind("\n", end - 20, end + 10))
+        end = space if space > start else end
+        yield text[start:end]
+        start = end + (end == space)
+
+
+class Inputs:
+    """Makes each input file once. `data` has checkpoints/ and corpora/."""
+
+    def __init__(self, data, folder):
+        self._data, self._folder = Path(data), Path(folder)
+        self._folder.mkdir(parents=True, exist_ok=True)
+        self._corpus = cache(self._read_corpus)
+
+    def _read_corpus(self, name):
+        if name == "code":
+            return "".join(_python_sources()).encode()
+        return gzip.decompress((self._data / "corpora" / f"{name}.txt.gz").read_bytes())
+
+    def _kept(self, name, make):
+        path = self._folder / name
+        if not path.exists():
+            scratch = path.with_name("unfinished")
+            scratch.write_bytes(make())
+            scratch.replace(path)
+        return path
+
+    def original(self, model):
+        return self._data / "checkpoints" / model / "tokenizer.json"
+
+    def bare(self, model):
+        """The tokenizer with no post-processor, since not every peer can leave it out."""
+        data = self.original(model).read_bytes()
+        name = f"{model}-{hashlib.sha256(data).hexdigest()[:12]}.json"
+        return self._kept(
+            name,
+            lambda: json.dumps(
+                json.loads(data) | {"post_processor": None}, ensure_ascii=False
+            ).encode(),
+        )
+
+    def texts(self, corpus, start, megabytes, length=DOCUMENT):
+        """A file with a list of texts from a stretch of a corpus."""
+
+        def make():
+            first = int(start * MEGABYTE)
+            stretch = self._corpus(corpus)[first : first + int(megabytes * MEGABYTE)]
+            return pickle.dumps(list(cut(stretch.decode(errors="ignore"), length)))
+
+        return self._kept(f"{corpus}-{start}-{megabytes}-{length}.texts", make)
+
+    def ids(self, model, texts):
+        """A file with the oracle's ids for each text of a file."""
+
+        def make():
+            import tokenizers
+
+            tok = tokenizers.Tokenizer.from_file(str(self.bare(model)))
+            return pickle.dumps(
+                [one.ids for one in tok.encode_batch_fast(pickle.loads(texts.read_bytes()))]
+            )
+
+        return self._kept(f"{self.bare(model).stem}-{texts.stem}.ids", make)
+
+    def expected(self, model, job, source, ask_oracle):
+        """The digest of the oracle's result."""
+        name = f"{self.bare(model).stem}-{source.stem}-{job}.digest"
+        return self._kept(name, lambda: ask_oracle().encode()).read_text()
+
+
+@cache
+def megabytes_of(texts):
+    return sum(len(text.encode()) for text in pickle.loads(texts.read_bytes())) / MEGABYTE
