@@ -28,11 +28,15 @@ from lodestar.tokenizer import Tokenizer
 
 # Imported on first use: name to module. A name that is a subpackage maps to itself.
 _LAZY = {
+    "freeze": "lodestar.verifier.verifying",
+    "verify": "lodestar.verifier.verifying",
     "train": "lodestar.train",
 }
 
 if TYPE_CHECKING:
     from lodestar import train as train
+    from lodestar.verifier.verifying import freeze as freeze
+    from lodestar.verifier.verifying import verify as verify
 
 __all__ = [
     "AddedToken",

@@ -10,6 +10,8 @@ COMMANDS = (
     "encode",
     "decode",
     "inspect",
+    "freeze",
+    "verify",
     "train",
     "compare",
 )

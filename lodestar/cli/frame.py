@@ -56,9 +56,10 @@ def build(commands: Sequence[str]) -> typer.Typer:
 
 def _print_version(wanted: bool) -> None:
     if wanted:
-        from importlib.metadata import version
+        from importlib.metadata import distributions
 
-        print("lodestar", version("lodestar-tokenizers"))
+        installed = (each.version for each in distributions(name="lodestar-tokenizers"))
+        print("lodestar", next(installed, "(not installed)"))
         raise typer.Exit
 
 

@@ -28,6 +28,14 @@ Corpora = Annotated[
 Field = Annotated[
     str, typer.Option("--field", metavar="NAME", help="The text's field in JSONL or Parquet.")
 ]
+Probes = Annotated[
+    int | None,
+    typer.Option("--probes", metavar="N", min=0, help="Use at most N texts of probes, not all."),
+]
+OraclePython = Annotated[
+    Path | None,
+    typer.Option("--oracle-python", metavar="PATH", help="The Python that has the oracle."),
+]
 
 
 class Engine(enum.StrEnum):

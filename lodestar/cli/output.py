@@ -23,6 +23,14 @@ def say_json(value: object) -> None:
     print(json.dumps(value, default=dataclasses.asdict), flush=True)
 
 
+def say_report(report: object, as_json: bool) -> None:
+    """Print a report, a frozen dataclass, as JSON or in its own words."""
+    if as_json:
+        say_json(report)
+    else:
+        say(str(report))
+
+
 def say_table(rows: Iterable[Sequence[object]]) -> None:
     """Print rows in aligned columns."""
     cells = [[visible(str(cell)) for cell in row] for row in rows]

@@ -1,0 +1,116 @@
+"""Which merges of a BPE model can fire, and which of them compete.
+
+If a token comes about inside a piece, no merge has crossed its edges, so the merges within it are
+those that its own symbols undergo alone. A merge can therefore fire only if it is the last step
+of such a run; it is then *live*. Every other merge can be removed with no effect on any text.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from itertools import pairwise
+from typing import NamedTuple
+
+from lodestar.spec.models import BPE
+
+Pair = tuple[str, str]
+Symbols = tuple[str, ...]
+
+_NEVER = 2**62
+
+
+class Derivation(NamedTuple):
+    """How symbols become one token: each merge in order, with the first symbol that it covers."""
+
+    symbols: Symbols
+    steps: tuple[tuple[Pair, int], ...]
+
+    @property
+    def last(self) -> Pair:
+        return self.steps[-1][0]
+
+
+class MergeTable:
+    """A model's merges. Where symbols come from is left to the caller."""
+
+    def __init__(self, model: BPE) -> None:
+        self.ranks = dict(zip(model.merges, range(len(model.merges)), strict=True))
+        self._vocab = model.vocab
+        self._prefix = model.continuing_subword_prefix or ""
+        self._suffix = model.end_of_word_suffix or ""
+
+    def join(self, left: str, right: str) -> str:
+        """The token that a merge makes."""
+        return left + right[len(self._prefix) :]
+
+    def derivations(self, token: str) -> Iterator[Derivation]:
+        """The ways in which merges make this token out of characters."""
+        for symbols in self._spellings(token):
+            if len(symbols) > 1 and (steps := self._run(symbols)):
+                yield Derivation(symbols, steps)
+
+    def live(self, pair: Pair) -> list[Derivation]:
+        """The derivations that end with this merge; none if it can never fire."""
+        return [found for found in self.derivations(self.join(*pair)) if found.last == pair]
+
+    def comes_about(self, token: str) -> bool:
+        """Whether the token is a symbol, or merges make it."""
+        return any(len(symbols) == 1 or self._run(symbols) for symbols in self._spellings(token))
+
+    @cached_property
+    def by_left(self) -> dict[str, list[Pair]]:
+        return _grouped(self.ranks, 0)
+
+    @cached_property
+    def by_right(self) -> dict[str, list[Pair]]:
+        return _grouped(self.ranks, 1)
+
+    def _spellings(self, token: str) -> Iterator[Symbols]:
+        """A token that looks as if it had an affix may also be those very characters."""
+        prefix, suffix = self._prefix, self._suffix
+        if not prefix and not suffix:
+            yield tuple(token)
+            return
+        for head in {"", prefix if token.startswith(prefix) else ""}:
+            for tail in {"", suffix if token[len(head) :].endswith(suffix) else ""}:
+                if chars := token[len(head) : len(token) - len(tail)]:
+                    symbols = [head + chars[0], *(prefix + char for char in chars[1:])]
+                    yield (*symbols[:-1], symbols[-1] + tail)
+
+    def _run(self, symbols: Symbols) -> tuple[tuple[Pair, int], ...]:
+        """The merges that the symbols undergo, if these leave one token."""
+        rank_of, skip = self.ranks.get, len(self._prefix)
+        parts, starts = list(symbols), list(range(len(symbols)))
+        ranks = [rank_of(pair, _NEVER) for pair in pairwise(parts)]
+        steps = []
+        while ranks:
+            if (lowest := min(ranks)) == _NEVER:
+                return ()
+            at = ranks.index(lowest)
+            left, right = parts[at], parts.pop(at + 1)
+            steps.append(((left, right), starts[at]))
+            parts[at] = joined = left + right[skip:]
+            del ranks[at], starts[at + 1]
+            if at:
+                ranks[at - 1] = rank_of((parts[at - 1], joined), _NEVER)
+            if at < len(ranks):
+                ranks[at] = rank_of((joined, parts[at + 1]), _NEVER)
+        return tuple(steps)
+
+
+def _grouped(pairs: Sequence[Pair] | dict[Pair, int], side: int) -> dict[str, list[Pair]]:
+    groups = defaultdict(list)
+    for pair in pairs:
+        groups[pair[side]].append(pair)
+    return dict(groups)
+
+
+def nearest_rivals(table: MergeTable, live: Sequence[Pair]) -> Iterator[tuple[Pair, Pair]]:
+    """Merges (w, x) and (x, y) that want the same x, with no other merge of x ranked between."""
+    ending, starting = _grouped(live, 1), _grouped(live, 0)
+    for shared, before in ending.items():
+        sides = [(table.ranks[pair], 0, pair) for pair in before]
+        sides += [(table.ranks[pair], 1, pair) for pair in starting.get(shared, ())]
+        for (_, side, first), (_, other_side, second) in pairwise(sorted(sides)):
+            if side != other_side:
+                yield (second, first) if side else (first, second)

@@ -1,0 +1,93 @@
+"""What `verify` and `freeze` return. `str` of a report is what the command prints."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from lodestar.display import quoted, visible
+from lodestar.verifier.probes import Coverage
+
+_AROUND = 8
+
+
+@dataclass(frozen=True, slots=True)
+class Difference:
+    """A text on which the two sides disagree.
+
+    `ours` and `theirs` are the values of `field`, which is "ids" unless the ids agree. A side
+    that failed has None, and its message is in `error`. `position` is the first place at which
+    they differ, and `tokens` names each side's token there.
+    """
+
+    text: str
+    ours: Any
+    theirs: Any
+    stage: str
+    field: str = "ids"
+    add_special_tokens: bool = True
+    pair: str | None = None
+    position: int = 0
+    tokens: tuple[str | None, str | None] = (None, None)
+    error: str | None = None
+
+    def lines(self, names: tuple[str, str] = ("ours", "theirs")) -> list[str]:
+        """The difference in words, with these names for the two sides."""
+        pair = "" if self.pair is None else f" paired with {quoted(self.pair)}"
+        manner = "" if self.add_special_tokens else " (without special tokens)"
+        found = [f"{quoted(self.text)}{pair}{manner}", f"  stage: {self.stage}"]
+        for name, value, token in zip(names, (self.ours, self.theirs), self.tokens, strict=True):
+            label = f"  {name + ':':<{max(map(len, names)) + 1}}"
+            there = "" if token is None else f"; token {self.position} is {quoted(token, 40)}"
+            found.append(f"{label} {self._excerpt(value)}{there}")
+        return found
+
+    def _excerpt(self, value: Any) -> str:
+        if value is None:
+            return f"fails: {visible((self.error or 'no result')[:200])}"
+        reach = _AROUND * (5 if isinstance(value, str) else 1)
+        start, end = max(self.position - reach, 0), self.position + reach
+        part = (
+            quoted(value[start:end]) if isinstance(value, str) else visible(str(value[start:end]))
+        )
+        return f"{self.field} {'… ' * (start > 0)}{part}{' …' * (end < len(value))}"
+
+
+@dataclass(frozen=True, slots=True)
+class VerifyReport:
+    """`differing` of `texts` disagreed; `differences` are the shortest that could be made."""
+
+    verdict: Literal["equal", "different"]
+    texts: int
+    differences: tuple[Difference, ...]
+    differing: int
+    against: str
+    oracle_version: str | None = None
+    coverage: Coverage | None = None
+    notes: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        count = f"{self.differing:,} of {self.texts:,}" if self.differing else f"all {self.texts:,}"
+        verb = "differ from" if self.differing else "agree with"
+        lines = [f"{self.verdict}: {count} texts {verb} {visible(self.against)}"]
+        lines += [f"exercised: {self.coverage}"] if self.coverage else []
+        lines += [f"note: {visible(note)}" for note in self.notes]
+        for difference in self.differences:
+            lines += ["", *difference.lines()]
+        return "\n".join(lines)
+
+
+@dataclass(frozen=True, slots=True)
+class FreezeReport:
+    """What was written to `path`."""
+
+    path: str
+    texts: int
+    oracle_version: str
+    tokenizer_sha256: str
+    coverage: Coverage | None = None
+    notes: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        source = f"tokenizers {self.oracle_version}"
+        lines = [f"froze {self.texts:,} texts from {source} in {visible(self.path)}"]
+        lines += [f"exercised: {self.coverage}"] if self.coverage else []
+        return "\n".join([*lines, *(f"note: {visible(note)}" for note in self.notes)])
