@@ -28,6 +28,7 @@ from lodestar.tokenizer import Tokenizer
 
 # Imported on first use: name to module. A name that is a subpackage maps to itself.
 _LAZY = {
+    "check": "lodestar.verifier.audit",
     "freeze": "lodestar.verifier.verifying",
     "verify": "lodestar.verifier.verifying",
     "train": "lodestar.train",
@@ -35,6 +36,7 @@ _LAZY = {
 
 if TYPE_CHECKING:
     from lodestar import train as train
+    from lodestar.verifier.audit import check as check
     from lodestar.verifier.verifying import freeze as freeze
     from lodestar.verifier.verifying import verify as verify
 

@@ -12,6 +12,7 @@ COMMANDS = (
     "inspect",
     "freeze",
     "verify",
+    "check",
     "train",
     "compare",
 )
