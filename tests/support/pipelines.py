@@ -60,6 +60,9 @@ def random_pipeline(seed):
         "post_processor": random_processor(rng, known) if coin(rng, 0.65) else None,
         "model": model,
     }
+    if document["truncation"] and json.dumps(document["post_processor"]).count('{"Sequence"') > 3:
+        # Each further place of a text in a template multiplies the overflows.
+        texts = [text[:3] for text in texts]
     return Pipeline(seed, document, texts)
 
 
