@@ -23,11 +23,14 @@ from lodestar.loading import (
     load_wordpiece,
     loads,
 )
+from lodestar.readers.recipe import Recipe
 from lodestar.spec import AddedToken
 from lodestar.tokenizer import Tokenizer
 
 # Imported on first use: name to module. A name that is a subpackage maps to itself.
 _LAZY = {
+    "edit": "lodestar.editing",
+    "convert": "lodestar.editing.conversion",
     "check": "lodestar.verifier.audit",
     "freeze": "lodestar.verifier.verifying",
     "verify": "lodestar.verifier.verifying",
@@ -36,6 +39,8 @@ _LAZY = {
 
 if TYPE_CHECKING:
     from lodestar import train as train
+    from lodestar.editing import edit as edit
+    from lodestar.editing.conversion import convert as convert
     from lodestar.verifier.audit import check as check
     from lodestar.verifier.verifying import freeze as freeze
     from lodestar.verifier.verifying import verify as verify
@@ -46,6 +51,7 @@ __all__ = [
     "BpeVocabulary",
     "Encoding",
     "Limits",
+    "Recipe",
     "Refusal",
     "Tokenizer",
     "UnigramTokenizer",

@@ -10,9 +10,11 @@ COMMANDS = (
     "encode",
     "decode",
     "inspect",
+    "convert",
     "freeze",
     "verify",
     "check",
+    "edit",
     "train",
     "compare",
 )

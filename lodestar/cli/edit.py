@@ -1,0 +1,94 @@
+"""`lodestar edit`: a changed copy of a checkpoint's tokenizer."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from lodestar.cli.check import say_findings
+from lodestar.cli.options import Field, Json, Loader, Model, Overwrite, utf8_argument
+from lodestar.cli.output import say, say_json
+from lodestar.cli.progress import bars
+from lodestar.display import quoted, visible
+
+if TYPE_CHECKING:
+    from lodestar.editing import EditReport
+
+_ADDED_SHOWN = 10
+
+
+def command(
+    load: Loader,
+    model: Model,
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="OUT", help="A folder, or one .json file.")
+    ],
+    add: Annotated[
+        list[str] | None, typer.Option("--add", metavar="TOKEN", help="Add a token. Repeatable.")
+    ] = None,
+    add_special: Annotated[
+        list[str] | None,
+        typer.Option("--add-special", metavar="TOKEN", help="Add a special token. Repeatable."),
+    ] = None,
+    extend_on: Annotated[
+        list[Path] | None,
+        typer.Option("--extend-on", metavar="CORPUS", help="Learn more merges. Repeatable."),
+    ] = None,
+    prune_to: Annotated[
+        list[Path] | None,
+        typer.Option("--prune-to", metavar="CORPUS", help="Keep what this uses. Repeatable."),
+    ] = None,
+    size: Annotated[
+        int | None,
+        typer.Option(
+            "--size", "-n", metavar="SIZE", help="Tokens in the result. Alone, it prunes."
+        ),
+    ] = None,
+    fix: Annotated[bool, typer.Option("--fix", help="Repair what has one safe fix.")] = False,
+    field: Field = "text",
+    overwrite: Overwrite = False,
+    as_json: Json = False,
+) -> None:
+    """Add, learn, prune or repair tokens, in a copy whose configs are kept in step."""
+    from lodestar.editing import edit
+
+    with bars() as progress:
+        report = edit(
+            model,
+            output,
+            add=map(utf8_argument, add or ()),
+            add_special=map(utf8_argument, add_special or ()),
+            extend_on=extend_on or None,
+            prune_to=prune_to or None,
+            size=size,
+            fix=fix,
+            field=field,
+            overwrite=overwrite,
+            progress=progress,
+            **load.keywords,
+        )
+    if as_json:
+        say_json(report)
+    else:
+        _say_report(report)
+
+
+def _say_report(report: "EditReport") -> None:
+    moved = sum(old != new for old, new in report.id_map.items())
+    say(f"wrote {visible(report.output)}: {visible(', '.join(report.files))}")
+    say(
+        f"{report.old_size:,} tokens became {report.new_size:,}: {len(report.added):,} added, "
+        f"{report.removed:,} removed, {moved:,} renumbered"
+    )
+    for token, token_id in list(report.added.items())[:_ADDED_SHOWN]:
+        say(f"  {token_id} {quoted(token)}")
+    if len(report.added) > _ADDED_SHOWN:
+        say(f"  and {len(report.added) - _ADDED_SHOWN:,} more, which --json lists")
+    if report.fixed:
+        say(f"fixed: {', '.join(report.fixed)}")
+    say(f"verified on {report.texts:,} texts")
+    for note in report.notes:
+        say(f"note: {note}")
+    if report.findings:
+        say("\nlodestar check finds in the result:\n")
+        say_findings(report.findings)

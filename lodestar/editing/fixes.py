@@ -1,0 +1,148 @@
+"""Repairs for findings that have one safe fix. Each gives None where it cannot be sure."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from lodestar.editing.configs import Configs
+from lodestar.editing.numbering import pinned, restamped, with_added
+from lodestar.errors import Refusal
+from lodestar.spec import Spec, decoders, normalizers, pre_tokenizers
+from lodestar.spec.common import ByteLevel, Metaspace, Pattern, Replace
+from lodestar.spec.models import BPE, Unigram, WordPiece
+from lodestar.verifier.audit.findings import Fault, Unusable
+from lodestar.verifier.audit.folder import GENERATION_CONFIG, TOKENIZER_CONFIG, Folder
+from lodestar.verifier.audit.pipeline_rules import overrides
+from lodestar.verifier.audit.run import RULES
+from lodestar.verifier.audit.subject import Subject, without_settings
+from lodestar.verifier.describe import is_byte_level
+
+# The refusals that a fix may lift. The result is held to every rule again.
+CURABLE = frozenset(
+    {
+        "added-token-id-conflict",
+        "byte-fallback-decoder",
+        "padding-too-long",
+        "saved-dropout",
+        "special-id-not-in-vocab",
+        "truncation-impossible",
+        "unk-not-in-vocab",
+    }
+)
+
+
+def _keep_written_ids(subject: Subject, _: Configs, __: Fault) -> Spec | None:
+    """The written id is the one that was meant, if it is free and the model has a row for it."""
+    spec, vocab = subject.spec, subject.spec.model.vocab
+    written = {token.content: token.id for token in spec.added_tokens}
+    tokens = [replace(t, id=vocab.get(t.content, written[t.content])) for t in spec.added]
+    claimed = [token.id for token in tokens if token.content not in vocab]
+    size = subject.folder.vocab_size().value
+    if len({*claimed, *vocab.values()}) < len(claimed) + len(vocab):
+        return None
+    if size is not None and max(claimed, default=0) >= size:
+        return None
+    try:
+        return with_added(spec, tokens)
+    except ValueError:
+        return None
+
+
+def _pin_unknown(subject: Subject, _: Configs, __: Fault) -> Spec | None:
+    """An unknown token that is only an added token enters the vocabulary, with the same id."""
+    spec = subject.spec
+    is_added = getattr(spec.model, "unk_token", None) in subject.added_places
+    return pinned(spec, spec.added) if is_added else None
+
+
+def _write_current_ids(subject: Subject, _: Configs, __: Fault) -> Spec | None:
+    spec = restamped(subject.spec, subject.ids.get)
+    return None if spec == subject.spec else spec
+
+
+def _set_decoder(subject: Subject, _: Configs, __: Fault) -> Spec | None:
+    """The usual decoder for the pipeline, if the finding goes away with it."""
+    if (decoder := _usual_decoder(subject.spec)) is None:
+        return None
+    spec = replace(subject.spec, decoder=decoder)
+    cured = Subject(spec, subject.folder, engine=subject.engine)
+    return None if RULES["decoder-mismatch"][1](cured) else spec
+
+
+def _usual_decoder(spec: Spec) -> decoders.Decoder | None:
+    model = spec.model
+    prefix = getattr(model, "continuing_subword_prefix", None)
+    if isinstance(model, WordPiece) or (prefix and not is_byte_level(spec)):
+        return decoders.WordPiece(prefix) if prefix else None
+    if prefix or getattr(model, "end_of_word_suffix", None):
+        return None
+    if is_byte_level(spec):
+        return ByteLevel()
+    steps = [*normalizers.steps(spec.normalizer).values()]
+    escape = next(
+        (s for s in pre_tokenizers.steps(spec.pre_tokenizer).values() if isinstance(s, Metaspace)),
+        None,
+    )
+    if not (isinstance(model, BPE | Unigram) and model.byte_fallback) and escape:
+        return escape
+    prepends = normalizers.Prepend("▁") in steps or (escape and escape.prepend_scheme != "never")
+    unescape = Replace(Pattern(escape.replacement if escape else "▁", False), " ")
+    strip = [decoders.Strip(" ", 1, 0)] if prepends else []
+    return decoders.Sequence((unescape, decoders.ByteFallback(), decoders.Fuse(), *strip))
+
+
+def _stop_at_turn_end(subject: Subject, configs: Configs, fault: Fault) -> Spec:
+    """A new generation_config.json hides the ids of config.json, so it is given them too."""
+    if GENERATION_CONFIG not in configs.objects:
+        for role in ("bos", "pad", "decoder_start"):
+            if ids := subject.folder.declared(role).value:
+                configs.put(GENERATION_CONFIG, f"{role}_token_id", ids[0])
+    configs.put(
+        GENERATION_CONFIG, "eos_token_id", [*fault.witness["stop_ids"], fault.witness["id"]]
+    )
+    return subject.spec
+
+
+def _follow_the_file(subject: Subject, configs: Configs, _: Fault) -> Spec:
+    for override in overrides(subject):
+        configs.put(TOKENIZER_CONFIG, override.key, override.value)
+    return subject.spec
+
+
+def _keep_spaces(subject: Subject, configs: Configs, _: Fault) -> Spec:
+    configs.put(TOKENIZER_CONFIG, "clean_up_tokenization_spaces", False)
+    return subject.spec
+
+
+# In the order they run. Those that write ids into a config come before any id moves.
+_FIXES: dict[str, Callable[[Subject, Configs, Fault], Spec | None]] = {
+    "eos-not-turn-end": _stop_at_turn_end,
+    "truncation-on": lambda subject, *_: replace(subject.spec, truncation=None),
+    "padding-on": lambda subject, *_: replace(subject.spec, padding=None),
+    "saved-dropout": lambda subject, *_: replace(
+        subject.spec, model=without_settings(subject.spec).model
+    ),
+    "added-token-id-conflict": _keep_written_ids,
+    "unk-not-in-vocab": _pin_unknown,
+    "stale-template-id": _write_current_ids,
+    "decoder-mismatch": _set_decoder,
+    "class-overrides-pipeline": _follow_the_file,
+    "cleanup-eats-spaces": _keep_spaces,
+}
+
+
+def fix(
+    spec: Spec, refusals: list[Refusal], folder: Folder, configs: Configs, engine: str
+) -> tuple[Spec, list[str]]:
+    """The repaired spec and the rules that were repaired. The configs are changed in place."""
+    subject, fixed = Subject(spec, folder, refusals, engine), []
+    for rule, repair in _FIXES.items():
+        try:
+            fault = RULES[rule][1](subject)
+            repaired = repair(subject, configs, fault) if fault else None
+        except Unusable:
+            continue
+        if repaired is not None:
+            fixed.append(rule)
+            if repaired is not subject.spec:
+                subject = Subject(repaired, folder, refusals, engine)
+    return subject.spec, fixed

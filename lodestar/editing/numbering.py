@@ -1,0 +1,91 @@
+"""Giving tokens other ids, in every place of a spec that holds one."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+from operator import itemgetter
+
+from lodestar.spec import AddedToken, Spec, processors
+from lodestar.spec.models import BPE, Model, Unigram
+from lodestar.spec.vocab import Vocab
+
+# From a stored token and its id to the id to store.
+Restamp = Callable[[str, int], int]
+
+
+def token_ids(spec: Spec) -> dict[str, int]:
+    """Each token's id after loading."""
+    return dict(spec.model.vocab.items()) | {token.content: token.id for token in spec.added}
+
+
+def id_bound(spec: Spec) -> int:
+    """One more than the largest id: how many embeddings a model needs."""
+    return max(token_ids(spec).values(), default=-1) + 1
+
+
+def renumbered(spec: Spec, id_map: Mapping[int, int]) -> Spec:
+    """The spec with only the tokens in the map, under their new ids."""
+    model = _renumbered_model(spec.model, id_map)
+    added = [replace(token, id=id_map[token.id]) for token in spec.added]
+    return with_added(restamped(replace(spec, model=model), lambda _, at: id_map[at]), added)
+
+
+def _renumbered_model(model: Model, id_map: Mapping[int, int]) -> Model:
+    if isinstance(model, Unigram):
+        kept = sorted(id_map.keys() & range(len(model.pieces)), key=id_map.__getitem__)
+        return replace(
+            model,
+            pieces=tuple(model.pieces[at] for at in kept),
+            scores=tuple(model.scores[at] for at in kept),
+            unk_id=None if model.unk_id is None else id_map[model.unk_id],
+        )
+    vocab = _in_order({token: id_map[at] for token, at in model.vocab.items() if at in id_map})
+    if not isinstance(model, BPE):
+        return replace(model, vocab=vocab)
+    left, skip = vocab.keys(), len(model.continuing_subword_prefix or "")
+    merges = [(a, b) for a, b in model.merges if a in left and b in left and a + b[skip:] in left]
+    return replace(model, vocab=vocab, merges=tuple(merges))
+
+
+def with_added(spec: Spec, tokens: Iterable[AddedToken]) -> Spec:
+    """The spec with these added tokens, which load with the ids that they carry.
+
+    The oracle numbers added tokens on from the model's size. Where that would give other ids,
+    they are put in the model's vocabulary, whose ids it respects.
+    """
+    added = tuple(sorted(tokens, key=lambda token: token.id))
+    spec = replace(spec, added_tokens=added)
+    return spec if spec.added == added else pinned(spec, added)
+
+
+def pinned(spec: Spec, tokens: Iterable[AddedToken]) -> Spec:
+    """The spec with these tokens in the model's own vocabulary."""
+    if isinstance(spec.model, Unigram):
+        raise ValueError("a Unigram model's ids are positions, so a token cannot be given another")
+    vocab = dict(spec.model.vocab.items()) | {token.content: token.id for token in tokens}
+    return replace(spec, model=replace(spec.model, vocab=_in_order(vocab)))
+
+
+def _in_order(vocab: dict[str, int]) -> Vocab:
+    return Vocab(sorted(vocab.items(), key=itemgetter(1)))
+
+
+def restamped(spec: Spec, restamp: Restamp) -> Spec:
+    """The spec with other ids in its post-processor and its padding."""
+    processor, padding = spec.post_processor, spec.padding
+    return replace(
+        spec,
+        post_processor=processor and _restamped(processor, restamp),
+        padding=padding and replace(padding, pad_id=restamp(padding.pad_token, padding.pad_id)),
+    )
+
+
+def _restamped(step: processors.Processor, restamp: Restamp) -> processors.Processor:
+    match step:
+        case processors.Sequence(members):
+            return processors.Sequence(tuple(_restamped(member, restamp) for member in members))
+        case processors.BertProcessing(sep, cls) | processors.RobertaProcessing(sep, cls):
+            return replace(step, sep=(sep[0], restamp(*sep)), cls=(cls[0], restamp(*cls)))
+        case processors.TemplateProcessing(special_tokens=entries):
+            changed = (replace(e, ids=tuple(map(restamp, e.tokens, e.ids))) for e in entries)
+            return replace(step, special_tokens=tuple(changed))
+    return step

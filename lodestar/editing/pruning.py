@@ -1,0 +1,138 @@
+"""Choosing the tokens to keep: none loses a merge that makes it, and no text becomes unknown."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Iterator
+from functools import cached_property
+from itertools import chain
+
+from lodestar.reference import words
+from lodestar.reference.model import BYTE_TOKENS
+from lodestar.rules.model import missing_bytes
+from lodestar.spec import Spec
+from lodestar.spec.models import BPE, Model, Unigram, WordLevel, WordPiece
+from lodestar.verifier.audit.id_rules import stored_ids
+from lodestar.verifier.describe import is_byte_level
+from lodestar.verifier.merges import MergeTable
+
+# Past this length, running a token's merges costs more than keeping all that could make it.
+_LONGEST_DERIVED = 256
+
+
+class Chains:
+    """What each token of a model is made from. Only in BPE is that anything."""
+
+    def __init__(self, model: Model) -> None:
+        self._table = MergeTable(model) if isinstance(model, BPE) else None
+        self._parts: dict[str, tuple[str, ...]] = {}
+
+    @cached_property
+    def makers(self) -> dict[str, list[tuple[str, str]]]:
+        """By token, in the order of the first, the merges that name it as their result."""
+        found = defaultdict(list)
+        if self._table:
+            for pair in self._table.ranks:
+                found[self._table.join(*pair)].append(pair)
+        return dict(found)
+
+    def parts(self, token: str) -> tuple[str, ...]:
+        """The halves of the merge that really makes the token; if none is known, of all."""
+        if token not in self._parts:
+            pairs = self.makers.get(token, [])
+            if self._table and len(pairs) > 1 and len(token) <= _LONGEST_DERIVED:
+                pairs = [found.last for found in self._table.derivations(token)] or pairs
+            self._parts[token] = tuple(chain.from_iterable(pairs))
+        return self._parts[token]
+
+    def needed(self, tokens: Iterable[str], kept: Collection[str] = ()) -> set[str]:
+        """These tokens and all that they are made from, less what is kept already."""
+        found: set[str] = set()
+        pending = list(tokens)
+        while pending:
+            if (token := pending.pop()) not in kept and token not in found:
+                found.add(token)
+                pending += self.parts(token)
+        return found
+
+
+def kept_ids(spec: Spec, named: Iterable[int], uses: Counter[int], size: int | None) -> set[int]:
+    """The ids that stay: `size` of them, or with None all that `uses` counts.
+
+    `named` are ids that the configs hold. The most used tokens come first, then the model's own
+    order.
+    """
+    vocab, chains = spec.model.vocab, Chains(spec.model)
+    added = {token.id for token in spec.added}
+    held = chain(added, named, (at for _, _, at in stored_ids(spec)))
+    required = [token for at in held if (token := vocab.token(at)) is not None]
+    kept = chains.needed([*required, *_coverage(spec)])
+    used = Counter({token: n for at, n in uses.items() if (token := vocab.token(at)) is not None})
+    if size is None:
+        kept |= chains.needed(used, kept)
+    else:
+        outside = sum(token.content not in vocab for token in spec.added)
+        if size < len(kept) + outside:
+            raise ValueError(
+                f"{size:,} tokens are too few: the special tokens and those that cover every byte "
+                f"or character take {len(kept) + outside:,}"
+            )
+        _fill(kept, size - outside, chains, chain(_by_use(used, chains), _by_order(spec, chains)))
+    return added | {vocab[token] for token in kept}
+
+
+def _fill(kept: set[str], size: int, chains: Chains, candidates: Iterable[str]) -> None:
+    for token in candidates:
+        if len(kept) == size:
+            return
+        if len(kept) + len(extra := chains.needed([token], kept)) <= size:
+            kept |= extra
+
+
+def _by_use(used: Counter[str], chains: Chains) -> list[str]:
+    """A token is also used each time that it is merged into a longer one."""
+    weights = used.copy()
+    for token in sorted(chains.needed(used), key=len, reverse=True):
+        for part in chains.parts(token):
+            weights[part] += weights[token]
+    return sorted(weights, key=lambda token: (-weights[token], len(token), token))
+
+
+def _by_order(spec: Spec, chains: Chains) -> Iterator[str]:
+    model = spec.model
+    if isinstance(model, Unigram):
+        ranked = sorted(range(len(model.pieces)), key=lambda at: -model.scores[at])
+        return (model.pieces[at] for at in ranked)
+    by_id = sorted(model.vocab, key=model.vocab.__getitem__)
+    # BERT's placeholders have the lowest ids, and stand for no text.
+    return chain(chains.makers, sorted(by_id, key=lambda token: token.startswith("[unused")))
+
+
+def _coverage(spec: Spec) -> Iterator[str]:
+    """The tokens without which some text that encodes now would be unknown or lost."""
+    model = spec.model
+    if isinstance(model, Unigram):
+        yield from () if model.unk_id is None else [model.pieces[model.unk_id]]
+        # The unknown piece is scored by the lowest score.
+        yield from (piece for _, piece in sorted(zip(model.scores, model.pieces, strict=True))[:1])
+    elif model.unk_token in model.vocab:
+        yield str(model.unk_token)
+    if isinstance(model, WordLevel):
+        return
+    if getattr(model, "byte_fallback", False):
+        yield from (token for token in BYTE_TOKENS if token in model.vocab)
+    prefix = getattr(model, "continuing_subword_prefix", None) or ""
+    suffix = getattr(model, "end_of_word_suffix", None) or ""
+    singles = [
+        token
+        for token in model.vocab
+        if len(token) == 1 or len(token.removeprefix(prefix).removesuffix(suffix)) == 1
+    ]
+    if getattr(model, "byte_fallback", False) and not (prefix or suffix or is_byte_level(spec)):
+        # Bytes can stand for a character, but not for the one that a decoder turns into a space.
+        marks = "".join(words(spec.normalizer, spec.pre_tokenizer, " a b"))
+        absent = set(missing_bytes(model.vocab))
+        yield from (c for c in singles if c.isascii() or c in marks or absent & set(c.encode()))
+        return
+    yield from singles
+    if isinstance(model, Unigram | WordPiece):
+        alphabet = {token.removeprefix(prefix) or token for token in singles}
+        yield from (t for t in model.vocab if not alphabet.issuperset(t.removeprefix(prefix)))
