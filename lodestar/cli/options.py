@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from lodestar.limits import Limits
+from lodestar.readers.recipe import Recipe
 
 if TYPE_CHECKING:
     from lodestar.tokenizer import Tokenizer
@@ -61,6 +62,18 @@ class Loader:
         typer.Option("--revision", metavar="REV", help="A hub id's branch, tag or commit."),
     ] = None
     engine: Annotated[Engine, typer.Option("--engine", help="What encodes.")] = Engine.auto
+    recipe: Annotated[
+        Path | None,
+        typer.Option("--recipe", metavar="FILE", help="How a piece list cuts text, and more."),
+    ] = None
+    pattern: Annotated[
+        str | None,
+        typer.Option(
+            "--pattern",
+            metavar="NAME_OR_REGEX",
+            help="How a piece list cuts text: cl100k, llama3, bert-uncased, ... or a pattern.",
+        ),
+    ] = None
 
     def __call__(self, source: str) -> "Tokenizer":
         from lodestar.loading import load
@@ -70,7 +83,11 @@ class Loader:
     @property
     def keywords(self) -> dict[str, Any]:
         """The options as keyword arguments of `lodestar.load`."""
+        if self.recipe is not None and self.pattern is not None:
+            raise ValueError("--recipe and --pattern both say how text is cut; give one of them")
+        recipe = self.recipe if self.pattern is None else Recipe(utf8_argument(self.pattern))
         return {
+            "recipe": recipe,
             "allow": tuple(self.allow or ()),
             "limits": Limits(**dict(map(_limit, self.limit or ()))),
             "revision": self.revision,

@@ -12,9 +12,9 @@ from lodestar.errors import Refusal
 from lodestar.limits import Limits
 from lodestar.loading import bpe_pipeline
 from lodestar.loading.bpe_pipeline import WhitespaceEscape
-from lodestar.loading.checking import naming, read_strictly
+from lodestar.loading.checking import read_strictly
 from lodestar.loading.general import DEFAULT_LIMITS
-from lodestar.loading.sources import Located, Source, locate
+from lodestar.loading.sources import Located, Source, locate, naming
 from lodestar.loading.vocabularies import Vocabulary, VocabularyTokenizer
 from lodestar.readers.bpe_files import merge_lines, read_vocab
 from lodestar.readers.faults import raise_always

@@ -9,7 +9,8 @@ from dataclasses import replace
 from lodestar import rules
 from lodestar.errors import Refusal
 from lodestar.limits import Limits
-from lodestar.loading.sources import Located
+from lodestar.loading.formats import read_any
+from lodestar.loading.sources import Located, naming
 from lodestar.readers.faults import Report, raise_unless
 from lodestar.readers.structure import block_faults
 from lodestar.readers.tokenizer_json import Document
@@ -25,11 +26,16 @@ _LISTED_PER_RULE = 100
 
 
 def read_located(located: Located, limits: Limits, report: Report, only: str = "") -> Spec | None:
-    """Read and check a source. This is the one place where its format is chosen.
-
-    `only` names the one type of model to take.
-    """
-    return read_document(Document.parse(located.data, limits), limits, report, only)
+    """Read and check a source of any format. `only` names the one type of model to take."""
+    found = read_any(located, limits, report)
+    if isinstance(found, Document):
+        return read_document(found, limits, report, only)
+    if only not in ("", kind := type(found.model).__name__):
+        raise other_model(only, kind)
+    spec = _with_storable_scores(found)
+    for refusal in rules.violations(spec, limits):
+        report(refusal)
+    return spec
 
 
 def read_document(document: Document, limits: Limits, report: Report, only: str) -> Spec | None:
@@ -85,19 +91,15 @@ def checked(spec: Spec, limits: Limits, allow: Collection[str]) -> Spec:
     for name, block in {**pipeline_blocks(spec), "model": options}.items():
         for fault in block_faults(name, block):
             report(fault)
-    if isinstance(model, Unigram):
-        spec = replace(spec, model=replace(model, scores=storable(model.scores)))
+    spec = _with_storable_scores(spec)
     rules.enforce(spec, limits, allow)
     return spec
 
 
-@contextmanager
-def naming(source: str) -> Iterator[None]:
-    """Put the file's name on a refusal."""
-    try:
-        yield
-    except Refusal as refusal:
-        raise Refusal(refusal.rule, refusal.where, refusal.reason, source) from None
+def _with_storable_scores(spec: Spec) -> Spec:
+    if not isinstance(spec.model, Unigram):
+        return spec
+    return replace(spec, model=replace(spec.model, scores=storable(spec.model.scores)))
 
 
 @contextmanager

@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from lodestar.limits import Limits
 from lodestar.loading.checking import checked, read_strictly
-from lodestar.loading.sources import Source, locate
+from lodestar.loading.sources import RecipeSource, Source, locate
 from lodestar.readers.faults import raise_unless
 from lodestar.spec import Spec
 from lodestar.tokenizer import Tokenizer
@@ -21,14 +21,16 @@ def load(
     engine: str = "auto",
     revision: str | None = None,
     subfolder: str | None = None,
+    recipe: RecipeSource | None = None,
 ) -> Tokenizer:
     """Load a tokenizer that gives the oracle's output exactly, or raise a `Refusal`.
 
     `source` is a file, a checkpoint folder, a hub id, `builtin:NAME`, bytes or a binary stream.
     `allow` names the rules to waive. A source that cannot be reached raises OSError.
+    `recipe` says how a piece list cuts text; a format that says so itself has no use for it.
     """
     report = raise_unless(allow)
-    located = locate(source, limits=limits, revision=revision, subfolder=subfolder)
+    located = locate(source, limits=limits, revision=revision, subfolder=subfolder, recipe=recipe)
     spec = read_strictly(located, limits, report)
     del located  # the file's bytes need not stay while the engine builds its tables
     return Tokenizer(spec, engine=engine)

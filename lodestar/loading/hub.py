@@ -10,6 +10,10 @@ from lodestar.readers.faults import show
 from lodestar.readers.json_text import check_size
 
 
+class AbsentFile(FileNotFoundError):
+    """The repository is there, and the file is not."""
+
+
 def download(
     repo: str, name: str, limits: Limits, *, revision: str | None, subfolder: str | None
 ) -> Path:
@@ -39,7 +43,7 @@ def _explained(error: Exception, repo: str, name: str, revision: str | None) -> 
     if isinstance(error, errors.RevisionNotFoundError):
         return FileNotFoundError(f"{repo} has no revision {show(revision)} on the hub.")
     if isinstance(error, errors.EntryNotFoundError) and status:
-        return FileNotFoundError(f"{repo} has no {name} on the hub. Is it in a subfolder?")
+        return AbsentFile(f"{repo} has no {name} on the hub. Is it in a subfolder?")
     if status in (401, 403, 404):
         return FileNotFoundError(
             f"{repo} is no file or folder here, and the hub shows no such model. "

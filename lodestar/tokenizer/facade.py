@@ -8,7 +8,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
 from lodestar.encoding import Encoding
-from lodestar.files import PathLike, write_atomically
+from lodestar.files import PathLike
 from lodestar.finish.finisher import Finisher
 from lodestar.finish.processors import added_count
 from lodestar.spec import Padding, Spec, Truncation
@@ -297,8 +297,14 @@ class Tokenizer:
         return to_json(self._spec, pretty=pretty)
 
     def save(self, path: PathLike, /, pretty: bool = True, *, overwrite: bool = False) -> None:
-        """Write a tokenizer.json, whole or not at all."""
-        write_atomically(path, self.to_str(pretty).encode(), overwrite=overwrite)
+        """Write a tokenizer.json, whole or not at all.
+
+        A .tiktoken, .txt or .spm path gets that piece list and its .recipe.json instead, or a
+        `Refusal` if the list cannot keep the ids.
+        """
+        from lodestar.writers.formats import save
+
+        save(self._spec, path, pretty, overwrite=overwrite)
 
     def save_pretrained(self, folder: PathLike, /, *, overwrite: bool = False) -> None:
         """Write a folder that transformers' AutoTokenizer loads, with the same ids."""

@@ -1,0 +1,119 @@
+"""The ways of cutting text that a recipe can state by a name or a pattern."""
+
+import re
+from collections.abc import Iterable
+
+from lodestar import patterns
+from lodestar.errors import Refusal
+from lodestar.limits import Limits
+from lodestar.pattern import (
+    Dfa,
+    PatternInvalid,
+    PatternUnsupported,
+    parse,
+    to_dfa,
+    translate_tiktoken,
+)
+from lodestar.readers.faults import past_limit, show
+from lodestar.spec import pre_tokenizers
+from lodestar.spec.common import ByteLevel, Metaspace, Pattern
+from lodestar.spec.pre_tokenizers import PreTokenizer, Split, Step
+
+PATTERNS = {
+    "gpt2": patterns.GPT2,
+    "r50k": patterns.GPT2,
+    "p50k": patterns.GPT2,
+    "cl100k": patterns.CL100K,
+    "o200k": patterns.O200K,
+    "llama3": patterns.LLAMA3,
+    "qwen2": patterns.QWEN2,
+}
+PRE_TOKENIZERS: dict[str, tuple[Step, ...]] = {
+    "bytelevel": (ByteLevel(),),
+    "whitespace": (pre_tokenizers.WhitespaceSplit(), pre_tokenizers.Punctuation()),
+    "spaces": (pre_tokenizers.WhitespaceSplit(),),
+    "metaspace": (Metaspace(),),
+    "bert": (pre_tokenizers.BertPreTokenizer(),),
+    "none": (),
+}
+
+
+def plain_name(name: str) -> str:
+    """A name as the tables have it: `cl100k_base`, `Llama-3` and `byte-level` are all known."""
+    return re.sub("[-_]", "", name.lower().removesuffix("_base"))
+
+
+def named_steps(name_or_pattern: str, limits: Limits) -> tuple[Step, ...]:
+    """The steps that a name stands for, or that cut as tiktoken does by a pattern."""
+    name = plain_name(name_or_pattern)
+    if name in PRE_TOKENIZERS:
+        return PRE_TOKENIZERS[name]
+    if name in PATTERNS:
+        return (isolating(PATTERNS[name]),)
+    if re.fullmatch(r"[\w.]*", name) and name != ".":
+        known = ", ".join([*PATTERNS, *PRE_TOKENIZERS, "bert-uncased", "bert-cased"])
+        reason = (
+            f"{show(name_or_pattern)} is no known name. Give a regular expression, or: {known}."
+        )
+        raise Refusal("unknown-option", "/pattern", reason)
+    return (tiktoken_split(name_or_pattern, limits),)
+
+
+def tiktoken_split(pattern: str, limits: Limits) -> Split:
+    """tiktoken keeps a pattern's matches and drops what lies between them."""
+    if (size := len(pattern.encode())) > (limit := limits.max_pattern_length):
+        found = f"the pattern has {size:,} bytes"
+        raise past_limit("pattern-too-long", "/pattern", found, "max_pattern_length", limit)
+    try:
+        source = translate_tiktoken(pattern)
+    except (PatternInvalid, PatternUnsupported) as error:
+        rule = "pattern-invalid" if isinstance(error, PatternInvalid) else "pattern-unsupported"
+        raise Refusal(rule, "/pattern", f"{error}. Rewrite the pattern.") from None
+    if leaves_no_gaps(source):
+        return isolating(source)
+    return Split(Pattern(source, True), "Removed", invert=True)
+
+
+def isolating(pattern: str) -> Split:
+    """Keep each match and each gap as a piece."""
+    return Split(Pattern(pattern, True))
+
+
+def leaves_no_gaps(pattern: str) -> bool:
+    """Whether the pattern surely matches some text at every place in any text."""
+    dfa = to_dfa(parse(pattern))
+    if dfa is None:
+        return False
+    firsts = {state for start in set(dfa.starts) for state in _successors(dfa, start)[:-1]}
+    if any(dfa.accepting[state] for state in firsts):  # an empty match
+        return False
+    seen, waiting = set(firsts), list(firsts)
+    while waiting:
+        *onward, at_end = _successors(dfa, waiting.pop())
+        if not dfa.accepting[at_end]:
+            return False
+        fresh = {state for state in onward if not dfa.accepting[state]} - seen
+        seen |= fresh
+        waiting += fresh
+    return True
+
+
+def _successors(dfa: Dfa, state: int) -> list[int]:
+    width = dfa.class_count + 1
+    return dfa.transitions[state * width : (state + 1) * width].tolist()
+
+
+def in_bytes(steps: Iterable[Step]) -> tuple[Step, ...]:
+    """The steps, ending in the byte alphabet. GPT-2's pattern is ByteLevel's own."""
+    steps = tuple(steps)
+    if any(isinstance(step, ByteLevel) for step in steps):
+        return steps
+    if steps == (isolating(patterns.GPT2),):
+        return (ByteLevel(),)
+    return (*steps, ByteLevel(use_regex=False))
+
+
+def chained(steps: Iterable[Step]) -> PreTokenizer | None:
+    """The steps as one pre-tokenizer."""
+    steps = tuple(steps)
+    return pre_tokenizers.Sequence(steps) if steps[1:] else next(iter(steps), None)

@@ -1,0 +1,54 @@
+"""Reads vocab.json with merges.txt as a whole tokenizer: GPT-2's, unless a recipe says otherwise."""
+
+from dataclasses import replace
+
+from lodestar.errors import Refusal
+from lodestar.limits import Limits
+from lodestar.readers import piece_list
+from lodestar.readers.bpe_files import merge_lines, read_vocab
+from lodestar.readers.faults import show
+from lodestar.readers.joins import Pair
+from lodestar.readers.recipe import Recipe
+from lodestar.spec import Spec
+from lodestar.spec.common import ByteLevel
+from lodestar.spec.models import BPE
+from lodestar.spec.vocab import Vocab
+from lodestar.unicode.byte_alphabet import ALPHABET, from_alphabet
+
+
+def read_vocab_json(
+    vocab_json: bytes, merges_txt: bytes, recipe: Recipe | None, limits: Limits
+) -> Spec:
+    """The two files name no special tokens, so there are none but the recipe's."""
+    vocab = read_vocab(vocab_json, limits)
+    piece_list.check_count("/model/vocab", len(vocab), limits)
+    piece_list.check_count("/model/merges", merges_txt.count(b"\n") - 1, limits)
+    merges = tuple(_merge(number, line) for number, line in merge_lines(merges_txt).items())
+    is_bytes = _is_byte_level(vocab, merges)
+    has_suffix = any(right.endswith("</w>") for _, right in merges)
+    recipe = recipe or Recipe()
+    if is_bytes and not has_suffix and recipe.pattern is None:
+        recipe = replace(recipe, pattern="gpt2")
+    recipe = piece_list.required(recipe, len(vocab), "whitespace")
+    options = {"type": "BPE", "end_of_word_suffix": "</w>" if has_suffix else None}
+    spec = piece_list.frame(recipe, options, limits)
+    assert isinstance(spec.model, BPE)
+    added = piece_list.added_tokens(spec, recipe, vocab)
+    model = replace(spec.model, vocab=Vocab(piece_list.with_added(vocab, added)), merges=merges)
+    spec = replace(spec, model=model, added_tokens=added)
+    if is_bytes:
+        return replace(piece_list.byte_level(spec), decoder=spec.decoder or ByteLevel())
+    return spec
+
+
+def _merge(number: int, line: str) -> Pair:
+    left, _, right = line.partition(" ")
+    if not left or not right or " " in right:
+        found = f"line {number} of the merges is {show(line)}"
+        raise Refusal("merge-malformed", "", f"{found}. Write two tokens with one space between.")
+    return left, right
+
+
+def _is_byte_level(vocab: dict[str, int], merges: tuple[Pair, ...]) -> bool:
+    spelling = from_alphabet("".join(map("".join, merges)))
+    return spelling is not None and " " not in vocab and ALPHABET[ord(" ")] in vocab
