@@ -241,6 +241,7 @@ REFUSED = {
     "pattern-unsupported": split(Regex=r"(?~ab)"),
     "fixed-length-zero": pre_tokenizer("FixedLength", length=0),
     "template-sequence-misused": processor(template(pair="A S")),
+    "template-chain": processor(kind("Sequence", processors=[template("S A S"), template()])),
     "special-id-not-in-vocab": padding(pad_id=9999),
     "truncation-impossible": truncation(stride=20),
     "unknown-field": normalizer("NFC", extra=True),
