@@ -29,9 +29,11 @@ from lodestar.tokenizer import Tokenizer
 
 # Imported on first use: name to module. A name that is a subpackage maps to itself.
 _LAZY = {
+    "explain": "lodestar.verifier.explaining",
     "edit": "lodestar.editing",
     "convert": "lodestar.editing.conversion",
     "check": "lodestar.verifier.audit",
+    "diff": "lodestar.verifier.diffing",
     "freeze": "lodestar.verifier.verifying",
     "verify": "lodestar.verifier.verifying",
     "train": "lodestar.train",
@@ -42,6 +44,8 @@ if TYPE_CHECKING:
     from lodestar.editing import edit as edit
     from lodestar.editing.conversion import convert as convert
     from lodestar.verifier.audit import check as check
+    from lodestar.verifier.explaining import explain as explain
+    from lodestar.verifier.diffing import diff as diff
     from lodestar.verifier.verifying import freeze as freeze
     from lodestar.verifier.verifying import verify as verify
 

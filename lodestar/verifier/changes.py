@@ -87,7 +87,8 @@ def _added_changes(a: Spec, b: Spec) -> Iterator[str]:
         return f"{quoted(token.content, 40)} ({token.id})"
 
     def altered(token: AddedToken) -> str:
-        return f"{quoted(token.content, 40)} {' and '.join(_field_changes(token, after[token.content]))}"
+        flags = " and ".join(_field_changes(token, after[token.content]))
+        return f"{quoted(token.content, 40)} {flags}"
 
     yield from _counted("token", "removed", [t for t in a.added if t.content not in after], named)
     yield from _counted("token", "added", [t for t in b.added if t.content not in before], named)

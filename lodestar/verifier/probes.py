@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 from lodestar.spec import Spec
 from lodestar.spec.models import BPE, Unigram
@@ -171,7 +172,7 @@ class Probes:
             contests = [join(join(*a), b[1]) for a, b in nearest_rivals(self._table, live)]
         elif isinstance(self._model, Unigram):
             pieces = self._model.pieces
-            contests = [a + b[1:] for a, b in zip(pieces, pieces[1:], strict=False)]
+            contests = [a + b[1:] for a, b in pairwise(pieces)]
         else:
             contests = []
         lines = [text for contest in contests for text in self._speller.texts(contest)]

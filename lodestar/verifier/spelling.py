@@ -46,7 +46,7 @@ class Speller:
         return data
 
     def texts(self, token: str, variants: int = 1) -> Iterator[str]:
-        """The token as text. Characters that it cuts short are completed in up to `variants` ways."""
+        """The token as text. Characters that it cuts short are completed in `variants` ways."""
         data = self.data(token)
         try:
             yield data.decode()

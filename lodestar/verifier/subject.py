@@ -1,14 +1,20 @@
-"""A tokenizer under test, with the file that it came from."""
+"""What the caller hands in: a tokenizer with the file that it came from, and texts."""
 
 import codecs
 import hashlib
+import itertools
 import os
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from lodestar.corpus import documents
+from lodestar.files import PathLike
 from lodestar.loading import Source, load, locate
 from lodestar.loading.checking import naming
 from lodestar.tokenizer import Tokenizer
+
+Corpus = PathLike | Iterable[PathLike]
 
 _LOCATING = ("limits", "revision", "subfolder")
 
@@ -43,6 +49,13 @@ class Subject:
     def own_json(self) -> str | None:
         """The file's text, if it is JSON."""
         return self.data.decode("utf-8-sig") if self.data and _is_json(self.data) else None
+
+
+def own_texts(texts: Iterable[str], corpus: Corpus | None, field: str) -> Iterator[str]:
+    """The caller's texts. The first is read now, so that a wrong path fails before any work."""
+    given = [texts] if isinstance(texts, str) else texts
+    found = itertools.chain(given, documents(corpus, field=field) if corpus else ())
+    return itertools.chain(list(itertools.islice(found, 1)), found)
 
 
 def _is_json(data: bytes) -> bool:

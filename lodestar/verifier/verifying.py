@@ -7,7 +7,6 @@ from contextlib import closing
 from dataclasses import replace
 from typing import Any
 
-from lodestar.corpus import documents
 from lodestar.files import PathLike, check_free
 from lodestar.loading import Source, read_leniently
 from lodestar.loading.sources import is_hub_id
@@ -21,9 +20,7 @@ from lodestar.verifier.hard_texts import added_token_texts
 from lodestar.verifier.peers import ORACLE_VERSION, TIMEOUT, Port, Worker
 from lodestar.verifier.probes import Coverage, Probes, pipeline_texts
 from lodestar.verifier.reports import FreezeReport, VerifyReport
-from lodestar.verifier.subject import Subject
-
-Corpus = PathLike | Iterable[PathLike]
+from lodestar.verifier.subject import Corpus, Subject, own_texts
 
 
 def verify(
@@ -56,7 +53,7 @@ def verify(
         return _verify_frozen(read_frozen(frozen), Subject.open(source, loading))
     port = None if against is None else Port(against, timeout)
     subject = Subject.open(source, loading)
-    plan = _Plan(subject.tokenizer, probes, _own_texts(texts, corpus, field))
+    plan = _Plan(subject.tokenizer, probes, own_texts(texts, corpus, field))
     if port:
         comparison = Comparison(subject.tokenizer, either_fit=True)
         return plan.report(comparison, port.ask, f"`{port.name}`", ids_only=True)
@@ -92,7 +89,7 @@ def freeze(
     """
     check_free(output, overwrite=overwrite)
     subject = Subject.open(source, loading)
-    plan = _Plan(subject.tokenizer, probes, _own_texts(texts, corpus, field))
+    plan = _Plan(subject.tokenizer, probes, own_texts(texts, corpus, field))
     oracle, notes = _oracle(subject, oracle_python)
     with closing(oracle):
         version = oracle.about["version"]
@@ -150,13 +147,6 @@ def _report(comparison: Comparison, ask: Ask | None, against: str) -> VerifyRepo
         comparison.differing,
         against,
     )
-
-
-def _own_texts(texts: Iterable[str], corpus: Corpus | None, field: str) -> Iterator[str]:
-    """The caller's texts. The first is read now, so that a wrong path fails before any work."""
-    given = [texts] if isinstance(texts, str) else texts
-    found = itertools.chain(given, documents(corpus, field=field) if corpus else ())
-    return itertools.chain(list(itertools.islice(found, 1)), found)
 
 
 def _verify_frozen(frozen: Frozen, subject: Subject) -> VerifyReport:
