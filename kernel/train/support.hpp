@@ -65,6 +65,7 @@ private:
         if (!moved) throw std::bad_alloc();
         data_ = static_cast<T*>(moved);
         capacity_ = capacity;
+        if (capacity * sizeof(T) >= 2 * kHugePage) prefer_huge_pages(moved, capacity * sizeof(T));
     }
 
     T* data_ = nullptr;

@@ -13,7 +13,7 @@ static_assert(std::endian::native == std::endian::little, "dumps are little-endi
 constexpr int kTagBits = 26;
 constexpr u64 kTagMask = (u64{1} << kTagBits) - 1;
 constexpr size_t kTaskBytes = 1 << 16;
-constexpr size_t kGathererBytes = 1 << 23;
+constexpr size_t kGathererBytes = 1 << 24;
 constexpr size_t kAhead = 8;
 
 size_t shard_of(u64 hash) { return hash >> 58; }
@@ -89,8 +89,17 @@ void WordTable::gather(const Cutting& cutting, std::span<const std::string_view>
     cutting.first->cut(documents, [&](std::span<const std::string_view> pieces) {
         if (!cutting.cutter) return add_all(pieces.size(), [&](size_t at) { return pieces[at]; });
         for (std::string_view piece : pieces)
-            cutting.cutter->for_each_run(piece, [&](const u32* bounds, size_t count) {
-                add_all(count, [&](size_t at) {
+            cutting.cutter->for_each_run(piece, [&](const u32* cuts, size_t count) {
+                // A lone space stays with the next chunk, which halves the chunks of spaced text.
+                u32 bounds[Cutter::kWindow + 2];
+                size_t kept = 0;
+                bounds[0] = cuts[0];
+                for (size_t at = 1; at <= count; ++at) {
+                    bool is_space = (cuts[at] - cuts[at - 1] == 1) & (piece[cuts[at - 1]] == ' ');
+                    bounds[kept + 1] = cuts[at];
+                    kept += !is_space | (at == count);
+                }
+                add_all(kept, [&](size_t at) {
                     return std::string_view(piece.data() + bounds[at], bounds[at + 1] - bounds[at]);
                 });
             });

@@ -2,9 +2,10 @@
 
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 from lodestar.cli.options import Field, Json, Loader, Overwrite, SpecialAsText
 from lodestar.cli.output import say_json, say_table
@@ -16,12 +17,25 @@ if TYPE_CHECKING:
 _HEADINGS = ("corpus", "model", "tokens", "per byte", "per word", "unknown", "vocabulary used")
 
 
+class Parser(TyperCommand):
+    """Once the models are named, one `--corpus` takes all the paths that follow it."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        spread: list[str] = []
+        for argument in args:
+            is_path = argument == "-" or not argument.startswith("-")
+            if is_path and spread[-2:-1] == ["--corpus"] and not args[0].startswith("-"):
+                spread.append("--corpus")
+            spread.append(argument)
+        return super().parse_args(ctx, spread)
+
+
 def command(
     load: Loader,
     models: Annotated[list[str], typer.Argument(metavar="MODEL...", help="The tokenizers.")],
     corpora: Annotated[
         list[Path],
-        typer.Option("--corpus", metavar="FILE", help="A file, a folder, or -. Repeatable."),
+        typer.Option("--corpus", metavar="FILE...", help="Files, folders, or - for stdin."),
     ],
     plot: Annotated[
         Path | None,

@@ -14,6 +14,7 @@ from typing import Annotated, Any, NoReturn
 import typer
 
 from lodestar.cli.output import note
+from lodestar.cli.ray_option import with_ray_value
 from lodestar.errors import MissingExtra
 
 BAD_INPUT = 2
@@ -29,11 +30,14 @@ def run(commands: Sequence[str]) -> None:
             stream.reconfigure(encoding="utf-8", errors="backslashreplace", newline="\n")
     warnings.showwarning = lambda message, *_, **__: note(f"lodestar: warning: {message}")
     with _plain_failures():
-        build(commands)(prog_name="lodestar")
+        build(commands, sys.argv[1:])(with_ray_value(sys.argv[1:]), prog_name="lodestar")
 
 
-def build(commands: Sequence[str]) -> typer.Typer:
-    """The application, with a command for each of these modules of this package."""
+def build(commands: Sequence[str], arguments: Sequence[str] = ()) -> typer.Typer:
+    """The application, with a command for each of these modules of this package.
+
+    Each option takes time to build, so if `arguments` name a command, only that one is built.
+    """
     app = typer.Typer(
         add_completion=False,
         no_args_is_help=True,
@@ -42,16 +46,20 @@ def build(commands: Sequence[str]) -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     )
     app.callback()(_root)
-    for name in commands:
+    for name in _named(commands, arguments[:1]):
         module = importlib.import_module(f"lodestar.cli.{name}")
         if hasattr(module, "SUBCOMMANDS"):
             group = typer.Typer(help=module.HELP, no_args_is_help=True, rich_markup_mode=None)
-            for subcommand, function in module.SUBCOMMANDS.items():
-                group.command(subcommand)(_framed(function))
+            for subcommand in _named(list(module.SUBCOMMANDS), arguments[1:2]):
+                group.command(subcommand)(_framed(module.SUBCOMMANDS[subcommand]))
             app.add_typer(group, name=name)
         else:
-            app.command(name)(_framed(module.command))
+            app.command(name, cls=getattr(module, "Parser", None))(_framed(module.command))
     return app
+
+
+def _named(names: Sequence[str], arguments: Sequence[str]) -> Sequence[str]:
+    return [name for name in names if name in arguments] or names
 
 
 def _print_version(wanted: bool) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Annotated
 
 from lodestar.cli.progress import bars
+from lodestar.cli.ray_option import cluster_at
 from lodestar.cli.train_options import Job, MinFrequency, Pipeline, VocabSize, option
 
 HELP = "Train a vocabulary on a corpus."
@@ -134,8 +135,9 @@ def count(
         raise ValueError(f"{job.output}: the name of saved word counts must end in .counts")
     job.check_output()
     options = job.keywords | pipeline.keywords(job.output)
-    with bars() as progress:
-        counts = train.count_words(job.corpus, trainer=trainer, progress=progress, **options)
+    with cluster_at(job.ray) as cluster, bars() as progress:
+        options |= {"cluster": cluster, "progress": progress}
+        counts = train.count_words(job.corpus, trainer=trainer, **options)
     counts.save(job.output, overwrite=job.overwrite)
     sizes = {"distinct_words": len(counts), "memory_bytes": counts.memory_bytes}
     job.report({"words": counts.occurrences} | sizes)

@@ -12,6 +12,7 @@ import typer
 from lodestar.cli.options import Engine, Field, Json, Loader, Overwrite, utf8_argument
 from lodestar.cli.output import say_json, say_table
 from lodestar.cli.progress import bars
+from lodestar.cli.ray_option import Ray, cluster_at
 from lodestar.files import check_free
 
 if TYPE_CHECKING:
@@ -22,6 +23,17 @@ def option(*names: str, metavar: str | None = None, help: str) -> Any:
     return typer.Option(*names, metavar=metavar, help=help)
 
 
+CorpusFiles = Annotated[
+    list[Path], typer.Argument(metavar="CORPUS...", help="Files, folders, or - for stdin.")
+]
+Format = Annotated[
+    str | None,
+    option("--format", metavar="NAME", help="text, jsonl or parquet, whatever the extension."),
+]
+SkipBad = Annotated[
+    bool, option("--skip-bad", help="Count and skip bad records instead of stopping.")
+]
+Threads = Annotated[int | None, option("--threads", metavar="N", help="All cores by default.")]
 VocabSize = Annotated[
     int, option("-n", "--vocab-size", metavar="N", help="How many tokens, special ones included.")
 ]
@@ -38,23 +50,15 @@ Specials = Annotated[
 class Job:
     """What every trainer's command reads and writes."""
 
-    corpus: Annotated[
-        list[Path], typer.Argument(metavar="CORPUS...", help="Files, folders, or - for stdin.")
-    ]
+    corpus: CorpusFiles
     output: Annotated[
         Path, option("-o", "--output", metavar="FILE", help="Its extension chooses the format.")
     ]
     field: Field = "text"
-    format: Annotated[
-        str | None,
-        option("--format", metavar="NAME", help="text, jsonl or parquet, whatever the extension."),
-    ] = None
-    skip_bad: Annotated[
-        bool, option("--skip-bad", help="Count and skip bad records instead of stopping.")
-    ] = False
-    threads: Annotated[
-        int | None, option("--threads", metavar="N", help="All cores by default.")
-    ] = None
+    format: Format = None
+    skip_bad: SkipBad = False
+    threads: Threads = None
+    ray: Ray = None
     engine: Annotated[Engine, option("--engine", help="What trains.")] = Engine.auto
     overwrite: Overwrite = False
     as_json: Json = False
@@ -80,23 +84,24 @@ class Job:
 
     def train(self, trainer: Callable[..., "Tokenizer"], **arguments: Any) -> None:
         """Check the output, then train, save and report."""
+        from lodestar.writers.formats import outputs
+
         self.check_output()
-        if self.output.suffix.lower() != ".json":
+        if outputs(self.output, overwrite=self.overwrite)[1:]:
             self._rehearse(trainer, arguments)
-        with bars() as progress:
-            tokenizer = trainer(self.corpus, progress=progress, **self.keywords, **arguments)
+        with cluster_at(self.ray) as cluster, bars() as progress:
+            options = self.keywords | {"cluster": cluster, "progress": progress}
+            tokenizer = trainer(self.corpus, **options, **arguments)
         tokenizer.save(self.output, overwrite=self.overwrite)
         self.report(tokenizer.training_stats)
 
     def _rehearse(self, trainer: Callable[..., "Tokenizer"], arguments: dict[str, Any]) -> None:
-        """Save a tokenizer trained on one word, so that a format that cannot hold it fails now."""
-        with warnings.catch_warnings(action="ignore"), tempfile.TemporaryDirectory() as folder:
-            unfloored = {key: value for key, value in arguments.items() if "word_freq" not in key}
-            trainer(iter(["a"]), engine=self.engine.value, **unfloored).save(
-                Path(folder, self.output.name)
-            )
-            for file in Path(folder).iterdir():
-                check_free(self.output.with_name(file.name), overwrite=self.overwrite)
+        """Write a tokenizer trained on one word, so that a format that cannot hold it fails now."""
+        from lodestar.writers.formats import contents
+
+        unfloored = {key: value for key, value in arguments.items() if key != "min_word_frequency"}
+        with warnings.catch_warnings(action="ignore"):
+            contents(trainer(iter(["a"]), engine=self.engine.value, **unfloored).spec, self.output)
 
     def report(self, stats: dict[str, Any]) -> None:
         if self.as_json:
@@ -161,10 +166,15 @@ class Pipeline:
     revision: Annotated[
         str | None, option("--revision", metavar="REV", help="The revision of a --like hub id.")
     ] = None
+    recipe: Annotated[
+        Path | None, option("--recipe", metavar="FILE", help="The recipe of a --like piece list.")
+    ] = None
 
     def keywords(self, output: Path) -> dict[str, Any]:
         """The options as a trainer takes them. A rank file can hold only an alphabet of bytes."""
-        load = Loader(allow=self.allow, limit=self.limit, revision=self.revision)
+        load = Loader(
+            allow=self.allow, limit=self.limit, revision=self.revision, recipe=self.recipe
+        )
         is_ranks = output.suffix.lower() == ".tiktoken" and self.like is None
         return {
             "special_tokens": [utf8_argument(token) for token in self.special or ()],

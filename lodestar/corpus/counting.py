@@ -1,11 +1,14 @@
 """Counting a corpus's words, cut by the same normalizer and pre-tokenizer that encode."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
+from itertools import islice
 from typing import Any
 
 from lodestar.corpus.batch import Batch
+from lodestar.corpus.cluster import Cluster
 from lodestar.corpus.counts import WordCounts
 from lodestar.reference import words
 from lodestar.spec import Spec, models, pre_tokenizers
@@ -14,6 +17,9 @@ from lodestar.spec.normalizers import Normalizer
 from lodestar.spec.vocab import Vocab
 from lodestar.unicode.byte_alphabet import from_alphabet
 from lodestar.writers.tokenizer_json import to_dict
+
+# Most words of one batch recur in the next, so a task of several sends back far fewer.
+_BATCHES_PER_TASK = 4
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,6 +56,25 @@ def count_batches(
             found = words(cutting.normalizer, cutting.pre_tokenizer, text)
             counts.table.words.update(map(encode, filter(None, found)))
     return counts
+
+
+def count_on(
+    cluster: Cluster, batches: Iterable[Batch], cutting: Cutting, *, engine: str = "auto"
+) -> WordCounts:
+    """`count_batches`, by a cluster's workers."""
+    counts = WordCounts(cutting.stated(), engine=engine)
+    for dump in cluster.map(partial(_counted_dump, cutting, engine), _tasks(iter(batches))):
+        counts.table.add_dump(dump)
+    return counts
+
+
+def _tasks(batches: Iterator[Batch]) -> Iterator[list[Batch]]:
+    while task := list(islice(batches, _BATCHES_PER_TASK)):
+        yield task
+
+
+def _counted_dump(cutting: Cutting, engine: str, batches: list[Batch]) -> bytes:
+    return bytes(count_batches(batches, cutting, threads=1, engine=engine).table.dump())
 
 
 def _count_in_kernel(table: Any, batches: Iterable[Batch], cutting: Cutting, threads: int) -> None:

@@ -43,7 +43,8 @@ class Reader:
 
     def parquet(self, stream: IO[bytes]) -> Iterator[Batch]:
         texts: list[str] = []
-        size, row = 0, self.start.record
+        size = 0
+        row = reported = self.start.record
         for row, value in self._rows(stream):
             if not isinstance(value, str):
                 self.on_bad(BadRecord(self.name, row, _not_text(self.field, value)))
@@ -52,8 +53,8 @@ class Reader:
                 size += len(value)
             if size >= self.batch_bytes:
                 yield Batch(texts, Position(self.start.file, row))
-                texts, size = [], 0
-        if texts:
+                texts, size, reported = [], 0, row
+        if row > reported:
             yield Batch(texts, Position(self.start.file, row))
 
     def _rows(self, stream: IO[bytes]) -> Iterator[tuple[int, object]]:
@@ -80,7 +81,8 @@ class Reader:
         while block := stream.read(self.batch_bytes):
             if not block.endswith(b"\n"):
                 block += stream.readline()
-            end = Position(at.file, at.record + block.count(b"\n"), at.offset + len(block))
+            lines = block.count(b"\n") + (not block.endswith(b"\n"))
+            end = Position(at.file, at.record + lines, at.offset + len(block))
             yield block if at.offset else block.removeprefix(codecs.BOM_UTF8), at.record + 1, end
             at = end
 

@@ -92,16 +92,22 @@ def batches_of(corpus: Corpus, /, **options: Any) -> Iterator[Batch]:
     One string is a path. The strings of a list or tuple are paths if all of them name files;
     any other strings are documents.
     """
+    items, are_sources = sorted_out(corpus)
+    if are_sources:
+        return batches(items, **options)
+    return _gathered(items, options.get("on_bad", stop), options.get("progress"))
+
+
+def sorted_out(corpus: Corpus) -> tuple[Iterable[Any], bool]:
+    """The items of a corpus, and whether they are sources rather than documents."""
     if is_source(corpus):
-        return batches(cast("Source", corpus), **options)
+        return [corpus], True
     items = iter(cast("Iterable[Any]", corpus))
     head = list(itertools.islice(items, 1))
     items = itertools.chain(head, items)
     if head and is_source(head[0]) and not isinstance(head[0], str):
-        return batches(items, **options)
-    if isinstance(corpus, list | tuple) and head and all(map(_is_path, corpus)):
-        return batches(items, **options)
-    return _gathered(items, options.get("on_bad", stop), options.get("progress"))
+        return items, True
+    return items, isinstance(corpus, list | tuple) and bool(head) and all(map(_is_path, corpus))
 
 
 def _is_path(item: object) -> bool:

@@ -46,7 +46,7 @@ def extend(
     vocab |= {char: first_id + at for at, char in enumerate(characters)}
 
     tokens = sorted(vocab, key=vocab.__getitem__)
-    opaque = {model.unk_token, *BYTE_TOKENS, *spec.special_contents}
+    opaque = {model.unk_token or "", *BYTE_TOKENS, *spec.special_contents}
     symbol = {vocab[token]: GAP if token in opaque else at for at, token in enumerate(tokens)}
     bare = Spec(replace(model, vocab=Vocab(_model_part(model, vocab, characters)), dropout=None))
     encode = (native.compile_encoder(bare) if counts.in_kernel else ReferenceEncoder(bare)).ids
@@ -56,7 +56,7 @@ def extend(
         (([symbol[at] for at in encode(word)], count) for word, count in words),
         tokens,
         [len(token.removeprefix(prefix).removesuffix(suffix)) for token in tokens],
-        replace(rules, vocab_size=wanted, prefix=prefix, banned=vocab.keys() | opaque - {None}),
+        replace(rules, vocab_size=wanted, prefix=prefix, banned=vocab.keys() | opaque),
         in_kernel=counts.in_kernel,
         report=lambda done: run.options.progress("merging", done - len(tokens), new_tokens),
     )

@@ -148,7 +148,10 @@ def _pattern(source: str | None) -> Pattern:
     source = DEFAULT_PATTERN if source is None else source
     if source.upper() in patterns.__all__:
         source = getattr(patterns, source.upper())
-    parse(source)
+    try:
+        parse(source)
+    except ValueError as error:
+        raise ValueError(f"the pattern cannot be used: {error}") from None
     return Pattern(source, True)
 
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from lodestar.corpus.cluster import Cluster
 from lodestar.limits import Limits
 from lodestar.tokenizer.arguments import check_text, check_well_formed, whole_number
 
@@ -34,6 +35,7 @@ class Options:
     format: str | None = None
     skip_bad: bool = False
     threads: int | None = None
+    cluster: Cluster | None = None
     engine: str = "auto"
     progress: Progress = quiet
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from lodestar.corpus import BadRecord, Batch, Corpus, batches_of
 from lodestar.corpus.batch import stop
-from lodestar.corpus.counting import Cutting, count_batches
+from lodestar.corpus.counting import Cutting, count_batches, count_on
 from lodestar.corpus.counts import SUFFIX, WordCounts
 from lodestar.limits import Limits
 from lodestar.rules import enforce
@@ -64,12 +64,14 @@ class Run:
     def count(self, corpus: Input, cutting: Cutting) -> WordCounts:
         """New counts of the corpus, with any counts that it names added in."""
         parts = corpus if isinstance(corpus, list | tuple) else [corpus]
-        counted = [part for part in parts if _is_counts(part)]
+        counted: list[Any] = [part for part in parts if _is_counts(part)]
         rest: Any = [part for part in parts if not _is_counts(part)] if counted else corpus
         engine = self.options.engine
-        counts = count_batches(
-            self.batches(rest), cutting, threads=self.options.workers, engine=engine
-        )
+        batches = self.batches(rest)
+        if self.options.cluster:
+            counts = count_on(self.options.cluster, batches, cutting, engine=engine)
+        else:
+            counts = count_batches(batches, cutting, threads=self.options.workers, engine=engine)
         for part in counted:
             counts += part if isinstance(part, WordCounts) else WordCounts.load(part, engine=engine)
         return counts

@@ -69,15 +69,9 @@ auto learned(std::vector<std::string> tokens, std::vector<u64> lengths, nb::call
 
 void bind_table(nb::module_& module) {
     nb::class_<Cutting>(module, "Cutting")
-        .def(
-            "__init__",
-            [](Cutting* self, const WordSource& first, nb::handle cutter, const WordSource& rest) {
-                nb::object type = nb::module_::import_("lodestar.native._kernel").attr("PatternCutter");
-                if (!cutter.is_none() && !cutter.type().is(type)) throw nb::type_error("no cutter");
-                new (self) Cutting{&first, cutter.is_none() ? nullptr : nb::inst_ptr<Cutter>(cutter), &rest};
-            },
-            nb::arg(), nb::arg().none(), nb::arg(), nb::keep_alive<1, 2>(), nb::keep_alive<1, 3>(),
-            nb::keep_alive<1, 4>());
+        .def(nb::init<const WordSource*, const Cutter*, const WordSource*>(), nb::arg(),
+             nb::arg().none(), nb::arg(), nb::keep_alive<1, 2>(), nb::keep_alive<1, 3>(),
+             nb::keep_alive<1, 4>());
     nb::class_<WordTable>(module, "WordTable")
         .def(nb::init<>())
         .def("count_lines",
@@ -178,8 +172,13 @@ void bind_lattice(nb::module_& module) {
 
 }  // namespace
 
+namespace lodestar::train {
+void bind_mdl(nb::module_& module);
+}
+
 NB_MODULE(_train, module) {
     bind_table(module);
     bind_merges(module);
     bind_lattice(module);
+    bind_mdl(module);
 }

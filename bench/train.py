@@ -1,0 +1,150 @@
+"""Times the trainers beside their peers, each as a whole process, and prints a Markdown table.
+
+    python bench/train.py --peers-python PATH [--only bpe] [--gigabyte]
+
+The interpreter that runs this needs lodestar and the oracle; the peers' needs bench/peers.txt.
+Every vocabulary has 32,000 tokens, and every tenth line of a corpus is held out.
+"""
+
+import argparse
+import gzip
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+JOBS = str(Path(__file__).with_name("train_jobs.py"))
+CORPORA = Path(__file__).resolve().parents[2] / "shared" / "corpora"
+BPE_PEERS = ("oracle", "gigabpe", "gigatoken", "rustbpe")
+OURS = {
+    "bpe": ["bpe", "--min-frequency", "0"],
+    "wordpiece": ["wordpiece"],
+    "unigram": ["unigram"],
+    "unigram, punctuation split": ["unigram", "--pre-tokenizer", "whitespace"],
+}
+# The trainer, the corpus, how many of its bytes to read, and the peers.
+CASES = (
+    ("bpe", "english", None, BPE_PEERS),
+    ("bpe", "multilingual", None, BPE_PEERS),
+    ("wordpiece", "english", None, ("oracle",)),
+    ("wordpiece", "multilingual", None, ("oracle",)),
+    ("unigram", "english", 17_800_000, ("oracle", "sentencepiece")),
+    ("unigram, punctuation split", "english", 17_800_000, ("oracle",)),
+    ("unigram", "cjk", None, ("oracle", "sentencepiece")),
+)
+
+
+class Usage(NamedTuple):
+    seconds: float
+    cpu_seconds: float
+    peak_bytes: int
+    output: str
+
+
+def run(*command):
+    """Run a process. This one stays small, since a child's peak starts at its parent's."""
+    start = time.perf_counter()
+    with subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, text=True) as process:
+        output = process.stdout.read()
+        _, status, usage = os.wait4(process.pid, 0)
+        process.returncode = os.waitstatus_to_exitcode(status)
+    if process.returncode:
+        sys.exit(f"{command} failed with {process.returncode}")
+    peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    return Usage(time.perf_counter() - start, usage.ru_utime + usage.ru_stime, peak, output)
+
+
+def lodestar(*arguments):
+    return run(sys.executable, "-m", "lodestar", "train", *arguments, "--overwrite", "--json")
+
+
+def split(source, most, folder):
+    """The corpus as a file to train on and a file to test on."""
+    paths = folder / "train.txt", folder / "held-out.txt"
+    with gzip.open(source) as lines, paths[0].open("wb") as kept, paths[1].open("wb") as held:
+        for number, line in enumerate(lines, 1):
+            if most and lines.tell() > most:
+                break
+            (kept if number % 10 else held).write(line)
+    return paths
+
+
+def held_out_tokens(python, held_out, stem):
+    """None for a peer that writes no file."""
+    for model in (stem.with_suffix(".json"), stem.with_suffix(".model")):
+        if model.exists():
+            interpreter = sys.executable if model.suffix == ".json" else python
+            return int(run(interpreter, JOBS, "held_out", held_out, model).output)
+    return None
+
+
+def compare(case, name, most, peers, arguments, folder):
+    corpus, held_out = split(arguments.corpora / f"{name}.txt.gz", most, folder)
+    job = f"{case}, {corpus.stat().st_size / 1e6:.0f} MB {name}"
+    ours = lodestar(*OURS[case], corpus, "-o", folder / "lodestar.json")
+    our_tokens = held_out_tokens(None, held_out, folder / "lodestar")
+    print_row(job, "lodestar", ours, our_tokens, ours, our_tokens)
+    for peer in peers:
+        python = sys.executable if peer == "oracle" else arguments.peers_python
+        if python:
+            usage = run(python, JOBS, peer, corpus, folder / peer, case)
+            tokens = held_out_tokens(python, held_out, folder / peer)
+            print_row("", peer, usage, tokens, ours, our_tokens)
+
+
+def print_row(job, trainer, usage, tokens, ours, our_tokens):
+    cells = (
+        job,
+        trainer,
+        f"{usage.seconds:.1f}",
+        f"{usage.seconds / ours.seconds:.1f}",
+        f"{usage.cpu_seconds:.1f}",
+        f"{usage.peak_bytes / 1e6:,.0f}",
+        "" if tokens is None else f"{tokens:,}",
+        "" if tokens is None or usage is ours else f"{1 - our_tokens / tokens:.2%}",
+    )
+    print("|", " | ".join(cells), "|", flush=True)
+
+
+def gigabyte(arguments, folder):
+    seed, _ = split(arguments.corpora / "multilingual.txt.gz", None, folder)
+    corpus = folder / "gigabyte.txt"
+    run(sys.executable, JOBS, "gigabyte", seed, corpus)
+    usage = lodestar("bpe", corpus, "-n", 128_000, "-o", folder / "lodestar.json")
+    size, words = corpus.stat().st_size, json.loads(usage.output)["distinct_words"]
+    print(
+        f"\nBPE to 128,000 tokens on {size / 1e9:.2f} GB with {words:,} distinct words: "
+        f"{usage.seconds:.0f} s ({usage.cpu_seconds:.0f} s of CPU), and a peak of "
+        f"{usage.peak_bytes / 1e9:.2f} GB, {usage.peak_bytes / size:.2f} times the corpus."
+    )
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.split("\n")[0])
+    parser.add_argument("--peers-python", help="without it, the oracle is the only peer")
+    parser.add_argument("--corpora", type=Path, default=CORPORA, help="holds NAME.txt.gz")
+    parser.add_argument("--only", choices=["bpe", "wordpiece", "unigram", "gigabyte"])
+    parser.add_argument("--gigabyte", action="store_true", help="also measure memory on 1 GB")
+    arguments = parser.parse_args()
+    if not arguments.corpora.is_dir():
+        parser.error(f"{arguments.corpora} is absent; name the corpora's folder with --corpora")
+    cases = [case for case in CASES if case[0].startswith(arguments.only or "")]
+    if cases:
+        print(
+            "| job | trainer | seconds | times lodestar's | CPU seconds | peak MB "
+            "| held-out tokens | lodestar saves |\n|---|---|--:|--:|--:|--:|--:|--:|"
+        )
+    for case in cases:
+        with tempfile.TemporaryDirectory() as folder:
+            compare(*case, arguments, Path(folder))
+    if arguments.gigabyte or arguments.only == "gigabyte":
+        with tempfile.TemporaryDirectory() as folder:
+            gigabyte(arguments, Path(folder))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,44 @@
+import json
+
+import pytest
+import tokenizers
+from typer.testing import CliRunner
+
+from lodestar import train
+from lodestar.cli.frame import build
+from tests.support.training import lines, texts
+
+APP = build(["compare"])
+TEXTS = [*(line.rstrip("\n") for line in lines(30, seed=1)), "Ω unseen"]
+ARGUMENTS = ["compare", "bpe.json", "$x_{$.json", "--corpus", "a.txt", "b.jsonl"]
+
+
+@pytest.fixture(autouse=True)
+def files(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    train.bpe(texts(), vocab_size=400).with_truncation(2).save("bpe.json")
+    train.wordpiece(texts(), vocab_size=300).save("$x_{$.json")
+    (tmp_path / "a.txt").write_bytes("\r\n\r\n".join(TEXTS).encode())
+    (tmp_path / "b.jsonl").write_text("\n".join(json.dumps({"text": text}) for text in TEXTS))
+
+
+def test_the_figures_are_those_of_the_oracles_ids():
+    results = json.loads(CliRunner().invoke(APP, [*ARGUMENTS, "--json"]).stdout)["results"]
+    assert len(results) == 4
+    for result in results:
+        oracle = tokenizers.Tokenizer.from_file(result["model"])
+        oracle.no_truncation()
+        tokens = [token for text in TEXTS for token in oracle.encode(text).tokens]
+        assert result["tokens_per_byte"] == len(tokens) / len("".join(TEXTS).encode())
+        assert result["tokens_per_word"] == len(tokens) / len(" ".join(TEXTS).split())
+        assert result["unknown_rate"] == tokens.count("[UNK]") / len(tokens)
+        assert result["vocab_use"] == len(set(tokens)) / oracle.get_vocab_size()
+    assert results[1]["unknown_rate"] > 0
+
+
+def test_the_plot_shows_names_as_text_and_overwrites_nothing(tmp_path):
+    assert CliRunner().invoke(APP, [*ARGUMENTS, "--plot", "p.SVG"]).exit_code == 0
+    assert "x_{" in (tmp_path / "p.SVG").read_text()
+    for name, message in (("p.SVG", "exists"), ("p.txt", "must end in")):
+        result = CliRunner().invoke(APP, [*ARGUMENTS, "--plot", name])
+        assert (result.exit_code, result.stdout, message in result.stderr) == (2, "", True)

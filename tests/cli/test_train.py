@@ -1,0 +1,137 @@
+import gzip
+import json
+import os
+import pty
+import signal
+import subprocess
+import sys
+
+import pytest
+import tiktoken
+import tokenizers
+from tiktoken.load import load_tiktoken_bpe
+from typer.testing import CliRunner
+
+import lodestar
+from lodestar.cli.frame import build
+from tests.support.training import lines, texts
+
+APP = build(["train"])
+COMMAND = [sys.executable, "-m", "lodestar", "train"]
+HELD_OUT = [*lines(40, seed=1), "Unseen: Ωμέγα 😀", " two  spaces \n\n"]
+
+
+def train(*arguments, **options):
+    return CliRunner().invoke(APP, ["train", *map(str, arguments)], **options)
+
+
+@pytest.fixture(autouse=True)
+def corpus(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "corpus.txt").write_bytes("".join(lines()).encode())
+
+
+@pytest.mark.parametrize("trainer", ["bpe", "wordpiece", "unigram"])
+def test_the_command_writes_what_the_function_returns(trainer, tmp_path):
+    result = train(trainer, "corpus.txt", "-o", "new/t.json", "-n", 500, "-s", "<s>", "--json")
+    expected = getattr(lodestar.train, trainer)(texts(), vocab_size=500, special_tokens=["<s>"])
+    assert json.loads(result.stdout) == expected.training_stats
+    assert (tmp_path / "new/t.json").read_text("utf-8") == expected.to_str(pretty=True)
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        "bpe -s <|end|>",
+        "bpe --byte-fallback",
+        "bpe --pre-tokenizer whitespace",
+        "bpe --like builtin:demo",
+        "wordpiece",
+        "unigram",
+        "unigram --byte-fallback",
+    ],
+)
+def test_each_output_passes_check(arguments):
+    assert train(*arguments.split(), "corpus.txt", "-o", "t.json", "-n", 700).exit_code == 0
+    assert [f.rule for f in lodestar.check("t.json").findings if f.severity != "note"] == []
+
+
+@pytest.mark.parametrize(
+    ("arguments", "name"),
+    [
+        ("bpe", "t.tiktoken"),
+        ("bpe --pattern llama3 --seeding bytes", "t.tiktoken"),
+        ("bpe --pre-tokenizer pattern --seeding bytes", "t.tiktoken"),
+        ("wordpiece --normalizer lowercase", "vocab.txt"),
+        ("unigram", "t.spm"),
+    ],
+)
+def test_a_piece_list_loads_back_with_the_ids_of_its_json(arguments, name, tmp_path, monkeypatch):
+    for output in (name, "t.json"):
+        result = train(*arguments.split(), "corpus.txt", "-n", 600, "-s", "<s>", "-o", output)
+        assert result.exit_code == 0, result.output
+    oracle = tokenizers.Tokenizer.from_file("t.json")
+    expected = [oracle.encode(text).ids for text in HELD_OUT]
+    assert [encoding.ids for encoding in lodestar.load(name).encode_batch(HELD_OUT)] == expected
+    if name.endswith(".tiktoken"):
+        monkeypatch.setenv("TIKTOKEN_CACHE_DIR", "")
+        pattern = json.loads((tmp_path / f"{name}.recipe.json").read_bytes())["pattern"]
+        ranks = load_tiktoken_bpe(name)
+        native = tiktoken.Encoding("t", pat_str=pattern, mergeable_ranks=ranks, special_tokens={})
+        assert native.encode_ordinary_batch(HELD_OUT) == expected
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("bpe -o corpus.txt", "exists"),
+        ("bpe -o t.tiktoken --pre-tokenizer whitespace", "tiktoken"),
+        ("unigram -o t.tiktoken", "tiktoken"),
+        ("bpe -o vocab.txt", "WordPiece"),
+        ("bpe -o corpus.txt/t.json", "Not a directory"),
+        ("count -o t.json", ".counts"),
+    ],
+)
+def test_an_output_that_cannot_be_written_is_refused_before_reading(arguments, message, tmp_path):
+    result = train(*arguments.split(), "missing.txt")
+    assert result.exit_code == 2
+    assert message in result.stderr
+    assert [path.name for path in tmp_path.iterdir()] == ["corpus.txt"]
+
+
+def test_bad_records_on_stdin_stop_or_are_counted():
+    data = gzip.compress(b'{"body": "ab ab"}\nnot json\n')
+    arguments = ("bpe", "-", "--format", "jsonl", "--field", "body", "-n", 257, "-o", "t.json")
+    result = train(*arguments, input=data)
+    assert (result.exit_code, "line 2" in result.stderr) == (2, True)
+    with pytest.warns(lodestar.train.TrainingWarning, match="skipped 1 bad"):
+        result = train(*arguments, "--skip-bad", "--json", input=data)
+    assert json.loads(result.stdout)["skipped_records"] == 1
+
+
+def test_saved_counts_serve_as_a_corpus(tmp_path):
+    result = train("count", "corpus.txt", "--for", "unigram", "-o", "c.counts", "--json")
+    assert json.loads(result.stdout)["words"] == len("".join(lines()).split())
+    train("unigram", "c.counts", "corpus.txt", "-n", 300, "-o", "a.json")
+    train("unigram", "corpus.txt", "corpus.txt", "-n", 300, "-o", "b.json")
+    assert (tmp_path / "a.json").read_bytes() == (tmp_path / "b.json").read_bytes()
+
+
+def test_ctrl_c_leaves_no_output(tmp_path):
+    pipes = {"stdin": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen([*COMMAND, "bpe", "-", "-o", "t.json"], **pipes) as process:
+        process.stdin.write(b"more than a pipe holds\n" * 100_000)
+        process.send_signal(signal.SIGINT)
+        _, message = process.communicate(timeout=60)
+    assert (process.returncode, message) == (130, b"lodestar: interrupted\n")
+    assert [path.name for path in tmp_path.iterdir()] == ["corpus.txt"]
+
+
+def test_a_terminal_is_shown_progress():
+    terminal, stderr = pty.openpty()
+    command = [*COMMAND, "bpe", "corpus.txt", "-n", "300", "-o", "t.json"]
+    environment = os.environ | {"TERM": "xterm"}
+    subprocess.run(command, stderr=stderr, env=environment, check=True, timeout=60)
+    assert b"reading" in os.read(terminal, 1 << 16)
+    os.close(terminal)
+    os.close(stderr)

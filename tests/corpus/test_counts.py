@@ -1,0 +1,83 @@
+import io
+import pickle
+from collections import Counter
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from lodestar.train import WordCounts, bpe, count_words
+from tests.support.training import texts
+
+SAMPLE = Path(__file__).parent / "samples" / "version-1.counts"
+CUTS = [
+    {},
+    {"pattern": "llama3", "seeding": "bytes"},
+    {"pattern": r"(?<=a)b|(\w)\1"},
+    {"pre_tokenizer": "whitespace", "normalizer": ["nfkd", "lowercase"]},
+    {"pre_tokenizer": "none"},
+    {"trainer": "unigram"},
+    {"byte_fallback": True},
+]
+
+
+@pytest.mark.parametrize("options", CUTS, ids=str)
+@settings(max_examples=25)
+@given(text=st.text("ab  \n\t'sÉ▁1,山\0😀", max_size=60))
+def test_the_kernel_counts_like_the_reference(options, text):
+    expected = count_words(io.BytesIO(text.encode()), engine="reference", **options)
+    for corpus in (io.BytesIO(text.encode()), io.StringIO(text)):
+        counts = count_words(corpus, engine="kernel", **options)
+        assert counts == expected
+        assert counts.table.totals() == expected.table.totals()
+        assert counts.table.form_counts(counts.byte_level) == expected.table.form_counts(
+            counts.byte_level
+        )
+
+
+def test_threads_that_fill_and_empty_their_tables_lose_nothing():
+    lines = [" ".join(f"w{(at * 7919 + n) % 400_009}" for n in range(20)) for at in range(60_000)]
+    counts = count_words(lines, pre_tokenizer="spaces", threads=2)
+    assert dict(counts.items()) == Counter(" ".join(lines).split())
+    assert counts.occurrences == 1_200_000
+    assert counts.memory_bytes > 6 * len(counts)
+
+
+def test_counts_add_in_any_order_and_train_like_the_corpus(tmp_path):
+    corpus = texts(90)
+    a, b, c = (count_words(corpus[at::3]) for at in range(3))
+    b = count_words(corpus[1::3], engine="reference")
+    whole = count_words(corpus)
+    assert (a + b + c).to_bytes() == (c + (b + a)).to_bytes() == whole.to_bytes()
+    assert pickle.loads(pickle.dumps(whole)) == whole
+    c.save(tmp_path / "c.counts")
+    expected = bpe(corpus, vocab_size=400).to_str()
+    assert bpe([a, b, tmp_path / "c.counts"], vocab_size=400).to_str() == expected
+    assert bpe(whole, vocab_size=400).to_str() == bpe(whole, vocab_size=400).to_str() == expected
+    whole += whole
+    assert whole == count_words(corpus * 2)
+
+
+def test_counts_that_were_cut_differently_do_not_mix():
+    with pytest.raises(ValueError, match="same options"):
+        bpe(count_words(["a b"], trainer="wordpiece"))
+
+
+@pytest.mark.parametrize("engine", ["kernel", "reference"])
+def test_the_sample_of_version_1_opens(engine):
+    counts = WordCounts.load(SAMPLE, engine=engine)
+    assert dict(counts.items()) == {"to": 1, "Ġbe": 2, "Ġor": 1, "ĠÃ©": 1}
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda data: data.replace(b'"version": 1', b'"version": 2'), "version 2.*Upgrade"),
+        (lambda data: data[:-1], "damaged"),
+        (lambda data: b"to be\n", "not word counts"),
+    ],
+)
+def test_other_files_are_refused(change, message):
+    with pytest.raises(ValueError, match=message):
+        WordCounts.from_bytes(change(SAMPLE.read_bytes()))

@@ -1,0 +1,236 @@
+import json
+import os
+import signal
+from pathlib import Path
+
+import pytest
+import tokenizers
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from tokenizers import pre_tokenizers
+
+import lodestar
+from lodestar import train
+from lodestar.train import TrainingWarning
+from lodestar.train.merges import Rules, learn
+from tests.support.shared import SHARED, needs_shared
+from tests.support.training import lines, model_digest, oracle_bpe, texts
+
+FROZEN = Path(__file__).parent / "frozen" / "bpe.json"
+HELD_OUT = [*lines(80, seed=1), "Unseen: Ωμέγα 😀 <unk> ##a", " two  spaces ", ""]
+SHAPES = [
+    (train.bpe, {"special_tokens": ["<|end|>"]}),
+    (train.bpe, {"criterion": "likelihood", "normalizer": "nfc"}),
+    (train.bpe, {"pattern": "llama3", "seeding": "bytes"}),
+    (train.bpe, {"pre_tokenizer": "pattern"}),
+    (train.bpe, {"pre_tokenizer": "none", "max_token_length": 6}),
+    (train.bpe, {"pre_tokenizer": "whitespace", "end_of_word_suffix": "</w>"}),
+    (train.bpe, {"pre_tokenizer": "whitespace", "continuing_subword_prefix": "##"}),
+    (train.bpe, {"metaspace": True}),
+    (train.bpe, {"byte_fallback": True}),
+    (train.wordpiece, {"normalizer": "bert", "special_tokens": ["[PAD]", "[UNK]"]}),
+    (train.wordpiece, {"prune": True}),
+    (train.unigram, {}),
+    (train.unigram, {"pre_tokenizer": "whitespace"}),
+    (train.unigram, {"pre_tokenizer": "byte-level"}),
+    (train.unigram, {"byte_fallback": True, "special_tokens": ["<pad>", "<unk>", "aaa", "!"]}),
+]
+
+
+def model_of(tokenizer):
+    model = json.loads(tokenizer.to_str())["model"]
+    return model["vocab"], model["merges"]
+
+
+def assert_the_oracle_agrees(tokenizer):
+    oracle = tokenizers.Tokenizer.from_str(tokenizer.to_str())
+    loaded = lodestar.loads(tokenizer.to_str())
+    for text in HELD_OUT:
+        ids = oracle.encode(text).ids
+        assert tokenizer.encode(text).ids == loaded.encode(text).ids == ids
+        assert tokenizer.decode(ids) == oracle.decode(ids)
+
+
+def test_bpe_gives_the_oracles_frozen_vocabulary_and_merges():
+    frozen = json.loads(FROZEN.read_bytes())
+    vocab, merges = model_of(train.bpe(texts(), vocab_size=2000))
+    assert vocab == {token: at for at, token in enumerate(frozen["tokens"])}
+    assert merges == frozen["merges"]
+
+
+@needs_shared
+@pytest.mark.parametrize("name", ["english", "multilingual"])
+def test_bpe_gives_all_32000_of_the_oracles_tokens_in_order(name):
+    tokenizer = train.bpe(SHARED / "corpora" / f"{name}.txt.gz", vocab_size=32_000)
+    frozen = json.loads(FROZEN.read_bytes())
+    assert model_digest(tokenizer.to_str()) == frozen["sha256_at_32000"][name]
+
+
+@pytest.mark.filterwarnings("ignore::lodestar.train.TrainingWarning")
+@settings(max_examples=60)
+@given(
+    corpus=st.lists(st.text("aabc é", min_size=1, max_size=30), max_size=8),
+    options=st.fixed_dictionaries(
+        {"special_tokens": st.sampled_from([["<unk>"], ["<unk>", "b", "ab", "<unk>"]])},
+        optional={
+            "min_frequency": st.integers(0, 3),
+            "max_token_length": st.integers(1, 5),
+            "initial_alphabet": st.just(["z", "yx"]),
+        },
+    ),
+    size=st.integers(12, 40),
+)
+def test_bpe_on_characters_follows_the_live_oracle(corpus, options, size):
+    corpus = [*corpus, "a b"]
+    expected = oracle_bpe(corpus, size, pre_tokenizers.WhitespaceSplit(), **options)
+    ours = train.bpe(corpus, vocab_size=size, pre_tokenizer="spaces", **options)
+    assert model_of(ours) == model_of(expected)
+
+
+def test_a_file_is_read_as_the_oracle_reads_it(tmp_path):
+    clean, windows = tmp_path / "clean.txt", tmp_path / "windows.txt"
+    clean.write_bytes("\n".join(lines(200)).encode())
+    windows.write_bytes(b"\xef\xbb\xbf" + clean.read_bytes().replace(b"\n", b"\r\n"))
+    expected = oracle_bpe(clean, 400, pre_tokenizers.Metaspace(), special_tokens=["<unk>"])
+    for path in (clean, windows):
+        assert model_of(train.bpe(path, vocab_size=400, metaspace=True)) == model_of(expected)
+
+
+def test_a_limited_alphabet_joins_the_neighbours_of_what_it_drops():
+    corpus, options = ["axb ab ab aab"], {"limit_alphabet": 2, "special_tokens": ["<unk>"]}
+    expected = oracle_bpe(corpus, 5, pre_tokenizers.WhitespaceSplit(), **options)
+    ours = train.bpe(corpus, vocab_size=5, pre_tokenizer="spaces", **options)
+    assert model_of(ours) == model_of(expected)
+
+
+@pytest.mark.parametrize(("trainer", "options"), SHAPES)
+def test_each_shape_has_its_size_and_the_oracles_ids_on_any_threads(trainer, options):
+    tokenizer = trainer(texts() * 4, vocab_size=700, threads=1, **options)
+    assert trainer(texts() * 4, vocab_size=700, threads=3, **options).to_str() == tokenizer.to_str()
+    assert tokenizer.vocab_size == tokenizer.training_stats["vocab_size"] == 700
+    assert_the_oracle_agrees(tokenizer)
+
+
+@pytest.mark.parametrize(
+    ("trainer", "options"),
+    [
+        (train.bpe, {}),
+        (train.bpe, {"end_of_word_suffix": "</w>"}),
+        (train.bpe, {"pre_tokenizer": "pattern"}),
+        (train.bpe, {"metaspace": True}),
+        (train.bpe, {"byte_fallback": True}),
+        (train.unigram, {}),
+        (train.unigram, {"byte_fallback": True}),
+    ],
+)
+def test_the_decoder_restores_spaces_and_punctuation(trainer, options):
+    tokenizer = trainer(texts(), vocab_size=800, **options)
+    text = "tha stou, (aaa) 山子!"
+    assert tokenizer.decode(tokenizer.encode(text).ids) == text
+
+
+def test_byte_fallback_has_the_shape_that_load_bpe_takes():
+    tokenizer = train.bpe(texts(), vocab_size=800, byte_fallback=True, limit_alphabet=50)
+    assert lodestar.load_bpe(tokenizer.to_str().encode()).byte_fallback
+    assert [tokenizer.id_to_token(at) for at in (0, 1, 256)] == ["<unk>", "<0x00>", "<0xFF>"]
+    assert not any("▁" in token.lstrip("▁") for token in tokenizer.get_vocab())
+    assert tokenizer.decode(tokenizer.encode("Ω  😀\n").ids) == "Ω  😀\n"
+
+
+@needs_shared
+@pytest.mark.parametrize(
+    ("trainer", "name"),
+    [
+        (train.bpe, "llama-2"),
+        (train.bpe, "gpt2"),
+        (train.wordpiece, "bert-base-uncased"),
+        (train.unigram, "t5-small"),
+        (train.unigram, "bert-base-uncased"),
+    ],
+)
+def test_like_keeps_the_pipeline_and_renumbers_what_it_inserts(trainer, name):
+    old = lodestar.load(SHARED / "checkpoints" / name)
+    new = trainer(texts(), vocab_size=900, like=old)
+    assert (new.spec.normalizer, new.spec.pre_tokenizer) == (
+        old.spec.normalizer,
+        old.spec.pre_tokenizer,
+    )
+    assert new.vocab_size == 900
+    inserted = new.encode("")
+    assert [new.id_to_token(at) for at in inserted.ids] == old.encode("").tokens
+    assert_the_oracle_agrees(new)
+
+
+def test_pruning_leaves_few_pieces_that_never_fire():
+    def dead(**options):
+        tokenizer = train.wordpiece(texts(), vocab_size=900, **options)
+        fired = set(tokenizer.encode_flat(texts())[0].tolist())
+        return len(set(range(1 + tokenizer.training_stats["alphabet"], 900)) - fired)
+
+    assert dead(prune=True) < 15 < dead()
+
+
+def test_unigram_needs_fewer_held_out_tokens_than_the_oracles():
+    ours = train.unigram(texts(), vocab_size=500)
+    oracle = tokenizers.Tokenizer.from_str(ours.to_str())
+    options = {"unk_token": "<unk>", "special_tokens": ["<unk>"], "show_progress": False}
+    oracle.train_from_iterator(
+        texts(), tokenizers.trainers.UnigramTrainer(vocab_size=500, **options)
+    )
+    assert sum(map(ours.count, HELD_OUT)) < 0.97 * sum(map(len, oracle.encode_batch(HELD_OUT)))
+
+
+def test_a_word_floor_that_deletes_much_is_warned_of(recwarn):
+    train.bpe(
+        [line for line in lines() if line.isascii()] * 2, vocab_size=300, min_word_frequency=2
+    )
+    assert not recwarn
+    with pytest.warns(TrainingWarning, match=r"deletes \d\d% of the corpus.*without spaces"):
+        tokenizer = train.bpe(texts(), vocab_size=300, min_word_frequency=2)
+    assert tokenizer.training_stats["dropped_share"] > 0.1
+
+
+@pytest.mark.parametrize("trainer", [train.bpe, train.wordpiece, train.unigram])
+def test_a_corpus_that_runs_out_gives_a_smaller_vocabulary(trainer):
+    with pytest.warns(TrainingWarning, match="not 5,000"):
+        assert trainer(["ab ab"], vocab_size=5000).count("ab") == 1
+
+
+@pytest.mark.parametrize("trainer", [train.bpe, train.wordpiece, train.unigram])
+@pytest.mark.parametrize(
+    ("corpus", "options", "message"),
+    [
+        ([], {}, "corpus is empty"),
+        (["a b c"], {"vocab_size": 3}, "smaller than the alphabet"),
+        (["a b c"], {"vocab_size": 0}, "at least 1"),
+        (["a b c"], {"pattern": "("}, "pattern"),
+        (["a b c"], {"pre_tokenizer": "words"}, "choose from"),
+        (["a b c"], {"special_tokens": [""]}, "is empty"),
+        (["a b c"], {"min_word_frequency": 2}, "no word occurs"),
+        (["a b", "\ud800"], {}, "line 2"),
+    ],
+)
+def test_bad_input_is_named(trainer, corpus, options, message):
+    with pytest.raises(ValueError, match=message):
+        trainer(corpus, **options)
+
+
+def test_the_kernel_answers_ctrl_c():
+    words = [([(at * at + n * (at % 61)) % 251 for n in range(60)], at) for at in range(1, 20_000)]
+    rules = Rules(vocab_size=2**20, likelihood=True)
+    reports = []
+
+    def interrupt(size):
+        reports.append(size)
+        os.kill(os.getpid(), signal.SIGINT)
+
+    with pytest.raises(KeyboardInterrupt):
+        learn(
+            words,
+            [f"<{at}>" for at in range(251)],
+            [1] * 251,
+            rules,
+            in_kernel=True,
+            report=interrupt,
+        )
+    assert len(reports) == 1
