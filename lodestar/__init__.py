@@ -37,15 +37,23 @@ _LAZY = {
     "freeze": "lodestar.verifier.verifying",
     "verify": "lodestar.verifier.verifying",
     "train": "lodestar.train",
+    "Pack": "lodestar.corpus.shards",
+    "pack": "lodestar.corpus.shards",
+    "ray_cluster": "lodestar.adapters.ray",
+    "to_transformers": "lodestar.adapters.transformers",
 }
 
 if TYPE_CHECKING:
     from lodestar import train as train
+    from lodestar.adapters.ray import ray_cluster as ray_cluster
+    from lodestar.adapters.transformers import to_transformers as to_transformers
+    from lodestar.corpus.shards import Pack as Pack
+    from lodestar.corpus.shards import pack as pack
     from lodestar.editing import edit as edit
     from lodestar.editing.conversion import convert as convert
     from lodestar.verifier.audit import check as check
-    from lodestar.verifier.explaining import explain as explain
     from lodestar.verifier.diffing import diff as diff
+    from lodestar.verifier.explaining import explain as explain
     from lodestar.verifier.verifying import freeze as freeze
     from lodestar.verifier.verifying import verify as verify
 

@@ -19,6 +19,7 @@ COMMANDS = (
     "edit",
     "train",
     "compare",
+    "pack",
 )
 
 

@@ -26,6 +26,9 @@ Corpora = Annotated[
     list[Path] | None,
     typer.Option("--corpus", metavar="FILE", help="Also use these documents. Repeatable."),
 ]
+Html = Annotated[
+    Path | None, typer.Option("--html", metavar="FILE", help="Also write a self-contained page.")
+]
 Field = Annotated[
     str, typer.Option("--field", metavar="NAME", help="The text's field in JSONL or Parquet.")
 ]

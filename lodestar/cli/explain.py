@@ -1,0 +1,39 @@
+"""`lodestar explain`: why a text gets the tokens that it gets."""
+
+from typing import Annotated
+
+import typer
+
+from lodestar.cli.options import Html, Json, Loader, Model, Overwrite, SpecialAsText, utf8_argument
+from lodestar.cli.output import note, say, say_json
+from lodestar.files import write_atomically
+
+
+def command(
+    load: Loader,
+    model: Model,
+    text: Annotated[str, typer.Argument(metavar="TEXT")],
+    html: Html = None,
+    no_special_tokens: Annotated[
+        bool, typer.Option("--no-special-tokens", help="Leave out what the template adds.")
+    ] = False,
+    special_as_text: SpecialAsText = False,
+    overwrite: Overwrite = False,
+    as_json: Json = False,
+) -> None:
+    """Show a text after each stage of a tokenizer, and each merge."""
+    from lodestar.verifier.explaining import explain
+
+    explanation = explain(
+        load(model),
+        utf8_argument(text),
+        add_special_tokens=not no_special_tokens,
+        special_as_text=special_as_text,
+    )
+    if html:
+        write_atomically(html, explanation.to_html(model).encode(), overwrite=overwrite)
+        note(f"wrote {html}")
+    if as_json:
+        say_json(explanation)
+    else:
+        say(str(explanation))
