@@ -120,6 +120,22 @@ nb::tuple flat(const Encoder& encoder, nb::tuple texts, const std::vector<u32>& 
     return nb::make_tuple(to_array(result.ids), to_array(result.bounds));
 }
 
+// As `flat`, of the lines that are not empty, without their "\n". `block` must be valid UTF-8.
+nb::tuple flat_lines(const Encoder& encoder, nb::bytes block, const std::vector<u32>& before,
+                     const std::vector<u32>& after) {
+    const string_view all(block.c_str(), block.size());
+    FlatIds result = [&] {
+        const Unlocked unlocked;
+        std::vector<Source> lines;
+        for (size_t at = 0, end; at < all.size(); at = end + 1) {
+            end = std::min(all.find('\n', at), all.size());
+            if (end > at) lines.push_back({all.data() + at, end - at, 0});
+        }
+        return encode_batch(encoder, {lines, before, after}, 1);
+    }();
+    return nb::make_tuple(to_array(result.ids), to_array(result.bounds));
+}
+
 void make_encoder(Encoder* self, std::shared_ptr<const AddedPass> raw_tokens, StepList normalizers,
                   std::shared_ptr<const AddedPass> normalized_tokens, StepList pre_tokenizers,
                   std::shared_ptr<const Model> model, std::shared_ptr<const PatternCutter> cutter,
@@ -144,6 +160,7 @@ void bind_encoder(nb::module_& module) {
              })
         .def("tokens", tokens)
         .def("offsets", offsets, "text"_a, "seed"_a, "trimmed"_a.none(), "add_prefix_space"_a)
+        .def("flat_lines", flat_lines)
         .def("flat", flat);
 
     nb::class_<WordSource>(module, "WordSource");

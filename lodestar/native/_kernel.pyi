@@ -111,6 +111,19 @@ class Bpe(Model):
         raw_bytes: bool,
     ) -> None: ...
 
+class ClusterBpe(Model):
+    def __init__(
+        self,
+        tokens: Vocabulary,
+        merges: Merges,
+        dropout: float,
+        unk_token: str,
+        classes: Sequence[int],
+        joins: Sequence[tuple[str, str, str]],
+        unk_fallback: bool,
+        /,
+    ) -> None: ...
+
 class WordPiece(Model):
     def __init__(self, tokens: Vocabulary, unknown: str, prefix: str, longest: int, /) -> None: ...
 
@@ -148,6 +161,9 @@ class Encoder:
     def offsets(
         self, text: str, seed: int, trimmed: CharSet | None, add_prefix_space: bool
     ) -> list[_Span]: ...
+    def flat_lines(
+        self, block: bytes, before: Sequence[int], after: Sequence[int], /
+    ) -> tuple[NDArray[np.uint32], NDArray[np.int64]]: ...
     def flat(
         self, texts: tuple[str, ...], before: Sequence[int], after: Sequence[int], threads: int, /
     ) -> tuple[NDArray[np.uint32], NDArray[np.int64]]: ...

@@ -48,6 +48,12 @@ class NativeEncoder:
         """All ids in one array, each text's between `before` and `after`; and their bounds."""
         return self._encoder.flat(tuple(texts), before, after, min(threads, 2**16))
 
+    def flat_lines(
+        self, block: bytes, before: Sequence[int], after: Sequence[int], /
+    ) -> "tuple[NDArray[np.uint32], NDArray[np.int64]]":
+        """`flat` of a block's non-empty lines, on this thread. The caller vouches for its UTF-8."""
+        return self._encoder.flat_lines(block, before, after)
+
 
 def compile_encoder(
     spec: Spec, *, special_as_text: bool = False, vectorized: bool = True
@@ -62,7 +68,7 @@ def compile_encoder(
     is_random = isinstance(model, BPE) and bool(model.dropout)
     cutter, cut_step = (None, 0) if is_random else _best_cutter(cutting, vectorized)
     hidden = spec.special_contents if special_as_text else frozenset()
-    raw_tokens, normalized_tokens = _added_passes(spec, hidden)
+    raw_tokens, normalized_tokens = _added_passes(spec, hidden | spec.never_matched)
     encoder = _kernel.Encoder(
         raw_tokens=raw_tokens,
         normalizers=[step.kernel for step in normalizing],
@@ -114,7 +120,14 @@ def _added_passes(spec: Spec, rejected: frozenset[str]) -> list[_kernel.AddedPas
     passes = []
     for normalized in (False, True):
         entries = [
-            (strings[t.id], t.id, t.single_word, t.lstrip, t.rstrip, t.content in rejected)
+            (
+                strings[t.id] if normalized else t.content,
+                t.id,
+                t.single_word,
+                t.lstrip,
+                t.rstrip,
+                t.content in rejected,
+            )
             for t in added_by_id(spec).values()
             if t.normalized == normalized
         ]
