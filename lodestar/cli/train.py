@@ -5,6 +5,8 @@ from typing import Annotated
 
 from lodestar.cli.progress import bars
 from lodestar.cli.ray_option import cluster_at
+from lodestar.cli.train_grapheme import grapheme
+from lodestar.cli.train_mdl import mdl
 from lodestar.cli.train_options import Job, MinFrequency, Pipeline, VocabSize, option
 
 HELP = "Train a vocabulary on a corpus."
@@ -147,5 +149,7 @@ SUBCOMMANDS: dict[str, Callable[..., None]] = {
     "bpe": bpe,
     "wordpiece": wordpiece,
     "unigram": unigram,
+    "mdl": mdl,
+    "grapheme": grapheme,
     "count": count,
 }

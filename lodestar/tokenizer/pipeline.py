@@ -117,7 +117,7 @@ class Pipeline:
     ) -> "Flat":
         encoder: Any = self.encoder
         try:
-            flat: Flat = encoder.flat(texts, before, after, threads or _cores())
+            flat: Flat = encoder.flat(texts, before, after, threads or cores())
         except (TypeError, UnicodeEncodeError):
             _name_the_fault(texts)
             raise
@@ -129,7 +129,7 @@ class Pipeline:
             len(texts) > 1
             and hasattr(self.encoder, "flat")
             and sum(map(len, texts)) >= _THREADED_CHARACTERS
-            and _cores() > 1
+            and cores() > 1
         ):
             ids, bounds = self._kernel_flat(texts, [], [], None)
             view = ids.data
@@ -200,5 +200,6 @@ def _name_the_fault(texts: list[str]) -> None:
         check_well_formed(check_text(text, f"text {at}"), f"text {at}")
 
 
-def _cores() -> int:
+def cores() -> int:
+    """How many cores this process may use."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

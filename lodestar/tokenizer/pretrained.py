@@ -8,11 +8,13 @@ from lodestar.spec import Spec
 from lodestar.tokenizer.roles import NAMES, token_for
 from lodestar.writers.tokenizer_json import to_json
 
+GENERIC_CLASS = "PreTrainedTokenizerFast"
+
 
 def tokenizer_config(spec: Spec) -> dict[str, object]:
     """Names the generic class, since a model's own class rebuilds the pipeline its own way."""
     config: dict[str, object] = {
-        "tokenizer_class": "PreTrainedTokenizerFast",
+        "tokenizer_class": GENERIC_CLASS,
         "clean_up_tokenization_spaces": False,
     }
     for role in NAMES:

@@ -7,13 +7,14 @@ from lodestar.errors import Refusal
 from lodestar.finish.processors import added_count
 from lodestar.limits import Limits
 from lodestar.spec import Padding, Spec, Truncation
+from lodestar.spec.graphemes import GraphemeBPE
 from lodestar.spec.models import BPE
 from lodestar.spec.processors import steps
 from lodestar.tokenizer.arguments import check_text, check_well_formed, whole_number
 from lodestar.tokenizer.roles import token_for
 
 _DIRECTIONS = {"right": "Right", "left": "Left"}
-_STRATEGIES = {
+STRATEGIES = {
     "longest_first": "LongestFirst",
     "only_first": "OnlyFirst",
     "only_second": "OnlySecond",
@@ -53,7 +54,7 @@ def truncation(
     return Truncation(
         max_length,
         stride,
-        _option(strategy, "strategy", _STRATEGIES),
+        _option(strategy, "strategy", STRATEGIES),
         _option(direction, "direction", _DIRECTIONS),
     )
 
@@ -145,3 +146,13 @@ def with_dropout(spec: Spec, p: float | None) -> Spec:
     if (p or None) == (spec.model.dropout or None):
         return spec
     return replace(spec, model=replace(spec.model, dropout=float(p) if p else None))
+
+
+def with_unk_fallback(spec: Spec, wanted: bool) -> Spec:
+    """The spec that spells an unseen syllable in code points, or makes it one unknown token."""
+    if not isinstance(spec.model, GraphemeBPE):
+        raise ValueError(
+            "unk_fallback is an option of grapheme vocabularies in akuru-token's format, not of "
+            f"{type(spec.model).__name__}"
+        )
+    return replace(spec, model=replace(spec.model, unk_fallback=wanted))

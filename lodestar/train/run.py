@@ -11,7 +11,7 @@ from lodestar.corpus.batch import stop
 from lodestar.corpus.counting import Cutting, count_batches, count_on
 from lodestar.corpus.counts import SUFFIX, WordCounts
 from lodestar.limits import Limits
-from lodestar.rules import enforce
+from lodestar.rules import WAIVABLE, enforce
 from lodestar.spec import Spec
 from lodestar.spec.models import Model
 from lodestar.tokenizer import Tokenizer
@@ -118,7 +118,8 @@ class Run:
         return self.tokenizer(spec, vocab_size=size, **stats)
 
     def tokenizer(self, spec: Spec, **stats: Any) -> Tokenizer:
-        enforce(spec, Limits(), ())
+        # A pipeline that was taken from a loaded tokenizer keeps the waivers that let it load.
+        enforce(spec, Limits(), () if self.options.like is None else WAIVABLE)
         engine = "reference" if self.options.engine == "reference" else "auto"
         return Tokenizer(spec, engine=engine, training_stats=self.stats | stats)
 

@@ -1,0 +1,1 @@
+"""Lodestar inside other people's tools: transformers, Ray and a browser."""

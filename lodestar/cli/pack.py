@@ -1,0 +1,69 @@
+"""`lodestar pack`: a corpus as token shards."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from lodestar.cli.options import Field, Json, Loader, Model, Overwrite, SpecialAsText, utf8_argument
+from lodestar.cli.output import say_json, say_table
+from lodestar.cli.progress import bars
+from lodestar.cli.ray_option import Ray, cluster_at
+from lodestar.cli.train_options import CorpusFiles, Format, SkipBad, Threads, option
+
+_COUNTS = ("documents", "tokens", "empty_records", "skipped_records")
+
+
+def command(
+    load: Loader,
+    model: Model,
+    corpus: CorpusFiles,
+    output: Annotated[Path, option("-o", "--output", metavar="DIR", help="The folder to write.")],
+    eot: Annotated[
+        bool, option("--eot", help="End each document with the end-of-text token.")
+    ] = False,
+    eot_token: Annotated[
+        str | None, option("--eot-token", metavar="TOKEN", help="End each with this token.")
+    ] = None,
+    bare: Annotated[
+        bool, option("--no-special-tokens", help="Leave out what the post-processor adds.")
+    ] = False,
+    special_as_text: SpecialAsText = False,
+    shard_tokens: Annotated[
+        int, typer.Option("--shard-tokens", metavar="N", min=1, help="The most in one shard.")
+    ] = 2**28,
+    field: Field = "text",
+    format: Format = None,
+    skip_bad: SkipBad = False,
+    threads: Threads = None,
+    ray: Ray = None,
+    overwrite: Overwrite = False,
+    as_json: Json = False,
+) -> None:
+    """Write a corpus as token shards for numpy and Megatron. Repeat the command to resume it."""
+    from lodestar.corpus.shards import pack
+
+    tokenizer = load(model)
+    with cluster_at(ray) as cluster, bars() as progress:
+        manifest = pack(
+            tokenizer,
+            corpus,
+            output,
+            eot=eot if eot_token is None else utf8_argument(eot_token),
+            add_special_tokens=not bare,
+            special_as_text=special_as_text,
+            shard_tokens=shard_tokens,
+            field=field,
+            format=format,
+            skip_bad=skip_bad,
+            threads=threads,
+            cluster=cluster,
+            overwrite=overwrite,
+            progress=progress,
+        ).manifest
+    if as_json:
+        say_json(manifest)
+        return
+    counts = [(key.replace("_", " "), f"{manifest[key]:,}") for key in _COUNTS]
+    shards = f"{len(manifest['shards']):,}, of {manifest['dtype']}"
+    say_table([*counts, ("shards", shards), ("output", output)])

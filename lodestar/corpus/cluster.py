@@ -1,0 +1,49 @@
+"""Running one job over many items, on threads or on other machines, with results in order."""
+
+from collections import deque
+from collections.abc import Callable, Generator, Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import partial
+from typing import Protocol, TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+class Cluster(Protocol):
+    """Workers, such as Ray's."""
+
+    def map(
+        self, job: Callable[[Item], Result], items: Iterable[Item], /
+    ) -> Generator[Result, None, None]:
+        """`job` of each item. The job can be pickled, and may be run twice on one item."""
+
+
+@dataclass(frozen=True, slots=True)
+class Threads:
+    """The workers of this process."""
+
+    count: int
+
+    def map(
+        self, job: Callable[[Item], Result], items: Iterable[Item], /
+    ) -> Generator[Result, None, None]:
+        pool = ThreadPoolExecutor(self.count)
+        try:
+            yield from in_order(partial(pool.submit, job), items, self.count + 3)
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+
+def in_order(
+    submit: Callable[[Item], Future[Result]], items: Iterable[Item], window: int
+) -> Generator[Result, None, None]:
+    """Each item's result. At most `window` items are under way, which is what bounds memory."""
+    running: deque[Future[Result]] = deque()
+    for item in items:
+        running.append(submit(item))
+        while running and (len(running) >= window or running[0].done()):
+            yield running.popleft().result()
+    while running:
+        yield running.popleft().result()
