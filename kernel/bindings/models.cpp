@@ -1,8 +1,10 @@
 // Vocabularies, merges and models.
 #include <nanobind/stl/optional.h>
+#include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
 #include "bpe.hpp"
+#include "cluster_bpe.hpp"
 #include "python.hpp"
 #include "unigram.hpp"
 #include "word_models.hpp"
@@ -63,6 +65,17 @@ void make_bpe(Bpe* self, Tokens tokens, const Merges& merges, double dropout,
         {dropout, unk_token, prefix, suffix, fuse_unk, byte_fallback, ignore_merges, raw_bytes});
 }
 
+// With no `classes` of graphemes, each code point is a symbol.
+void make_cluster_bpe(ClusterBpe* self, Tokens tokens, const Merges& merges, double dropout,
+                      std::string unk_token, Words classes,
+                      std::vector<std::tuple<std::string, std::string, std::string>> joins,
+                      bool unk_fallback) {
+    ClusterOptions options{dropout, unk_token, {}, {}, unk_fallback};
+    if (!classes.empty()) options.graphemes.emplace(classes);
+    for (const auto& [ending, first, last] : joins) options.joins.push_back({ending, first, last});
+    new (self) ClusterBpe(std::move(tokens), merges.list, std::move(options));
+}
+
 }  // namespace
 
 void bind_models(nb::module_& module) {
@@ -80,6 +93,7 @@ void bind_models(nb::module_& module) {
         .def("__init__", make_bpe, "tokens"_a, "merges"_a, "dropout"_a, "unk_token"_a.none(),
              "prefix"_a, "suffix"_a, "fuse_unk"_a, "byte_fallback"_a, "ignore_merges"_a,
              "raw_bytes"_a);
+    nb::class_<ClusterBpe, Model>(module, "ClusterBpe").def("__init__", make_cluster_bpe);
     nb::class_<WordPiece, Model>(module, "WordPiece")
         .def(nb::init<Tokens, string_view, string_view, size_t>());
     nb::class_<WordLevel, Model>(module, "WordLevel").def(nb::init<Tokens, string_view>());

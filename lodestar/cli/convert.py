@@ -11,15 +11,30 @@ from lodestar.cli.output import say, say_json
 Output = Annotated[
     Path, typer.Option("-o", "--output", metavar="FILE", help="A .json, .tiktoken, .txt or .spm.")
 ]
+To = Annotated[
+    str | None, typer.Option("--to", metavar="TOOL", help="akuru or occam: that tool's own JSON.")
+]
+Approximate = Annotated[
+    bool, typer.Option("--approximate", help="Export an akuru vocabulary, though ids change.")
+]
 
 
 def command(
-    load: Loader, model: Model, output: Output, overwrite: Overwrite = False, as_json: Json = False
+    load: Loader,
+    model: Model,
+    output: Output,
+    to: To = None,
+    approximate: Approximate = False,
+    overwrite: Overwrite = False,
+    as_json: Json = False,
 ) -> None:
     """Write a tokenizer in the format of the output's extension, with the same ids."""
     from lodestar.editing.conversion import convert
 
-    files = list(map(str, convert(model, output, overwrite=overwrite, **load.keywords)))
+    written = convert(
+        model, output, to=to, approximate=approximate, overwrite=overwrite, **load.keywords
+    )
+    files = list(map(str, written))
     if as_json:
         say_json({"files": files})
         return

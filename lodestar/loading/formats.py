@@ -7,6 +7,7 @@ from lodestar.errors import Refusal
 from lodestar.limits import Limits
 from lodestar.loading import companions
 from lodestar.loading.sources import GGUF_MAGIC, Located
+from lodestar.readers import akuru, occam
 from lodestar.readers.faults import Report
 from lodestar.readers.json_text import check_impostor, parse_json
 from lodestar.readers.tokenizer_json import Document
@@ -68,6 +69,10 @@ def format_of(located: Located) -> str:
 def _read_json(located: Located, limits: Limits) -> Document | Spec:
     root, repeats = parse_json(located.data, limits)
     if isinstance(root, dict) and not isinstance(root.get("model"), dict | list):
+        if occam.is_occam(root):
+            return occam.read_occam(root, limits)
+        if akuru.is_akuru(root):
+            return akuru.read_akuru(root, limits)
         if isinstance(root.get("config"), dict) and "vocab" in root:
             from lodestar.readers.tekken import read_tekken
 

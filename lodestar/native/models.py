@@ -1,12 +1,15 @@
 """A model's vocabulary and merges as the kernel's tables."""
 
 import weakref
+from array import array
 from collections.abc import Callable
 from typing import Any, TypeVar, assert_never
 
 from lodestar.native import _kernel
 from lodestar.spec import Spec
+from lodestar.spec.graphemes import GraphemeBPE
 from lodestar.spec.models import BPE, Model, Unigram, WordLevel, WordPiece
+from lodestar.unicode import table
 
 _NO_ID = 2**32 - 1
 _UNKNOWN_PENALTY = 10.0
@@ -73,6 +76,16 @@ def compile_model(model: Model, hidden: frozenset[str], raw_bytes: bool) -> _ker
     hidden = frozenset(token for token in hidden - {_unknown(model)} if token in model.vocab)
     tokens = vocabulary(model, hidden)
     match model:
+        case GraphemeBPE():
+            return _kernel.ClusterBpe(
+                tokens,
+                _resolve(model, tokens) if hidden else _merges(model),
+                model.dropout or 0.0,
+                model.unk_token or "",
+                table("grapheme") if model.splitting == "grapheme" else array("I"),
+                model.joins,
+                model.unk_fallback,
+            )
         case BPE():
             return _kernel.Bpe(
                 tokens,

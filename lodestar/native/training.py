@@ -3,6 +3,7 @@
 from lodestar.native import _kernel
 from lodestar.native._train import (
     Cutting,
+    Description,
     Lattice,
     MergeRules,
     WordTable,
@@ -20,6 +21,7 @@ __all__ = [
     "MergeRules",
     "WordTable",
     "compile_cutting",
+    "compile_description",
     "greedy_uses",
     "learn_from_ids",
     "learn_from_table",
@@ -36,3 +38,11 @@ def compile_cutting(normalizer: Normalizer | None, pre_tokenizer: PreTokenizer |
     part = len(steps) if cutter is None else len(normalizing) + place
     first = _kernel.WordCutter(steps[:part], needs_spans(normalizing, cutting), raw_bytes)
     return Cutting(first, cutter, _kernel.WordCutter(steps[part:], False, raw_bytes))
+
+
+def compile_description(
+    normalizer: Normalizer, texts: list[str], max_length: int, pooled: bool
+) -> Description:
+    """The MDL trainer's corpus, normalized by the encoder's own steps."""
+    steps = [step.kernel for step in normalizer_steps(normalizer)]
+    return Description(_kernel.WordCutter(steps, False, False), texts, max_length, pooled)

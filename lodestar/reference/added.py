@@ -113,7 +113,7 @@ def _in_word(text: str, start: int, end: int) -> bool:
 def compile_added(spec: Spec, special_as_text: bool) -> tuple[AddedPass, AddedPass]:
     """The raw pass and the normalized pass."""
     strings, tokens = added_strings(spec), added_by_id(spec).values()
-    rejected = spec.special_contents if special_as_text else frozenset()
+    rejected = spec.special_contents if special_as_text else spec.never_matched
     raw = {token.content: token for token in tokens if not token.normalized}
     normalized = {strings[token.id]: token for token in tokens if token.normalized}
     return AddedPass(raw, rejected), AddedPass(normalized, rejected)

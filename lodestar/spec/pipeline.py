@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Literal
 
 from lodestar.spec.decoders import Decoder
+from lodestar.spec.graphemes import GraphemeBPE
 from lodestar.spec.models import Model
 from lodestar.spec.normalizers import Normalizer
 from lodestar.spec.pre_tokenizers import PreTokenizer
@@ -89,3 +90,8 @@ class Spec:
     def special_contents(self) -> frozenset[str]:
         """What decoding skips: content that any entry calls special."""
         return frozenset(token.content for token in self.added_tokens if token.special)
+
+    @property
+    def never_matched(self) -> frozenset[str]:
+        """Added tokens that stay plain text: akuru-token does not look for its special ones."""
+        return self.special_contents if isinstance(self.model, GraphemeBPE) else frozenset()

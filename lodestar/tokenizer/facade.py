@@ -282,8 +282,7 @@ class Tokenizer:
         """A tokenizer with or without a token before and after each text; a string names it."""
         spec = self._spec
         if unk_fallback is not None:
-            model = type(spec.model).__name__
-            raise ValueError(f"unk_fallback is an option of grapheme vocabularies, not of {model}")
+            spec = settings.with_unk_fallback(spec, bool(unk_fallback))
         if add_bos is not None:
             spec = with_end(spec, "bos", add_bos if isinstance(add_bos, str) else bool(add_bos))
         if add_eos is not None:
@@ -291,10 +290,10 @@ class Tokenizer:
         return self._with(spec)
 
     def to_str(self, pretty: bool = False) -> str:
-        """The tokenizer as the text of a tokenizer.json."""
-        from lodestar.writers.tokenizer_json import to_json
+        """The tokenizer as the text of a tokenizer.json; one of akuru-token's, as its own JSON."""
+        from lodestar.writers.formats import json_text
 
-        return to_json(self._spec, pretty=pretty)
+        return json_text(self._spec, pretty)
 
     def save(self, path: PathLike, /, pretty: bool = True, *, overwrite: bool = False) -> None:
         """Write a tokenizer.json, whole or not at all.

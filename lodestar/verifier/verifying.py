@@ -21,6 +21,7 @@ from lodestar.verifier.peers import ORACLE_VERSION, TIMEOUT, Port, Worker
 from lodestar.verifier.probes import Coverage, Probes, pipeline_texts
 from lodestar.verifier.reports import FreezeReport, VerifyReport
 from lodestar.verifier.subject import Corpus, Subject, own_texts
+from lodestar.writers.tokenizer_json import to_json
 
 
 def verify(
@@ -194,7 +195,7 @@ def _oracle(subject: Subject, python: PathLike | None) -> tuple[Worker, tuple[st
             return Worker({"oracle": text}, python), notes
         except ValueError as error:
             notes = (f"{error}. It was given the tokenizer as lodestar writes it.",)
-    return Worker({"oracle": subject.tokenizer.to_str()}, python), notes
+    return Worker({"oracle": to_json(subject.tokenizer.spec)}, python), notes
 
 
 def _version_notes(version: str) -> tuple[str, ...]:

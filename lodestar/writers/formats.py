@@ -7,9 +7,12 @@ from pathlib import Path
 from lodestar.files import PathLike, check_free, staged, write_atomically
 from lodestar.readers.recipe import SUFFIX
 from lodestar.spec import Spec
+from lodestar.spec.graphemes import GraphemeBPE
+from lodestar.writers.akuru import to_akuru
 from lodestar.writers.ranks import write_ranks
 from lodestar.writers.spm_text import write_spm_text
 from lodestar.writers.tokenizer_json import to_json
+from lodestar.writers.unfit import unfit
 from lodestar.writers.vocab_txt import write_vocab_txt
 
 _PIECE_LISTS: dict[str, Callable[[Spec], tuple[bytes, bytes]]] = {
@@ -38,7 +41,14 @@ def contents(spec: Spec, path: PathLike, pretty: bool = True) -> tuple[bytes, ..
     A pipeline that passes with a model of one word can be trained for that path.
     """
     writer = _PIECE_LISTS.get(Path(path).suffix.lower())
-    return writer(spec) if writer else (to_json(spec, pretty).encode(),)
+    if writer and isinstance(spec.model, GraphemeBPE):
+        raise unfit(Path(path).suffix, "/model", "BPE that starts from syllables")
+    return writer(spec) if writer else (json_text(spec, pretty).encode(),)
+
+
+def json_text(spec: Spec, pretty: bool) -> str:
+    """The JSON that keeps the ids: akuru-token's own for one of its kind, else tokenizer.json."""
+    return (to_akuru if isinstance(spec.model, GraphemeBPE) else to_json)(spec, pretty)
 
 
 def save(spec: Spec, path: PathLike, pretty: bool = True, *, overwrite: bool) -> list[Path]:

@@ -7,9 +7,11 @@ from itertools import starmap
 from json.encoder import encode_basestring
 from typing import Any
 
+from lodestar.errors import Refusal
 from lodestar.readers.components import Block, field_names
 from lodestar.spec import AddedToken, Padding, Spec, Truncation, normalizers, processors
 from lodestar.spec.common import Pattern
+from lodestar.spec.graphemes import GraphemeBPE
 from lodestar.spec.models import BPE, Model, Unigram
 from lodestar.writers.numbers import score_literals
 
@@ -22,11 +24,17 @@ _BLOCKS = (
     "post_processor",
     "decoder",
 )
+NO_STANDARD_FORM = (
+    "this is an akuru-token vocabulary. It starts from syllables, which no tokenizer.json can do, "
+    "so tokenizers cannot run it. `lodestar convert --approximate` writes the nearest one."
+)
 _TABLES = ("vocab", "merges", "pieces", "scores")
 
 
 def to_json(spec: Spec, pretty: bool = False) -> str:
     """The file's text. With `pretty`, each vocabulary entry and merge has a line of its own."""
+    if isinstance(spec.model, GraphemeBPE):
+        raise Refusal("format-unfit", "/model", NO_STANDARD_FORM)
     document = {**pipeline_blocks(spec), "model": model_options(spec.model)}
     text = json.dumps(
         document,

@@ -1,0 +1,30 @@
+"""Merges that build syllables from code points, so that plain BPE can start from syllables.
+
+They rank before all learned merges. Each joins two parts that are one syllable even alone, so none
+reaches across the edge of a syllable; and a syllable that the earlier ones build never waits for a
+later one. Every given syllable is therefore whole before a learned merge applies.
+"""
+
+from collections.abc import Iterable, Sequence
+from itertools import pairwise
+
+from lodestar.unicode.syllables import Join, syllables
+
+# Past this many code points a cluster is noise, such as a stack of accents, and is not built.
+LONGEST_SYLLABLE = 32
+
+
+def building_merges(atoms: Iterable[str], joins: Sequence[Join]) -> list[tuple[str, str]]:
+    """The merges that turn each of these syllables, alone, into one token."""
+    ranks: dict[tuple[str, str], int] = {}
+    for atom in sorted(atoms, key=lambda atom: (len(atom), atom)):
+        parts = list(atom)
+        while pairs := list(pairwise(parts)):
+            if known := [(ranks[pair], at) for at, pair in enumerate(pairs) if pair in ranks]:
+                at = min(known)[1]
+            else:
+                whole = (len(syllables(left + right, joins)) == 1 for left, right in pairs)
+                at = next((at for at, is_whole in enumerate(whole) if is_whole), 0)
+                ranks[pairs[at]] = len(ranks)
+            parts[at : at + 2] = [parts[at] + parts[at + 1]]
+    return list(ranks)

@@ -1,0 +1,206 @@
+"""The grapheme trainer: BPE whose atoms are whole syllables."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+from lodestar.corpus import Batch, Corpus
+from lodestar.corpus.counting import Cutting
+from lodestar.readers.akuru import akuru_spec
+from lodestar.reference.cluster_bpe import atoms
+from lodestar.reference.decoders import BYTE_TOKENS as READ_AS_BYTES
+from lodestar.spec import AddedToken, Spec
+from lodestar.spec.graphemes import PRE_TOKENIZERS, SPECIALS, UNK, GraphemeBPE, Splitting
+from lodestar.spec.models import BPE
+from lodestar.spec.vocab import Vocab
+from lodestar.tokenizer import Tokenizer
+from lodestar.tokenizer.arguments import check_text, check_well_formed
+from lodestar.tokenizer.engines import uses_kernel
+from lodestar.train.building import LONGEST_SYLLABLE, building_merges
+from lodestar.train.layout import BYTE_TOKENS
+from lodestar.train.merges import Rules, learn
+from lodestar.train.options import Options, choice, count, size
+from lodestar.train.reading import reading_options
+from lodestar.train.run import Run, check_room, warn
+from lodestar.train.sinhala import REASONS, Dropped, clean_line
+from lodestar.train.syllable_layout import BLOCKS, code_points, standard_cutting, standard_decoder
+from lodestar.unicode.syllables import UNICODE_VERSION, syllables
+
+Words = list[tuple[list[str], int]]
+
+_LINE = re.compile("[^\n\u2028\u2029]*[\n\u2028\u2029]|.+")
+
+
+def grapheme(
+    corpus: Corpus,
+    /,
+    *,
+    script: str = "sinhala",
+    vocab_size: int = 32_000,
+    min_frequency: int = 2,
+    pre_tokenizer: Splitting = "grapheme",
+    special_tokens: Sequence[str] = (),
+    guaranteed_tokens: Iterable[str] = (),
+    normalize: bool = True,
+    touching_letters: bool | None = None,
+    chillus: bool = False,
+    clean: bool = False,
+    min_length: int = 10,
+    on_drop: Callable[[Dropped], object] | None = None,
+    byte_fallback: bool = False,
+    akuru: bool = False,
+    unk_fallback: bool = True,
+    add_bos: bool = False,
+    add_eos: bool = False,
+    **reading: Any,
+) -> Tokenizer:
+    """Train BPE that never cuts a syllable it has seen. docs/grapheme.md has the options.
+
+    `corpus` is paths or an iterable of strings. The result saves as a standard tokenizer.json,
+    or with `akuru` as akuru-token's JSON.
+    """
+    options = reading_options("grapheme", reading, special_tokens=special_tokens)
+    choice(script, "script", BLOCKS)
+    choice(pre_tokenizer, "pre_tokenizer", PRE_TOKENIZERS)
+    _check_combination(script, clean, akuru, unk_fallback, byte_fallback, chillus)
+    blank = GraphemeBPE(
+        Vocab(),
+        (),
+        unk_token=UNK,
+        splitting=pre_tokenizer,
+        touching_letters=not akuru if touching_letters is None else bool(touching_letters),
+        tamil_conjuncts=script == "tamil",
+        unk_fallback=bool(unk_fallback),
+    )
+    specials = list(dict.fromkeys((*SPECIALS, *options.special_tokens)))
+    reserved = specials + list(BYTE_TOKENS if byte_fallback else ())
+    rules = Rules(
+        vocab_size=size(vocab_size),
+        min_frequency=count(min_frequency, "min_frequency"),
+        banned=frozenset((*specials, *(READ_AS_BYTES if byte_fallback else ()))),
+    )
+    wanted = code_points(script) + _guaranteed(guaranteed_tokens, blank)
+    run = Run("grapheme", options)
+    if clean:
+        run = _FilteredRun(options, count(min_length, "min_length"), blank, on_drop)
+    run.stats |= {"script": script, "unicode": UNICODE_VERSION}
+    cutting = standard_cutting(pre_tokenizer, bool(normalize), chillus)
+    if akuru:
+        bare = akuru_spec(blank, normalize)
+        cutting = Cutting(bare.normalizer, bare.pre_tokenizer)
+    words = [(_atoms(blank, word, akuru), n) for word, n in run.words(corpus, cutting).items()]
+    units = {atom for word, _ in words for atom in word}.union(wanted)
+    building = [] if akuru else building_merges(units, blank.joins)
+    symbols = units.union(*units, map("".join, building))
+    tokens = list(dict.fromkeys(reserved + sorted(symbols)))
+    vocab, merges = _learn(run, words, tokens, rules)
+    if akuru:
+        spec = akuru_spec(replace(blank, vocab=vocab, merges=tuple(merges)), normalize)
+    else:
+        spec = Spec(
+            BPE(vocab, (*building, *merges), unk_token=UNK, byte_fallback=bool(byte_fallback)),
+            tuple(AddedToken(vocab[token], token, special=True) for token in specials),
+            cutting.normalizer,
+            cutting.pre_tokenizer,
+            decoder=standard_decoder(normalize, byte_fallback),
+        )
+    tokenizer = run.tokenizer(
+        spec,
+        vocab_size=len(vocab),
+        alphabet=len(tokens) - len(reserved),
+        building_merges=len(building),
+        merges=len(merges),
+    )
+    return tokenizer.with_options(add_bos=add_bos, add_eos=add_eos)
+
+
+def _check_combination(
+    script: str, clean: bool, akuru: bool, unk_fallback: bool, byte_fallback: bool, chillus: bool
+) -> None:
+    if clean and script != "sinhala":
+        raise ValueError(f"the line filter knows only Sinhala, and would drop all {script} text")
+    if not unk_fallback and not akuru:
+        raise ValueError(
+            "a standard tokenizer.json always falls back to code points. To turn that off, "
+            "train in akuru-token's format: --akuru (akuru=True)"
+        )
+    if akuru and (byte_fallback or chillus):
+        option = "byte fallback" if byte_fallback else "rewriting chillus"
+        raise ValueError(f"akuru-token's format has no place for {option}. Leave out one of them")
+
+
+def _guaranteed(tokens: Iterable[str], model: GraphemeBPE) -> list[str]:
+    listed = list(tokens)
+    for token in listed:
+        check_well_formed(check_text(token, "a guaranteed token"))
+        if _atoms(model, token, akuru=False) != [token]:
+            raise ValueError(f"the guaranteed token {token[:40]!r} is not one symbol")
+    return listed
+
+
+def _atoms(model: GraphemeBPE, word: str, akuru: bool) -> list[str]:
+    """The symbols that a word starts as. Only for akuru does the opening mark stand alone."""
+    plain = not akuru and model.splitting == "grapheme"
+    found = syllables(word, model.joins) if plain else atoms(model, word)
+    if len(word) <= LONGEST_SYLLABLE:
+        return found
+    return [part for atom in found for part in (atom if len(atom) > LONGEST_SYLLABLE else [atom])]
+
+
+def _learn(
+    run: Run, words: Words, tokens: list[str], rules: Rules
+) -> tuple[Vocab, list[tuple[str, str]]]:
+    check_room(rules.vocab_size, len(tokens), ": each syllable of the corpus is a token")
+    ids = {token: at for at, token in enumerate(tokens)}
+    learned = learn(
+        (([ids[atom] for atom in word], n) for word, n in words),
+        tokens,
+        list(map(len, tokens)),
+        rules,
+        in_kernel=uses_kernel(run.options.engine),
+        report=lambda done: run.options.progress("merging", done, rules.vocab_size),
+    )
+    if (reached := len(learned.tokens)) < rules.vocab_size:
+        warn(
+            f"the vocabulary has {reached:,} tokens, not {rules.vocab_size:,}: nothing else is "
+            "frequent enough. Use more text, or lower --min-frequency."
+        )
+    return Vocab(zip(learned.tokens, range(reached), strict=True)), learned.spelled_merges()
+
+
+class _FilteredRun(Run):
+    """A run that reads only the lines that pass the Sinhala filter, and counts the others."""
+
+    def __init__(
+        self,
+        options: Options,
+        min_length: int,
+        model: GraphemeBPE,
+        on_drop: Callable[[Dropped], object] | None,
+    ) -> None:
+        super().__init__("grapheme", options)
+        self._rules = min_length, model.touching_letters
+        self._on_drop = on_drop
+        self.stats |= {"lines": 0, "kept_lines": 0} | {f"dropped_{why}": 0 for why in REASONS}
+
+    def batches(self, corpus: Corpus) -> Iterator[Batch]:
+        for batch in super().batches(corpus):
+            lines = (line for text in batch.training_texts() for line in _LINE.findall(text))
+            yield Batch([kept for line in lines if (kept := self._kept(line))], batch.end)
+        if self.stats["lines"] and not self.stats["kept_lines"]:
+            counts = ", ".join(f"{self.stats[f'dropped_{why}']:,} {why}" for why in REASONS)
+            raise ValueError(f"the line filter dropped every line ({counts})")
+
+    def _kept(self, line: str) -> str:
+        self.stats["lines"] += 1
+        if line.isspace():
+            return ""
+        result = clean_line(line, self.stats["lines"], *self._rules)
+        if isinstance(result, str):
+            self.stats["kept_lines"] += 1
+            return result + "\n" * line.endswith("\n")
+        self.stats[f"dropped_{result.reason}"] += 1
+        if self._on_drop:
+            self._on_drop(result)
+        return ""
