@@ -1,0 +1,52 @@
+import json
+import subprocess
+import sys
+
+import pytest
+from typer.testing import CliRunner
+
+import lodestar
+from lodestar.cli.frame import build
+from lodestar.cli.ray_option import with_ray_value
+from tests.support.packs import FIXTURES, oracle_rows, rows
+
+MODEL = str(FIXTURES / "llama2.json")
+
+
+def test_stdin_is_packed_and_the_manifest_printed(tmp_path):
+    options = ["--format", "jsonl", "--field", "body", "--eot-token", "<s>", "--no-special-tokens"]
+    run = subprocess.run(
+        [sys.executable, "-m", "lodestar", "pack", MODEL, "-", "-o", tmp_path, "--json", *options],
+        input=b'{"body": "north\\nstar"}\n',
+        capture_output=True,
+        check=True,
+    )
+    pack = lodestar.Pack(tmp_path)
+    assert (json.loads(run.stdout), run.stderr) == (pack.manifest, b"")
+    ((start, *ids),) = oracle_rows(MODEL, ["north\nstar"])
+    assert rows(pack) == [[*ids, start]]
+
+
+def test_the_report_counts_and_a_second_run_is_refused(tmp_path):
+    (tmp_path / "c.txt").write_text("a\n\nb\n")
+    arguments = ["pack", MODEL, str(tmp_path / "c.txt"), "-o", str(tmp_path / "out")]
+    first, second = (CliRunner().invoke(build(["pack"]), arguments) for _ in range(2))
+    assert (first.exit_code, second.exit_code) == (0, 2)
+    assert "documents 2" in (said := " ".join(first.stdout.split())) and "empty records 1" in said
+    assert "--overwrite" in second.stderr
+
+
+@pytest.mark.parametrize(
+    ("given", "meant"),
+    [
+        ("pack m c --ray", "pack m c --ray=local"),
+        ("pack --ray m c", "pack --ray=local m c"),
+        ("train bpe --ray -o t.json c", "train bpe --ray=local -o t.json c"),
+        ("pack m c --ray 127.0.0.1:6379", None),
+        ("pack m c --ray auto", None),
+        ("pack m -- --ray", None),
+        ("encode m --ray", None),
+    ],
+)
+def test_the_address_after_ray_may_be_left_out(given, meant):
+    assert with_ray_value(given.split()) == (meant or given).split()
