@@ -20,6 +20,7 @@ COMMANDS = (
     "train",
     "compare",
     "pack",
+    "play",
 )
 
 

@@ -1,0 +1,1 @@
+"""The playground: a page on loopback that tokenizes as you type. It needs the `play` extra."""
