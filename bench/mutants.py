@@ -82,7 +82,10 @@ def flip_flag(file, chance):
     stages = [file.get(key) or {} for key in ("normalizer", "pre_tokenizer", "post_processor")]
     holders = [*objects([*stages, file.get("decoder") or {}, added]), file["model"]]
     flags = [(held, key) for held in holders for key, on in held.items() if isinstance(on, bool)]
-    held, key = chance.choice(flags)
+    # The oracle cannot load a Metaspace whose older `add_prefix_space` is false.
+    held, key = chance.choice(
+        [f for f in flags if not (f[0].get("replacement") and f[1] != "split")]
+    )
     held[key] = not held[key]
     return f"{held.get('content') or held.get('type')} {key} to {held[key]}"
 
@@ -151,6 +154,9 @@ def oracle_output(oracle, text, pair=None):
 def judged(report, oracles, specs, what):
     """The verdict, or what the oracle says against it."""
     first, second = oracles
+    for oracle in oracles:
+        oracle.no_truncation()
+        oracle.no_padding()
     if found := report.difference:
         outputs = [oracle_output(oracle, found.text, found.pair) for oracle in oracles]
         shown = outputs[0][0] != outputs[1][0] if found.field == "ids" else outputs[0] != outputs[1]

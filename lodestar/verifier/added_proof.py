@@ -4,12 +4,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from lodestar.reference import added_strings, normalize
-from lodestar.spec import AddedToken, Spec, normalizers, pre_tokenizers
-from lodestar.spec.common import Pattern, Replace
-from lodestar.unicode import charset, step_map
+from lodestar.spec import AddedToken, Spec, normalizers
+from lodestar.spec.common import Replace
+from lodestar.unicode import charset
 from lodestar.verifier.canonical import Front, one_character
-
-_PREPEND = 7  # the grapheme class that joins the character after it
+from lodestar.verifier.spaces import drops_spaces, has_space, passes_spaces
 
 
 def added_alike(a: Spec, b: Spec, front: Front) -> bool:
@@ -54,23 +53,24 @@ def _flags_harmless(
 ) -> bool:
     if replace(old, special=new.special) == new:
         return True
-    if old.id != new.id or any(token.single_word for token in tokens):
+    if old.id != new.id or old.single_word or new.single_word:
         return False
-    no_spaces = not _has_space("".join(texts))
+    if any(token.single_word and token.normalized for token in tokens):
+        # Such a token sees either this one's edge, or the end of a segment.
+        edges = old.content[0] + old.content[-1]
+        if front.normalizers or any(char in charset("added_word") for char in edges):
+            return False
+    no_spaces = not has_space("".join(texts))
     if old.normalized != new.normalized:
         strips = old.lstrip or old.rstrip or new.lstrip or new.rstrip
-        if _has_space(old.content) or (strips and (front.normalizers or not no_spaces)):
+        if has_space(old.content) or (strips and (front.normalizers or not no_spaces)):
             return False
         if not all(_leaves_alone(step, old.content) for step in front.normalizers):
             return False
         if any(overlap(old.content, other) for other in texts - {old.content}):
             return False
     sides = [side for side in ("lstrip", "rstrip") if getattr(old, side) != getattr(new, side)]
-    return all(no_spaces and _drops_spaces(front, side, old.normalized) for side in sides)
-
-
-def _has_space(text: str) -> bool:
-    return any(char in charset("white_space") for char in set(text))
+    return all(no_spaces and _no_trace(front, side, old.normalized) for side in sides)
 
 
 def _leaves_alone(step: normalizers.Step, content: str) -> bool:
@@ -83,33 +83,9 @@ def _leaves_alone(step: normalizers.Step, content: str) -> bool:
     )
 
 
-def _drops_spaces(front: Front, side: str, normalized: bool) -> bool:
+def _no_trace(front: Front, side: str, normalized: bool) -> bool:
     """Whether white space beside an added token leaves no trace, taken in by it or not."""
-    droppers = pre_tokenizers.WhitespaceSplit | pre_tokenizers.Whitespace
-    if not (front.cuts and isinstance(front.cuts[0], droppers)):
+    if not (front.cuts and drops_spaces(front.cuts[0])):
         return False
-    return normalized or all(_passes_spaces(step, side) for step in front.normalizers)
-
-
-def _passes_spaces(step: normalizers.Step, side: str) -> bool:
-    """Whether white space at that end of a segment stays white space, and alters nothing else."""
-    spaces = charset("white_space").chars()
-    leads = [""]
-    match step:
-        case normalizers.Prepend() | normalizers.ByteLevel():
-            return False
-        case Replace(Pattern(text, is_regex), _):
-            return bool(text) and not is_regex and not _has_space(text)
-        case normalizers.Precompiled():
-            # It reads graphemes: a mark joins the space before it, a space a few signs before it.
-            if side == "rstrip":
-                return False
-            signs = [c for c in map(chr, range(0x20000)) if step_map("grapheme")(c) == _PREPEND]
-            short = [sign for sign in signs if len(sign.encode()) == 2]
-            leads += [*signs, *(first + second for first in short for second in short)]
-    white = "".join(spaces)
-    bare = {lead: normalize(step, lead).rstrip(white) for lead in leads}
-    runs = [*spaces, "\r\n"]
-    return all(
-        normalize(step, lead + run).rstrip(white) == bare[lead] for lead in leads for run in runs
-    )
+    leading = side == "rstrip"
+    return normalized or all(passes_spaces(step, leading=leading) for step in front.normalizers)

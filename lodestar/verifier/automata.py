@@ -22,7 +22,7 @@ class Matcher:
         width = dfa.class_count + 1
         table = dfa.transitions
         self.rows = [table[at : at + width] for at in range(0, len(table), width)]
-        sure = self._sure_states()
+        self._sure = sure = self._sure_states()
         # The classes at which a match that is not empty begins, whatever stands around them.
         self._starters = {
             number
@@ -38,6 +38,18 @@ class Matcher:
     def leaves_no_gaps(self) -> bool:
         """Whether every character of every text is in some match."""
         return self._starters.issuperset(map(self.class_of, _scalar_starts(self.dfa)))
+
+    @property
+    def gaps_are_single(self) -> bool:
+        """Whether of any two neighbouring characters, one at least is in a match."""
+        doubtful = set(self._numbers) - self._starters
+        states = (
+            self.rows[self.rows[start][first]][second]
+            for start in set(self.dfa.starts)
+            for first in doubtful
+            for second in doubtful
+        )
+        return all(self.dfa.accepting[state] or state in self._sure for state in states)
 
     def may_hold(self, text: str) -> bool:
         """Whether one match, or one gap, might contain the text."""

@@ -4,11 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from lodestar import patterns
+from lodestar.reference import added_strings
 from lodestar.spec import Spec, decoders, normalizers, pre_tokenizers, processors
 from lodestar.spec.common import ByteLevel, Metaspace, Pattern, Replace
 from lodestar.spec.normalizers import NormalForm, Prepend
 from lodestar.spec.pre_tokenizers import Split
 from lodestar.verifier.automata import matcher, same_matches
+from lodestar.verifier.spaces import drops_spaces, has_space, only_respaces
 
 GPT2_SPLIT = Split(Pattern(patterns.GPT2, True))
 
@@ -39,9 +41,11 @@ def _same_step(a: object, b: object) -> bool:
 def front(spec: Spec) -> Front:
     """The spec's front, tidied in ways that hold whatever its added tokens are."""
     steps: list[normalizers.Step] = []
-    for step in normalizers.steps(spec.normalizer).values():
-        _append_normalizer(steps, step)
     cuts = [each for cut in pre_tokenizers.steps(spec.pre_tokenizer).values() for each in _cut(cut)]
+    # The scheme `first` reads offsets, which two normal forms in a row may place unlike one.
+    reads_offsets = any(isinstance(c, Metaspace) and c.prepend_scheme == "first" for c in cuts)
+    for step in normalizers.steps(spec.normalizer).values():
+        _append_normalizer(steps, step, reads_offsets)
     if steps and cuts and _finds_nothing(steps[-1], cuts[0]):
         del cuts[0]
     return Front(tuple(steps), tuple(cuts))
@@ -49,7 +53,7 @@ def front(spec: Spec) -> Front:
 
 def front_given_added(spec: Spec) -> Front:
     """The front, tidied further in ways that hold only for this spec's added tokens."""
-    found = front(spec)
+    found = _without_respacing(spec, front(spec))
     match found.cuts:
         case (Metaspace(prepend_scheme="first") as first, *rest) if not (
             spec.added or found.normalizers
@@ -62,6 +66,23 @@ def front_given_added(spec: Spec) -> Front:
     return found
 
 
+def _without_respacing(spec: Spec, found: Front) -> Front:
+    """Drop normalizers that only rewrite white space which the first cut is going to drop."""
+    if not (found.cuts and drops_spaces(found.cuts[0])):
+        return found
+    strings = added_strings(spec)
+    normalized = [token for token in spec.added if token.normalized]
+    if any(has_space(token.content + strings.get(token.id, " ")) for token in normalized):
+        return found
+    kept = list(found.normalizers)
+    for at, step in reversed(list(enumerate(kept))):
+        if only_respaces(step):
+            del kept[at]
+        elif not isinstance(step, normalizers.Lowercase | normalizers.StripAccents | NormalForm):
+            break
+    return Front(tuple(kept), found.cuts)
+
+
 def one_character(step: object) -> str | None:
     """The character that a Replace turns into some text, if that is all that it does."""
     if isinstance(step, Replace) and step.content and not step.pattern.is_regex:
@@ -69,14 +90,16 @@ def one_character(step: object) -> str | None:
     return None
 
 
-def _append_normalizer(steps: list[normalizers.Step], step: normalizers.Step) -> None:
+def _append_normalizer(
+    steps: list[normalizers.Step], step: normalizers.Step, reads_offsets: bool
+) -> None:
     last = steps[-1] if steps else None
     match step:
         case normalizers.Strip(False, False):
             pass
         case normalizers.BertNormalizer(strip_accents=None):
             steps.append(replace(step, strip_accents=step.lowercase))
-        case NormalForm(form) if isinstance(last, NormalForm):
+        case NormalForm(form) if isinstance(last, NormalForm) and not reads_offsets:
             compatible = {"NFC": NormalForm("NFKC"), "NFD": NormalForm("NFKD")}
             steps[-1] = compatible.get(form, step) if "K" in last.form else step
         case Prepend(text) if (char := one_character(last)) and char not in text:
@@ -93,12 +116,23 @@ def _cut(step: pre_tokenizers.Step) -> list[pre_tokenizers.Step]:
             return [replace(step, trim_offsets=False)]
         case pre_tokenizers.BertPreTokenizer():
             return [pre_tokenizers.WhitespaceSplit(), pre_tokenizers.Punctuation("Isolated")]
-        case Split(pattern, "Isolated" | "Contiguous" as behavior):
-            return [Split(pattern, behavior)]
+        case Split(pattern, "Isolated"):
+            return [Split(_gaps_matched(pattern))]
+        case Split(pattern, "Contiguous"):
+            return [Split(pattern, "Contiguous")]
         case Split(pattern, behavior, invert) if invert or behavior != "Removed":
             found = matcher(pattern)
             return [Split(pattern) if found and found.leaves_no_gaps else step]
     return [step]
+
+
+def _gaps_matched(pattern: Pattern) -> Pattern:
+    """Isolated gaps of one character are the pieces that a last branch for any would give."""
+    # After a "#" the rest of a pattern may be a comment.
+    found = matcher(pattern) if pattern.is_regex and "#" not in pattern.text else None
+    if found and not found.leaves_no_gaps and found.gaps_are_single:
+        return Pattern(rf"(?:{pattern.text})|[\s\S]", True)
+    return pattern
 
 
 def _finds_nothing(normalizer: normalizers.Step, cut: pre_tokenizers.Step) -> bool:

@@ -72,6 +72,8 @@ class Side:
     def settings_in_force(self) -> dict[str, object]:
         """The settings, without those on unknown symbols that this vocabulary never meets."""
         found = self.settings()
+        if self.ids.keys().isdisjoint(BYTE_TOKENS):
+            found["byte_fallback"] = False
         if not isinstance(model := self.model, BPE):
             return found
         prefix, suffix = model.continuing_subword_prefix or "", model.end_of_word_suffix or ""
@@ -86,7 +88,7 @@ class Side:
             or (byte < 0x80 and chr(byte) in self.ids and not prefix + suffix)
             for byte in _UTF8_BYTES
         )
-        if covered or self.ids.keys().isdisjoint(BYTE_TOKENS):
+        if covered:
             found["byte_fallback"] = False
         if covered or falls_back or model.unk_token is None:
             found["unk_token"] = found["fuse_unk"] = None

@@ -1,0 +1,29 @@
+"""Assertions for your own test suite. A failure's message is the command's report."""
+
+from typing import Any
+
+from lodestar.files import PathLike
+from lodestar.loading import Source
+from lodestar.tokenizer import Tokenizer
+from lodestar.verifier.diffing import diff
+from lodestar.verifier.verifying import verify
+
+__all__ = ["assert_equivalent", "assert_pinned"]
+
+
+def assert_pinned(source: Source | Tokenizer, frozen: PathLike, /, **loading: Any) -> None:
+    """Fail unless the tokenizer gives the outputs that `lodestar freeze` recorded."""
+    __tracebackhide__ = True
+    report = verify(source, frozen=frozen, **loading)
+    if report.verdict != "equal":
+        raise AssertionError(str(report))
+
+
+def assert_equivalent(
+    a: Source | Tokenizer, b: Source | Tokenizer, /, *, may_extend: bool = False, **loading: Any
+) -> None:
+    """Fail unless `b` is proved to give the ids of `a`, or with `may_extend` to extend it."""
+    __tracebackhide__ = True
+    report = diff(a, b, **loading)
+    if report.verdict not in ("identical", "equivalent", *["extends"] * may_extend):
+        raise AssertionError(str(report))

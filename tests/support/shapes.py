@@ -1,0 +1,23 @@
+"""The small tokenizers of oracle/tokenizers/, as paths and as documents to alter."""
+
+import json
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+SHAPES = sorted(path.stem for path in (ROOT / "oracle" / "tokenizers").glob("*.json"))
+
+
+def shape_path(name):
+    return ROOT / "oracle" / "tokenizers" / f"{name}.json"
+
+
+def frozen_path(name):
+    return ROOT / "oracle" / "frozen" / f"{name}.json.gz"
+
+
+def shape(name):
+    return json.loads(shape_path(name).read_bytes())
+
+
+def as_bytes(document):
+    return json.dumps(document).encode()
