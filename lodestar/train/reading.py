@@ -4,7 +4,7 @@ from typing import Any
 
 from lodestar.train.options import Options
 
-_READING = ("field", "format", "skip_bad", "threads", "engine", "progress")
+_READING = ("field", "format", "skip_bad", "threads", "cluster", "engine", "progress")
 
 
 def reading_options(trainer: str, reading: dict[str, Any], **own: Any) -> Options:

@@ -57,6 +57,8 @@ def mdl(
     spelled in bytes.
     """
     options = reading_options("mdl", reading, special_tokens=special_tokens)
+    if options.cluster:
+        raise ValueError("mdl learns from whole texts, not word counts, so it runs on one machine")
     run = Run("mdl", options)
     named = [token for token in (pad_token, unk_token) if token is not None]
     specials = list(
