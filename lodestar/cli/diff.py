@@ -1,11 +1,13 @@
 """`lodestar diff`: do two tokenizers give the same ids?"""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from lodestar.cli.options import Corpora, Field, Json, Loader
-from lodestar.cli.output import say_report
+from lodestar.cli.options import Corpora, Field, Html, Json, Loader, Overwrite
+from lodestar.cli.output import note, say_report
+from lodestar.files import check_free, write_atomically
 
 
 def command(
@@ -14,6 +16,8 @@ def command(
     b: Annotated[str, typer.Argument(metavar="B", help="The new tokenizer.")],
     corpus: Corpora = None,
     field: Field = "text",
+    html: Html = None,
+    overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> int:
     """Prove that two tokenizers agree, or show a text on which they do not.
@@ -22,6 +26,23 @@ def command(
     """
     from lodestar.verifier.diffing import diff
 
-    report = diff(a, b, corpus=corpus, field=field, **load.keywords)
+    if html:
+        check_free(html, overwrite=overwrite)
+    first, second = (_rereadable(each, load) if html else each for each in (a, b))
+    report = diff(first, second, corpus=corpus, field=field, **load.keywords)
+    if html:
+        from lodestar.loading import load as load_source
+        from lodestar.verifier.pages.diff_page import diff_page
+
+        sides = (load_source(each, **load.keywords) for each in (first, second))
+        write_atomically(html, diff_page(report, (a, b), sides).encode(), overwrite=overwrite)
+        note(f"wrote {html}")
     say_report(report, as_json)
     return int(report.verdict not in ("identical", "equivalent"))
+
+
+def _rereadable(source: str, load: Loader) -> str | bytes:
+    """The page loads each side again, to name its tokens, and a pipe can be read only once."""
+    from lodestar.loading import locate
+
+    return locate(source, limits=load.keywords["limits"]).data if Path(source).is_fifo() else source

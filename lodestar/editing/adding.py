@@ -6,6 +6,7 @@ from dataclasses import replace
 from lodestar.display import quoted
 from lodestar.editing.numbering import id_bound, token_ids, with_added
 from lodestar.reference import added_strings, normalize, words
+from lodestar.reference.prefixes import Prefixes
 from lodestar.spec import AddedToken, Spec, decoders
 from lodestar.spec.common import ByteLevel
 from lodestar.spec.models import BPE
@@ -40,6 +41,13 @@ def _with_entries(spec: Spec, wanted: dict[str, bool], engine: str, notes: list[
     added = {token.content: token for token in spec.added}
     searched = set(added_strings(spec).values())
     before = Tokenizer(without_settings(spec), engine=engine)
+    raw = [*(t.content for t in spec.added if not t.normalized), *filter(wanted.get, wanted)]
+    cuts = Prefixes(raw)
+
+    def holds_raw_token(text: str) -> bool:
+        """Such a token is cut out first, and the normalized pass never sees the whole."""
+        return any(next(cuts.at(text, at), "") for at in range(len(text)))
+
     for text, special in wanted.items():
         if text in added and special:
             added[text] = replace(added[text], special=True)
@@ -51,7 +59,7 @@ def _with_entries(spec: Spec, wanted: dict[str, bool], engine: str, notes: list[
             # As in the oracle, plain tokens are matched after the normalizer. Under a Prepend
             # normalizer that is also what keeps the spaces around them.
             form = "" if special else normalize(spec.normalizer, text)
-            normalized = bool(form) and form not in searched
+            normalized = bool(form) and form not in searched and not holds_raw_token(text)
             added[text] = AddedToken(next_id, text, normalized=normalized, special=special)
             searched.add(form)
             next_id += 1
@@ -94,5 +102,5 @@ def _first_pairs(model: BPE, pieces: list[str], engine: str) -> list[tuple[str, 
 def _would_garble(text: str, cause: str) -> ValueError:
     return ValueError(
         f"cannot add {quoted(text)}: as an added token the ByteLevel decoder would read its "
-        f"characters as bytes and garble it, and {cause}. Spell it in ASCII, or add each word alone."
+        f"characters as bytes and garble it, and {cause}. Use ASCII, or add each word alone."
     )

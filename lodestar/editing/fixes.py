@@ -47,11 +47,16 @@ def _keep_written_ids(subject: Subject, _: Configs, __: Fault) -> Spec | None:
         return None
 
 
-def _pin_unknown(subject: Subject, _: Configs, __: Fault) -> Spec | None:
-    """An unknown token that is only an added token enters the vocabulary, with the same id."""
-    spec = subject.spec
-    is_added = getattr(spec.model, "unk_token", None) in subject.added_places
-    return pinned(spec, spec.added) if is_added else None
+def _find_unknown(subject: Subject, _: Configs, __: Fault) -> Spec | None:
+    """Use the added token of that name, or the config's. Only text that raised is affected."""
+    spec, model = subject.spec, subject.spec.model
+    if getattr(model, "unk_token", None) in subject.added_places:
+        return pinned(spec, spec.added)
+    if (named := subject.folder.named("unk").value) not in model.vocab:
+        return None
+    if isinstance(model, Unigram):
+        return replace(spec, model=replace(model, unk_id=model.vocab[named]))
+    return replace(spec, model=replace(model, unk_token=named))
 
 
 def _write_current_ids(subject: Subject, _: Configs, __: Fault) -> Spec | None:
@@ -113,18 +118,18 @@ def _keep_spaces(subject: Subject, configs: Configs, _: Fault) -> Spec:
     return subject.spec
 
 
-# In the order they run. Those that write ids into a config come before any id moves.
+# In the order they run: the one that moves ids comes before those that write them.
 _FIXES: dict[str, Callable[[Subject, Configs, Fault], Spec | None]] = {
-    "eos-not-turn-end": _stop_at_turn_end,
     "truncation-on": lambda subject, *_: replace(subject.spec, truncation=None),
     "padding-on": lambda subject, *_: replace(subject.spec, padding=None),
     "saved-dropout": lambda subject, *_: replace(
         subject.spec, model=without_settings(subject.spec).model
     ),
     "added-token-id-conflict": _keep_written_ids,
-    "unk-not-in-vocab": _pin_unknown,
+    "unk-not-in-vocab": _find_unknown,
     "stale-template-id": _write_current_ids,
     "decoder-mismatch": _set_decoder,
+    "eos-not-turn-end": _stop_at_turn_end,
     "class-overrides-pipeline": _follow_the_file,
     "cleanup-eats-spaces": _keep_spaces,
 }

@@ -34,8 +34,7 @@ class Output:
     def _refuse_source(self, source: Located) -> None:
         if source.folder is None:
             return
-        name = Path(source.name).name if Path(source.name).is_file() else TOKENIZER
-        same_file = self.tokenizer.resolve() == (source.folder / name).resolve()
+        same_file = self.tokenizer.resolve() == (source.folder / source.file_name).resolve()
         same_folder = not self.is_file and self.path.resolve() == source.folder.resolve()
         if same_file or same_folder:
             raise ValueError(f"{self.path} is the source, and edit writes a copy. Name a new path.")

@@ -17,7 +17,8 @@ from lodestar.errors import Refusal
 from lodestar.files import PathLike
 from lodestar.limits import Limits
 from lodestar.loading import Located, Source, load, locate
-from lodestar.loading.checking import checked, naming, read_strictly
+from lodestar.loading.checking import checked, read_strictly
+from lodestar.loading.sources import naming
 from lodestar.readers.faults import raise_unless
 from lodestar.spec import Spec
 from lodestar.tokenizer import Tokenizer
@@ -106,7 +107,7 @@ class _Job:
     ) -> None:
         self.limits, self.allow, self.engine = limits, allow, engine
         self.located = locate(source, limits=limits, **options)
-        self.folder = Folder.of(source, self.located, limits, options)
+        self.folder = Folder.of(source, self.located)
         self.configs = Configs(self.folder)
         self.notes: list[str] = []
 
@@ -117,10 +118,12 @@ class _Job:
         data = to_json(checked(new, self.limits, self.allow), pretty=True).encode()
         new = load(data, limits=self.limits, allow=self.allow, engine=self.engine).spec
         pair = [Tokenizer(without_settings(spec), engine=self.engine) for spec in (sound, new)]
-        texts = prove(pair[0], pair[1], _id_map(sound, new), changes.requested, sample)
+        moves = _id_map(sound, new)
+        texts = prove(pair[0], pair[1], moves, changes.requested, sample)
+        # The configs hold the ids that were meant, which a fix may only just have restored.
+        self.notes += self.configs.follow(sound, new, moves, pruned=changes.prunes)
 
         id_map, old_ids, new_ids = _id_map(old, new), token_ids(old), token_ids(new)
-        self.notes += self.configs.follow(old, new, id_map, pruned=changes.prunes)
         others = self._other_files(output, same_vocabulary=old_ids == new_ids)
         findings = self._audit(data, others)
         files = output.write(data, id_map_bytes(id_map, id_bound(new)), others)
@@ -164,7 +167,7 @@ class _Job:
         return files
 
     def _audit(self, data: bytes, others: dict[str, bytes]) -> tuple[Finding, ...]:
-        """The result's errors and warnings. An error that the source did not have stops the edit."""
+        """The result's errors and warnings. An error that is new stops the edit."""
         settings = self.limits, self.allow, self.engine
         report = audit(Located(data), Folder(others.get), *settings)
         if report.errors:

@@ -3,17 +3,17 @@
 import json
 import subprocess
 import sys
-from os.path import commonprefix
 from pathlib import Path
 from typing import NamedTuple
 
 from lodestar.verifier.audit.findings import Unusable
 from lodestar.verifier.audit.folder import CHAT_TEMPLATE, ROLES, TOKENIZER_CONFIG, Folder, Setting
+from lodestar.verifier.differences import first_mismatch
 
 _REPLY = "two"
 # A second rendering with this reply shows where the first one's is, whatever else says "two".
 _OTHER_REPLY = "zwei"
-_WALL_SECONDS = 15
+_WALL_SECONDS = 20
 
 
 class Chat(NamedTuple):
@@ -36,8 +36,7 @@ def sample_chat(folder: Folder) -> Chat | None:
         "chats": [_turns(_REPLY), _turns(_OTHER_REPLY)],
     }
     text, other = _render(json.dumps(request), where)
-    rest = text[len(commonprefix([text, other])) :]
-    return Chat(text, rest.partition(_REPLY)[2], where)
+    return Chat(text, text[first_mismatch(text, other) :].partition(_REPLY)[2], where)
 
 
 def _turns(reply: str) -> list[dict[str, str]]:
@@ -59,7 +58,7 @@ def _template(folder: Folder) -> Setting:
 
 
 def _render(request: str, where: str) -> list[str]:
-    command = [sys.executable, "-P", "-B", str(Path(__file__).with_name("chat_worker.py"))]
+    command = [sys.executable, "-P", str(Path(__file__).with_name("chat_worker.py"))]
     try:
         done = subprocess.run(
             command, input=request.encode(), capture_output=True, timeout=_WALL_SECONDS, check=True

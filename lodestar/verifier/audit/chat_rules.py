@@ -58,7 +58,7 @@ def chat_marker_split(subject: Subject) -> Fault | None:
     faults = (
         Fault(
             chat.where,
-            f"The template's marker {quoted(marker)} is encoded as ordinary text, not as one token. "
+            f"The template's marker {quoted(marker)} is encoded as plain text, not as one token. "
             "Add it with normalized false, or use the template that belongs to this model.",
             {
                 "marker": marker,

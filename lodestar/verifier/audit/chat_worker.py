@@ -7,6 +7,7 @@ Jinja's sandbox keeps a template from reaching anything; it does not keep it fro
 import contextlib
 import json
 import sys
+import time
 from datetime import datetime
 from typing import Any, ClassVar, NoReturn
 
@@ -83,7 +84,8 @@ def _cap_resources() -> None:
         return
     import resource
 
-    caps = {resource.RLIMIT_CPU: CPU_SECONDS, resource.RLIMIT_AS: MEMORY_BYTES}
+    seconds = int(time.process_time()) + CPU_SECONDS
+    caps = {resource.RLIMIT_CPU: seconds, resource.RLIMIT_AS: MEMORY_BYTES}
     for kind, cap in {**caps, resource.RLIMIT_CORE: 0}.items():
         with contextlib.suppress(ValueError, OSError):  # Lower already, or not this system's.
             resource.setrlimit(kind, (cap, cap))

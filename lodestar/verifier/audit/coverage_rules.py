@@ -85,7 +85,8 @@ def unk_not_in_vocab(subject: Subject) -> Fault | None:
         except ValueError as error:
             message = f"The model has no unknown token, so encoding {quoted(text)} raises. {fix}"
             return Fault("/model", message, {"text": text, "error": str(error)})
-    return None
+    message = f"The model has no unknown token, so text that it does not cover would raise. {fix}"
+    return Fault("/model", message, {"unk_token": getattr(subject.spec.model, "unk_token", None)})
 
 
 def _without_symbol(model: BPE) -> list[int]:

@@ -2,16 +2,16 @@
 
 import json
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 from lodestar.errors import Refusal
-from lodestar.limits import Limits
 from lodestar.loading import Located, Source
 from lodestar.loading.sources import is_hub_id
 from lodestar.readers.faults import show
-from lodestar.readers.json_text import check_size, decode_text
+from lodestar.readers.json_text import decode_text
 from lodestar.verifier.audit.findings import Unusable
 
 TOKENIZER = "tokenizer.json"
@@ -41,7 +41,9 @@ class Folder:
     is noted in `doubts`.
     """
 
-    def __init__(self, fetch: Callable[[str], bytes | None], name: str = TOKENIZER) -> None:
+    def __init__(
+        self, fetch: Callable[[str], bytes | None] = lambda _: None, name: str = TOKENIZER
+    ) -> None:
         self.name = name
         self.doubts: list[Unusable] = []
         self._fetch = fetch
@@ -49,20 +51,15 @@ class Folder:
         self._objects: dict[str, dict[str, Any]] = {}
 
     @classmethod
-    def of(
-        cls, source: Source, located: Located, limits: Limits, options: Mapping[str, Any]
-    ) -> Self:
+    def of(cls, source: Source, located: Located) -> Self:
         """The folder of a source. A file that is not called tokenizer.json stands alone."""
-        if located.folder is None:
-            return cls({}.get)
-        if isinstance(source, str) and is_hub_id(source):
-            return cls(lambda name: _from_hub(source, name, limits, options))
-        name, whole = Path(located.name).name, isinstance(source, str | os.PathLike)
-        whole = whole and Path(str(source)).expanduser().is_dir()
-        if not whole and name.lower() != TOKENIZER:
-            return cls({}.get, name)
-        paths = {path.name.lower(): path for path in sorted(located.folder.iterdir())}
-        return cls(lambda name: _from_disk(paths[name], limits) if name in paths else None, name)
+        name = located.file_name or TOKENIZER
+        is_whole = isinstance(source, str | os.PathLike) and (
+            Path(source).expanduser().is_dir() or (isinstance(source, str) and is_hub_id(source))
+        )
+        if is_whole or name.lower() == TOKENIZER:
+            return cls(partial(_beside, located), name)
+        return cls(name=name)
 
     def data(self, name: str) -> bytes | None:
         """A file's bytes, if it is there."""
@@ -148,22 +145,12 @@ class Folder:
         return Setting(None, found.where)
 
 
-def _from_disk(path: Path, limits: Limits) -> bytes:
-    if not path.is_file():
+def _beside(located: Located, name: str) -> bytes | None:
+    if found := located.beside(name):
+        return found.data
+    if located.folder and os.path.lexists(located.folder / name):
         raise OSError("it is not a regular file")
-    check_size(path.stat().st_size, limits)
-    return path.read_bytes()
-
-
-def _from_hub(repo: str, name: str, limits: Limits, options: Mapping[str, Any]) -> bytes | None:
-    from lodestar.loading.hub import download
-
-    revision, subfolder = options.get("revision"), options.get("subfolder")
-    try:
-        path = download(repo, name, limits, revision=revision, subfolder=subfolder)
-    except FileNotFoundError:
-        return None
-    return _from_disk(path, limits)
+    return None
 
 
 def _cause(error: OSError | Refusal) -> str:

@@ -102,8 +102,8 @@ def _unknown_named_tokens(subject: Subject) -> Iterator[Fault]:
         if token is not None and token not in subject.ids:
             yield Fault(
                 where,
-                f"The {role} token {quoted(token)} has no id, so AutoTokenizer appends a token that "
-                "the model never saw. Name a token of the vocabulary, or add this one to it.",
+                f"The {role} token {quoted(token)} has no id, so AutoTokenizer appends a token "
+                "that the model never saw. Name a token of the vocabulary, or add this one to it.",
                 {"token": token, "config_id": None, "tokenizer_id": None},
             )
 

@@ -1,4 +1,4 @@
-"""Rules on files whose pipeline is not the one that transformers builds, or that the family uses."""
+"""Rules on pipelines that are not what transformers builds, or what the family uses."""
 
 from collections.abc import Iterator
 from dataclasses import replace

@@ -143,7 +143,7 @@ def cleanup_eats_spaces(subject: Subject) -> Fault | None:
     cleaned = text.replace(" ,", ",").replace(" .", ".")
     return Fault(
         where,
-        f"transformers' clean-up turns {quoted(text)} into {quoted(cleaned)}, though decoding alone "
+        f"transformers' clean-up turns {quoted(text)} into {quoted(cleaned)}, though decoding "
         "is exact. (Version 5.27.1 ignores the flag for BPE; earlier versions obey it.) "
         "Set it to false.",
         {"text": text, "cleaned": cleaned},

@@ -7,7 +7,8 @@ from typing import Any
 from lodestar.errors import Refusal
 from lodestar.limits import Limits
 from lodestar.loading import Located, Source, locate
-from lodestar.loading.checking import collector_paused, naming, read_located
+from lodestar.loading.checking import collector_paused, read_located
+from lodestar.loading.sources import naming
 from lodestar.readers.faults import is_waivable, waivers
 from lodestar.spec import Spec
 from lodestar.verifier.audit import (
@@ -102,8 +103,8 @@ def check(
         if refusal.rule != "file-too-large":
             raise
         fault = _as_fault(refusal)
-        return CheckReport((_finding(Folder({}.get), refusal.rule, "error", fault),))
-    return audit(located, Folder.of(source, located, limits, options), limits, allow, engine)
+        return CheckReport((_finding(Folder(), refusal.rule, "error", fault),))
+    return audit(located, Folder.of(source, located), limits, allow, engine)
 
 
 def audit(

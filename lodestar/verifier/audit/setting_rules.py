@@ -42,7 +42,7 @@ def truncation_on(subject: Subject) -> Fault | None:
             witness |= _cut_text(subject, truncation)
     return Fault(
         "/truncation",
-        f"Every encoding is cut to {truncation.max_length:,} tokens without a word, in each library "
+        f"Every encoding is cut to {truncation.max_length:,} tokens, silently, in each library "
         "that obeys the file. Set truncation to null, and truncate in the call.",
         witness,
     )

@@ -147,7 +147,7 @@ class Subject:
             yield from (text, f"{text} {text}{text.title()}")
 
     def difference(self, other: Tokenizer, name: str, *first: str) -> dict[str, Any]:
-        """A text with its `ids` here and, under `name`, other ones there; empty if none is found."""
+        """A text, its `ids` here and, under `name`, other ones there; empty if none is found."""
         for texts in (first, self.texts()):
             for text in texts:
                 ours, theirs = self.encode(text), ids_or_none(other, text)
