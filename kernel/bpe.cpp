@@ -1,7 +1,6 @@
 #include "bpe.hpp"
 
 #include "byte_alphabet.hpp"
-#include "merging.hpp"
 
 namespace lodestar {
 namespace {
@@ -71,9 +70,9 @@ u32 Bpe::whole_token(string_view piece, ModelScratch& scratch) const {
     return vocabulary().find(spelling(piece, scratch));
 }
 
-// Fills `symbols`, and `bounds` with the running sum of their lengths.
+// Appends the symbols as one row, and sets `bounds` to the running sum of their lengths.
 void Bpe::split_into_symbols(string_view spelled, ModelScratch& scratch) const {
-    scratch.symbols.clear();
+    const u32 first = u32(scratch.symbols.size());
     scratch.bounds.assign(1, 0);
     const auto add = [&](u32 id, size_t length) {
         scratch.symbols.push(id);
@@ -111,30 +110,38 @@ void Bpe::split_into_symbols(string_view spelled, ModelScratch& scratch) const {
         }
     }
     flush_unknown();
+    scratch.rows.push({first, u32(scratch.symbols.size())});
 }
 
-template <class Keep>
-void Bpe::merge(ModelScratch& scratch, Keep keep) const {
-    const u32 count = u32(scratch.symbols.size());
-    if (count <= kShortRow && !is_random())
-        return merge_short(table_, scratch.symbols.begin(), count, keep);
-    merge_long(table_, scratch.symbols.begin(), count, {options_.dropout, scratch.random_state},
-               scratch.pulse, keep);
-}
-
-void Bpe::ids(string_view piece, Ids& out, ModelScratch& scratch) const {
-    if (const u32 id = whole_token(piece, scratch); id != kNone) return out.push(id);
+void Bpe::ids(Texts pieces, Ids& out, size_t* sizes, ModelScratch& scratch) const {
     Buffer<u32>& symbols = scratch.symbols;
     symbols.clear();
-    const u32 count =
-        byte_symbols_ ? byte_symbols_->write(piece, symbols.room(piece.size())) : kNone;
-    if (count != kNone) {
-        symbols.resize(count);
-    } else {
-        split_into_symbols(spelling(piece, scratch), scratch);
+    scratch.rows.clear();
+    for (size_t at = 0; at < pieces.size(); ++at) {
+        if (!byte_symbols_ || !byte_symbols_->write(pieces[at], symbols, scratch.rows)) {
+            const u32 id = whole_token(pieces[at], scratch);
+            id != kNone ? symbols.push(id)
+                        : split_into_symbols(spelling(pieces[at], scratch), scratch);
+        }
+        sizes[at] = symbols.size();
     }
+    scratch.merge(table_, options_.dropout);
+
     u32* end = out.room(symbols.size());
-    merge(scratch, [&](u32 at) { *end++ = symbols[at]; });
+    for (size_t piece = 0, at = 0; piece < pieces.size(); ++piece) {
+        u32* const first = end;
+        for (; at < sizes[piece]; ++at) {
+            *end = symbols[at];
+            end += symbols[at] != kNone;
+        }
+        // Merging bytes is quicker than the look-up, and one token that it gives is the whole
+        // piece.
+        if (byte_symbols_ && options_.ignore_merges && end - first > 1 &&
+            byte_symbols_->may_be_token(pieces[piece]))
+            if (const u32 id = whole_token(pieces[piece], scratch); id != kNone)
+                *first = id, end = first + 1;
+        sizes[piece] = size_t(end - out.begin());
+    }
     out.end_at(end);
 }
 
@@ -142,12 +149,12 @@ void Bpe::tokens(string_view piece, Buffer<Token>& out, ModelScratch& scratch) c
     if (const u32 id = whole_token(piece, scratch); id != kNone)
         return out.push({id, 0, u32(piece.size())});
     const string_view spelled = spelling(piece, scratch);
+    scratch.symbols.clear();
+    scratch.rows.clear();
     split_into_symbols(spelled, scratch);
+    scratch.merge(table_, options_.dropout);
     const size_t first = out.size();
-    merge(scratch, [&](u32 at) {
-        if (at) out.back().end = scratch.bounds[at];
-        out.push({scratch.symbols[at], scratch.bounds[at], scratch.bounds.back()});
-    });
+    scratch.write_tokens(out);
     if (options_.raw_bytes) count_in_bytes(spelled, {out.begin() + first, out.end()});
 }
 

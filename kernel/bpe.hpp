@@ -24,7 +24,7 @@ public:
     Bpe(std::shared_ptr<const Vocabulary> vocabulary, std::span<const Merge> merges,
         BpeOptions options);
 
-    void ids(string_view piece, Ids& out, ModelScratch& scratch) const override;
+    void ids(Texts pieces, Ids& out, size_t* sizes, ModelScratch& scratch) const override;
     void tokens(string_view piece, Buffer<Token>& out, ModelScratch& scratch) const override;
     const Cutter* cutter() const override { return junctions_.get(); }
     bool is_random() const override { return options_.dropout > 0; }
@@ -35,8 +35,6 @@ private:
     string_view spelling(string_view piece, ModelScratch& scratch) const;
     u32 whole_token(string_view piece, ModelScratch& scratch) const;
     void split_into_symbols(string_view spelled, ModelScratch& scratch) const;
-    template <class Keep>
-    void merge(ModelScratch& scratch, Keep keep) const;
 
     BpeOptions options_;
     MergeTable table_;

@@ -88,6 +88,12 @@ public:
         size_ += count;
     }
     void append(std::span<const T> values) { append(values.data(), values.size()); }
+    // For values that lie in a Buffer and are usually few: a fixed copy has no branch to guess.
+    void append_short(const T* values, size_t count) {
+        if (count > 16) return append(values, count);
+        std::memcpy(room(count), values, 16 * sizeof(T));
+        size_ += count;
+    }
     void clear() { size_ = 0; }
     void resize(size_t size) {
         if (size >= size_) room(size - size_);
@@ -130,6 +136,7 @@ private:
 
 using Bytes = Buffer<char>;
 using Ids = Buffer<u32>;
+using Texts = std::span<const string_view>;
 
 inline string_view view(const Bytes& bytes) { return {bytes.begin(), bytes.size()}; }
 

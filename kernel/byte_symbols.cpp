@@ -9,16 +9,25 @@ constexpr u32 kNoRank = MergeTable::kNoRank;
 
 // What a token's bytes are, as far as characters' edges go.
 struct Shape {
+    u32 first_character = kNone, last_character = kNone;  // where they are whole
     u8 first = 0, last = 0;
     bool is_head = false;  // the beginning of one character, without its end
     bool is_tail = false;  // nothing but bytes that continue a character
 };
 
 Shape shape_of(string_view bytes) {
-    const bool rest_continues = std::all_of(bytes.begin() + 1, bytes.end(), utf8::continues);
-    return {u8(bytes.front()), u8(bytes.back()),
-            rest_continues && bytes.size() < utf8::length(bytes[0]),
-            rest_continues && utf8::continues(bytes[0])};
+    Shape shape{.first = u8(bytes.front()), .last = u8(bytes.back())};
+    size_t last_start = bytes.size() - 1;
+    while (last_start && utf8::continues(bytes[last_start])) --last_start;
+    if (utf8::continues(bytes[0])) {
+        shape.is_tail = last_start == 0;
+    } else {
+        shape.is_head = bytes.size() < utf8::length(bytes[0]);
+        if (!shape.is_head) shape.first_character = utf8::peek(bytes.data());
+    }
+    if (!shape.is_tail && bytes.size() - last_start == utf8::length(bytes[last_start]))
+        shape.last_character = utf8::peek(&bytes[last_start]);
+    return shape;
 }
 
 // One of the two bytes is a lead or a continuing byte, which six bits tell apart.
@@ -28,7 +37,9 @@ size_t edge(u8 neighbour, u8 own) { return size_t{neighbour} << 6 | (own & 63); 
 
 ByteSymbols::ByteSymbols(const Vocabulary& vocabulary, std::span<const Merge> merges,
                          const MergeTable& table)
-    : claims_head_(256 * 64, kNoRank), claims_tail_(256 * 64, kNoRank) {
+    : claims_head_(256 * 64, kNoRank),
+      claims_tail_(256 * 64, kNoRank),
+      filter_(std::bit_ceil(vocabulary.id_bound() / 8 + 1)) {
     Bytes bytes;
     for (u32 byte = 0; byte < 256; ++byte) {
         const char one = char(byte);
@@ -41,17 +52,25 @@ ByteSymbols::ByteSymbols(const Vocabulary& vocabulary, std::span<const Merge> me
         if (!vocabulary.has(id) || !byte_alphabet::read(vocabulary.token(id), bytes)) continue;
         if (bytes.empty()) continue;
         shapes[id] = shape_of(view(bytes));
+        const auto [word, bits] = filter_bits(view(bytes));
+        filter_[word] |= bits;
         if (bytes.size() > 1 && bytes.size() == utf8::length(bytes[0]) &&
             utf8::is_valid(view(bytes)))
             whole_characters.push_back(id);
     }
 
     std::vector<u32> first_use(vocabulary.id_bound(), kNoRank);
-    for (u32 rank = u32(merges.size()); rank--;) {
-        const Shape left = shapes[merges[rank].left], right = shapes[merges[rank].right];
-        first_use[merges[rank].left] = first_use[merges[rank].right] = rank;
-        if (right.is_head) claims_head_[edge(left.last, right.first)] = rank;
-        if (left.is_tail) claims_tail_[edge(right.first, left.last)] = rank;
+    const auto lower = [](u32& lowest, u32 rank) { lowest = std::min(lowest, rank); };
+    for (const Merge& merge : merges) {
+        const Shape left = shapes[merge.left], right = shapes[merge.right];
+        if ((left.last | right.first) < 0x80) continue;
+        const u32 rank = table.rank_at(size_t(&merge - merges.data()));
+        lower(first_use[merge.left], rank);
+        lower(first_use[merge.right], rank);
+        if (right.is_head) lower(claims_head_[edge(left.last, right.first)], rank);
+        if (left.is_tail) lower(claims_tail_[edge(right.first, left.last)], rank);
+        if (left.last_character != kNone && right.first_character != kNone)
+            junctions_.add(left.last_character, right.first_character);
     }
 
     for (const u32 id : whole_characters) {
@@ -79,25 +98,44 @@ u32 ByteSymbols::rank_to_build(string_view character, u32 token, const MergeTabl
     return symbols[0] == token ? highest : kNoRank;
 }
 
-u32 ByteSymbols::write(string_view piece, u32* out) const {
+bool ByteSymbols::write(string_view piece, Buffer<u32>& symbols, Buffer<Row>& rows) const {
     const char *const begin = piece.data(), *const end = begin + piece.size();
-    u32 *next_out = out, all_bits = 0;
+    u32 *out = symbols.room(piece.size()), all_bits = 0;
+    Row* row = rows.room(piece.size());
+    const auto place = [&] { return u32(out - symbols.begin()); };
+    row->begin = place();
+    // What is known of the edge before the next character; the piece's start is no place to cut.
+    u32 previous = 0, tail = 0;
     for (const char* at = begin; at < end;) {
-        if (u8(*at) < 0x80) {
-            all_bits |= * next_out++ = byte_ids_[u8(*at++)];
+        const char* start = at;
+        const u32 code = utf8::next(at);
+        if (code < 0x80) {
+            all_bits |= * out++ = byte_ids_[code];
+            previous = code;
+            tail = kNoRank;
             continue;
         }
-        const char* start = at;
-        const u64 character = characters_[utf8::next(at)];
         const u32 head = start == begin ? kNoRank : claims_head_[edge(u8(start[-1]), u8(*start))];
-        const u32 tail = at == end ? kNoRank : claims_tail_[edge(u8(*at), u8(at[-1]))];
-        if (character >> 32 < std::min(head, tail)) {
-            *next_out++ = u32(character);
+        const bool parts = (std::min(head, tail) == kNoRank) & !junctions_.joins(previous, code);
+        // A row of one symbol needs no merging, and is not kept.
+        row->end = place();
+        const u32 row_begin = parts ? row->end : row->begin;
+        row += parts & (row->end - row->begin > 1);
+        row->begin = row_begin;
+
+        previous = code;
+        tail = at == end ? kNoRank : claims_tail_[edge(u8(*at), u8(at[-1]))];
+        if (const u64 character = characters_[code]; character >> 32 < std::min(head, tail)) {
+            *out++ = u32(character);
         } else {
-            for (; start < at; ++start) all_bits |= * next_out++ = byte_ids_[u8(*start)];
+            for (; start < at; ++start) all_bits |= * out++ = byte_ids_[u8(*start)];
         }
     }
-    return all_bits == kNone ? kNone : u32(next_out - out);
+    if (all_bits == kNone) return false;
+    row->end = place();
+    symbols.end_at(out);
+    rows.end_at(row + 1);
+    return true;
 }
 
 }  // namespace lodestar

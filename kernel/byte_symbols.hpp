@@ -2,7 +2,8 @@
 #pragma once
 
 #include "code_map.hpp"
-#include "merge_table.hpp"
+#include "junctions.hpp"
+#include "merging.hpp"
 #include "vocabulary.hpp"
 
 namespace lodestar {
@@ -16,10 +17,22 @@ public:
     ByteSymbols(const Vocabulary& vocabulary, std::span<const Merge> merges,
                 const MergeTable& table);
 
-    // Writes at most one symbol per byte and returns their number; kNone if a byte has no token.
-    u32 write(string_view piece, u32* out) const;
+    // Appends the symbols, in as many rows as no merge can cross. False if a byte has no token.
+    bool write(string_view piece, Buffer<u32>& symbols, Buffer<Row>& rows) const;
+
+    // False only if no token has these bytes.
+    bool may_be_token(string_view piece) const {
+        const auto [word, bits] = filter_bits(piece);
+        return (filter_[word] & bits) == bits;
+    }
 
 private:
+    std::pair<size_t, u64> filter_bits(string_view bytes) const {
+        const u64 hash = hash_bytes(bytes);
+        const auto bit = [&](int from) { return u64{1} << (hash >> from & 63); };
+        return {hash & (filter_.size() - 1), bit(58) | bit(52) | bit(46)};
+    }
+
     u32 rank_to_build(string_view character, u32 token, const MergeTable& table) const;
 
     std::array<u32, 256> byte_ids_;
@@ -28,6 +41,8 @@ private:
     // The lowest rank that joins an unfinished character to a byte: by the byte before it and its
     // lead byte, and by its last byte and the byte after it.
     std::vector<u32> claims_head_, claims_tail_;
+    Junctions junctions_;
+    std::vector<u64> filter_;  // a Bloom filter of the tokens
 };
 
 }  // namespace lodestar

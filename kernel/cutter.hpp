@@ -7,7 +7,7 @@ namespace lodestar {
 
 class Cutter {
 public:
-    static constexpr u32 kWindow = 2048;
+    static constexpr u32 kWindow = 4096;
     // A scan may write this many positions past those that it reports.
     static constexpr u32 kOverrun = 64;
 

@@ -32,45 +32,82 @@ void Encoder::encode_segment(TextView segment, size_t limit, Workspace& work, Id
 }
 
 void Encoder::encode_chunks(string_view text, Workspace& work, Ids& out) const {
+    const auto compute = [&](Texts chunks, Ids& ids, size_t* sizes) {
+        encode_new_chunks(chunks, work, ids, sizes);
+    };
     pipeline_.cutter->for_each_run(text, [&](const u32* bounds, size_t count) {
-        work.chunk_ids.encode(text.data(), bounds, bounds + 1, count, out,
-                              [&](string_view chunk) { encode_new_chunk(chunk, work, out); });
+        work.chunk_ids.encode(text.data(), bounds, bounds + 1, count, out, compute);
         work.scratch.model.pulse.add(count);
     });
 }
 
-void Encoder::encode_new_chunk(string_view chunk, Workspace& work, Ids& out) const {
-    Chain& chain = work.scratch.within_chunk;
-    chain.run(Steps(pipeline_.pre_tokenizers).subspan(pipeline_.cut_step), {chunk},
-              growth_limit(chunk.size()));
-    // A chunk of one piece is being cached already.
-    if (chain.size() == 1 && !pipeline_.model->cutter())
-        return pipeline_.model->ids(chain.piece(0).bytes, out, work.scratch.model);
-    encode_pieces(chain, work, out);
+// The pieces of short chunks go to the model together and uncached, since most chunks are one
+// piece.
+void Encoder::encode_new_chunks(Texts chunks, Workspace& work, Ids& out, size_t* sizes) const {
+    Workspace::Scratch& scratch = work.scratch;
+    Chain& chain = scratch.within_chunk;
+    const auto cut = [&](string_view chunk) {
+        chain.run(Steps(pipeline_.pre_tokenizers).subspan(pipeline_.cut_step), {chunk},
+                  growth_limit(chunk.size()));
+    };
+    if (pipeline_.model->cutter() || chunks[0].size() > Cache::kLongestInBatch) {
+        for (const string_view chunk : chunks) {
+            cut(chunk);
+            encode_pieces(chain, work, out);
+            *sizes++ = out.size();
+        }
+        return;
+    }
+
+    // `piece_sizes` first says where each piece ends in `piece_bytes`, and then where its ids end.
+    scratch.piece_bytes.clear();
+    scratch.piece_sizes.assign(1, 0);
+    for (size_t at = 0; at < chunks.size(); ++at) {
+        cut(chunks[at]);
+        for (size_t piece = 0; piece < chain.size(); ++piece) {
+            const string_view bytes = chain.piece(piece).bytes;
+            scratch.piece_bytes.append_short(bytes.data(), bytes.size());
+            scratch.piece_sizes.push(scratch.piece_bytes.size());
+        }
+        sizes[at] = scratch.piece_sizes.size() - 1;
+    }
+    size_t* const ends = scratch.piece_sizes.begin();
+    scratch.pieces.resize(scratch.piece_sizes.size() - 1);
+    for (size_t at = 0; at < scratch.pieces.size(); ++at)
+        scratch.pieces[at] = view(scratch.piece_bytes).substr(ends[at], ends[at + 1] - ends[at]);
+    ends[0] = out.size();
+    pipeline_.model->ids(scratch.pieces, out, ends + 1, scratch.model);
+    for (size_t at = 0; at < chunks.size(); ++at) sizes[at] = ends[sizes[at]];
 }
 
 void Encoder::encode_pieces(const Chain& pieces, Workspace& work, Ids& out) const {
     const Model& model = *pipeline_.model;
-    const auto compute = [&](string_view piece) { model.ids(piece, out, work.scratch.model); };
     if (model.is_random()) {
-        for (size_t at = 0; at < pieces.size(); ++at) compute(pieces.piece(at).bytes);
+        for (size_t at = 0, size; at < pieces.size(); ++at)
+            model.ids(std::array{pieces.piece(at).bytes}, out, &size, work.scratch.model);
     } else if (const Cutter* cutter = model.cutter()) {
         for (size_t at = 0; at < pieces.size(); ++at)
             share(*cutter, &Encoder::encode_fragments, pieces.piece(at).bytes, work, out);
     } else {
         const Ranges& ranges = pieces.ranges();
-        work.piece_ids.encode(pieces.text(), ranges.begins.begin(), ranges.ends.begin(),
-                              ranges.size(), out, compute);
+        look_up(pieces.text(), ranges.begins.begin(), ranges.ends.begin(), ranges.size(), work,
+                out);
     }
 }
 
 void Encoder::encode_fragments(string_view piece, Workspace& work, Ids& out) const {
-    const Model& model = *pipeline_.model;
-    model.cutter()->for_each_run(piece, [&](const u32* bounds, size_t count) {
-        work.piece_ids.encode(piece.data(), bounds, bounds + 1, count, out,
-                              [&](string_view part) { model.ids(part, out, work.scratch.model); });
-        work.scratch.model.pulse.add(count);
+    pipeline_.model->cutter()->for_each_run(piece, [&](const u32* bounds, size_t count) {
+        look_up(piece.data(), bounds, bounds + 1, count, work, out);
     });
+}
+
+void Encoder::look_up(const char* text, const u32* begins, const u32* ends, size_t count,
+                      Workspace& work, Ids& out) const {
+    work.piece_ids.encode(text, begins, ends, count, out,
+                          [&](Texts pieces, Ids& ids, size_t* sizes) {
+                              pipeline_.model->ids(pieces, ids, sizes, work.scratch.model);
+                          });
+    work.scratch.model.pulse.add(count);
 }
 
 // Runs `encode` over a text; over its parts on several threads, if it is long and has safe cuts.

@@ -7,9 +7,9 @@
 
 namespace lodestar {
 
-// There are two levels of cache. The pre-tokenizer's input is cut into chunks, each of which is
-// looked up as it stands. Only a chunk that is new goes through the pre-tokenizer, and its pieces,
-// or the fragments that the model can cut them into, are looked up in turn.
+// Where the pre-tokenizer has safe cuts, its input is cut into chunks, each looked up as it stands;
+// only a new chunk goes through the pre-tokenizer and the model. Elsewhere the pieces, or the
+// fragments that the model can cut them into, are looked up in a second cache.
 class Encoder {
 public:
     using Lease = Pool<Workspace>::Lease;
@@ -25,9 +25,11 @@ public:
 private:
     void encode_segment(TextView segment, size_t limit, Workspace& work, Ids& out) const;
     void encode_chunks(string_view text, Workspace& work, Ids& out) const;
-    void encode_new_chunk(string_view chunk, Workspace& work, Ids& out) const;
+    void encode_new_chunks(Texts chunks, Workspace& work, Ids& out, size_t* sizes) const;
     void encode_pieces(const Chain& pieces, Workspace& work, Ids& out) const;
     void encode_fragments(string_view piece, Workspace& work, Ids& out) const;
+    void look_up(const char* text, const u32* begins, const u32* ends, size_t count,
+                 Workspace& work, Ids& out) const;
 
     using Encode = void (Encoder::*)(string_view, Workspace&, Ids&) const;
     void share(const Cutter& cutter, Encode encode, string_view text, Workspace& work,

@@ -1,4 +1,4 @@
-// Safe cuts inside a piece of a character BPE: between two characters that no merge joins.
+// Safe cuts inside a piece of BPE: between two characters that no merge joins.
 #pragma once
 
 #include <bitset>
@@ -11,6 +11,23 @@
 
 namespace lodestar {
 
+// The pairs of characters that some merge joins. Two pairs may share a bit, which only loses a cut.
+class Junctions {
+public:
+    void add(u32 left, u32 right) { bits_[bit_of(left, right)] = true; }
+    bool joins(u32 left, u32 right) const { return bits_[bit_of(left, right)]; }
+
+private:
+    static constexpr int kBits = 19;
+
+    static size_t bit_of(u32 left, u32 right) {
+        return ((left * 0x9E3779B1u >> (32 - kBits)) + right) & ((1u << kBits) - 1);
+    }
+
+    std::bitset<size_t{1} << kBits> bits_;
+};
+
+// For a BPE over characters.
 class JunctionCutter final : public Cutter {
 public:
     // Characters outside `known` fuse or wait as unknowns, so no cut may touch one. It is null
@@ -22,8 +39,7 @@ public:
             const string_view left = vocabulary.token(merge.left);
             const string_view right = vocabulary.token(merge.right);
             if (left.empty() || right.empty()) continue;
-            joined_[bit_of(utf8::before(left.data() + left.size()), utf8::peek(right.data()))] =
-                true;
+            junctions_.add(utf8::before(left.data() + left.size()), utf8::peek(right.data()));
         }
     }
 
@@ -34,20 +50,13 @@ public:
             out[count] = u32(at - text.data());
             right = utf8::next(at);
             const bool unknown = known_ && ((*known_)[left] == kNone || (*known_)[right] == kNone);
-            count += !joined_[bit_of(left, right)] & !unknown;
+            count += !junctions_.joins(left, right) & !unknown;
         }
         return count;
     }
 
 private:
-    static constexpr int kBits = 20;
-
-    // Two junctions may share a bit, which only loses a cut.
-    static size_t bit_of(u32 left, u32 right) {
-        return ((left * 0x9E3779B1u >> (32 - kBits)) + right) & ((1u << kBits) - 1);
-    }
-
-    std::bitset<size_t{1} << kBits> joined_;
+    Junctions junctions_;
     const CodeMap<u32>* known_;
 };
 

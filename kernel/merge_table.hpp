@@ -1,6 +1,7 @@
 // The rank of each pair of ids that merges, and what the merge makes.
 #pragma once
 
+#include <numeric>
 #include <unordered_map>
 #include <vector>
 
@@ -25,16 +26,20 @@ public:
             std::max({1, 2 * id_bits_ - 32, int(std::bit_width(merges.size() / 4))});
         shift_ = 64 - bucket_bits;
         buckets_ = Table<Bucket>(size_t{1} << bucket_bits);
-        results_.reserve(merges.size());
-        for (size_t rank = 0; rank < merges.size(); ++rank) {
-            if (rank + 16 < merges.size()) fetch(merges[rank + 16].left, merges[rank + 16].right);
-            insert(scramble(merges[rank].left, merges[rank].right), u32(rank));
-            results_.push_back(merges[rank].result);
+        ranks_ = choose_ranks(merges);
+        for (size_t at = 0; at < merges.size(); ++at) {
+            if (at + 16 < merges.size()) fetch(key(merges[at + 16].left, merges[at + 16].right));
+            insert(key(merges[at].left, merges[at].right), ranks_[at]);
         }
     }
 
-    u32 rank(u32 left, u32 right) const {
-        const u64 key = scramble(left, right);
+    // The rank of the merge at this place in the list.
+    u32 rank_at(size_t place) const { return ranks_[place]; }
+
+    u64 key(u32 left, u32 right) const { return (u64{left} << id_bits_ | right) * scale_; }
+
+    u32 rank(u32 left, u32 right) const { return rank(key(left, right)); }
+    u32 rank(u64 key) const {
         const Bucket& bucket = buckets_[key >> shift_];
         const u32 tag = tag_of(key);
         u32 found = 0;
@@ -46,8 +51,11 @@ public:
         return ~found & kNoRank;
     }
 
-    u32 result(u32 rank) const { return results_[rank]; }
-    void fetch(u32 left, u32 right) const { prefetch(&buckets_[scramble(left, right) >> shift_]); }
+    u32 result(u32 rank) const { return results_.empty() ? rank >> tie_bits() : results_[rank]; }
+    void fetch(u64 key) const { prefetch(&buckets_[key >> shift_]); }
+    void fetch_result(u32 rank) const {
+        if (!results_.empty()) prefetch(&results_[rank]);
+    }
 
 private:
     static constexpr int kSlots = 8;
@@ -58,7 +66,27 @@ private:
         u32 tags[kSlots], ranks[kSlots];
     };
 
-    u64 scramble(u32 left, u32 right) const { return (u64{left} << id_bits_ | right) * scale_; }
+    int tie_bits() const { return 26 - id_bits_; }
+
+    // A rank only orders the merges. Where their results never fall, as in a vocabulary that was
+    // numbered while it was trained, the rank can be the result followed by a count of the ties,
+    // which spares a load. Otherwise it is the place in the list.
+    std::vector<u32> choose_ranks(std::span<const Merge> merges) {
+        std::vector<u32> ranks;
+        ranks.reserve(merges.size());
+        for (const Merge& merge : merges) {
+            const u32 rank =
+                std::max(merge.result << tie_bits(), ranks.empty() ? 0 : ranks.back() + 1);
+            if (rank >> tie_bits() != merge.result || rank == kNoRank) break;
+            ranks.push_back(rank);
+        }
+        if (ranks.size() == merges.size()) return ranks;
+        ranks.resize(merges.size());
+        std::iota(ranks.begin(), ranks.end(), 0u);
+        for (const Merge& merge : merges) results_.push_back(merge.result);
+        return ranks;
+    }
+
     u32 tag_of(u64 key) const { return u32(key >> (64 - 2 * id_bits_)); }
 
     u32 overflow_rank(u64 key) const {
@@ -83,7 +111,7 @@ private:
     u64 scale_;
     Table<Bucket> buckets_;
     std::unordered_map<u64, u32> overflow_;
-    std::vector<u32> results_;
+    std::vector<u32> ranks_, results_;
 };
 
 }  // namespace lodestar

@@ -6,6 +6,7 @@
 
 #include "cutter.hpp"
 #include "interrupt.hpp"
+#include "merging.hpp"
 #include "vocabulary.hpp"
 
 namespace lodestar {
@@ -24,10 +25,27 @@ struct ModelScratch {
 
     Buffer<Token> tokens;
     Buffer<u32> symbols, bounds;
+    Buffer<Row> rows;
     Buffer<PathEnd> paths;
     Bytes spelled, symbol_text;
     u64 random_state = 0;
     Pulse pulse;
+
+    // Merges the `rows` of `symbols`.
+    void merge(const MergeTable& table, double dropout) {
+        if (dropout <= 0) return merge_rows(table, symbols.begin(), rows, pulse);
+        for (const Row row : rows)
+            merge_by_queue(table, {symbols.begin() + row.begin, symbols.begin() + row.end},
+                           {dropout, random_state}, pulse);
+    }
+
+    // Appends the merged symbols. `bounds` has where each symbol began, and where the last ended.
+    void write_tokens(Buffer<Token>& out) const {
+        for (size_t at = 0; at < symbols.size(); ++at) {
+            if (symbols[at] != kNone) out.push({symbols[at], bounds[at], 0});
+            out.back().end = bounds[at + 1];
+        }
+    }
 };
 
 class Model {
@@ -36,12 +54,17 @@ public:
         : vocabulary_(std::move(vocabulary)) {}
     virtual ~Model() = default;
 
-    // Both append. The piece is not empty.
+    // Appends the tokens of a piece, which is not empty.
     virtual void tokens(string_view piece, Buffer<Token>& out, ModelScratch& scratch) const = 0;
-    virtual void ids(string_view piece, Ids& out, ModelScratch& scratch) const {
-        scratch.tokens.clear();
-        tokens(piece, scratch.tokens, scratch);
-        for (const Token& token : scratch.tokens) out.push(token.id);
+
+    // Appends the ids of several pieces, and notes in `sizes` the size of `out` after each.
+    virtual void ids(Texts pieces, Ids& out, size_t* sizes, ModelScratch& scratch) const {
+        for (const string_view piece : pieces) {
+            scratch.tokens.clear();
+            tokens(piece, scratch.tokens, scratch);
+            for (const Token& token : scratch.tokens) out.push(token.id);
+            *sizes++ = out.size();
+        }
     }
 
     // Where a piece can be cut into fragments that are encoded alone; null if nowhere.

@@ -28,6 +28,9 @@ struct Workspace {
         Buffer<Span> spans;
         Buffer<u64> raw_matches, normalized_matches;
         Chain normalizing, cutting, within_chunk;
+        Bytes piece_bytes;
+        Buffer<size_t> piece_sizes;
+        Buffer<string_view> pieces;
         ModelScratch model;
         Ids ids;
     };

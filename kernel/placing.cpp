@@ -35,17 +35,19 @@ private:
         ModelScratch& scratch = work_.scratch.model;
         Ids& values = work_.scratch.ids;
         values.clear();
-        const auto compute = [&](string_view text) {
+        const auto compute = [&](Texts, Ids& out, size_t* size) {
             scratch.tokens.clear();
-            model_.tokens(text, scratch.tokens, scratch);
+            model_.tokens(fragment.bytes, scratch.tokens, scratch);
             for (const Token token : scratch.tokens)
-                values.append(std::array{token.id, token.begin, token.end});
+                out.append(std::array{token.id, token.begin, token.end});
+            *size = out.size();
         };
         const u32 bounds[] = {0, fragment.size()};
-        if (model_.is_random())
-            compute(fragment.bytes);
-        else
+        if (size_t size; model_.is_random()) {
+            compute({}, values, &size);
+        } else {
             work_.piece_tokens.encode(fragment.begin(), bounds, bounds + 1, 1, values, compute);
+        }
         scratch.pulse.add(fragment.size());
 
         for (size_t at = 0; at < values.size(); at += 3) {

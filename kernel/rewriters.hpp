@@ -36,14 +36,15 @@ public:
 
 private:
     static constexpr u16 kKeep = 0, kRemove = 1, kPad = 2, kFirstImage = 3;
-    static constexpr u64 kNotPacked = 0;
+    static constexpr u64 kNotPacked = 0, kPacked = u64{1} << 48;
 
-    // An image of up to six bytes, then 1, then its length: copied with no branch on what it is.
+    // An image of up to six bytes, then kPacked, then its length: copied with no branch on what it
+    // is.
     u64 packed_image(u32 code) const {
         const char text[4] = {char(code)}, *at = text;
         std::string image(longest_, '\0');
         const u64 size = u64(write_image(at, image.data()) - image.data());
-        return size <= 6 ? (load<u64>(image.data()) & 0xFFFFFFFFFFFF) | (size << 8 | 1) << 48
+        return size <= 6 ? (load<u64>(image.data()) & 0xFFFFFFFFFFFF) | kPacked | size << 56
                          : kNotPacked;
     }
 
@@ -63,12 +64,30 @@ private:
         return out;
     }
 
+    // Translates eight bytes at once if all have packed images. The loads come before the stores,
+    // whose places depend on them.
+    bool copy_ascii(const char*& at, char*& out) const {
+        const u64 bytes = load<u64>(at);
+        if (bytes & utf8::kHighBits) return false;
+        u64 images[8], all = ~u64{0};
+        for (int index = 0; index < 8; ++index)
+            all &= images[index] = ascii_[bytes >> 8 * index & 0x7F];
+        if (!(all & kPacked)) return false;
+        for (const u64 image : images) {
+            std::memcpy(out, &image, sizeof image);
+            out += image >> 56;
+        }
+        at += 8;
+        return true;
+    }
+
     void rewrite_bytes(TextView piece, Text& out) const {
         constexpr size_t kBlock = 256;
         for (const char* at = piece.begin(); at < piece.end();) {
             const char* const stop = at + std::min(kBlock, size_t(piece.end() - at));
             char* end = out.bytes.room(kBlock * longest_);
             while (at < stop) {
+                if (stop - at >= 8 && copy_ascii(at, end)) continue;
                 const u64 packed = ascii_[u8(*at)];
                 if (packed == kNotPacked) {
                     end = write_image(at, end);

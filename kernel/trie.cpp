@@ -25,6 +25,10 @@ Trie::Trie(const Vocabulary& vocabulary) : nodes_(1024) {
         const auto [node, depth, begin, end] = pending.back();
         pending.pop_back();
 
+        if (end - begin == 1) {
+            add_chain(node, keys[begin].text.substr(depth), keys[begin].id, first_free);
+            continue;
+        }
         unsorted.assign(keys.begin() + begin, keys.begin() + end);
         order.clear();
         for (u32 at = 0; at < unsorted.size(); ++at) {
@@ -59,10 +63,22 @@ Trie::Trie(const Vocabulary& vocabulary) : nodes_(1024) {
     nodes_.shrink_to_fit();
 }
 
+// The rest of a key that shares no more nodes with another.
+void Trie::add_chain(u32 node, string_view rest, u32 id, u32& first_free) {
+    for (const char byte : rest) {
+        const u8 label = u8(byte);
+        const u32 base = free_base({&label, 1}, first_free);
+        nodes_[node].base = base;
+        nodes_[base + label].parent = node;
+        node = base + label;
+    }
+    nodes_[node].id = id;
+}
+
 // The first base at which every label has a free place. Holes far behind the end are given up,
 // which bounds the search and keeps a node near its parent.
 u32 Trie::free_base(std::span<const u8> labels, u32& first_free) {
-    first_free = std::max(first_free, u32(nodes_.size()) - 1024);
+    first_free = std::max(first_free, u32(nodes_.size()) - 640);
     while (nodes_[first_free].parent != kNone) ++first_free;
     for (u32 base = first_free - labels[0];; ++base) {
         if (base + 512 > nodes_.size()) nodes_.resize(base + 512);

@@ -73,13 +73,14 @@ inline size_t count(string_view text) {
 }
 
 inline bool is_valid(string_view bytes) {
+    constexpr u32 kSmallest[] = {0, 0, 0x80, 0x800, 0x10000};
     for (const char *at = bytes.data(), *end = at + bytes.size(); at < end;) {
-        const char* start = at;
-        if (length(*at) > size_t(end - at) || continues(*at)) return false;
+        const u32 size = length(*at);
+        if (size > size_t(end - at) || continues(*at) || u8(*at) >= 0xF8) return false;
+        for (u32 index = 1; index < size; ++index)
+            if (!continues(at[index])) return false;
         const u32 code = next(at);
-        if (code > 0x10FFFF || code >> 11 == 0x1B) return false;
-        char again[4];
-        if (string_view(again, put(code, again)) != string_view(start, at)) return false;
+        if (code < kSmallest[size] || code > 0x10FFFF || code >> 11 == 0x1B) return false;
     }
     return true;
 }

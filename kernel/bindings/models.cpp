@@ -5,6 +5,7 @@
 
 #include "bpe.hpp"
 #include "cluster_bpe.hpp"
+#include "json_tables.hpp"
 #include "python.hpp"
 #include "unigram.hpp"
 #include "word_models.hpp"
@@ -36,26 +37,37 @@ struct Merges {
     std::vector<Merge> list;
     bool complete = true;
 
-    Merges(const Vocabulary& vocabulary, nb::iterable pairs, string_view prefix) {
-        list.reserve(nb::len_hint(pairs));
-        Bytes left, right;
-        for (nb::handle item : pairs) {
-            const nb::tuple pair = nb::cast<nb::tuple>(item);
-            if (pair.size() != 2) throw nb::value_error("a merge has two parts");
-            Merge merge{vocabulary.find(source_of(PyTuple_GET_ITEM(pair.ptr(), 0)).read(left)),
-                        vocabulary.find(source_of(PyTuple_GET_ITEM(pair.ptr(), 1)).read(right)),
-                        kNone};
-            if (view(right).starts_with(prefix)) {
-                left.append(view(right).substr(prefix.size()));
-                merge.result = vocabulary.find(view(left));
+    Merges(const Vocabulary& vocabulary, std::span<const char> packed, string_view prefix) {
+        list.reserve(size_t(std::count(packed.begin(), packed.end(), kSeparator)) / 2);
+        Bytes joined;
+        for (string_view halves(packed.data(), packed.size()); !halves.empty();) {
+            const string_view left = take_separated(halves), right = take_separated(halves);
+            Merge merge{vocabulary.find(left), vocabulary.find(right), kNone};
+            if (right.starts_with(prefix)) {
+                joined.clear();
+                joined.append(left);
+                joined.append(right.substr(prefix.size()));
+                merge.result = vocabulary.find(view(joined));
             }
-            if (merge.left == kNone || merge.right == kNone || merge.result == kNone)
-                complete = false;
-            else
-                list.push_back(merge);
+            const bool resolves = std::max({merge.left, merge.right, merge.result}) != kNone;
+            if (resolves) list.push_back(merge);
+            complete &= resolves;
         }
     }
 };
+
+// The rest of the file, the vocabulary as a dict, the packed merges and their number; or None.
+nb::object lift(std::span<const char> json) {
+    const std::optional<JsonTables> tables = lift_tables({json.data(), json.size()});
+    if (!tables) return nb::none();
+    nb::dict vocab;
+    string_view tokens = view(tables->tokens);
+    for (const u32 id : tables->ids) vocab[nb::cast(take_separated(tokens))] = id;
+    if (vocab.size() != tables->ids.size()) return nb::none();
+    return nb::make_tuple(nb::bytes(tables->rest.data(), tables->rest.size()), vocab,
+                          nb::bytes(tables->merges.begin(), tables->merges.size()),
+                          tables->merge_count);
+}
 
 void make_bpe(Bpe* self, Tokens tokens, const Merges& merges, double dropout,
               std::optional<std::string> unk_token, std::string prefix, std::string suffix,
@@ -83,9 +95,10 @@ void bind_models(nb::module_& module) {
     module.attr("ID_BOUND") = 1u << Vocabulary::kIdBits;
     module.attr("MOST_MERGES") = MergeTable::kNoRank;
 
+    module.def("lift_tables", lift);
     nb::class_<Vocabulary>(module, "Vocabulary").def("__init__", make_vocabulary);
     nb::class_<Merges>(module, "Merges")
-        .def(nb::init<const Vocabulary&, nb::iterable, string_view>())
+        .def(nb::init<const Vocabulary&, std::span<const char>, string_view>())
         .def_ro("complete", &Merges::complete);
 
     nb::class_<Model>(module, "Model");

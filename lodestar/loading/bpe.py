@@ -87,7 +87,7 @@ class BpeVocabulary(Vocabulary[BPE]):
     @property
     def merges(self) -> Sequence[tuple[str, str]]:
         """The merges, lowest rank first."""
-        return self._model.merges
+        return tuple(self._model.merges)
 
     @property
     def unk_token(self) -> str | None:

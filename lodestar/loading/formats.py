@@ -3,6 +3,7 @@
 import re
 from pathlib import PurePath
 
+from lodestar import native
 from lodestar.errors import Refusal
 from lodestar.limits import Limits
 from lodestar.loading import companions
@@ -33,7 +34,7 @@ _EXTENSIONS = {
 
 
 def read_any(located: Located, limits: Limits, report: Report) -> Document | Spec:
-    """A tokenizer.json as its Document, or another format as a Spec that is still to be checked."""
+    """A Spec that the rules are still to check, or a tokenizer.json that is still to be read."""
     kind = format_of(located)
     if kind == "json":
         return _read_json(located, limits)
@@ -67,6 +68,8 @@ def format_of(located: Located) -> str:
 
 
 def _read_json(located: Located, limits: Limits) -> Document | Spec:
+    if native.available and (spec := native.read_flawless(located.data, limits)):
+        return spec
     root, repeats = parse_json(located.data, limits)
     if isinstance(root, dict) and not isinstance(root.get("model"), dict | list):
         if occam.is_occam(root):

@@ -11,6 +11,7 @@ if available:
     from lodestar.native.decoder import compile_decoder
     from lodestar.native.encoder import compile_encoder, word_source
     from lodestar.native.models import fits, merges_resolve
+    from lodestar.native.reading import read_flawless
 
 __all__ = [
     "available",
@@ -18,5 +19,6 @@ __all__ = [
     "compile_encoder",
     "fits",
     "merges_resolve",
+    "read_flawless",
     "word_source",
 ]

@@ -14,6 +14,7 @@ ID_BOUND: int
 MOST_MERGES: int
 
 def can_vectorize() -> bool: ...
+def lift_tables(json: bytes, /) -> tuple[bytes, dict[str, int], bytes, int] | None: ...
 
 class CharSet:
     def __init__(self, bounds: _Table, /) -> None: ...
@@ -89,7 +90,7 @@ class Merges:
     """Merges that do not resolve to ids are left out, and `complete` is then False."""
 
     def __init__(
-        self, tokens: Vocabulary, pairs: Iterable[tuple[str, str]], prefix: str, /
+        self, tokens: Vocabulary, packed: bytes, prefix: str, /
     ) -> None: ...
     @property
     def complete(self) -> bool: ...

@@ -8,6 +8,7 @@ from typing import Any, TypeVar, assert_never
 from lodestar.native import _kernel
 from lodestar.spec import Spec
 from lodestar.spec.graphemes import GraphemeBPE
+from lodestar.spec.merges import pack
 from lodestar.spec.models import BPE, Model, Unigram, WordLevel, WordPiece
 from lodestar.unicode import table
 
@@ -65,7 +66,7 @@ def _merges(model: BPE) -> _kernel.Merges:
 
 
 def _resolve(model: BPE, tokens: _kernel.Vocabulary) -> _kernel.Merges:
-    return _kernel.Merges(tokens, model.merges, model.continuing_subword_prefix or "")
+    return _kernel.Merges(tokens, pack(model.merges), model.continuing_subword_prefix or "")
 
 
 def compile_model(model: Model, hidden: frozenset[str], raw_bytes: bool) -> _kernel.Model:

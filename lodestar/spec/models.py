@@ -2,8 +2,8 @@
 
 from collections import abc
 from dataclasses import dataclass, field
-from functools import cached_property
 
+from lodestar.spec.lazy import lazy
 from lodestar.spec.vocab import Vocab
 
 
@@ -52,7 +52,7 @@ class Unigram:
     unk_id: int | None = None
     byte_fallback: bool = False
 
-    @cached_property
+    @lazy
     def vocab(self) -> Vocab:
         return Vocab(zip(self.pieces, range(len(self.pieces)), strict=True))
 

@@ -1,11 +1,11 @@
 """The whole tokenizer: its model, the steps around it and its added tokens."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Literal
 
 from lodestar.spec.decoders import Decoder
 from lodestar.spec.graphemes import GraphemeBPE
+from lodestar.spec.lazy import lazy
 from lodestar.spec.models import Model
 from lodestar.spec.normalizers import Normalizer
 from lodestar.spec.pre_tokenizers import PreTokenizer
@@ -62,7 +62,7 @@ class Spec:
     truncation: Truncation | None = None
     padding: Padding | None = None
 
-    @cached_property
+    @lazy
     def added(self) -> tuple[AddedToken, ...]:
         """The added tokens in force: one per content, with the id that the oracle gives it.
 
@@ -86,7 +86,7 @@ class Spec:
             )
         return tuple(by_content.values())
 
-    @cached_property
+    @lazy
     def special_contents(self) -> frozenset[str]:
         """What decoding skips: content that any entry calls special."""
         return frozenset(token.content for token in self.added_tokens if token.special)

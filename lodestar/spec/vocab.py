@@ -1,7 +1,8 @@
 """The frozen mapping from token to id."""
 
 from collections.abc import ItemsView, Iterable, Iterator, KeysView, Mapping, ValuesView
-from functools import cached_property
+
+from lodestar.spec.lazy import lazy
 
 
 class Vocab(Mapping[str, int]):
@@ -11,7 +12,7 @@ class Vocab(Mapping[str, int]):
         # Hot loops and the kernel read this dict directly; nothing may write to it.
         self._ids = dict(entries)
 
-    @cached_property
+    @lazy
     def _tokens(self) -> dict[int, str]:
         return dict(zip(self._ids.values(), self._ids, strict=True))
 

@@ -1,0 +1,177 @@
+#include "json_tables.hpp"
+
+#include <charconv>
+
+#include "utf8.hpp"
+
+namespace lodestar {
+namespace {
+
+// Every method that returns bool says whether the text was as expected.
+class Lifter {
+public:
+    explicit Lifter(string_view json) : at_(json.data()), end_(at_ + json.size()), copied_(at_) {}
+
+    std::optional<JsonTables> lift() {
+        const auto top_field = [&](string_view key) {
+            return key == "model" ? model() : skip_value();
+        };
+        if (!object(top_field) || !has_vocab_) return std::nullopt;
+        tables_.rest.append(copied_, end_);
+        return std::move(tables_);
+    }
+
+private:
+    bool model() {
+        return !std::exchange(has_model_, true) && object([&](string_view key) {
+            if (key == "vocab") return lift_table(has_vocab_, "{}", &Lifter::vocab);
+            return key == "merges" ? lift_table(has_merges_, "[]", &Lifter::merges) : skip_value();
+        });
+    }
+
+    bool lift_table(bool& seen, const char* empty, bool (Lifter::*read)()) {
+        tables_.rest.append(copied_, at_).append(empty);
+        const bool sound = !std::exchange(seen, true) && (this->*read)();
+        copied_ = at_;
+        return sound;
+    }
+
+    bool vocab() {
+        return list('{', '}', [&] {
+            if (!string(tables_.tokens) || !take(':')) return false;
+            tables_.tokens.push(kSeparator);
+            skip_space();
+            u32 id = 0;
+            const auto [stop, error] = std::from_chars(at_, end_, id);
+            if (error != std::errc() || (*at_ == '0' && stop > at_ + 1)) return false;
+            at_ = stop;
+            tables_.ids.push(id);
+            return true;
+        });
+    }
+
+    bool merges() {
+        bool as_pairs = false;
+        return list('[', ']', [&] {
+            const bool is_pair = take('[');
+            if (tables_.merge_count++ && is_pair != as_pairs) return false;
+            as_pairs = is_pair;
+            return is_pair ? half() && take(',') && half() && take(']') : merge_line();
+        });
+    }
+
+    bool half() {
+        if (!string(tables_.merges)) return false;
+        tables_.merges.push(kSeparator);
+        return true;
+    }
+
+    bool merge_line() {
+        const size_t start = tables_.merges.size();
+        if (!half()) return false;
+        const string_view line = view(tables_.merges).substr(start);
+        const size_t space = line.find(' ');
+        if (space == line.npos || line.rfind(' ') != space || line.starts_with("#version"))
+            return false;
+        tables_.merges[start + space] = kSeparator;
+        return true;
+    }
+
+    template <class Field>
+    bool object(Field field) {
+        Bytes key;
+        return list('{', '}', [&] {
+            key.clear();
+            return string(key) && take(':') && field(view(key));
+        });
+    }
+
+    template <class Item>
+    bool list(char open, char close, Item item) {
+        if (!take(open)) return false;
+        if (take(close)) return true;
+        do {
+            if (!item()) return false;
+        } while (take(','));
+        return take(close);
+    }
+
+    // Finds only where a value ends. Whether it is JSON is for Python to say.
+    bool skip_value() {
+        Bytes ignored;
+        for (size_t depth = 0; at_ < end_;) {
+            const char next = *at_;
+            if (next == '"') {
+                ignored.clear();
+                if (!string(ignored)) return false;
+                continue;
+            }
+            const bool closes = next == ']' || next == '}';
+            if (!depth && (closes || next == ',')) return true;
+            depth = depth + (next == '[' || next == '{') - closes;
+            ++at_;
+        }
+        return false;
+    }
+
+    bool string(Bytes& out) {
+        if (!take('"')) return false;
+        for (;;) {
+            const char* const start = at_;
+            u8 all_bits = 0;
+            for (; at_ < end_ && *at_ != '"' && *at_ != '\\' && u8(*at_) >= ' '; ++at_)
+                all_bits |= u8(*at_);
+            if (at_ == end_ || (all_bits >= 0x80 && !utf8::is_valid({start, at_}))) return false;
+            out.append(start, size_t(at_ - start));
+            const char stop = *at_++;
+            if (stop != '\\') return stop == '"';
+            if (!escape(out)) return false;
+        }
+    }
+
+    bool escape(Bytes& out) {
+        constexpr string_view kLetters = "\"\\/bfnrt", kMeanings = "\"\\/\b\f\n\r\t";
+        if (const size_t index = at_ < end_ ? kLetters.find(*at_) : kLetters.npos;
+            index != kLetters.npos) {
+            ++at_;
+            out.push(kMeanings[index]);
+            return true;
+        }
+        u32 code = 0, low = 0;
+        if (!code_unit("u", code) || code >> 10 == 0x37) return false;
+        if (code >> 10 == 0x36) {
+            if (!code_unit("\\u", low) || low >> 10 != 0x37) return false;
+            code = 0x10000 + ((code & 0x3FF) << 10 | (low & 0x3FF));
+        }
+        out.end_at(utf8::put(code, out.room(4)));
+        return true;
+    }
+
+    bool code_unit(string_view opening, u32& code) {
+        const string_view rest(at_, end_);
+        if (rest.size() < opening.size() + 4 || !rest.starts_with(opening)) return false;
+        at_ += opening.size() + 4;
+        return std::from_chars(at_ - 4, at_, code, 16).ptr == at_;
+    }
+
+    void skip_space() {
+        while (at_ < end_ && (*at_ == ' ' || *at_ == '\n' || *at_ == '\r' || *at_ == '\t')) ++at_;
+    }
+
+    bool take(char mark) {
+        skip_space();
+        if (at_ == end_ || *at_ != mark) return false;
+        ++at_;
+        return true;
+    }
+
+    const char *at_, *end_, *copied_;
+    JsonTables tables_;
+    bool has_model_ = false, has_vocab_ = false, has_merges_ = false;
+};
+
+}  // namespace
+
+std::optional<JsonTables> lift_tables(string_view json) { return Lifter(json).lift(); }
+
+}  // namespace lodestar

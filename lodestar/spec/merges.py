@@ -1,0 +1,55 @@
+"""A list of merges that costs no objects until it is read."""
+
+from collections.abc import Iterator, Sequence
+from itertools import chain
+from typing import overload
+
+from lodestar.spec.lazy import lazy
+
+Pair = tuple[str, str]
+
+_SEPARATOR = b"\xff"  # UTF-8 never holds it.
+
+
+class PackedMerges(Sequence[Pair]):
+    """Acts as the tuple of the pairs. `packed` has each half in UTF-8, followed by the byte FF."""
+
+    def __init__(self, packed: bytes, length: int) -> None:
+        self.packed = packed
+        self._length = length
+
+    @lazy
+    def _pairs(self) -> tuple[Pair, ...]:
+        halves = iter(self.packed.decode(errors="surrogateescape").split("\udcff")[:-1])
+        return tuple(zip(halves, halves, strict=True))
+
+    @overload
+    def __getitem__(self, at: int) -> Pair: ...
+    @overload
+    def __getitem__(self, at: slice) -> tuple[Pair, ...]: ...
+    def __getitem__(self, at: int | slice) -> Pair | tuple[Pair, ...]:
+        return self._pairs[at]
+
+    def __iter__(self) -> Iterator[Pair]:
+        return iter(self._pairs)
+
+    def __len__(self) -> int:
+        return self._length
+
+    def __eq__(self, other: object) -> bool:
+        if isinstance(other, PackedMerges):
+            return self.packed == other.packed
+        return self._pairs == other
+
+    def __hash__(self) -> int:
+        return hash(self._pairs)
+
+    def __reduce__(self) -> tuple[type["PackedMerges"], tuple[bytes, int]]:
+        return PackedMerges, (self.packed, self._length)
+
+
+def pack(merges: Sequence[Pair]) -> bytes:
+    """Any merges in the form of `PackedMerges.packed`."""
+    if isinstance(merges, PackedMerges):
+        return merges.packed
+    return _SEPARATOR.join([*map(str.encode, chain.from_iterable(merges)), b""])

@@ -1,0 +1,71 @@
+import random
+from itertools import accumulate, chain
+
+import pytest
+
+from lodestar import native, patterns
+from lodestar.reference import ReferenceEncoder
+from lodestar.spec import AddedToken, Spec
+from lodestar.spec.common import Metaspace
+from lodestar.spec.models import WordLevel
+from lodestar.spec.pre_tokenizers import WhitespaceSplit
+from lodestar.spec.vocab import Vocab
+from tests.support.bpe_specs import bpe, byte_level, every_pair
+
+MERGES = [("▁", "a"), ("a", "b"), ("é", "é"), ("▁a", "b")]
+SPECS = {
+    "pattern": byte_level(every_pair("abé "), patterns.GPT2),
+    "junctions": Spec(
+        bpe("ab▁é?", MERGES, unk_token="?"),
+        (AddedToken(9, "<s>"),),
+        pre_tokenizer=Metaspace(prepend_scheme="first", split=False),
+    ),
+    "python": byte_level(every_pair("abé "), r"(\w+)\1|\s"),
+}
+
+
+def texts_of(count, seed):
+    rng = random.Random(seed)
+    parts = ["a", "b", " ", " ab", "é", "中", "😀", "<s>", "\n"]
+    return ["".join(rng.choices(parts, k=rng.randrange(60))) for _ in range(count)]
+
+
+@pytest.mark.parametrize("threads", [1, 2, 5])
+@pytest.mark.parametrize("name", SPECS)
+def test_flat_is_each_text_framed_in_order(name, threads):
+    texts, reference = texts_of(50, 0), ReferenceEncoder(SPECS[name])
+    rows = [[7, *reference.ids(text), 8, 9] for text in texts] * 80
+    ids, bounds = native.compile_encoder(SPECS[name]).flat(texts * 80, [7], [8, 9], threads)
+    assert ids.tolist() == list(chain.from_iterable(rows))
+    assert bounds.tolist() == list(accumulate(map(len, rows), initial=0))
+
+
+@pytest.mark.parametrize("name", ["pattern", "junctions"])
+def test_one_long_text_is_shared_among_threads(name):
+    texts = ["a b", "".join(texts_of(300, 1)).replace("<s>", "") * 100, "", "é"]
+    encoder = native.compile_encoder(SPECS[name])
+    ids, _ = encoder.flat(texts, [], [], 3)
+    assert ids.tolist() == [token for text in texts for token in encoder.ids(text)]
+
+
+def test_an_empty_batch():
+    ids, bounds = native.compile_encoder(SPECS["pattern"]).flat([], [1], [2], 2)
+    assert (ids.tolist(), bounds.tolist()) == ([], [0])
+
+
+def test_an_error_on_any_thread_is_raised_and_the_encoder_goes_on():
+    spec = Spec(WordLevel(Vocab({"a": 0}), "absent"), pre_tokenizer=WhitespaceSplit())
+    encoder, texts = native.compile_encoder(spec), ["a " * 20_000] * 8
+    with pytest.raises(ValueError, match="unknown token"):
+        encoder.flat([*texts, "b", *texts], [], [], 4)
+    with pytest.raises(UnicodeEncodeError, match="position 2"):
+        encoder.flat([*texts, "a \ud800"], [], [], 4)
+    assert encoder.flat(texts, [], [], 4)[0].tolist() == [0] * 160_000
+
+
+@pytest.mark.parametrize("widest", ["a", "é", "中", "😀"])
+def test_each_width_of_python_string_is_read(widest):
+    encoder = native.compile_encoder(byte_level())
+    for at in range(40):
+        text = "x" * at + widest + "y" * (40 - at)
+        assert encoder.ids(text) == list(text.encode())

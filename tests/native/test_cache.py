@@ -1,0 +1,32 @@
+import random
+
+import numpy as np
+import pytest
+
+from lodestar import native, patterns
+from tests.support.bpe_specs import assert_like_the_reference, byte_level, every_pair
+
+
+@pytest.mark.parametrize("length", [1, 8, 12, 13, 15, 16, 17, 64, 65, 1024, 1025])
+def test_texts_that_differ_only_at_their_end_are_told_apart(length):
+    words = ["\0" * (length - 1) + last for last in ("", "\0", "\1", "\0\0")]
+    doubled = [("Ā" * size, "Ā" * size) for size in (1, 2, 4, 8)] + [("Ā" * 8, "Ā" * 4)]
+    spec = byte_level([*doubled, *every_pair("\1a")], patterns.GPT2)
+    assert_like_the_reference(spec, "a".join(words * 8))
+
+
+def test_ids_stay_right_while_the_cache_grows_fills_and_starts_again():
+    letters = np.random.default_rng(0).integers(97, 123, (900_000, 6), dtype=np.uint8)
+    letters[:, 0] = 32
+    data = np.concatenate([letters.ravel(), letters[:1000].ravel()])
+    encoder = native.compile_encoder(byte_level([], patterns.GPT2))
+    ids, _ = encoder.flat([data.tobytes().decode()], [], [], 1)
+    assert np.array_equal(ids, data)  # With no merges, a byte's id is the byte.
+
+
+def test_common_and_rare_words_mixed():
+    rng = random.Random(0)
+    words = [" " + "".join(rng.choices("abc", k=rng.randrange(1, 20))) for _ in range(400)]
+    merges = [*every_pair("abc "), ("Ġa", "b"), ("Ġb", "cc"), ("ab", "ab")]
+    text = "".join(rng.choices(words, [1 / rank for rank in range(1, 401)], k=5000))
+    assert_like_the_reference(byte_level(merges, patterns.GPT2), text)

@@ -1,0 +1,53 @@
+"""Small BPE specs for testing the kernel against the reference."""
+
+from hypothesis import strategies as st
+
+from lodestar import native
+from lodestar.reference import ReferenceEncoder
+from lodestar.spec import Spec
+from lodestar.spec.common import ByteLevel, Pattern
+from lodestar.spec.models import BPE
+from lodestar.spec.pre_tokenizers import Sequence, Split
+from lodestar.spec.vocab import Vocab
+from lodestar.unicode.byte_alphabet import ALPHABET, to_alphabet
+
+BYTES_ONLY = ByteLevel(use_regex=False)
+
+
+def bpe(alphabet, merges, extra=(), **options):
+    tokens = dict.fromkeys([*alphabet, *map("".join, merges), *extra])
+    return BPE(Vocab({token: at for at, token in enumerate(tokens)}), tuple(merges), **options)
+
+
+@st.composite
+def merge_lists(draw, texts, max_size=30):
+    """Merges of neighbours in the texts, so that they fire; in a trainer's order, or shuffled."""
+    rows, merges = [list(text) for text in texts if len(text) > 1], []
+    for choice in draw(st.lists(st.integers(0, 10**6), max_size=max_size)):
+        if not (rows := [row for row in rows if len(row) > 1]):
+            break
+        row = rows[choice % len(rows)]
+        at = choice // len(rows) % (len(row) - 1)
+        merges.append((row[at], row[at + 1]))
+        row[at : at + 2] = [row[at] + row[at + 1]]
+    return draw(st.permutations(merges)) if draw(st.booleans()) else merges
+
+
+def byte_level(merges=(), pattern=None, behavior="Isolated", invert=False, **options):
+    split = [Split(Pattern(pattern, True), behavior, invert)] if pattern else []
+    return Spec(bpe(ALPHABET, merges, **options), pre_tokenizer=Sequence((*split, BYTES_ONLY)))
+
+
+def every_pair(characters):
+    """Merges of all pairs of these characters' bytes: where a piece ends then shows in the ids."""
+    symbols = sorted(set(to_alphabet(characters.encode())))
+    return [(left, right) for left in symbols for right in symbols]
+
+
+def assert_like_the_reference(spec, *texts, seed=0, **options):
+    kernel, reference = native.compile_encoder(spec, **options), ReferenceEncoder(spec)
+    for text in texts:
+        expected = reference.tokens(text, seed)
+        assert kernel.ids(text, seed) == expected.ids
+        assert kernel.ids(text, seed) == expected.ids  # now from the caches
+        assert kernel.tokens(text, seed) == expected
