@@ -1,0 +1,44 @@
+# Needs Python 3.11 or later, and for the kernel a C++20 compiler. Everything else is installed here.
+PYTHON ?= python3
+UV := .tools/bin/uv
+BIN := .venv/bin
+PEERS := build/peers
+MODEL ?=
+DATA ?= ../shared
+
+.PHONY: demo test lint install bench parity
+
+demo: $(UV)
+	$(UV) sync --quiet --frozen --inexact --no-dev $(if $(MODEL),--extra oracle)
+	$(BIN)/python examples/demo.py $(if $(MODEL),"$$MODEL")
+
+test: install
+	$(BIN)/python -m pytest -q -n auto --dist loadfile
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+install: $(UV)
+	$(UV) sync --quiet --locked --inexact --all-extras
+
+# The long comparisons with the live oracle, which CI runs only a slice of.
+parity: install
+	$(BIN)/python -m oracle.random_pipelines
+	$(BIN)/python -m oracle.every_scalar
+	$(BIN)/python -m oracle.full_parity
+
+bench: install $(PEERS)/installed
+	$(BIN)/python bench/encode/run.py --data "$(DATA)" --peers-python $(PEERS)/bin/python
+	$(BIN)/python bench/encode/worst_cases.py --data "$(DATA)"
+
+$(PEERS)/installed: bench/peers.txt | $(UV)
+	$(UV) venv --quiet --clear --python $(BIN)/python $(PEERS)
+	$(UV) pip install --quiet --compile-bytecode --python $(PEERS) -r bench/peers.txt
+	touch $@
+
+$(UV):
+	$(PYTHON) -m venv .tools
+	.tools/bin/python -m pip install --quiet 'uv>=0.13,<0.14'

@@ -1,0 +1,74 @@
+"""Times texts that defeat caches and queues, at 1 MB and at 10 MB, beside the oracle at 1 MB."""
+
+import argparse
+import random
+import time
+from pathlib import Path
+
+import tokenizers
+from run import MODELS
+
+import lodestar
+
+MEGABYTE = 10**6
+
+
+def _repeated(unit):
+    return lambda size, _: unit * (size // len(unit.encode()))
+
+
+def _drawn(characters):
+    width = len(characters[0].encode())
+    return lambda size, _: "".join(random.Random(size).choices(characters, k=size // width))
+
+
+CASES = {
+    "one letter": _repeated("a"),
+    "spaces": _repeated(" "),
+    "digits": _drawn("0123456789"),
+    "marks": _drawn([chr(code) for code in range(0x300, 0x340)]),
+    "CJK": _drawn([chr(code) for code in range(0x4E00, 0x5E00)]),
+    "added tokens": lambda size, added: _repeated(added)(size, added),
+}
+
+
+def seconds(work, *arguments):
+    start = time.perf_counter()
+    result = work(*arguments)
+    return time.perf_counter() - start, result
+
+
+def ours(tok, text):
+    """The quickest of three runs, so that neither size alone pays for memory's first use."""
+    runs = [seconds(lambda: tok.encode_flat([text], threads=1)[0]) for _ in range(3)]
+    return min(time for time, _ in runs), runs[0][1]
+
+
+def cell(tok, oracle, make, added):
+    small = make(MEGABYTE, added)
+    small_seconds, ids = ours(tok, small)
+    large_seconds, _ = ours(tok, make(10 * MEGABYTE, added))
+    oracle_seconds, (expected,) = seconds(oracle.encode_batch_fast, [small])
+    if ids.tolist() != expected.ids:
+        raise SystemExit(f"the ids differ from the oracle's on {small[:20]!r}...")
+    return large_seconds / small_seconds, oracle_seconds / small_seconds
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=Path, default="../shared", help="holds checkpoints/")
+    parser.add_argument("--models", nargs="+", default=MODELS)
+    options = parser.parse_args()
+    print("| |", " | ".join(CASES), "|\n| --- |" + " ---: |" * len(CASES))
+    for model in options.models:
+        path = options.data / "checkpoints" / model / "tokenizer.json"
+        tok, oracle = lodestar.load(path), tokenizers.Tokenizer.from_file(str(path))
+        added = next((token.content for token in tok.spec.added), "<|endoftext|>")
+        cells = [cell(tok, oracle, make, added) for make in CASES.values()]
+        print(
+            f"| {model} |", " | ".join(f"{growth:.1f}, {lead:.1f}" for growth, lead in cells), "|"
+        )
+
+
+if __name__ == "__main__":
+    main()
