@@ -5,7 +5,7 @@ import os
 import pickle
 import uuid
 from collections.abc import Callable, Generator, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import Any
 from unittest import mock
 
@@ -16,7 +16,6 @@ _RETRIES = 5
 # The caller holds a batch or a result for each task under way.
 _MOST_TASKS = 32
 _LOCAL_STORE_BYTES = 2**29
-_QUIET = {"logging_level": logging.ERROR, "log_to_driver": False}
 _LOCAL_ENVIRONMENT = {
     "RAY_USAGE_STATS_ENABLED": "0",
     # On any system, this makes Ray take the loopback address instead of looking for a route out.
@@ -40,50 +39,39 @@ def ray_cluster(address: str | None = None, /) -> Iterator[Cluster]:
             raise ValueError("this process is connected to Ray already: leave the address out")
         yield RayCluster(ray)
         return
-    with _private(ray) if address is None else _joined(ray, address):
+    if address in ("", "local"):
+        raise ValueError("to start a local Ray, give no address")
+    with ExitStack() as stack:
+        options = {"address": address} if address else stack.enter_context(_private())
+        stack.callback(ray.shutdown)
+        try:
+            ray.init(**options, logging_level=logging.ERROR, log_to_driver=False)
+        except Exception as error:  # Ray raises plain Exceptions, too.
+            step = f"join Ray at {address}" if address else "start Ray"
+            raise ConnectionError(f"cannot {step}: {error}") from error
         yield RayCluster(ray)
 
 
 @contextmanager
-def _private(ray: Any) -> Iterator[None]:
-    """A Ray that listens on loopback alone and calls no one."""
+def _private() -> Iterator[dict[str, Any]]:
+    """The settings and options of a Ray that listens on loopback alone and calls no one."""
     from ray._private.accelerators import get_all_accelerator_resource_names
 
-    # Stating that there are none skips their detection, which can ask a cloud's metadata service.
-    accelerators = dict.fromkeys(get_all_accelerator_resource_names() - {"GPU"}, 0)
     with (
         mock.patch.dict(os.environ, _LOCAL_ENVIRONMENT),
         mock.patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False),
-        # This server asks that service even with reporting and the dashboard off. It has no switch.
+        # This server asks a cloud's metadata service even with reporting and the dashboard off.
         mock.patch("ray._private.node.Node.start_api_server"),
     ):
-        try:
-            ray.init(
-                "local",
-                num_gpus=0,
-                resources=accelerators,
-                object_store_memory=_LOCAL_STORE_BYTES,
-                include_dashboard=False,
-                _node_ip_address="127.0.0.1",
-                **_QUIET,
-            )
-            yield
-        finally:
-            ray.shutdown()
-
-
-@contextmanager
-def _joined(ray: Any, address: str) -> Iterator[None]:
-    if address in ("", "local"):
-        raise ValueError("to start a local Ray, give no address")
-    try:
-        ray.init(address, **_QUIET)
-    except (ConnectionError, RuntimeError, ValueError) as error:
-        raise ConnectionError(f"cannot join Ray at {address}: {error}") from None
-    try:
-        yield
-    finally:
-        ray.shutdown()
+        yield {
+            "address": "local",
+            "_node_ip_address": "127.0.0.1",
+            "include_dashboard": False,
+            "object_store_memory": _LOCAL_STORE_BYTES,
+            # Stating that there are no accelerators skips their detection, which can ask it too.
+            "num_gpus": 0,
+            "resources": dict.fromkeys(get_all_accelerator_resource_names() - {"GPU"}, 0),
+        }
 
 
 class RayCluster:
@@ -99,7 +87,7 @@ class RayCluster:
         ray = self._ray
         window = min(2 * int(ray.cluster_resources().get("CPU", 0)) + 2, _MOST_TASKS)
         # Inside a list, Ray leaves the job in its store until a worker asks for it.
-        key, stored = uuid.uuid4().hex, [ray.put(pickle.dumps(job))]
+        key, stored = uuid.uuid4().hex, [ray.put(ray.cloudpickle.dumps(job))]
         try:
             yield from in_order(
                 lambda item: self._task.remote(key, stored, item).future(), items, window

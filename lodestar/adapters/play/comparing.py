@@ -4,10 +4,9 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from lodestar.spec import decoders
-from lodestar.spec.common import ByteLevel
 from lodestar.tokenizer import Tokenizer
 from lodestar.tokens import Span
+from lodestar.verifier.describe import is_byte_level
 
 
 @dataclass(slots=True)
@@ -53,8 +52,7 @@ def sides_of(tokenizers: Mapping[str, Tokenizer], text: str, **options: bool) ->
 
 def _tokens(tokenizer: Tokenizer, text: str, options: dict[str, bool]) -> list[Token]:
     encoding = tokenizer.encode(text, **options)
-    steps = decoders.steps(tokenizer.spec.decoder).values()
-    in_bytes = any(isinstance(step, ByteLevel) for step in steps)
+    in_bytes = is_byte_level(tokenizer.spec)
     tokens = []
     for at, (token_id, offsets) in enumerate(zip(encoding.ids, encoding.offsets, strict=True)):
         # The vocabulary's own string, since Unigram writes an unknown token as the text it hides.
