@@ -40,9 +40,9 @@ class Job(NamedTuple):
 
 
 JOBS = {
-    "first": Job("bulk", 16, corpora=tuple(CORPORA)),
-    "threads": Job("bulk", 16, cores=ALL_CORES, corpora=tuple(CORPORA)),
-    "steady": Job("bulk", 16, start=16),
+    "first": Job("bulk", 8, corpora=tuple(CORPORA)),
+    "threads": Job("bulk", 8, cores=ALL_CORES, corpora=tuple(CORPORA)),
+    "steady": Job("bulk", 8, start=16),
     "short": Job("short", 2, length=SHORT_TEXT),
     "decode": Job("decode", 4),
     "offsets": Job("offsets", ORACLE_MEGABYTES),
@@ -68,7 +68,8 @@ class Bench:
         texts = self._inputs.texts(corpus, job.start, megabytes, job.length)
         if job.call == "decode":
             return texts, [self._inputs.ids(model, texts)]
-        return texts, [texts, *([self._inputs.texts(corpus, 0, megabytes)] if job.start else [])]
+        warm_up = job.start if megabytes == job.megabytes else megabytes
+        return texts, [texts, *([self._inputs.texts(corpus, 0, warm_up)] if job.start else [])]
 
     def expected(self, job, model, corpus):
         _, files = self._files(job, model, corpus, job.megabytes)
