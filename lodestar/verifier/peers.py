@@ -86,7 +86,7 @@ class Port:
         if isinstance(command, str):
             self.name, self._command = command, ["/bin/sh", "-c", command]
         else:
-            self._command = list(map(os.fspath, command))
+            self._command = [os.fspath(word) for word in command]
             self.name = shlex.join(self._command)
         if not self.name.strip():
             raise ValueError("the command to compare against is empty")

@@ -34,6 +34,9 @@ class Difference:
         pair = "" if self.pair is None else f" paired with {quoted(self.pair)}"
         manner = "" if self.add_special_tokens else " (without special tokens)"
         found = [f"{quoted(self.text)}{pair}{manner}", f"  stage: {self.stage}"]
+        if len(self.text) <= _AROUND and not visible(self.text).isascii():
+            # Look-alikes and combining marks cannot be told by eye.
+            found[0] += "  " + " ".join(f"U+{ord(char):04X}" for char in self.text)
         for name, value, token in zip(names, (self.ours, self.theirs), self.tokens, strict=True):
             label = f"  {name + ':':<{max(map(len, names)) + 1}}"
             there = "" if token is None else f"; token {self.position} is {quoted(token, 40)}"

@@ -68,7 +68,12 @@ def inferred_stage(tokenizer: Tokenizer, text: str, theirs: list[int]) -> str:
         return "added_tokens"
     if b"".join(whole.split()) == b"".join(their_whole.split()) and spec.pre_tokenizer:
         return "normalizer" if _rewrites(spec, text) else "pre_tokenizer"
-    if _rewrites(spec, text) or (spec.normalizer and not text.isascii()):
+    if _rewrites(spec, text):
+        return "normalizer"
+    rare = [char for char in text if not char.isascii()]
+    if spec.pre_tokenizer and any(c.isspace() or unicodedata.category(c)[0] in "PS" for c in rare):
+        return "pre_tokenizer"
+    if spec.normalizer and rare:
         return "normalizer"
     return "normalizer" if spec.normalizer and whole.strip() == their_whole.strip() else "model"
 

@@ -1,22 +1,23 @@
 """What the caller hands in: a tokenizer with the file that it came from, and texts."""
 
-import codecs
 import hashlib
 import itertools
+import json
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 from lodestar.corpus import documents
 from lodestar.files import PathLike
-from lodestar.loading import Source, load, locate
-from lodestar.loading.checking import naming
+from lodestar.limits import Limits
+from lodestar.loading import Source, locate
+from lodestar.loading.checking import read_strictly
+from lodestar.loading.general import DEFAULT_LIMITS
+from lodestar.readers.faults import raise_unless
 from lodestar.tokenizer import Tokenizer
 
 Corpus = PathLike | Iterable[PathLike]
-
-_LOCATING = ("limits", "revision", "subfolder")
 
 
 @dataclass(frozen=True)
@@ -32,13 +33,22 @@ class Subject:
         """Load a source with the keyword arguments of `lodestar.load`."""
         if isinstance(source, Tokenizer):
             return cls(source)
-        located = locate(source, **{name: loading[name] for name in _LOCATING if name in loading})
-        if isinstance(source, str | os.PathLike) and not _is_json(located.data):
-            # Other formats may be told by their name, or need the files beside them.
-            return cls(load(source, **loading), located.data, located.folder)
-        with naming(located.name):
-            others = {name: loading[name] for name in loading.keys() - {"revision", "subfolder"}}
-            return cls(load(located.data, **others), located.data, located.folder)
+        return cls._load(source, **loading)
+
+    @classmethod
+    def _load(
+        cls,
+        source: Source,
+        *,
+        limits: Limits = DEFAULT_LIMITS,
+        allow: Collection[str] = (),
+        engine: str = "auto",
+        **locating: Any,
+    ) -> "Subject":
+        report = raise_unless(allow)
+        located = locate(source, limits=limits, **locating)
+        spec = read_strictly(located, limits, report)
+        return cls(Tokenizer(spec, engine=engine), located.data, located.folder)
 
     @property
     def sha256(self) -> str:
@@ -47,8 +57,13 @@ class Subject:
 
     @property
     def own_json(self) -> str | None:
-        """The file's text, if it is JSON."""
-        return self.data.decode("utf-8-sig") if self.data and _is_json(self.data) else None
+        """The file's text, if it is a tokenizer.json and not one of the other formats."""
+        try:
+            text = (self.data or b"").decode("utf-8-sig")
+            root = json.loads(text)
+        except ValueError:
+            return None
+        return text if isinstance(root, dict) and isinstance(root.get("model"), dict) else None
 
 
 def own_texts(texts: Iterable[str], corpus: Corpus | None, field: str) -> Iterator[str]:
@@ -56,7 +71,3 @@ def own_texts(texts: Iterable[str], corpus: Corpus | None, field: str) -> Iterat
     given = [texts] if isinstance(texts, str) else texts
     found = itertools.chain(given, documents(corpus, field=field) if corpus else ())
     return itertools.chain(list(itertools.islice(found, 1)), found)
-
-
-def _is_json(data: bytes) -> bool:
-    return data[:4096].removeprefix(codecs.BOM_UTF8).lstrip().startswith(b"{")

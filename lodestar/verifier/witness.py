@@ -57,7 +57,9 @@ class Search:
             first, second = (each.encode_flat(texts, threads=1) for each in self._tokenizers)
         except ValueError:
             return False
-        return all(x.tobytes() == y.tobytes() for x, y in zip(first, second, strict=True))
+        return (
+            first[0].tobytes() == second[0].tobytes() and first[1].tobytes() == second[1].tobytes()
+        )
 
     def _field(self, case: Case, fields: tuple[str, ...]) -> str | None:
         found = differing_field(*(runner.outcome(case, fields) for runner in self._runners))

@@ -214,6 +214,16 @@ def test_frozen_outputs_of_another_tokenizer_fail():
     assert lodestar.verify(GPT2, frozen=frozen_path("roberta")).verdict == "different"
 
 
+def test_the_oracle_is_given_another_format_as_a_tokenizer_json(tmp_path):
+    model = shape("gpt2")["model"]
+    (tmp_path / "vocab.json").write_text(json.dumps(model["vocab"]))
+    merges = "".join(f"{left} {right}\n" for left, right in model["merges"])
+    (tmp_path / "merges.txt").write_text("#version: 0.2\n" + merges, encoding="utf-8")
+    recipe = lodestar.Recipe(pattern=lodestar.patterns.GPT2)
+    report = lodestar.verify(tmp_path / "vocab.json", probes=0, recipe=recipe)
+    assert (report.verdict, report.notes) == ("equal", ())
+
+
 @needs_shared
 def test_auto_tokenizer_treats_a_leading_space_otherwise_on_phi_3():
     report = lodestar.verify(SHARED / "checkpoints" / "phi-3", auto=True, probes=0)
