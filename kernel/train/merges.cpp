@@ -10,7 +10,7 @@ namespace lodestar::train {
 namespace {
 
 constexpr size_t kAhead = 12;
-constexpr size_t kPairsPerMerge = 3;  // candidates kept for each merge still to be made
+constexpr size_t kPairsPerMerge = 2;  // candidates kept for each merge still to be made
 
 // What outlives an epoch.
 struct Job {

@@ -26,6 +26,7 @@ PairQueue::PairQueue(std::vector<Pair> pairs, u64 floor, std::vector<u64> symbol
         total_ += count;
         assumed_.push_back(a_little_below(count));
     }
+    if (!by_likelihood()) gate_ = ~u64{0};
     refill(std::move(pairs));
 }
 
@@ -74,11 +75,12 @@ double PairQueue::bound(const Pair& pair) const {
 
 void PairQueue::push(u32 index) {
     Pair& pair = pairs_[index];
+    if (pair.count < gate_) return;
     heap_.push_back({pair.queued = bound(pair), pair.key, index});
     std::push_heap(heap_.begin(), heap_.end());
 }
 
-std::optional<Pair> PairQueue::take() {
+u32 PairQueue::best_in_heap() {
     Item best = {0, 0, kNone};
     passed_.clear();
     while (!heap_.empty() && best < heap_.front()) {
@@ -86,7 +88,7 @@ std::optional<Pair> PairQueue::take() {
         Item item = heap_.back();
         heap_.pop_back();
         Pair& pair = pairs_[item.index];
-        if (pair.count < floor_ || pair.queued != item.score) continue;
+        if (pair.count < std::max(floor_, gate_) || pair.queued != item.score) continue;
         pair.queued = -1;
         passed_.push_back(item.index);
         item.score = score(pair, counts_);
@@ -94,9 +96,23 @@ std::optional<Pair> PairQueue::take() {
     }
     for (u32 index : passed_)
         if (index != best.index) push(index);
-    if (best.index == kNone) return std::nullopt;
-    Pair taken = pairs_[best.index];
-    pairs_[best.index].count = 0;
+    return best.index;
+}
+
+void PairQueue::lower_gate() {
+    u64 most = 0;
+    for (const Pair& pair : pairs_) most = std::max(most, pair.count);
+    gate_ = std::min(most, gate_) / 3 * 2;
+    for (u32 index = 0; index < pairs_.size(); ++index)
+        if (pairs_[index].count >= floor_) push(index);
+}
+
+std::optional<Pair> PairQueue::take() {
+    u32 best;
+    while ((best = best_in_heap()) == kNone && gate_ > floor_) lower_gate();
+    if (best == kNone) return std::nullopt;
+    Pair taken = pairs_[best];
+    pairs_[best].count = 0;
     return taken;
 }
 

@@ -52,6 +52,8 @@ private:
     double score(const Pair& pair, const std::vector<u64>& counts) const;
     double bound(const Pair& pair) const;
     void push(u32 index);
+    u32 best_in_heap();
+    void lower_gate();
     void refill(std::vector<Pair> pairs);
 
     std::vector<Pair> pairs_;
@@ -59,6 +61,8 @@ private:
     std::vector<Item> heap_;
     std::vector<u32> passed_;
     u64 floor_;
+    // Rarer pairs wait outside the heap, which stays small, until it has none above this count.
+    u64 gate_ = 0;
 
     // A gain rises as its symbols get rarer, so bounds assume counts a little lower than the true
     // ones, and a symbol's pairs are queued anew only when its count falls below that.

@@ -75,38 +75,22 @@ void WordSet::clear() {
 }
 
 void WordTable::gather(const Cutting& cutting, std::span<const std::string_view> documents,
-                       WordSet& chunks) {
-    // Each chunk waits its turn in a ring while its slot is fetched.
-    auto add_all = [&](size_t count, auto chunk_at) {
-        u64 hashes[kAhead];
-        for (size_t at = 0; at < count + kAhead; ++at) {
-            u64& hash = hashes[at % kAhead];
-            if (at >= kAhead) chunks.add(chunk_at(at - kAhead), hash, 1);
-            if (at < count) chunks.expect(hash = hash_bytes(chunk_at(at)));
+                       Gatherer& chunks) {
+    cutting.first->cut(documents, [&](std::span<const std::string_view> pieces) {
+        for (std::string_view piece : pieces) {
+            if (!cutting.cutter) {
+                chunks.add(piece);
+                continue;
+            }
+            cutting.cutter->for_each_run(piece, [&](const u32* cuts, size_t count) {
+                chunks.add_chunks(piece.data(), cuts, count);
+            });
         }
         if (chunks.memory_bytes() > kGathererBytes) flush(cutting, chunks);
-    };
-    cutting.first->cut(documents, [&](std::span<const std::string_view> pieces) {
-        if (!cutting.cutter) return add_all(pieces.size(), [&](size_t at) { return pieces[at]; });
-        for (std::string_view piece : pieces)
-            cutting.cutter->for_each_run(piece, [&](const u32* cuts, size_t count) {
-                // A lone space stays with the next chunk, which halves the chunks of spaced text.
-                u32 bounds[Cutter::kWindow + 2];
-                size_t kept = 0;
-                bounds[0] = cuts[0];
-                for (size_t at = 1; at <= count; ++at) {
-                    bool is_space = (cuts[at] - cuts[at - 1] == 1) & (piece[cuts[at - 1]] == ' ');
-                    bounds[kept + 1] = cuts[at];
-                    kept += !is_space | (at == count);
-                }
-                add_all(kept, [&](size_t at) {
-                    return std::string_view(piece.data() + bounds[at], bounds[at + 1] - bounds[at]);
-                });
-            });
     });
 }
 
-void WordTable::flush(const Cutting& cutting, WordSet& chunks) {
+void WordTable::flush(const Cutting& cutting, Gatherer& chunks) {
     struct Entry {
         size_t start, size;
         u64 hash, count;
@@ -122,7 +106,7 @@ void WordTable::flush(const Cutting& cutting, WordSet& chunks) {
             words += word;
         }
     };
-    chunks.each([&](std::string_view chunk, u64 count) {
+    chunks.drain([&](std::string_view chunk, u64 count) {
         weight = count;
         cutting.cutter ? cutting.rest->cut({&chunk, 1}, take) : take({&chunk, 1});
     });
@@ -135,7 +119,6 @@ void WordTable::flush(const Cutting& cutting, WordSet& chunks) {
             shards_[shard].add({words.data() + start, size}, hash, count);
         }
     }
-    chunks.clear();
 }
 
 void WordTable::count(const Cutting& cutting, std::span<const std::string_view> documents,
@@ -151,7 +134,7 @@ void WordTable::count(const Cutting& cutting, std::span<const std::string_view> 
     gatherers_.resize(std::max({gatherers_.size(), std::min(threads, tasks), size_t{1}}));
     in_parallel(tasks, threads, pulse, [&](size_t task, size_t worker) {
         gather(cutting, documents.subspan(bounds[task], bounds[task + 1] - bounds[task]),
-               gatherers_[worker].chunks);
+               gatherers_[worker]);
     });
 }
 
@@ -169,7 +152,7 @@ void WordTable::count_lines(const Cutting& cutting, std::string_view lines, size
 void WordTable::settle(const Cutting& cutting, size_t threads) {
     in_parallel(
         gatherers_.size(), threads, [] {},
-        [&](size_t at, size_t) { flush(cutting, gatherers_[at].chunks); });
+        [&](size_t at, size_t) { flush(cutting, gatherers_[at]); });
     gatherers_.clear();
 }
 

@@ -10,7 +10,7 @@
 #include <string_view>
 
 #include "cutter.hpp"
-#include "train/support.hpp"
+#include "train/gatherer.hpp"
 #include "word_source.hpp"
 
 namespace lodestar::train {
@@ -31,37 +31,6 @@ void each_form(std::string_view word, bool raw, Visit visit) {
         visit(unit << 2 | place | (at == word.size() ? kEnds : 0));
     }
 }
-
-// Words stored end to end as records (count, length, bytes), behind an open-addressed index.
-class WordSet {
-public:
-    static constexpr size_t kHeader = 12;
-
-    void add(std::string_view word, u64 hash, u64 count);
-    void expect(u64 hash) const { prefetch(&slots_[hash & (slots_.size() - 1)]); }
-    void clear();
-    size_t size() const { return size_; }
-    size_t memory_bytes() const { return records_.size() + slots_.size() * sizeof(u64); }
-
-    template <class Visit>
-    void each(Visit visit) const {
-        for (size_t at = 0; at < records_.size();) {
-            std::string_view word = word_at(at);
-            visit(word, load<u64>(&records_[at]));
-            at += kHeader + word.size();
-        }
-    }
-
-private:
-    std::string_view word_at(size_t at) const {
-        return {records_.data() + at + kHeader, load<u32>(&records_[at + 8])};
-    }
-    void grow();
-
-    Block<char> records_;
-    std::vector<u64> slots_ = std::vector<u64>(16);  // record offset + 1, then low bits of the hash
-    size_t size_ = 0;
-};
 
 // How documents become words. With a cutter, what `first` gives is cut into chunks at safe places,
 // and `rest` runs once for each distinct chunk rather than for each occurrence.
@@ -106,13 +75,9 @@ public:
     }
 
 private:
-    struct alignas(64) Gatherer {
-        WordSet chunks;
-    };
-
     void gather(const Cutting& cutting, std::span<const std::string_view> documents,
-                WordSet& chunks);
-    void flush(const Cutting& cutting, WordSet& chunks);
+                Gatherer& chunks);
+    void flush(const Cutting& cutting, Gatherer& chunks);
 
     std::array<WordSet, kShards> shards_;
     std::array<std::mutex, kShards> locks_;

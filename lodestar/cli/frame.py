@@ -1,7 +1,9 @@
 """What all commands share: the application, UTF-8 streams, exit codes and one-line errors."""
 
+import atexit
 import contextlib
 import dataclasses
+import gc
 import importlib
 import inspect
 import io
@@ -28,6 +30,9 @@ def run(commands: Sequence[str]) -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace", newline="\n")
+    # Vocabularies are many small objects in no cycle: searching them, at exit too, is time lost.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     warnings.showwarning = lambda message, *_, **__: note(f"lodestar: warning: {message}")
     with _plain_failures():
         build(commands, sys.argv[1:])(with_ray_value(sys.argv[1:]), prog_name="lodestar")
