@@ -7,6 +7,7 @@ from itertools import chain
 
 from lodestar.reference import words
 from lodestar.reference.model import BYTE_TOKENS
+from lodestar.rules import violations
 from lodestar.rules.model import missing_bytes
 from lodestar.spec import Spec
 from lodestar.spec.models import BPE, Model, Unigram, WordLevel, WordPiece
@@ -126,7 +127,7 @@ def _coverage(spec: Spec) -> Iterator[str]:
         for token in model.vocab
         if len(token) == 1 or len(token.removeprefix(prefix).removesuffix(suffix)) == 1
     ]
-    if getattr(model, "byte_fallback", False) and not (prefix or suffix or is_byte_level(spec)):
+    if _bytes_can_stand_in(spec) and not (prefix or suffix):
         # Bytes can stand for a character, but not for the one that a decoder turns into a space.
         marks = "".join(words(spec.normalizer, spec.pre_tokenizer, " a b"))
         absent = set(missing_bytes(model.vocab))
@@ -136,3 +137,10 @@ def _coverage(spec: Spec) -> Iterator[str]:
     if isinstance(model, Unigram | WordPiece):
         alphabet = {token.removeprefix(prefix) or token for token in singles}
         yield from (t for t in model.vocab if not alphabet.issuperset(t.removeprefix(prefix)))
+
+
+def _bytes_can_stand_in(spec: Spec) -> bool:
+    """Whether a character with no token would be spelled in bytes, and decoded from them."""
+    if not getattr(spec.model, "byte_fallback", False) or is_byte_level(spec):
+        return False
+    return all(refusal.rule != "byte-fallback-decoder" for refusal in violations(spec))

@@ -13,7 +13,7 @@ from lodestar import patterns
 from lodestar.editing import changes, read_id_map
 from lodestar.editing.numbering import renumbered
 from tests.support import audited as a
-from tests.support.letters import byte_level_file, oracle, template
+from tests.support.letters import LLAMA_DECODER, byte_level_file, llama_file, oracle, template
 
 FIXTURES = Path(__file__).parents[2] / "oracle" / "tokenizers"
 SHAPES = ["bert", "clip", "gpt2", "llama2", "llama3", "mistral", "roberta", "t5", "word-level"]
@@ -292,3 +292,12 @@ def test_the_command_writes_one_file_with_its_map_beside_it(tmp_path):
     assert (tmp_path / "small.json").read_bytes() == (
         tmp_path / "clean/tokenizer.json"
     ).read_bytes()
+
+
+@pytest.mark.parametrize("decoder", [LLAMA_DECODER, {"type": "Fuse"}])
+def test_a_character_falls_back_to_bytes_only_where_they_decode(tmp_path, decoder):
+    file = a.with_tokens(llama_file(decoder=decoder), more=["é"])
+    source, out = a.write_folder(tmp_path / "in", file), tmp_path / "out"
+    lodestar.edit(source, out, prune_to=["c"], allow=["byte-fallback-decoder"])
+    assert (written(out).token_to_id("é") is None) == (decoder == LLAMA_DECODER)
+    assert round_trip(written(out), "é a") == round_trip(oracle(file), "é a")

@@ -10,6 +10,7 @@ from lodestar.limits import Limits
 from lodestar.pattern import parse, to_dfa, translate_tiktoken
 from lodestar.spec import Spec, normalizers, pre_tokenizers
 from lodestar.spec.common import ByteLevel, Metaspace, Pattern, PrependScheme, Replace
+from lodestar.spec.models import BPE
 from lodestar.spec.pre_tokenizers import Split
 from lodestar.verifier.audit.findings import Fault, Unusable, summed
 from lodestar.verifier.audit.folder import MODEL_CONFIG, TEKKEN, TOKENIZER_CONFIG
@@ -104,12 +105,19 @@ def _lowers(spec: Spec) -> bool:
 
 def _escaping_parts(subject: Subject, name: str) -> dict[str, Any]:
     """What transformers builds for a class of SentencePiece descent."""
+    model = subject.plain.model
+    if isinstance(model, BPE):
+        unknown = subject.folder.named("unk").value or "<unk>"
+        has_unknown = name != "LlamaTokenizer" and unknown in model.vocab
+        unk_token = unknown if has_unknown else None
+        model = BPE(model.vocab, model.merges, None, unk_token, fuse_unk=True, byte_fallback=True)
     if name == "GemmaTokenizer":
-        return {"normalizer": Replace(Pattern(" ", False), "▁"), "pre_tokenizer": None}
+        escape = Replace(Pattern(" ", False), "▁")
+        return {"normalizer": escape, "pre_tokenizer": None, "model": model}
     scheme: PrependScheme = "always" if _flag(subject, "legacy", default=False) else "first"
     if not _flag(subject, "add_prefix_space", default=True):
         scheme = "never"
-    return {"normalizer": None, "pre_tokenizer": Metaspace("▁", scheme, split=False)}
+    return {"normalizer": None, "pre_tokenizer": Metaspace("▁", scheme, False), "model": model}
 
 
 def _byte_splitter(pattern: str, add_prefix_space: bool = False) -> pre_tokenizers.PreTokenizer:

@@ -14,6 +14,7 @@ import lodestar
 from lodestar.loading import hub
 from tests.support import audited as a
 from tests.support.letters import byte_level_file
+from tests.support.pipelines import pipelines
 
 BYTES = byte_level_file()
 STOPS = {"eos_token_id": 1}
@@ -152,6 +153,17 @@ def test_a_template_has_what_transformers_gives_it(tmp_path):
     settings = {"chat_template": template, "eos_token": "<|end|>"}
     found = rules(a.write_folder(tmp_path, a.chat_file(), tokenizer_config=settings, config=STOPS))
     assert found["eos-not-turn-end"].witness["token"] == "<|end|>"
+
+
+@settings(max_examples=25)
+@given(pipelines)
+def test_whatever_load_refuses_is_an_error_finding(pipeline):
+    data = json.dumps(pipeline.document).encode()
+    errors = {finding.rule for finding in lodestar.check(data).errors}
+    try:
+        lodestar.load(data)
+    except lodestar.Refusal as refusal:
+        assert refusal.rule in errors
 
 
 def test_only_tokenizer_json_brings_its_folder(tmp_path):
