@@ -23,54 +23,56 @@ public:
     const DocumentCounts& counts() const { return counts_; }
 
     std::vector<Pair> shortlist(size_t count);
+    // These three take a pair of the last shortlist.
     void bar(Pair pair) { pairs_[index_of(pair)].barred = true; }
     Nats change(Pair pair) { return counts_.change(tally_of(index_of(pair))); }
     void merge(Pair pair);
 
 private:
-    // A token is written at its first position and, with this flag, at its last. All others have
-    // the flag too.
+    // The text has a slot for each character. A token's first slot holds the index of the pair that
+    // it forms with the next token; its other slots have kTail, and the last its length too.
     static constexpr u32 kTail = 1u << 31;
-    static constexpr u32 kBetween = kNone;  // before and after each document
+    // The index at a document's last token, and in the slot that parts two documents.
+    static constexpr u32 kNoPair = 0;
     static constexpr u32 kBlockBits = 6;
 
-    // The pair that a merge breaks beside it, and the one that it makes there.
-    struct Neighbour {
-        u32 product = kNone, broken, made;
-    };
+    enum Side { kBefore, kAfter };
 
     std::vector<u32> read(const WordSource& source, std::span<const string_view> documents,
                           const Pulse& pulse);
     void count_documents(bool pooled, const Pulse& pulse);
     void index_pairs(const Pulse& pulse);
+    void index_documents();
     u32 document_at(u32 position) const;
 
-    u32 index_of(Pair pair);
-    u32 find_or_add(u32 left, u32 right);
-    void make_room(size_t first_pair);
+    u32 index_of(Pair pair) const;
+    u32 add_pair(u32 left, u32 right);
+    void make_room();
     void list(u32 pair, u32 position);
     template <class Visit>
     void for_each_occurrence(u32 pair, Visit visit);
     Tally& tally_of(u32 pair);
     void drop_old_tallies();
-    void list_new_pairs(size_t first_pair, u32 merged_left);
-    void replace(Neighbour& neighbour, Pair broken, Pair made, u32 position);
+    u32 succeed(u32 broken, Side side, u32 position);
 
     u32 max_length_;
-    Block<u32> text_;
+    Buffer<u32> text_;
     std::vector<u32> starts_, document_by_block_;
     std::vector<u32> alphabet_, lengths_;
     DocumentCounts counts_;
-    std::vector<MdlPair> pairs_;
-    PairMap<u32> indices_;  // one more than the index
-    Block<u32> positions_;
+    Buffer<MdlPair> pairs_;
+    Buffer<u32> positions_;
     Shortlist shortlist_{pairs_, counts_};
+    std::vector<u32> offered_;
     std::list<Tally> tallies_;
 
     // The working memory of one merge.
-    std::vector<Neighbour> before_, after_;
-    std::vector<u32> touched_;
-    std::vector<Pair> made_;  // a pair's index, and a position
+    struct Place {
+        u32 pair, position;
+    };
+    u32 first_new_ = 0;
+    Buffer<u32> touched_;
+    Buffer<Place> made_;
 };
 
 }  // namespace lodestar::train

@@ -16,7 +16,7 @@ struct Tally {
         u32 left_cell, right_cell;
     };
 
-    u32 left, right;
+    u32 pair, left, right;
     std::vector<Share> shares;
     u64 total = 0;
     u32 layout = 0;  // of the two columns, when the cells were found

@@ -17,17 +17,18 @@ struct MdlPair {
     static constexpr Nats kUnqueued = std::numeric_limits<Nats>::min();
 
     u32 left, right;
-    u32 count = 0;            // overlaps included
-    u32 listed = 0;           // how many positions it has in the index, stale ones included
-    size_t first_listed = 0;  // where they begin
-    Nats bound = kUnqueued;   // its key in the heap
+    u32 count = 0;      // overlaps included
+    u32 listed = 0;     // how many positions it has in the index, stale ones included
+    u32 heirs[2] = {};  // what it last became, when its right token was merged, and when its left
     Tally* tally = nullptr;   // while it is on the shortlist, or lately was
+    size_t first_listed = 0;  // where its positions begin
+    Nats bound = kUnqueued;   // its key in the heap
     bool barred = false, awake = false;
 };
 
 class Shortlist {
 public:
-    Shortlist(std::vector<MdlPair>& pairs, const DocumentCounts& counts)
+    Shortlist(Buffer<MdlPair>& pairs, const DocumentCounts& counts)
         : pairs_(pairs), counts_(counts) {}
 
     // Call for each token that is new or has lost uses, then for each pair whose count changed.
@@ -48,7 +49,7 @@ private:
     void wake_more();
 
     const LogFactorial& log_ = log_factorials();
-    std::vector<MdlPair>& pairs_;
+    Buffer<MdlPair>& pairs_;
     const DocumentCounts& counts_;
     std::priority_queue<std::pair<Nats, u32>> heap_;
     std::vector<u64> floors_;                 // by token: no more than its uses

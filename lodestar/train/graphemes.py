@@ -24,7 +24,13 @@ from lodestar.train.options import Options, choice, count, size
 from lodestar.train.reading import reading_options
 from lodestar.train.run import Run, check_room, warn
 from lodestar.train.sinhala import REASONS, Dropped, clean_line
-from lodestar.train.syllable_layout import BLOCKS, code_points, standard_cutting, standard_decoder
+from lodestar.train.syllable_layout import (
+    BLOCKS,
+    LITERAL_MARK,
+    code_points,
+    standard_cutting,
+    standard_decoder,
+)
 from lodestar.unicode.syllables import UNICODE_VERSION, syllables
 
 Words = list[tuple[list[str], int]]
@@ -81,6 +87,8 @@ def grapheme(
         banned=frozenset((*specials, *(READ_AS_BYTES if byte_fallback else ()))),
     )
     wanted = code_points(script) + _guaranteed(guaranteed_tokens, blank)
+    if not akuru:
+        wanted.append(LITERAL_MARK)  # the decoder must find it in one token
     run = Run("grapheme", options)
     if clean:
         run = _FilteredRun(options, count(min_length, "min_length"), blank, on_drop)
@@ -141,8 +149,12 @@ def _guaranteed(tokens: Iterable[str], model: GraphemeBPE) -> list[str]:
 
 def _atoms(model: GraphemeBPE, word: str, akuru: bool) -> list[str]:
     """The symbols that a word starts as. Only for akuru does the opening mark stand alone."""
-    plain = not akuru and model.splitting == "grapheme"
-    found = syllables(word, model.joins) if plain else atoms(model, word)
+    if akuru:
+        found = atoms(model, word)
+    elif model.splitting == "grapheme":
+        found = syllables(word, model.joins)
+    else:
+        found = re.findall(f"(?s){LITERAL_MARK}|.", word)
     if len(word) <= LONGEST_SYLLABLE:
         return found
     return [part for atom in found for part in (atom if len(atom) > LONGEST_SYLLABLE else [atom])]

@@ -12,7 +12,7 @@ BLOCKS = {"sinhala": 0x0D80, "tamil": 0x0B80, "devanagari": 0x0900, "malayalam":
 
 _NFC = normalizers.NormalForm("NFC")
 # The text's own Ġ is written decomposed, as NFC never leaves it, and so is not read as a space.
-_LITERAL_MARK = "G\u0307"
+LITERAL_MARK = "G\u0307"
 # akuru's words, except that marks stay with a digit or a space, and each flag is a word.
 _MARKS = r"[\p{M}\x{200C}\x{200D}]*"
 _FLAG = r"\x{1F1E6}-\x{1F1FF}"
@@ -26,7 +26,7 @@ def standard_cutting(splitting: Splitting, nfc: bool, chillus: bool) -> Cutting:
     """With `chillus`, Malayalam's old spelling of a chillu becomes its own code point."""
     steps: list[normalizers.Normalizer] = [_NFC] * nfc
     if nfc:
-        steps.append(Replace(Pattern(SPACE_MARK, False), _LITERAL_MARK))
+        steps.append(Replace(Pattern(SPACE_MARK, False), LITERAL_MARK))
     if chillus:
         steps += [Replace(Pattern(old + "\u0d4d\u200d", False), _CHILLUS[old]) for old in _CHILLUS]
     return Cutting(
@@ -38,7 +38,7 @@ def standard_cutting(splitting: Splitting, nfc: bool, chillus: bool) -> Cutting:
 def standard_decoder(nfc: bool, byte_fallback: bool) -> decoders.Decoder:
     steps: list[decoders.Step] = [UNMARK]
     if nfc:
-        steps.append(Replace(Pattern(_LITERAL_MARK, False), SPACE_MARK))
+        steps.append(Replace(Pattern(LITERAL_MARK, False), SPACE_MARK))
     if byte_fallback:
         steps.append(decoders.ByteFallback())
     return decoders.Sequence((*steps, decoders.Fuse()))
