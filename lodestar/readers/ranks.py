@@ -1,4 +1,4 @@
-"""Reads tiktoken's rank files: a line `base64(bytes) rank` for each token, the rank being its id."""
+"""Reads tiktoken's rank files: a line `base64(bytes) rank` for each token. A rank is an id."""
 
 from collections.abc import Iterable
 from dataclasses import replace

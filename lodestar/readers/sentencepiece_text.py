@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
+from itertools import pairwise
 
 from lodestar.spec import decoders, normalizers
 from lodestar.spec.common import Pattern, Replace
@@ -13,7 +14,8 @@ MARK = "▁"
 
 # Unassigned, left alone by the tables, and a grapheme cluster of its own.
 _BARRIER = "\ufff0"
-_JOINING = r"[\n\p{M}\p{Cf}\p{Sk}\x{E33}\x{EB3}\x{FF9E}\x{FF9F}\x{1161}-\x{11C2}\x{3131}-\x{3163}\x{FFA1}-\x{FFDC}]"
+# What extends a cluster or continues a key: marks, their kin, and jamo in all their forms.
+_JOINING = r"[\n\p{M}\p{Cf}\p{Sk}\x{E33}\x{EB3}\x{1161}-\x{11C2}\x{3131}-\x{3163}\x{FF9E}-\x{FFDC}]"
 _JAMO = (r"\x{1100}-\x{1112}", r"\x{1161}-\x{1175}", r"\x{11A8}-\x{11C2}")
 # Replacements that only a table made from NFKC has.
 _COMPOSED = ("\u1ebf\0".encode(), "\uac01\0".encode())
@@ -73,7 +75,7 @@ def _barriers_within_keys() -> str:
     following: dict[str, set[str]] = defaultdict(set)
     for base, *marks in map(decomposed.__getitem__, compositions().values()):
         bases.add(base)
-        for mark, later in zip(marks, marks[1:], strict=False):
+        for mark, later in pairwise(marks):
             following[mark].add(later)
     leading, vowel, trailing = _JAMO
     barrier = escaped(_BARRIER)

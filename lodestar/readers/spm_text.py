@@ -17,7 +17,7 @@ _SHAPE = "base64 score type"
 
 
 def read_spm_text(data: bytes, recipe: Recipe | None, limits: Limits) -> Spec:
-    """A Unigram tokenizer. Pieces of type 4 are special, unless the recipe says otherwise."""
+    """A Unigram tokenizer, in which the pieces of type 4 are special."""
     entries = [_entry(*record) for record in piece_list.records(data, limits, _SHAPE)]
     pieces = tuple(piece for piece, _, _ in entries)
     recipe = piece_list.required(recipe, len(pieces), "metaspace")

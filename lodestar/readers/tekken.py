@@ -1,4 +1,4 @@
-"""Reads Mistral's tekken.json: ranked bytes and a pattern for tiktoken, after the special tokens."""
+"""Reads Mistral's tekken.json: special tokens, then ranked bytes, and a pattern for tiktoken."""
 
 import binascii
 from typing import Any, TypeVar

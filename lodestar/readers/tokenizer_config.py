@@ -16,7 +16,7 @@ _FLAGS = ("single_word", "lstrip", "rstrip", "normalized", "special")
 
 
 def stated_recipe(data: bytes, limits: Limits) -> Recipe | None:
-    """The splitting of the class that the file names, with its added tokens; None if it is silent."""
+    """The splitting of the class that the file names, if it names one, and its added tokens."""
     config, _ = parse_json(data, limits)
     if not isinstance(config, dict):
         raise wrong_type(config, "object")

@@ -1,4 +1,4 @@
-"""Reads vocab.json with merges.txt as a whole tokenizer: GPT-2's, unless a recipe says otherwise."""
+"""Reads vocab.json with merges.txt as a tokenizer: GPT-2's, unless a recipe says otherwise."""
 
 from dataclasses import replace
 

@@ -52,7 +52,7 @@ def json_text(spec: Spec, pretty: bool) -> str:
 
 
 def save(spec: Spec, path: PathLike, pretty: bool = True, *, overwrite: bool) -> list[Path]:
-    """Write tokenizer.json, or a piece list and its recipe: both whole before either is in place."""
+    """Write tokenizer.json, or a piece list and its recipe: both whole, or neither."""
     files = outputs(path, overwrite=overwrite)
     written = contents(spec, path, pretty)
     with ExitStack() as stack:

@@ -1,0 +1,105 @@
+"""Rank files and tekken.json, against tiktoken."""
+
+import gzip
+import itertools
+import json
+import random
+from base64 import b64decode, b64encode
+
+import pytest
+
+import lodestar
+from lodestar import Recipe, patterns
+from tests.support import formats
+from tests.support.formats import TEXTS, ids_of, refusal, tiktoken_ids
+from tests.support.shared import SHARED, corpus, needs_shared
+
+BYTES = [bytes([byte]) for byte in range(256)]
+POSSESSIVE = (
+    r"'(?i:[sdmt]|ll|ve|re)|[^\r\n\p{L}\p{N}]?+\p{L}++|\p{N}{1,3}+| ?[^\s\p{L}\p{N}]++[\r\n]*+"
+    r"|\s++$|\s*[\r\n]|\s+(?!\S)|\s"
+)
+
+
+def rank_file(tokens):
+    return b"".join(b"%s %d\n" % (b64encode(token), rank) for rank, token in enumerate(tokens))
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_any_order_of_ranks(seed):
+    draws = random.Random(seed)
+    words = [bytes(word) for n in range(2, 6) for word in itertools.product(b"ab", repeat=n)]
+    data = rank_file([*BYTES, *draws.sample(words, 30)])
+    texts = ["".join(draws.choices("ab", k=draws.randint(1, 20))) for _ in range(200)]
+    ours = lodestar.load(data, recipe=Recipe("gpt2"))
+    assert ids_of(ours, texts) == tiktoken_ids(data, patterns.GPT2, {}, texts)
+
+
+@pytest.mark.parametrize("pattern", [POSSESSIVE, r"\w+", r"\s*\S+", r"[\s\S]"])
+def test_patterns_are_tiktokens(pattern):
+    data, special = rank_file([*BYTES, b"12", b"1234", b"  "]), {"<s>": 259, "</s>": 300}
+    ours, texts = lodestar.load(data, recipe=Recipe(pattern, special)), [*formats.MIXED, "1234"]
+    assert ids_of(ours, texts) == tiktoken_ids(data, pattern, special, texts)
+    formats.assert_oracle_agrees(ours, texts)
+
+
+def test_bad_rank_files_are_refused(tmp_path):
+    data, recipe = rank_file([*BYTES, b"ab"]), Recipe("gpt2")
+    for line in b"YWI= 257", b"!! 257", b"YWJj", b"YWJj -1", b"YWJj " + b"9" * 5000:
+        assert "line 258" in refusal(data + line, recipe=recipe).reason
+    assert refusal(data + b"YWJj 7", recipe=recipe).rule == "duplicate-id"
+    assert refusal(data, recipe=Recipe("gpt2", {"<s>": 7})).rule == "duplicate-id"
+    assert "0x64" in refusal(rank_file(BYTES[:100]), recipe=recipe).reason
+    assert refusal(data, recipe=Recipe("lama3")).rule == "unknown-option"
+    assert refusal(data, recipe=Recipe("(a")).rule == "pattern-invalid"
+    assert refusal(data + rank_file([b"a" * 20_000]), recipe=recipe).rule == "token-too-long"
+    formats.assert_damage_is_refused(data, tmp_path / "a.tiktoken", recipe=recipe)
+
+
+def tekken(**config):
+    entries = [
+        {"rank": rank, "token_bytes": b64encode(token).decode(), "token_str": None}
+        for rank, token in enumerate([*BYTES, b"ab", b"abc"])
+    ]
+    sizes = {"default_vocab_size": 287, "default_num_special_tokens": 30}
+    return {"config": {"pattern": POSSESSIVE, "version": "v3"} | sizes | config, "vocab": entries}
+
+
+def test_tekken(tmp_path):
+    data = json.dumps(tekken()).encode()
+    ours = lodestar.load(gzip.compress(data))
+    assert ours.encode("<s>abc<SPECIAL_29>").ids == [1, 30 + 256, 30 + ord("c"), 29]
+    named = tekken(version="v13") | {"special_tokens": [{"rank": 0, "token_str": "<x>"}]}
+    assert lodestar.load(json.dumps(named).encode()).encode("<x>").ids == [0]
+    assert refusal(json.dumps(tekken(version="v13")).encode()).where == "/special_tokens"
+    assert refusal(json.dumps(tekken(default_vocab_size=999)).encode()).rule == "list-malformed"
+    assert refusal(json.dumps(tekken(default_vocab_size=2**40)).encode()).rule == "too-many-tokens"
+    formats.assert_damage_is_refused(data, tmp_path / "tekken.json")
+
+
+@needs_shared
+@pytest.mark.parametrize(
+    ("file", "name", "pattern", "special"),
+    [
+        ("formats/cl100k_base.tiktoken", "cl100k", POSSESSIVE, {"<|endoftext|>": 100_257}),
+        ("checkpoints/llama-3/tokenizer.model", "llama3", patterns.LLAMA3, {"<s>": 128_000}),
+    ],
+    ids=["cl100k", "llama-3"],
+)
+def test_real_rank_files(file, name, pattern, special):
+    texts = [*TEXTS, corpus("cjk", 20_000), corpus("english", 50_000)]
+    ours = lodestar.load(SHARED / file, recipe=Recipe(name, special))
+    assert ids_of(ours, texts) == tiktoken_ids(
+        (SHARED / file).read_bytes(), pattern, special, texts
+    )
+
+
+@needs_shared
+def test_real_tekken():
+    path = SHARED / "formats/tekken_240718.json.gz"
+    document = json.loads(gzip.decompress(path.read_bytes()))
+    data = rank_file(b64decode(entry["token_bytes"]) for entry in document["vocab"][:130_072])
+    texts = [*TEXTS, corpus("hindi", 20_000)]
+    expected = tiktoken_ids(data, document["config"]["pattern"], {}, texts)
+    found = ids_of(lodestar.load(path), texts, special_as_text=True)
+    assert found == [[rank + 1000 for rank in ids] for ids in expected]

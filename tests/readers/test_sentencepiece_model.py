@@ -1,0 +1,118 @@
+"""SentencePiece models, against sentencepiece."""
+
+import itertools
+
+import pytest
+from sentencepiece import SentencePieceProcessor
+
+import lodestar
+from tests.support import formats
+from tests.support.formats import MIXED, TEXTS, ids_of, refusal
+from tests.support.formats import trained_sentencepiece as trained
+from tests.support.formats import written_sentencepiece as written
+from tests.support.shared import SHARED, corpus, needs_shared
+
+T5 = SHARED / "formats/t5-small/spiece.model"
+DECOMPOSED = ["e\u0323\u0302", "ê\u0301", "ａ\u0301", "a\u0315\u0301", "ｶﾞ", "\u1100\u1161\u11a8"]
+OPTIONS = [
+    {},
+    {"byte_fallback": True, "remove_extra_whitespaces": False},
+    {"user_defined_symbols": "<u>,-,ab", "control_symbols": "<c>"},
+    {
+        "user_defined_symbols": "<u>,▁▁",
+        "add_dummy_prefix": False,
+        "remove_extra_whitespaces": False,
+    },
+    {"treat_whitespace_as_suffix": True, "remove_extra_whitespaces": False},
+]
+
+
+def both(data):
+    return lodestar.load(data), SentencePieceProcessor(model_proto=data)
+
+
+def assert_same_ids(data, texts):
+    ours, theirs = both(data)
+    assert ids_of(ours, texts) == theirs.encode(texts, num_threads=1)
+    formats.assert_oracle_agrees(ours, texts)
+
+
+@pytest.mark.parametrize("options", OPTIONS)
+@pytest.mark.parametrize("kind", ["bpe", "unigram"])
+def test_trained_models(kind, options):
+    assert_same_ids(trained(model_type=kind, **options), [*MIXED, "<c>", "<u></s><u>", "<u>"])
+
+
+def test_charsmap_takes_the_longest_key():
+    letters = [(char, -1, 1) for char in "▁eaêệáガ각\u0301\u0302\u0315\u0323"]
+    proto = formats.sentencepiece_model_pb2.ModelProto.FromString
+    model = proto(written("UNIGRAM", letters))
+    model.normalizer_spec.CopyFrom(
+        proto(trained(normalization_rule_name="nmt_nfkc")).normalizer_spec
+    )
+    assert_same_ids(model.SerializeToString(), [*DECOMPOSED, *MIXED])
+
+
+def test_a_dummy_suffix_needs_text_before_it():
+    data = trained(treat_whitespace_as_suffix=True)
+    assert_same_ids(data, [text for text in MIXED if text.strip(" ▁")])
+    ours, theirs = both(data)
+    assert ours.encode("▁").ids == [] != theirs.encode("▁")
+
+
+def test_decoding_drops_control_pieces():
+    ours, theirs = both(trained(model_type="bpe", **OPTIONS[1]))
+    for text in MIXED:
+        ids = [1, *theirs.encode(text), 2]
+        assert ours.decode(ids) == theirs.decode(ids)
+
+
+def test_equal_scores_join_leftmost():
+    pieces = [(text, -1, 1) for text in ["bc", "ab", "aa" * 2, "a", "b", "c"]]
+    texts = ["".join(chars) for chars in itertools.product("abc", repeat=5)]
+    assert_same_ids(written("BPE", pieces), texts)
+
+
+def test_unused_unigram_pieces_never_match():
+    assert_same_ids(written("UNIGRAM", [("a", -3, 1), ("aa", -4, 1), ("aaa", 0, 5)]), ["aaa"])
+
+
+@pytest.mark.parametrize(
+    ("pieces", "witness"),
+    [
+        ([("a", 0, 1), ("b", 0, 1), ("ab", -1, 1), ("ba", -1, 1)], "'bab'"),
+        ([("a", 0, 1), ("ab", -1, 1)], "'ab'"),
+        ([("a", 0, 1), ("aa", -1, 5)], "'aa'"),
+    ],
+)
+def test_what_merges_cannot_say_is_refused(pieces, witness):
+    found = refusal(written("BPE", pieces))
+    assert found.rule == "ids-not-kept"
+    assert witness in found.reason
+
+
+def test_bad_models_are_refused(tmp_path):
+    data = trained(model_type="bpe")
+    assert refusal(trained(model_type="char")).rule == "unknown-component"
+    assert refusal(written("BPE", [("a", 0, 1), ("a", 0, 1)])).rule == "duplicate-piece"
+    assert refusal(written("UNIGRAM", [("a", float("nan"), 1)])).rule == "wrong-type"
+    assert refusal(data[:500]).rule == "sentencepiece-invalid"
+    assert refusal(data, limits=lodestar.Limits(max_vocab_size=9)).rule == "too-many-tokens"
+    assert refusal(data, limits=lodestar.Limits(max_token_length=2)).rule == "token-too-long"
+    formats.assert_damage_is_refused(data, tmp_path / "a.model")
+
+
+@needs_shared
+@pytest.mark.parametrize("name", ["llama-2", "mistral-v0.1", "mistral-v0.3", "yi", "xlnet", "t5"])
+def test_real_models(name):
+    path = T5 if name == "t5" else SHARED / "checkpoints" / name / "tokenizer.model"
+    lines = corpus("cjk", 20_000).split("\n") + corpus("english", 30_000).split("\n")
+    short = [text for text in TEXTS if len(text) < 99]
+    assert_same_ids(path.read_bytes(), [*short, *DECOMPOSED, *lines, "a<|im_end|>b <eop> [INST]"])
+
+
+@needs_shared
+def test_known_differences():
+    ours, theirs = both(T5.read_bytes())
+    for text in "\u0302.......", "\ufb01\u0302", "e\x1c\u0302", "\ufff0":
+        assert ours.encode(text).ids != theirs.encode(text)
