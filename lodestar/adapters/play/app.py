@@ -102,7 +102,7 @@ def _results(tokenizers: Mapping[str, Tokenizer], request: object) -> str:
         size=len(text.encode()),
         sides=sides,
         compared=compared,
-        places=mark_differences(compared),
+        places=mark_differences(compared, text),
         same_ids=have_same_ids(compared),
         stages=partial(_stages, text, options) if request.get("stages") else None,
     )

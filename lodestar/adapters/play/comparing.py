@@ -73,7 +73,7 @@ def _trimmed(text: str, start: int, end: int) -> Span:
     return end - len(covered.lstrip()), start + len(covered.rstrip())
 
 
-def mark_differences(sides: list[Side]) -> list[Place]:
+def mark_differences(sides: list[Side], text: str) -> list[Place]:
     """Mark each token whose span the sides do not all have equally often; group those by place."""
     counts = [Counter(token.span for token in side.tokens) for side in sides]
     marked = []
@@ -84,11 +84,18 @@ def mark_differences(sides: list[Side]) -> list[Place]:
                 marked.append((token.span, column, token))
     places: list[Place] = []
     for (start, end), column, token in sorted(marked, key=lambda each: each[0][0]):
-        if not places or (start >= places[-1].end and start > places[-1].start):
+        if not (places and _goes_on(places[-1], start, text)):
             places.append(Place(start, end, [[] for _ in sides]))
         places[-1].end = max(places[-1].end, end)
         places[-1].tokens[column].append(token)
     return places
+
+
+def _goes_on(place: Place, start: int, text: str) -> bool:
+    """Whether a token that starts here overlaps the place, or follows the spaces that end it."""
+    if start == place.end > place.start:
+        return text[start - 1].isspace()
+    return start <= place.end
 
 
 def have_same_ids(sides: list[Side]) -> bool:

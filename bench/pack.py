@@ -1,0 +1,148 @@
+"""`lodestar.pack` beside `encode_flat` and the usual `datasets.map` route, as a Markdown table.
+
+    python bench/pack.py [--megabytes 1000] [--model gpt2] [--data ../shared]
+
+The corpus is one text, repeated, with a document per line. Each route runs in a process of its
+own, on all cores, with its tokenizer already loaded. `encode_flat` gets its strings in memory and
+writes nothing; `pack` reads its file and flushes its shards to the disk. `datasets.map` is timed on
+a slice, and its ids must equal the pack's.
+"""
+
+import argparse
+import gzip
+import json
+import multiprocessing
+import os
+import re
+import resource
+import sys
+import tempfile
+import time
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+import lodestar
+from lodestar.tokenizer.pipeline import cores
+
+MEGABYTE = 10**6
+
+
+def lines_of(path):
+    return [line for line in path.read_bytes().decode().split("\n") if line]
+
+
+def encode_flat(model, folder, repeats):
+    tokenizer, texts = lodestar.load(model), lines_of(folder / "once.txt")
+    start = time.perf_counter()
+    tokens = sum(len(tokenizer.encode_flat(texts)[0]) for _ in range(repeats))
+    return time.perf_counter() - start, tokens
+
+
+def pack(model, folder, name):
+    tokenizer, write = lodestar.load(model), lodestar.pack
+    with tempfile.TemporaryDirectory(dir=folder) as output:
+        start = time.perf_counter()
+        tokens = write(tokenizer, folder / name, output).manifest["tokens"]
+        return time.perf_counter() - start, tokens
+
+
+def datasets_map(model, folder):
+    os.environ["TRANSFORMERS_VERBOSITY"] = "error"
+    import datasets
+    from transformers import PreTrainedTokenizerFast
+
+    datasets.disable_progress_bars()
+    tokenizer = PreTrainedTokenizerFast(tokenizer_file=str(model))
+    start = time.perf_counter()
+    mapped = datasets.Dataset.from_text(str(folder / "slice.txt"), cache_dir=str(folder)).map(
+        lambda rows: tokenizer(rows["text"], return_attention_mask=False),
+        batched=True,
+        num_proc=cores(),
+        remove_columns="text",
+    )
+    seconds = time.perf_counter() - start
+    ours = lodestar.pack(model, folder / "slice.txt", folder / "slice")
+    if mapped.to_dict()["input_ids"] != [ids.tolist() for ids in ours]:
+        raise SystemExit("datasets.map and pack give different ids")
+    return seconds, ours.manifest["tokens"]
+
+
+def with_peak(route, *arguments):
+    seconds, tokens = route(*arguments)
+    if sys.platform == "linux":  # There, ru_maxrss starts at the parent's.
+        peak = 1024 * int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1])
+    else:
+        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return seconds, tokens, peak
+
+
+def measure(route, *arguments):
+    """The seconds, the tokens and the peak memory of one run in a new process."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+        return process.submit(with_peak, route, *arguments).result()
+
+
+def write_corpora(source, folder, megabytes, slice_megabytes):
+    """Returns how often the text is repeated."""
+    (folder / "once.txt").write_bytes(gzip.decompress(source.read_bytes()).replace(b"\r", b""))
+    texts = lines_of(folder / "once.txt")
+    text = "".join(line + "\n" for line in texts).encode()
+    records = "".join(json.dumps({"text": line}, ensure_ascii=False) + "\n" for line in texts)
+    repeats = -(-megabytes * MEGABYTE // len(text))
+    copies = {"all.txt": [text] * repeats, "fifth.jsonl": [records.encode()] * -(-repeats // 5)}
+    for name, contents in copies.items():
+        with (folder / name).open("wb") as file:
+            file.writelines(contents)
+            file.flush()
+            os.fsync(file.fileno())
+    (folder / "slice.txt").write_bytes(text[: text.rfind(b"\n", 0, slice_megabytes * MEGABYTE) + 1])
+    return repeats
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("--data", type=Path, default=Path(__file__).parents[2] / "shared")
+    parser.add_argument("--model", default="gpt2")
+    parser.add_argument("--corpus", default="english")
+    parser.add_argument("--megabytes", type=int, default=1000)
+    parser.add_argument("--slice", type=int, default=20, help="megabytes for datasets.map; 0: none")
+    parser.add_argument("--rounds", type=int, default=3, help="for the first two routes")
+    options = parser.parse_args()
+    model = options.data / "checkpoints" / options.model / "tokenizer.json"
+    with tempfile.TemporaryDirectory() as name:
+        folder, source = Path(name), options.data / "corpora" / f"{options.corpus}.txt.gz"
+        repeats = write_corpora(source, folder, options.megabytes, options.slice)
+        whole, part = ((folder / name).stat().st_size for name in ("all.txt", "slice.txt"))
+        rounds = [
+            (measure(encode_flat, model, folder, repeats), measure(pack, model, folder, "all.txt"))
+            for _ in range(options.rounds)
+        ]
+        flat, packed = map(min, zip(*rounds, strict=True))
+        rows = {
+            "`encode_flat`, strings in memory": (whole, *flat),
+            "`pack`, text file": (whole, *packed),
+        }
+        if flat[1] != packed[1]:
+            raise SystemExit("encode_flat and pack give different numbers of tokens")
+        from_jsonl = measure(pack, model, folder, "fifth.jsonl")
+        rows["`pack`, JSONL file, on a fifth"] = whole / repeats * -(-repeats // 5), *from_jsonl
+        if part:
+            seconds, tokens, _ = measure(datasets_map, model, folder)
+            rows["`datasets.map`, on a slice"] = part, seconds, tokens, None
+    print(f"{options.model} on {options.corpus} × {repeats}, {cores()} cores\n")
+    print_table(rows, whole / flat[0])
+
+
+def print_table(rows, flat_rate):
+    print("| route | text, MB | seconds | MB/s | of `encode_flat` | peak memory, MB |")
+    print("|---|--:|--:|--:|--:|--:|")
+    for route, (size, seconds, _, peak) in rows.items():
+        rate, memory = size / seconds, f"{peak / MEGABYTE:,.0f}" if peak else "not measured"
+        print(
+            f"| {route} | {size / MEGABYTE:,.0f} | {seconds:.1f} | {rate / MEGABYTE:,.1f} "
+            f"| {rate / flat_rate:.0%} | {memory} |"
+        )
+
+
+if __name__ == "__main__":
+    main()
