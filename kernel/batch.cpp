@@ -6,6 +6,9 @@ namespace {
 // A job is a run of texts with about this many characters.
 constexpr size_t kJobLength = 1 << 16;
 
+// Memory that is never touched costs nothing, and growing would copy what has been written.
+size_t generous_room(size_t characters) { return std::min<size_t>(2 * characters, 1 << 26); }
+
 // Appends the ids of texts [begin, end), and notes how many each has in counts[text].
 void encode_run(const Encoder& encoder, const Batch& batch, size_t begin, size_t end,
                 Workspace& work, Ids& out, std::int64_t* counts) {
@@ -43,7 +46,7 @@ void encode_in_jobs(const Encoder& encoder, const Batch& batch, size_t length, s
         Worker& worker = workers[index];
         if (!worker.work) {
             worker.work = encoder.lend();
-            worker.ids.room(length / 3 / workers.size());
+            worker.ids.room(generous_room(length / workers.size()));
         }
         worker.work->threads = own_threads;
         job.worker = index;
@@ -84,7 +87,7 @@ FlatIds encode_batch(const Encoder& encoder, const Batch& batch, size_t threads)
     if (threads > 1 && length >= 2 * kJobLength) {
         encode_in_jobs(encoder, batch, length, std::min(threads, kMostThreads), flat.ids, counts);
     } else {
-        flat.ids.room(length / 3);
+        flat.ids.room(generous_room(length));
         encode_run(encoder, batch, 0, batch.texts.size(), *encoder.lend(), flat.ids, counts);
     }
     for (size_t text = 0; text < batch.texts.size(); ++text) counts[text] += flat.bounds[text];

@@ -24,7 +24,7 @@ Bpe::Bpe(std::shared_ptr<const Vocabulary> tokens, std::span<const Merge> merges
          BpeOptions options)
     : Model(std::move(tokens)),
       options_(std::move(options)),
-      table_(merges, vocabulary().id_bound()),
+      table_(merges, vocabulary().id_bound(), options_.vectorized),
       unknown_(options_.unk_token ? vocabulary().find(*options_.unk_token) : kNone),
       byte_pieces_(vocabulary().byte_pieces()) {
     for (u32 id = 0; id < vocabulary().id_bound(); ++id) {

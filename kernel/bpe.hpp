@@ -17,6 +17,7 @@ struct BpeOptions {
     // Pieces come as raw bytes, and the vocabulary spells them in ByteLevel's alphabet.
     // Never together with byte_fallback.
     bool raw_bytes = false;
+    bool vectorized = true;
 };
 
 class Bpe final : public Model {

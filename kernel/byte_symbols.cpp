@@ -5,7 +5,7 @@
 namespace lodestar {
 namespace {
 
-constexpr u32 kNoRank = MergeTable::kNoRank;
+constexpr u32 kNoRank = MergeTable::kNoRank, kLacksLastByte = 1u << 31;
 
 // What a token's bytes are, as far as characters' edges go.
 struct Shape {
@@ -47,13 +47,16 @@ ByteSymbols::ByteSymbols(const Vocabulary& vocabulary, std::span<const Merge> me
     }
 
     std::vector<Shape> shapes(vocabulary.id_bound());
-    std::vector<u32> whole_characters;
+    std::vector<u32> whole_characters, heads;
     for (u32 id = 0; id < vocabulary.id_bound(); ++id) {
         if (!vocabulary.has(id) || !byte_alphabet::read(vocabulary.token(id), bytes)) continue;
         if (bytes.empty()) continue;
         shapes[id] = shape_of(view(bytes));
         const auto [word, bits] = filter_bits(view(bytes));
         filter_[word] |= bits;
+        if (shapes[id].is_head && bytes.size() == 2 && u8(bytes[0]) < 0xF0 &&
+            utf8::continues(bytes[1]))
+            heads.push_back(id);
         if (bytes.size() > 1 && bytes.size() == utf8::length(bytes[0]) &&
             utf8::is_valid(view(bytes)))
             whole_characters.push_back(id);
@@ -73,10 +76,24 @@ ByteSymbols::ByteSymbols(const Vocabulary& vocabulary, std::span<const Merge> me
             junctions_.add(left.last_character, right.first_character);
     }
 
+    for (const u32 id : heads)
+        add_head(id, shapes[id].first, shapes[id].last, first_use[id], table);
     for (const u32 id : whole_characters) {
         byte_alphabet::read(vocabulary.token(id), bytes);
         const u32 rank = rank_to_build(view(bytes), id, table);
         if (rank < first_use[id]) characters_.set(utf8::peek(bytes.begin()), u64{rank} << 32 | id);
+    }
+}
+
+// A token of two bytes starts each character of three in which they merge before the last two do.
+void ByteSymbols::add_head(u32 token, u8 first, u8 second, u32 first_use, const MergeTable& table) {
+    const char bytes[] = {char(first), char(second)};
+    const u32 rank = rank_to_build({bytes, 2}, token, table);
+    for (u32 last = 0; last < 64 && rank < first_use; ++last) {
+        const u32 code = u32(first & 15) << 12 | u32(second & 63) << 6 | last,
+                  id = byte_ids_[0x80 + last];
+        if (code >= 0x800 && id != kNone && rank < table.rank(byte_ids_[second], id))
+            characters_.set(code, u64{rank} << 32 | kLacksLastByte | token);
     }
 }
 
@@ -126,7 +143,9 @@ bool ByteSymbols::write(string_view piece, Buffer<u32>& symbols, Buffer<Row>& ro
         previous = code;
         tail = at == end ? kNoRank : claims_tail_[edge(u8(*at), u8(at[-1]))];
         if (const u64 character = characters_[code]; character >> 32 < std::min(head, tail)) {
-            *out++ = u32(character);
+            out[0] = u32(character) & ~kLacksLastByte;
+            out[1] = byte_ids_[u8(at[-1])];
+            out += 1 + (u32(character) >= kLacksLastByte);
         } else {
             for (; start < at; ++start) all_bits |= * out++ = byte_ids_[u8(*start)];
         }

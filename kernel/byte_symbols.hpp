@@ -33,10 +33,12 @@ private:
         return {hash & (filter_.size() - 1), bit(58) | bit(52) | bit(46)};
     }
 
+    void add_head(u32 token, u8 first, u8 second, u32 first_use, const MergeTable& table);
     u32 rank_to_build(string_view character, u32 token, const MergeTable& table) const;
 
     std::array<u32, 256> byte_ids_;
-    // A character's token, and above it the highest rank among the merges that build it.
+    // The token of a character, or of all but its last byte; and above it, the highest rank among
+    // the merges that build that token.
     CodeMap<u64> characters_{~u64{0}};
     // The lowest rank that joins an unfinished character to a byte: by the byte before it and its
     // lead byte, and by its last byte and the byte after it.

@@ -75,7 +75,10 @@ size_t Cache::find_cold(size_t count) {
     for (Cold& item : cold) {
         const size_t size = item.text.size();
         const Entry* entry = size <= kLongestKey ? probe(item.key) : nullptr;
-        if (entry && entry->count() == kSpilled) prefetch(&spilled_[entry->values[0]]);
+        if (entry && entry->count() == kSpilled) {
+            prefetch(&spilled_[entry->values[0]]);
+            prefetch(&spilled_[entry->values[0] + 15]);
+        }
         item.entry = size > kLongestInBatch ? &kGiantEntry : entry;
     }
     size_t missing = 0;
@@ -172,7 +175,9 @@ void Cache::make_room() {
         used_ = 0;
         return;
     }
-    const size_t size = std::clamp(4 * entries_.size(), kFirstEntries, kMostEntries);
+    const size_t size = std::clamp((entries_.size() < 1 << 18 ? 4 : 2) * entries_.size(),
+                                   kFirstEntries, kMostEntries);
+    if (spilled_.size() > 1 << 16) spilled_.room(kMostSpilled - spilled_.size() + (1 << 17));
     const Table<Entry> old = std::exchange(entries_, Table<Entry>(size));
     shift_ = 65 - std::countr_zero(size);
     for (const Entry& entry : old)

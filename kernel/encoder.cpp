@@ -9,7 +9,8 @@ constexpr u32 kPart = 1 << 18;
 }  // namespace
 
 void Encoder::encode(Source source, u64 seed, Workspace& work, Ids& out) const {
-    const TextView text = work.read(source.read(work.scratch.text), pipeline_.needs_spans);
+    const TextView text =
+        work.read(source.read(work.scratch.text, pipeline_.vectorized), pipeline_.needs_spans);
     work.scratch.model.random_state = seed;
     work.scratch.model.pulse.add(text.size());
     for_each_segment(

@@ -5,6 +5,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "cpu.hpp"
 #include "hash.hpp"
 
 namespace lodestar {
@@ -19,12 +20,13 @@ class MergeTable {
 public:
     static constexpr u32 kNoRank = (1u << 26) - 1;
 
-    MergeTable(std::span<const Merge> merges, u32 id_bound)
-        : id_bits_(std::max(16, int(std::bit_width(id_bound - (id_bound > 0))))),
+    MergeTable(std::span<const Merge> merges, u32 id_bound, bool use_vectors = true)
+        : vectorized(use_vectors && can_vectorize()),
+          id_bits_(std::max<u16>(16, u16(std::bit_width(id_bound - (id_bound > 0))))),
           scale_(kMultiplier << (64 - 2 * id_bits_)) {
         const int bucket_bits =
             std::max({1, 2 * id_bits_ - 32, int(std::bit_width(merges.size() / 4))});
-        shift_ = 64 - bucket_bits;
+        shift_ = u16(64 - bucket_bits);
         buckets_ = Table<Bucket>(size_t{1} << bucket_bits);
         ranks_ = choose_ranks(merges);
         for (size_t at = 0; at < merges.size(); ++at) {
@@ -32,6 +34,8 @@ public:
             insert(key(merges[at].left, merges[at].right), ranks_[at]);
         }
     }
+
+    const bool vectorized;
 
     // The rank of the merge at this place in the list.
     u32 rank_at(size_t place) const { return ranks_[place]; }
@@ -50,6 +54,21 @@ public:
             if (!found) return overflow_rank(key);
         return ~found & kNoRank;
     }
+
+#ifdef LODESTAR_AVX2
+    LODESTAR_AVX2 u32 rank_with_avx2(u64 key) const {
+        const Bucket& bucket = buckets_[key >> shift_];
+        const __m256i same =
+            _mm256_cmpeq_epi32(_mm256_load_si256(reinterpret_cast<const __m256i*>(bucket.tags)),
+                               _mm256_set1_epi32(int(tag_of(key))));
+        // Slots fill in order, so an empty one whose tag happens to match comes after the real one.
+        const u32 slot = _tzcnt_u32(u32(_mm256_movemask_ps(_mm256_castsi256_ps(same))));
+        const u32 found = bucket.ranks[slot % kSlots] & ((slot >> 5) - 1);
+        if (bucket.ranks[kSlots - 1] & kOverflowed) [[unlikely]]
+            if (!found) return overflow_rank(key);
+        return ~found & kNoRank;
+    }
+#endif
 
     u32 result(u32 rank) const { return results_.empty() ? rank >> tie_bits() : results_[rank]; }
     void fetch(u64 key) const { prefetch(&buckets_[key >> shift_]); }
@@ -89,7 +108,7 @@ private:
 
     u32 tag_of(u64 key) const { return u32(key >> (64 - 2 * id_bits_)); }
 
-    u32 overflow_rank(u64 key) const {
+    [[gnu::noinline]] u32 overflow_rank(u64 key) const {
         const auto found = overflow_.find(key);
         return found == overflow_.end() ? kNoRank : found->second;
     }
@@ -107,7 +126,7 @@ private:
         overflow_[key] = rank;
     }
 
-    int id_bits_, shift_;
+    u16 id_bits_, shift_;  // not ints, which a store to an id might change
     u64 scale_;
     Table<Bucket> buckets_;
     std::unordered_map<u64, u32> overflow_;

@@ -6,11 +6,40 @@
 namespace lodestar {
 namespace {
 
+constexpr u32 kLongestShortRow = 64, kScanStep = 16;
+
+struct Portable {
+    static u32 rank(const MergeTable& table, u64 key) { return table.rank(key); }
+    static u32 lowest(const u32* values) {
+        u32 best = values[0];
+        for (u32 at = 1; at < kScanStep; ++at) best = std::min(best, values[at]);
+        return best;
+    }
+};
+
+#ifdef LODESTAR_AVX2
+struct Avx2 {
+    LODESTAR_AVX2 static u32 rank(const MergeTable& table, u64 key) {
+        return table.rank_with_avx2(key);
+    }
+    LODESTAR_AVX2 static u32 lowest(const u32* values) {
+        const auto* vectors = reinterpret_cast<const __m256i*>(values);
+        const __m256i eight =
+            _mm256_min_epu32(_mm256_loadu_si256(vectors), _mm256_loadu_si256(vectors + 1));
+        __m128i best =
+            _mm_min_epu32(_mm256_castsi256_si128(eight), _mm256_extracti128_si256(eight, 1));
+        best = _mm_min_epu32(best, _mm_shuffle_epi32(best, 0x4E));
+        return u32(_mm_cvtsi128_si32(_mm_min_epu32(best, _mm_shuffle_epi32(best, 0xB1))));
+    }
+};
+#endif
+
 // For short rows, a scan for the lowest rank is quicker than any queue. Each merge waits for two
 // loads from large tables, so a group of rows advances in step and their loads overlap.
+template <class Instructions>
 class RowGroup {
 public:
-    static constexpr u32 kLongestRow = 64, kRows = 24;
+    static constexpr u32 kRows = 32;
 
     explicit RowGroup(const MergeTable& table) : table_(table) {}
 
@@ -20,7 +49,7 @@ public:
         row.symbols = symbols;
         row.width = (count + kScanStep - 2) & ~(kScanStep - 1);
         row.alive = ~u64{0} >> (64 - count);
-        std::fill_n(row.candidates, kLongestRow, kNoMerge);
+        std::fill_n(row.candidates + (row.width - kScanStep), kScanStep, kNoMerge);
         for (u32 at = 0; at + 1 < count; ++at) ask(row, at, at + 1);
         if (size_ == kRows) finish();
     }
@@ -34,10 +63,11 @@ public:
     }
 
 private:
-    static constexpr u32 kScanStep = 16, kNoMerge = MergeTable::kNoRank << 6;
+    static constexpr u32 kNoMerge = MergeTable::kNoRank << 6;
 
-    struct State {
-        u32 candidates[kLongestRow];  // for the pair that begins at each position: rank, position
+    struct alignas(32) State {
+        u32 candidates[kLongestShortRow];  // for the pair that begins at each position: rank,
+                                           // position
         u32* symbols;
         u64 alive;
         u32 width, best;
@@ -52,34 +82,30 @@ private:
         const u64 key = table_.key(row.symbols[left], row.symbols[right]);
         table_.fetch(key);
         row.candidates[left] = kNoMerge | left;
-        questions_[asked_] = {key, &row.candidates[left]};
-        asked_ += exists;
+        *next_question_ = {key, &row.candidates[left]};
+        next_question_ += exists;
     }
 
     void answer() {
-        for (const Question& question : std::span(questions_, std::exchange(asked_, 0)))
-            *question.candidate = table_.rank(question.key) << 6 | (*question.candidate & 63);
+        for (const Question& question :
+             std::span(questions_, std::exchange(next_question_, questions_)))
+            *question.candidate =
+                Instructions::rank(table_, question.key) << 6 | (*question.candidate & 63);
     }
 
     // Finds each row's next merge, and drops the rows that have none.
     void choose() {
-        u32 kept = 0;
+        u16 kept = 0;
         for (State* row : std::span(active_, size_)) {
-            u32 best = lowest(row->candidates);
+            u32 best = Instructions::lowest(row->candidates);
             for (u32 at = kScanStep; at < row->width; at += kScanStep)
-                best = std::min(best, lowest(row->candidates + at));
+                best = std::min(best, Instructions::lowest(row->candidates + at));
             row->best = best;
             table_.fetch_result(best < kNoMerge ? best >> 6 : 0);
             active_[kept] = row;
             kept += best < kNoMerge;
         }
         size_ = kept;
-    }
-
-    static u32 lowest(const u32* candidates) {
-        u32 best = candidates[0];
-        for (u32 at = 1; at < kScanStep; ++at) best = std::min(best, candidates[at]);
-        return best;
     }
 
     // Where there is no neighbour, a question about the token and itself is made and not kept.
@@ -100,9 +126,9 @@ private:
     const MergeTable& table_;
     State rows_[kRows];
     State* active_[kRows];
-    Question questions_[kRows * kLongestRow];
-    u32 size_ = 0;
-    size_t asked_ = 0;
+    Question questions_[kRows * kLongestShortRow];
+    Question* next_question_ = questions_;
+    u16 size_ = 0;  // not a u32, which every store to a symbol might change
 };
 
 // Candidates, as rank then position, lowest first. A heap of millions would miss the processor's
@@ -149,21 +175,35 @@ private:
     u32 begun_;
 };
 
+template <class Instructions>
+void merge_short_rows(const MergeTable& table, u32* symbols, std::span<const Row> rows) {
+    RowGroup<Instructions> group(table);
+    for (const Row row : rows)
+        if (const u32 count = row.end - row.begin; count > 1 && count <= kLongestShortRow)
+            group.add(symbols + row.begin, count);
+    group.finish();
+}
+
+#ifdef LODESTAR_AVX2
+[[gnu::flatten]] LODESTAR_AVX2 void merge_short_rows_with_avx2(const MergeTable& table,
+                                                               u32* symbols,
+                                                               std::span<const Row> rows) {
+    merge_short_rows<Avx2>(table, symbols, rows);
+}
+#endif
+
 }  // namespace
 
 void merge_rows(const MergeTable& table, u32* symbols, std::span<const Row> rows, Pulse& pulse) {
-    RowGroup group(table);
     u64 unused = 0;
-    for (const Row row : rows) {
-        const u32 count = row.end - row.begin;
-        if (count > RowGroup::kLongestRow) {
-            merge_by_queue(table, {symbols + row.begin, count}, {0, unused}, pulse);
-        } else if (count > 1) {
-            group.add(symbols + row.begin, count);
-        }
-        pulse.add(count);
-    }
-    group.finish();
+    for (const Row row : rows)
+        if (row.end - row.begin > kLongestShortRow)
+            merge_by_queue(table, {symbols + row.begin, symbols + row.end}, {0, unused}, pulse);
+    pulse.add(8 * rows.size());
+#ifdef LODESTAR_AVX2
+    if (table.vectorized) return merge_short_rows_with_avx2(table, symbols, rows);
+#endif
+    merge_short_rows<Portable>(table, symbols, rows);
 }
 
 bool Dropout::sets_aside() {

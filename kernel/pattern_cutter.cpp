@@ -3,12 +3,8 @@
 // label it allows only the rules that ask nothing of the third character.
 #include "pattern_cutter.hpp"
 
+#include "cpu.hpp"
 #include "utf8.hpp"
-
-#if defined(__GNUC__) && defined(__x86_64__)
-#define LODESTAR_AVX2 __attribute__((target("avx2,bmi,popcnt")))
-#include <immintrin.h>
-#endif
 
 namespace lodestar {
 namespace {
@@ -97,10 +93,6 @@ LODESTAR_AVX2 __m256i load_table(const u8* sixteen) {
 
 }  // namespace
 
-bool PatternCutter::can_vectorize() {
-    return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi");
-}
-
 LODESTAR_AVX2 size_t PatternCutter::scan_with_avx2(string_view text, u32 from, u32 to,
                                                    u32* out) const {
     Labels labels(text, from, to);
@@ -157,8 +149,6 @@ LODESTAR_AVX2 size_t PatternCutter::scan_with_avx2(string_view text, u32 from, u
     }
     return size_t(end - out);
 }
-#else
-bool PatternCutter::can_vectorize() { return false; }
 #endif
 
 }  // namespace lodestar

@@ -21,9 +21,6 @@ public:
     PatternCutter(Words classes, CutRules rules, bool vectorized);
     size_t scan(string_view text, u32 from, u32 to, u32* out) const override;
 
-    // Whether this processor runs the vector path.
-    static bool can_vectorize();
-
 private:
     size_t scan_portably(string_view text, u32 from, u32 to, u32* out) const;
     size_t scan_with_avx2(string_view text, u32 from, u32 to, u32* out) const;

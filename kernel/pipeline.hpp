@@ -19,6 +19,7 @@ struct Pipeline {
     size_t cut_step = 0;
     // Whether the ids themselves depend on where pieces lie in the original text.
     bool needs_spans = false;
+    bool vectorized = false;
 };
 
 // One thread's memory. The caches last; the rest is scratch for one text.

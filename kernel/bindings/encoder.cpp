@@ -139,9 +139,9 @@ nb::tuple flat_lines(const Encoder& encoder, nb::bytes block, const std::vector<
 void make_encoder(Encoder* self, std::shared_ptr<const AddedPass> raw_tokens, StepList normalizers,
                   std::shared_ptr<const AddedPass> normalized_tokens, StepList pre_tokenizers,
                   std::shared_ptr<const Model> model, std::shared_ptr<const PatternCutter> cutter,
-                  size_t cut_step, bool needs_spans) {
+                  size_t cut_step, bool needs_spans, bool vectorized) {
     new (self) Encoder({raw_tokens, normalized_tokens, normalizers, pre_tokenizers, model, cutter,
-                        cut_step, needs_spans});
+                        cut_step, needs_spans, vectorized && can_vectorize()});
 }
 
 }  // namespace
@@ -151,7 +151,8 @@ void bind_encoder(nb::module_& module) {
     nb::class_<CharSet>(module, "CharSet").def(nb::init<Words>());
     nb::class_<Encoder>(module, "Encoder")
         .def("__init__", make_encoder, "raw_tokens"_a, "normalizers"_a, "normalized_tokens"_a,
-             "pre_tokenizers"_a, "model"_a, "cutter"_a.none(), "cut_step"_a, "needs_spans"_a)
+             "pre_tokenizers"_a, "model"_a, "cutter"_a.none(), "cut_step"_a, "needs_spans"_a,
+             "vectorized"_a = true)
         .def("ids", [](const Encoder& self, nb::handle text) { return ids(self, text, 0); })
         .def("ids", ids)
         .def("count",

@@ -71,10 +71,11 @@ nb::object lift(std::span<const char> json) {
 
 void make_bpe(Bpe* self, Tokens tokens, const Merges& merges, double dropout,
               std::optional<std::string> unk_token, std::string prefix, std::string suffix,
-              bool fuse_unk, bool byte_fallback, bool ignore_merges, bool raw_bytes) {
-    new (self) Bpe(
-        std::move(tokens), merges.list,
-        {dropout, unk_token, prefix, suffix, fuse_unk, byte_fallback, ignore_merges, raw_bytes});
+              bool fuse_unk, bool byte_fallback, bool ignore_merges, bool raw_bytes,
+              bool vectorized) {
+    new (self) Bpe(std::move(tokens), merges.list,
+                   {dropout, unk_token, prefix, suffix, fuse_unk, byte_fallback, ignore_merges,
+                    raw_bytes, vectorized});
 }
 
 // With no `classes` of graphemes, each code point is a symbol.
@@ -105,7 +106,7 @@ void bind_models(nb::module_& module) {
     nb::class_<Bpe, Model>(module, "Bpe")
         .def("__init__", make_bpe, "tokens"_a, "merges"_a, "dropout"_a, "unk_token"_a.none(),
              "prefix"_a, "suffix"_a, "fuse_unk"_a, "byte_fallback"_a, "ignore_merges"_a,
-             "raw_bytes"_a);
+             "raw_bytes"_a, "vectorized"_a = true);
     nb::class_<ClusterBpe, Model>(module, "ClusterBpe").def("__init__", make_cluster_bpe);
     nb::class_<WordPiece, Model>(module, "WordPiece")
         .def(nb::init<Tokens, string_view, string_view, size_t>());

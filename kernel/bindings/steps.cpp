@@ -93,7 +93,6 @@ void bind_steps(nb::module_& module) {
     nb::class_<AddedPass>(module, "AddedPass").def("__init__", make_added_pass);
     nb::class_<Cutter>(module, "Cutter");
     nb::class_<PatternCutter, Cutter>(module, "PatternCutter").def("__init__", make_cutter);
-    module.def("can_vectorize", PatternCutter::can_vectorize);
 }
 
 }  // namespace lodestar::python

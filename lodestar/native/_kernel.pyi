@@ -13,7 +13,6 @@ _Span: TypeAlias = tuple[int, int]
 ID_BOUND: int
 MOST_MERGES: int
 
-def can_vectorize() -> bool: ...
 def lift_tables(json: bytes, /) -> tuple[bytes, dict[str, int], bytes, int] | None: ...
 
 class CharSet:
@@ -110,6 +109,7 @@ class Bpe(Model):
         byte_fallback: bool,
         ignore_merges: bool,
         raw_bytes: bool,
+        vectorized: bool,
     ) -> None: ...
 
 class ClusterBpe(Model):
@@ -153,6 +153,7 @@ class Encoder:
         cutter: PatternCutter | None,
         cut_step: int,
         needs_spans: bool,
+        vectorized: bool,
     ) -> None: ...
     def ids(self, text: str, seed: int = 0, /) -> list[int]: ...
     def count(self, text: str, seed: int, /) -> int: ...

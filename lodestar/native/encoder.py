@@ -74,10 +74,11 @@ def compile_encoder(
         normalizers=[step.kernel for step in normalizing],
         normalized_tokens=normalized_tokens,
         pre_tokenizers=[step.kernel for step in cutting],
-        model=compile_model(model, hidden, raw_bytes),
+        model=compile_model(model, hidden, raw_bytes, vectorized),
         cutter=cutter,
         cut_step=cut_step,
         needs_spans=needs_spans(normalizing, cutting),
+        vectorized=vectorized,
     )
     calls_python = any(step.calls_python for step in normalizing + cutting)
     return NativeEncoder(encoder, "mixed" if calls_python else "kernel")

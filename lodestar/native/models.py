@@ -69,7 +69,9 @@ def _resolve(model: BPE, tokens: _kernel.Vocabulary) -> _kernel.Merges:
     return _kernel.Merges(tokens, pack(model.merges), model.continuing_subword_prefix or "")
 
 
-def compile_model(model: Model, hidden: frozenset[str], raw_bytes: bool) -> _kernel.Model:
+def compile_model(
+    model: Model, hidden: frozenset[str], raw_bytes: bool, vectorized: bool
+) -> _kernel.Model:
     """The model, acting as if the tokens in `hidden` were absent, but for the unknown one.
 
     With `raw_bytes`, a BPE model takes pieces that ByteLevel has not yet written in its alphabet.
@@ -99,6 +101,7 @@ def compile_model(model: Model, hidden: frozenset[str], raw_bytes: bool) -> _ker
                 byte_fallback=model.byte_fallback,
                 ignore_merges=model.ignore_merges,
                 raw_bytes=raw_bytes,
+                vectorized=vectorized,
             )
         case WordPiece(_, unknown, prefix, longest):
             return _kernel.WordPiece(tokens, unknown, prefix, min(longest, _NO_ID))

@@ -63,9 +63,14 @@ def test_an_error_on_any_thread_is_raised_and_the_encoder_goes_on():
     assert encoder.flat(texts, [], [], 4)[0].tolist() == [0] * 160_000
 
 
-@pytest.mark.parametrize("widest", ["a", "é", "中", "😀"])
-def test_each_width_of_python_string_is_read(widest):
-    encoder = native.compile_encoder(byte_level())
+@pytest.mark.parametrize("vectorized", [True, False])
+@pytest.mark.parametrize("widest", [0x7F, 0xFF, 0xFFFF, 0x10FFFF])
+def test_each_width_of_python_string_is_read(widest, vectorized):
+    encoder, rng = native.compile_encoder(byte_level(), vectorized=vectorized), random.Random(0)
+    edges = [0, 0x7F, 0x80, 0xFF, 0x7FF, 0x800, 0xD7FF, 0xE000, 0xFFFF, 0x10000, 0x10FFFF]
+    characters = [chr(code) for code in edges if code <= widest]
     for at in range(40):
-        text = "x" * at + widest + "y" * (40 - at)
+        text = "x" * at + "".join(rng.choices(characters, k=2 * at)) + "y" * (40 - at)
         assert encoder.ids(text) == list(text.encode())
+        with pytest.raises(UnicodeEncodeError, match=f"position {at}"):
+            encoder.ids(text[:at] + "\udc00" + text[at:])

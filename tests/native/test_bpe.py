@@ -16,7 +16,8 @@ WIDE = "a оп中丁😀😁ѿ"
 @settings(max_examples=150)
 @given(data=st.data(), texts=st.lists(st.text("abc", max_size=90), min_size=1, max_size=3))
 def test_merges_go_by_rank_then_position(data, texts):
-    assert_like_the_reference(Spec(bpe("abc", data.draw(merge_lists(texts)))), *texts)
+    spec = Spec(bpe("abc", data.draw(merge_lists(texts))))
+    assert_like_the_reference(spec, *texts, vectorized=data.draw(st.booleans()))
 
 
 @settings(max_examples=400)
@@ -50,8 +51,11 @@ def test_rows_at_the_edges_of_each_way_of_merging(length, dropout):
     assert_like_the_reference(spec, "a" * length, "".join(rng.choices("ab", k=length)), seed=7)
 
 
-def test_a_table_of_merges_with_full_buckets():
+@pytest.mark.parametrize("vectorized", [True, False])
+def test_a_table_of_merges_with_full_buckets(vectorized):
     letters = [chr(0x4E00 + at) for at in range(127)]
     merges = [(left, right) for left in letters for right in letters]
     random.Random(0).shuffle(merges)
-    assert_like_the_reference(Spec(bpe(letters, merges)), "?".join(map("".join, merges)))
+    assert_like_the_reference(
+        Spec(bpe(letters, merges)), "?".join(map("".join, merges)), vectorized=vectorized
+    )
