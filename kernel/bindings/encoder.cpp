@@ -15,13 +15,28 @@ namespace {
 // Below this many characters, giving up the GIL and waiting for it again costs more than the work.
 constexpr size_t kWorthUnlocking = 2048;
 
-// A new reference to an int. Small ones are made once and shared; the GIL guards the table.
+// Small ints are made once and shared; the GIL guards the table.
+const Table<PyObject*> made_ints(260000);
+
+// A new reference.
 PyObject* shared_int(u32 value) {
-    static const Table<PyObject*> made(1 << 18 | 1 << 13);
-    if (value >= made.size()) return PyLong_FromUnsignedLong(value);
-    if (!made[value]) [[unlikely]]
-        made[value] = PyLong_FromUnsignedLong(value);
-    return Py_XNewRef(made[value]);
+    if (value >= made_ints.size()) return PyLong_FromUnsignedLong(value);
+    if (!made_ints[value]) [[unlikely]]
+        made_ints[value] = PyLong_FromUnsignedLong(value);
+    return Py_XNewRef(made_ints[value]);
+}
+
+// Each id costs two loads that are likely to miss, so both are started some way ahead.
+nb::object list_of_ids(const Ids& ids) {
+    constexpr size_t kAhead = 16;
+    const auto slot = [&](size_t at) {
+        return &made_ints[std::min<size_t>(ids[at], made_ints.size() - 1)];
+    };
+    for (size_t at = 0; at < std::min(ids.size(), kAhead); ++at) prefetch(*slot(at));
+    return list_of(ids.size(), [&](size_t at) {
+        if (at + kAhead < ids.size()) prefetch(*slot(at + kAhead));
+        return shared_int(ids[at]);
+    });
 }
 
 // Runs `work`, and reports an unpaired surrogate as Python does, with its index.
@@ -52,10 +67,37 @@ auto with_ids(const Encoder& encoder, nb::handle text, u64 seed, Take take) {
 }
 
 nb::object ids(const Encoder& encoder, nb::handle text, u64 seed) {
-    return with_ids(encoder, text, seed, [](const Ids& ids) {
-        return list_of(ids.size(), [&](size_t at) { return shared_int(ids[at]); });
-    });
+    return with_ids(encoder, text, seed, list_of_ids);
 }
+
+// Makes a text's `Encoding` with no Python code run, which would cost as much as a short text does.
+struct Framer {
+    std::shared_ptr<const Encoder> encoder;
+    std::vector<u32> before, after;
+    nb::object type, origin;
+    std::vector<nb::object> slots;  // the descriptors of ids, origin, text, count and a cache
+
+    nb::object encode(nb::handle text) const {
+        size_t count = 0;
+        const nb::object list = with_ids(*encoder, text, 0, [&](Ids& ids) {
+            count = ids.size();
+            ids.append(after);
+            ids.append(before);
+            std::rotate(ids.begin(), ids.end() - before.size(), ids.end());
+            return list_of_ids(ids);
+        });
+        auto* const kind = reinterpret_cast<PyTypeObject*>(type.ptr());
+        const nb::object made = checked(kind->tp_alloc(kind, 0)),
+                         size = checked(PyLong_FromSize_t(count));
+        const nb::handle values[] = {list, origin, text, size, Py_None};
+        for (size_t at = 0; at < std::size(values); ++at) {
+            PyObject* const slot = slots.at(at).ptr();
+            if (Py_TYPE(slot)->tp_descr_set(slot, made.ptr(), values[at].ptr()))
+                throw nb::python_error();
+        }
+        return made;
+    }
+};
 
 PlacedTokens place(const Encoder& encoder, nb::handle text, u64 seed) {
     const Source source = source_of(text.ptr());
@@ -152,7 +194,7 @@ void bind_encoder(nb::module_& module) {
     nb::class_<Encoder>(module, "Encoder")
         .def("__init__", make_encoder, "raw_tokens"_a, "normalizers"_a, "normalized_tokens"_a,
              "pre_tokenizers"_a, "model"_a, "cutter"_a.none(), "cut_step"_a, "needs_spans"_a,
-             "vectorized"_a = true)
+             "vectorized"_a)
         .def("ids", [](const Encoder& self, nb::handle text) { return ids(self, text, 0); })
         .def("ids", ids)
         .def("count",
@@ -163,6 +205,11 @@ void bind_encoder(nb::module_& module) {
         .def("offsets", offsets, "text"_a, "seed"_a, "trimmed"_a.none(), "add_prefix_space"_a)
         .def("flat_lines", flat_lines)
         .def("flat", flat);
+
+    nb::class_<Framer>(module, "Framer")
+        .def(nb::init<std::shared_ptr<const Encoder>, std::vector<u32>, std::vector<u32>,
+                      nb::object, nb::object, std::vector<nb::object>>())
+        .def("encode", &Framer::encode);
 
     nb::class_<WordSource>(module, "WordSource");
     nb::class_<WordCutter, WordSource>(module, "WordCutter").def(nb::init<StepList, bool, bool>());

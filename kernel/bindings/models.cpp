@@ -106,7 +106,7 @@ void bind_models(nb::module_& module) {
     nb::class_<Bpe, Model>(module, "Bpe")
         .def("__init__", make_bpe, "tokens"_a, "merges"_a, "dropout"_a, "unk_token"_a.none(),
              "prefix"_a, "suffix"_a, "fuse_unk"_a, "byte_fallback"_a, "ignore_merges"_a,
-             "raw_bytes"_a, "vectorized"_a = true);
+             "raw_bytes"_a, "vectorized"_a);
     nb::class_<ClusterBpe, Model>(module, "ClusterBpe").def("__init__", make_cluster_bpe);
     nb::class_<WordPiece, Model>(module, "WordPiece")
         .def(nb::init<Tokens, string_view, string_view, size_t>());

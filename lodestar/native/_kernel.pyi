@@ -2,13 +2,14 @@
 
 from array import array
 from collections.abc import Callable, Iterable, Sequence
-from typing import TypeAlias
+from typing import Generic, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 _Table: TypeAlias = array[int]
 _Span: TypeAlias = tuple[int, int]
+_Made = TypeVar("_Made")
 
 ID_BOUND: int
 MOST_MERGES: int
@@ -169,6 +170,19 @@ class Encoder:
     def flat(
         self, texts: tuple[str, ...], before: Sequence[int], after: Sequence[int], threads: int, /
     ) -> tuple[NDArray[np.uint32], NDArray[np.int64]]: ...
+
+class Framer(Generic[_Made]):
+    def __init__(
+        self,
+        encoder: Encoder,
+        before: Sequence[int],
+        after: Sequence[int],
+        kind: type[_Made],
+        origin: object,
+        slots: Sequence[object],
+        /,
+    ) -> None: ...
+    def encode(self, text: str, /) -> _Made: ...
 
 class WordSource: ...
 

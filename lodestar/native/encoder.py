@@ -1,10 +1,11 @@
 """A spec as a kernel encoder."""
 
 from array import array
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from typing import TYPE_CHECKING
 
+from lodestar.encoding import Encoding, Origin
 from lodestar.native import _kernel
 from lodestar.native.cuts import cut_rules
 from lodestar.native.models import compile_model
@@ -41,6 +42,13 @@ class NativeEncoder:
     def offsets(self, text: str, seed: int, trim: bool | None, /) -> list[Span]:
         """The offsets alone. `trim` is None, or the `add_prefix_space` to trim them with."""
         return self._encoder.offsets(text, seed, None if trim is None else _trimmed(), bool(trim))
+
+    def framer(
+        self, before: Sequence[int], after: Sequence[int], origin: Origin, /
+    ) -> Callable[[str], Encoding]:
+        """From a text to `Encoding([*before, *ids, *after], origin, text, len(ids))`."""
+        slots = [vars(Encoding)[name] for name in ("ids", "_origin", "_text", "_count", "_read")]
+        return _kernel.Framer(self._encoder, before, after, Encoding, origin, slots).encode
 
     def flat(
         self, texts: Iterable[str], before: Sequence[int], after: Sequence[int], threads: int, /

@@ -2,7 +2,7 @@
 
 import copy
 import random
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self
@@ -75,18 +75,11 @@ class Tokenizer:
             and pair is None
             and not (is_pretokenized or special_as_text)
         ):
-            encode, before, after, origin = direct
             try:
-                ids = encode(text)
+                return direct(text)
             except UnicodeEncodeError:
                 check_well_formed(text)
                 raise
-            count = len(ids)
-            if before:
-                ids[:0] = before
-            if after:
-                ids += after
-            return Encoding(ids, origin, text, count)
         pipeline = self._own_pipeline(add_special_tokens, special_as_text)
         return pipeline.encode(text, pair, is_pretokenized)
 
@@ -342,17 +335,15 @@ class Tokenizer:
         self._added_ids = {token.content: token.id for token in self._spec.added}
         self._direct, self._direct_bare = self._short_cut(True), self._short_cut(False)
 
-    def _short_cut(self, add_special_tokens: bool) -> tuple[Any, ...] | None:
-        """All that `encode` needs for a single text, where nothing truncates, pads or drops out."""
+    def _short_cut(self, add_special_tokens: bool) -> Callable[[str], Encoding] | None:
+        """The kernel's `encode` of a single text, where nothing truncates, pads or drops out."""
         pipeline = self._pipeline(add_special_tokens, False)
-        if self._spec.truncation or self._spec.padding or not pipeline.frame:
+        framer = getattr(pipeline.encoder, "framer", None)
+        if self._spec.truncation or self._spec.padding or not (framer and pipeline.frame):
             return None
-        return (
-            pipeline.encoder.ids,
-            pipeline.frame.before,
-            pipeline.frame.after,
-            Origin(pipeline, 0),
-        )
+        direct: Callable[[str], Encoding]
+        direct = framer(pipeline.frame.before, pipeline.frame.after, Origin(pipeline, 0))
+        return direct
 
     def _has_dropout(self) -> bool:
         return bool(getattr(self._spec.model, "dropout", None))
