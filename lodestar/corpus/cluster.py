@@ -4,7 +4,6 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import partial
 from typing import Protocol, TypeVar
 
 Item = TypeVar("Item")
@@ -31,7 +30,7 @@ class Threads:
     ) -> Generator[Result, None, None]:
         pool = ThreadPoolExecutor(self.count)
         try:
-            yield from in_order(partial(pool.submit, job), items, self.count + 3)
+            yield from in_order(lambda item: pool.submit(job, item), items, self.count + 3)
         finally:
             pool.shutdown(cancel_futures=True)
 

@@ -186,6 +186,15 @@ def test_a_file_that_lodestar_refuses_is_refused(tmp_path):
         lodestar.to_transformers(path, limits=lodestar.Limits(max_vocab_size=5))
 
 
+def test_files_with_a_byte_order_mark_load_or_are_named(tmp_path):
+    text = (FIXTURES / "llama2.json").read_text("utf-8")
+    (tmp_path / "tokenizer.json").write_text(text, "utf-8-sig")
+    assert plain(lodestar.to_transformers(tmp_path)(TEXTS)) == plain(llama()[1](TEXTS))
+    (tmp_path / "tokenizer_config.json").write_text("{}", "utf-8-sig")
+    with pytest.raises(ValueError, match=r"beside the tokenizer: .*BOM"):
+        lodestar.to_transformers(tmp_path)
+
+
 def test_threads_do_not_share_a_calls_settings(monkeypatch):
     ours, _ = llama()
     barrier, encode = Barrier(2), type(ours.backend_tokenizer).encode_batch

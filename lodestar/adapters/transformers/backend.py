@@ -13,7 +13,7 @@ from lodestar.files import PathLike
 from lodestar.limits import Limits
 from lodestar.loading.checking import checked
 from lodestar.readers.components import build_block
-from lodestar.reference.decoders import apply
+from lodestar.reference.decoders import run_decoder
 from lodestar.rules import WAIVABLE
 from lodestar.spec import AddedToken, Padding, Spec, decoders
 from lodestar.spec.models import Model
@@ -47,9 +47,7 @@ class _Decoder:
     decoder: decoders.Decoder
 
     def decode(self, tokens: list[str]) -> str:
-        for step in decoders.steps(self.decoder).values():
-            tokens = apply(step, list(tokens))
-        return "".join(tokens)
+        return run_decoder(decoders.steps(self.decoder).values(), list(tokens))
 
     def __getstate__(self) -> bytes:
         return json.dumps(to_block(self.decoder)).encode()

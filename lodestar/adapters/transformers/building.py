@@ -28,10 +28,7 @@ def build(source: Source | Tokenizer, options: dict[str, Any]) -> LodestarTokeni
         made = LodestarTokenizer(**options)
     else:
         place = {name: loading[name] for name in ("revision", "subfolder") if loading.get(name)}
-        made = LodestarTokenizer.from_pretrained(checkpoint, **place, **options)
-        if "model_input_names" not in made.init_kwargs and _has_segments(checkpoint, place):
-            made.model_input_names = ["input_ids", "token_type_ids", "attention_mask"]
-            made.init_kwargs["model_input_names"] = made.model_input_names
+        made = _with_settings(checkpoint, place, options)
     # transformers leaves these to each model's own class, so a checkpoint need not state them.
     for name, token in tokenizer_config(tokenizer.spec).items():
         if name.endswith("_token") and name not in made.init_kwargs:
@@ -51,6 +48,23 @@ def _checkpoint(source: object) -> str | None:
     if path.is_dir():
         return str(path)
     return str(path.parent) if path.name.lower() in FILE_NAMES else None
+
+
+def _with_settings(
+    checkpoint: str, place: dict[str, Any], options: dict[str, Any]
+) -> LodestarTokenizer:
+    try:
+        made: LodestarTokenizer = LodestarTokenizer.from_pretrained(checkpoint, **place, **options)
+        has_segments = _has_segments(checkpoint, place)
+    except (json.JSONDecodeError, UnicodeDecodeError) as error:
+        raise ValueError(
+            f"{checkpoint}: transformers cannot read one of the JSON files beside the tokenizer: "
+            f"{error}"
+        ) from error
+    if has_segments and "model_input_names" not in made.init_kwargs:
+        made.model_input_names = ["input_ids", "token_type_ids", "attention_mask"]
+        made.init_kwargs["model_input_names"] = made.model_input_names
+    return made
 
 
 def _has_segments(checkpoint: str, place: dict[str, Any]) -> bool:

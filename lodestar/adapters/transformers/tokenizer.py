@@ -1,6 +1,7 @@
 """transformers' own generic tokenizer class, with lodestar as its backend."""
 
 import json
+import tempfile
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -10,6 +11,7 @@ from lodestar.adapters.transformers.backend import Backend
 from lodestar.files import write_atomically
 from lodestar.loading import load
 from lodestar.tokenizer.pretrained import GENERIC_CLASS
+from lodestar.writers.tokenizer_json import to_block
 
 
 class LodestarTokenizer(TokenizersBackend):
@@ -23,9 +25,20 @@ class LodestarTokenizer(TokenizersBackend):
                 "fix_mistral_regex replaces the file's pattern, and lodestar runs the file as it "
                 "is. Save the fixed tokenizer with transformers, and load that"
             )
-        if "tokenizer_object" not in options:
-            options["tokenizer_object"] = Backend(load(options.get("tokenizer_file")))
         super().__init__(*arguments, **options)
+
+    @classmethod
+    def _from_pretrained(cls, files: dict[str, Any], *arguments: Any, **options: Any) -> Any:
+        """transformers parses tokenizer.json for its added tokens: give it those, as loaded."""
+        path = files.get("tokenizer_file")
+        if "tokenizer_object" not in options:
+            options["tokenizer_object"] = Backend(load(path))
+        added = to_block(options["tokenizer_object"].tokenizer.spec.added)
+        with tempfile.TemporaryDirectory() as folder:
+            if path:
+                files = files | {"tokenizer_file": Path(folder, "tokenizer.json")}
+                files["tokenizer_file"].write_text(json.dumps({"added_tokens": added}))
+            return super()._from_pretrained(files, *arguments, **options)
 
     @classmethod
     def convert_to_native_format(cls, trust_remote_code: bool = False, **options: Any) -> Any:
