@@ -107,6 +107,7 @@ def _cut_otherwise(
         before = whole[:end].decode(errors="replace")[-1:]
         after = whole[end:].decode(errors="replace")[:1]
         kinds = {unicodedata.category(char)[0] for char in before + after}
-        if before != " " and "\ufffd" not in before + after and (len(kinds) > 1 or kinds == {"N"}):
+        within_word = (before == " " and after.isalpha()) or "\ufffd" in before + after
+        if not within_word and (len(kinds) > 1 or kinds == {"N"}):
             return True
     return False

@@ -54,12 +54,11 @@ class Search:
 
     def _all_alike(self, texts: list[str]) -> bool:
         try:
-            first, second = (each.encode_flat(texts, threads=1) for each in self._tokenizers)
+            flats = [each.encode_flat(texts, threads=1) for each in self._tokenizers]
         except ValueError:
             return False
-        return (
-            first[0].tobytes() == second[0].tobytes() and first[1].tobytes() == second[1].tobytes()
-        )
+        first, second = ((ids.tobytes(), bounds.tobytes()) for ids, bounds in flats)
+        return first == second
 
     def _field(self, case: Case, fields: tuple[str, ...]) -> str | None:
         found = differing_field(*(runner.outcome(case, fields) for runner in self._runners))
