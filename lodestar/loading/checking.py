@@ -16,9 +16,10 @@ from lodestar.readers.structure import block_faults
 from lodestar.readers.tokenizer_json import Document
 from lodestar.rules.narrow import other_model
 from lodestar.spec import Spec
+from lodestar.spec.graphemes import GraphemeBPE
 from lodestar.spec.models import Unigram
 from lodestar.writers.numbers import storable
-from lodestar.writers.tokenizer_json import model_options, pipeline_blocks
+from lodestar.writers.tokenizer_json import NO_STANDARD_FORM, model_options, pipeline_blocks
 
 # Rules that would only repeat the news that this block could not be read.
 _ECHOES = {"decoder": "byte-fallback-decoder", "added_tokens": "special-id-not-in-vocab"}
@@ -85,6 +86,8 @@ def checked(spec: Spec, limits: Limits, allow: Collection[str]) -> Spec:
     """A Spec that was made in code, checked as a file is, with scores that a file can hold."""
     report = raise_unless(allow)
     model = spec.model
+    if isinstance(model, GraphemeBPE):
+        raise Refusal("format-unfit", "/model", NO_STANDARD_FORM)
     options = {**model_options(model), "vocab": [] if isinstance(model, Unigram) else {}}
     if options["type"] == "BPE":
         options["merges"] = []

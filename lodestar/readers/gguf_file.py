@@ -69,7 +69,7 @@ class _Bounded:
         self._limits = limits
         self._items_left = limits.max_merges + 4 * limits.max_vocab_size + 2**20
         self._package: Any = super()
-        self._package.__init__(file)
+        self._package.__init__(file)  # type: ignore[misc]
 
     def _check_end(self, end: int) -> None:
         if end > len(self.data):
@@ -85,7 +85,7 @@ class _Bounded:
     def _build_fields(self, offs: int, count: int) -> int:
         if count > _MOST_KEYS:
             raise invalid(f"it claims {count:,} keys, and at most {_MOST_KEYS:,} are read")
-        self.metadata_end: int = self._package._build_fields(offs, count)
+        self.metadata_end = int(self._package._build_fields(offs, count))
         return self.metadata_end
 
     def _get_field_parts(self, orig_offs: int, raw_type: int) -> Any:
@@ -103,7 +103,7 @@ class _Bounded:
             items, end = self._strings(start, count, struct.Struct(f"{order}Q"))
         elif scalar := self._package.gguf_scalar_to_np.get(kind):
             items = self._get(start, scalar, count)
-            end = start + int(items.nbytes)  # type: ignore[attr-defined]
+            end = start + int(items.nbytes)
         else:
             raise invalid(f"an array has items of type {kind}")
         return end - orig_offs, [items], [0], [_ARRAY]

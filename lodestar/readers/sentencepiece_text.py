@@ -8,7 +8,7 @@ from itertools import pairwise
 
 from lodestar.spec import decoders, normalizers
 from lodestar.spec.common import Pattern, Replace
-from lodestar.unicode import compositions, string_map
+from lodestar.unicode import CharSet, compositions, string_map
 
 MARK = "▁"
 
@@ -60,6 +60,7 @@ def _table_steps(charsmap: bytes) -> Iterator[normalizers.Step]:
     if not all(composed in charsmap for composed in _COMPOSED):
         yield normalizers.Precompiled(charsmap)
         return
+    yield _replace(f"(?<={_outside_keys()})(?={_JOINING})", _BARRIER)  # a second, never lifted
     yield _replace(rf"(?<=[\s\S])(?={_JOINING})", _BARRIER)
     yield normalizers.Precompiled(charsmap)
     yield _replace(_barriers_within_keys(), "")
@@ -68,14 +69,25 @@ def _table_steps(charsmap: bytes) -> Iterator[normalizers.Step]:
 
 
 @cache
+def _outside_keys() -> str:
+    """Controls, which a table may delete, and what it expands: no longer key has one of these."""
+    canonical = string_map("canonical")
+    images = string_map("compatible").items()
+    expanded = "".join(char for char, image in images if image[1:] and char not in canonical)
+    spans = CharSet.of(expanded).ranges()
+    ranges = "".join(rf"\x{{{start:X}}}-\x{{{end - 1:X}}}" for start, end in spans)
+    return rf"[\p{{Cc}}{ranges}]"
+
+
+@cache
 def _barriers_within_keys() -> str:
     """A key is a full decomposition: a plain base, then marks in their canonical order."""
     decomposed = string_map("canonical")
     bases: set[str] = set()
     following: dict[str, set[str]] = defaultdict(set)
-    for base, *marks in map(decomposed.__getitem__, compositions().values()):
-        bases.add(base)
-        for mark, later in pairwise(marks):
+    for key in map(decomposed.__getitem__, compositions().values()):
+        bases.add(key[0])
+        for mark, later in pairwise(key[1:]):
             following[mark].add(later)
     leading, vowel, trailing = _JAMO
     barrier = escaped(_BARRIER)

@@ -14,6 +14,7 @@ from tests.support.shared import SHARED, corpus, needs_shared
 
 T5 = SHARED / "formats/t5-small/spiece.model"
 DECOMPOSED = ["e\u0323\u0302", "ê\u0301", "ａ\u0301", "a\u0315\u0301", "ｶﾞ", "\u1100\u1161\u11a8"]
+DECOMPOSED += ["\ufb01\u0301", "e\x1c\u0302"]
 OPTIONS = [
     {},
     {"byte_fallback": True, "remove_extra_whitespaces": False},
@@ -44,7 +45,7 @@ def test_trained_models(kind, options):
 
 
 def test_charsmap_takes_the_longest_key():
-    letters = [(char, -1, 1) for char in "▁eaêệáガ각\u0301\u0302\u0315\u0323"]
+    letters = [(char, -1, 1) for char in "▁fiíeaêệáガ각\u0301\u0302\u0315\u0323"]
     proto = formats.sentencepiece_model_pb2.ModelProto.FromString
     model = proto(written("UNIGRAM", letters))
     model.normalizer_spec.CopyFrom(
@@ -114,5 +115,7 @@ def test_real_models(name):
 @needs_shared
 def test_known_differences():
     ours, theirs = both(T5.read_bytes())
-    for text in "\u0302.......", "\ufb01\u0302", "e\x1c\u0302", "\ufff0":
+    for text in "\u0302.......", "\ufff0":
         assert ours.encode(text).ids != theirs.encode(text)
+    assert "ǘ" in "".join(ours.encode("u\u0344").tokens)
+    assert "ǘ" not in theirs.normalize("u\u0344")
