@@ -140,7 +140,7 @@ public:
 
     void push(u32 rank, u32 position) {
         if (rank <= begun_) return heap_.push(u64{rank} << 32 | position);
-        waiting_[rank].push_back(position);
+        waiting_[rank].push(position);
     }
 
     bool pop(u32& rank, u32& position) {
@@ -169,8 +169,8 @@ private:
     }
 
     std::priority_queue<u64, std::vector<u64>, std::greater<>> heap_;
-    std::map<u32, std::vector<u32>> waiting_;
-    std::vector<u32> batch_;
+    std::map<u32, Buffer<u32>> waiting_;
+    Buffer<u32> batch_;
     size_t next_ = 0;
     u32 begun_;
 };

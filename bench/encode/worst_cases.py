@@ -1,8 +1,12 @@
 """Times texts that defeat caches and queues, at 1 MB and at 10 MB, beside the oracle at 1 MB."""
 
 import argparse
+import copy
+import importlib
+import os
 import random
 import time
+from functools import cache
 from pathlib import Path
 
 import tokenizers
@@ -19,7 +23,8 @@ def _repeated(unit):
 
 def _drawn(characters):
     width = len(characters[0].encode())
-    return lambda size, _: "".join(random.Random(size).choices(characters, k=size // width))
+    drawn = cache(lambda size: "".join(random.Random(size).choices(characters, k=size // width)))
+    return lambda size, _: drawn(size)
 
 
 CASES = {
@@ -39,17 +44,26 @@ def seconds(work, *arguments):
 
 
 def ours(tok, text):
-    """The quickest of three runs, so that neither size alone pays for memory's first use."""
-    runs = [seconds(lambda: tok.encode_flat([text], threads=1)[0]) for _ in range(3)]
-    return min(time for time, _ in runs), runs[0][1]
+    """The quicker of two runs, each in a new child, so that every run starts with cold memory."""
+    times = []
+    for _ in range(2):
+        reader, writer = os.pipe()
+        if not (child := os.fork()):
+            os.write(writer, b"%f" % seconds(lambda: tok.encode_flat([text], threads=1))[0])
+            os._exit(0)
+        os.close(writer)
+        with os.fdopen(reader) as report:
+            times.append(float(report.read()))
+        os.waitpid(child, 0)
+    return min(times)
 
 
 def cell(tok, oracle, make, added):
     small = make(MEGABYTE, added)
-    small_seconds, ids = ours(tok, small)
-    large_seconds, _ = ours(tok, make(10 * MEGABYTE, added))
+    small_seconds, large_seconds = ours(tok, small), ours(tok, make(10 * MEGABYTE, added))
     oracle_seconds, (expected,) = seconds(oracle.encode_batch_fast, [small])
-    if ids.tolist() != expected.ids:
+    # A copy has caches of its own, so the timings that follow still see new text.
+    if copy.copy(tok).encode_flat([small])[0].tolist() != expected.ids:
         raise SystemExit(f"the ids differ from the oracle's on {small[:20]!r}...")
     return large_seconds / small_seconds, oracle_seconds / small_seconds
 
@@ -59,6 +73,8 @@ def main():
     parser.add_argument("--data", type=Path, default="../shared", help="holds checkpoints/")
     parser.add_argument("--models", nargs="+", default=MODELS)
     options = parser.parse_args()
+    os.environ["TOKENIZERS_PARALLELISM"] = "false"
+    importlib.import_module("numpy")  # or else each child would, while it is timed
     print("| |", " | ".join(CASES), "|\n| --- |" + " ---: |" * len(CASES))
     for model in options.models:
         path = options.data / "checkpoints" / model / "tokenizer.json"
