@@ -5,6 +5,7 @@ python -m bench.grapheme [speed | tokens]
 
 import sys
 import time
+import warnings
 from itertools import accumulate
 
 import lodestar
@@ -17,6 +18,7 @@ from lodestar.unicode.syllables import joins_of, syllables
 
 SIN_ENG = CORPORA.parent / "formats" / "sin_eng.json"
 LLAMA = CORPORA.parent / "checkpoints" / "llama-3"
+WHOLE = r" ?\S+|\s+"
 # The script, its corpus and a size that the corpus can fill.
 SCRIPTS = (
     ("sinhala", "sinhala", 12_000),
@@ -54,6 +56,8 @@ def cut_share(tokenizer, lines, seen, joins):
 
 
 def tokens():
+    # A trainer that runs out of pairs has the size that it reached in its cell.
+    warnings.filterwarnings("ignore", "the vocabulary has")
     llama, sin_eng = lodestar.load(LLAMA), lodestar.load(SIN_ENG)
     names = "Grapheme BPE", "Byte-level BPE", "Byte-level BPE, whole words", "llama-3", "sin_eng"
     cuts = []
@@ -63,11 +67,17 @@ def tokens():
         models = (
             train.grapheme(training, script=script, vocab_size=size),
             train.bpe(training, vocab_size=size),
-            train.bpe(training, vocab_size=size, pre_tokenizer="byte-level", pattern=r" ?\S+|\s+"),
+            train.bpe(
+                training, vocab_size=size, pre_tokenizer="pattern", pattern=WHOLE, seeding="bytes"
+            ),
             llama,
         )
         akuru = per_word(sin_eng, held_out) if script == "sinhala" else "not covered"
-        row(name.title(), f"{size:,}", *(per_word(one, held_out) for one in models), akuru)
+        cells = [
+            per_word(one, held_out) + (f" (at {one.vocab_size:,})" if one.vocab_size < size else "")
+            for one in models
+        ]
+        row(name.title(), f"{size:,}", *cells, akuru)
         joins = joins_of(touching_letters=True, tamil_conjuncts=script == "tamil")
         text = normalize(NormalForm("NFC"), "".join(training))
         seen = set(syllables(text, joins))
@@ -84,15 +94,15 @@ def tokens():
 
 
 def speed():
-    """Line by line on one thread, each run on a newly loaded tokenizer; the best of three."""
+    """Processor time, line by line, each run on a newly loaded tokenizer; the best of two."""
     lines = list(dict.fromkeys(lines_of(CORPORA / "sinhala.txt.gz")))
     size = sum(len(line.encode()) for line in lines)
     best, ids = {}, {}
-    for engine in ("reference", "kernel") * 3:
+    for engine in ("reference", "kernel") * 2:
         tokenizer = lodestar.load(SIN_ENG, engine=engine)
-        start = time.perf_counter()
+        start = time.process_time()
         ids[engine] = [tokenizer.encode(line).ids for line in lines]
-        best[engine] = max(best.get(engine, 0), size / (time.perf_counter() - start) / 1e6)
+        best[engine] = max(best.get(engine, 0), size / (time.process_time() - start) / 1e6)
     if ids["kernel"] != ids["reference"]:
         raise SystemExit("the kernel and the reference gave different ids")
     header("sin_eng on Sinhala", "MB/s", "× reference")

@@ -37,7 +37,7 @@ def header(*cells):
 
 
 def speed():
-    """The whole call, from strings to a ready tokenizer; the best of three."""
+    """Processor time of the whole call, which has one thread; the best of three."""
     text = novels(10 * MB)
     header("Corpus", "Documents", "Merges", "Seconds", "Million characters/s", "× occam's rate")
     cases = [(f"{n} MB, lines", text[: n * MB].splitlines(True)) for n in (1, 3, 10)]
@@ -46,9 +46,9 @@ def speed():
     for name, documents in cases:
         times = []
         for _ in range(3):
-            start = time.perf_counter()
+            start = time.process_time()
             stats = train.mdl(documents).training_stats
-            times.append(time.perf_counter() - start)
+            times.append(time.process_time() - start)
         rate = stats["characters"] / min(times)
         counts = f"{stats['documents']:,}", f"{stats['merges']:,}"
         row(name, *counts, f"{min(times):.2f}", f"{rate / MB:.1f}", f"{rate / OCCAM_RATE:.0f}")

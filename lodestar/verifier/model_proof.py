@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import cached_property
 
 from lodestar.reference.model import BYTE_TOKENS
+from lodestar.spec.graphemes import GraphemeBPE
 from lodestar.spec.models import BPE, Model, Unigram, WordPiece
 from lodestar.unicode.byte_alphabet import ALPHABET
 from lodestar.verifier.changes import rescored
@@ -100,7 +101,9 @@ def model_doubts(a: Side, b: Side, new: frozenset[str] = frozenset()) -> Iterato
 
     Pieces for which `b` gives one of the `new` tokens, which `a` must lack, are left out of it.
     """
-    if type(a.model) is not type(b.model):
+    # What follows reasons from characters, and a GraphemeBPE starts from syllables.
+    by_syllables = isinstance(a.model, GraphemeBPE) and a.model != b.model
+    if type(a.model) is not type(b.model) or by_syllables:
         yield UNPROVEN
         return
     if a.ids != b.ids:

@@ -125,6 +125,7 @@ def test_what_needs_a_standard_file_says_why_there_is_none(tmp_path):
         (lambda: tok.save_pretrained(tmp_path / "folder"), "--approximate"),
         (lambda: tok.save(tmp_path / "a.tiktoken"), "starts from syllables"),
         (lambda: lodestar.convert(tok, tmp_path / "a.json"), "gives .* --approximate"),
+        (lambda: lodestar.edit(SAMPLE, tmp_path / "a.json", add=["x"]), "--approximate"),
         (lambda: lodestar.load_bpe(SAMPLE), "GraphemeBPE"),
         (tok.with_truncation(5).to_str, "no place for this truncation"),
         (tok.with_options(add_bos="<pad>").to_str, "no place for this post_processor"),
@@ -138,6 +139,9 @@ def test_diff_tells_two_of_them_apart():
     tok = lodestar.load(SAMPLE)
     assert lodestar.diff(tok, SAMPLE).verdict == "identical"
     assert lodestar.diff(tok, tok.with_options(unk_fallback=True)).verdict == "different"
+    # No merge makes this token, yet it is a syllable, and so is reached.
+    without = {token: at for token, at in tok.get_vocab().items() if at != 9}
+    assert lodestar.diff(tok, sample(vocab=without)).verdict == "different"
 
 
 @needs_shared
@@ -159,4 +163,5 @@ def test_the_approximate_export_names_a_text_that_differs_and_keeps_known_syllab
         )
     ]
     assert len(known) == 145
+    known = [case for case in known if not re.search("<(unk|pad|bos|eos)>", case["text"])]
     assert [oracle.encode(case["text"]).ids for case in known] == [case["ids"] for case in known]

@@ -175,6 +175,11 @@ def test_padding_has_id_0_and_decodes_to_nothing(trained):
     assert pickle.loads(pickle.dumps(trained)).training_stats == trained.training_stats
 
 
+def test_the_default_file_passes_the_audit(trained, tmp_path):
+    trained.save(tmp_path / "tokenizer.json")
+    assert {finding.severity for finding in lodestar.check(tmp_path).findings} <= {"note"}
+
+
 def test_occams_options_strip_and_give_one_unknown_for_each_character():
     tok = train.mdl(texts(), **OCCAM)
     tokens = [tok.id_to_token(at) for at in range(tok.vocab_size)]

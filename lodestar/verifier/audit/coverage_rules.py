@@ -9,7 +9,8 @@ from lodestar.display import quoted
 from lodestar.reference import words
 from lodestar.reference.model import BYTE_TOKENS
 from lodestar.rules.model import missing_bytes
-from lodestar.spec import Spec
+from lodestar.spec import Spec, decoders
+from lodestar.spec.common import Replace
 from lodestar.spec.models import BPE, Model, Unigram
 from lodestar.tokenizer import Tokenizer
 from lodestar.unicode.byte_alphabet import ALPHABET
@@ -148,6 +149,11 @@ def unreachable_tokens(subject: Subject) -> Fault | None:
         return None
     subject.need("model", "added_tokens")
     exempt = {model.unk_token, *BYTE_TOKENS, *(token.content for token in subject.spec.added)}
+    exempt.update(  # A token that the decoder deletes is there to pad with.
+        step.pattern.text
+        for step in decoders.steps(subject.spec.decoder).values()
+        if isinstance(step, Replace) and not step.content
+    )
     if model.unk_token is not None and model.unk_token not in model.vocab:
         model = replace(model, unk_token=None)
     alone = Tokenizer(Spec(model), engine=subject.engine)
