@@ -28,7 +28,7 @@ install: $(UV)
 parity: install
 	$(BIN)/python -m oracle.random_pipelines
 	$(BIN)/python -m oracle.every_scalar
-	$(BIN)/python -m oracle.full_parity
+	$(BIN)/python oracle/full_parity.py
 
 bench: install $(PEERS)/installed
 	$(BIN)/python bench/encode/run.py --data "$(DATA)" --peers-python $(PEERS)/bin/python
