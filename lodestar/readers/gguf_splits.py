@@ -26,7 +26,7 @@ _DEEPSEEK_CODER = (
     r"[\r\n]",
     r"\s?\p{L}+",
     r"\s?\p{P}+",
-    r"[\x{800}-\x{9FA5}\x{AC00}-\x{D7FF}]+",
+    r"[\x{800}-\x{9FA5}\x{AC00}-\x{D7FF}&&\S]+",
     r"\p{N}",
 )
 _DEEPSEEK_V3 = (
