@@ -8,6 +8,13 @@ find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
 find_package(nanobind CONFIG REQUIRED)
 find_package(Threads REQUIRED)
 
+set(LODESTAR_SANITIZE "" CACHE STRING "Sanitizers to build with: address,undefined or thread")
+if(LODESTAR_SANITIZE)
+  add_compile_options(-fsanitize=${LODESTAR_SANITIZE} -fno-sanitize-recover=all
+                      -O1 -g1 -fno-omit-frame-pointer -D_GLIBCXX_ASSERTIONS)
+  add_link_options(-fsanitize=${LODESTAR_SANITIZE})
+endif()
+
 # An extension module of lodestar.native, from every source in the given folders.
 function(add_kernel_module name)
   list(TRANSFORM ARGN APPEND "/*.cpp" OUTPUT_VARIABLE patterns)

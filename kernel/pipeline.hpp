@@ -67,7 +67,7 @@ void for_each_segment(const Pipeline& pipeline, TextView text, Workspace& work, 
     Workspace::Scratch& scratch = work.scratch;
     work.largest_text = std::max<size_t>(work.largest_text, text.size());
     const auto normalize = [&](TextView segment) {
-        const size_t limit = growth_limit(segment.size());
+        const size_t limit = growth_limit(segment.size(), text.size());
         if (!pipeline.normalizers.empty()) {
             scratch.normalizing.run(pipeline.normalizers, segment, limit);
             if (!scratch.normalizing.size()) return;

@@ -32,9 +32,11 @@ struct TextView {
     }
 };
 
-// The most bytes that any step may make of a segment; the reference has the same bound.
-inline size_t growth_limit(size_t size) {
-    return std::min<size_t>(64 * size + (1 << 20), kNone - 64);
+// The most bytes that any step may make of a segment; the reference has the same bound. The
+// segments of a `whole` text share the spare mebibyte.
+inline size_t growth_limit(size_t size, size_t whole = 0) {
+    const u64 spare = size < whole ? std::max<u64>((u64{size} << 20) / whole, 256) : 1 << 20;
+    return size_t(std::min<u64>(64 * u64{size} + spare, kNone - 64));
 }
 
 inline void check_growth(size_t size, size_t limit) {

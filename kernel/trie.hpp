@@ -21,10 +21,13 @@ public:
     }
 
     // Calls `found(length, id)` for each key that goes on from `node` with a prefix of `text`.
+    // Returns how many bytes it read.
     template <class Found>
-    void for_each_prefix(u32 node, string_view text, Found found) const {
-        for (u32 at = 0; at < text.size() && (node = child(node, text[at])) != kNone; ++at)
+    u32 for_each_prefix(u32 node, string_view text, Found found) const {
+        u32 at = 0;
+        for (; at < text.size() && (node = child(node, text[at])) != kNone; ++at)
             if (nodes_[node].id != kNone) found(at + 1, nodes_[node].id);
+        return at;
     }
 
 private:

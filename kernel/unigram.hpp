@@ -51,14 +51,15 @@ private:
                 return paths[begin + length].begin == kNone || score > paths[begin + length].score;
             };
             bool covered = false;
-            trie_.for_each_prefix(Trie::kRoot, piece.substr(begin), [&](u32 length, u32 id) {
+            const auto offer = [&](u32 length, u32 id) {
                 const double score = scores_[id] + so_far;
                 if (improves(length, score)) paths[begin + length] = {score, begin, id};
                 covered |= length == step;
-            });
+            };
+            const u32 read = trie_.for_each_prefix(Trie::kRoot, piece.substr(begin), offer);
             if (const double score = unknown_score_ + so_far; !covered && improves(step, score))
                 paths[begin + step] = {score, begin, require_unknown(unknown_)};
-            scratch.pulse.add(4);
+            scratch.pulse.add(4 + read);
         }
     }
 

@@ -31,12 +31,10 @@ private:
             const u32 root = begin ? continuation_ : Trie::kRoot;
             if (root == kNone) return false;
             Token longest{kNone, begin, begin};
-            trie_.for_each_prefix(root, piece.substr(begin), [&](u32 length, u32 id) {
-                longest = {id, begin, begin + length};
-            });
+            const auto keep = [&](u32 length, u32 id) { longest = {id, begin, begin + length}; };
+            pulse.add(4 + trie_.for_each_prefix(root, piece.substr(begin), keep));
             if (longest.id == kNone) return false;
             out.push(longest);
-            pulse.add(4);
         }
         return true;
     }

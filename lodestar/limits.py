@@ -19,6 +19,7 @@ class Limits:
     max_pattern_length: int = 8_192
     max_id: int = 2**24 - 1
     max_padding_length: int = 2**22
+    max_steps: int = 2_048
 
     def __post_init__(self) -> None:
         for name in (field.name for field in fields(self)):

@@ -18,7 +18,7 @@ thread_local Clock::time_point last_look;
 // Taking the GIL can mean a wait of some milliseconds, so it is done ten times a second at most.
 void check_interrupt() {
     if (!came_from_python || Clock::now() - last_look < std::chrono::milliseconds(100)) return;
-    nb::gil_scoped_acquire gil;
+    const python::Locked locked;
     last_look = Clock::now();
     if (PyErr_CheckSignals()) throw nb::python_error();
 }
@@ -28,7 +28,9 @@ void python::Unlocked::release() {
     state_ = PyEval_SaveThread();
 }
 
-void python::Unlocked::acquire() { PyEval_RestoreThread(state_); }
+void python::Unlocked::acquire() {
+    unless_exiting([&] { PyEval_RestoreThread(state_); });
+}
 
 }  // namespace lodestar
 

@@ -6,6 +6,7 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 
+#include "gil.hpp"
 #include "source.hpp"
 
 namespace nb = nanobind;

@@ -20,7 +20,10 @@ public:
     explicit PythonMatcher(nb::callable find) : find_(std::move(find)) {}
 
     void find_all(string_view text, Ranges& out) const override {
-        nb::gil_scoped_acquire gil;
+        const Locked locked;
+        const nb::str argument(text.data(), text.size());
+        const nb::object matches = checked(
+            unless_exiting([&] { return PyObject_CallOneArg(find_.ptr(), argument.ptr()); }));
         size_t characters = 0;
         u32 bytes = 0;
         const auto to_bytes = [&](size_t position) {
@@ -28,8 +31,7 @@ public:
                 bytes += utf8::length(text[bytes]);
             return bytes;
         };
-        for (const auto& [start, end] :
-             nb::cast<std::vector<std::pair<size_t, size_t>>>(find_(text))) {
+        for (const auto& [start, end] : nb::cast<std::vector<std::pair<size_t, size_t>>>(matches)) {
             const u32 begin = to_bytes(start);
             out.push(begin, to_bytes(end));
         }

@@ -14,6 +14,10 @@ from lodestar.tokens import Span
 # A pair's windows are a product, and a stride close to the length multiplies the tokens.
 MAX_OVERFLOW_WINDOWS = 2**20
 MAX_OVERFLOW_TOKENS = 2**27
+# Windows that combine two texts, or two places of one, grow as a power of the text's length.
+MAX_COMBINED_WINDOWS = 2**16
+# A window costs by its runs, so a template that makes several times this many gets fewer.
+_USUAL_RUNS = 4
 
 
 class Run(NamedTuple):
@@ -63,6 +67,7 @@ class Overflow(NamedTuple):
     size: int
     make: Callable[[], Iterable["Part"]]
     edits: tuple[Callable[["Part"], "Part"], ...] = ()
+    is_product: bool = False
 
 
 @dataclass(slots=True)
@@ -97,8 +102,8 @@ class Part:
         edited = edit(self)
         if self.overflow is None:
             return edited
-        size, make, edits = self.overflow
-        return Part(edited.runs, edited.ranges, Overflow(size, make, (*edits, edit)))
+        overflow = self.overflow._replace(edits=(*self.overflow.edits, edit))
+        return Part(edited.runs, edited.ranges, overflow)
 
     def windows(self) -> Iterator["Part"]:
         """The parts that overflow from this one."""
@@ -127,10 +132,13 @@ class Part:
 
     def overflowing(self) -> list[Encoding]:
         size = self.overflow.size if self.overflow else 0
-        if size > MAX_OVERFLOW_WINDOWS or size * len(self) > MAX_OVERFLOW_TOKENS:
+        is_product = self.overflow is not None and self.overflow.is_product
+        most = MAX_COMBINED_WINDOWS if is_product else MAX_OVERFLOW_WINDOWS
+        most //= max(len(self.runs) // _USUAL_RUNS, 1)
+        if size > most or size * len(self) > MAX_OVERFLOW_TOKENS:
             raise ValueError(
                 f"the overflowing windows, of {len(self):,} tokens each, are past the limit of "
-                f"{MAX_OVERFLOW_WINDOWS:,} windows or {MAX_OVERFLOW_TOKENS:,} tokens in all. "
+                f"{most:,} windows or {MAX_OVERFLOW_TOKENS:,} tokens in all. "
                 "Lower the stride, raise max_length or encode shorter texts."
             )
         return [window.encoding() for window in self.windows()]
@@ -162,7 +170,10 @@ def _merge(left: Part, right: Part) -> Part:
     lefts, rights = (part.overflow.size if part.overflow else 0 for part in (left, right))
     if lefts or rights:
         size = (lefts + 1) * (rights + 1) - 1
-        merged.overflow = Overflow(size, partial(_merged_windows, left, right))
+        is_product = bool(lefts and rights) or any(
+            part.overflow.is_product for part in (left, right) if part.overflow
+        )
+        merged.overflow = Overflow(size, partial(_merged_windows, left, right), (), is_product)
     return merged
 
 

@@ -1,15 +1,16 @@
 """A spec as a kernel encoder."""
 
 from array import array
-from collections.abc import Callable, Iterable, Sequence
-from functools import cache
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterable, Sequence, Sized
+from functools import cache, partial
+from typing import TYPE_CHECKING, Any
 
 from lodestar.encoding import Encoding, Origin
 from lodestar.native import _kernel
 from lodestar.native.cuts import cut_rules
 from lodestar.native.models import compile_model
 from lodestar.native.steps import Step, needs_spans, normalizer_steps, pre_tokenizer_steps
+from lodestar.pattern import shared_deadline
 from lodestar.reference.added import added_by_id, added_strings
 from lodestar.spec import Spec
 from lodestar.spec.models import BPE
@@ -25,6 +26,8 @@ if TYPE_CHECKING:
 # A chunk is held to the growth limit on its own, so the steps that run on chunks must be too few
 # to reach the limit of the whole text: none of a pre-tokenizer's more than quadruples a text.
 _MOST_REWRITES_OF_CHUNKS = 3
+# Finding safe cuts takes time, so only the last few steps are looked at.
+_MOST_STEPS_ANALYZED = 12
 
 
 class NativeEncoder:
@@ -63,6 +66,35 @@ class NativeEncoder:
         return self._encoder.flat_lines(block, before, after)
 
 
+class MixedEncoder(NativeEncoder):
+    """Some patterns run through `regex`, and each call has one time limit for them all.
+
+    That limit is a thread's, so a batch runs on the calling thread.
+    """
+
+    def __init__(self, encoder: _kernel.Encoder) -> None:
+        super().__init__(encoder, "mixed")
+        for name in ("ids", "count", "tokens", "offsets", "flat_lines"):
+            setattr(self, name, partial(_timed, getattr(self, name)))
+
+    def framer(
+        self, before: Sequence[int], after: Sequence[int], origin: Origin, /
+    ) -> Callable[[str], Encoding]:
+        return partial(_timed, super().framer(before, after, origin))
+
+    def flat(
+        self, texts: Iterable[str], before: Sequence[int], after: Sequence[int], threads: int, /
+    ) -> "tuple[NDArray[np.uint32], NDArray[np.int64]]":
+        texts = tuple(texts)
+        with shared_deadline(sum(map(len, texts))):
+            return super().flat(texts, before, after, 1)
+
+
+def _timed(call: Callable[..., Any], text: Sized, *arguments: object) -> Any:
+    with shared_deadline(len(text)):
+        return call(text, *arguments)
+
+
 def compile_encoder(
     spec: Spec, *, special_as_text: bool = False, vectorized: bool = True
 ) -> NativeEncoder:
@@ -89,7 +121,7 @@ def compile_encoder(
         vectorized=vectorized,
     )
     calls_python = any(step.calls_python for step in normalizing + cutting)
-    return NativeEncoder(encoder, "mixed" if calls_python else "kernel")
+    return MixedEncoder(encoder) if calls_python else NativeEncoder(encoder, "kernel")
 
 
 def word_source(
@@ -109,7 +141,7 @@ def _ends_in_bytes(cutting: list[Step]) -> bool:
 def _best_cutter(cutting: list[Step], vectorized: bool) -> tuple[_kernel.PatternCutter | None, int]:
     """The safe cuts of the step that has most of them, and that step's place."""
     best, best_place, rewrites = None, 0, 0
-    for place, step in reversed(list(enumerate(cutting))):
+    for place, step in reversed(list(enumerate(cutting))[-_MOST_STEPS_ANALYZED:]):
         rewrites += not step.splits
         if step.needs_origin or rewrites > _MOST_REWRITES_OF_CHUNKS:
             break

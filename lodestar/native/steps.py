@@ -8,6 +8,7 @@ from typing import NamedTuple, assert_never, get_args
 from lodestar import patterns
 from lodestar.native import _kernel
 from lodestar.pattern import Dfa, Node, finder, literal, parse, to_dfa
+from lodestar.pattern.dfa import costed_dfa
 from lodestar.pattern.nodes import Chars, Choice, Repeat
 from lodestar.spec import normalizers, pre_tokenizers
 from lodestar.spec.common import ByteLevel, Metaspace, Pattern, Replace
@@ -16,6 +17,7 @@ from lodestar.unicode import CharSet, charset, table
 
 _NOTHING = array("I")
 _LONGEST_TEXT = 2**32
+_COSTLIEST_PATTERNS = 4
 
 
 class Step(NamedTuple):
@@ -33,17 +35,33 @@ class Step(NamedTuple):
         return isinstance(self.kernel, _kernel.Split | _kernel.FixedLength | _kernel.ScriptSplit)
 
 
+class _Dfas:
+    """The DFAs of one chain. After the work of a few costly ones, the rest are left to `regex`."""
+
+    def __init__(self) -> None:
+        self._made: dict[Pattern, Dfa | None] = {}
+        self._spent = 0.0
+
+    def of(self, pattern: Pattern) -> Dfa | None:
+        if pattern not in self._made and self._spent < _COSTLIEST_PATTERNS:
+            self._made[pattern], cost = _pattern_dfa(pattern)
+            self._spent += cost
+        return self._made.get(pattern)
+
+
 def normalizer_steps(normalizer: normalizers.Normalizer | None) -> list[Step]:
     """The kernel's steps for a normalizer."""
-    return [part for step in normalizers.steps(normalizer).values() for part in _normalize(step)]
+    steps, dfas = normalizers.steps(normalizer).values(), _Dfas()
+    return [part for step in steps for part in _normalize(step, dfas)]
 
 
 def pre_tokenizer_steps(pre_tokenizer: pre_tokenizers.PreTokenizer | None) -> list[Step]:
     """The kernel's steps for a pre-tokenizer."""
-    return [part for step in pre_tokenizers.steps(pre_tokenizer).values() for part in _cut(step)]
+    steps, dfas = pre_tokenizers.steps(pre_tokenizer).values(), _Dfas()
+    return [part for step in steps for part in _cut(step, dfas)]
 
 
-def _normalize(step: normalizers.Step) -> Iterator[Step]:
+def _normalize(step: normalizers.Step, dfas: _Dfas) -> Iterator[Step]:
     match step:
         case normalizers.NormalForm(form):
             yield _normal_form(form)
@@ -56,7 +74,7 @@ def _normalize(step: normalizers.Step) -> Iterator[Step]:
         case normalizers.Prepend(prefix):
             yield Step(_kernel.Prefix(prefix, False, False))
         case Replace(pattern, content):
-            yield _replace(pattern, content)
+            yield _replace(pattern, content, dfas)
         case normalizers.Nmt():
             yield Step(_kernel.Translate(_to_spaces("nmt_space"), _NOTHING, table("nmt_removed")))
         case normalizers.ByteLevel():
@@ -92,10 +110,10 @@ def _normal_form(form: str) -> Step:
     return Step(_kernel.NormalForm(table("combining_class"), decompositions, compositions))
 
 
-def _replace(pattern: Pattern, content: str) -> Step:
+def _replace(pattern: Pattern, content: str, dfas: _Dfas) -> Step:
     if not pattern.is_regex and len(pattern.text) == 1 and len(content) <= 64:
         return Step(_kernel.Translate(_string_map({pattern.text: content}), _NOTHING, _NOTHING))
-    dfa = _pattern_dfa(pattern)
+    dfa = dfas.of(pattern)
     return Step(_kernel.Replace(_matcher(dfa or pattern), content), calls_python=dfa is None)
 
 
@@ -108,18 +126,18 @@ def _string_map(images: Mapping[str, str]) -> "array[int]":
     return array("I", [number for row in rows for number in row])
 
 
-def _cut(step: pre_tokenizers.Step) -> Iterator[Step]:
+def _cut(step: pre_tokenizers.Step, dfas: _Dfas) -> Iterator[Step]:
     match step:
         case pre_tokenizers.Split(pattern, behavior, invert):
-            yield _split(_pattern_dfa(pattern) or pattern, behavior, invert)
+            yield _split(dfas.of(pattern) or pattern, behavior, invert)
         case ByteLevel():
             if step.add_prefix_space:
                 yield Step(_kernel.Prefix(" ", True, False))
             if step.use_regex:
-                yield from _cut(pre_tokenizers.Split(Pattern(patterns.GPT2, True)))
+                yield from _cut(pre_tokenizers.Split(Pattern(patterns.GPT2, True)), dfas)
             yield Step(_kernel.SpellBytes())
         case Metaspace():
-            yield from _metaspace(step)
+            yield from _metaspace(step, dfas)
         case pre_tokenizers.Whitespace():
             word = charset("word")
             yield _keep(_run(word), _run(~(word | charset("white_space"))))
@@ -142,8 +160,8 @@ def _cut(step: pre_tokenizers.Step) -> Iterator[Step]:
             assert_never(step)
 
 
-def _metaspace(step: Metaspace) -> Iterator[Step]:
-    yield _replace(Pattern(" ", False), step.replacement)
+def _metaspace(step: Metaspace, dfas: _Dfas) -> Iterator[Step]:
+    yield _replace(Pattern(" ", False), step.replacement, dfas)
     if step.prepend_scheme != "never":
         first_only = step.prepend_scheme == "first"
         yield Step(_kernel.Prefix(step.replacement, True, first_only), needs_origin=first_only)
@@ -183,8 +201,8 @@ def _matcher(pattern: Dfa | Pattern) -> _kernel.Matcher:
 
 
 @lru_cache(maxsize=64)
-def _pattern_dfa(pattern: Pattern) -> Dfa | None:
-    return to_dfa(parse(pattern.text) if pattern.is_regex else literal(pattern.text))
+def _pattern_dfa(pattern: Pattern) -> tuple[Dfa | None, float]:
+    return costed_dfa(parse(pattern.text) if pattern.is_regex else literal(pattern.text))
 
 
 @lru_cache(maxsize=64)

@@ -1,5 +1,6 @@
 """The oracle's regular expressions (Oniguruma): parsed, then run by `regex` or made a DFA."""
 
+from lodestar.pattern.deadline import shared_deadline
 from lodestar.pattern.dfa import Dfa, to_dfa
 from lodestar.pattern.matching import finder
 from lodestar.pattern.nodes import Node, literal
@@ -15,6 +16,7 @@ __all__ = [
     "finder",
     "literal",
     "parse",
+    "shared_deadline",
     "to_dfa",
     "translate_tiktoken",
 ]

@@ -9,7 +9,7 @@ from lodestar.pattern.matching import Span, scan
 from lodestar.pattern.minimize import equivalent_states
 from lodestar.pattern.nfa import CannotCompile, Nfa, spell_out_references
 from lodestar.pattern.nodes import Chars, Node, walk
-from lodestar.pattern.subsets import Subsets
+from lodestar.pattern.subsets import MAX_WORK, Subsets
 
 _MAX_SETS = 256
 
@@ -57,14 +57,20 @@ class Dfa:
 
 def to_dfa(node: Node) -> Dfa | None:
     """The minimal DFA of a pattern, or None if none can hold it or it would be too large."""
+    return costed_dfa(node)[0]
+
+
+def costed_dfa(node: Node) -> tuple[Dfa | None, float]:
+    """`to_dfa`, and the work that it took as a share of the most that one pattern is given."""
     try:
         node = spell_out_references(node)
         if len({part.members for part in walk(node) if isinstance(part, Chars)}) > _MAX_SETS:
-            return None
+            raise CannotCompile
         alphabet = alphabet_of(node)
-        return _pack(Subsets(Nfa(node, alphabet)), alphabet)
+        subsets = Subsets(Nfa(node, alphabet))
+        return _pack(subsets, alphabet), subsets.work / MAX_WORK
     except CannotCompile:
-        return None
+        return None, 1.0
 
 
 def _pack(subsets: Subsets, alphabet: Alphabet) -> Dfa:

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from functools import cache, lru_cache
 
 from lodestar.pattern.alphabet import Alphabet, alphabet_of, bits
+from lodestar.pattern.deadline import timed
 from lodestar.pattern.emit import emit
 from lodestar.pattern.nodes import can_be_empty, referenced
 from lodestar.pattern.parser import parse
@@ -14,15 +15,12 @@ from lodestar.unicode import CharSet
 
 Span = tuple[int, int]
 
-BASE_SECONDS = 2.0
-SECONDS_PER_CHARACTER = 50e-6
-
 
 @lru_cache(maxsize=256)
 def finder(source: str, is_regex: bool) -> Callable[[str], list[Span]]:
     """A function that lists a pattern's matches, empty ones too, as the oracle iterates them.
 
-    It raises ValueError if a text takes longer than the time limit for its length.
+    It raises ValueError past the time limit; see `deadline`.
     """
     if is_regex or not source:
         return _Backtracker(source).spans
@@ -80,20 +78,22 @@ class _Backtracker:
         self._compiled = regex.compile(emitted, regex.VERSION0, cache_pattern=False)
 
     def spans(self, text: str) -> list[Span]:
-        seconds = BASE_SECONDS + SECONDS_PER_CHARACTER * len(text)
         if self._class_of is not None:
             text = text.translate(self._class_of)
         try:
-            if self._can_be_empty:
-                return self._scan(text, time.process_time() + seconds)
-            return [match.span() for match in self._compiled.finditer(text, timeout=seconds)]
+            return timed(self._scan if self._can_be_empty else self._find, text)
         except TimeoutError:
             raise ValueError(
-                f"the pattern {self._source!r} backtracks too much: it passed its limit of "
-                f"{seconds:.1f} seconds on a text of {len(text):,} characters"
+                f"the pattern {self._source!r} backtracks too much: it passed the time limit "
+                f"on a piece of {len(text):,} characters"
             ) from None
 
-    def _scan(self, text: str, deadline: float) -> list[Span]:
+    def _find(self, text: str, seconds: float) -> list[Span]:
+        return [match.span() for match in self._compiled.finditer(text, timeout=seconds)]
+
+    def _scan(self, text: str, seconds: float) -> list[Span]:
+        deadline = time.process_time() + seconds
+
         def search(at: int) -> Span | None:
             if (left := deadline - time.process_time()) <= 0:
                 raise TimeoutError

@@ -3,7 +3,7 @@
 from lodestar.pattern.alphabet import bits
 from lodestar.pattern.nfa import AGAIN, AHEAD, BEHIND, FORK, MATCH, READ, ROUND, CannotCompile, Nfa
 
-_MAX_WORK = 200_000
+MAX_WORK = 200_000
 _MAX_STATES = 4_096
 
 # The steps to go on from, best first; the previous symbol; whether a match ended before it.
@@ -15,7 +15,7 @@ class Subsets:
 
     def __init__(self, nfa: Nfa) -> None:
         self._nfa = nfa
-        self._work = 0
+        self.work = 0
         self._contexts = _contexts(nfa)
         self._states: list[_State] = [((), 0, False)]
         self._numbers = {self._states[0]: 0}
@@ -31,8 +31,8 @@ class Subsets:
         return number
 
     def _spend(self, work: int) -> None:
-        self._work += work
-        if self._work > _MAX_WORK or len(self._states) > _MAX_STATES:
+        self.work += work
+        if self.work > MAX_WORK or len(self._states) > _MAX_STATES:
             raise CannotCompile
 
     def _row(self, threads: tuple[int, ...], before: int) -> list[int]:

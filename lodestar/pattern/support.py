@@ -21,7 +21,7 @@ from lodestar.pattern.nodes import (
 from lodestar.pattern.repeats import counts_empty_rounds
 
 MAX_HEIGHT = 100
-_MAX_UNROLLED = 250_000
+MAX_UNROLLED = 250_000
 _MAX_RANGES = 40_000
 _MAX_BEHIND = 65_535
 
@@ -59,8 +59,8 @@ def _is_text(node: Node) -> bool:
 
 def unsupported_constructs(root: Node) -> Iterator[str]:
     """Name each construct of the tree that stands in the way."""
-    if _unrolled_size(root) > _MAX_UNROLLED:
-        yield f"a pattern whose required repeats come to more than {_MAX_UNROLLED:,} parts"
+    if unrolled_size(root) > MAX_UNROLLED:
+        yield f"a pattern whose required repeats come to more than {MAX_UNROLLED:,} parts"
     wanted = referenced(root)
     if wanted and _range_count(root) > _MAX_RANGES:
         yield f"a back-reference beside classes of more than {_MAX_RANGES:,} ranges in all"
@@ -86,9 +86,9 @@ def unsupported_constructs(root: Node) -> Iterator[str]:
                     yield "a back-reference to a group in a repeat that can match nothing"
 
 
-def _unrolled_size(node: Node) -> int:
+def unrolled_size(node: Node) -> int:
     """`regex` copies a repeat's body once for each required round, and once more."""
-    size = sum(map(_unrolled_size, children(node)))
+    size = sum(map(unrolled_size, children(node)))
     return size * (node.low + 1) if isinstance(node, Repeat) else size + 1
 
 

@@ -18,6 +18,7 @@ from lodestar.readers.faults import past_limit
 _ORACLE_NESTING = 127
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
 _BRACES_AS_BRACKETS = bytes.maketrans(b"{}", b"[]")
+_FAR_TOO_DEEP = b"[" * 1000
 _STEP = {ord("["): 1, ord("]"): -1}
 _LONE_SURROGATE = (
     rb"\\u[dD](?:[89abAB]..(?!\\u[dD][c-fC-F])|[c-fC-F](?<!\\u[dD][89abAB]..\\u[dD].))"
@@ -69,7 +70,7 @@ def parse_json(data: bytes, limits: Limits) -> tuple[Any, bool]:
     if not text or text.isspace():
         raise Refusal("not-json", "", "the file is empty. Download or save it again.")
     if depth > (deepest := min(limits.max_nesting, _ORACLE_NESTING)):
-        found = f"objects and lists are nested {depth:,} deep"
+        found = f"objects and lists are nested at least {depth:,} deep"
         raise past_limit("nesting-too-deep", "", found, "max_nesting", deepest)
     if lone_surrogate:
         raise _not_json(f"{lone_surrogate} is half of a surrogate pair, which is no character")
@@ -96,6 +97,8 @@ def _scan(data: bytes) -> tuple[int, str]:
     # Two quotes in a row open and close, or close and open, with no bracket between.
     brackets = b"".join(marks.replace(b'""', b"").split(b'"')[::2])
     peaks = brackets.replace(b"][", b"")
+    if _FAR_TOO_DEEP in peaks:
+        peaks = peaks[: peaks.index(_FAR_TOO_DEEP) + len(_FAR_TOO_DEEP)]
     return max(accumulate(map(_STEP.__getitem__, peaks)), default=0), escape
 
 

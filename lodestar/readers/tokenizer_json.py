@@ -11,6 +11,7 @@ from lodestar.readers.components import build_block, field_names, retype_process
 from lodestar.readers.duplicates import duplicate_keys
 from lodestar.readers.faults import Report, is_waivable, raise_unless
 from lodestar.readers.json_text import parse_json
+from lodestar.readers.steps import step_count_faults
 from lodestar.readers.structure import block_faults, top_faults
 from lodestar.spec import Spec
 from lodestar.spec.models import Model
@@ -76,7 +77,8 @@ class Document:
 
     def _read_block(self, name: str, report: Report) -> Any:
         block = self._blocks[name]
-        faults: Iterable[Refusal] = block_faults(name, block)
+        too_many = list(step_count_faults(name, block, self._limits))
+        faults: Iterable[Refusal] = too_many or block_faults(name, block)
         if name == "added_tokens" and isinstance(block, list):
             faults = chain(models.count_faults("/added_tokens", len(block), self._limits), faults)
         if _passes(faults, report) and (name != "model" or self._entries_pass(block, report)):

@@ -27,9 +27,9 @@ def added_strings(spec: Spec) -> dict[int, str]:
     steps = compile_normalizer(spec.normalizer)
     ids = {token.content: token.id for token in spec.added}
     strings = {token.id: token.content for token in added_by_id(spec).values()}
-    for token in spec.added_tokens:
-        if token.normalized and (text := run_normalizer(steps, token.content)) != token.content:
-            strings[ids[token.content]] = text
+    contents = [token.content for token in spec.added_tokens if token.normalized]
+    images = {content: run_normalizer(steps, content) for content in set(contents)}
+    strings |= {ids[content]: images[content] for content in contents if images[content] != content}
     return strings
 
 

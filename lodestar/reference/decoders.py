@@ -4,8 +4,9 @@ import operator
 from collections.abc import Iterable
 from itertools import groupby
 
-from lodestar.pattern import finder
+from lodestar.pattern import finder, shared_deadline
 from lodestar.reference.added import added_strings
+from lodestar.reference.growth import check_growth, growth_limit
 from lodestar.spec import Spec
 from lodestar.spec.common import ByteLevel, Metaspace, Replace
 from lodestar.spec.decoders import (
@@ -61,19 +62,20 @@ class Decoder:
                     )
             elif not (skip_special_tokens and token in self.special):
                 tokens.append(token)
-        if self.steps is None:
-            return " ".join(tokens)
-        for step in self.steps:
-            tokens = apply(step, tokens)
-        return "".join(tokens)
+        return " ".join(tokens) if self.steps is None else run_decoder(self.steps, tokens)
 
     def token_bytes(self, token_id: int) -> bytes:
         """What one token adds in the middle of a text, even where that is part of a character."""
         token = self.strings.get(operator.index(token_id))
         if token is None:
             raise ValueError(f"id {token_id} is not in the vocabulary")
-        fused = False
+        with shared_deadline(len(token)):
+            return self._inner_bytes(token)
+
+    def _inner_bytes(self, token: str) -> bytes:
+        fused, limit = False, growth_limit(len(token))
         for step in self.steps or ():
+            check_growth(len(token), limit)
             # Bytes that are not UTF-8 pass through the later steps as surrogate escapes.
             match step:
                 case ByteLevel():
@@ -95,8 +97,19 @@ class Decoder:
         return token.encode(errors="surrogateescape")
 
 
-def apply(step: Step, tokens: list[str]) -> list[str]:
-    """What one decoder makes of the tokens."""
+def run_decoder(chain: Iterable[Step], tokens: list[str]) -> str:
+    """The text that the steps make of the tokens. Here the bound on growth counts characters."""
+    size = sum(map(len, tokens)) + len(tokens)
+    limit = growth_limit(size)
+    with shared_deadline(size):
+        for step in chain:
+            tokens = apply(step, tokens, limit)
+            check_growth(sum(map(len, tokens)), limit)
+    return "".join(tokens)
+
+
+def apply(step: Step, tokens: list[str], limit: int = 2**63) -> list[str]:
+    """What one decoder makes of the tokens. Only Replace can do much more than double them."""
     match step:
         case ByteLevel():
             return [b"".join(map(byte_level_bytes, tokens)).decode(errors="replace")]
@@ -107,7 +120,7 @@ def apply(step: Step, tokens: list[str]) -> list[str]:
         case Strip():
             return [_strip(step, token) for token in tokens]
         case Replace():
-            return [replace_in(step, token) for token in tokens]
+            return _replace(step, tokens, limit)
         case Metaspace():
             return [metaspace(step, token, at == 0) for at, token in enumerate(tokens)]
         case WordPiece():
@@ -158,16 +171,34 @@ def stripped(step: Strip, token: str) -> str:
     return token[leading : len(token) - trailing]
 
 
+def _replace(step: Replace, tokens: list[str], limit: int) -> list[str]:
+    replaced, size = [], 0
+    for token in tokens:
+        replaced.append(replace_in(step, token))
+        check_growth(size := size + len(replaced[-1]), limit)
+    return replaced
+
+
 def replace_in(step: Replace, token: str) -> str:
     """The token with every match replaced."""
     if not step.pattern.is_regex:
-        return token and token.replace(step.pattern.text, step.content)
+        return token and joined_by(step.content, _gaps(token, step.pattern.text), len(token))
     gaps = []
     done = 0
     for start, end in finder(step.pattern.text, True)(token):
         gaps.append(token[done:start])
         done = end
-    return step.content.join([*gaps, token[done:]])
+    return joined_by(step.content, [*gaps, token[done:]], len(token))
+
+
+def _gaps(token: str, old: str) -> list[str]:
+    return token.split(old) if old else ["", *token, ""]
+
+
+def joined_by(content: str, gaps: list[str], size: int) -> str:
+    """The gaps of a text of this size with content between them, unless that is too much."""
+    check_growth(len(content) * (len(gaps) - 1), growth_limit(size))
+    return content.join(gaps)
 
 
 def metaspace(step: Metaspace, token: str, is_first: bool) -> str:

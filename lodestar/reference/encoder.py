@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Iterator
 
+from lodestar.pattern import shared_deadline
 from lodestar.reference.added import compile_added
 from lodestar.reference.bpe import BPE, random_draws
 from lodestar.reference.growth import growth_limit, utf8_size
@@ -57,9 +58,11 @@ class ReferenceEncoder:
         """The pieces after each step, and the tokens and merges of each final piece."""
         labels = list(_stage_labels(self._spec))
         stages: list[list[Piece]] = [[] for _ in labels]
-        for segment in self._raw_pass.split(_whole(text, True)):
-            for stage, pieces in zip(stages, self._stages(segment), strict=True):
-                stage += [piece for piece in pieces if piece.text]
+        size = utf8_size(text)
+        with shared_deadline(len(text)):
+            for segment in self._raw_pass.split(_whole(text, True)):
+                for stage, pieces in zip(stages, self._stages(segment, size), strict=True):
+                    stage += [piece for piece in pieces if piece.text]
         draws, offsets = random_draws(seed), Offsets(text)
         return Trace(
             text,
@@ -70,14 +73,18 @@ class ReferenceEncoder:
             tuple(self._word(piece, draws, offsets) for piece in stages[-1]),
         )
 
-    def _pieces(self, whole: Piece) -> Iterator[Piece]:
-        for segment in self._raw_pass.split(whole):
-            yield from deque(self._stages(segment), maxlen=1)[0]
+    def _pieces(self, whole: Piece) -> list[Piece]:
+        pieces: list[Piece] = []
+        size = utf8_size(whole.text)
+        with shared_deadline(len(whole.text)):
+            for segment in self._raw_pass.split(whole):
+                pieces += deque(self._stages(segment, size), maxlen=1)[0]
+        return pieces
 
-    def _stages(self, segment: Piece) -> Iterator[list[Piece]]:
+    def _stages(self, segment: Piece, whole: int) -> Iterator[list[Piece]]:
         """One result of the raw pass: as it is, and then after each later step."""
         is_text = segment.added_id is None
-        limit = growth_limit(utf8_size(segment.text))
+        limit = growth_limit(utf8_size(segment.text), whole)
         yield [segment]
         for normalizer in self._normalizers:
             segment = normalizer(segment, limit) if is_text else segment
@@ -119,11 +126,12 @@ def words(
     """The pieces that a model would see, were there no added tokens."""
     steps = pre_tokenizers.steps(pre_tokenizer).values()
     piece, limit = _whole(text, needs_spans(steps)), growth_limit(utf8_size(text))
-    for normalize in compile_normalizer(normalizer):
-        piece = normalize(piece, limit)
-    pieces = [piece] if piece.text else []
-    for step in steps:
-        pieces = pre_tokenize(step, pieces, limit)
+    with shared_deadline(len(text)):
+        for normalize in compile_normalizer(normalizer):
+            piece = normalize(piece, limit)
+        pieces = [piece] if piece.text else []
+        for step in steps:
+            pieces = pre_tokenize(step, pieces, limit)
     return [piece.text for piece in pieces]
 
 

@@ -1,9 +1,12 @@
 """The bound on how far a chain of steps may multiply a text."""
 
 
-def growth_limit(size: int) -> int:
-    """The most UTF-8 bytes that any step may make of a segment of `size` bytes."""
-    return 64 * size + 2**20
+def growth_limit(size: int, whole: int = 0) -> int:
+    """The most UTF-8 bytes that any step may make of a segment of `size` bytes.
+
+    The segments of a text of `whole` bytes share the spare mebibyte.
+    """
+    return 64 * size + (max((size << 20) // whole, 256) if size < whole else 2**20)
 
 
 def utf8_size(text: str) -> int:

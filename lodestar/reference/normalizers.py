@@ -31,9 +31,9 @@ def compile_normalizer(normalizer: normalizers.Normalizer | None) -> list[Step]:
     return [partial(_apply, step) for step in normalizers.steps(normalizer).values()]
 
 
-def run_normalizer(steps: Iterable[Step], text: str) -> str:
-    """Put a text through compiled steps."""
-    piece, limit = Piece(text), growth_limit(utf8_size(text))
+def run_normalizer(steps: Iterable[Step], text: str, whole: int = 0) -> str:
+    """Put a text through compiled steps. It is one of several with `whole` bytes in all."""
+    piece, limit = Piece(text), growth_limit(utf8_size(text), whole)
     for step in steps:
         piece = step(piece, limit)
     return piece.text

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator
 
 from lodestar.errors import Refusal
 from lodestar.limits import Limits
+from lodestar.pattern import shared_deadline
 from lodestar.readers.faults import WAIVABLE, raise_unless
 from lodestar.rules import added, finishing, model, steps
 from lodestar.spec import Spec
@@ -18,10 +19,13 @@ def violations(spec: Spec, limits: Limits | None = None) -> Iterator[Refusal]:
     can_normalize = True
     for refusal in steps.violations(spec, limits):
         can_normalize &= not refusal.where.startswith("/normalizer")
+        can_normalize &= refusal.rule != "too-many-patterns"
         yield refusal
     yield from added.violations(spec, limits)
     if can_normalize:
-        yield from added.normalized_violations(spec, limits)
+        with shared_deadline(sum(len(token.content) for token in spec.added_tokens)):
+            refusals = list(added.normalized_violations(spec, limits))
+        yield from refusals
     yield from finishing.violations(spec, limits)
 
 

@@ -4,11 +4,13 @@ from collections.abc import Iterator
 
 from lodestar.errors import Refusal
 from lodestar.limits import Limits
-from lodestar.readers.faults import show
+from lodestar.readers.faults import past_limit, show
 from lodestar.readers.models import count_faults
 from lodestar.reference.normalizers import compile_normalizer, run_normalizer
 from lodestar.rules.bounds import id_violations, length_violations, model_ids
 from lodestar.spec import Spec
+
+_STEPS_PER_TOKEN = 8
 
 
 def violations(spec: Spec, limits: Limits) -> Iterator[Refusal]:
@@ -46,11 +48,17 @@ def normalized_violations(spec: Spec, limits: Limits) -> Iterator[Refusal]:
     if not places or spec.normalizer is None:
         return
     steps = compile_normalizer(spec.normalizer)
+    entries = [token.content for token in spec.added_tokens if token.normalized]
+    if (work := len(steps) * len(entries)) > (most := _STEPS_PER_TOKEN * limits.max_added_tokens):
+        found = f"normalizing the added tokens would take {work:,} steps"
+        yield past_limit("too-many-steps", "/normalizer", found, "max_added_tokens", most)
+        return
+    whole = len("".join(entries).encode())
     owners: dict[str, str] = {}
     for content in (token.content for token in spec.added if token.normalized):
         where = f"/added_tokens/{places[content]}/content"
         try:
-            text = run_normalizer(steps, content)
+            text = run_normalizer(steps, content, whole)
         except ValueError as error:
             yield _misfit("added-token-unusable", where, content, f"cannot be normalized: {error}")
             continue

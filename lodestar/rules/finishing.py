@@ -18,6 +18,9 @@ from lodestar.spec.processors import (
     steps,
 )
 
+_MOST_PLACES = 64
+_ALWAYS_ALLOWED = 4_096  # Inserted tokens, for those who set max_padding_length to forbid padding.
+
 
 def violations(spec: Spec, limits: Limits) -> Iterator[Refusal]:
     """Every rule that the steps after the model break."""
@@ -26,6 +29,7 @@ def violations(spec: Spec, limits: Limits) -> Iterator[Refusal]:
         if isinstance(step, TemplateProcessing):
             yield from _template(step, where)
     yield from _chain(processors)
+    yield from _output_size(processors, limits)
     yield from _special_ids(spec, dict(_inserted_ids(processors, spec.padding)), limits)
     if spec.truncation:
         yield from _truncation(spec.truncation, added_count(processors.values(), is_pair=False))
@@ -77,6 +81,24 @@ def _chain(processors: dict[str, Step]) -> Iterator[Refusal]:
             )
             return
         parts = len(step.single if parts == 1 else step.pair)
+
+
+def _output_size(processors: dict[str, Step], limits: Limits) -> Iterator[Refusal]:
+    """Each place of a text copies it, and each place of a special token copies all its ids."""
+    inserted, limit = 0, limits.max_padding_length
+    for where, step in processors.items():
+        if not isinstance(step, TemplateProcessing):
+            continue
+        sizes = {token.key: len(token.ids) for token in step.special_tokens}
+        for name, items in (("single", step.single), ("pair", step.pair)):
+            if (places := sum(isinstance(item, SequenceItem) for item in items)) > _MOST_PLACES:
+                reason = f"it has {places:,} places for a text, past the limit of {_MOST_PLACES}."
+                yield Refusal("template-too-long", f"{where}/{name}", f"{reason} Shorten it.")
+            size = sum(sizes.get(item.id, 0) for item in items if isinstance(item, SpecialItem))
+            if (inserted := inserted + size) > max(limit, _ALWAYS_ALLOWED):
+                found = f"the templates insert {inserted:,} tokens"
+                yield past_limit("template-too-long", where, found, "max_padding_length", limit)
+                return
 
 
 def _inserted_ids(

@@ -16,6 +16,7 @@ from lodestar.spec.vocab import Vocab
 
 _NEVER_IN_UTF8 = frozenset([0xC0, 0xC1, *range(0xF5, 0x100)])
 _MAX_CHARACTER_BYTES = 4
+_MAX_SPELLED_AFFIX = 64
 
 
 def violations(model: Model, limits: Limits) -> Iterator[Refusal]:
@@ -34,6 +35,7 @@ def violations(model: Model, limits: Limits) -> Iterator[Refusal]:
         if not merges_are_sound(model):
             yield from _merges(model)
         yield from _dropout(model.dropout)
+        yield from _affixes(model, limits)
     if isinstance(model, BPE | Unigram) and model.byte_fallback:
         needed = [byte for byte in missing_bytes(model.vocab) if _can_be_needed(byte, model)]
         yield from incomplete_fallback(needed, "text that needs one would be lost or unknown")
@@ -166,6 +168,19 @@ def _merges(model: BPE) -> Iterator[Refusal]:
             f"the merge of {show(left)} and {show(right)} {fault}. "
             "Remove it, or use the vocabulary that these merges were trained with.",
         )
+
+
+def _affixes(model: BPE, limits: Limits) -> Iterator[Refusal]:
+    """Each symbol is looked up with them, and byte fallback spells them a token to a byte."""
+    for name in ("continuing_subword_prefix", "end_of_word_suffix"):
+        affix, where = getattr(model, name) or "", f"/model/{name}"
+        yield from length_violations(affix, where, limits)
+        if model.byte_fallback and (size := len(affix.encode())) > _MAX_SPELLED_AFFIX:
+            reason = (
+                f"byte fallback would spell its {size:,} bytes for each unknown character, past "
+                f"the limit of {_MAX_SPELLED_AFFIX}. Shorten it."
+            )
+            yield Refusal("token-too-long", where, reason)
 
 
 def _dropout(dropout: float | None) -> Iterator[Refusal]:

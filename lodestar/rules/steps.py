@@ -1,23 +1,35 @@
 """Rules about normalizers, pre-tokenizers and decoders."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 
 from lodestar.errors import Refusal
 from lodestar.limits import Limits
-from lodestar.pattern import PatternInvalid, PatternUnsupported, finder, parse
+from lodestar.pattern import PatternInvalid, PatternUnsupported, finder, parse, shared_deadline
 from lodestar.pattern.nodes import can_be_empty
+from lodestar.pattern.support import MAX_UNROLLED, unrolled_size
 from lodestar.readers.faults import past_limit, show
 from lodestar.spec import Spec, decoders, normalizers, pre_tokenizers
 from lodestar.spec.common import ByteLevel, Metaspace, Pattern, Replace
 from lodestar.spec.models import BPE, Unigram
 
 _OPENINGS = [*map(chr, range(0x20, 0x7F)), *"\té中"]
+# A file's regular expressions together may be this many times as large as the largest single one.
+_PATTERNS_OF_FULL_SIZE = 4
 
 
 def violations(spec: Spec, limits: Limits) -> Iterator[Refusal]:
     """Every rule that these steps break, alone or together."""
-    for where, normalizer in normalizers.steps(spec.normalizer).items():
-        yield from _normalizer(normalizer, where, limits)
+    if too_much := _too_many_patterns(spec, limits):
+        yield too_much
+        return
+    with shared_deadline(0):
+        faults = [
+            fault
+            for where, normalizer in normalizers.steps(spec.normalizer).items()
+            for fault in _normalizer(normalizer, where, limits)
+        ]
+    yield from faults
     for where, step in pre_tokenizers.steps(spec.pre_tokenizer).items():
         if isinstance(step, pre_tokenizers.Split):
             yield from _pattern(step.pattern, where, limits)
@@ -37,9 +49,8 @@ def _normalizer(step: normalizers.Step, where: str, limits: Limits) -> Iterator[
     match step:
         case Replace(pattern, content):
             yield from (faults := list(_pattern(pattern, where, limits)))
-            if content and not faults and _matches_nothing_at_start(pattern):
-                found = f"{show(pattern.text)} inserts text at an empty match at the start"
-                yield _empty_edit(_pattern_place(pattern, where), found)
+            if content and not faults:
+                yield from _opening_insertion(pattern, _pattern_place(pattern, where))
         case normalizers.Prepend(""):
             yield _empty_edit(f"{where}/prepend", "it prepends nothing")
         case normalizers.Precompiled(table) if fault := _charsmap_fault(table):
@@ -49,6 +60,37 @@ def _normalizer(step: normalizers.Step, where: str, limits: Limits) -> Iterator[
                 f"the table {fault}, and tokenizers panics on it. "
                 "Convert the SentencePiece model again, or remove this step.",
             )
+
+
+def _too_many_patterns(spec: Spec, limits: Limits) -> Refusal | None:
+    """Each distinct one costs time and memory to compile, by its length and by its repeats."""
+    steps: dict[str, object] = {
+        **normalizers.steps(spec.normalizer),
+        **pre_tokenizers.steps(spec.pre_tokenizer),
+        **decoders.steps(spec.decoder),
+    }
+    sources = {
+        step.pattern.text: _pattern_place(step.pattern, where)
+        for where, step in steps.items()
+        if isinstance(step, Replace | pre_tokenizers.Split) and step.pattern.is_regex
+    }
+    size = parts = 0
+    for source, where in sources.items():
+        if (own_size := len(source.encode())) > limits.max_pattern_length:
+            continue
+        size += own_size
+        with suppress(PatternInvalid, PatternUnsupported):
+            parts += unrolled_size(parse(source))
+        if max(size / max(limits.max_pattern_length, 1), parts / MAX_UNROLLED) > (
+            _PATTERNS_OF_FULL_SIZE
+        ):
+            reason = (
+                f"the regular expressions up to this one have {size:,} bytes and repeat to "
+                f"{parts:,} parts, past the limit of {_PATTERNS_OF_FULL_SIZE} times "
+                f"max_pattern_length or {_PATTERNS_OF_FULL_SIZE * MAX_UNROLLED:,} parts. Use fewer."
+            )
+            return Refusal("too-many-patterns", where, reason)
+    return None
 
 
 def _pattern_place(pattern: Pattern, where: str) -> str:
@@ -69,6 +111,16 @@ def _pattern(pattern: Pattern, component: str, limits: Limits) -> Iterator[Refus
         except PatternUnsupported as error:
             reason = f"{show(pattern.text)} cannot be matched exactly: {error}. Rewrite that part."
             yield Refusal("pattern-unsupported", where, reason)
+
+
+def _opening_insertion(pattern: Pattern, where: str) -> Iterator[Refusal]:
+    try:
+        if _matches_nothing_at_start(pattern):
+            found = f"{show(pattern.text)} inserts text at an empty match at the start"
+            yield _empty_edit(where, found)
+    except ValueError:
+        reason = f"{show(pattern.text)} backtracks past the time limit on one character."
+        yield Refusal("pattern-unsupported", where, f"{reason} Rewrite it.")
 
 
 def _matches_nothing_at_start(pattern: Pattern) -> bool:

@@ -7,6 +7,7 @@ some text, and whether it ends its token.
 import codecs
 
 from lodestar.reference import decoders as reference
+from lodestar.reference.growth import check_growth
 from lodestar.spec.common import ByteLevel, Metaspace, Replace
 from lodestar.spec.decoders import CTC, BPEDecoder, ByteFallback, Fuse, Step, Strip, WordPiece
 
@@ -18,9 +19,14 @@ _Utf8 = codecs.getincrementaldecoder("utf-8")
 class Stage:
     """One decoder of the chain."""
 
-    def feed(self, fragments: list[Fragment]) -> list[Fragment]:
-        """The output that these fragments make certain."""
-        return [out for text, ends in fragments for out in self.take(text, ends)]
+    def feed(self, fragments: list[Fragment], limit: int) -> list[Fragment]:
+        """The output that these fragments make certain; ValueError past `limit` characters."""
+        given, size = [], 0
+        for text, ends in fragments:
+            for fragment in self.take(text, ends):
+                check_growth(size := size + len(fragment[0]), limit)
+                given.append(fragment)
+        return given
 
     def take(self, text: str, ends: bool) -> list[Fragment]:
         raise NotImplementedError
@@ -151,7 +157,7 @@ class _ReplaceString(Stage):
             places = range(max(len(last) - len(self._old) + 1, 0), len(last) + 1)
             at = next(at for at in places if self._old.startswith(last[at:]))
             gaps[-1], self._held = last[:at], last[at:]
-        return [(self._new.join(gaps), ends)]
+        return [(reference.joined_by(self._new, gaps, len(text)), ends)]
 
     def drain(self) -> list[Fragment]:
         held, self._held = self._held, ""
@@ -164,10 +170,7 @@ class _ReplacePattern(_WholeTokens):
         self._step = step
 
     def token(self, token: str) -> list[Fragment]:
-        try:
-            return [(reference.replace_in(self._step, token), True)]
-        except ValueError:  # The pattern ran out of time, and a stream never raises.
-            return [(token, True)]
+        return [(reference.replace_in(self._step, token), True)]
 
 
 class _WordPiece(_WholeTokens):

@@ -7,12 +7,16 @@ the content and not its layout, so an editor's line ends or indentation do no ha
 import gzip
 import hashlib
 import json
-import zlib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from lodestar.errors import Refusal
 from lodestar.files import PathLike, write_atomically
+from lodestar.limits import Limits
+from lodestar.loading import locate
+from lodestar.readers.faults import show
+from lodestar.readers.json_text import check_impostor
 from lodestar.verifier.cases import Case, Outcome
 
 FORMAT = "lodestar-frozen"
@@ -47,21 +51,24 @@ def write_frozen(frozen: Frozen, path: PathLike, *, overwrite: bool) -> None:
     write_atomically(path, gzip.compress(data, 6, mtime=0) if packed else data, overwrite=overwrite)
 
 
-def read_frozen(path: PathLike) -> Frozen:
-    """Read the file; ValueError if it is none of ours, too new, or altered."""
-    data = Path(path).expanduser().read_bytes()
+def read_frozen(path: PathLike, limits: Limits | None = None) -> Frozen:
+    """Read the file; ValueError if it is none of ours, too large, too new, or altered."""
     try:
-        content = json.loads(gzip.decompress(data) if data[:2] == b"\x1f\x8b" else data)
-    except (ValueError, RecursionError, EOFError, zlib.error, gzip.BadGzipFile) as error:
-        raise ValueError(f"{path} is damaged, or holds no frozen outputs: {error}") from None
+        data = locate(Path(path), limits=limits).data
+        check_impostor(data)
+        content = json.loads(data)
+        is_intact = isinstance(content, dict) and content.pop("checksum", None) == checksum(content)
+    except (ValueError, RecursionError) as error:
+        cause = error.reason if isinstance(error, Refusal) else error
+        raise ValueError(f"{path} is damaged, or holds no frozen outputs: {cause}") from None
     if not isinstance(content, dict) or content.get("format") != FORMAT:
         raise ValueError(f"{path} holds no frozen outputs; `lodestar freeze` writes them")
     if content.get("version") != VERSION:
         raise ValueError(
-            f"{path} has format version {content.get('version')!r}, and this lodestar reads "
+            f"{path} has format version {show(content.get('version'))}, and this lodestar reads "
             f"version {VERSION}. Upgrade lodestar."
         )
-    if content.pop("checksum", None) != checksum(content):
+    if not is_intact:
         raise ValueError(
             f"{path} was altered after the oracle wrote it: its checksum does not match. "
             "Restore it, or freeze again."

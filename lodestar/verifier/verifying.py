@@ -51,7 +51,8 @@ def verify(
     if frozen is not None:
         if corpus or texts or probes is not None:
             raise ValueError("--frozen runs the texts that were frozen; give others to `freeze`")
-        return _verify_frozen(read_frozen(frozen), Subject.open(source, loading))
+        outputs = read_frozen(frozen, loading.get("limits"))
+        return _verify_frozen(outputs, Subject.open(source, loading))
     port = None if against is None else Port(against, timeout)
     subject = Subject.open(source, loading)
     plan = _Plan(subject.tokenizer, probes, own_texts(texts, corpus, field))

@@ -7,7 +7,7 @@ from tests.support.live import fields
 def test_a_product_of_windows_costs_nothing_until_read_and_is_then_refused():
     encoding = ours(byte_level_file()).with_truncation(2).encode("c" * 5000, "b" * 5000)
     assert encoding.tokens == ["c", "b"]
-    with pytest.raises(ValueError, match="past the limit of 1,048,576 windows"):
+    with pytest.raises(ValueError, match="past the limit of 65,536 windows"):
         _ = encoding.overflowing
 
 

@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from lodestar.pattern import PatternUnsupported, finder, literal, matching, parse, to_dfa
+from lodestar.pattern import PatternUnsupported, finder, literal, deadline, parse, to_dfa
 from tests.pattern.fuzzing import compare
 
 REFUSED = {
@@ -44,7 +44,7 @@ def test_nesting_at_the_limit_runs(opener):
 
 @pytest.mark.parametrize("source", ["(?:a|aa)+$", "(?:a|aa)+$|"])
 def test_runaway_backtracking_raises(source, monkeypatch):
-    monkeypatch.setattr(matching, "BASE_SECONDS", 0.02)
+    monkeypatch.setattr(deadline, "BASE_SECONDS", 0.02)
     with pytest.raises(ValueError, match="backtracks too much"):
         finder(source, True)("a" * 60 + "b")
 

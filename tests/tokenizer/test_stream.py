@@ -93,4 +93,4 @@ def test_a_long_run_leaves_no_more_state_than_a_short_one(file, tokens):
         text = "".join(map(stream.step, ids * repeats))
         sizes.append(len(pickle.dumps(stream)))
         assert text + stream.flush() == oracle(file).decode(ids * repeats)
-    assert sizes[0] == sizes[1]
+    assert sizes[1] <= sizes[0] + 4  # a count of the characters so far

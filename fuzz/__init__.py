@@ -1,0 +1,1 @@
+"""Fuzz targets, and the drivers that run them. README.md says how."""

@@ -1,0 +1,58 @@
+"""A file of frozen outputs, mostly with its checksum made good. What is read is then verified."""
+
+import gzip
+import json
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import lodestar
+from fuzz.mutations import donors_of, mutate_bytes, mutate_document
+from lodestar.verifier.frozen import checksum, read_frozen
+from tests.support.shapes import as_bytes, frozen_path, shape_path
+
+
+@cache
+def _documents():
+    content = json.loads(gzip.decompress(frozen_path("word-level").read_bytes()))
+    short = [case for case in content["cases"] if len(case["text"]) < 30]
+    kinds = {(*case, len(case["text"]) % 5): case for case in short}
+    return [content | {"cases": [case, short[0]]} for case in kinds.values()]
+
+
+@cache
+def _donors():
+    return donors_of(_documents())
+
+
+def seeds():
+    return list(map(as_bytes, _documents()))
+
+
+def mutate(data, rng):
+    if rng.random() < 0.05:
+        return mutate_bytes(gzip.compress(_signed(data), mtime=0), rng)
+    return mutate_document(data, rng, _donors())
+
+
+def _signed(data):
+    with suppress(ValueError, RecursionError):
+        if isinstance(content := json.loads(data), dict) and content.pop("checksum", None):
+            return as_bytes(content | {"checksum": checksum(content)})
+    return data
+
+
+def run(data):
+    with TemporaryDirectory() as folder:
+        path = Path(folder, "frozen.json")
+        path.write_bytes(_signed(data))
+        try:
+            read_frozen(path)
+        except ValueError as error:
+            assert str(path) in str(error) and str(error).isprintable(), ascii(error)
+            return "refused"
+        report = lodestar.verify(shape_path("word-level"), frozen=path)
+    text = str(report)
+    assert text.replace("\n", "").isprintable(), ascii(text)
+    return report.verdict
