@@ -79,14 +79,13 @@ def _ends(vocab: Vocab, before: tuple[str, ...], after: tuple[str, ...]) -> Temp
         if name not in vocab:
             reason = f"{name} is to be added, but is not in the vocabulary. Turn that option off."
             raise Refusal("special-id-not-in-vocab", "/lodestar", reason)
-    first, second = (
-        (
-            *(SpecialItem(name, text.type_id) for name in before),
-            text,
-            *(SpecialItem(name, text.type_id) for name in after),
-        )
-        for text in (SequenceItem("A"), SequenceItem("B", 1))
-    )
+
+    def around(text: SequenceItem) -> tuple[SequenceItem | SpecialItem, ...]:
+        left = [SpecialItem(name, text.type_id) for name in before]
+        right = [SpecialItem(name, text.type_id) for name in after]
+        return (*left, text, *right)
+
+    first, second = around(SequenceItem("A")), around(SequenceItem("B", 1))
     tokens = tuple(SpecialToken(name, name, (vocab[name],), (name,)) for name in before + after)
     return TemplateProcessing(first, first + second, tokens)
 

@@ -25,11 +25,11 @@ _REPEATED = re.compile(r"([\u200d\u0dca\u0dcf-\u0ddf\u0df2\u0df3])\1+")
 
 
 class Dropped(NamedTuple):
-    """A line that the filter left out. `index` is where in `text` the fault lies, if anywhere."""
+    """A line that the filter left out. `position` is the index in `text` of any fault."""
 
     line: int
     reason: str
-    index: int | None
+    position: int | None
     text: str
 
 

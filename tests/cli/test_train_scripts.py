@@ -27,7 +27,7 @@ def test_grapheme_lists_dropped_lines_and_its_akuru_file_exports_on_request(tmp_
     options = "--clean", "--dropped", dropped, "--akuru", "--json"
     done = run("train", "grapheme", corpus, "-o", output, *options)
     assert json.loads(done.stdout)["dropped_invalid"] == 1
-    line = {"line": 2, "reason": "invalid", "index": 8, "text": "කිරිබත් ාකිරි"}
+    line = {"line": 2, "reason": "invalid", "position": 8, "text": "කිරිබත් ාකිරි"}
     assert json.loads(dropped.read_text(encoding="utf-8")) == line
     done = run("convert", output, "-o", tmp_path / "tokenizer.json", "--approximate")
     assert (done.returncode, " gives [" in done.stderr) == (0, True)

@@ -145,7 +145,7 @@ def test_old_chillus_are_rewritten_only_on_request():
 
 def test_a_stack_of_accents_is_not_built():
     tok = train.grapheme(["a" + "\u0316" * 20_000], min_frequency=10**6)
-    assert tok.training_stats["building_merges"] == 0
+    assert [token for token in tok.get_vocab() if "\u0316" in token] == ["\u0316"]
 
 
 def test_both_engines_train_the_same_file():
