@@ -55,7 +55,9 @@ def datasets_map(model, folder):
     tokenizer = PreTrainedTokenizerFast(tokenizer_file=str(model))
     start = time.perf_counter()
     mapped = datasets.Dataset.from_text(str(folder / "slice.txt"), cache_dir=str(folder)).map(
-        lambda rows: tokenizer(rows["text"], return_attention_mask=False),
+        tokenizer,
+        input_columns="text",
+        fn_kwargs={"return_attention_mask": False},
         batched=True,
         num_proc=cores(),
         remove_columns="text",
