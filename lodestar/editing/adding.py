@@ -4,16 +4,17 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from lodestar.display import quoted
-from lodestar.editing.numbering import id_bound, token_ids, with_added
+from lodestar.editing.numbering import with_added
 from lodestar.reference import added_strings, normalize, words
 from lodestar.reference.prefixes import Prefixes
 from lodestar.spec import AddedToken, Spec, decoders
 from lodestar.spec.common import ByteLevel
 from lodestar.spec.models import BPE
+from lodestar.spec.views import id_bound, token_ids, without_settings
 from lodestar.spec.vocab import Vocab
 from lodestar.tokenizer import Tokenizer
 from lodestar.verifier.audit.round_trip_rules import looks_like_bytes
-from lodestar.verifier.audit.subject import ids_or_none, without_settings
+from lodestar.verifier.audit.subject import ids_or_none
 
 
 def add_tokens(

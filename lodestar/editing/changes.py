@@ -6,13 +6,13 @@ from dataclasses import dataclass
 
 from lodestar.corpus import Corpus
 from lodestar.editing.adding import add_tokens
-from lodestar.editing.numbering import renumbered, token_ids
+from lodestar.editing.numbering import renumbered
 from lodestar.editing.pruning import kept_ids
 from lodestar.editing.usage import Progress, Usage, measure
 from lodestar.spec import Spec
+from lodestar.spec.views import token_ids, without_settings
 from lodestar.tokenizer import Tokenizer
 from lodestar.tokenizer.arguments import check_text, check_well_formed, whole_number
-from lodestar.verifier.audit.subject import without_settings
 
 _NEW_TOKENS = 1000
 

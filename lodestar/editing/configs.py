@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import asdict
 from typing import Any
 
-from lodestar.editing.numbering import id_bound, token_ids
 from lodestar.spec import Spec
+from lodestar.spec.views import id_bound, token_ids
 from lodestar.verifier.audit.findings import Unusable
 from lodestar.verifier.audit.folder import (
     CHAT_TEMPLATE,

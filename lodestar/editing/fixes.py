@@ -8,13 +8,13 @@ from lodestar.editing.numbering import pinned, restamped, with_added
 from lodestar.errors import Refusal
 from lodestar.spec import Spec, decoders, normalizers, pre_tokenizers
 from lodestar.spec.common import ByteLevel, Metaspace, Pattern, Replace
-from lodestar.spec.models import BPE, Unigram, WordPiece
+from lodestar.spec.models import BPE, Unigram, WordPiece, affixes_of
+from lodestar.spec.views import is_byte_level, without_settings
 from lodestar.verifier.audit.findings import Fault, Unusable
 from lodestar.verifier.audit.folder import GENERATION_CONFIG, TOKENIZER_CONFIG, Folder
 from lodestar.verifier.audit.pipeline_rules import overrides
 from lodestar.verifier.audit.run import RULES
-from lodestar.verifier.audit.subject import Subject, without_settings
-from lodestar.verifier.describe import is_byte_level
+from lodestar.verifier.audit.subject import Subject
 
 # The refusals that a fix may lift. The result is held to every rule again.
 CURABLE = frozenset(
@@ -75,10 +75,10 @@ def _set_decoder(subject: Subject, _: Configs, __: Fault) -> Spec | None:
 
 def _usual_decoder(spec: Spec) -> decoders.Decoder | None:
     model = spec.model
-    prefix = getattr(model, "continuing_subword_prefix", None)
+    prefix, suffix = affixes_of(model)
     if isinstance(model, WordPiece) or (prefix and not is_byte_level(spec)):
         return decoders.WordPiece(prefix) if prefix else None
-    if prefix or getattr(model, "end_of_word_suffix", None):
+    if prefix or suffix:
         return None
     if is_byte_level(spec):
         return ByteLevel()

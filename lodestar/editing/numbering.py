@@ -1,25 +1,11 @@
 """Giving tokens other ids, in every place of a spec that holds one."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from operator import itemgetter
 
 from lodestar.spec import AddedToken, Spec, processors
 from lodestar.spec.models import BPE, Model, Unigram
 from lodestar.spec.vocab import Vocab
-
-# From a stored token and its id to the id to store.
-Restamp = Callable[[str, int], int]
-
-
-def token_ids(spec: Spec) -> dict[str, int]:
-    """Each token's id after loading."""
-    return dict(spec.model.vocab.items()) | {token.content: token.id for token in spec.added}
-
-
-def id_bound(spec: Spec) -> int:
-    """One more than the largest id: how many embeddings a model needs."""
-    return max(token_ids(spec).values(), default=-1) + 1
 
 
 def renumbered(spec: Spec, id_map: Mapping[int, int]) -> Spec:
@@ -38,7 +24,7 @@ def _renumbered_model(model: Model, id_map: Mapping[int, int]) -> Model:
             scores=tuple(model.scores[at] for at in kept),
             unk_id=None if model.unk_id is None else id_map[model.unk_id],
         )
-    vocab = _in_order({token: id_map[at] for token, at in model.vocab.items() if at in id_map})
+    vocab = Vocab.by_id({token: id_map[at] for token, at in model.vocab.items() if at in id_map})
     if not isinstance(model, BPE):
         return replace(model, vocab=vocab)
     left, skip = vocab.keys(), len(model.continuing_subword_prefix or "")
@@ -62,30 +48,14 @@ def pinned(spec: Spec, tokens: Iterable[AddedToken]) -> Spec:
     if isinstance(spec.model, Unigram):
         raise ValueError("a Unigram model's ids are positions, so a token cannot be given another")
     vocab = dict(spec.model.vocab.items()) | {token.content: token.id for token in tokens}
-    return replace(spec, model=replace(spec.model, vocab=_in_order(vocab)))
+    return replace(spec, model=replace(spec.model, vocab=Vocab.by_id(vocab)))
 
 
-def _in_order(vocab: dict[str, int]) -> Vocab:
-    return Vocab(sorted(vocab.items(), key=itemgetter(1)))
-
-
-def restamped(spec: Spec, restamp: Restamp) -> Spec:
+def restamped(spec: Spec, restamp: processors.Restamp) -> Spec:
     """The spec with other ids in its post-processor and its padding."""
     processor, padding = spec.post_processor, spec.padding
     return replace(
         spec,
-        post_processor=processor and _restamped(processor, restamp),
+        post_processor=processor and processors.restamped(processor, restamp),
         padding=padding and replace(padding, pad_id=restamp(padding.pad_token, padding.pad_id)),
     )
-
-
-def _restamped(step: processors.Processor, restamp: Restamp) -> processors.Processor:
-    match step:
-        case processors.Sequence(members):
-            return processors.Sequence(tuple(_restamped(member, restamp) for member in members))
-        case processors.BertProcessing(sep, cls) | processors.RobertaProcessing(sep, cls):
-            return replace(step, sep=(sep[0], restamp(*sep)), cls=(cls[0], restamp(*cls)))
-        case processors.TemplateProcessing(special_tokens=entries):
-            changed = (replace(e, ids=tuple(map(restamp, e.tokens, e.ids))) for e in entries)
-            return replace(step, special_tokens=tuple(changed))
-    return step

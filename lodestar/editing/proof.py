@@ -4,8 +4,8 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from itertools import chain
 
 from lodestar.display import quoted
-from lodestar.editing.numbering import token_ids
 from lodestar.spec.models import BPE, WordLevel, WordPiece
+from lodestar.spec.views import token_ids
 from lodestar.tokenizer import Tokenizer
 from lodestar.verifier.audit.subject import PROBES, ids_or_none
 from lodestar.verifier.probes import evenly

@@ -6,13 +6,11 @@ from functools import cached_property
 from itertools import chain
 
 from lodestar.reference import words
-from lodestar.reference.model import BYTE_TOKENS
 from lodestar.rules import violations
 from lodestar.rules.model import missing_bytes
 from lodestar.spec import Spec
-from lodestar.spec.models import BPE, Model, Unigram, WordLevel, WordPiece
-from lodestar.verifier.audit.id_rules import stored_ids
-from lodestar.verifier.describe import is_byte_level
+from lodestar.spec.models import BPE, BYTE_TOKENS, Model, Unigram, WordLevel, WordPiece, affixes_of
+from lodestar.spec.views import is_byte_level, stored_ids
 from lodestar.verifier.merges import MergeTable
 
 # Past this length, running a token's merges costs more than keeping all that could make it.
@@ -120,8 +118,7 @@ def _coverage(spec: Spec) -> Iterator[str]:
         return
     if getattr(model, "byte_fallback", False):
         yield from (token for token in BYTE_TOKENS if token in model.vocab)
-    prefix = getattr(model, "continuing_subword_prefix", None) or ""
-    suffix = getattr(model, "end_of_word_suffix", None) or ""
+    prefix, suffix = affixes_of(model)
     singles = [
         token
         for token in model.vocab

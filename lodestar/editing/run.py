@@ -9,7 +9,6 @@ from lodestar.editing import fixes
 from lodestar.editing.changes import Changes
 from lodestar.editing.configs import Configs
 from lodestar.editing.id_map import id_map_bytes
-from lodestar.editing.numbering import id_bound, token_ids
 from lodestar.editing.output import Output
 from lodestar.editing.proof import broken, prove
 from lodestar.editing.usage import Progress
@@ -21,11 +20,11 @@ from lodestar.loading.checking import checked, read_strictly
 from lodestar.loading.sources import naming
 from lodestar.readers.faults import raise_unless
 from lodestar.spec import Spec
+from lodestar.spec.views import id_bound, token_ids, without_settings
 from lodestar.tokenizer import Tokenizer
 from lodestar.verifier.audit import Finding
 from lodestar.verifier.audit.folder import Folder
 from lodestar.verifier.audit.run import audit
-from lodestar.verifier.audit.subject import without_settings
 from lodestar.writers.tokenizer_json import to_json
 
 

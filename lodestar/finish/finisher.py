@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from lodestar.finish.parts import Part
-from lodestar.finish.processors import added_count, process
+from lodestar.finish.processors import process
 from lodestar.finish.sources import Inserted, Source, Words
 from lodestar.finish.truncation import cut, kept_lengths
 from lodestar.spec import Truncation
-from lodestar.spec.processors import Processor, steps
+from lodestar.spec.processors import Processor, added_count, steps
 
 
 class Frame(NamedTuple):

@@ -11,7 +11,6 @@ from lodestar.spec.processors import (
     BertProcessing,
     RobertaProcessing,
     SequenceItem,
-    SpecialItem,
     Step,
     TemplateProcessing,
 )
@@ -34,22 +33,6 @@ def process(steps: Sequence[Step] | None, parts: list[Part], add_special_tokens:
             case TemplateProcessing():
                 parts = _template(step, parts, add_special_tokens)
     return join(parts)
-
-
-def added_count(steps: Sequence[Step], is_pair: bool) -> int:
-    """How many tokens the steps say they insert, which is what truncation leaves room for."""
-    count = 0
-    for step in steps:
-        match step:
-            case BertProcessing():
-                count += 3 if is_pair else 2
-            case RobertaProcessing():
-                count += 4 if is_pair else 2
-            case TemplateProcessing():
-                sizes = {token.key: len(token.ids) for token in step.special_tokens}
-                items = step.pair if is_pair else step.single
-                count += sum(sizes[item.id] for item in items if isinstance(item, SpecialItem))
-    return count
 
 
 def _numbered(parts: list[Part]) -> list[Part]:

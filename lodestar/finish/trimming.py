@@ -17,9 +17,7 @@ class Trim(NamedTuple):
 @cache
 def _spaces() -> str:
     """White space, and the byte alphabet's letter for the space."""
-    bounds = charset("white_space").bounds
-    spans = map(range, bounds[::2], bounds[1::2])
-    return "Ġ" + "".join(chr(code) for span in spans for code in span)
+    return "Ġ" + "".join(charset("white_space").chars())
 
 
 def trimmed(offsets: list[Span], tokens: list[str], trim: Trim) -> list[Span]:

@@ -23,6 +23,7 @@ from lodestar.rules import narrow
 from lodestar.spec import AddedToken, Spec, normalizers, pre_tokenizers
 from lodestar.spec.common import Pattern
 from lodestar.spec.models import BPE
+from lodestar.spec.views import is_byte_level
 from lodestar.writers.tokenizer_json import to_block
 
 
@@ -115,7 +116,7 @@ class BpeVocabulary(Vocabulary[BPE]):
 
     @property
     def byte_level(self) -> bool:
-        return narrow.is_byte_level(self.spec)
+        return is_byte_level(self.spec)
 
     @property
     def pattern(self) -> str | None:

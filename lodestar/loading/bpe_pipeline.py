@@ -72,7 +72,7 @@ def pre_tokenizer_for(
         steps.append(split)
     if byte_level:
         steps.append(ByteLevel(use_regex=built_in))
-    return pre_tokenizers.Sequence(tuple(steps)) if len(steps) > 1 else next(iter(steps), None)
+    return pre_tokenizers.chained(steps)
 
 
 def decoder_for(
@@ -94,7 +94,7 @@ def decoder_for(
     if escape:
         steps.insert(len(steps) if byte_level else 0, _as_space(escape.replacement, " "))
         steps += [decoders.Fuse(), decoders.Strip(" ", int(escape.prepend_scheme != "never"), 0)]
-    return decoders.Sequence(tuple(steps)) if len(steps) > 1 else next(iter(steps), decoders.Fuse())
+    return decoders.chained(steps) or decoders.Fuse()
 
 
 def _as_space(mark: str, space: str) -> Replace:

@@ -6,14 +6,14 @@ from collections.abc import Callable
 from typing import Any, TypeVar, assert_never
 
 from lodestar.native import _kernel
+from lodestar.reference.unigram import UNKNOWN_PENALTY
 from lodestar.spec import Spec
 from lodestar.spec.graphemes import GraphemeBPE
 from lodestar.spec.merges import pack
-from lodestar.spec.models import BPE, Model, Unigram, WordLevel, WordPiece
+from lodestar.spec.models import BPE, Model, Unigram, WordLevel, WordPiece, unk_token_of
 from lodestar.unicode import table
 
 _NO_ID = 2**32 - 1
-_UNKNOWN_PENALTY = 10.0
 
 _T = TypeVar("_T")
 
@@ -76,7 +76,7 @@ def compile_model(
 
     With `raw_bytes`, a BPE model takes pieces that ByteLevel has not yet written in its alphabet.
     """
-    hidden = frozenset(token for token in hidden - {_unknown(model)} if token in model.vocab)
+    hidden = frozenset(token for token in hidden - {unk_token_of(model)} if token in model.vocab)
     tokens = vocabulary(model, hidden)
     match model:
         case GraphemeBPE():
@@ -108,14 +108,8 @@ def compile_model(
         case WordLevel(_, unknown):
             return _kernel.WordLevel(tokens, unknown)
         case Unigram(_, scores, unk_id, byte_fallback):
-            penalty = min(scores, default=0.0) - _UNKNOWN_PENALTY
+            penalty = min(scores, default=0.0) - UNKNOWN_PENALTY
             unknown_id = _NO_ID if unk_id is None else unk_id
             return _kernel.Unigram(tokens, scores, penalty, unknown_id, byte_fallback)
         case _:
             assert_never(model)
-
-
-def _unknown(model: Model) -> str | None:
-    if isinstance(model, Unigram):
-        return None if model.unk_id is None else model.pieces[model.unk_id]
-    return model.unk_token

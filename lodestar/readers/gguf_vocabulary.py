@@ -15,10 +15,11 @@ from lodestar.readers.scored_merges import scored_merges
 from lodestar.readers.scored_pieces import Kind, Pieces
 from lodestar.readers.sentencepiece_model import unigram_spec
 from lodestar.readers.sentencepiece_text import MARK, Spacing, decoder_of, normalizer_of
-from lodestar.readers.splitting import chained, in_bytes, isolating
+from lodestar.readers.splitting import in_bytes, isolating
 from lodestar.spec import AddedToken, Spec, decoders, normalizers, pre_tokenizers
 from lodestar.spec.common import ByteLevel
 from lodestar.spec.models import BPE, WordPiece
+from lodestar.spec.pre_tokenizers import chained
 from lodestar.spec.processors import SequenceItem, SpecialItem, SpecialToken, TemplateProcessing
 
 T = TypeVar("T")

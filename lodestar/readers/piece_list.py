@@ -17,6 +17,7 @@ from lodestar.readers.recipe import Recipe
 from lodestar.readers.tokenizer_json import Document
 from lodestar.spec import AddedToken, Spec, normalizers, pre_tokenizers
 from lodestar.spec.common import Metaspace
+from lodestar.spec.vocab import Vocab
 
 _BLOCKS = ("normalizer", "post_processor", "decoder", "added_tokens", "truncation", "padding")
 
@@ -112,7 +113,9 @@ def _split(spec: Spec, recipe: Recipe, limits: Limits) -> Spec:
     stated = recipe.pattern if recipe.pre_tokenizer is None else recipe.pre_tokenizer
     if not isinstance(stated, str):
         return spec
-    return replace(spec, pre_tokenizer=splitting.chained(splitting.named_steps(stated, limits)))
+    return replace(
+        spec, pre_tokenizer=pre_tokenizers.chained(splitting.named_steps(stated, limits))
+    )
 
 
 def _marked(spec: Spec, marker: str | None) -> Spec:
@@ -121,7 +124,7 @@ def _marked(spec: Spec, marker: str | None) -> Spec:
         return spec
     if len(marker) != 1:
         raise Refusal("not-one-character", "/word_marker", f"found {show(marker)}. Write one.")
-    return replace(spec, pre_tokenizer=splitting.chained([*steps, Metaspace(marker)]))
+    return replace(spec, pre_tokenizer=pre_tokenizers.chained([*steps, Metaspace(marker)]))
 
 
 def byte_level(spec: Spec) -> Spec:
@@ -130,7 +133,7 @@ def byte_level(spec: Spec) -> Spec:
         return spec
     steps = tuple(pre_tokenizers.steps(spec.pre_tokenizer).values())
     ended = splitting.in_bytes(steps)
-    return spec if ended == steps else replace(spec, pre_tokenizer=splitting.chained(ended))
+    return spec if ended == steps else replace(spec, pre_tokenizer=pre_tokenizers.chained(ended))
 
 
 def added_tokens(spec: Spec, recipe: Recipe, vocab: Mapping[str, int]) -> tuple[AddedToken, ...]:
@@ -150,9 +153,9 @@ def added_tokens(spec: Spec, recipe: Recipe, vocab: Mapping[str, int]) -> tuple[
     return added
 
 
-def with_added(vocab: dict[str, int], added: Sequence[AddedToken]) -> dict[str, int]:
+def with_added(vocab: dict[str, int], added: Sequence[AddedToken]) -> Vocab:
     """The vocabulary in order of id. Added tokens keep their ids only in it, or right after it."""
     outside = {token.content: token.id for token in added if token.content not in vocab}
     if list(outside.values()) != list(range(len(vocab), len(vocab) + len(outside))):
         vocab = vocab | outside
-    return dict(sorted(vocab.items(), key=lambda entry: entry[1]))
+    return Vocab.by_id(vocab)

@@ -11,11 +11,10 @@ from lodestar.readers.recipe import Recipe
 from lodestar.spec import Spec
 from lodestar.spec.common import ByteLevel
 from lodestar.spec.models import BPE
-from lodestar.spec.vocab import Vocab
 from lodestar.unicode.byte_alphabet import ALPHABET, to_alphabet
+from lodestar.unicode.utf8 import UTF8_BYTES
 
 _SHAPE = "base64 rank"
-_IN_UTF8 = [*range(0xC0), *range(0xC2, 0xF5)]
 
 
 def read_ranks(data: bytes, recipe: Recipe | None, limits: Limits) -> Spec:
@@ -40,7 +39,7 @@ def ranked_spec(ranks: dict[str, int], recipe: Recipe, limits: Limits) -> Spec:
     spec = piece_list.frame(recipe, {"type": "BPE", "ignore_merges": True}, limits)
     assert isinstance(spec.model, BPE)
     added = piece_list.added_tokens(spec, recipe, ranks)
-    vocab = Vocab(piece_list.with_added(ranks, added))
+    vocab = piece_list.with_added(ranks, added)
     return replace(
         piece_list.byte_level(spec),
         model=replace(spec.model, vocab=vocab, merges=tuple(merges_of(ranks))),
@@ -57,4 +56,4 @@ def merges_of(ranks: dict[str, int]) -> list[Pair]:
 def missing_byte(tokens: Iterable[str]) -> int | None:
     """The first byte that text can hold and that is no token."""
     singles = {token for token in tokens if len(token) == 1}
-    return next((byte for byte in _IN_UTF8 if ALPHABET[byte] not in singles), None)
+    return next((byte for byte in UTF8_BYTES if ALPHABET[byte] not in singles), None)

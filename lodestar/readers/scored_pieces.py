@@ -44,7 +44,7 @@ class Pieces:
     def checked_vocab(self, limits: Limits) -> Vocab:
         """Piece to id, once the pieces are known to be distinct, short and finitely scored."""
         check_length(max(map(len, map(str.encode, self.texts)), default=0), limits)
-        vocab = Vocab(zip(self.texts, range(len(self.texts)), strict=True))
+        vocab = Vocab.numbered(self.texts)
         if len(vocab) < len(self.texts):
             at, text = next((at, text) for at, text in enumerate(self.texts) if vocab[text] != at)
             reason = f"the piece {show(text)} has both id {at} and id {vocab[text]}. Rename one."

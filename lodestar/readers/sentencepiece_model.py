@@ -14,11 +14,11 @@ from lodestar.readers.piece_list import check_count
 from lodestar.readers.scored_merges import not_reproducible, scored_merges
 from lodestar.readers.scored_pieces import Kind, Pieces, cuts_inside
 from lodestar.readers.sentencepiece_text import MARK, Spacing
-from lodestar.readers.splitting import chained, isolating
+from lodestar.readers.splitting import isolating
 from lodestar.spec import AddedToken, Spec
 from lodestar.spec.common import Pattern
 from lodestar.spec.models import BPE, Unigram
-from lodestar.spec.pre_tokenizers import Split
+from lodestar.spec.pre_tokenizers import Split, chained
 from lodestar.spec.vocab import Vocab
 
 _UNIGRAM, _BPE = 1, 2

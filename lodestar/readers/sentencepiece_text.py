@@ -46,7 +46,7 @@ def normalizer_of(spacing: Spacing) -> normalizers.Normalizer | None:
         steps.insert(len(steps) if spacing.squeeze else 0, normalizers.Prepend(spacing.space))
     if spacing.space != " ":
         steps.append(Replace(Pattern(" ", False), spacing.space))
-    return normalizers.Sequence(tuple(steps)) if steps[1:] else next(iter(steps), None)
+    return normalizers.chained(steps)
 
 
 def _table_steps(charsmap: bytes) -> Iterator[normalizers.Step]:

@@ -17,7 +17,7 @@ from lodestar.pattern import (
 from lodestar.readers.faults import past_limit, show
 from lodestar.spec import pre_tokenizers
 from lodestar.spec.common import ByteLevel, Metaspace, Pattern
-from lodestar.spec.pre_tokenizers import PreTokenizer, Split, Step
+from lodestar.spec.pre_tokenizers import Split, Step
 
 PATTERNS = {
     "gpt2": patterns.GPT2,
@@ -111,9 +111,3 @@ def in_bytes(steps: Iterable[Step]) -> tuple[Step, ...]:
     if steps == (isolating(patterns.GPT2),):
         return (ByteLevel(),)
     return (*steps, ByteLevel(use_regex=False))
-
-
-def chained(steps: Iterable[Step]) -> PreTokenizer | None:
-    """The steps as one pre-tokenizer."""
-    steps = tuple(steps)
-    return pre_tokenizers.Sequence(steps) if steps[1:] else next(iter(steps), None)

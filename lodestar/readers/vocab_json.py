@@ -12,7 +12,6 @@ from lodestar.readers.recipe import Recipe
 from lodestar.spec import Spec
 from lodestar.spec.common import ByteLevel
 from lodestar.spec.models import BPE
-from lodestar.spec.vocab import Vocab
 from lodestar.unicode.byte_alphabet import ALPHABET, from_alphabet
 
 
@@ -34,7 +33,7 @@ def read_vocab_json(
     spec = piece_list.frame(recipe, options, limits)
     assert isinstance(spec.model, BPE)
     added = piece_list.added_tokens(spec, recipe, vocab)
-    model = replace(spec.model, vocab=Vocab(piece_list.with_added(vocab, added)), merges=merges)
+    model = replace(spec.model, vocab=piece_list.with_added(vocab, added), merges=merges)
     spec = replace(spec, model=model, added_tokens=added)
     if is_bytes:
         return replace(piece_list.byte_level(spec), decoder=spec.decoder or ByteLevel())

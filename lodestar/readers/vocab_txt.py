@@ -11,7 +11,6 @@ from lodestar.readers.recipe import Recipe
 from lodestar.readers.splitting import plain_name
 from lodestar.spec import Spec, decoders
 from lodestar.spec.models import WordLevel, WordPiece
-from lodestar.spec.vocab import Vocab
 
 _MODEL = {
     "type": "WordPiece",
@@ -39,7 +38,7 @@ def read_vocab_txt(data: bytes, recipe: Recipe | None, limits: Limits, report: R
     spec = piece_list.frame(recipe, _MODEL, limits, ["WordLevel"])
     assert isinstance(spec.model, WordPiece | WordLevel)
     added = piece_list.added_tokens(spec, recipe, vocab)
-    model = replace(spec.model, vocab=Vocab(piece_list.with_added(vocab, added)))
+    model = replace(spec.model, vocab=piece_list.with_added(vocab, added))
     decoder = spec.decoder
     if decoder is None and isinstance(model, WordPiece) and recipe.model is None:
         decoder = decoders.WordPiece(model.continuing_subword_prefix)

@@ -30,8 +30,7 @@ class BPE(Model):
     def __init__(self, model: models.BPE, hidden: frozenset[str]) -> None:
         super().__init__(model.vocab, model.unk_token, hidden)
         self._model = model
-        self._prefix = model.continuing_subword_prefix or ""
-        self._suffix = model.end_of_word_suffix or ""
+        self._prefix, self._suffix = models.affixes_of(model)
         self._ranks = dict(zip(model.merges, range(len(model.merges)), strict=True))
 
     def tokens(

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-BYTE_TOKENS = tuple(f"<0x{byte:02X}>" for byte in range(256))
+from lodestar.spec.models import BYTE_TOKENS
 
 
 class Token(NamedTuple):

@@ -8,18 +8,17 @@ from lodestar.reference.model import Model, Token
 from lodestar.reference.prefixes import Prefixes
 from lodestar.spec import models
 
-_UNKNOWN_PENALTY = 10.0
+UNKNOWN_PENALTY = 10.0
 
 
 class Unigram(Model):
     """Viterbi in doubles. Of equal paths, the one with the longest last token wins."""
 
     def __init__(self, model: models.Unigram, hidden: frozenset[str]) -> None:
-        unk = None if model.unk_id is None else model.pieces[model.unk_id]
-        super().__init__(model.vocab, unk, hidden)
+        super().__init__(model.vocab, models.unk_token_of(model), hidden)
         self._model = model
         self._prefixes = Prefixes(self._ids)
-        self._unknown_score = min(model.scores, default=0.0) - _UNKNOWN_PENALTY
+        self._unknown_score = min(model.scores, default=0.0) - UNKNOWN_PENALTY
 
     def tokens(self, piece: str, draws: Iterator[float] | None = None) -> list[Token]:
         tokens: list[Token] = []

@@ -11,10 +11,10 @@ from lodestar.readers.faults import show
 from lodestar.readers.models import count_faults
 from lodestar.readers.structure import negative_number
 from lodestar.rules.bounds import id_violations, length_violations
-from lodestar.spec.models import BPE, Model, Unigram
+from lodestar.spec.models import BPE, BYTE_TOKENS, Model, Unigram
 from lodestar.spec.vocab import Vocab
+from lodestar.unicode.utf8 import UTF8_BYTES
 
-_NEVER_IN_UTF8 = frozenset([0xC0, 0xC1, *range(0xF5, 0x100)])
 _MAX_CHARACTER_BYTES = 4
 _MAX_SPELLED_AFFIX = 64
 
@@ -55,7 +55,7 @@ def merges_are_sound(model: BPE) -> bool:
 
 def missing_bytes(vocab: Vocab) -> list[int]:
     """The bytes that have no `<0xXX>` piece."""
-    return [byte for byte in range(256) if f"<0x{byte:02X}>" not in vocab]
+    return [byte for byte in range(256) if BYTE_TOKENS[byte] not in vocab]
 
 
 def incomplete_fallback(missing: list[int], effect: str) -> Iterator[Refusal]:
@@ -71,7 +71,7 @@ def incomplete_fallback(missing: list[int], effect: str) -> Iterator[Refusal]:
 
 def _can_be_needed(byte: int, model: BPE | Unigram) -> bool:
     if byte >= 0x80:
-        return byte not in _NEVER_IN_UTF8
+        return byte in UTF8_BYTES
     affix = isinstance(model, BPE) and (model.continuing_subword_prefix or model.end_of_word_suffix)
     return bool(affix) or chr(byte) not in model.vocab
 

@@ -6,8 +6,9 @@ from lodestar.errors import Refusal
 from lodestar.readers.faults import show
 from lodestar.rules.model import incomplete_fallback, missing_bytes
 from lodestar.spec import Spec, decoders, normalizers, pre_tokenizers
-from lodestar.spec.common import ByteLevel, Metaspace, Replace
+from lodestar.spec.common import Metaspace, Replace
 from lodestar.spec.models import BPE
+from lodestar.spec.views import is_byte_level
 
 _ESCAPE = [normalizers.Prepend, Replace]
 _FALLBACK_CHAIN = [Replace, decoders.ByteFallback, decoders.Fuse, decoders.Strip]
@@ -18,13 +19,6 @@ def other_model(expected: str, found: str) -> Refusal:
     """The refusal of a loader for one type of model that is given another."""
     reason = f"the model is {show(found)}, not {expected}. Use lodestar.load for any model."
     return Refusal(f"not-{expected.lower()}", "/model", reason)
-
-
-def is_byte_level(spec: Spec) -> bool:
-    """Whether the model sees bytes written as characters."""
-    return normalizers.ByteLevel() in normalizers.steps(spec.normalizer).values() or any(
-        isinstance(step, ByteLevel) for step in pre_tokenizers.steps(spec.pre_tokenizer).values()
-    )
 
 
 def violations(spec: Spec, model: BPE) -> Iterator[Refusal]:

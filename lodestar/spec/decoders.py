@@ -1,5 +1,6 @@
 """Steps that turn a list of token strings back into text."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from lodestar.spec.common import ByteLevel, Metaspace, Replace
@@ -67,3 +68,9 @@ def steps(decoder: Decoder | None, where: str = "/decoder") -> dict[str, Step]:
     for at, member in enumerate(decoder.decoders):
         found |= steps(member, f"{where}/decoders/{at}")
     return found
+
+
+def chained(members: Iterable[Decoder]) -> Decoder | None:
+    """A Sequence of several members; a single one as it is; None for none."""
+    listed = tuple(members)
+    return Sequence(listed) if listed[1:] else next(iter(listed), None)

@@ -6,6 +6,10 @@ from dataclasses import dataclass, field
 from lodestar.spec.lazy import lazy
 from lodestar.spec.vocab import Vocab
 
+BYTE_TOKENS = tuple(f"<0x{byte:02X}>" for byte in range(256))
+# The fields that hold a model's entries. The others are its options.
+TABLES = ("vocab", "merges", "pieces", "scores")
+
 
 @dataclass(frozen=True)
 class BPE:
@@ -54,7 +58,27 @@ class Unigram:
 
     @lazy
     def vocab(self) -> Vocab:
-        return Vocab(zip(self.pieces, range(len(self.pieces)), strict=True))
+        return Vocab.numbered(self.pieces)
 
 
 Model = BPE | WordPiece | WordLevel | Unigram
+
+
+def affixes_of(model: Model) -> tuple[str, str]:
+    """The prefix of pieces that continue a word, and the suffix of those that end one."""
+    prefix = getattr(model, "continuing_subword_prefix", None)
+    return prefix or "", getattr(model, "end_of_word_suffix", None) or ""
+
+
+def unk_token_of(model: Model) -> str | None:
+    """The token that the model names for what it cannot spell."""
+    if isinstance(model, Unigram):
+        return None if model.unk_id is None else model.pieces[model.unk_id]
+    return model.unk_token
+
+
+def unk_id_of(model: Model) -> int | None:
+    """The id of that token, if the model's own vocabulary has it."""
+    if isinstance(model, Unigram):
+        return model.unk_id
+    return None if model.unk_token is None else model.vocab.get(model.unk_token)

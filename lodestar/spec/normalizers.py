@@ -1,5 +1,6 @@
 """Steps that rewrite the text before it is split."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -95,3 +96,9 @@ def steps(normalizer: Normalizer | None, where: str = "/normalizer") -> dict[str
     for at, member in enumerate(normalizer.normalizers):
         found |= steps(member, f"{where}/normalizers/{at}")
     return found
+
+
+def chained(members: Iterable[Normalizer]) -> Normalizer | None:
+    """A Sequence of several members; a single one as it is; None for none."""
+    listed = tuple(members)
+    return Sequence(listed) if listed[1:] else next(iter(listed), None)

@@ -1,5 +1,6 @@
 """Steps that cut the text into the pieces that the model sees."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -96,3 +97,9 @@ def steps(pre_tokenizer: PreTokenizer | None, where: str = "/pre_tokenizer") -> 
     for at, member in enumerate(pre_tokenizer.pretokenizers):
         found |= steps(member, f"{where}/pretokenizers/{at}")
     return found
+
+
+def chained(members: Iterable[PreTokenizer]) -> PreTokenizer | None:
+    """A Sequence of several members; a single one as it is; None for none."""
+    listed = tuple(members)
+    return Sequence(listed) if listed[1:] else next(iter(listed), None)

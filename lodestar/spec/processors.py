@@ -1,7 +1,7 @@
 """Steps that add special tokens and set type ids."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from lodestar.spec.common import ByteLevel
@@ -69,6 +69,8 @@ class Sequence:
 
 Step = BertProcessing | RobertaProcessing | ByteLevel | TemplateProcessing
 Processor = Step | Sequence
+# From a stored token and its id to the id to store.
+Restamp = Callable[[str, int], int]
 
 
 def steps(processor: Processor | None, where: str = "/post_processor") -> dict[str, Step]:
@@ -95,3 +97,16 @@ def added_count(steps: Iterable[Step], is_pair: bool) -> int:
                 items = step.pair if is_pair else step.single
                 count += sum(sizes.get(i.id, 0) for i in items if isinstance(i, SpecialItem))
     return count
+
+
+def restamped(step: Processor, restamp: Restamp) -> Processor:
+    """The processor with other ids for the tokens that it inserts."""
+    match step:
+        case Sequence(members):
+            return Sequence(tuple(restamped(member, restamp) for member in members))
+        case BertProcessing(sep, cls) | RobertaProcessing(sep, cls):
+            return replace(step, sep=(sep[0], restamp(*sep)), cls=(cls[0], restamp(*cls)))
+        case TemplateProcessing(special_tokens=entries):
+            changed = (replace(e, ids=tuple(map(restamp, e.tokens, e.ids))) for e in entries)
+            return replace(step, special_tokens=tuple(changed))
+    return step

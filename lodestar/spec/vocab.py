@@ -1,6 +1,8 @@
 """The frozen mapping from token to id."""
 
 from collections.abc import ItemsView, Iterable, Iterator, KeysView, Mapping, ValuesView
+from itertools import count
+from operator import itemgetter
 
 from lodestar.spec.lazy import lazy
 
@@ -11,6 +13,16 @@ class Vocab(Mapping[str, int]):
     def __init__(self, entries: Mapping[str, int] | Iterable[tuple[str, int]] = ()) -> None:
         # Hot loops and the kernel read this dict directly; nothing may write to it.
         self._ids = dict(entries)
+
+    @classmethod
+    def numbered(cls, tokens: Iterable[str]) -> "Vocab":
+        """Each token with its position as its id."""
+        return cls(zip(tokens, count()))
+
+    @classmethod
+    def by_id(cls, ids: Mapping[str, int]) -> "Vocab":
+        """The same entries, in the order of their ids."""
+        return cls(sorted(ids.items(), key=itemgetter(1)))
 
     @lazy
     def _tokens(self) -> dict[int, str]:

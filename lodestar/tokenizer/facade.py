@@ -10,9 +10,8 @@ from typing import TYPE_CHECKING, Any, Self
 from lodestar.encoding import Encoding
 from lodestar.files import PathLike
 from lodestar.finish.finisher import Finisher
-from lodestar.finish.processors import added_count
 from lodestar.spec import Padding, Spec, Truncation
-from lodestar.spec.processors import steps
+from lodestar.spec.processors import added_count, steps
 from lodestar.tokenizer import settings
 from lodestar.tokenizer.arguments import as_list, check_text, check_well_formed, whole_number
 from lodestar.tokenizer.chunking import Chunker
@@ -222,7 +221,7 @@ class Tokenizer:
 
     def num_special_tokens_to_add(self, is_pair: bool = False) -> int:
         """How many tokens the post-processor inserts."""
-        return added_count(list(steps(self._spec.post_processor).values()), is_pair)
+        return added_count(steps(self._spec.post_processor).values(), is_pair)
 
     def with_truncation(
         self,

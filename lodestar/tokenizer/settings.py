@@ -4,12 +4,11 @@ from dataclasses import replace
 from typing import Any
 
 from lodestar.errors import Refusal
-from lodestar.finish.processors import added_count
 from lodestar.limits import Limits
 from lodestar.spec import Padding, Spec, Truncation
 from lodestar.spec.graphemes import GraphemeBPE
 from lodestar.spec.models import BPE
-from lodestar.spec.processors import steps
+from lodestar.spec.processors import added_count, steps
 from lodestar.tokenizer.arguments import check_text, check_well_formed, whole_number
 from lodestar.tokenizer.roles import token_for
 

@@ -4,11 +4,10 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
-from lodestar.spec.models import BPE
+from lodestar.spec.models import BPE, BYTE_TOKENS
 from lodestar.spec.vocab import Vocab
 from lodestar.tokenizer import Tokenizer
 from lodestar.train.alphabet import alphabet_of
-from lodestar.train.layout import BYTE_TOKENS
 from lodestar.train.merges import Rules, learn_from_counts
 from lodestar.train.options import Options, choice, count, size
 from lodestar.train.run import Input, Run, check_room
@@ -56,7 +55,7 @@ def bpe(
         report=lambda done: run.options.progress("merging", done, vocab_size),
     )
     model = BPE(
-        Vocab(zip(learned.tokens, range(len(learned.tokens)), strict=True)),
+        Vocab.numbered(learned.tokens),
         tuple(learned.spelled_merges()),
         unk_token=layout.unk_token,
         continuing_subword_prefix=layout.prefix or None,

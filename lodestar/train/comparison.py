@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from lodestar.corpus import Batch
-from lodestar.spec.models import Unigram
+from lodestar.spec.models import unk_id_of
 from lodestar.tokenizer import Tokenizer
 
 
@@ -55,7 +55,7 @@ def measure(
         raise ValueError(f"{corpus} holds no text to compare on")
     for name, tokenizer in tokenizers.items():
         tokens, used = int(uses[name].sum()), int(np.count_nonzero(uses[name]))
-        unknown = _unknown_id(tokenizer)
+        unknown = unk_id_of(tokenizer.spec.model)
         yield Fit(
             model=name,
             corpus=corpus,
@@ -70,10 +70,3 @@ def measure(
             vocab_used=used,
             vocab_use=used / max(tokenizer.vocab_size, 1),
         )
-
-
-def _unknown_id(tokenizer: Tokenizer) -> int | None:
-    model = tokenizer.spec.model
-    if isinstance(model, Unigram):
-        return model.unk_id
-    return None if model.unk_token is None else model.vocab.get(model.unk_token)

@@ -6,11 +6,11 @@ from typing import Any
 from lodestar import native
 from lodestar.reference import ReferenceEncoder
 from lodestar.spec import Spec
-from lodestar.spec.models import BPE
+from lodestar.spec.models import BPE, BYTE_TOKENS, affixes_of
+from lodestar.spec.views import id_bound, token_ids
 from lodestar.spec.vocab import Vocab
 from lodestar.train.byte_pairs import merge_rules
-from lodestar.train.layout import BYTE_TOKENS
-from lodestar.train.like import affixes_of, counting_of
+from lodestar.train.like import counting_of
 from lodestar.train.merges import GAP, learn
 from lodestar.train.options import Options, size
 from lodestar.train.run import Input, Run
@@ -39,8 +39,7 @@ def extend(
     rules = merge_rules(new_tokens, min_frequency, max_token_length, "frequency")
     run = Run("bpe", Options(**options))
     counts = run.words(corpus, counting_of(spec))
-    vocab = dict(model.vocab.items()) | {token.content: token.id for token in spec.added}
-    first_id = max(vocab.values(), default=-1) + 1
+    vocab, first_id = token_ids(spec), id_bound(spec)
     words = list(counts.items())
     characters = _missing_characters(model, vocab, words, min_frequency)[:new_tokens]
     vocab |= {char: first_id + at for at, char in enumerate(characters)}
@@ -63,7 +62,7 @@ def extend(
     products = learned.tokens[len(tokens) :]
     vocab |= {token: first_id + at for at, token in enumerate(products, len(characters))}
     merges = (*model.merges, *learned.spelled_merges())
-    ordered = Vocab(sorted(vocab.items(), key=lambda entry: entry[1]))
+    ordered = Vocab.by_id(vocab)
     return replace(
         spec, model=replace(model, vocab=ordered, merges=merges), added_tokens=spec.added
     )

@@ -8,11 +8,11 @@ from lodestar.corpus.counting import Cutting
 from lodestar.pattern import parse
 from lodestar.spec import AddedToken, decoders, normalizers, pre_tokenizers
 from lodestar.spec.common import ByteLevel, Metaspace, Pattern, Replace
+from lodestar.spec.models import BYTE_TOKENS
 from lodestar.spec.processors import Processor
 from lodestar.train.options import Options, choice
 
 MARK = "▁"
-BYTE_TOKENS = tuple(f"<0x{byte:02X}>" for byte in range(256))
 DEFAULT_PATTERN = r"\s*\S+"
 DEFAULT_PRE_TOKENIZER = {"bpe": "byte-level", "wordpiece": "whitespace", "unigram": "spaces"}
 PRE_TOKENIZERS = ("byte-level", "whitespace", "spaces", "metaspace", "pattern", "none")
@@ -89,10 +89,11 @@ def layout_of(options: Options, trainer: str, prefix: str = "", suffix: str = ""
     names = [options.normalizer] if isinstance(options.normalizer, str) else options.normalizer
     normalizing = [NORMALIZERS[choice(each.lower(), "normalizer", NORMALIZERS)] for each in names]
     if options.byte_fallback and marked and trainer == "bpe" and name in ("metaspace", "none"):
-        cutting = _cutting([*normalizing, *_MARK_SPACES], [])
+        cutting = Cutting(normalizers.chained([*normalizing, *_MARK_SPACES]))
         counting = cut_before_marks(cutting, MARK) if name == "metaspace" else cutting
     else:
-        cutting = counting = _cutting(normalizing, _splits(name, options.pattern, marked, as_bytes))
+        splits = pre_tokenizers.chained(_splits(name, options.pattern, marked, as_bytes))
+        cutting = counting = Cutting(normalizers.chained(normalizing), splits)
     needs_unk = not (as_bytes and trainer == "bpe" and not prefix + suffix)
     added, unk_token = special_tokens(options, (), None, trainer if needs_unk else None)
     return Layout(
@@ -155,17 +156,6 @@ def _pattern(source: str | None) -> Pattern:
     return Pattern(source, True)
 
 
-def _cutting(
-    normalizing: Sequence[normalizers.Normalizer], splitting: Sequence[pre_tokenizers.PreTokenizer]
-) -> Cutting:
-    return Cutting(
-        normalizers.Sequence(tuple(normalizing))
-        if normalizing[1:]
-        else next(iter(normalizing), None),
-        pre_tokenizers.Sequence(tuple(splitting)) if splitting[1:] else next(iter(splitting), None),
-    )
-
-
 def cut_before_marks(cutting: Cutting, mark: str) -> Cutting:
     """The cutting with one more step, which starts a word at each run of marks.
 
@@ -210,4 +200,4 @@ def decoder_for(
         steps = [_UNMARK_BYTES] if marked else [decoders.ByteFallback(), decoders.Fuse()]
     elif marked:
         steps.append(Metaspace())
-    return decoders.Sequence(tuple(steps)) if steps[1:] else next(iter(steps), decoders.Fuse())
+    return decoders.chained(steps) or decoders.Fuse()

@@ -1,17 +1,17 @@
 """The layout of an existing tokenizer, for a new vocabulary."""
 
-from collections.abc import Mapping
-from dataclasses import replace
-
 from lodestar.corpus.counting import Cutting
 from lodestar.loading import load
-from lodestar.spec import AddedToken, Spec, models, normalizers, pre_tokenizers, processors
+from lodestar.spec import AddedToken, Spec, processors
 from lodestar.spec.common import ByteLevel, Metaspace, Pattern, Replace
+from lodestar.spec.models import affixes_of, unk_token_of
+from lodestar.spec.views import front_steps, is_byte_level
 from lodestar.tokenizer import Tokenizer
 from lodestar.train.layout import Layout, cut_before_marks, decoder_for, special_tokens
 from lodestar.train.options import Options
 
 _DECIDED = ("normalizer", "pre_tokenizer", "pattern", "metaspace", "seeding")
+_SPACE = Pattern(" ", False)
 
 
 def layout_like(options: Options, trainer: str, prefix: str = "", suffix: str = "") -> Layout:
@@ -24,12 +24,12 @@ def layout_like(options: Options, trainer: str, prefix: str = "", suffix: str = 
     affixes = affixes_of(model)
     if trainer == type(model).__name__.lower():
         prefix, suffix = affixes
-    as_bytes = spells_bytes(spec)
+    as_bytes = is_byte_level(spec)
     fallback = options.byte_fallback or getattr(model, "byte_fallback", False)
     fallback = fallback and not (prefix or suffix)
     needs_unk = not (as_bytes and trainer == "bpe" and not prefix + suffix)
     added, unk_token = special_tokens(
-        options, _inherited(spec), _unk_token(model), trainer if needs_unk else None
+        options, _inherited(spec), unk_token_of(model) or None, trainer if needs_unk else None
     )
     decoder = spec.decoder
     if (prefix, suffix) != affixes or fallback != getattr(model, "byte_fallback", False):
@@ -37,7 +37,7 @@ def layout_like(options: Options, trainer: str, prefix: str = "", suffix: str = 
         if marked and prefix + suffix:
             raise ValueError("that model marks its words, so train BPE or Unigram like it")
         decoder = decoder_for(as_bytes, marked, fallback, prefix, suffix)
-    ids = {token.content: token.id for token in added}
+    processor, ids = spec.post_processor, {token.content: token.id for token in added}
     return Layout(
         cutting=Cutting(spec.normalizer, spec.pre_tokenizer),
         counting=counting_of(spec),
@@ -50,51 +50,28 @@ def layout_like(options: Options, trainer: str, prefix: str = "", suffix: str = 
         ignore_merges=getattr(model, "ignore_merges", False),
         prefix=prefix,
         suffix=suffix,
-        post_processor=spec.post_processor and _renumbered(spec.post_processor, ids),
+        post_processor=processor and processors.restamped(processor, lambda token, _: ids[token]),
     )
-
-
-def affixes_of(model: models.Model) -> tuple[str, str]:
-    """The prefix of pieces that continue a word, and the suffix of those that end one."""
-    prefix = getattr(model, "continuing_subword_prefix", None)
-    return prefix or "", getattr(model, "end_of_word_suffix", None) or ""
-
-
-def spells_bytes(spec: Spec) -> bool:
-    """Whether some step writes the text in the byte alphabet."""
-    return any(isinstance(step, ByteLevel | normalizers.ByteLevel) for step in _steps(spec))
 
 
 def counting_of(spec: Spec) -> Cutting:
     """How to cut a corpus for this tokenizer: into words, even if it only marks their starts."""
     cutting = Cutting(spec.normalizer, spec.pre_tokenizer)
     mark = _mark(spec)
-    splits = any(isinstance(step, Metaspace) and step.split for step in _steps(spec))
-    if mark is None or splits or spells_bytes(spec) or any(affixes_of(spec.model)):
+    splits = any(isinstance(step, Metaspace) and step.split for step in front_steps(spec))
+    if mark is None or splits or is_byte_level(spec) or any(affixes_of(spec.model)):
         return cutting
     return cut_before_marks(cutting, mark)
 
 
-def _steps(spec: Spec) -> list[object]:
-    normalizing = normalizers.steps(spec.normalizer).values()
-    return [*normalizing, *pre_tokenizers.steps(spec.pre_tokenizer).values()]
-
-
 def _mark(spec: Spec) -> str | None:
     """The character that stands for a space, if one does."""
-    for step in _steps(spec):
+    for step in front_steps(spec):
         if isinstance(step, Metaspace):
             return step.replacement
-        is_escape = isinstance(step, Replace) and step.pattern == Pattern(" ", False)
-        if is_escape and isinstance(step, Replace) and len(step.content) == 1:
+        if isinstance(step, Replace) and step.pattern == _SPACE and len(step.content) == 1:
             return step.content
     return None
-
-
-def _unk_token(model: models.Model) -> str | None:
-    if isinstance(model, models.Unigram):
-        return None if model.unk_id is None else model.pieces[model.unk_id]
-    return model.unk_token or None
 
 
 def _inherited(spec: Spec) -> list[AddedToken]:
@@ -109,18 +86,3 @@ def _inherited(spec: Spec) -> list[AddedToken]:
     kept = sorted((token for token in spec.added if token.content in wanted), key=lambda t: t.id)
     known = {token.content for token in kept}
     return kept + [AddedToken(0, text, special=True) for text in inserted if text not in known]
-
-
-def _renumbered(step: processors.Processor, ids: Mapping[str, int]) -> processors.Processor:
-    if isinstance(step, processors.Sequence):
-        return processors.Sequence(tuple(_renumbered(each, ids) for each in step.processors))
-    if isinstance(step, processors.TemplateProcessing):
-        entries = tuple(
-            replace(entry, ids=tuple(ids[token] for token in entry.tokens))
-            for entry in step.special_tokens
-        )
-        return replace(step, special_tokens=entries)
-    if isinstance(step, ByteLevel):
-        return step
-    (sep, _), (cls, _) = step.sep, step.cls
-    return replace(step, sep=(sep, ids[sep]), cls=(cls, ids[cls]))

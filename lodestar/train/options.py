@@ -1,6 +1,5 @@
 """The options that the trainers share."""
 
-import os
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -8,6 +7,8 @@ from typing import Any
 from lodestar.corpus.cluster import Cluster
 from lodestar.limits import Limits
 from lodestar.tokenizer.arguments import check_text, check_well_formed, whole_number
+from lodestar.tokenizer.engines import ENGINES
+from lodestar.tokenizer.pipeline import cores
 
 # Given the stage, how much of it is done, and its total if that is known.
 Progress = Callable[[str, int, int | None], object]
@@ -50,13 +51,12 @@ class Options:
         count(self.min_word_frequency, "min_word_frequency")
         if self.threads is not None:
             whole_number(self.threads, "threads", least=1, most=4096)
-        choice(self.engine, "engine", ("auto", "kernel", "reference"))
+        choice(self.engine, "engine", ENGINES)
 
     @property
     def workers(self) -> int:
         """The threads to use: those asked for, or one for each core that this process may use."""
-        affinity = getattr(os, "sched_getaffinity", None)
-        return self.threads or (len(affinity(0)) if affinity else os.cpu_count() or 1)
+        return self.threads or cores()
 
 
 def size(value: int, name: str = "vocab_size") -> int:

@@ -68,8 +68,7 @@ def wordpiece(
         tokens = _pruned(tokens, len(alphabet), vocab_size, rounds, uses_of)
     else:
         tokens = _without_spares(tokens, len(alphabet), vocab_size, uses_of)
-    vocab = Vocab(zip(tokens, range(len(tokens)), strict=True))
-    model = WordPiece(vocab, layout.unk_token or "", layout.prefix, MAX_WORD)
+    model = WordPiece(Vocab.numbered(tokens), layout.unk_token or "", layout.prefix, MAX_WORD)
     return run.finish(layout, model, vocab_size, alphabet=len(alphabet) - len(layout.reserved))
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 
 from lodestar.reference import added_strings
 from lodestar.spec import Spec
-from lodestar.spec.models import WordPiece
+from lodestar.spec.models import WordPiece, affixes_of
 from lodestar.verifier.added_proof import overlaps
 from lodestar.verifier.automata import divergences
 from lodestar.verifier.character_probes import among_neighbours
@@ -48,7 +48,7 @@ def at_tokens(tokens: Iterable[str], spec: Spec) -> Iterator[str]:
 
 def _among_tokens(token: str, spec: Spec, speller: Speller) -> Iterator[str]:
     vocab = spec.model.vocab
-    prefix = getattr(spec.model, "continuing_subword_prefix", None) or ""
+    prefix, _ = affixes_of(spec.model)
     bare = token.removeprefix(prefix)
     wider = [other for other in vocab if bare in other][:_MOST_NEIGHBOURS]
     for other in itertools.islice(vocab, _MOST_NEIGHBOURS):

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from lodestar.spec import Spec, normalizers, pre_tokenizers
+from lodestar.spec.views import front_steps
 from lodestar.unicode import CharSet, charset, compositions, string_map, table
 from lodestar.verifier import pattern_probes
 from lodestar.verifier.pattern_probes import edges
@@ -41,10 +42,7 @@ def mapping_texts(spec: Spec) -> Iterator[str]:
 
 def edge_texts(spec: Spec) -> Iterator[str]:
     """Both sides of each edge of each class, beside what would merge across a missing cut."""
-    steps = [
-        *normalizers.steps(spec.normalizer).values(),
-        *pre_tokenizers.steps(spec.pre_tokenizer).values(),
-    ]
+    steps = front_steps(spec)
     sets = [charset(name) for step in steps for name in _SETS_OF_STEP.get(type(step), ())]
     for pattern in pattern_probes.patterns_of(spec):
         sets += pattern_probes.classes(pattern)

@@ -6,16 +6,9 @@ from typing import Any
 
 from lodestar.display import quoted
 from lodestar.spec import Spec, decoders, normalizers, pre_tokenizers, processors
-from lodestar.spec.common import ByteLevel, Pattern
-
-_BULK = ("vocab", "merges", "pieces", "scores")
-
-
-def is_byte_level(spec: Spec) -> bool:
-    """Whether the model sees bytes, written as characters of the byte alphabet."""
-    return normalizers.ByteLevel() in normalizers.steps(spec.normalizer).values() or any(
-        isinstance(step, ByteLevel) for step in pre_tokenizers.steps(spec.pre_tokenizer).values()
-    )
+from lodestar.spec.common import Pattern
+from lodestar.spec.models import TABLES
+from lodestar.spec.views import is_byte_level
 
 
 def family(spec: Spec) -> str:
@@ -72,4 +65,4 @@ def describe(value: Any) -> str:
 def options(component: Any) -> dict[str, Any]:
     """A component's fields, without vocabulary and merges."""
     names = [field.name for field in dataclasses.fields(component)]
-    return {name: getattr(component, name) for name in names if name not in _BULK}
+    return {name: getattr(component, name) for name in names if name not in TABLES}

@@ -11,7 +11,7 @@ from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
-from lodestar.spec.models import BPE
+from lodestar.spec.models import BPE, affixes_of
 
 Pair = tuple[str, str]
 Symbols = tuple[str, ...]
@@ -35,9 +35,7 @@ class MergeTable:
 
     def __init__(self, model: BPE) -> None:
         self.ranks = dict(zip(model.merges, range(len(model.merges)), strict=True))
-        self._vocab = model.vocab
-        self._prefix = model.continuing_subword_prefix or ""
-        self._suffix = model.end_of_word_suffix or ""
+        self._prefix, self._suffix = affixes_of(model)
 
     def join(self, left: str, right: str) -> str:
         """The token that a merge makes."""

@@ -4,17 +4,24 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 
-from lodestar.reference.model import BYTE_TOKENS
 from lodestar.spec.graphemes import GraphemeBPE
-from lodestar.spec.models import BPE, Model, Unigram, WordPiece
+from lodestar.spec.models import (
+    BPE,
+    BYTE_TOKENS,
+    Model,
+    Unigram,
+    WordPiece,
+    affixes_of,
+    unk_token_of,
+)
 from lodestar.unicode.byte_alphabet import ALPHABET
+from lodestar.unicode.utf8 import UTF8_BYTES
 from lodestar.verifier.changes import rescored
 from lodestar.verifier.describe import options
 from lodestar.verifier.merge_proof import merge_doubts
 from lodestar.verifier.merges import MergeTable
 from lodestar.verifier.reach import Reach
 
-_UTF8_BYTES = [byte for byte in range(0xF5) if byte not in (0xC0, 0xC1)]
 # A doubt that is about no token in particular.
 UNPROVEN = ""
 
@@ -37,9 +44,7 @@ class Side:
         """The tokens that come out for text that they do not spell."""
         model = self.model
         found = set(BYTE_TOKENS) if getattr(model, "byte_fallback", False) else set()
-        if isinstance(model, Unigram):
-            return found | ({model.pieces[model.unk_id]} if model.unk_id is not None else set())
-        return found | ({model.unk_token} if model.unk_token is not None else set())
+        return found if (unknown := unk_token_of(model)) is None else found | {unknown}
 
     @cached_property
     def merges_stand_ins(self) -> bool:
@@ -77,17 +82,17 @@ class Side:
             found["byte_fallback"] = False
         if not isinstance(model := self.model, BPE):
             return found
-        prefix, suffix = model.continuing_subword_prefix or "", model.end_of_word_suffix or ""
+        prefix, suffix = affixes_of(model)
         covered = self.reach.only_bytes and all(
             head + ALPHABET[byte] + tail in self.ids
-            for byte in _UTF8_BYTES
+            for byte in UTF8_BYTES
             for head in ("", prefix)
             for tail in ("", suffix)
         )
         falls_back = model.byte_fallback and all(
             BYTE_TOKENS[byte] in self.ids
             or (byte < 0x80 and chr(byte) in self.ids and not prefix + suffix)
-            for byte in _UTF8_BYTES
+            for byte in UTF8_BYTES
         )
         if covered:
             found["byte_fallback"] = False
@@ -141,7 +146,7 @@ def _bpe_doubts(a: Side, b: Side, new: frozenset[str]) -> Iterator[str]:
     yield from merge_doubts(a.table, table, possible)
     if a.looks_up != b.looks_up:
         merging = table if a.looks_up else a.table
-        plain = not (a.model.continuing_subword_prefix or a.model.end_of_word_suffix)
+        plain = not any(affixes_of(a.model))
         for token in a.ids:
             if token and not (plain and merging.comes_about(token)) and a.reach.may_be_piece(token):
                 yield token

@@ -6,8 +6,9 @@ from functools import lru_cache
 
 from lodestar import patterns
 from lodestar.pattern import Dfa, finder, literal, nodes, parse, to_dfa
-from lodestar.spec import Spec, normalizers, pre_tokenizers
+from lodestar.spec import Spec, pre_tokenizers
 from lodestar.spec.common import ByteLevel, Pattern, Replace
+from lodestar.spec.views import front_steps
 from lodestar.unicode import CharSet
 
 SCALARS = CharSet((0, 0xD800, 0xE000, 0x110000))
@@ -19,10 +20,7 @@ _LONGEST = 600
 
 def patterns_of(spec: Spec) -> list[Pattern]:
     """Every pattern that encoding runs."""
-    steps = [
-        *normalizers.steps(spec.normalizer).values(),
-        *pre_tokenizers.steps(spec.pre_tokenizer).values(),
-    ]
+    steps = front_steps(spec)
     found = [step.pattern for step in steps if isinstance(step, Replace | pre_tokenizers.Split)]
     if any(isinstance(step, ByteLevel) and step.use_regex for step in steps):
         found.append(Pattern(patterns.GPT2, True))

@@ -5,6 +5,7 @@ from functools import cached_property
 
 from lodestar.reference import id_to_token
 from lodestar.spec import Spec
+from lodestar.spec.views import token_ids
 from lodestar.verifier import canonical
 from lodestar.verifier.added_proof import added_alike
 from lodestar.verifier.model_proof import Side, model_doubts
@@ -23,10 +24,7 @@ class Proofs:
             self._same_front = fronts[0].same_as(fronts[1])
         self._front = fronts[0]
         self._sides = Side(a.model, Reach(a, fronts[0])), Side(b.model, Reach(b, fronts[1]))
-        self._ids = [
-            side.ids | {token.content: token.id for token in spec.added}
-            for side, spec in zip(self._sides, (a, b), strict=True)
-        ]
+        self._ids = token_ids(a), token_ids(b)
 
     @cached_property
     def new_tokens(self) -> dict[str, int]:

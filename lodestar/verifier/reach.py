@@ -9,14 +9,15 @@ from functools import cached_property
 from lodestar.reference import added_strings, normalize
 from lodestar.spec import Spec, normalizers, pre_tokenizers
 from lodestar.spec.common import ByteLevel, Metaspace, Replace
+from lodestar.spec.models import affixes_of
 from lodestar.spec.normalizers import NormalForm, Prepend
 from lodestar.spec.pre_tokenizers import Split
 from lodestar.unicode import charset
 from lodestar.unicode.byte_alphabet import from_alphabet
+from lodestar.unicode.utf8 import CONTINUATIONS
 from lodestar.verifier.automata import matcher
 from lodestar.verifier.canonical import GPT2_SPLIT, Front
 
-_CONTINUATIONS = bytes(range(0x80, 0xC0))
 # The ASCII characters that NFC makes out of others: from U+212A, U+037E and U+1FEF.
 _MADE_BY_NFC = frozenset("K;`")
 
@@ -26,8 +27,7 @@ class Reach:
 
     def __init__(self, spec: Spec, front: Front) -> None:
         self._spec, self._front = spec, front
-        self._prefix = getattr(spec.model, "continuing_subword_prefix", None) or ""
-        self._suffix = getattr(spec.model, "end_of_word_suffix", None) or ""
+        self._prefix, self._suffix = affixes_of(spec.model)
 
     @property
     def only_bytes(self) -> bool:
@@ -132,7 +132,7 @@ def _whole_characters(data: bytes | None) -> str | None:
     if data is None:
         return None
     try:
-        return codecs.utf_8_decode(data.lstrip(_CONTINUATIONS), "strict", False)[0]
+        return codecs.utf_8_decode(data.lstrip(CONTINUATIONS), "strict", False)[0]
     except UnicodeDecodeError:
         return None
 

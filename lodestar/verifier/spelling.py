@@ -7,12 +7,12 @@ from functools import cached_property
 
 from lodestar.spec import Spec, normalizers, pre_tokenizers
 from lodestar.spec.common import Metaspace, Replace
-from lodestar.spec.models import WordPiece
+from lodestar.spec.models import WordPiece, affixes_of
+from lodestar.spec.views import is_byte_level
 from lodestar.unicode.byte_alphabet import from_alphabet
-from lodestar.verifier.describe import is_byte_level
+from lodestar.unicode.utf8 import CONTINUATIONS
 
 _BYTE_TOKEN = re.compile("<0x([0-9A-F]{2})>")
-_CONTINUATIONS = bytes(range(0x80, 0xC0))
 _TRIES = 40
 
 # A letter, a symbol and a digit so rare that they stay in their neighbour's piece unmerged.
@@ -25,8 +25,7 @@ class Speller:
     def __init__(self, spec: Spec) -> None:
         self._model = model = spec.model
         self._byte_level = is_byte_level(spec)
-        self._prefix = getattr(model, "continuing_subword_prefix", None) or ""
-        self._suffix = getattr(model, "end_of_word_suffix", None) or ""
+        self._prefix, self._suffix = affixes_of(model)
         self._fallback = getattr(model, "byte_fallback", False)
         cuts = pre_tokenizers.steps(spec.pre_tokenizer).values()
         self._escapes = [step.replacement for step in cuts if isinstance(step, Metaspace)]
@@ -82,14 +81,14 @@ class Speller:
 
 def _completed(data: bytes, chance: random.Random) -> str | None:
     """A text whose UTF-8 has these bytes in it, and only parts of characters besides."""
-    headless = len(data) - len(data.lstrip(_CONTINUATIONS))
+    headless = len(data) - len(data.lstrip(CONTINUATIONS))
     for _ in range(_TRIES if headless < 4 else 0):
         head = b""
         if headless:
             size = chance.randint(headless + 1, 4)
             lead = chance.randint(*((0xC2, 0xDF), (0xE0, 0xEF), (0xF0, 0xF4))[size - 2])
-            head = bytes([lead, *chance.choices(_CONTINUATIONS, k=size - 1 - headless)])
-        tail = bytes(chance.choices(_CONTINUATIONS, k=3))
+            head = bytes([lead, *chance.choices(CONTINUATIONS, k=size - 1 - headless)])
+        tail = bytes(chance.choices(CONTINUATIONS, k=3))
         for length in range(4):
             try:
                 return (head + data + tail[:length]).decode()

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from lodestar.reference import ReferenceEncoder, normalize
 from lodestar.spec import Spec
-from lodestar.spec.models import Unigram, WordLevel
+from lodestar.spec.models import WordLevel, unk_id_of
 from lodestar.spec.vocab import Vocab
 from lodestar.tokenizer import Tokenizer
 from lodestar.verifier.spelling import Speller
@@ -34,7 +34,7 @@ def traced_stage(a: Spec, b: Spec, text: str) -> str:
 def _pieces(spec: Spec, text: str) -> list[_Pieces]:
     """The pieces after each kind of stage; an added token is its content, in a tuple."""
     tokens = [token.content for token in spec.added]
-    vocab = Vocab(zip(["", *tokens], itertools.count()))
+    vocab = Vocab.numbered(["", *tokens])
     trace = ReferenceEncoder(replace(spec, model=WordLevel(vocab, ""))).trace(text)
     after: dict[str, _Pieces] = {}
     for stage in trace.stages:
@@ -49,7 +49,7 @@ def _pieces(spec: Spec, text: str) -> list[_Pieces]:
 def inferred_stage(tokenizer: Tokenizer, text: str, theirs: list[int]) -> str:
     """The likeliest stage, when only the other side's ids (without special tokens) are known."""
     spec, ours = tokenizer.spec, tokenizer.encode(text, add_special_tokens=False)
-    speller, unknown = Speller(spec), _unknown_id(spec)
+    speller, unknown = Speller(spec), unk_id_of(spec.model)
     added = {token.id for token in spec.added} - {unknown}
     our_added, their_added = ([i for i in ids if i in added] for ids in (ours.ids, theirs))
     if our_added != their_added:
@@ -83,11 +83,6 @@ def _rewrites(spec: Spec, text: str) -> bool:
     return Speller(spec).data(normalize(spec.normalizer, text)).strip() != (
         Speller(spec).data(text).strip()
     )
-
-
-def _unknown_id(spec: Spec) -> int | None:
-    model = spec.model
-    return model.unk_id if isinstance(model, Unigram) else model.vocab.get(model.unk_token or "")
 
 
 def _cut_otherwise(

@@ -21,8 +21,8 @@ def score_literals(scores: Sequence[float]) -> list[str]:
 def storable(scores: Sequence[float]) -> tuple[float, ...]:
     """The scores as a file would give them back.
 
-    A score that came from a file is unchanged. A few other doubles in a thousand are what no
-    digits read as, and move to a neighbour.
+    A score that came from a file is unchanged. A double that no digits read as moves to a
+    neighbour.
     """
     return tuple(read_numbers(list(map(str.encode, score_literals(scores)))))
 

@@ -12,7 +12,7 @@ from lodestar.readers.components import Block, field_names
 from lodestar.spec import AddedToken, Padding, Spec, Truncation, normalizers, processors
 from lodestar.spec.common import Pattern
 from lodestar.spec.graphemes import GraphemeBPE
-from lodestar.spec.models import BPE, Model, Unigram
+from lodestar.spec.models import BPE, TABLES, Model, Unigram
 from lodestar.writers.numbers import score_literals
 
 _BLOCKS = (
@@ -28,7 +28,6 @@ NO_STANDARD_FORM = (
     "this is an akuru-token vocabulary. It starts from syllables, which no tokenizer.json can do, "
     "so tokenizers cannot run it. `lodestar convert --approximate` writes the nearest one."
 )
-_TABLES = ("vocab", "merges", "pieces", "scores")
 
 
 def to_json(spec: Spec, pretty: bool = False) -> str:
@@ -61,7 +60,7 @@ def pipeline_blocks(spec: Spec) -> Block:
 
 def model_options(model: Model) -> Block:
     """The model's fields, less its vocabulary and merges."""
-    names = [name for name in field_names(model) if name not in _TABLES]
+    names = [name for name in field_names(model) if name not in TABLES]
     return {"type": type(model).__name__, **{name: getattr(model, name) for name in names}}
 
 

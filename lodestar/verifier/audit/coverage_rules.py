@@ -7,18 +7,17 @@ from typing import Any
 
 from lodestar.display import quoted
 from lodestar.reference import words
-from lodestar.reference.model import BYTE_TOKENS
 from lodestar.rules.model import missing_bytes
 from lodestar.spec import Spec, decoders
 from lodestar.spec.common import Replace
-from lodestar.spec.models import BPE, Model, Unigram
+from lodestar.spec.models import BPE, BYTE_TOKENS, Model, Unigram
+from lodestar.spec.views import is_byte_level, without_settings
 from lodestar.tokenizer import Tokenizer
 from lodestar.unicode.byte_alphabet import ALPHABET
+from lodestar.unicode.utf8 import UTF8_BYTES
 from lodestar.verifier.audit.findings import SHOWN, Fault
-from lodestar.verifier.audit.subject import PROBES, Subject, without_settings
-from lodestar.verifier.describe import is_byte_level
+from lodestar.verifier.audit.subject import PROBES, Subject
 
-_VALID = [byte for byte in range(0xF5) if byte not in (0xC0, 0xC1)]
 _ORDINARY = {0x09, 0x0A, 0x0D, *range(0x20, 0x7F), *range(0x80, 0xC0), *range(0xC2, 0xF1)}
 
 
@@ -80,7 +79,7 @@ def unk_not_in_vocab(subject: Subject) -> Fault | None:
         return None
     is_unigram = isinstance(subject.spec.model, Unigram)
     fix = "Set unk_id." if is_unigram else "Add the unknown token to the model's own vocabulary."
-    for text in chain(PROBES, _texts_with(_VALID)):
+    for text in chain(PROBES, _texts_with(UTF8_BYTES)):
         try:
             subject.tokenizer.encode(text)
         except ValueError as error:
@@ -91,12 +90,12 @@ def unk_not_in_vocab(subject: Subject) -> Fault | None:
 
 
 def _without_symbol(model: BPE) -> list[int]:
-    return [byte for byte in _VALID if ALPHABET[byte] not in model.vocab]
+    return [byte for byte in UTF8_BYTES if ALPHABET[byte] not in model.vocab]
 
 
 def _without_fallback(model: BPE | Unigram) -> list[int]:
-    absent = set(missing_bytes(model.vocab)) if model.byte_fallback else set(_VALID)
-    return [b for b in _VALID if b in absent and not (b < 0x80 and chr(b) in model.vocab)]
+    absent = set(missing_bytes(model.vocab)) if model.byte_fallback else set(UTF8_BYTES)
+    return [b for b in UTF8_BYTES if b in absent and not (b < 0x80 and chr(b) in model.vocab)]
 
 
 def _loss(subject: Subject, missing: list[int]) -> dict[str, Any]:

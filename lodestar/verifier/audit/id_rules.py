@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from lodestar.display import quoted
 from lodestar.errors import pointer
-from lodestar.spec import Spec, processors
+from lodestar.spec.views import stored_ids
 from lodestar.verifier.audit.findings import SHOWN, Fault, summed
 from lodestar.verifier.audit.folder import ROLES, TOKENIZER_CONFIG, Setting
 from lodestar.verifier.audit.subject import Subject
@@ -58,20 +58,6 @@ def added_token_id_conflict(subject: Subject) -> Fault | None:
         for at, token in enumerate(subject.spec.added_tokens)
         if token.content and (loaded := subject.ids[token.content]) != token.id
     )
-
-
-def stored_ids(spec: Spec) -> Iterator[tuple[str, str, int]]:
-    """Each token that post-processing or padding inserts: its id's place, its text and that id."""
-    for where, step in processors.steps(spec.post_processor).items():
-        if isinstance(step, processors.BertProcessing | processors.RobertaProcessing):
-            yield f"{where}/cls/1", *step.cls
-            yield f"{where}/sep/1", *step.sep
-        elif isinstance(step, processors.TemplateProcessing):
-            for entry in step.special_tokens:
-                for at, pair in enumerate(zip(entry.tokens, entry.ids, strict=False)):
-                    yield where + pointer("special_tokens", entry.key, "ids", at), *pair
-    if spec.padding:
-        yield "/padding/pad_id", spec.padding.pad_token, spec.padding.pad_id
 
 
 def stale_template_id(subject: Subject) -> Fault | None:

@@ -12,10 +12,11 @@ from lodestar.spec import Spec, normalizers, pre_tokenizers
 from lodestar.spec.common import ByteLevel, Metaspace, Pattern, PrependScheme, Replace
 from lodestar.spec.models import BPE
 from lodestar.spec.pre_tokenizers import Split
+from lodestar.spec.views import is_byte_level
+from lodestar.tokenizer.pretrained import GENERIC_CLASS
 from lodestar.verifier.audit.findings import Fault, Unusable, summed
 from lodestar.verifier.audit.folder import MODEL_CONFIG, TEKKEN, TOKENIZER_CONFIG
 from lodestar.verifier.audit.subject import Subject
-from lodestar.verifier.describe import is_byte_level
 
 _SENTENCEPIECE_CLASSES = ("LlamaTokenizer", "CodeLlamaTokenizer", "GemmaTokenizer")
 _CLASS_PATTERNS = {
@@ -26,7 +27,6 @@ _CLASS_PATTERNS = {
 _TEKKEN_LAYOUT = ["<unk>", "<s>", "</s>", "[INST]", "[/INST]"]
 # o200k's, with no contractions and one digit at a time.
 _TEKKEN_PATTERN = patterns.O200K.replace("(?i:'s|'t|'re|'ve|'m|'ll|'d)?", "").replace("{1,3}", "")
-GENERIC_CLASS = "PreTrainedTokenizerFast"
 
 
 class Override(NamedTuple):

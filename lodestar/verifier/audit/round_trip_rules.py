@@ -6,12 +6,12 @@ from lodestar.display import quoted
 from lodestar.reference import words
 from lodestar.spec import normalizers, pre_tokenizers
 from lodestar.spec.models import BPE, Unigram
+from lodestar.spec.views import is_byte_level
 from lodestar.unicode.byte_alphabet import from_alphabet
 from lodestar.verifier.audit.coverage_rules import is_uncovered
 from lodestar.verifier.audit.findings import Fault, summed
 from lodestar.verifier.audit.folder import TOKENIZER_CONFIG
 from lodestar.verifier.audit.subject import PROBES, Subject
-from lodestar.verifier.describe import is_byte_level
 
 _SETTINGS = ("one {} two", "one{}two", "one{}\ntwo")
 

@@ -9,7 +9,7 @@ from typing import Any, Generic, TypeVar
 from lodestar.errors import Refusal
 from lodestar.readers.faults import is_waivable
 from lodestar.spec import Spec
-from lodestar.spec.models import BPE
+from lodestar.spec.views import token_ids, without_settings
 from lodestar.tokenizer import Tokenizer
 from lodestar.verifier.audit.chat import sample_chat
 from lodestar.verifier.audit.findings import Unusable
@@ -90,8 +90,7 @@ class Subject:
         """Each token's id after loading."""
         if not self.spec.added_tokens:
             self.need("added_tokens")
-        added = {token.content: token.id for token in self.spec.added}
-        return dict(self.spec.model.vocab.items()) | added
+        return token_ids(self.spec)
 
     @cached_property
     def tokens(self) -> dict[int, str]:
@@ -154,14 +153,6 @@ class Subject:
                 if ours != theirs and ours is not None and theirs is not None:
                     return {"text": text, "ids": ours, name: theirs}
         return {}
-
-
-def without_settings(spec: Spec) -> Spec:
-    """The spec less its saved truncation, padding and dropout."""
-    model = spec.model
-    if isinstance(model, BPE) and model.dropout:
-        model = replace(model, dropout=None)
-    return replace(spec, model=model, truncation=None, padding=None)
 
 
 def ids_or_none(tokenizer: Tokenizer, text: str, *, special: bool = False) -> list[int] | None:
