@@ -9,7 +9,7 @@ available = find_spec("lodestar.native._kernel") is not None
 
 if available:
     from lodestar.native.decoder import compile_decoder
-    from lodestar.native.encoder import compile_encoder, word_source
+    from lodestar.native.encoder import compile_encoder
     from lodestar.native.models import fits, merges_resolve
     from lodestar.native.reading import read_flawless
 
@@ -20,5 +20,4 @@ __all__ = [
     "fits",
     "merges_resolve",
     "read_flawless",
-    "word_source",
 ]

@@ -7,27 +7,19 @@ from typing import TYPE_CHECKING, Any
 
 from lodestar.encoding import Encoding, Origin
 from lodestar.native import _kernel
-from lodestar.native.cuts import cut_rules
+from lodestar.native.arranging import best_cutter, ends_in_bytes, needs_spans
 from lodestar.native.models import compile_model
-from lodestar.native.steps import Step, needs_spans, normalizer_steps, pre_tokenizer_steps
+from lodestar.native.steps import normalizer_steps, pre_tokenizer_steps
 from lodestar.pattern import shared_deadline
 from lodestar.reference.added import added_by_id, added_strings
 from lodestar.spec import Spec
 from lodestar.spec.models import BPE
-from lodestar.spec.normalizers import Normalizer
-from lodestar.spec.pre_tokenizers import PreTokenizer
 from lodestar.tokens import Span, Tokens
 from lodestar.unicode import CharSet, charset, table
 
 if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
-
-# A chunk is held to the growth limit on its own, so the steps that run on chunks must be too few
-# to reach the limit of the whole text: none of a pre-tokenizer's more than quadruples a text.
-_MOST_REWRITES_OF_CHUNKS = 3
-# Finding safe cuts takes time, so only the last few steps are looked at.
-_MOST_STEPS_ANALYZED = 12
 
 
 class NativeEncoder:
@@ -102,11 +94,11 @@ def compile_encoder(
     normalizing = normalizer_steps(spec.normalizer)
     cutting = pre_tokenizer_steps(spec.pre_tokenizer)
     model = spec.model
-    raw_bytes = _ends_in_bytes(cutting) and isinstance(model, BPE) and not model.byte_fallback
+    raw_bytes = ends_in_bytes(cutting) and isinstance(model, BPE) and not model.byte_fallback
     if raw_bytes:
         cutting.pop()
     is_random = isinstance(model, BPE) and bool(model.dropout)
-    cutter, cut_step = (None, 0) if is_random else _best_cutter(cutting, vectorized)
+    cutter, cut_step = (None, 0) if is_random else best_cutter(cutting, vectorized)
     hidden = spec.special_contents if special_as_text else frozenset()
     raw_tokens, normalized_tokens = _added_passes(spec, hidden | spec.never_matched)
     encoder = _kernel.Encoder(
@@ -122,37 +114,6 @@ def compile_encoder(
     )
     calls_python = any(step.calls_python for step in normalizing + cutting)
     return MixedEncoder(encoder) if calls_python else NativeEncoder(encoder, "kernel")
-
-
-def word_source(
-    normalizer: Normalizer | None, pre_tokenizer: PreTokenizer | None
-) -> _kernel.WordSource:
-    """What cuts a corpus for the kernel's trainers, exactly as an encoder would."""
-    normalizing, cutting = normalizer_steps(normalizer), pre_tokenizer_steps(pre_tokenizer)
-    raw_bytes = _ends_in_bytes(cutting)
-    steps = [step.kernel for step in normalizing + cutting[: len(cutting) - raw_bytes]]
-    return _kernel.WordCutter(steps, needs_spans(normalizing, cutting), raw_bytes)
-
-
-def _ends_in_bytes(cutting: list[Step]) -> bool:
-    return bool(cutting) and isinstance(cutting[-1].kernel, _kernel.SpellBytes)
-
-
-def _best_cutter(cutting: list[Step], vectorized: bool) -> tuple[_kernel.PatternCutter | None, int]:
-    """The safe cuts of the step that has most of them, and that step's place."""
-    best, best_place, rewrites = None, 0, 0
-    for place, step in reversed(list(enumerate(cutting))[-_MOST_STEPS_ANALYZED:]):
-        rewrites += not step.splits
-        if step.needs_origin or rewrites > _MOST_REWRITES_OF_CHUNKS:
-            break
-        rules = cut_rules(*step.split) if step.split else None
-        # An earlier step leaves less to do outside the cache, so it wins with somewhat fewer cuts.
-        if rules and (best is None or rules.density >= 0.7 * best.density):
-            best, best_place = rules, place
-    if best is None:
-        return None, 0
-    tables = best.classes, best.before, best.after, best.second, best.any_second
-    return _kernel.PatternCutter(*tables, vectorized), best_place
 
 
 def _added_passes(spec: Spec, rejected: frozenset[str]) -> list[_kernel.AddedPass]:

@@ -11,8 +11,8 @@ from lodestar.native._train import (
     learn_from_ids,
     learn_from_table,
 )
-from lodestar.native.encoder import _best_cutter, _ends_in_bytes
-from lodestar.native.steps import needs_spans, normalizer_steps, pre_tokenizer_steps
+from lodestar.native.arranging import best_cutter, ends_in_bytes, needs_spans
+from lodestar.native.steps import normalizer_steps, pre_tokenizer_steps
 from lodestar.spec.normalizers import Normalizer
 from lodestar.spec.pre_tokenizers import PreTokenizer
 
@@ -31,9 +31,9 @@ __all__ = [
 def compile_cutting(normalizer: Normalizer | None, pre_tokenizer: PreTokenizer | None) -> Cutting:
     """The encoder's own steps, parted where the encoder parts them to cache its chunks."""
     normalizing, cutting = normalizer_steps(normalizer), pre_tokenizer_steps(pre_tokenizer)
-    raw_bytes = _ends_in_bytes(cutting)
+    raw_bytes = ends_in_bytes(cutting)
     cutting = cutting[: len(cutting) - raw_bytes]
-    cutter, place = _best_cutter(cutting, True)
+    cutter, place = best_cutter(cutting, True)
     steps = [step.kernel for step in normalizing + cutting]
     part = len(steps) if cutter is None else len(normalizing) + place
     first = _kernel.WordCutter(steps[:part], needs_spans(normalizing, cutting), raw_bytes)

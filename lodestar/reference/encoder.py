@@ -42,6 +42,10 @@ class ReferenceEncoder:
             ids += [token.id for token in self._tokens(piece, draws)]
         return ids
 
+    def count(self, text: str, seed: int, /) -> int:
+        """How many ids there are."""
+        return len(self.ids(text, seed))
+
     def tokens(self, text: str, seed: int = 0, /) -> Tokens:
         """Ids, strings, offsets and word ids. A word is a final piece, even one with no token."""
         result = Tokens([], [], [], [])

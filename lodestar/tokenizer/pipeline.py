@@ -95,9 +95,13 @@ class Pipeline:
 
     def count(self, text: str) -> int:
         """The length of a text's encoding, in a pipeline that does not truncate."""
-        if frame := self.frame:
-            return len(frame.before) + len(self._ids(text, "the text")) + len(frame.after)
-        return len(self._part(text, None, False, "the text"))
+        if not (frame := self.frame):
+            return len(self._part(text, None, False, "the text"))
+        try:
+            return len(frame.before) + self.encoder.count(check_text(text), 0) + len(frame.after)
+        except UnicodeEncodeError:
+            check_well_formed(text)
+            raise
 
     def flat(self, texts: list[str], threads: int | None) -> "Flat":
         """All the ids in one array, and each text's bounds, where nothing truncates."""
