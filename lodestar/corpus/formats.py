@@ -95,7 +95,7 @@ class Reader:
 
 
 def _is_utf8(data: bytes) -> bool:
-    """Decoding a slice at a time is several times quicker than making one large string."""
+    """Decoded a slice at a time, so that no large string is made."""
     decoder = codecs.getincrementaldecoder("utf-8")()
     try:
         for at in range(0, len(data), _SLICE):

@@ -107,7 +107,7 @@ def _with_storable_scores(spec: Spec) -> Spec:
 
 @contextmanager
 def collector_paused() -> Iterator[None]:
-    """A parse makes no cycles, and looking for them among its many lists would double its time."""
+    """A parse makes no cycles, so looking for them among its many lists is time lost."""
     if not gc.isenabled():
         yield
         return

@@ -89,9 +89,7 @@ class Vocabulary:
 class Merges:
     """Merges that do not resolve to ids are left out, and `complete` is then False."""
 
-    def __init__(
-        self, tokens: Vocabulary, packed: bytes, prefix: str, /
-    ) -> None: ...
+    def __init__(self, tokens: Vocabulary, packed: bytes, prefix: str, /) -> None: ...
     @property
     def complete(self) -> bool: ...
 

@@ -5,11 +5,12 @@ from bisect import bisect_right
 from dataclasses import dataclass
 
 from lodestar.pattern.alphabet import Alphabet, alphabet_of
-from lodestar.pattern.matching import Span, scan
+from lodestar.pattern.matching import scan
 from lodestar.pattern.minimize import equivalent_states
 from lodestar.pattern.nfa import CannotCompile, Nfa, spell_out_references
 from lodestar.pattern.nodes import Chars, Node, walk
 from lodestar.pattern.subsets import MAX_WORK, Subsets
+from lodestar.tokens import Span
 
 _MAX_SETS = 256
 

@@ -11,9 +11,8 @@ from lodestar.pattern.deadline import timed
 from lodestar.pattern.emit import emit
 from lodestar.pattern.nodes import can_be_empty, referenced
 from lodestar.pattern.parser import parse
+from lodestar.tokens import Span
 from lodestar.unicode import CharSet
-
-Span = tuple[int, int]
 
 
 @lru_cache(maxsize=256)

@@ -9,7 +9,6 @@ from lodestar.limits import Limits
 from lodestar.readers import gguf_file
 from lodestar.readers.faults import show
 from lodestar.readers.gguf_splits import FAMILIES
-from lodestar.readers.joins import Pair
 from lodestar.readers.piece_list import check_count
 from lodestar.readers.scored_merges import scored_merges
 from lodestar.readers.scored_pieces import Kind, Pieces
@@ -18,6 +17,7 @@ from lodestar.readers.sentencepiece_text import MARK, Spacing, decoder_of, norma
 from lodestar.readers.splitting import in_bytes, isolating
 from lodestar.spec import AddedToken, Spec, decoders, normalizers, pre_tokenizers
 from lodestar.spec.common import ByteLevel
+from lodestar.spec.merges import Pair
 from lodestar.spec.models import BPE, WordPiece
 from lodestar.spec.pre_tokenizers import chained
 from lodestar.spec.processors import SequenceItem, SpecialItem, SpecialToken, TemplateProcessing

@@ -8,7 +8,8 @@ same two parts: those left when its own text is encoded. One merge per token is 
 from collections.abc import Callable, Iterable, Mapping
 from heapq import heapify, heappop, heappush
 
-Pair = tuple[str, str]
+from lodestar.spec.merges import Pair
+
 Rank = Callable[[str, str], float | None]
 
 

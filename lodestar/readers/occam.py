@@ -55,7 +55,7 @@ def mdl_spec(
     `filler` is a token to pad with that is not special: no text yields it, and it decodes to
     nothing, so its spelling in a text survives like any other.
     """
-    vocab = Vocab(zip(tokens, range(len(tokens)), strict=True))
+    vocab = Vocab.numbered(tokens)
     model = BPE(vocab, tuple(merges), unk_token=unk_token, byte_fallback=unk_token is None)
     steps: list[decoders.Step] = [Replace(Pattern(MARK, False), " ")]
     if filler:

@@ -6,10 +6,11 @@ from dataclasses import replace
 from lodestar.errors import Refusal
 from lodestar.limits import Limits
 from lodestar.readers import piece_list
-from lodestar.readers.joins import Pair, by_product, last_joins
+from lodestar.readers.joins import by_product, last_joins
 from lodestar.readers.recipe import Recipe
 from lodestar.spec import Spec
 from lodestar.spec.common import ByteLevel
+from lodestar.spec.merges import Pair
 from lodestar.spec.models import BPE
 from lodestar.unicode.byte_alphabet import ALPHABET, to_alphabet
 from lodestar.unicode.utf8 import UTF8_BYTES

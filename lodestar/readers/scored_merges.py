@@ -11,7 +11,8 @@ from itertools import islice
 
 from lodestar.errors import Refusal
 from lodestar.readers.faults import show
-from lodestar.readers.joins import Pair, Rank, by_list, by_product, joined, last_joins
+from lodestar.readers.joins import Rank, by_list, by_product, joined, last_joins
+from lodestar.spec.merges import Pair
 
 _MOST_RIVALS = 20_000
 

@@ -7,10 +7,10 @@ from lodestar.limits import Limits
 from lodestar.readers import piece_list
 from lodestar.readers.bpe_files import merge_lines, read_vocab
 from lodestar.readers.faults import show
-from lodestar.readers.joins import Pair
 from lodestar.readers.recipe import Recipe
 from lodestar.spec import Spec
 from lodestar.spec.common import ByteLevel
+from lodestar.spec.merges import Pair
 from lodestar.spec.models import BPE
 from lodestar.unicode.byte_alphabet import ALPHABET, from_alphabet
 

@@ -12,17 +12,16 @@ from lodestar.reference.cluster_bpe import atoms
 from lodestar.reference.decoders import BYTE_TOKENS as READ_AS_BYTES
 from lodestar.spec import AddedToken, Spec
 from lodestar.spec.graphemes import PRE_TOKENIZERS, SPECIALS, UNK, GraphemeBPE, Splitting
-from lodestar.spec.models import BPE
+from lodestar.spec.models import BPE, BYTE_TOKENS
 from lodestar.spec.vocab import Vocab
 from lodestar.tokenizer import Tokenizer
 from lodestar.tokenizer.arguments import check_text, check_well_formed
 from lodestar.tokenizer.engines import uses_kernel
 from lodestar.train.building import LONGEST_SYLLABLE, building_merges
-from lodestar.train.layout import BYTE_TOKENS
 from lodestar.train.merges import Rules, learn
 from lodestar.train.options import Options, choice, count, size
 from lodestar.train.reading import reading_options
-from lodestar.train.run import Run, check_room, warn
+from lodestar.train.run import Run, check_room, warn_if_short
 from lodestar.train.sinhala import REASONS, Dropped, clean_line
 from lodestar.train.syllable_layout import (
     BLOCKS,
@@ -173,12 +172,8 @@ def _learn(
         in_kernel=uses_kernel(run.options.engine),
         report=lambda done: run.options.progress("merging", done, rules.vocab_size),
     )
-    if (reached := len(learned.tokens)) < rules.vocab_size:
-        warn(
-            f"the vocabulary has {reached:,} tokens, not {rules.vocab_size:,}: nothing else is "
-            "frequent enough. Use more text, or lower --min-frequency."
-        )
-    return Vocab(zip(learned.tokens, range(reached), strict=True)), learned.spelled_merges()
+    warn_if_short(len(learned.tokens), rules.vocab_size)
+    return Vocab.numbered(learned.tokens), learned.spelled_merges()
 
 
 class _FilteredRun(Run):

@@ -102,11 +102,7 @@ class Run:
     def finish(self, layout: Layout, model: Model, wanted: int, **stats: Any) -> Tokenizer:
         """The checked tokenizer of this model."""
         size = len(model.vocab)
-        if size < wanted:
-            warn(
-                f"the vocabulary has {size:,} tokens, not {wanted:,}: nothing else is frequent "
-                "enough. Use more text, or lower --min-frequency."
-            )
+        warn_if_short(size, wanted)
         spec = Spec(
             model,
             layout.added,
@@ -139,8 +135,18 @@ def check_room(vocab_size: int, needed: int, remedy: str = "") -> None:
         )
 
 
-def warn(message: str) -> None:
-    warnings.warn(message, TrainingWarning, stacklevel=4)
+def warn_if_short(size: int, wanted: int) -> None:
+    """Say so if the corpus could not fill the vocabulary."""
+    if size < wanted:
+        warn(
+            f"the vocabulary has {size:,} tokens, not {wanted:,}: nothing else is frequent "
+            "enough. Use more text, or lower --min-frequency.",
+            stacklevel=5,
+        )
+
+
+def warn(message: str, stacklevel: int = 4) -> None:
+    warnings.warn(message, TrainingWarning, stacklevel=stacklevel)
 
 
 def _is_counts(part: object) -> bool:

@@ -9,11 +9,11 @@ from lodestar.corpus import Corpus
 from lodestar.readers.occam import MARK, mdl_normalizer, mdl_spec
 from lodestar.reference import normalize
 from lodestar.reference.decoders import BYTE_TOKENS as READ_AS_BYTES
+from lodestar.spec.models import BYTE_TOKENS
 from lodestar.spec.normalizers import Normalizer
 from lodestar.tokenizer import Tokenizer
 from lodestar.tokenizer.engines import uses_kernel
 from lodestar.train.description import NAT, Description, falling
-from lodestar.train.layout import BYTE_TOKENS
 from lodestar.train.merges import Rules
 from lodestar.train.options import Options, choice, count
 from lodestar.train.reading import reading_options

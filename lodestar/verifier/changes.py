@@ -6,9 +6,9 @@ from typing import Any
 
 from lodestar.display import quoted
 from lodestar.spec import AddedToken, Spec
+from lodestar.spec.merges import Pair
 from lodestar.spec.models import BPE, Unigram
 from lodestar.verifier.describe import describe, options, pipeline
-from lodestar.verifier.merges import Pair
 
 _LISTED = 5
 

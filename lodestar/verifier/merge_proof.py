@@ -8,8 +8,9 @@ import itertools
 from collections import deque
 from collections.abc import Callable, Iterator
 
+from lodestar.spec.merges import Pair
 from lodestar.verifier.changes import MergeChanges
-from lodestar.verifier.merges import Derivation, MergeTable, Pair
+from lodestar.verifier.merges import Derivation, MergeTable
 
 _MOST_MERGES_EXAMINED = 100_000
 

@@ -11,9 +11,9 @@ from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
+from lodestar.spec.merges import Pair
 from lodestar.spec.models import BPE, affixes_of
 
-Pair = tuple[str, str]
 Symbols = tuple[str, ...]
 
 _NEVER = 2**62

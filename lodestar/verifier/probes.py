@@ -6,11 +6,12 @@ from functools import cached_property
 from itertools import pairwise
 
 from lodestar.spec import Spec
+from lodestar.spec.merges import Pair
 from lodestar.spec.models import BPE, Unigram
 from lodestar.tokenizer import Tokenizer
 from lodestar.verifier import pattern_probes
 from lodestar.verifier.character_probes import edge_texts, mapping_texts
-from lodestar.verifier.merges import MergeTable, Pair, nearest_rivals
+from lodestar.verifier.merges import MergeTable, nearest_rivals
 from lodestar.verifier.spelling import Speller
 
 # Probes are sent this many to a text, a line each; shrinking finds the one that matters.

@@ -10,12 +10,13 @@ from lodestar import patterns
 from lodestar.errors import Refusal
 from lodestar.pattern import translate_tiktoken
 from lodestar.readers.faults import show
-from lodestar.readers.joins import Pair, by_list, last_joins
+from lodestar.readers.joins import by_list, last_joins
 from lodestar.readers.ranks import merges_of, missing_byte
 from lodestar.readers.splitting import leaves_no_gaps
 from lodestar.reference import ReferenceEncoder
 from lodestar.spec import Spec, pre_tokenizers
 from lodestar.spec.common import ByteLevel, Pattern
+from lodestar.spec.merges import Pair
 from lodestar.spec.models import BPE
 from lodestar.spec.pre_tokenizers import Split, WhitespaceSplit
 from lodestar.unicode.byte_alphabet import ALPHABET, from_alphabet

@@ -10,7 +10,8 @@ import tokenizers
 
 import lodestar
 from lodestar.loading import from_spec
-from lodestar.readers.splitting import chained, in_bytes, isolating
+from lodestar.readers.splitting import in_bytes, isolating
+from lodestar.spec.pre_tokenizers import chained
 from lodestar.spec.vocab import Vocab
 from tests.support.formats import FIXTURES, MIXED, TEXTS, fixture, ids_of, refusal, tiktoken_ids
 
