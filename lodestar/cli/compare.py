@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer.core import TyperCommand
 
+from lodestar.cli import plots
 from lodestar.cli.options import Field, Json, Loader, Overwrite, SpecialAsText
 from lodestar.cli.output import say_json, say_table
 from lodestar.cli.progress import bars
@@ -53,7 +54,7 @@ def command(
     from lodestar.train.comparison import measure
 
     if plot:
-        compare_plot.check(plot, overwrite)
+        plots.check(plot, overwrite)
     list_files(corpora)
     tokenizers = {model: load(model) for model in models}
     fits: list[Fit] = []

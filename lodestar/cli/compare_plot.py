@@ -5,12 +5,11 @@ from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
+from lodestar.cli import plots
 from lodestar.display import visible
 from lodestar.errors import import_extra
-from lodestar.files import check_free, staged
 from lodestar.train.comparison import Fit
 
-_SUFFIXES = (".png", ".svg", ".pdf")
 # The title, the field of `Fit`, and the factor that gives the title's unit.
 _PANELS = (
     ("Tokens per byte", "tokens_per_byte", 1),
@@ -20,20 +19,12 @@ _PANELS = (
 )
 
 
-def check(path: Path, overwrite: bool) -> None:
-    """Fail before the work if the plot could not be drawn after it."""
-    if path.suffix.lower() not in _SUFFIXES:
-        raise ValueError(f"{path}: the name of a plot must end in {', '.join(_SUFFIXES)}")
-    check_free(path, overwrite=overwrite)
-    import_extra("matplotlib", "plot")
-
-
 def draw(fits: Sequence[Fit], path: Path, overwrite: bool) -> None:
     models = list(dict.fromkeys(fit.model for fit in fits))
     corpora = list(dict.fromkeys(fit.corpus for fit in fits))
     colours = import_extra("matplotlib", "plot").colormaps["tab20" if models[10:] else "tab10"]
     height = 1.4 + 0.24 * len(corpora) * (len(models) + 1) + 0.08 * len(models)
-    figure = import_extra("matplotlib.figure", "plot").Figure((13, height), layout="constrained")
+    figure = plots.new_figure(13, height)
     panels = figure.subplots(1, len(_PANELS), sharey=True)
     step = 1 / (len(models) + 1)
     for panel, (title, field, factor) in zip(panels, _PANELS, strict=True):
@@ -47,8 +38,7 @@ def draw(fits: Sequence[Fit], path: Path, overwrite: bool) -> None:
     panels[0].invert_yaxis()
     columns = min(len(models), 4)
     figure.legend(panels[0].containers, _labels(models), loc="outside lower center", ncols=columns)
-    with staged(path, overwrite=overwrite) as scratch:
-        figure.savefig(scratch, format=path.suffix[1:].lower(), dpi=130)
+    plots.save(figure, path, overwrite)
 
 
 def _tidy(panel: Any, title: str) -> None:

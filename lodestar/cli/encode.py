@@ -10,7 +10,15 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from lodestar.cli.options import Json, Loader, Model, SpecialAsText, utf8, utf8_argument
+from lodestar.cli.options import (
+    Json,
+    Loader,
+    Model,
+    NoSpecialTokens,
+    SpecialAsText,
+    utf8,
+    utf8_argument,
+)
 from lodestar.cli.output import say_json
 
 if TYPE_CHECKING:
@@ -26,9 +34,7 @@ def command(
     file: Annotated[
         Path | None, typer.Option("--file", metavar="FILE", help="Encode this file.")
     ] = None,
-    no_special_tokens: Annotated[
-        bool, typer.Option("--no-special-tokens", help="Leave out what the template adds.")
-    ] = False,
+    no_special_tokens: NoSpecialTokens = False,
     special_as_text: SpecialAsText = False,
     jsonl: Annotated[
         bool,

@@ -4,7 +4,16 @@ from typing import Annotated
 
 import typer
 
-from lodestar.cli.options import Html, Json, Loader, Model, Overwrite, SpecialAsText, utf8_argument
+from lodestar.cli.options import (
+    Html,
+    Json,
+    Loader,
+    Model,
+    NoSpecialTokens,
+    Overwrite,
+    SpecialAsText,
+    utf8_argument,
+)
 from lodestar.cli.output import note, say, say_json
 from lodestar.files import write_atomically
 
@@ -14,9 +23,7 @@ def command(
     model: Model,
     text: Annotated[str, typer.Argument(metavar="TEXT")],
     html: Html = None,
-    no_special_tokens: Annotated[
-        bool, typer.Option("--no-special-tokens", help="Leave out what the template adds.")
-    ] = False,
+    no_special_tokens: NoSpecialTokens = False,
     special_as_text: SpecialAsText = False,
     overwrite: Overwrite = False,
     as_json: Json = False,

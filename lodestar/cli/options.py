@@ -19,6 +19,9 @@ Model = Annotated[
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace the output if it exists.")]
+NoSpecialTokens = Annotated[
+    bool, typer.Option("--no-special-tokens", help="Leave out what the template adds.")
+]
 SpecialAsText = Annotated[
     bool, typer.Option("--special-as-text", help="Read special tokens in the text as plain text.")
 ]

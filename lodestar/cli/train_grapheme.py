@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from lodestar.cli.options import utf8_argument
-from lodestar.cli.train_mdl import check_json_output
 from lodestar.cli.train_options import Job, MinFrequency, Specials, VocabSize, option
 from lodestar.files import staged
 
@@ -64,7 +63,7 @@ def grapheme(
     """Train BPE that keeps the syllables of Sinhala, Tamil, Devanagari or Malayalam whole."""
     from lodestar import train
 
-    check_json_output(job)
+    job.check_json_output()
     if dropped and not clean:
         raise ValueError("--dropped lists what the line filter drops. Add --clean")
     with _listing(dropped, job) as on_drop:

@@ -4,11 +4,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
 
+from lodestar.cli import plots
 from lodestar.cli.options import utf8_argument
 from lodestar.cli.progress import bars
 from lodestar.cli.train_options import Job, Specials, option
-from lodestar.errors import import_extra
-from lodestar.files import staged
 
 
 def mdl(
@@ -44,11 +43,10 @@ def mdl(
 ) -> None:
     """Train BPE with no size to choose: merge while that shortens the corpus's description."""
     from lodestar import train
-    from lodestar.cli import compare_plot
 
-    check_json_output(job)
+    job.check_json_output()
     if plot:
-        compare_plot.check(plot, job.overwrite)
+        plots.check(plot, job.overwrite)
     with bars() as progress:
         tokenizer = train.mdl(
             job.corpus,
@@ -74,17 +72,8 @@ def mdl(
     job.report(stats)
 
 
-def check_json_output(job: Job) -> None:
-    """Refuse, before the work, an output that cannot be written or that is a list of pieces."""
-    from lodestar.writers.formats import outputs
-
-    job.check_output()
-    if outputs(job.output, overwrite=job.overwrite)[1:]:
-        raise ValueError(f"{job.output}: only a .json file can hold this trainer's tokenizer")
-
-
 def _draw(lengths: Sequence[float], characters: int, path: Path, overwrite: bool) -> None:
-    figure = import_extra("matplotlib.figure", "plot").Figure((7, 4.2), layout="constrained")
+    figure = plots.new_figure(7, 4.2)
     axes = figure.subplots()
     merges = len(lengths) - 1
     axes.plot(lengths, marker="o", markevery=[merges])
@@ -92,5 +81,4 @@ def _draw(lengths: Sequence[float], characters: int, path: Path, overwrite: bool
     axes.set_title(f"{merges:,} merges on {characters:,} characters")
     axes.yaxis.set_major_formatter("{x:,.0f}")
     axes.spines[["top", "right"]].set_visible(False)
-    with staged(path, overwrite=overwrite) as scratch:
-        figure.savefig(scratch, format=path.suffix[1:].lower(), dpi=130)
+    plots.save(figure, path, overwrite)

@@ -82,6 +82,14 @@ class Job:
         except OSError as error:
             raise OSError(error.errno, error.strerror, str(self.output)) from None
 
+    def check_json_output(self) -> None:
+        """`check_output`, for a trainer whose result no list of pieces can hold."""
+        from lodestar.writers.formats import outputs
+
+        self.check_output()
+        if outputs(self.output, overwrite=self.overwrite)[1:]:
+            raise ValueError(f"{self.output}: only a .json file can hold this trainer's tokenizer")
+
     def train(self, trainer: Callable[..., "Tokenizer"], **arguments: Any) -> None:
         """Check the output, then train, save and report."""
         from lodestar.writers.formats import outputs
