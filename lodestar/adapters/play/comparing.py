@@ -3,10 +3,11 @@
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
+from lodestar.spec.views import is_byte_level
 from lodestar.tokenizer import Tokenizer
 from lodestar.tokens import Span
-from lodestar.verifier.describe import is_byte_level
 
 
 @dataclass(slots=True)
@@ -50,7 +51,7 @@ def sides_of(tokenizers: Mapping[str, Tokenizer], text: str, **options: bool) ->
     return sides
 
 
-def _tokens(tokenizer: Tokenizer, text: str, options: dict[str, bool]) -> list[Token]:
+def _tokens(tokenizer: Tokenizer, text: str, options: dict[str, Any]) -> list[Token]:
     encoding = tokenizer.encode(text, **options)
     in_bytes = is_byte_level(tokenizer.spec)
     tokens = []

@@ -25,11 +25,12 @@ class LodestarTokenizer(TokenizersBackend):
                 "fix_mistral_regex replaces the file's pattern, and lodestar runs the file as it "
                 "is. Save the fixed tokenizer with transformers, and load that"
             )
-        super().__init__(*arguments, **options)
+        super().__init__(*arguments, **options)  # type: ignore[no-untyped-call]
 
     @classmethod
-    def _from_pretrained(cls, files: dict[str, Any], *arguments: Any, **options: Any) -> Any:
+    def _from_pretrained(cls, *arguments: Any, **options: Any) -> Any:
         """transformers parses tokenizer.json for its added tokens: give it those, as loaded."""
+        files, *others = arguments
         path = files.get("tokenizer_file")
         if "tokenizer_object" not in options:
             options["tokenizer_object"] = Backend(load(path))
@@ -38,7 +39,7 @@ class LodestarTokenizer(TokenizersBackend):
             if path:
                 files = files | {"tokenizer_file": Path(folder, "tokenizer.json")}
                 files["tokenizer_file"].write_text(json.dumps({"added_tokens": added}))
-            return super()._from_pretrained(files, *arguments, **options)
+            return super()._from_pretrained(files, *others, **options)  # type: ignore[no-untyped-call]
 
     @classmethod
     def convert_to_native_format(cls, trust_remote_code: bool = False, **options: Any) -> Any:

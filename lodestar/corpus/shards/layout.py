@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from lodestar.impostors import impostor
 from lodestar.readers.faults import show
 
 FORMAT = "lodestar pack"
@@ -56,10 +57,11 @@ def index_size(documents: int) -> int:
 
 def read_record(path: Path) -> dict[str, Any]:
     """A manifest, finished or not, of a version that this lodestar knows."""
+    data = path.read_bytes()
     try:
-        record = json.loads(path.read_bytes())
+        record = json.loads(data)
     except (ValueError, RecursionError) as error:
-        raise ValueError(f"{path} is damaged: {error}") from None
+        raise ValueError(f"{path} is damaged: {impostor(data) or error}") from None
     if not isinstance(record, dict) or record.get("format") != FORMAT:
         raise ValueError(f"{path} was not written by lodestar pack")
     if record.get("version") != VERSION:

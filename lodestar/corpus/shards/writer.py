@@ -63,7 +63,8 @@ class ShardWriter:
                 index.write((ends - sizes).astype(layout.OFFSET, copy=False).data)
                 offset = int(ends[-1])
             for row in range(0, documents + 1, _ROWS):
-                index.write(np.arange(row, min(row + _ROWS, documents + 1), 1, layout.OFFSET).data)
+                stop = min(row + _ROWS, documents + 1)
+                index.write(np.arange(row, stop, dtype=layout.OFFSET).data)
 
     def take_touched(self) -> set[Path]:
         """The files that were written since the last call."""
