@@ -14,6 +14,11 @@ from lodestar.readers.recipe import Recipe
 if TYPE_CHECKING:
     from lodestar.tokenizer import Tokenizer
 
+
+def option(*names: str, metavar: str | None = None, help: str) -> Any:
+    return typer.Option(*names, metavar=metavar, help=help)
+
+
 Model = Annotated[
     str, typer.Argument(metavar="MODEL", help="A file, a folder, a hub id or builtin:NAME.")
 ]
@@ -35,6 +40,17 @@ Html = Annotated[
 Field = Annotated[
     str, typer.Option("--field", metavar="NAME", help="The text's field in JSONL or Parquet.")
 ]
+CorpusFiles = Annotated[
+    list[Path], typer.Argument(metavar="CORPUS...", help="Files, folders, or - for stdin.")
+]
+Format = Annotated[
+    str | None,
+    option("--format", metavar="NAME", help="text, jsonl or parquet, whatever the extension."),
+]
+SkipBad = Annotated[
+    bool, option("--skip-bad", help="Count and skip bad records instead of stopping.")
+]
+Threads = Annotated[int | None, option("--threads", metavar="N", help="All cores by default.")]
 Probes = Annotated[
     int | None,
     typer.Option("--probes", metavar="N", min=0, help="Use at most N texts of probes, not all."),

@@ -5,11 +5,23 @@ from typing import Annotated
 
 import typer
 
-from lodestar.cli.options import Field, Json, Loader, Model, Overwrite, SpecialAsText, utf8_argument
+from lodestar.cli.options import (
+    CorpusFiles,
+    Field,
+    Format,
+    Json,
+    Loader,
+    Model,
+    Overwrite,
+    SkipBad,
+    SpecialAsText,
+    Threads,
+    option,
+    utf8_argument,
+)
 from lodestar.cli.output import say_json, say_table
 from lodestar.cli.progress import bars
 from lodestar.cli.ray_option import Ray, cluster_at
-from lodestar.cli.train_options import CorpusFiles, Format, SkipBad, Threads, option
 
 _COUNTS = ("documents", "tokens", "empty_records", "skipped_records")
 

@@ -3,11 +3,12 @@
 from collections.abc import Callable
 from typing import Annotated
 
+from lodestar.cli.options import option
 from lodestar.cli.progress import bars
 from lodestar.cli.ray_option import cluster_at
 from lodestar.cli.train_grapheme import grapheme
 from lodestar.cli.train_mdl import mdl
-from lodestar.cli.train_options import Job, MinFrequency, Pipeline, VocabSize, option
+from lodestar.cli.train_options import Job, MinFrequency, Pipeline, VocabSize
 
 HELP = "Train a vocabulary on a corpus."
 

@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from lodestar.cli.options import utf8_argument
-from lodestar.cli.train_options import Job, MinFrequency, Specials, VocabSize, option
+from lodestar.cli.options import option, utf8_argument
+from lodestar.cli.train_options import Job, MinFrequency, Specials, VocabSize
 from lodestar.files import staged
 
 if TYPE_CHECKING:

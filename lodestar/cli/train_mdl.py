@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Annotated
 
 from lodestar.cli import plots
-from lodestar.cli.options import utf8_argument
+from lodestar.cli.options import option, utf8_argument
 from lodestar.cli.progress import bars
-from lodestar.cli.train_options import Job, Specials, option
+from lodestar.cli.train_options import Job, Specials
 
 
 def mdl(

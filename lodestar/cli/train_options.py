@@ -7,9 +7,19 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-import typer
-
-from lodestar.cli.options import Engine, Field, Json, Loader, Overwrite, utf8_argument
+from lodestar.cli.options import (
+    CorpusFiles,
+    Engine,
+    Field,
+    Format,
+    Json,
+    Loader,
+    Overwrite,
+    SkipBad,
+    Threads,
+    option,
+    utf8_argument,
+)
 from lodestar.cli.output import say_json, say_table
 from lodestar.cli.progress import bars
 from lodestar.cli.ray_option import Ray, cluster_at
@@ -19,21 +29,6 @@ if TYPE_CHECKING:
     from lodestar.tokenizer import Tokenizer
 
 
-def option(*names: str, metavar: str | None = None, help: str) -> Any:
-    return typer.Option(*names, metavar=metavar, help=help)
-
-
-CorpusFiles = Annotated[
-    list[Path], typer.Argument(metavar="CORPUS...", help="Files, folders, or - for stdin.")
-]
-Format = Annotated[
-    str | None,
-    option("--format", metavar="NAME", help="text, jsonl or parquet, whatever the extension."),
-]
-SkipBad = Annotated[
-    bool, option("--skip-bad", help="Count and skip bad records instead of stopping.")
-]
-Threads = Annotated[int | None, option("--threads", metavar="N", help="All cores by default.")]
 VocabSize = Annotated[
     int, option("-n", "--vocab-size", metavar="N", help="How many tokens, special ones included.")
 ]

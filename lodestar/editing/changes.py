@@ -5,10 +5,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from lodestar.corpus import Corpus
+from lodestar.corpus.progress import Progress
 from lodestar.editing.adding import add_tokens
 from lodestar.editing.numbering import renumbered
 from lodestar.editing.pruning import kept_ids
-from lodestar.editing.usage import Progress, Usage, measure
+from lodestar.editing.usage import Usage, measure
 from lodestar.spec import Spec
 from lodestar.spec.views import token_ids, without_settings
 from lodestar.tokenizer import Tokenizer
@@ -100,5 +101,11 @@ class Changes:
                 f"For {self.size:,} new ones, give {now + (self.size or 0)}."
             )
         count = _NEW_TOKENS if size is None else size - now
-        options = {"field": self.field, "progress": self.progress, "engine": self.engine}
-        return extend(spec, corpus, new_tokens=count, **options)  # type: ignore[arg-type]
+        return extend(
+            spec,
+            corpus,
+            new_tokens=count,
+            field=self.field,
+            progress=self.progress,
+            engine=self.engine,
+        )

@@ -3,11 +3,14 @@
 from pathlib import Path
 from typing import Any
 
-from lodestar.editing.other_json import save_own_json, standard_form
-from lodestar.files import PathLike
+from lodestar.editing.approximation import standard_form
+from lodestar.files import PathLike, write_atomically
 from lodestar.loading import Source, load
 from lodestar.tokenizer import Tokenizer
+from lodestar.train.options import choice
+from lodestar.writers.akuru import to_akuru
 from lodestar.writers.formats import outputs, save
+from lodestar.writers.occam import to_occam
 
 
 def convert(
@@ -29,6 +32,19 @@ def convert(
     outputs(output, overwrite=overwrite)
     tokenizer = source if isinstance(source, Tokenizer) else load(source, **loading)
     if to is not None:
-        return [save_own_json(tokenizer, to, output, overwrite)]
+        return [_save_own_json(tokenizer, to, output, overwrite)]
     tokenizer = standard_form(tokenizer, approximate)
     return save(tokenizer.spec, output, overwrite=overwrite)
+
+
+def _save_own_json(tokenizer: Tokenizer, tool: str, output: PathLike, overwrite: bool) -> Path:
+    """Write the JSON of that tool, if it keeps the ids."""
+    path = Path(output).expanduser()
+    if path.suffix.lower() != ".json":
+        raise ValueError(f"{path}: with --to, the output's name must end in .json")
+    if choice(tool, "to", ("akuru", "occam")) == "akuru":
+        text = to_akuru(tokenizer.spec, pretty=True)
+    else:
+        text = to_occam(tokenizer.spec, tokenizer.training_stats or {})
+    write_atomically(path, text.encode(), overwrite=overwrite)
+    return path

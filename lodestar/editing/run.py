@@ -5,13 +5,13 @@ from collections.abc import Collection, Iterable
 from typing import Any
 
 from lodestar.corpus import Corpus
+from lodestar.corpus.progress import Progress, quiet
 from lodestar.editing import fixes
 from lodestar.editing.changes import Changes
 from lodestar.editing.configs import Configs
 from lodestar.editing.id_map import id_map_bytes
 from lodestar.editing.output import Output
 from lodestar.editing.proof import broken, prove
-from lodestar.editing.usage import Progress
 from lodestar.errors import Refusal
 from lodestar.files import PathLike
 from lodestar.limits import Limits
@@ -81,7 +81,7 @@ def edit(
         size=size,
         field=field,
         engine=engine,
-        progress=progress or (lambda *_: None),
+        progress=progress or quiet,
     )
     if not (changes or fix):
         raise ValueError("nothing to do: give tokens to add, a corpus, a size, or --fix")

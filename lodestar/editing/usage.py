@@ -1,13 +1,11 @@
 """How often a corpus uses each token."""
 
 from collections import Counter
-from collections.abc import Callable
 from typing import NamedTuple
 
 from lodestar.corpus import Corpus, batches_of
+from lodestar.corpus.progress import Progress
 from lodestar.tokenizer import Tokenizer
-
-Progress = Callable[[str, int, int | None], None]
 
 _SAMPLE_CHARACTERS = 2**20
 

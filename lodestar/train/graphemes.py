@@ -19,8 +19,7 @@ from lodestar.tokenizer.arguments import check_text, check_well_formed
 from lodestar.tokenizer.engines import uses_kernel
 from lodestar.train.building import LONGEST_SYLLABLE, building_merges
 from lodestar.train.merges import Rules, learn
-from lodestar.train.options import Options, choice, count, size
-from lodestar.train.reading import reading_options
+from lodestar.train.options import Options, choice, count, reading_options, size
 from lodestar.train.run import Run, check_room, warn_if_short
 from lodestar.train.sinhala import REASONS, Dropped, clean_line
 from lodestar.train.syllable_layout import (

@@ -1,21 +1,17 @@
 """The options that the trainers share."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from lodestar.corpus.cluster import Cluster
+from lodestar.corpus.progress import Progress, quiet
 from lodestar.limits import Limits
 from lodestar.tokenizer.arguments import check_text, check_well_formed, whole_number
 from lodestar.tokenizer.engines import ENGINES
 from lodestar.tokenizer.pipeline import cores
 
-# Given the stage, how much of it is done, and its total if that is known.
-Progress = Callable[[str, int, int | None], object]
-
-
-def quiet(stage: str, done: int, total: int | None) -> None:
-    """The progress callback that shows nothing."""
+_READING = ("field", "format", "skip_bad", "threads", "cluster", "engine", "progress")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -74,3 +70,11 @@ def choice(value: str, name: str, choices: Collection[str]) -> str:
     if value not in choices:
         raise ValueError(f"{name} is {value!r}; choose from {', '.join(choices)}")
     return value
+
+
+def reading_options(trainer: str, reading: dict[str, Any], **own: Any) -> Options:
+    """For a trainer with a pipeline of its own, which shares only how text is read."""
+    for name in reading:
+        if name not in _READING:
+            raise TypeError(f"{trainer}() got an unexpected keyword argument {name!r}")
+    return Options(**reading, **own)

@@ -15,8 +15,7 @@ from lodestar.tokenizer import Tokenizer
 from lodestar.tokenizer.engines import uses_kernel
 from lodestar.train.description import NAT, Description, falling
 from lodestar.train.merges import Rules
-from lodestar.train.options import Options, choice, count
-from lodestar.train.reading import reading_options
+from lodestar.train.options import Options, choice, count, reading_options
 from lodestar.train.run import Run, warn
 
 CRITERIA = ("document", "corpus")

@@ -2,7 +2,7 @@
 
 import itertools
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -21,6 +21,7 @@ from lodestar.verifier.witness import Search
 
 Verdict = Literal["identical", "equivalent", "extends", "different", "undecided"]
 
+_Find = Callable[[Iterable[Any]], Difference | None]
 _MEANINGS = {
     "identical": "the two are the same",
     "equivalent": "proved to give the same ids for every text",
@@ -78,7 +79,9 @@ def _written_alike(a: Subject, b: Subject) -> bool:
     if a.data is None or b.data is None or a.data == b.data:
         return True
     first, second = a.own_json, b.own_json
-    return bool(first and second) and json.loads(first or "") == json.loads(second or "")
+    if first is None or second is None:
+        return False
+    return bool(json.loads(first) == json.loads(second))
 
 
 def _compare(a: Tokenizer, b: Tokenizer, documents: Iterator[str]) -> DiffReport:
@@ -86,11 +89,10 @@ def _compare(a: Tokenizer, b: Tokenizer, documents: Iterator[str]) -> DiffReport
     listed = tuple(changes(a.spec, b.spec))
     tried: list[str] = []
 
-    def look(find: Any, searches: Iterable[tuple[str, Iterable[Any]]]) -> Difference | None:
+    def look(find: _Find, searches: Iterable[tuple[str, Iterable[Any]]]) -> Difference | None:
         for name, texts in searches:
             before = search.tried
             if found := find(texts):
-                assert isinstance(found, Difference)
                 return found
             tried.extend([f"{name}: {search.tried - before:,}"] * (search.tried > before))
         return None

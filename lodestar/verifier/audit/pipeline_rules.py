@@ -85,8 +85,8 @@ def overrides(subject: Subject) -> Iterator[Override]:
             bert = (
                 own if isinstance(own, normalizers.BertNormalizer) else normalizers.BertNormalizer()
             )
-            parts_ = {"normalizer": replace(bert, lowercase=lower)}
-            yield Override("lowercase", parts_, "do_lower_case", not lower)
+            lowering = {"normalizer": replace(bert, lowercase=lower)}
+            yield Override("lowercase", lowering, "do_lower_case", not lower)
 
 
 def _flag(subject: Subject, key: str, *, default: bool) -> bool:

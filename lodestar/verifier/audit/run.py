@@ -132,8 +132,8 @@ def audit(
         for rule, fault in faults.items()
         if fault and rule not in waived
     ]
-    if fault_ := _not_checked(folder, skipped):
-        findings.append(_finding(folder, "not-checked", "note", fault_))
+    if gaps := _not_checked(folder, skipped):
+        findings.append(_finding(folder, "not-checked", "note", gaps))
     findings.sort(key=lambda finding: (SEVERITIES.index(finding.severity), finding.rule))
     return CheckReport(tuple(findings))
 
