@@ -9,10 +9,10 @@ from lodestar.readers.faults import show
 from lodestar.readers.json_text import parse_json
 from lodestar.readers.recipe import Recipe
 from lodestar.readers.structure import wrong_type
+from lodestar.spec.pipeline import ADDED_FLAGS
 
 _BERT = ("Bert", "DistilBert", "Electra", "MobileBert")
 _GPT2 = ("GPT2", "Roberta", "Bart", "Longformer")
-_FLAGS = ("single_word", "lstrip", "rstrip", "normalized", "special")
 
 
 def stated_recipe(data: bytes, limits: Limits) -> Recipe | None:
@@ -51,7 +51,7 @@ def _added(config: dict[str, Any]) -> list[Block]:
     try:
         return [
             {"id": int(key), "content": entry["content"]}
-            | {flag: entry.get(flag, False) for flag in _FLAGS}
+            | {flag: entry.get(flag, False) for flag in ADDED_FLAGS}
             for key, entry in entries.items()
         ]
     except (AttributeError, KeyError, TypeError, ValueError):

@@ -12,6 +12,7 @@ from lodestar.spec.pre_tokenizers import PreTokenizer
 from lodestar.spec.processors import Processor
 
 Direction = Literal["Right", "Left"]
+ADDED_FLAGS = ("single_word", "lstrip", "rstrip", "normalized", "special")
 
 
 @dataclass(frozen=True, slots=True)

@@ -17,10 +17,10 @@ from lodestar.reference.decoders import run_decoder
 from lodestar.rules import WAIVABLE
 from lodestar.spec import AddedToken, Padding, Spec, decoders
 from lodestar.spec.models import Model
+from lodestar.spec.pipeline import ADDED_FLAGS
 from lodestar.tokenizer import Tokenizer, settings
 from lodestar.writers.tokenizer_json import to_block
 
-_FLAGS = ("single_word", "lstrip", "rstrip", "normalized", "special")
 _STRATEGIES = {in_file: name for name, in_file in settings.STRATEGIES.items()}
 
 
@@ -216,4 +216,4 @@ class Backend:
 
 
 def _flags(token: Any) -> dict[str, bool]:
-    return {flag: getattr(token, flag) for flag in _FLAGS}
+    return {flag: getattr(token, flag) for flag in ADDED_FLAGS}

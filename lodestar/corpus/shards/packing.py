@@ -2,13 +2,14 @@
 
 import hashlib
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import closing
 from functools import partial
 from pathlib import Path
 
 from lodestar.corpus.batch import Batch, Position
 from lodestar.corpus.cluster import Cluster, Threads
+from lodestar.corpus.progress import Progress, quiet
 from lodestar.corpus.reading import Corpus
 from lodestar.corpus.shards import layout
 from lodestar.corpus.shards.encoding import BatchEncoder, Encoded, batch_encoder
@@ -45,7 +46,7 @@ def pack(
     threads: int | None = None,
     cluster: Cluster | None = None,
     overwrite: bool = False,
-    progress: Callable[[str, int, int | None], object] | None = None,
+    progress: Progress | None = None,
 ) -> Pack:
     """Write a corpus as token shards, or finish doing so if the same call was cut short.
 
@@ -71,7 +72,7 @@ def pack(
         _check_apart(intake, output)
         record = output.begin(_fresh_record(encoder, intake, options), overwrite)
         if not record["finished"]:
-            report = partial(progress or (lambda *_: None), "packing")
+            report = partial(progress or quiet, "packing")
             batches = intake.read(Position(*record["position"]), report)
             with closing(workers.map(partial(_encode, encoder), batches)) as results:
                 _write(results, record, output)
