@@ -1,6 +1,7 @@
 // The rank of each pair of ids that merges, and what the merge makes.
 #pragma once
 
+#include <bit>
 #include <numeric>
 #include <unordered_map>
 #include <vector>

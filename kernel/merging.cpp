@@ -1,5 +1,7 @@
 #include "merging.hpp"
 
+#include <bit>
+#include <functional>
 #include <map>
 #include <queue>
 
