@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import platform
 import selectors
 import signal
 import subprocess
@@ -29,6 +30,11 @@ class Child:
     """A process in a group of its own, so that closing it also ends what it started."""
 
     def __init__(self, command: Sequence[str], timeout: float) -> None:
+        if platform.system() == "Windows":  # It has no process groups, nor `select` on pipes.
+            raise OSError(
+                "running the oracle or a port needs Linux or macOS. On Windows use WSL, or verify "
+                "against outputs that were frozen elsewhere."
+            )
         pipe = subprocess.PIPE
         self._process = process = subprocess.Popen(
             command, stdin=pipe, stdout=pipe, stderr=pipe, bufsize=0, start_new_session=True

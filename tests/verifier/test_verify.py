@@ -238,3 +238,11 @@ def test_the_sentencepiece_adapter_shows_that_it_reads_no_special_tokens():
     command = [sys.executable, adapter, folder / "tokenizer.model", "--bos"]
     report = lodestar.verify(folder, against=command, probes=0)
     assert ("<s>", "added_tokens") in [(each.text, each.stage) for each in report.differences]
+
+
+def test_windows_is_told_what_it_lacks_and_still_checks_a_pin(monkeypatch):
+    monkeypatch.setattr("platform.system", lambda: "Windows")
+    for other_side in {"live": True}, {"against": "cat"}:
+        with pytest.raises(OSError, match="Linux or macOS"):
+            lodestar.verify(GPT2, probes=0, **other_side)
+    assert_pinned(GPT2, frozen_path("gpt2"))
