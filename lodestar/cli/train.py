@@ -1,6 +1,7 @@
 """`lodestar train`: a subcommand for each trainer, and one that only counts words."""
 
 from collections.abc import Callable
+from dataclasses import asdict, dataclass
 from typing import Annotated
 
 from lodestar.cli.options import option
@@ -28,15 +29,22 @@ InitialAlphabet = Annotated[
 _PREFIX = option("--continuing-subword-prefix", metavar="TEXT", help="Marks a word's later pieces.")
 
 
+@dataclass(frozen=True)
+class Merging:
+    """How BPE and WordPiece learn their merges."""
+
+    vocab_size: VocabSize = 32_000
+    min_frequency: MinFrequency = 2
+    max_token_length: MaxTokenLength = None
+    criterion: Criterion = "frequency"
+    limit_alphabet: LimitAlphabet = None
+    initial_alphabet: InitialAlphabet = ""
+
+
 def bpe(
+    merging: Merging,
     job: Job,
     pipeline: Pipeline,
-    vocab_size: VocabSize = 32_000,
-    min_frequency: MinFrequency = 2,
-    max_token_length: MaxTokenLength = None,
-    criterion: Criterion = "frequency",
-    limit_alphabet: LimitAlphabet = None,
-    initial_alphabet: InitialAlphabet = "",
     prefix: Annotated[str | None, _PREFIX] = None,
     suffix: Annotated[
         str | None,
@@ -48,12 +56,7 @@ def bpe(
 
     job.train(
         train.bpe,
-        vocab_size=vocab_size,
-        min_frequency=min_frequency,
-        max_token_length=max_token_length,
-        criterion=criterion,
-        limit_alphabet=limit_alphabet,
-        initial_alphabet=initial_alphabet,
+        **asdict(merging),
         continuing_subword_prefix=prefix,
         end_of_word_suffix=suffix,
         **pipeline.keywords(job.output),
@@ -61,14 +64,9 @@ def bpe(
 
 
 def wordpiece(
+    merging: Merging,
     job: Job,
     pipeline: Pipeline,
-    vocab_size: VocabSize = 32_000,
-    min_frequency: MinFrequency = 2,
-    max_token_length: MaxTokenLength = None,
-    criterion: Criterion = "frequency",
-    limit_alphabet: LimitAlphabet = None,
-    initial_alphabet: InitialAlphabet = "",
     prefix: Annotated[str, _PREFIX] = "##",
     prune: Annotated[
         bool, option("--prune", help="Learn twice as many pieces, and keep those that fire most.")
@@ -79,12 +77,7 @@ def wordpiece(
 
     job.train(
         train.wordpiece,
-        vocab_size=vocab_size,
-        min_frequency=min_frequency,
-        max_token_length=max_token_length,
-        criterion=criterion,
-        limit_alphabet=limit_alphabet,
-        initial_alphabet=initial_alphabet,
+        **asdict(merging),
         continuing_subword_prefix=prefix,
         prune=prune,
         **pipeline.keywords(job.output),
