@@ -13,7 +13,8 @@ from lodestar.adapters.play.app import MAX_CHARACTERS, MAX_REQUEST_BYTES, create
 from lodestar.adapters.play.comparing import mark_differences, sides_of
 from tests.support.browser import browser  # noqa: F401
 from tests.support.live import around
-from tests.support.packs import FIXTURES, oracle_rows
+from tests.support.packs import oracle_rows
+from tests.support.shapes import FIXTURES
 
 MODELS = [str(FIXTURES / f"{name}.json") for name in ("gpt2", "llama2")]
 COMMAND = [sys.executable, "-m", "lodestar", "play", *MODELS]

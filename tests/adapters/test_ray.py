@@ -11,7 +11,8 @@ import psutil
 import pytest
 
 import lodestar
-from tests.support.packs import FIXTURES, contents
+from tests.support.packs import contents
+from tests.support.shapes import FIXTURES
 from tests.support.training import lines
 
 LLAMA = FIXTURES / "llama2.json"

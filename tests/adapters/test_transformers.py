@@ -15,7 +15,7 @@ import tokenizers
 from transformers import AddedToken, AutoTokenizer, DataCollatorWithPadding, PreTrainedTokenizerFast
 
 import lodestar
-from tests.support.packs import FIXTURES
+from tests.support.shapes import FIXTURES
 from tests.support.shared import SHARED, needs_shared
 
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"

@@ -14,8 +14,8 @@ from lodestar.editing import changes, read_id_map
 from lodestar.editing.numbering import renumbered
 from tests.support import audited as a
 from tests.support.letters import LLAMA_DECODER, byte_level_file, llama_file, oracle, template
+from tests.support.shapes import FIXTURES
 
-FIXTURES = Path(__file__).parents[2] / "oracle" / "tokenizers"
 SHAPES = ["bert", "clip", "gpt2", "llama2", "llama3", "mistral", "roberta", "t5", "word-level"]
 CORPUS = ["The keeper trimmed the lamp at dusk.", "Ships steer by the north star, and by the light"]
 UNSEEN = "Zebras quiz the jovial fox: 12 naïve 日本 😀"

@@ -11,7 +11,8 @@ import tokenizers
 
 import lodestar
 from lodestar import Recipe
-from tests.support.formats import FIXTURES, fixture, ids_of, refusal, trained_sentencepiece
+from tests.support.formats import fixture, ids_of, refusal, trained_sentencepiece
+from tests.support.shapes import FIXTURES
 from tests.support.shared import SHARED, needs_shared
 
 SAMPLE = Path(__file__).with_name("recipe-1.json")

@@ -14,7 +14,8 @@ import lodestar
 from lodestar.pattern import parse
 from lodestar.readers.gguf_splits import FAMILIES
 from tests.support import formats
-from tests.support.formats import FIXTURES, MIXED, gguf_keys, ids_of, refusal, write_gguf
+from tests.support.formats import MIXED, gguf_keys, ids_of, refusal, write_gguf
+from tests.support.shapes import FIXTURES
 from tests.support.shared import SHARED, needs_shared
 
 PLAIN = [text for text in MIXED if "<" not in text]

@@ -1,7 +1,6 @@
 import copy
 import json
 import random
-from pathlib import Path
 
 import jsonschema
 import pytest
@@ -12,8 +11,8 @@ from lodestar.readers.structure import block_faults, schema
 from lodestar.rules import WAIVABLE
 from tests.support.documents import added, bpe, refused
 from tests.support.live import FAILED, attempt, ours
+from tests.support.shapes import SHAPE_PATHS
 
-FIXTURES = sorted((Path(__file__).parents[2] / "oracle" / "tokenizers").glob("*.json"))
 CLEAN = json.dumps(bpe() | {"added_tokens": [added(3, "x")]})
 VALUES = [
     None,
@@ -95,7 +94,7 @@ def mutate(document, rng):
         node[key] = value
 
 
-@pytest.mark.parametrize("path", FIXTURES, ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", SHAPE_PATHS, ids=lambda path: path.stem)
 def test_no_mutant_loads_that_the_oracle_rejects_or_reads_otherwise(path):
     rng, loaded = random.Random(path.name), 0
     for _ in range(40):
@@ -119,7 +118,7 @@ def test_no_mutant_loads_that_the_oracle_rejects_or_reads_otherwise(path):
 def test_the_schema_means_the_same_to_a_standard_validator():
     jsonschema.Draft202012Validator.check_schema(schema())
     rng, verdicts = random.Random(0), set()
-    for path in FIXTURES * 10:
+    for path in SHAPE_PATHS * 10:
         document = json.loads(path.read_bytes())
         del document["model"]
         mutate(document, rng)

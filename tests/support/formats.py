@@ -5,7 +5,6 @@ import json
 import random
 from base64 import b64decode
 from functools import cache
-from pathlib import Path
 
 import gguf
 import pytest
@@ -16,8 +15,8 @@ from sentencepiece import sentencepiece_model_pb2
 
 import lodestar
 from lodestar.verifier.hard_texts import HARD_TEXTS
+from tests.support.shapes import FIXTURES
 
-FIXTURES = Path(__file__).resolve().parents[2] / "oracle" / "tokenizers"
 _BITS = [
     *[" ", " ", "  ", "\n", "\t", "\r\n", "\xa0", "▁", "a", "b", "the", "north", "é", "中", "😀"],
     *["<s>", "</s>", "<unk>", "<0x41>", "<|endoftext|>", "<u>", "<", ">", "-", "12", "'s", "ａ"],

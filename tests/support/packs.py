@@ -4,8 +4,6 @@ from pathlib import Path
 
 import tokenizers
 
-FIXTURES = Path(__file__).parents[2] / "oracle" / "tokenizers"
-
 
 def contents(folder):
     """Everything in a folder, hidden entries included."""

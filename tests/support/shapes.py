@@ -4,11 +4,13 @@ import json
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
-SHAPES = sorted(path.stem for path in (ROOT / "oracle" / "tokenizers").glob("*.json"))
+FIXTURES = ROOT / "oracle" / "tokenizers"
+SHAPE_PATHS = sorted(FIXTURES.glob("*.json"))
+SHAPES = sorted(path.stem for path in SHAPE_PATHS)
 
 
 def shape_path(name):
-    return ROOT / "oracle" / "tokenizers" / f"{name}.json"
+    return FIXTURES / f"{name}.json"
 
 
 def frozen_path(name):

@@ -235,7 +235,9 @@ def test_with_neither_proof_nor_witness_it_says_what_it_tried():
 def test_mutants_are_settled_and_the_oracle_agrees(name):
     document = shape(name) | {"truncation": None, "padding": None}
     original, oracle = lodestar.load(as_bytes(document)), oracle_for(document)
-    for kind, what, text, mutant in mutants(document, 7, random.Random(1)):
+    made = list(mutants(document, 7, random.Random(1)))
+    assert made
+    for kind, what, text, mutant in made:
         report = lodestar.diff(original, mutant)
         oracles = oracle, oracle_for(json.loads(text))
         result = judged(report, oracles, (original.spec, mutant.spec), what)

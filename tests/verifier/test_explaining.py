@@ -1,5 +1,4 @@
 import json
-from pathlib import Path
 
 import pytest
 import tokenizers
@@ -10,12 +9,12 @@ from lodestar.cli.frame import build
 from lodestar.verifier.pages.layout import towers
 from tests.support import audited as a
 from tests.support.letters import byte_level_file, ours
+from tests.support.shapes import SHAPE_PATHS
 
-FIXTURES = sorted((Path(__file__).parents[2] / "oracle" / "tokenizers").glob("*.json"))
 TEXT = "The  Keeper's café\u200b 日本\n</s>"
 
 
-@pytest.mark.parametrize("path", FIXTURES, ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", SHAPE_PATHS, ids=lambda path: path.stem)
 def test_the_explanation_ends_in_the_oracles_encoding(path):
     oracle = tokenizers.Tokenizer.from_file(str(path))
     expected, shown = oracle.encode(TEXT), lodestar.explain(path, TEXT)

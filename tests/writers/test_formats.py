@@ -13,7 +13,8 @@ from lodestar.loading import from_spec
 from lodestar.readers.splitting import in_bytes, isolating
 from lodestar.spec.pre_tokenizers import chained
 from lodestar.spec.vocab import Vocab
-from tests.support.formats import FIXTURES, MIXED, TEXTS, fixture, ids_of, refusal, tiktoken_ids
+from tests.support.formats import MIXED, TEXTS, fixture, ids_of, refusal, tiktoken_ids
+from tests.support.shapes import FIXTURES
 
 
 def changed(name, **options):

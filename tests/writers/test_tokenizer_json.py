@@ -1,6 +1,5 @@
 import json
 import random
-from pathlib import Path
 
 import pytest
 import tokenizers
@@ -9,8 +8,7 @@ import lodestar
 from lodestar.loading import from_spec
 from lodestar.spec import Spec
 from lodestar.spec.models import Unigram
-
-FIXTURES = sorted((Path(__file__).parents[2] / "oracle" / "tokenizers").glob("*.json"))
+from tests.support.shapes import SHAPE_PATHS
 
 
 def oracle_scores(text):
@@ -19,7 +17,7 @@ def oracle_scores(text):
 
 
 @pytest.mark.parametrize("pretty", [False, True])
-@pytest.mark.parametrize("path", FIXTURES, ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", SHAPE_PATHS, ids=lambda path: path.stem)
 def test_what_is_written_is_the_same_tokenizer_to_both_readers(path, pretty):
     tokenizer = lodestar.load(path)
     text = tokenizer.to_str(pretty)

@@ -18,7 +18,8 @@ from lodestar.corpus.batch import Batch, Position
 from lodestar.corpus.shards import writer
 from lodestar.corpus.shards.encoding import batch_encoder
 from tests.support.live import around
-from tests.support.packs import FIXTURES, contents, oracle_rows, rows
+from tests.support.packs import contents, oracle_rows, rows
+from tests.support.shapes import FIXTURES
 from tests.support.training import lines
 
 LLAMA, BERT, T5 = (FIXTURES / f"{name}.json" for name in ("llama2", "bert", "t5"))
