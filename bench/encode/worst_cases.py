@@ -5,12 +5,12 @@ import copy
 import importlib
 import os
 import random
-import time
 from functools import cache
 from pathlib import Path
 
 import tokenizers
 from run import MODELS
+from worker import timed
 
 import lodestar
 
@@ -37,19 +37,13 @@ CASES = {
 }
 
 
-def seconds(work, *arguments):
-    start = time.perf_counter()
-    result = work(*arguments)
-    return time.perf_counter() - start, result
-
-
 def ours(tok, text):
     """The quicker of two runs, each in a new child, so that every run starts with cold memory."""
     times = []
     for _ in range(2):
         reader, writer = os.pipe()
         if not (child := os.fork()):
-            os.write(writer, b"%f" % seconds(lambda: tok.encode_flat([text], threads=1))[0])
+            os.write(writer, b"%f" % timed(lambda: tok.encode_flat([text], threads=1))[0])
             os._exit(0)
         os.close(writer)
         with os.fdopen(reader) as report:
@@ -61,7 +55,7 @@ def ours(tok, text):
 def cell(tok, oracle, make, added):
     small = make(MEGABYTE, added)
     small_seconds, large_seconds = ours(tok, small), ours(tok, make(10 * MEGABYTE, added))
-    oracle_seconds, (expected,) = seconds(oracle.encode_batch_fast, [small])
+    oracle_seconds, (expected,) = timed(lambda: oracle.encode_batch_fast([small]))
     # A copy has caches of its own, so the timings that follow still see new text.
     if copy.copy(tok).encode_flat([small])[0].tolist() != expected.ids:
         raise SystemExit(f"the ids differ from the oracle's on {small[:20]!r}...")
