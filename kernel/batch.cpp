@@ -60,9 +60,10 @@ void encode_in_jobs(const Encoder& encoder, const Batch& batch, size_t length, s
     };
     for (Job& job : jobs)
         if (is_shared(job)) run(0, job, threads);
-    run_jobs(jobs.size(), workers.size(), [&](size_t worker, size_t job) {
+    const auto run_unshared = [&](size_t worker, size_t job) {
         if (!is_shared(jobs[job])) run(worker, jobs[job], 1);
-    });
+    };
+    run_jobs(jobs.size(), workers.size(), run_unshared, check_interrupt);
     if (workers.size() == 1) return out.swap(workers[0].ids);
 
     size_t total = 0;

@@ -126,12 +126,13 @@ void Encoder::share(const Cutter& cutter, Encode encode, string_view text, Works
     std::vector<Lease> helpers;
     while (helpers.size() + 1 < std::min(threads, parts)) helpers.push_back(lend());
     std::vector<Ids> results(parts);
-    run_jobs(parts, helpers.size() + 1, [&](size_t worker, size_t part) {
+    const auto encode_part = [&](size_t worker, size_t part) {
         Workspace& own = worker ? *helpers[worker - 1] : work;
         own.largest_text = text.size();
         (this->*encode)(text.substr(bounds[part], bounds[part + 1] - bounds[part]), own,
                         results[part]);
-    });
+    };
+    run_jobs(parts, helpers.size() + 1, encode_part, check_interrupt);
     work.threads = threads;
     for (Ids& result : results) out.append(std::exchange(result, Ids()));
 }

@@ -31,4 +31,17 @@ private:
     PyGILState_STATE state_;
 };
 
+// Gives up the GIL while it lives.
+class Released {
+public:
+    Released() : state_(PyEval_SaveThread()) {}
+    ~Released() {
+        unless_exiting([&] { PyEval_RestoreThread(state_); });
+    }
+    Released(const Released&) = delete;
+
+private:
+    PyThreadState* state_;
+};
+
 }  // namespace lodestar::python

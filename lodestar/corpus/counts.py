@@ -12,6 +12,7 @@ from typing import Any, Self
 
 from lodestar.corpus.table import PlainTable, records
 from lodestar.files import PathLike, write_atomically
+from lodestar.impostors import impostor
 from lodestar.tokenizer.engines import uses_kernel
 from lodestar.unicode.byte_alphabet import to_alphabet
 
@@ -126,7 +127,7 @@ def _header(line: bytes) -> dict[str, Any]:
     except (ValueError, RecursionError):
         header = None
     if not isinstance(header, dict) or header.get("format") != FORMAT:
-        raise ValueError("these are not word counts that lodestar saved")
+        raise ValueError(impostor(line) or "these are not word counts that lodestar saved")
     if header.get("version") != VERSION:
         raise ValueError(
             f"the word counts have version {header.get('version')!r}, and this lodestar reads "

@@ -1,5 +1,7 @@
 """Reading a whole corpus, file by file, in batches."""
 
+import codecs
+import io
 import itertools
 from collections.abc import Callable, Iterable, Iterator
 from typing import IO, Any, cast
@@ -18,6 +20,7 @@ from lodestar.corpus.sources import (
     stored_size,
 )
 from lodestar.errors import MissingExtra
+from lodestar.impostors import impostor
 
 Corpus = Source | Iterable[Source] | Iterable[str]
 Progress = Callable[[int, int | None], object]
@@ -79,11 +82,20 @@ def batches(
 
 def _read(reader: Reader, format: str, content: IO[bytes]) -> Iterator[Batch]:
     try:
+        _check_start(cast("io.BufferedReader", content).peek(64), format)
         yield from getattr(reader, format)(content)
     except (BadRecord, MissingExtra, MemoryError):
         raise
     except Exception as error:  # each decompressor, and pyarrow, has error types of its own
         raise ValueError(f"{reader.name} cannot be read as {format}: {error}") from error
+
+
+def _check_start(start: bytes, format: str) -> None:
+    """A fault of the whole file, which skipping bad records would turn into nonsense."""
+    if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        raise ValueError("the file is UTF-16. Save it as UTF-8")
+    if cause := impostor(start, may_be_markup=format == "text"):
+        raise ValueError(cause)
 
 
 def batches_of(corpus: Corpus, /, **options: Any) -> Iterator[Batch]:

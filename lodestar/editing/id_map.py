@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from lodestar.files import PathLike
+from lodestar.impostors import impostor
 
 FILE_NAME = "id_map.json"
 _FORMAT = "lodestar id map"
@@ -19,10 +20,11 @@ def id_map_bytes(id_map: Mapping[int, int], size: int) -> bytes:
 
 def read_id_map(path: PathLike, /) -> dict[int, int]:
     """Old id to new id, from the file that `edit` wrote. A removed token has no entry."""
+    data = Path(path).expanduser().read_bytes()
     try:
-        document = json.loads(Path(path).expanduser().read_bytes())
+        document = json.loads(data)
     except (ValueError, RecursionError) as error:
-        raise ValueError(f"{path} is not JSON: {error}") from None
+        raise ValueError(f"{path} is not JSON: {impostor(data) or error}") from None
     match document:
         case {"format": str(kind), "version": int(version)} if (
             kind == _FORMAT and version > _VERSION

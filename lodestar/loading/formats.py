@@ -38,7 +38,8 @@ def read_any(located: Located, limits: Limits, report: Report) -> Document | Spe
     kind = format_of(located)
     if kind == "json":
         return _read_json(located, limits)
-    if kind != "vocab.txt" or located.data.startswith(b"version https://git-lfs"):
+    # A vocab.txt may begin with a token such as <html>, but its tokens hold no spaces.
+    if kind != "vocab.txt" or b" " in located.data[:256]:
         check_impostor(located.data)
     if kind == "gguf":
         from lodestar.readers.gguf_vocabulary import read_gguf

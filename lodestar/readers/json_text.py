@@ -11,6 +11,7 @@ from itertools import accumulate
 from typing import Any
 
 from lodestar.errors import Refusal
+from lodestar.impostors import impostor
 from lodestar.limits import Limits
 from lodestar.readers.faults import past_limit
 
@@ -23,16 +24,6 @@ _STEP = {ord("["): 1, ord("]"): -1}
 _LONE_SURROGATE = (
     rb"\\u[dD](?:[89abAB]..(?!\\u[dD][c-fC-F])|[c-fC-F](?<!\\u[dD][89abAB]..\\u[dD].))"
 )
-_IMPOSTORS = {
-    (b"version https://git-lfs",): "a Git LFS pointer, not the file itself. Run `git lfs pull`",
-    (
-        b"<!doctype",
-        b"<html",
-        b"<head>",
-        b"<?xml",
-        b"<!-- ",
-    ): "an HTML or XML page, such as a server's error page. Download the raw file again",
-}
 
 
 class Repeating(dict[str, Any]):
@@ -104,10 +95,8 @@ def _scan(data: bytes) -> tuple[int, str]:
 
 def check_impostor(data: bytes) -> None:
     """Name the things that are commonly downloaded in place of a file."""
-    start = data[:4096].removeprefix(codecs.BOM_UTF8).lstrip().lower()
-    for openings, cause in _IMPOSTORS.items():
-        if start.startswith(openings):
-            raise Refusal("not-json", "", f"this is {cause}.")
+    if cause := impostor(data):
+        raise Refusal("not-json", "", f"{cause}.")
 
 
 def _not_json(cause: str) -> Refusal:

@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from lodestar.pattern import PatternUnsupported, finder, literal, deadline, parse, to_dfa
+from lodestar.pattern import PatternUnsupported, deadline, finder, literal, parse, to_dfa
 from tests.pattern.fuzzing import compare
 
 REFUSED = {

@@ -6,12 +6,14 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
+#include "bindings/gil.hpp"
+
 namespace nb = nanobind;
 
 namespace lodestar::train {
 
 void bind_mdl(nb::module_& module) {
-    using Unlocked = nb::call_guard<nb::gil_scoped_release>;
+    using Unlocked = nb::call_guard<python::Released>;
     nb::class_<Description>(module, "Description")
         .def("__init__",
              [](Description* self, const WordSource& source,

@@ -11,6 +11,7 @@
 
 #include <chrono>
 
+#include "bindings/gil.hpp"
 #include "train/greedy.hpp"
 #include "train/lattice.hpp"
 #include "train/merges.hpp"
@@ -48,13 +49,21 @@ auto released(Work work, const std::function<void()>& report = [] {}) {
     using Clock = std::chrono::steady_clock;
     Pulse pulse = [&report, last = Clock::now()]() mutable {
         if (Clock::now() - last < std::chrono::milliseconds(100)) return;
-        nb::gil_scoped_acquire acquire;
+        const python::Locked locked;
         if (PyErr_CheckSignals() != 0) throw nb::python_error();
         report();
         last = Clock::now();
     };
-    nb::gil_scoped_release release;
+    const python::Released unlocked;
     return work(pulse);
+}
+
+void report_size(const nb::callable& progress, size_t size) {
+    const nb::int_ argument(size);
+    PyObject* const result =
+        python::unless_exiting([&] { return PyObject_CallOneArg(progress.ptr(), argument.ptr()); });
+    if (!result) throw nb::python_error();
+    Py_DECREF(result);
 }
 
 template <class Learn>
@@ -63,7 +72,7 @@ auto learned(std::vector<std::string> tokens, std::vector<u64> lengths, nb::call
     if (tokens.size() != lengths.size()) throw nb::value_error("each token needs a length");
     Vocabulary vocabulary{std::move(tokens), std::move(lengths), {}};
     released([&](const Pulse& pulse) { learn(vocabulary, pulse); },
-             [&] { progress(vocabulary.tokens.size()); });
+             [&] { report_size(progress, vocabulary.tokens.size()); });
     return std::pair(std::move(vocabulary.tokens), std::move(vocabulary.merges));
 }
 
@@ -85,7 +94,7 @@ void bind_table(nb::module_& module) {
                 const std::vector<std::string_view>& texts, size_t threads) {
                  released([&](const Pulse& pulse) { table.count(cutting, texts, threads, pulse); });
              })
-        .def("settle", &WordTable::settle, nb::call_guard<nb::gil_scoped_release>())
+        .def("settle", &WordTable::settle, nb::call_guard<python::Released>())
         .def("add_table",
              [](WordTable& table, const WordTable& other, u64 floor) {
                  if (&table == &other) throw nb::value_error("a table cannot be added to itself");
@@ -103,7 +112,7 @@ void bind_table(nb::module_& module) {
              })
         .def("__len__", &WordTable::size)
         .def("memory_bytes", &WordTable::memory_bytes)
-        .def("totals", &WordTable::totals, nb::call_guard<nb::gil_scoped_release>())
+        .def("totals", &WordTable::totals, nb::call_guard<python::Released>())
         .def("form_counts", [](const WordTable& table, bool raw) {
             return released([&](const Pulse& pulse) { return table.form_counts(raw, pulse); });
         });

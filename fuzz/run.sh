@@ -1,0 +1,44 @@
+#!/bin/bash
+# Builds the kernel under the sanitizers, in a copy of the tree, and runs fuzz targets on it.
+# Usage: fuzz/run.sh [SECONDS [TARGET...]]. The target `threads` runs under ThreadSanitizer.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+python=$(command -v "${PYTHON:-$PWD/.venv/bin/python}")
+compiler=${CXX:-g++}
+out=${OUT:-$PWD/build/fuzz}
+seconds=${1:-600}
+targets=("${@:2}")
+[ ${#targets[@]} -gt 0 ] || targets=(loader pattern piece_lists frozen kernel threads)
+
+# Makes $out/$1/tree a copy of the project whose kernel is built with the sanitizers $2.
+build() {
+    local tree=$out/$1/tree
+    mkdir -p "$tree"
+    cp -au CMakeLists.txt kernel lodestar oracle tests fuzz "$tree"
+    cmake -S "$tree" -B "$out/$1/cmake" -DCMAKE_BUILD_TYPE=None -DLODESTAR_SANITIZE="$2" \
+        -DCMAKE_CXX_COMPILER="$compiler" -DPython_EXECUTABLE="$python" \
+        -Dnanobind_DIR="$("$python" -m nanobind --cmake_dir)" >&2
+    cmake --build "$out/$1/cmake" --target _kernel --parallel "$(nproc)" >&2
+    cp --remove-destination "$out/$1"/cmake/_kernel.*.so "$tree/lodestar/native"
+}
+
+# Runs Python in the copy $1. Its runtime must be loaded first, and see C++ exceptions thrown.
+sanitized() (
+    cd "$out/$1/tree"
+    runtime="$("$compiler" -print-file-name="lib$1.so") $("$compiler" -print-file-name=libstdc++.so)"
+    export ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 TSAN_OPTIONS=halt_on_error=1
+    LD_PRELOAD=$runtime PYTHONPATH=. "$python" "${@:2}"
+)
+
+status=0
+for target in "${targets[@]}"; do
+    if [ "$target" = threads ]; then
+        build tsan thread
+        sanitized tsan -m fuzz.threads || status=1
+    else
+        build asan address,undefined
+        sanitized asan -m fuzz "$target" --seconds "$seconds" --out "$out" || status=1
+    fi
+done
+exit $status
