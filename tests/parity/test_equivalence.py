@@ -7,12 +7,14 @@ from collections import defaultdict
 from pathlib import Path
 
 import pytest
+from tokenizers.decoders import DecodeStream
 
 import lodestar
 from lodestar.rules import WAIVABLE
 from tests.parity import rows
 from tests.parity.rows import BASE, DECODED, EXACT, REFUSED, TEXTS
 from tests.support.live import FAILED, attempt, fields, oracle_for, ours
+from tests.support.shapes import shape
 
 ROOT = Path(__file__).resolve().parents[2]
 PAGE = (ROOT / "docs/equivalence.md").read_text(encoding="utf-8")
@@ -97,6 +99,15 @@ def test_unknown_id():
     assert tok.decode(ids, skip_unknown=True) == oracle_for(BASE).decode(ids)
     with pytest.raises(ValueError, match="9999"):
         tok.decode(ids)
+
+
+def test_stream():
+    document = shape("llama2")
+    oracle, stream = oracle_for(document), load(document).stream()
+    ids = [oracle.token_to_id(token) for token in ("<0x61>", "<0xC3>", "▁the")]
+    theirs = DecodeStream(skip_special_tokens=True)
+    assert attempt(lambda: [theirs.step(oracle, each) for each in ids]) is FAILED
+    assert [*map(stream.step, ids), stream.flush()] == ["a", "", "\ufffd the", ""]
 
 
 def test_surrogate():
