@@ -48,7 +48,8 @@ def _table(job, rows):
         lines.append([label, *cells, f"{_ratio(row):.2f}" if _ratio(row) else "-"])
     text = f"### {TITLES[job]}\n\n" + "".join(f"| {' | '.join(line)} |\n" for line in lines)
     if ratios := [ratio for row in rows if (ratio := _ratio(row))]:
-        text += f"\nGeometric mean of the ratios {geometric_mean(ratios):.2f}, lowest {min(ratios):.2f}."
+        mean = geometric_mean(ratios)
+        text += f"\nGeometric mean of the ratios {mean:.2f}, lowest {min(ratios):.2f}."
     if job != "load":
         peaks = {
             name: [row["results"][name]["megabytes"] for row in rows if name in row["results"]]

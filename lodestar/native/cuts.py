@@ -130,7 +130,7 @@ def _choose(safe: _Safe, sample: Counter[tuple[int, int, int]]) -> list[_Rule]:
 def _candidates(safe: _Safe) -> list[_Rule]:
     """For each class of b and each demand on c, the widest rule that holds."""
     classes = range(len(safe))
-    rules = {}
+    rules: dict[_Rule, None] = {}
     for column in dict.fromkeys(zip(*safe, strict=True)):
         for second in sorted(set(column) - {0}):
             before = frozenset(a for a in classes if column[a] & second == second)

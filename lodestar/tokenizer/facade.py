@@ -5,7 +5,7 @@ import random
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, cast
 
 from lodestar.encoding import Encoding
 from lodestar.files import PathLike
@@ -340,9 +340,8 @@ class Tokenizer:
         framer = getattr(pipeline.encoder, "framer", None)
         if self._spec.truncation or self._spec.padding or not (framer and pipeline.frame):
             return None
-        direct: Callable[[str], Encoding]
         direct = framer(pipeline.frame.before, pipeline.frame.after, Origin(pipeline, 0))
-        return direct
+        return cast("Callable[[str], Encoding]", direct)
 
     def _has_dropout(self) -> bool:
         return bool(getattr(self._spec.model, "dropout", None))
