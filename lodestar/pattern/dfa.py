@@ -45,6 +45,20 @@ class Dfa:
 
         return scan(search, len(text))
 
+    def can_open_empty(self) -> bool:
+        """Whether the first match in some text that is not empty is the empty one at its start."""
+        width = self.class_count + 1
+        first = self.transitions[self.starts[-1] * width :][: self.class_count]
+        pending = {state for state in first if self.accepting[state]}
+        seen = set(pending)
+        while pending:  # The empty match stands if the text can end with no longer one found.
+            *onward, at_end = self.transitions[pending.pop() * width :][:width]
+            if not self.accepting[at_end]:
+                return True
+            pending |= {state for state in onward if not self.accepting[state]} - seen
+            seen |= pending
+        return False
+
     def _match_end(self, symbols: list[int], start: int) -> int | None:
         state, end = self.starts[symbols[start - 1]], None
         for at in range(start, len(symbols)):

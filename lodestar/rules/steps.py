@@ -5,7 +5,14 @@ from contextlib import suppress
 
 from lodestar.errors import Refusal
 from lodestar.limits import Limits
-from lodestar.pattern import PatternInvalid, PatternUnsupported, finder, parse, shared_deadline
+from lodestar.pattern import (
+    PatternInvalid,
+    PatternUnsupported,
+    finder,
+    parse,
+    shared_deadline,
+    to_dfa,
+)
 from lodestar.pattern.nodes import can_be_empty
 from lodestar.pattern.support import MAX_UNROLLED, unrolled_size
 from lodestar.readers.faults import past_limit, show
@@ -13,7 +20,7 @@ from lodestar.spec import Spec, decoders, normalizers, pre_tokenizers
 from lodestar.spec.common import ByteLevel, Metaspace, Pattern, Replace
 from lodestar.spec.models import BPE, Unigram
 
-_OPENINGS = [*map(chr, range(0x20, 0x7F)), *"\té中"]
+_OPENINGS = [*map(chr, range(0x20, 0x7F)), *"\t\né中"]
 # A file's regular expressions together may be this many times as large as the largest single one.
 _PATTERNS_OF_FULL_SIZE = 4
 
@@ -124,11 +131,13 @@ def _opening_insertion(pattern: Pattern, where: str) -> Iterator[Refusal]:
 
 
 def _matches_nothing_at_start(pattern: Pattern) -> bool:
-    """Tried on texts that open with each of the commonest characters, and the pattern's own."""
+    """A DFA tells. Other patterns are tried on the commonest characters, and on their own."""
     if not pattern.is_regex:
         return not pattern.text
     if not can_be_empty(parse(pattern.text)):
         return False
+    if dfa := to_dfa(parse(pattern.text)):
+        return dfa.can_open_empty()
     find = finder(pattern.text, True)
     return any((0, 0) in find(text) for text in {*_OPENINGS, *pattern.text})
 

@@ -120,6 +120,12 @@ BROKEN = [
     ("pattern-invalid", "/decoder/pattern/Regex", having(decoder=replace("Regex", "("))),
     ("pattern-unsupported", "/decoder/pattern/Regex", having(decoder=replace("Regex", "(?~a)"))),
     ("empty-match-edit", "/normalizer/pattern/Regex", having(normalizer=replace("Regex", "^"))),
+    ("empty-match-edit", "/normalizer/pattern/Regex", having(normalizer=replace("Regex", "$"))),
+    (
+        "empty-match-edit",
+        "/normalizer/pattern/Regex",
+        having(normalizer=replace("Regex", r"(?=\p{Han})")),
+    ),
     ("empty-match-edit", "/normalizer/prepend", having(normalizer=PREPEND | {"prepend": ""})),
     *[
         ("charsmap-invalid", TABLE, charsmap(text))
