@@ -16,8 +16,6 @@ from string import ascii_lowercase
 
 import lodestar
 
-REPEATS = 3
-
 
 def words(count):
     """The shortest words first, so that both parts of a word, cut anywhere, come before it."""
@@ -82,8 +80,7 @@ def measure():
 
 def figures(document, text):
     command, data = [sys.executable, __file__, "measure"], f"{json.dumps(document)}\n{text}"
-    runs = (subprocess.check_output(command, input=data, text=True) for _ in range(REPEATS))
-    return min(tuple(map(float, run.split())) for run in runs)
+    return tuple(map(float, subprocess.check_output(command, input=data, text=True).split()))
 
 
 def main():

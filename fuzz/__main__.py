@@ -11,7 +11,7 @@ from collections import Counter
 from pathlib import Path
 from random import Random
 
-from fuzz.targets import NAMES, target
+from fuzz.targets import GUIDES, NAMES, target
 
 SLOW_SECONDS = 20  # Of CPU time for one input, under the sanitizers and the instrumentation.
 
@@ -23,8 +23,8 @@ class TooSlow(BaseException):
 class Campaign:
     """Goes on past a fault, and keeps the first input that fails at each place."""
 
-    def __init__(self, module, folder, seconds):
-        self.module, self.folder, self.seconds = module, folder, seconds
+    def __init__(self, module, seeds, folder, seconds):
+        self.module, self.seeds, self.folder, self.seconds = module, seeds, folder, seconds
         self.outcomes, self.faults = Counter(), Counter()
         self.began, self.began_cpu = time.monotonic(), time.process_time()
 
@@ -71,17 +71,25 @@ def _too_slow(*_):
 def fuzz(name, folder, seconds):
     import atheris
 
-    with atheris.instrument_imports(include=["lodestar"], enable_loader_override=False):
+    guides = {file for guide in GUIDES[name] for file in Path("lodestar").glob(f"{guide}.py")}
+    others = set(Path("lodestar").rglob("*.py")) - guides
+    plain = [".".join(file.with_suffix("").parts).removesuffix(".__init__") for file in others]
+    with atheris.instrument_imports(["lodestar"], plain, enable_loader_override=False):
         module = target(name)
         seeds = module.seeds()
         (corpus := folder / "corpus").mkdir(parents=True, exist_ok=True)
         for number, data in enumerate(seeds):
             (corpus / f"seed-{number}").write_bytes(data)
-        campaign = Campaign(module, folder, seconds)
-        campaign.seeds = seeds
+        campaign = Campaign(module, seeds, folder, seconds)
+        signal.signal(signal.SIGTERM, lambda *_: campaign.finish())
         signal.signal(signal.SIGPROF, _too_slow)
         options = ["-max_len=200000", "-rss_limit_mb=4096", "-timeout=300", "-verbosity=0"]
-        options += ["-mutate_depth=2", "-len_control=0", f"-artifact_prefix={folder}/"]
+        options += [
+            "-mutate_depth=2",
+            "-len_control=0",
+            "-handle_term=0",
+            f"-artifact_prefix={folder}/",
+        ]
         atheris.Setup(
             [name, str(corpus), *options],
             campaign.run,

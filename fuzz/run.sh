@@ -23,11 +23,23 @@ build() {
     cp --remove-destination "$out/$1"/cmake/_kernel.*.so "$tree/lodestar/native"
 }
 
+# Prints what must load ahead of g++'s AddressSanitizer, whose stubs would swallow the coverage.
+fuzzing_runtime() {
+    local site
+    site=$("$python" -c 'import sysconfig; print(sysconfig.get_path("platlib"))')
+    "$compiler" -shared -o "$out/libfuzzer.so" \
+        -Wl,--whole-archive "$site/libclang_rt.fuzzer_no_main.a" -Wl,--no-whole-archive
+    echo "$out/libfuzzer.so" "$site"/atheris/custom_*.so
+}
+
 # Runs Python in the copy $1. Its runtime must be loaded first, and see C++ exceptions thrown.
 sanitized() (
     cd "$out/$1/tree"
     runtime="$("$compiler" -print-file-name="lib$1.so") $("$compiler" -print-file-name=libstdc++.so)"
-    export ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 TSAN_OPTIONS=halt_on_error=1
+    [ "$1" = tsan ] || runtime="$(fuzzing_runtime) $runtime"
+    export ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1:malloc_context_size=0
+    ASAN_OPTIONS+=:verify_asan_link_order=0
+    export TSAN_OPTIONS=halt_on_error=1
     LD_PRELOAD=$runtime PYTHONPATH=. "$python" "${@:2}"
 )
 

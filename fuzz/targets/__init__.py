@@ -6,7 +6,15 @@ of an input; `run(data)` tries one, names the outcome, and raises only if it fin
 
 import importlib
 
-NAMES = ("loader", "pattern", "piece_lists", "frozen", "kernel")
+# For each target, the files of lodestar/ whose coverage guides it. Instrumenting all is slow.
+GUIDES = {
+    "loader": ["rules/*", "readers/json_text", "readers/structure", "readers/models"],
+    "pattern": ["pattern/*"],
+    "piece_lists": ["readers/piece_list", "readers/r*", "readers/sp*", "readers/vocab_txt"],
+    "frozen": ["verifier/frozen", "verifier/comparison"],
+    "kernel": ["native/steps", "native/encoder", "native/models"],
+}
+NAMES = tuple(GUIDES)
 
 
 def target(name):

@@ -25,5 +25,5 @@ def merge_lines(data: bytes) -> dict[int, str]:
     """The merges of a merges.txt by line number, less blank lines and `#version` lines."""
     text = decode_text(data)
     check_impostor(data)
-    lines = enumerate(text.replace("\r\n", "\n").split("\n"), start=1)
+    lines = enumerate(text.replace("\r\n", "\n").split("\n" if "\n" in text else "\r"), start=1)
     return {at: line for at, line in lines if line.strip(" ") and not line.startswith("#version")}

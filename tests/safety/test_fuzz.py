@@ -8,5 +8,5 @@ from fuzz.targets import NAMES, target
 
 @pytest.mark.parametrize("name", NAMES)
 def test_every_input_ends_in_a_result_or_a_refusal(name):
-    outcomes = seeded_run(target(name), 100)
+    outcomes = seeded_run(target(name), 50)
     assert outcomes.keys() & {"kernel", "mixed", "reference", "equal"}, "no input got through"

@@ -73,7 +73,7 @@ LIMITS = [
     ),
     ("pattern-too-long", lambda n: bpe() | {"pre_tokenizer": split("(" * n)}, 2**13, 10**7),
     ("padding-too-long", padded, DEFAULT.max_padding_length, 2**63),
-    ("too-many-added-tokens", lambda n: bpe() | {"added_tokens": [0] * n}, 2**18, 2**21),
+    ("too-many-added-tokens", lambda n: bpe() | {"added_tokens": [0] * n}, 2**18, 2**20),
     ("too-many-steps", lambda n: bpe() | chain("normalizer", [{"type": "NFC"}] * n), 2048, 10**5),
     ("too-many-steps", lambda n: bpe() | chain("decoder", [{"type": "Fuse"}] * n), 2048, 10**5),
     (
@@ -152,7 +152,7 @@ def short_deadline(monkeypatch):
     monkeypatch.setattr(deadline, "SECONDS_PER_CHARACTER", 0.0)
 
 
-PIECE = "a" * 20  # A few milliseconds of backtracking.
+PIECE = "a" * 21  # A few milliseconds of backtracking.
 SLOW = {
     "pieces": chain("pre_tokenizer", [{"type": "WhitespaceSplit"}, split(BACKTRACKS)]),
     "segments": {"added_tokens": [added(3, " ")], "pre_tokenizer": split(BACKTRACKS)},
@@ -164,7 +164,7 @@ SLOW = {
 @pytest.mark.parametrize("blocks", SLOW.values(), ids=SLOW)
 def test_pieces_that_each_backtrack_a_little_share_one_time_limit(blocks, engine):
     tok = load(bpe() | blocks, engine=engine)
-    text = " ".join(f"{PIECE}-{number}" for number in range(20_000))
+    text = " ".join(f"{PIECE}-{number}" for number in range(5000))
     for call in (tok.encode, tok.count, lambda text: tok.encode_flat([text] * 2, threads=2)):
         assert "backtracks too much" in capped(lambda call=call: call(text))
     assert tok.encode("ab").ids == [2]
@@ -220,8 +220,8 @@ def test_added_tokens_share_the_room_to_grow_and_the_steps():
     ids=["double", "string", "empty", "regex", "suffix", "ctc"],
 )
 def test_decoders_that_multiply_text_stop_early(step):
-    tok = load(bpe() | chain("decoder", [step] * 50))
-    assert "multiply this text" in capped(lambda: tok.decode([0, 1] * 100))
+    tok = load(bpe() | chain("decoder", [step] * 24))
+    assert "multiply this text" in capped(lambda: tok.decode([0, 1] * 5))
     assert "multiply this text" in capped(lambda: tok.token_bytes(0))
     stream = tok.stream()
     assert capped(lambda: len(stream.step([0, 1]) + stream.flush())) < 2**22

@@ -95,6 +95,11 @@ def test_utf16_gives_the_clean_result_or_is_named(tmp_path, name):
         assert found == read_with(tmp_path / "clean", name)
 
 
+def test_merges_with_bare_carriage_returns_are_not_one_long_comment(tmp_path):
+    found = read_with(tmp_path / "saved", "merges.txt", lambda data: data.replace(b"\n", b"\r"))
+    assert found == read_with(tmp_path / "clean", "merges.txt")
+
+
 IMPOSTORS = pytest.mark.parametrize(
     ("page", "cause"), [(LFS, "Git LFS"), (HTML, "HTML")], ids=["lfs", "html"]
 )
