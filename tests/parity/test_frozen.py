@@ -10,6 +10,7 @@ import lodestar
 from lodestar import native
 from lodestar.verifier.cases import FIELDS, Runner
 from lodestar.verifier.frozen import read_frozen
+from lodestar.verifier.hard_texts import HARD_TEXTS
 from oracle.freeze_all import DIGESTS, digest, groups, real_cases, real_files
 from tests.support.shapes import SHAPES, frozen_path, shape_path
 from tests.support.shared import needs_shared
@@ -23,7 +24,7 @@ FROZEN = json.loads(DIGESTS.read_bytes())["files"]
 def test_own_tokenizer_gives_its_frozen_outputs(shape, engine):
     report = lodestar.verify(shape_path(shape), frozen=frozen_path(shape), engine=engine)
     assert (report.verdict, report.notes, report.oracle_version) == ("equal", (), "0.23.3"), report
-    assert report.texts > 400
+    assert report.texts >= 2 * len(HARD_TEXTS) > 100  # with and without special tokens
 
 
 def test_builtin_demo_is_the_file_that_was_frozen():
