@@ -28,10 +28,8 @@ def read_flawless(data: bytes, limits: Limits) -> Spec | None:
     except Refusal:
         return None
     model = spec.model
+    if isinstance(model, Unigram):
+        return None
     if isinstance(model, BPE):
         model = replace(model, merges=PackedMerges(merges, merge_count))
-    return (
-        None
-        if isinstance(model, Unigram)
-        else replace(spec, model=replace(model, vocab=Vocab(vocab)))
-    )
+    return replace(spec, model=replace(model, vocab=Vocab.holding(vocab)))

@@ -62,8 +62,9 @@ def _read_batch(batch: Sequence[bytes | int]) -> Iterator[float]:
         return map(read_number, batch)
     literals = cast("Sequence[bytes]", batch)
     joined = b" ".join(literals).lower()
-    if b"e" in joined or max(map(len, literals)) > _PLAIN_LENGTH:
+    if b"e" in joined or b"-0.0" in joined or max(map(len, literals)) > _PLAIN_LENGTH:
         return map(read_number, batch)
-    digits = map(float, joined.replace(b".", b"").split())
+    # Reading an int is much quicker than a float, but would lose the sign of -0.0.
+    digits = map(int, joined.replace(b".", b"").split())
     tails = map(sub, map(len, literals), map(bytes.index, literals, repeat(b".")))
     return map(truediv, digits, map(_DIVISORS.__getitem__, tails))

@@ -108,7 +108,7 @@ def _ids(vocab: Vocab, limits: Limits) -> Iterator[Refusal]:
 def _pieces(model: Unigram, limits: Limits) -> Iterator[Refusal]:
     last = len(model.pieces) - 1
     yield from id_violations(last, pointer("model", "vocab", limits.max_id + 1), limits)
-    if len(set(model.pieces)) == len(model.pieces):
+    if len(model.vocab) == len(model.pieces):
         return
     firsts: dict[str, int] = {}
     for at, piece in enumerate(model.pieces):

@@ -15,6 +15,13 @@ class Vocab(Mapping[str, int]):
         self._ids = dict(entries)
 
     @classmethod
+    def holding(cls, ids: dict[str, int]) -> "Vocab":
+        """Without a copy, for a dict that the caller gives up."""
+        vocab = cls()
+        vocab._ids = ids
+        return vocab
+
+    @classmethod
     def numbered(cls, tokens: Iterable[str]) -> "Vocab":
         """Each token with its position as its id."""
         return cls(zip(tokens, count()))
