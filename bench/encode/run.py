@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from contenders import CONTENDERS, ORACLE, OURS
 from inputs import DOCUMENT, SHORT_TEXT, Inputs, megabytes_of
-from report import plot, tables
+from report import fastest_peer, plot, tables
 
 MODELS = [
     "gpt2",
@@ -26,6 +26,7 @@ CORPORA = ["english", "multilingual", "cjk", "code"]
 ALL_CORES = len(os.sched_getaffinity(0))
 # The oracle is so slow, and gains so little from warming up, that it is timed on this much.
 ORACLE_MEGABYTES = 0.5
+CLOSE_ROUNDS = 4
 
 
 class Job(NamedTuple):
@@ -99,20 +100,47 @@ class Bench:
         """Each contender's best timing. Later rounds are for those who may be the fastest peer."""
         best = {}
         for _ in range(rounds):
-            for name in names:
-                result = self.once(name, job, model, corpus)
-                if result and (name not in best or result["seconds"] < best[name]["seconds"]):
-                    best[name] = result
-            if "rate" in best[OURS]:
-                rates = {name: best[name]["rate"] for name in best if best[name]["exact"]}
-                bar = max((rate for name, rate in rates.items() if name != OURS), default=0)
-                names = [
-                    OURS,
-                    *(name for name in rates if name != OURS and rates[name] > 0.7 * bar),
-                ]
-            else:
-                names = [name for name in names if name in (OURS, ORACLE)]
+            self._round(job, model, corpus, names, best)
+            names = _leaders(job, best)
+        self.settle(job, model, corpus, best)
         return best
+
+    def settle(self, job, model, corpus, best):
+        """More rounds for both sides of a close row, whichever leads: noise could decide it."""
+        names = _leaders(job, best)
+        if len(names) > 1:
+            ours, *theirs = (_speed(best[name]) for name in names)
+            for _ in range(CLOSE_ROUNDS if 0.8 < ours / max(theirs) < 1.25 else 0):
+                self._round(job, model, corpus, names, best)
+
+    def _round(self, job, model, corpus, names, best):
+        for name in names:
+            if result := self.once(name, job, model, corpus):
+                best[name] = max(result, best.get(name, result), key=_speed)
+
+
+def _speed(result):
+    return result.get("rate", 1 / result["seconds"])
+
+
+def _leaders(job, best):
+    """lodestar, and the peers that it may be compared with."""
+    if job.call == "load":
+        return [name for name in best if name in (OURS, ORACLE)]
+    rates = {name: got["rate"] for name, got in best.items() if got["exact"] and name != OURS}
+    return [OURS, *(name for name in rates if rates[name] > 0.7 * max(rates.values()))]
+
+
+def contenders(title, model, corpus, peers, rows):
+    """On all threads, a peer is left out if even perfect scaling would not make it the fastest."""
+    if title == "offsets":
+        return [name for name in peers if name == ORACLE]
+    for row in rows if title == "threads" else ():
+        if (row["job"], row["model"], row["corpus"]) == ("first", model, corpus):
+            bar = (fastest_peer(row) or 0) / ALL_CORES
+            rates = {name: got["rate"] for name, got in row["results"].items() if got["exact"]}
+            return [name for name in peers if rates.get(name, -1) >= bar]
+    return peers
 
 
 def main():
@@ -125,19 +153,22 @@ def main():
     parser.add_argument("--corpora", nargs="+", choices=CORPORA, default=CORPORA)
     parser.add_argument("--peers", nargs="*", choices=CONTENDERS, default=list(CONTENDERS)[1:])
     parser.add_argument("--rounds", type=int, default=2)
+    parser.add_argument("--keep", action="store_true", help="keep the other jobs' last results")
     options = parser.parse_args()
 
     bench = Bench(Inputs(options.data, options.out / "inputs"), options.peers_python)
-    rows = []
+    saved = options.out / "results.json"
+    rows = json.loads(saved.read_text()) if options.keep and saved.exists() else []
+    rows = [row for row in rows if row["job"] not in options.jobs]
     for title in options.jobs:
         job = JOBS[title]
-        names = [OURS, *(name for name in options.peers if title != "offsets" or name == ORACLE)]
         for model in options.models:
             for corpus in filter(options.corpora.__contains__, job.corpora):
                 print(title, model, corpus, file=sys.stderr)
+                names = [OURS, *contenders(title, model, corpus, options.peers, rows)]
                 results = bench.row(job, model, corpus, names, options.rounds)
                 rows.append({"job": title, "model": model, "corpus": corpus, "results": results})
-                (options.out / "results.json").write_text(json.dumps(rows, indent=1))
+                saved.write_text(json.dumps(rows, indent=1))
     print(tables(rows))
     if "first" in options.jobs and options.peers:
         plot(rows, options.out / "performance.svg")
