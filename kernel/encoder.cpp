@@ -91,8 +91,8 @@ void Encoder::encode_pieces(const Chain& pieces, Workspace& work, Ids& out) cons
             share(*cutter, &Encoder::encode_fragments, pieces.piece(at).bytes, work, out);
     } else {
         const Ranges& ranges = pieces.ranges();
-        look_up(pieces.text(), ranges.begins.begin(), ranges.ends.begin(), ranges.size(), work,
-                out);
+        look_up(pieces.whole().begin(), ranges.begins.begin(), ranges.ends.begin(), ranges.size(),
+                work, out);
     }
 }
 

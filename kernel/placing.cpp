@@ -11,7 +11,17 @@ public:
     void add_segment(TextView segment, size_t limit) {
         Chain& chain = work_.scratch.cutting;
         chain.run(pipeline_.pre_tokenizers, segment, limit);
-        for (size_t at = 0; at < chain.size(); ++at, ++word_) add_piece(chain.piece(at));
+        if (!model_.cutter()) {
+            const Ranges& pieces = chain.ranges();
+            return add_fragments(chain.whole(), pieces.begins.begin(), pieces.ends.begin(),
+                                 pieces.size(), 1);
+        }
+        for (size_t at = 0; at < chain.size(); ++at, ++word_) {
+            const TextView piece = chain.piece(at);
+            model_.cutter()->for_each_run(piece.bytes, [&](const u32* bounds, size_t count) {
+                add_fragments(piece, bounds, bounds + 1, count, 0);
+            });
+        }
     }
 
     void add_token(u32 id, TextView piece) {
@@ -22,39 +32,41 @@ public:
     PlacedTokens result;
 
 private:
-    void add_piece(TextView piece) {
-        if (!model_.cutter()) return add_fragment(piece);
-        model_.cutter()->for_each_run(piece.bytes, [&](const u32* bounds, size_t count) {
-            for (size_t at = 0; at < count; ++at)
-                add_fragment(piece.cut(size_t{bounds[at]}, bounds[at + 1]));
-        });
-    }
-
-    // The cache holds each token as three values: id, begin and end.
-    void add_fragment(TextView fragment) {
+    // For each fragment the cache holds the number of its tokens, then each one's id, begin and
+    // end.
+    void add_fragments(TextView text, const u32* begins, const u32* ends, size_t count,
+                       u32 words_each) {
         ModelScratch& scratch = work_.scratch.model;
         Ids& values = work_.scratch.ids;
         values.clear();
-        const auto compute = [&](Texts, Ids& out, size_t* size) {
-            scratch.tokens.clear();
-            model_.tokens(fragment.bytes, scratch.tokens, scratch);
-            for (const Token token : scratch.tokens)
-                out.append(std::array{token.id, token.begin, token.end});
-            *size = out.size();
+        const auto fragment_at = [&](size_t at) { return text.cut(size_t{begins[at]}, ends[at]); };
+        const auto compute = [&](Texts fragments, Ids& out, size_t* sizes) {
+            for (const string_view fragment : fragments) {
+                scratch.tokens.clear();
+                model_.tokens(fragment, scratch.tokens, scratch);
+                out.push(u32(scratch.tokens.size()));
+                for (const Token token : scratch.tokens)
+                    out.append(std::array{token.id, token.begin, token.end});
+                *sizes++ = out.size();
+            }
         };
-        const u32 bounds[] = {0, fragment.size()};
-        if (size_t size; model_.is_random()) {
-            compute({}, values, &size);
+        if (model_.is_random()) {
+            for (size_t at = 0, size; at < count; ++at)
+                compute(std::array{fragment_at(at).bytes}, values, &size);
         } else {
-            work_.piece_tokens.encode(fragment.begin(), bounds, bounds + 1, 1, values, compute);
+            work_.piece_tokens.encode(text.begin(), begins, ends, count, values, compute);
         }
-        scratch.pulse.add(fragment.size());
 
-        for (size_t at = 0; at < values.size(); at += 3) {
-            const u32 id = values[at], begin = values[at + 1], end = values[at + 2];
-            push(
-                id, span_of(fragment, begin, end),
-                id == spelled_as_text_ ? fragment.bytes.substr(begin, end - begin) : string_view());
+        const u32* value = values.begin();
+        for (size_t at = 0; at < count; ++at, word_ += words_each) {
+            const TextView fragment = fragment_at(at);
+            for (u32 left = *value++; left; --left, value += 3) {
+                const u32 id = value[0], begin = value[1], end = value[2];
+                const bool is_text = id == spelled_as_text_;
+                push(id, span_of(fragment, begin, end),
+                     is_text ? fragment.bytes.substr(begin, end - begin) : string_view());
+            }
+            scratch.pulse.add(fragment.size());
         }
     }
 

@@ -27,10 +27,23 @@ public:
 
     void rewrite(TextView piece, Text& out, Ranges&) const override {
         if (!piece.spans) return rewrite_bytes(piece, out);
-        std::string image(longest_, '\0');
         for (const char* at = piece.begin(); at < piece.end();) {
-            const size_t place = size_t(at - piece.begin());
-            out.put({image.data(), write_image(at, image.data())}, piece, place);
+            const Span span = piece.spans[at - piece.begin()];
+            char* const image = out.bytes.room(longest_);
+            Span* const spans = out.spans.room(longest_);
+            size_t size;
+            if (const u64 packed = ascii_[u8(*at)]; packed != kNotPacked) {
+                std::memcpy(image, &packed, sizeof packed);
+                size = size_t(packed >> 56);
+                ++at;
+            } else {
+                size = size_t(write_image(at, image) - image);
+            }
+            std::fill_n(spans, 4, span);
+            if (size > 4) std::fill_n(spans, size, span);
+            out.bytes.end_at(image + size);
+            out.spans.end_at(spans + size);
+            check_growth(out.bytes.size(), out.limit);
         }
     }
 

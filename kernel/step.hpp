@@ -52,7 +52,7 @@ public:
     TextView piece(size_t at) const {
         return text_.cut(size_t{pieces_.begins[at]}, pieces_.ends[at]);
     }
-    const char* text() const { return text_.begin(); }
+    TextView whole() const { return text_; }
     const Ranges& ranges() const { return pieces_; }
 
     void rewrite(const Rewriter& step) {

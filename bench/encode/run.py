@@ -46,7 +46,7 @@ JOBS = {
     "steady": Job("bulk", 8, start=16),
     "short": Job("short", 2, length=SHORT_TEXT),
     "decode": Job("decode", 4),
-    "offsets": Job("offsets", ORACLE_MEGABYTES),
+    "offsets": Job("offsets", 2),
     "load": Job("load"),
 }
 
