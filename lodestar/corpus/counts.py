@@ -12,13 +12,12 @@ from typing import Any, Self
 
 from lodestar.corpus.table import PlainTable, records
 from lodestar.files import PathLike, write_atomically
-from lodestar.impostors import impostor
+from lodestar.stored import Format
 from lodestar.tokenizer.engines import uses_kernel
 from lodestar.unicode.byte_alphabet import to_alphabet
 
 SUFFIX = ".counts"
-FORMAT = "lodestar word counts"
-VERSION = 1
+_FORMAT = Format("lodestar word counts", 1, "word counts")
 
 
 class WordCounts:
@@ -94,8 +93,8 @@ class WordCounts:
     def to_bytes(self) -> bytes:
         """The content of a saved file."""
         dump: bytes = self.table.dump()
-        header = {"format": FORMAT, "version": VERSION, "cutting": self.cutting}
-        return json.dumps(header | {"crc32": zlib.crc32(dump)}).encode() + b"\n" + dump
+        header = _FORMAT.stamp | {"cutting": self.cutting, "crc32": zlib.crc32(dump)}
+        return json.dumps(header).encode() + b"\n" + dump
 
     def save(self, path: PathLike, /, *, overwrite: bool = False) -> None:
         """Write the counts, whole or not at all. Trainers know the file by its `.counts` ending."""
@@ -105,7 +104,9 @@ class WordCounts:
     def from_bytes(cls, data: bytes, /, *, engine: str = "auto") -> Self:
         """The counts that `to_bytes` wrote."""
         line, _, dump = data.partition(b"\n")
-        header = _header(line)
+        header = _FORMAT.parse(line, "the file")
+        if not isinstance(header.get("cutting"), dict) or "byte_level" not in header["cutting"]:
+            raise ValueError("the word counts do not say how their words were cut")
         if header.get("crc32") != zlib.crc32(dump):
             raise ValueError("the word counts are damaged or cut short. Count the corpus again")
         counts = cls(header["cutting"], engine=engine)
@@ -119,20 +120,3 @@ class WordCounts:
             return cls.from_bytes(Path(path).expanduser().read_bytes(), engine=engine)
         except ValueError as error:
             raise ValueError(f"{path}: {error}") from None
-
-
-def _header(line: bytes) -> dict[str, Any]:
-    try:
-        header = json.loads(line)
-    except (ValueError, RecursionError):
-        header = None
-    if not isinstance(header, dict) or header.get("format") != FORMAT:
-        raise ValueError(impostor(line) or "these are not word counts that lodestar saved")
-    if header.get("version") != VERSION:
-        raise ValueError(
-            f"the word counts have version {header.get('version')!r}, and this lodestar reads "
-            f"version {VERSION}. Upgrade lodestar"
-        )
-    if not isinstance(header.get("cutting"), dict) or "byte_level" not in header["cutting"]:
-        raise ValueError("the word counts do not say how their words were cut")
-    return header

@@ -5,36 +5,20 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from lodestar.files import PathLike
-from lodestar.impostors import impostor
+from lodestar.stored import Format
 
 FILE_NAME = "id_map.json"
-_FORMAT = "lodestar id map"
-_VERSION = 1
+_FORMAT = Format("lodestar id map", 1, "id map")
 
 
 def id_map_bytes(id_map: Mapping[int, int], size: int) -> bytes:
     """The file, for a new tokenizer whose ids lie below `size`."""
-    document = {"format": _FORMAT, "version": _VERSION, "size": size, "id_map": id_map}
-    return json.dumps(document).encode() + b"\n"
+    return json.dumps(_FORMAT.stamp | {"size": size, "id_map": id_map}).encode() + b"\n"
 
 
 def read_id_map(path: PathLike, /) -> dict[int, int]:
     """Old id to new id, from the file that `edit` wrote. A removed token has no entry."""
-    data = Path(path).expanduser().read_bytes()
-    try:
-        document = json.loads(data)
-    except (ValueError, RecursionError) as error:
-        raise ValueError(f"{path} is not JSON: {impostor(data) or error}") from None
-    match document:
-        case {"format": str(kind), "version": int(version)} if (
-            kind == _FORMAT and version > _VERSION
-        ):
-            raise ValueError(
-                f"{path} is an id map of version {version}, and this lodestar reads up to "
-                f"{_VERSION}. Upgrade lodestar."
-            )
-        case {"format": str(kind), "version": 1, "id_map": dict(ids)} if kind == _FORMAT and all(
-            old.isdecimal() and type(new) is int for old, new in ids.items()
-        ):
-            return {int(old): new for old, new in ids.items()}
-    raise ValueError(f"{path} is not an id map that `lodestar edit` wrote")
+    ids = _FORMAT.parse(Path(path).expanduser().read_bytes(), path).get("id_map")
+    if isinstance(ids, dict) and all(old.isdecimal() and type(ids[old]) is int for old in ids):
+        return {int(old): new for old, new in ids.items()}
+    raise _FORMAT.damaged(path, "id_map is not an object from id to id")

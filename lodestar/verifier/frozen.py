@@ -15,13 +15,10 @@ from lodestar.errors import Refusal
 from lodestar.files import PathLike, write_atomically
 from lodestar.limits import Limits
 from lodestar.loading import locate
-from lodestar.readers.faults import show
-from lodestar.readers.json_text import check_impostor
+from lodestar.stored import Format
 from lodestar.verifier.cases import Case, Outcome
 
-FORMAT = "lodestar-frozen"
-VERSION = 1
-
+_FORMAT = Format("lodestar-frozen", 1, "frozen outputs")
 _INPUTS = {"add_special_tokens": bool, "pair": str, "fitted": bool}
 _OUTPUTS = {"error": str, "ids": list, "decoded": str | None, "decoded_with_special": str | None}
 
@@ -37,9 +34,7 @@ class Frozen:
 
 def write_frozen(frozen: Frozen, path: PathLike, *, overwrite: bool) -> None:
     """Write the file, whole or not at all; the same outputs give the same bytes."""
-    head: dict[str, Any] = {
-        "format": FORMAT,
-        "version": VERSION,
+    head = _FORMAT.stamp | {
         "oracle_version": frozen.oracle_version,
         "tokenizer_sha256": frozen.tokenizer_sha256,
     }
@@ -54,20 +49,12 @@ def write_frozen(frozen: Frozen, path: PathLike, *, overwrite: bool) -> None:
 def read_frozen(path: PathLike, limits: Limits | None = None) -> Frozen:
     """Read the file; ValueError if it is none of ours, too large, too new, or altered."""
     try:
-        data = locate(Path(path), limits=limits).data
-        check_impostor(data)
-        content = json.loads(data)
-        is_intact = isinstance(content, dict) and content.pop("checksum", None) == checksum(content)
-    except (ValueError, RecursionError) as error:
-        cause = error.reason if isinstance(error, Refusal) else error
-        raise ValueError(f"{path} is damaged, or holds no frozen outputs: {cause}") from None
-    if not isinstance(content, dict) or content.get("format") != FORMAT:
-        raise ValueError(f"{path} holds no frozen outputs; `lodestar freeze` writes them")
-    if content.get("version") != VERSION:
-        raise ValueError(
-            f"{path} has format version {show(content.get('version'))}, and this lodestar reads "
-            f"version {VERSION}. Upgrade lodestar."
-        )
+        content = _FORMAT.parse(locate(Path(path), limits=limits).data, path)
+        is_intact = content.pop("checksum", None) == checksum(content)
+    except Refusal as refusal:
+        raise _FORMAT.damaged(path, refusal.reason) from None
+    except RecursionError as error:
+        raise _FORMAT.damaged(path, error) from None
     if not is_intact:
         raise ValueError(
             f"{path} was altered after the oracle wrote it: its checksum does not match. "

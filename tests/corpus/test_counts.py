@@ -75,7 +75,7 @@ def test_the_sample_of_version_1_opens(engine):
     [
         (lambda data: data.replace(b'"version": 1', b'"version": 2'), "version 2.*Upgrade"),
         (lambda data: data[:-1], "damaged"),
-        (lambda data: b"to be\n", "not word counts"),
+        (lambda data: b"to be\n", "no word counts"),
     ],
 )
 def test_other_files_are_refused(change, message):

@@ -9,7 +9,7 @@ import pytest
 import lodestar
 from lodestar.corpus import batches_of
 from lodestar.corpus.counts import WordCounts
-from lodestar.corpus.shards.layout import FORMAT, VERSION, read_record
+from lodestar.corpus.shards.layout import FORMAT, read_record
 from lodestar.editing.id_map import id_map_bytes, read_id_map
 from lodestar.verifier.frozen import read_frozen
 from lodestar.writers.formats import contents
@@ -54,7 +54,7 @@ def folders():
         (read_id_map, {"id_map.json": id_map_bytes({3: 1}, 2)}),
         (
             read_record,
-            {"manifest.json": json.dumps({"format": FORMAT, "version": VERSION}).encode()},
+            {"manifest.json": json.dumps(FORMAT.stamp).encode()},
         ),
         (documents, {"corpus.jsonl": b'{"text": "a"}\n{"text": "b"}\n'}),
         (documents, {"corpus.txt": b"a\nb\n"}),

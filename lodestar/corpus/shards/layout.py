@@ -5,7 +5,6 @@ document's length (int32), its byte offset in the .bin (int64), and the numbers 
 of documents (int64), which tell Megatron that each document is one sequence. All is little-endian.
 """
 
-import json
 import re
 import struct
 from pathlib import Path
@@ -13,11 +12,9 @@ from typing import Any
 
 import numpy as np
 
-from lodestar.impostors import impostor
-from lodestar.readers.faults import show
+from lodestar.stored import Format
 
-FORMAT = "lodestar pack"
-VERSION = 1
+FORMAT = Format("lodestar pack", 1, "manifest of a pack")
 MANIFEST = "manifest.json"
 OWN_FILE = re.compile(r"manifest\.json|shard-\d{5,}\.(bin|idx)")
 
@@ -57,16 +54,4 @@ def index_size(documents: int) -> int:
 
 def read_record(path: Path) -> dict[str, Any]:
     """A manifest, finished or not, of a version that this lodestar knows."""
-    data = path.read_bytes()
-    try:
-        record = json.loads(data)
-    except (ValueError, RecursionError) as error:
-        raise ValueError(f"{path} is damaged: {impostor(data) or error}") from None
-    if not isinstance(record, dict) or record.get("format") != FORMAT:
-        raise ValueError(f"{path} was not written by lodestar pack")
-    if record.get("version") != VERSION:
-        raise ValueError(
-            f"{path} has version {show(record.get('version'))}, and this lodestar reads version "
-            f"{VERSION}. Upgrade lodestar"
-        )
-    return record
+    return FORMAT.parse(path.read_bytes(), path)

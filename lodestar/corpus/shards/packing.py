@@ -110,8 +110,7 @@ def _check_apart(intake: Intake, output: Folder) -> None:
 
 def _fresh_record(encoder: BatchEncoder, intake: Intake, options: Record) -> Record:
     return {
-        "format": layout.FORMAT,
-        "version": layout.VERSION,
+        **layout.FORMAT.stamp,
         "tokenizer_sha256": hashlib.sha256(encoder.tokenizer.to_str().encode()).hexdigest(),
         "vocab_size": encoder.tokenizer.vocab_size,
         "dtype": encoder.dtype,

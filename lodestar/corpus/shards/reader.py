@@ -40,7 +40,7 @@ class Pack:
                 for shard in self.manifest["shards"]
             ]
         except (KeyError, TypeError) as error:
-            raise ValueError(f"{path} is damaged: {error!r}") from None
+            raise layout.FORMAT.damaged(path, repr(error)) from None
         self._firsts = list(accumulate((documents for documents, _ in self._sizes), initial=0))
         self._mapped = lru_cache(_OPEN_SHARDS)(self._map)
         for number in range(len(self._sizes)):
