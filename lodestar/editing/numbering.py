@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
+from lodestar.display import quoted
 from lodestar.spec import AddedToken, Spec, processors
 from lodestar.spec.models import BPE, Model, Unigram
 from lodestar.spec.vocab import Vocab
@@ -48,6 +49,13 @@ def pinned(spec: Spec, tokens: Iterable[AddedToken]) -> Spec:
     if isinstance(spec.model, Unigram):
         raise ValueError("a Unigram model's ids are positions, so a token cannot be given another")
     vocab = dict(spec.model.vocab.items()) | {token.content: token.id for token in tokens}
+    owners: dict[int, str] = {}
+    for token, at in vocab.items():
+        if (owner := owners.setdefault(at, token)) != token:
+            raise ValueError(
+                f"{quoted(owner)} and {quoted(token)} load with one id, which an edited copy "
+                "cannot keep. Give one of them a free id first."
+            )
     return replace(spec, model=replace(spec.model, vocab=Vocab.by_id(vocab)))
 
 

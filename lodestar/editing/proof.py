@@ -4,13 +4,14 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from itertools import chain
 
 from lodestar.display import quoted
-from lodestar.spec.models import BPE, WordLevel, WordPiece
+from lodestar.spec.models import BPE, WordLevel, WordPiece, unk_id_of
 from lodestar.spec.views import token_ids
 from lodestar.tokenizer import Tokenizer
 from lodestar.verifier.audit.subject import PROBES, ids_or_none
 from lodestar.verifier.probes import evenly
 
 _TOKENS_TRIED = 5000
+_UNCOVERED = "the vocabulary lacks one of its characters as a token for that place in a word."
 
 
 def prove(
@@ -64,7 +65,7 @@ def _compare(
     if (before := ids_or_none(old, text, special=True)) is None:
         return
     if (after := ids_or_none(new, text, special=True)) is None:
-        raise broken(f"{quoted(text)} no longer encodes")
+        raise broken(f"{quoted(text)} no longer encodes, as {_UNCOVERED}")
     mapped = [id_map.get(at) for at in before]
     if mapped == after:
         return
@@ -76,12 +77,28 @@ def _compare(
     if isinstance(model, WordLevel) or old.spec.decoder is None:
         return
     # Spaces may shift around a new added token; the audit of the result reports that.
-    if _round_trip(old, text) == text and _squeezed(_round_trip(new, text)) != _squeezed(text):
-        raise broken(f"{quoted(text)} comes back as {quoted(_round_trip(new, text))}")
+    if _round_trip(old, text) != text:
+        return
+    if (back := _round_trip(new, text)) is None:
+        raise broken(f"{quoted(text)} no longer decodes{_cause(new, text)}")
+    if _squeezed(back) != _squeezed(text):
+        raise broken(f"{quoted(text)} comes back as {quoted(back)}{_cause(new, text)}")
 
 
-def _round_trip(tokenizer: Tokenizer, text: str) -> str:
-    return tokenizer.decode(ids_or_none(tokenizer, text) or (), skip_special_tokens=False)
+def _round_trip(tokenizer: Tokenizer, text: str) -> str | None:
+    try:
+        return tokenizer.decode(ids_or_none(tokenizer, text) or (), skip_special_tokens=False)
+    except ValueError:
+        return None
+
+
+def _cause(new: Tokenizer, text: str) -> str:
+    """Which part of the tokenizer loses a text, now that it is cut into other tokens."""
+    encoding = new.encode(text, add_special_tokens=False)
+    tokens = quoted(" ".join(encoding.tokens), 80)
+    if unk_id_of(new.spec.model) in encoding.ids or len("".join(encoding.tokens)) < len(text):
+        return f". Its tokens become {tokens}, as {_UNCOVERED}"
+    return f". Its tokens become {tokens}, which the decoder does not put together. Mend it first."
 
 
 def _squeezed(text: str) -> str:

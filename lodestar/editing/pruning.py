@@ -9,7 +9,7 @@ from lodestar.reference import words
 from lodestar.rules import violations
 from lodestar.rules.model import missing_bytes
 from lodestar.spec import Spec
-from lodestar.spec.models import BPE, BYTE_TOKENS, Model, Unigram, WordLevel, WordPiece, affixes_of
+from lodestar.spec.models import BPE, BYTE_TOKENS, Model, Unigram, WordLevel, affixes_of
 from lodestar.spec.views import is_byte_level, stored_ids
 from lodestar.verifier.merges import MergeTable
 
@@ -131,9 +131,20 @@ def _coverage(spec: Spec) -> Iterator[str]:
         yield from (c for c in singles if c.isascii() or c in marks or absent & set(c.encode()))
         return
     yield from singles
-    if isinstance(model, Unigram | WordPiece):
-        alphabet = {token.removeprefix(prefix) or token for token in singles}
-        yield from (t for t in model.vocab if not alphabet.issuperset(t.removeprefix(prefix)))
+    # Merges start from characters, so any other BPE token is never all that covers a text.
+    if not isinstance(model, BPE) or model.ignore_merges:
+        alphabet = set(singles)
+        yield from (t for t in model.vocab if not alphabet.issuperset(_symbols(t, prefix, suffix)))
+
+
+def _symbols(token: str, prefix: str, suffix: str) -> list[str]:
+    """The single characters that would stand in for a token, each as its place requires."""
+    text = token.removeprefix(prefix) or token
+    symbols = [prefix + char for char in text.removesuffix(suffix) or text]
+    if symbols:
+        symbols[0] = symbols[0] if text != token else text[0]
+        symbols[-1] += suffix
+    return symbols
 
 
 def _bytes_can_stand_in(spec: Spec) -> bool:

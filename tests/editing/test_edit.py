@@ -13,7 +13,14 @@ from lodestar import patterns
 from lodestar.editing import changes, read_id_map
 from lodestar.editing.numbering import renumbered
 from tests.support import audited as a
-from tests.support.letters import LLAMA_DECODER, byte_level_file, llama_file, oracle, template
+from tests.support.letters import (
+    LLAMA_DECODER,
+    added,
+    byte_level_file,
+    llama_file,
+    oracle,
+    template,
+)
 from tests.support.shapes import FIXTURES
 
 SHAPES = ["bert", "clip", "gpt2", "llama2", "llama3", "mistral", "roberta", "t5", "word-level"]
@@ -301,3 +308,48 @@ def test_a_character_falls_back_to_bytes_only_where_they_decode(tmp_path, decode
     lodestar.edit(source, out, prune_to=["c"], allow=["byte-fallback-decoder"])
     assert (written(out).token_to_id("é") is None) == (decoder == LLAMA_DECODER)
     assert round_trip(written(out), "é a") == round_trip(oracle(file), "é a")
+
+
+def numbered(*tokens):
+    return {token: at for at, token in enumerate(("<unk>", *tokens))}
+
+
+def word_pieces(*tokens, **blocks):
+    model = {"type": "WordPiece", "vocab": numbered(*tokens), "unk_token": "<unk>"}
+    model |= {"continuing_subword_prefix": "##", "max_input_chars_per_word": 100}
+    decoder = {"type": "WordPiece", "prefix": "##", "cleanup": False}
+    return {"model": model, "decoder": decoder} | blocks
+
+
+def pruned(tmp_path, file, **options):
+    lodestar.edit(json.dumps(file).encode(), tmp_path / "out", prune_to=["a"], **options)
+    return written(tmp_path / "out")
+
+
+def test_a_word_piece_stays_if_a_character_has_no_token_for_its_place(tmp_path):
+    new = pruned(tmp_path, word_pieces("a", "x", "##a", "##y", "aa", "ax", "##ax", "ya", "##ya"))
+    assert new.get_vocab().keys() == {"<unk>", "a", "x", "##a", "##y", "ax", "##ax", "ya"}
+
+
+def test_a_token_that_is_looked_up_whole_stays_if_its_characters_are_no_tokens(tmp_path):
+    model = {"type": "BPE", "vocab": numbered("a", "aa", "ax"), "merges": [], "unk_token": "<unk>"}
+    new = pruned(tmp_path, {"model": model | {"ignore_merges": True}})
+    assert new.get_vocab().keys() == {"<unk>", "a", "ax"}
+
+
+def test_a_decoder_that_fails_on_some_text_does_not_stop_pruning(tmp_path):
+    strip = {"type": "Strip", "content": "a", "start": 2, "stop": 2}
+    new = pruned(tmp_path, word_pieces("a", "##a", "aa", decoder=strip))
+    assert new.get_vocab().keys() == {"<unk>", "a", "##a"}
+
+
+def test_a_decoder_that_cannot_join_the_smaller_tokens_is_named(tmp_path):
+    with pytest.raises(ValueError, match='"a ##a", which the decoder does not put together'):
+        pruned(tmp_path, word_pieces("a", "##a", "aa", decoder={"type": "Fuse"}))
+
+
+def test_an_added_token_on_the_id_of_another_is_named(tmp_path):
+    file = word_pieces(added_tokens=[added(5, "<x>")])
+    file["model"]["vocab"] = {"<unk>": 0, "a": 1, "##a": 2, "b": 5, "aa": 6}
+    with pytest.raises(ValueError, match='"b" and "<x>" load with one id'):
+        pruned(tmp_path, file, allow=["added-token-id-conflict"])
