@@ -2,52 +2,25 @@
 
 import itertools
 import json
+import re
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
-from typing import Any, Literal
+from dataclasses import replace
+from typing import Any
 
-from lodestar.display import visible
 from lodestar.loading import Source
 from lodestar.loading.checking import collector_paused
+from lodestar.spec import Spec
 from lodestar.tokenizer import Tokenizer
 from lodestar.verifier import aiming
 from lodestar.verifier.changes import changes
 from lodestar.verifier.hard_texts import HARD_PAIRS, HARD_TEXTS, added_token_texts
 from lodestar.verifier.probes import pipeline_texts
 from lodestar.verifier.proofs import Proofs
-from lodestar.verifier.reports import Difference
+from lodestar.verifier.reports import Difference, DiffReport, Verdict
 from lodestar.verifier.subject import Corpus, Subject, own_texts
 from lodestar.verifier.witness import Search
 
-Verdict = Literal["identical", "equivalent", "extends", "different", "undecided"]
-
-_Find = Callable[[Iterable[Any]], Difference | None]
-_MEANINGS = {
-    "identical": "the two are the same",
-    "equivalent": "proved to give the same ids for every text",
-    "extends": "proved to keep every id of A, and to differ only on texts that get a new id",
-    "different": "this text shows it",
-    "undecided": "no proof that they agree, and no text on which they do not",
-}
-
-
-@dataclass(frozen=True, slots=True)
-class DiffReport:
-    """`witness` is a text that was run on both. In `difference`, `ours` is A and `theirs` is B."""
-
-    verdict: Verdict
-    witness: str | None
-    changes: tuple[str, ...]
-    stage: str | None = None
-    difference: Difference | None = None
-    tried: tuple[str, ...] = ()
-
-    def __str__(self) -> str:
-        lines = [f"{self.verdict}: {_MEANINGS[self.verdict]}"]
-        lines += ["", *self.difference.lines(("A", "B"))] if self.difference else []
-        for title, listed in ("changes from A to B", self.changes), ("tried", self.tried):
-            lines += ["", f"{title}:", *(f"  {visible(line)}" for line in listed)] if listed else []
-        return "\n".join(lines)
+_Searches = list[tuple[str, Iterable[Any]]]
 
 
 def diff(
@@ -84,48 +57,93 @@ def _written_alike(a: Subject, b: Subject) -> bool:
     return bool(json.loads(first) == json.loads(second))
 
 
-def _compare(a: Tokenizer, b: Tokenizer, documents: Iterator[str]) -> DiffReport:
-    proofs, search = Proofs(a.spec, b.spec), Search(_repeatable(a), _repeatable(b))
-    listed = tuple(changes(a.spec, b.spec))
-    tried: list[str] = []
+class _Inquiry(Search):
+    """A search that keeps a list of where it looked in vain."""
 
-    def look(find: _Find, searches: Iterable[tuple[str, Iterable[Any]]]) -> Difference | None:
+    def __init__(self, a: Tokenizer, b: Tokenizer, *, add_special_tokens: bool = True) -> None:
+        super().__init__(_repeatable(a), _repeatable(b), add_special_tokens=add_special_tokens)
+        self.in_vain: list[str] = []
+
+    def look(
+        self, find: Callable[[Iterable[Any]], Difference | None], searches: _Searches
+    ) -> Difference | None:
         for name, texts in searches:
-            before = search.tried
+            before = self.tried
             if found := find(texts):
                 return found
-            tried.extend([f"{name}: {search.tried - before:,}"] * (search.tried > before))
+            if self.tried > before:
+                self.in_vain.append(f"{name}: {self.tried - before:,}")
         return None
 
-    def report(verdict: Verdict, found: Difference | None = None) -> DiffReport:
+    def report(self, verdict: Verdict, found: Difference | None = None) -> DiffReport:
         if found is None:
-            return DiffReport(verdict, None, listed, tried=tuple(tried))
-        return DiffReport(verdict, found.text, listed, found.stage, found)
+            return DiffReport(verdict, None, (), tried=tuple(self.in_vain))
+        return DiffReport(verdict, found.text, (), found.stage, found)
 
-    proved = proofs.same_ids or proofs.extends
-    if not proved:
-        searches = [*_searches(proofs), ("documents of the corpus", documents)]
-        found = look(search.for_ids, searches) or look(search.for_pairs, [("pairs", HARD_PAIRS)])
-        if found:
+
+def _compare(a: Tokenizer, b: Tokenizer, documents: Iterator[str]) -> DiffReport:
+    report = replace(_decide(a, b, documents), changes=tuple(changes(a.spec, b.spec)))
+    found = report.difference
+    if report.verdict != "different" or found is None or found.field != "ids":
+        return report
+    special = a.spec.special_contents | b.spec.special_contents
+    if found.stage == "post_processor" or any(token in found.text for token in special):
+        return replace(report, special_tokens_aside=_aside(special, a, b, documents))
+    return report
+
+
+def _decide(a: Tokenizer, b: Tokenizer, documents: Iterator[str]) -> DiffReport:
+    proofs, inquiry = Proofs(a.spec, b.spec), _Inquiry(a, b)
+    look, report = inquiry.look, inquiry.report
+    if not (proofs.same_ids or proofs.extends):
+        found = look(inquiry.for_ids, _searches(proofs, documents))
+        if found := found or look(inquiry.for_pairs, [("pairs", HARD_PAIRS)]):
             return report("different", found)
     if not proofs.same_decoding:
         decodings = [(f"{name}, decoded", texts) for name, texts in _searches(proofs)]
-        if found := look(search.for_decoding, decodings):
+        if found := look(inquiry.for_decoding, decodings):
             return report("different", found)
     if proofs.same_ids and proofs.same_decoding:
         return report("equivalent")
     if not proofs.same_ids and proofs.extends:
-        found = look(search.for_ids, _searches(proofs))
+        found = look(inquiry.for_ids, _searches(proofs))
         if proofs.same_decoding:
             return report("extends", found)
         if found:
             return report("different", found)
     if proofs.same_ids:
-        tried.append("the ids are proved the same for every text; the decoding is not")
+        inquiry.in_vain.append("the ids are proved the same for every text; the decoding is not")
     return report("undecided")
 
 
-def _searches(proofs: Proofs) -> list[tuple[str, Iterable[str]]]:
+def _aside(
+    special: frozenset[str], a: Tokenizer, b: Tokenizer, documents: Iterator[str]
+) -> DiffReport:
+    """The verdict on the ids of texts that hold no special token, when none is put in.
+
+    A BOS that only one side adds shows on every text, and would hide any other difference.
+    """
+    proofs = Proofs(_without(special, a.spec), _without(special, b.spec))
+    inquiry = _Inquiry(a, b, add_special_tokens=False)
+    if proofs.same_ids:
+        return inquiry.report("equivalent")
+    holds_one = re.compile("|".join(map(re.escape, filter(None, special))) or "(?!)").search
+    searches: _Searches = [
+        (name, itertools.filterfalse(holds_one, texts))
+        for name, texts in _searches(proofs, documents)
+    ]
+    found = inquiry.look(inquiry.for_ids, searches)
+    return inquiry.report("different" if found else "undecided", found)
+
+
+def _without(special: frozenset[str], spec: Spec) -> Spec:
+    """The spec less its post-processor, and less these tokens unless that would move others."""
+    others = tuple(token for token in spec.added if token.content not in special)
+    bare = replace(spec, post_processor=None, added_tokens=others)
+    return bare if bare.added == others else replace(spec, post_processor=None)
+
+
+def _searches(proofs: Proofs, documents: Iterable[str] = ()) -> _Searches:
     """Where to look for a witness, the likeliest first. No text is made before it is needed."""
     a, b = proofs.a, proofs.b
     redefined = filter(None, map(a.model.vocab.token, proofs.redefined_ids))
@@ -141,6 +159,7 @@ def _searches(proofs: Proofs) -> list[tuple[str, Iterable[str]]]:
         ("texts aimed at the changes", aimed),
         ("probes of the pipelines", itertools.chain(pipeline_texts(a), pipeline_texts(b))),
         ("probes of the vocabulary", aiming.every_token(a)),
+        ("documents of the corpus", documents),
     ]
 
 

@@ -1,12 +1,22 @@
-"""What `verify` and `freeze` return. `str` of a report is what the command prints."""
+"""What `verify`, `freeze` and `diff` return. `str` of a report is what the command prints."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
 from lodestar.display import quoted, visible
 from lodestar.verifier.probes import Coverage
 
+Verdict = Literal["identical", "equivalent", "extends", "different", "undecided"]
+
 _AROUND = 8
+_MEANINGS = {
+    "identical": "the two are the same",
+    "equivalent": "proved to give the same ids for every text",
+    "extends": "proved to keep every id of A, and to differ only on texts that get a new id",
+    "different": "this text shows it",
+    "undecided": "no proof that they agree, and no text on which they do not",
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -94,3 +104,42 @@ class FreezeReport:
         lines = [f"froze {self.texts:,} texts from {source} in {visible(self.path)}"]
         lines += [f"exercised: {self.coverage}"] if self.coverage else []
         return "\n".join([*lines, *(f"note: {visible(note)}" for note in self.notes)])
+
+
+@dataclass(frozen=True, slots=True)
+class DiffReport:
+    """`witness` is a text that was run on both. In `difference`, `ours` is A and `theirs` is B.
+
+    Where the witness may be owed to special tokens, `special_tokens_aside` has the verdict on the
+    ids of texts that hold none, with none added.
+    """
+
+    verdict: Verdict
+    witness: str | None
+    changes: tuple[str, ...]
+    stage: str | None = None
+    difference: Difference | None = None
+    tried: tuple[str, ...] = ()
+    special_tokens_aside: "DiffReport | None" = None
+
+    @property
+    def meaning(self) -> str:
+        """The verdict in words."""
+        return _MEANINGS[self.verdict]
+
+    def sections(self) -> list[tuple[str, Sequence[str]]]:
+        """What follows the witness: each title with its lines, if it has any."""
+        aside = str(self.special_tokens_aside or "").split("\n")
+        titled: dict[str, Sequence[str]] = {
+            "with no special tokens, added or in the text": list(filter(None, aside)),
+            "changes from A to B": self.changes,
+            "tried": self.tried,
+        }
+        return [(title, lines) for title, lines in titled.items() if lines]
+
+    def __str__(self) -> str:
+        lines = [f"{self.verdict}: {self.meaning}"]
+        lines += ["", *self.difference.lines(("A", "B"))] if self.difference else []
+        for title, listed in self.sections():
+            lines += ["", f"{title}:", *(f"  {visible(line)}" for line in listed)]
+        return "\n".join(lines)

@@ -20,7 +20,8 @@ _SHRUNK = 6
 class Search:
     """`tried` counts the texts that were run."""
 
-    def __init__(self, a: Tokenizer, b: Tokenizer) -> None:
+    def __init__(self, a: Tokenizer, b: Tokenizer, *, add_special_tokens: bool = True) -> None:
+        self._special = add_special_tokens
         self._runners = Runner(a), Runner(b)
         self._tokenizers = [runner.plain for runner in self._runners]
         self.tried = 0
@@ -28,22 +29,25 @@ class Search:
     def for_ids(self, texts: Iterable[str]) -> Difference | None:
         """The shortest text that can be made of the first few whose ids differ."""
         for batch in self._batches(texts):
-            if not self._all_alike(batch) and (found := self._best(map(Case, batch), IDS)):
+            if not self._all_alike(batch) and (found := self._best(self._cases(batch), IDS)):
                 return found
         return None
 
     def for_pairs(self, pairs: Iterable[tuple[str, str]]) -> Difference | None:
         """A pair of texts whose ids differ."""
-        cases = [Case(text, pair=pair) for text, pair in pairs]
+        cases = [Case(text, self._special, pair) for text, pair in pairs]
         self.tried += len(cases)
         return self._best(cases, IDS)
 
     def for_decoding(self, texts: Iterable[str]) -> Difference | None:
         """A text with the same ids in both, which they decode differently."""
         for batch in self._batches(texts):
-            if found := self._best(map(Case, batch), DECODING):
+            if found := self._best(self._cases(batch), DECODING):
                 return found
         return None
+
+    def _cases(self, texts: Iterable[str]) -> Iterator[Case]:
+        return (Case(text, self._special) for text in texts)
 
     def _batches(self, texts: Iterable[str]) -> Iterator[list[str]]:
         rest, size = iter(texts), _FIRST_BATCH
@@ -54,7 +58,10 @@ class Search:
 
     def _all_alike(self, texts: list[str]) -> bool:
         try:
-            flats = [each.encode_flat(texts, threads=1) for each in self._tokenizers]
+            flats = [
+                each.encode_flat(texts, add_special_tokens=self._special, threads=1)
+                for each in self._tokenizers
+            ]
         except ValueError:
             return False
         first, second = ((ids.tobytes(), bounds.tobytes()) for ids, bounds in flats)

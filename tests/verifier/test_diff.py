@@ -244,3 +244,31 @@ def test_mutants_are_settled_and_the_oracle_agrees(name):
         # So few merges need not show that a pattern cuts elsewhere.
         excused = kind == "edit pattern" and result == "undecided"
         assert result in ("witness", "proved") or excused, (kind, what)
+
+
+def test_a_bos_on_one_side_hides_neither_agreement_nor_another_difference():
+    bare = altered("llama2", lambda file: file.update(post_processor=None, added_tokens=[]))
+    report = checked_diff(bare, shape("llama2"))
+    assert (report.verdict, report.stage) == ("different", "post_processor")
+    assert report.special_tokens_aside.verdict == "equivalent"
+
+    report = checked_diff(bare, shape("mistral"))
+    found = report.special_tokens_aside.difference
+    sides = [oracle_for(file) for file in (bare, shape("mistral"))]
+    ours, theirs = (side.encode(found.text, add_special_tokens=False).ids for side in sides)
+    assert (found.ours, found.theirs) == (ours, theirs)
+    assert ours != theirs
+    assert "stage: normalizer" in str(report)
+
+
+def test_setting_special_tokens_aside_keeps_the_ids_of_other_added_tokens():
+    a, b = shape("llama2"), altered("llama2", lambda file: file.update(post_processor=None))
+    add_token(a, "<x>", special=True)
+    for file in (a, b):
+        add_token(file, "zq")
+    aside = checked_diff(a, b).special_tokens_aside
+    assert (aside.verdict, aside.witness) == ("different", "zq")
+
+
+def test_a_witness_without_special_tokens_needs_no_second_verdict():
+    assert checked_diff(shape("llama2"), shape("mistral")).special_tokens_aside is None

@@ -5,9 +5,8 @@ from typing import NamedTuple
 
 from lodestar.tokenizer import Tokenizer
 from lodestar.verifier.differences import first_mismatch
-from lodestar.verifier.diffing import DiffReport
 from lodestar.verifier.pages import render
-from lodestar.verifier.reports import Difference
+from lodestar.verifier.reports import Difference, DiffReport
 
 
 class Chip(NamedTuple):
@@ -22,9 +21,7 @@ def diff_page(report: DiffReport, names: tuple[str, str], sides: Iterable[Tokeni
     """The page's text. `sides` are A and B, and are read only if there are ids to name."""
     found = report.difference
     rows = list(_rows(found, sides)) if found and found.field == "ids" else None
-    meaning = str(report).partition("\n")[0].removeprefix(f"{report.verdict}: ")
-    title = " ".join(names)
-    return render("diff.html", report=report, names=names, rows=rows, meaning=meaning, title=title)
+    return render("diff.html", report=report, names=names, rows=rows, title=" ".join(names))
 
 
 def _rows(found: Difference, sides: Iterable[Tokenizer]) -> Iterator[list[Chip]]:
