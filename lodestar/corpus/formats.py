@@ -5,6 +5,7 @@ import io
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import filterfalse
 from typing import IO
 
 from lodestar.corpus.batch import BadRecord, Batch, OnBad, Position
@@ -33,13 +34,11 @@ class Reader:
 
     def jsonl(self, stream: IO[bytes]) -> Iterator[Batch]:
         for block, first_line, end in self._blocks(stream):
-            texts = []
-            for number, line in enumerate(io.BytesIO(block), first_line):
-                try:
-                    texts.append("" if line.isspace() else _json_text(line, self.field))
-                except (ValueError, RecursionError) as error:
-                    self.on_bad(BadRecord(self.name, number, _reason(error)))
-            yield Batch([text for text in texts if text], end)
+            try:
+                texts = _plain_texts(block, self.field)
+            except (ValueError, LookupError, TypeError, RecursionError):
+                texts = list(self._sound_texts(block, first_line))
+            yield Batch(list(filter(None, texts)), end)
 
     def parquet(self, stream: IO[bytes]) -> Iterator[Batch]:
         texts: list[str] = []
@@ -93,6 +92,13 @@ class Reader:
             else:
                 yield line
 
+    def _sound_texts(self, block: bytes, first_line: int) -> Iterator[str]:
+        for number, line in enumerate(io.BytesIO(block), first_line):
+            try:
+                yield "" if line.isspace() else _json_text(line, self.field)
+            except (ValueError, RecursionError) as error:
+                self.on_bad(BadRecord(self.name, number, _reason(error)))
+
 
 def _is_utf8(data: bytes) -> bool:
     """Decoded a slice at a time, so that no large string is made."""
@@ -112,6 +118,22 @@ def _fault(data: bytes) -> str | None:
     except UnicodeDecodeError as error:
         return _reason(error)
     return None
+
+
+def _plain_texts(block: bytes, field: str) -> list[str]:
+    """The texts of a block with no flaw and no space around a record; else any error.
+
+    On short lines, the calls and checks around the parser cost more than the parser does.
+    """
+    parse, texts = json.JSONDecoder().raw_decode, []
+    for line in map(bytes.decode, filterfalse(bytes.isspace, io.BytesIO(block))):
+        record, end = parse(line)
+        if line[end:] not in ("\n", "\r\n", ""):
+            raise ValueError("something follows the record")
+        texts.append(record[field])
+    for text in filterfalse(str.isascii, texts):  # TypeError for what is no string
+        text.encode()
+    return texts
 
 
 def _json_text(line: bytes, field: str) -> str:

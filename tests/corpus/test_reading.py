@@ -83,6 +83,9 @@ def test_a_folder_is_read_in_order_without_hidden_files(tmp_path):
         ("a.jsonl", b'["x"]', "not a JSON object"),
         ("a.jsonl", b'{"body": "x"}', r"no field 'text' among \['body'\]"),
         ("a.jsonl", b'{"text": null}', "holds null"),
+        ("a.jsonl", b'{"text": ["x"]}', "holds list"),
+        ("a.jsonl", b'{"text": "x"} {"text": "y"}', "Extra data"),
+        ("a.jsonl", b'{"text": "caf\xe9"}', "not UTF-8"),
         ("a.jsonl", b'{"text": "\\ud800"}', "unpaired surrogate"),
         pytest.param("a.jsonl", b"[" * 100_000, "recursion|not one JSON", id="deep"),
     ],
@@ -95,6 +98,11 @@ def test_a_bad_record_is_placed_or_skipped(tmp_path, name, bad, reason):
     skipped = []
     assert list(documents(path, keep_ends=False, on_bad=skipped.append)) == TEXTS * 2
     assert [record.line for record in skipped] == [6]
+
+
+def test_space_around_a_json_record_means_nothing(tmp_path):
+    spaced = b" " + JSONL.replace(b"\n", b" \n\t")
+    assert list(documents(write(tmp_path, "a.jsonl", spaced))) == TEXTS
 
 
 def test_parquet_faults(tmp_path):
