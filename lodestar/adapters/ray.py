@@ -42,11 +42,11 @@ def ray_cluster(address: str | None = None, /) -> Iterator[Cluster]:
     if address in ("", "local"):
         raise ValueError("to start a local Ray, give no address")
     with ExitStack() as stack:
-        options = {"address": address} if address else stack.enter_context(_private())
-        stack.callback(ray.shutdown)
         try:
+            options = {"address": address} if address else stack.enter_context(_private())
+            stack.callback(ray.shutdown)
             ray.init(**options, logging_level=logging.ERROR, log_to_driver=False)
-        except Exception as error:  # Ray raises plain Exceptions, too.
+        except Exception as error:  # Ray raises plain Exceptions, and may rename its internals.
             step = f"join Ray at {address}" if address else "start Ray"
             raise ConnectionError(f"cannot {step}: {error}") from error
         yield RayCluster(ray)

@@ -136,3 +136,16 @@ def test_the_local_ray_keeps_to_loopback_and_runs_no_reporting_server(cluster):
         hosts |= {end.ip for each in sockets for end in (each.laddr, each.raddr) if end}
     assert {host.removeprefix("::ffff:") for host in hosts} == {"127.0.0.1"}
     assert not any("dashboard.py" in command for command in commands)
+
+
+def test_ray_is_not_started_if_its_reporting_server_cannot_be_left_out(monkeypatch):
+    import ray
+
+    started = []
+    monkeypatch.setattr(ray, "is_initialized", lambda: False)
+    monkeypatch.setattr(ray, "init", lambda **options: started.append(options))
+    monkeypatch.setattr(ray, "shutdown", lambda: None)
+    monkeypatch.delattr("ray._private.node.Node.start_api_server")
+    with pytest.raises(ConnectionError, match="cannot start Ray"), lodestar.ray_cluster():
+        pass
+    assert not started
