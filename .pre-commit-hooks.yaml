@@ -1,10 +1,11 @@
+# A tokenizer's file can have any name, so the hooks go by extension. Narrow them with `files`.
 - id: lodestar-verify
   name: tokenizer gives its frozen outputs
   description: "Takes args: [MODEL, --frozen, FILE]."
   entry: lodestar verify
   language: python
   pass_filenames: false
-  files: '(tokenizer|frozen)[^/]*\.json(\.gz)?$'
+  files: '(?i)\.(json|model|txt|tiktoken|spm|gguf)(\.gz)?$'
 - id: lodestar-check
   name: checkpoint has no tokenizer errors
   description: "Takes args: [FOLDER]; the default is the repository's root."
@@ -12,4 +13,4 @@
   args: [.]
   language: python
   pass_filenames: false
-  files: '(tokenizer|config|tokens|chat_template)[^/]*\.(json|model|jinja)$'
+  files: '(?i)\.(json|model|txt|tiktoken|spm|gguf|jinja)(\.gz)?$'
