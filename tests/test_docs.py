@@ -7,13 +7,16 @@ no output need only succeed, and one that fails is followed by `echo $?`. `...` 
 
 import dataclasses
 import doctest
+import os
 import re
 import shlex
+import shutil
 import subprocess
-import sys
+import sysconfig
 
 import pytest
 import typer.main
+import yaml
 from typer.testing import CliRunner
 
 import lodestar
@@ -51,9 +54,8 @@ def run_command(line):
     if program == "lodestar" and not re.search(r"[|&;<>$*]", re.sub(r'"[^"$]*"', "", line)):
         done = CliRunner().invoke(build(COMMANDS, arguments), arguments, catch_exceptions=False)
         return done.exit_code, done.output
-    script = f'lodestar() {{ "$0" -m lodestar "$@"; }}; {line}'
     done = subprocess.run(
-        ["sh", "-c", script, sys.executable],
+        ["sh", "-c", line],
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         encoding="utf-8",
@@ -84,6 +86,7 @@ def run_examples(tmp_path, monkeypatch, capsys):
     (tmp_path / "oracle").symlink_to(ROOT / "oracle")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    monkeypatch.setenv("PATH", sysconfig.get_path("scripts"), prepend=os.pathsep)
 
     def run(text, page="page"):
         namespace = {"__name__": "__main__"}
@@ -118,6 +121,33 @@ def test_examples_print_what_the_page_shows(page, run_examples):
 def test_a_wrong_example_is_noticed(text, run_examples):
     with pytest.raises(AssertionError):
         run_examples(text)
+
+
+HOOKS = {hook["id"]: hook for hook in yaml.safe_load(read(ROOT / ".pre-commit-hooks.yaml"))}
+
+
+@pytest.mark.parametrize("hook", HOOKS)
+def test_a_hook_as_the_manual_sets_it_up_stops_a_damaged_file(hook, tmp_path, monkeypatch):
+    (config,) = [text for kind, text in FENCE.findall(read(DOCS / "pinning.md")) if kind == "yaml"]
+    arguments = {each["id"]: each["args"] for each in yaml.safe_load(config)["repos"][0]["hooks"]}
+    line = f"{HOOKS[hook]['entry']} {shlex.join(arguments[hook])}"
+    monkeypatch.chdir(tmp_path)
+    model = tmp_path / "model"
+    model.mkdir()
+    shutil.copy(ROOT / "oracle/frozen/llama2.json.gz", model / "frozen.json.gz")
+    sound = read(ROOT / "oracle/tokenizers/llama2.json")
+    damaged = sound.replace('"Prepend"', '"Prepend", "typo": 1')
+    for text, passes in [(sound, True), (damaged, False)]:
+        (model / "tokenizer.json").write_text(text, encoding="utf-8")
+        code, printed = run_command(line)
+        assert (code == 0) == passes, printed
+
+
+@pytest.mark.parametrize("hook", HOOKS)
+def test_a_hook_runs_for_every_kind_of_tokenizer_file(hook):
+    watched = re.compile(HOOKS[hook]["files"])
+    names = ["tekken.json", "OURS.JSON.GZ", "spiece.model", "merges.txt", "a.tiktoken", "a.gguf"]
+    assert [each for each in [*names, "train.py"] if not watched.search(each)] == ["train.py"]
 
 
 def links(page):
