@@ -13,6 +13,7 @@ import shlex
 import shutil
 import subprocess
 import sysconfig
+import typing
 
 import pytest
 import typer.main
@@ -26,7 +27,7 @@ from lodestar.cli.frame import build
 from tests.support.shapes import ROOT
 
 DOCS = ROOT / "docs"
-PAGES = [ROOT / "README.md", *sorted(DOCS.rglob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted(DOCS.rglob("*.md")), *sorted(ROOT.glob("examples/*/*.md"))]
 FENCE = re.compile(r"^```(\w*)\n(.*?)^```$", re.M | re.S)
 EXAMPLE = re.compile(r"^```(python|console)\n(.*?)^```$(?:\n\n```text\n(.*?)^```$)?", re.M | re.S)
 
@@ -198,6 +199,13 @@ def test_the_api_page_names_exactly_the_exports(module):
 def test_the_api_page_names_exactly_the_members(kind):
     members = [member for member in dir(kind) if not member.startswith("_") and member != "spec"]
     assert first_column(DOCS / "api.md", f"`{kind.__name__}`") == members
+
+
+@pytest.mark.parametrize("job", ["verify", "diff", "explain", "edit"])
+def test_a_page_names_every_field_of_its_report(job):
+    report = typing.get_type_hints(getattr(lodestar, job))["return"]
+    fields = {field.name for field in dataclasses.fields(report)}
+    assert fields - set(re.findall(r"`(\w+)`", prose(DOCS / f"{job}.md"))) == set()
 
 
 def options(command):
