@@ -13,7 +13,7 @@ from lodestar.native.steps import normalizer_steps, pre_tokenizer_steps
 from lodestar.pattern import shared_deadline
 from lodestar.reference.added import added_by_id, added_strings
 from lodestar.spec import Spec
-from lodestar.spec.models import BPE
+from lodestar.spec.models import BPE, has_dropout
 from lodestar.tokens import Span, Tokens
 from lodestar.unicode import CharSet, charset, table
 
@@ -97,8 +97,7 @@ def compile_encoder(
     raw_bytes = ends_in_bytes(cutting) and isinstance(model, BPE) and not model.byte_fallback
     if raw_bytes:
         cutting.pop()
-    is_random = isinstance(model, BPE) and bool(model.dropout)
-    cutter, cut_step = (None, 0) if is_random else best_cutter(cutting, vectorized)
+    cutter, cut_step = (None, 0) if has_dropout(model) else best_cutter(cutting, vectorized)
     hidden = spec.special_contents if special_as_text else frozenset()
     raw_tokens, normalized_tokens = _added_passes(spec, hidden | spec.never_matched)
     encoder = _kernel.Encoder(

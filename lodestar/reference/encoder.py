@@ -31,7 +31,7 @@ class ReferenceEncoder:
         self._pre_tokenizers = list(pre_tokenizers.steps(spec.pre_tokenizer).values())
         hidden = spec.special_contents if special_as_text else frozenset()
         self._model = compile_model(spec.model, hidden)
-        self._is_random = isinstance(spec.model, models.BPE) and bool(spec.model.dropout)
+        self._is_random = models.has_dropout(spec.model)
         self._cache: dict[str, list[Token]] = {}
 
     def ids(self, text: str, seed: int = 0, /) -> list[int]:

@@ -70,6 +70,11 @@ def affixes_of(model: Model) -> tuple[str, str]:
     return prefix or "", getattr(model, "end_of_word_suffix", None) or ""
 
 
+def has_dropout(model: Model) -> bool:
+    """Whether the model skips merges by chance, so that its ids vary."""
+    return isinstance(model, BPE) and bool(model.dropout)
+
+
 def unk_token_of(model: Model) -> str | None:
     """The token that the model names for what it cannot spell."""
     if isinstance(model, Unigram):

@@ -2,23 +2,22 @@
 
 import copy
 import random
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from functools import partial
-from typing import TYPE_CHECKING, Any, Self, cast
+from typing import TYPE_CHECKING, Any, Self
 
 from lodestar.encoding import Encoding
 from lodestar.files import PathLike
-from lodestar.finish.finisher import Finisher
-from lodestar.spec import Padding, Spec, Truncation
+from lodestar.spec import Spec
+from lodestar.spec.models import has_dropout
 from lodestar.spec.processors import added_count, steps
 from lodestar.tokenizer import settings
 from lodestar.tokenizer.arguments import as_list, check_text, check_well_formed, whole_number
 from lodestar.tokenizer.chunking import Chunker
 from lodestar.tokenizer.ends import with_end
 from lodestar.tokenizer.engines import Engines
-from lodestar.tokenizer.pipeline import Origin, Pipeline
 from lodestar.tokenizer.stream import DecodeStream
+from lodestar.tokenizer.wiring import Wiring
 
 if TYPE_CHECKING:
     from lodestar.tokenizer.pipeline import Flat
@@ -26,7 +25,7 @@ if TYPE_CHECKING:
 Input = str | Sequence[str]
 
 # What `_wire` builds from the spec, and so what a pickle leaves out.
-_WIRED = ("_engines", "_pipelines", "_added_ids", "_direct", "_direct_bare")
+_WIRED = ("_engines", "_wiring", "_added_ids", "_direct", "_direct_bare")
 
 
 class Tokenizer:
@@ -79,7 +78,7 @@ class Tokenizer:
             except UnicodeEncodeError:
                 check_well_formed(text)
                 raise
-        pipeline = self._own_pipeline(add_special_tokens, special_as_text)
+        pipeline = self._wiring.as_set(add_special_tokens, special_as_text)
         return pipeline.encode(text, pair, is_pretokenized)
 
     def encode_batch(
@@ -92,7 +91,7 @@ class Tokenizer:
         special_as_text: bool = False,
     ) -> list[Encoding]:
         """Encode many texts or pairs, padded together."""
-        pipeline = self._own_pipeline(add_special_tokens, special_as_text)
+        pipeline = self._wiring.as_set(add_special_tokens, special_as_text)
         return pipeline.encode_batch(as_list(inputs, "the batch", "texts"), is_pretokenized)
 
     def encode_flat(
@@ -106,7 +105,7 @@ class Tokenizer:
     ) -> "Flat":
         """Two arrays: text `i` has `ids[bounds[i] : bounds[i + 1]]`. Never truncates or pads."""
         threads = None if threads is None else whole_number(threads, "threads", least=1)
-        pipeline = self._pipeline(add_special_tokens, special_as_text)
+        pipeline = self._wiring.pipeline(add_special_tokens, special_as_text)
         return pipeline.flat(as_list(texts, "the batch", "texts"), threads)
 
     def __call__(
@@ -127,7 +126,7 @@ class Tokenizer:
         """
         cut = settings.call_truncation(self._spec, truncation, max_length, add_special_tokens)
         fill = settings.call_padding(self._spec, padding, cut.max_length if cut else max_length)
-        pipeline = self._pipeline(add_special_tokens, special_as_text, cut, fill)
+        pipeline = self._wiring.pipeline(add_special_tokens, special_as_text, cut, fill)
         if isinstance(texts, str):
             (row,), (mask,) = pipeline.model_inputs([texts])
             return {"input_ids": row, "attention_mask": mask}
@@ -138,7 +137,7 @@ class Tokenizer:
         self, text: str, /, *, add_special_tokens: bool = True, special_as_text: bool = False
     ) -> int:
         """How many tokens a text has, with no truncation or padding."""
-        return self._pipeline(add_special_tokens, special_as_text).count(text)
+        return self._wiring.pipeline(add_special_tokens, special_as_text).count(text)
 
     def chunk(
         self,
@@ -156,9 +155,9 @@ class Tokenizer:
         A grapheme is cut only if it is too long by itself.
         """
         check_well_formed(check_text(text))
-        if self._has_dropout():
+        if has_dropout(self._spec.model):
             raise ValueError("dropout makes lengths random: use with_dropout(None).chunk(...)")
-        pipeline = self._pipeline(add_special_tokens, special_as_text)
+        pipeline = self._wiring.pipeline(add_special_tokens, special_as_text)
         max_tokens = whole_number(max_tokens, "max_tokens", least=1)
         chunker = Chunker(text, pipeline.encoder, pipeline.count, max_tokens)
         return list(chunker.chunks(whole_number(overlap, "overlap")))
@@ -330,44 +329,11 @@ class Tokenizer:
 
     def _wire(self, engines: Engines) -> None:
         self._engines = engines
-        self._pipelines: dict[object, Pipeline] = {}
+        self._wiring = wiring = Wiring(self._spec, engines, self._seeds)
         self._added_ids = {token.content: token.id for token in self._spec.added}
-        self._direct, self._direct_bare = self._short_cut(True), self._short_cut(False)
+        self._direct, self._direct_bare = wiring.short_cut(True), wiring.short_cut(False)
 
-    def _short_cut(self, add_special_tokens: bool) -> Callable[[str], Encoding] | None:
-        """The kernel's `encode` of a single text, where nothing truncates, pads or drops out."""
-        pipeline = self._pipeline(add_special_tokens, False)
-        framer = getattr(pipeline.encoder, "framer", None)
-        if self._spec.truncation or self._spec.padding or not (framer and pipeline.frame):
-            return None
-        direct = framer(pipeline.frame.before, pipeline.frame.after, Origin(pipeline, 0))
-        return cast("Callable[[str], Encoding]", direct)
 
-    def _has_dropout(self) -> bool:
-        return bool(getattr(self._spec.model, "dropout", None))
-
-    def _own_pipeline(self, add_special_tokens: bool, special_as_text: bool) -> Pipeline:
-        spec = self._spec
-        return self._pipeline(add_special_tokens, special_as_text, spec.truncation, spec.padding)
-
-    def _pipeline(
-        self,
-        add_special_tokens: bool,
-        special_as_text: bool,
-        truncation: Truncation | None = None,
-        padding: Padding | None = None,
-    ) -> Pipeline:
-        key = (add_special_tokens, special_as_text, truncation, padding)
-        pipeline = self._pipelines.get(key)
-        if pipeline is None:
-            # Unseeded draws come from the system, so that forked workers do not repeat each other.
-            seeds = self._seeds or random.SystemRandom()
-            pipeline = Pipeline(
-                self._engines.encoder(bool(special_as_text)),
-                Finisher(self._spec.post_processor, truncation, add_special_tokens),
-                padding,
-                partial(seeds.getrandbits, 64) if self._has_dropout() else None,
-            )
-            if len(self._pipelines) < 64:  # Callers may pass a new length every time.
-                self._pipelines[key] = pipeline
-        return pipeline
+def wiring_of(tokenizer: Tokenizer) -> Wiring:
+    """A tokenizer's pipelines, for the parts of lodestar that need more than its public calls."""
+    return tokenizer._wiring

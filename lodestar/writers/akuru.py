@@ -8,6 +8,7 @@ from lodestar.errors import Refusal
 from lodestar.readers.akuru import ATTRIBUTES, NAMES, OPTIONS, VERSION, akuru_spec
 from lodestar.spec import Spec
 from lodestar.spec.graphemes import BOS, EOS, GraphemeBPE
+from lodestar.spec.models import has_dropout
 from lodestar.spec.processors import SpecialItem, TemplateProcessing
 from lodestar.unicode.syllables import UNICODE_VERSION
 
@@ -53,7 +54,7 @@ def _check_holds(spec: Spec, read_back: Spec) -> None:
         and getattr(spec, field.name) != getattr(read_back, field.name)
     ]
     lost += ["post_processor"] * (_layout(spec) != _layout(read_back))
-    lost += ["dropout"] * bool(getattr(spec.model, "dropout", None))
+    lost += ["dropout"] * has_dropout(spec.model)
     if lost:
         reason = (
             f"akuru-token's format, the only one that keeps these ids, has no place for this "

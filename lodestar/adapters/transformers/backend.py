@@ -19,6 +19,7 @@ from lodestar.spec import AddedToken, Padding, Spec, decoders
 from lodestar.spec.models import Model
 from lodestar.spec.pipeline import ADDED_FLAGS
 from lodestar.tokenizer import Tokenizer, settings
+from lodestar.tokenizer.facade import wiring_of
 from lodestar.writers.tokenizer_json import to_block
 
 _STRATEGIES = {in_file: name for name, in_file in settings.STRATEGIES.items()}
@@ -83,7 +84,7 @@ class Backend:
             cut = settings.truncation(
                 spec, **call.truncation, add_special_tokens=add_special_tokens
             )
-        pipeline = self.tokenizer._pipeline(
+        pipeline = wiring_of(self.tokenizer).pipeline(
             add_special_tokens, call.special_as_text, cut, call.padding
         )
         return pipeline.encode_batch(list(inputs), is_pretokenized)

@@ -8,7 +8,9 @@ from numpy.typing import NDArray
 
 from lodestar.corpus.batch import Batch
 from lodestar.corpus.shards import layout
+from lodestar.spec.models import has_dropout
 from lodestar.tokenizer import Tokenizer
+from lodestar.tokenizer.facade import wiring_of
 
 
 class Encoded(NamedTuple):
@@ -29,7 +31,7 @@ class BatchEncoder:
     dtype: str
 
     def __call__(self, batch: Batch) -> Encoded:
-        pipeline = self.tokenizer._pipeline(self.add_special_tokens, self.special_as_text)
+        pipeline = wiring_of(self.tokenizer).pipeline(self.add_special_tokens, self.special_as_text)
         frame, flat_lines = pipeline.frame, getattr(pipeline.encoder, "flat_lines", None)
         if frame and flat_lines and isinstance(batch.content, bytes):
             ids, bounds = flat_lines(batch.content, frame.before, frame.after + self.end)
@@ -44,9 +46,9 @@ def batch_encoder(
     tokenizer: Tokenizer, add_special_tokens: bool, special_as_text: bool, eot_id: int | None
 ) -> BatchEncoder:
     """The encoder for these options. It adds no end-of-text token after the post-processor's."""
-    if tokenizer._has_dropout():
+    if has_dropout(tokenizer.spec.model):
         raise ValueError("dropout makes ids random, so a pack could not be repeated or resumed")
-    frame = tokenizer._pipeline(add_special_tokens, special_as_text).frame
+    frame = wiring_of(tokenizer).pipeline(add_special_tokens, special_as_text).frame
     is_there = bool(frame and frame.after[-1:] == [eot_id])
     end = [] if eot_id is None or is_there else [eot_id]
     spec = tokenizer.spec
