@@ -7,8 +7,7 @@ from typing import NamedTuple, assert_never, get_args
 
 from lodestar import patterns
 from lodestar.native import _kernel
-from lodestar.pattern import Dfa, Node, finder, literal, parse, to_dfa
-from lodestar.pattern.dfa import costed_dfa
+from lodestar.pattern import Dfa, Dfas, Node, finder, to_dfa
 from lodestar.pattern.nodes import Chars, Choice, Repeat
 from lodestar.spec import normalizers, pre_tokenizers
 from lodestar.spec.common import ByteLevel, Metaspace, Pattern, Replace
@@ -17,7 +16,6 @@ from lodestar.unicode import CharSet, charset, table
 
 _NOTHING = array("I")
 _LONGEST_TEXT = 2**32
-_COSTLIEST_PATTERNS = 4
 
 
 class Step(NamedTuple):
@@ -35,33 +33,19 @@ class Step(NamedTuple):
         return isinstance(self.kernel, _kernel.Split | _kernel.FixedLength | _kernel.ScriptSplit)
 
 
-class _Dfas:
-    """The DFAs of one chain. After the work of a few costly ones, the rest are left to `regex`."""
-
-    def __init__(self) -> None:
-        self._made: dict[Pattern, Dfa | None] = {}
-        self._spent = 0.0
-
-    def of(self, pattern: Pattern) -> Dfa | None:
-        if pattern not in self._made and self._spent < _COSTLIEST_PATTERNS:
-            self._made[pattern], cost = _pattern_dfa(pattern)
-            self._spent += cost
-        return self._made.get(pattern)
-
-
 def normalizer_steps(normalizer: normalizers.Normalizer | None) -> list[Step]:
     """The kernel's steps for a normalizer."""
-    steps, dfas = normalizers.steps(normalizer).values(), _Dfas()
+    steps, dfas = normalizers.steps(normalizer).values(), Dfas()
     return [part for step in steps for part in _normalize(step, dfas)]
 
 
 def pre_tokenizer_steps(pre_tokenizer: pre_tokenizers.PreTokenizer | None) -> list[Step]:
     """The kernel's steps for a pre-tokenizer."""
-    steps, dfas = pre_tokenizers.steps(pre_tokenizer).values(), _Dfas()
+    steps, dfas = pre_tokenizers.steps(pre_tokenizer).values(), Dfas()
     return [part for step in steps for part in _cut(step, dfas)]
 
 
-def _normalize(step: normalizers.Step, dfas: _Dfas) -> Iterator[Step]:
+def _normalize(step: normalizers.Step, dfas: Dfas) -> Iterator[Step]:
     match step:
         case normalizers.NormalForm(form):
             yield _normal_form(form)
@@ -110,10 +94,10 @@ def _normal_form(form: str) -> Step:
     return Step(_kernel.NormalForm(table("combining_class"), decompositions, compositions))
 
 
-def _replace(pattern: Pattern, content: str, dfas: _Dfas) -> Step:
+def _replace(pattern: Pattern, content: str, dfas: Dfas) -> Step:
     if not pattern.is_regex and len(pattern.text) == 1 and len(content) <= 64:
         return Step(_kernel.Translate(_string_map({pattern.text: content}), _NOTHING, _NOTHING))
-    dfa = dfas.of(pattern)
+    dfa = dfas.of(pattern.text, pattern.is_regex)
     return Step(_kernel.Replace(_matcher(dfa or pattern), content), calls_python=dfa is None)
 
 
@@ -126,10 +110,10 @@ def _string_map(images: Mapping[str, str]) -> "array[int]":
     return array("I", [number for row in rows for number in row])
 
 
-def _cut(step: pre_tokenizers.Step, dfas: _Dfas) -> Iterator[Step]:
+def _cut(step: pre_tokenizers.Step, dfas: Dfas) -> Iterator[Step]:
     match step:
         case pre_tokenizers.Split(pattern, behavior, invert):
-            yield _split(dfas.of(pattern) or pattern, behavior, invert)
+            yield _split(dfas.of(pattern.text, pattern.is_regex) or pattern, behavior, invert)
         case ByteLevel():
             if step.add_prefix_space:
                 yield Step(_kernel.Prefix(" ", True, False))
@@ -160,7 +144,7 @@ def _cut(step: pre_tokenizers.Step, dfas: _Dfas) -> Iterator[Step]:
             assert_never(step)
 
 
-def _metaspace(step: Metaspace, dfas: _Dfas) -> Iterator[Step]:
+def _metaspace(step: Metaspace, dfas: Dfas) -> Iterator[Step]:
     yield _replace(Pattern(" ", False), step.replacement, dfas)
     if step.prepend_scheme != "never":
         first_only = step.prepend_scheme == "first"
@@ -198,11 +182,6 @@ def _matcher(pattern: Dfa | Pattern) -> _kernel.Matcher:
     return _kernel.DfaMatcher(
         pattern.classes, pattern.class_count, pattern.transitions, pattern.accepting, pattern.starts
     )
-
-
-@lru_cache(maxsize=64)
-def _pattern_dfa(pattern: Pattern) -> tuple[Dfa | None, float]:
-    return costed_dfa(parse(pattern.text) if pattern.is_regex else literal(pattern.text))
 
 
 @lru_cache(maxsize=64)

@@ -1,7 +1,7 @@
 """The oracle's regular expressions (Oniguruma): parsed, then run by `regex` or made a DFA."""
 
 from lodestar.pattern.deadline import shared_deadline
-from lodestar.pattern.dfa import Dfa, to_dfa
+from lodestar.pattern.dfa import Dfa, Dfas, to_dfa
 from lodestar.pattern.matching import finder
 from lodestar.pattern.nodes import Node, literal
 from lodestar.pattern.parser import parse
@@ -10,6 +10,7 @@ from lodestar.pattern.tiktoken import translate_tiktoken
 
 __all__ = [
     "Dfa",
+    "Dfas",
     "Node",
     "PatternInvalid",
     "PatternUnsupported",

@@ -3,16 +3,19 @@
 from array import array
 from bisect import bisect_right
 from dataclasses import dataclass
+from functools import lru_cache
 
 from lodestar.pattern.alphabet import Alphabet, alphabet_of
 from lodestar.pattern.matching import scan
 from lodestar.pattern.minimize import equivalent_states
 from lodestar.pattern.nfa import CannotCompile, Nfa, spell_out_references
-from lodestar.pattern.nodes import Chars, Node, walk
+from lodestar.pattern.nodes import Chars, Node, literal, walk
+from lodestar.pattern.parser import parse
 from lodestar.pattern.subsets import MAX_WORK, Subsets
 from lodestar.tokens import Span
 
 _MAX_SETS = 256
+_COSTLIEST_PATTERNS = 4
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,17 +50,30 @@ class Dfa:
 
     def can_open_empty(self) -> bool:
         """Whether the first match in some text that is not empty is the empty one at its start."""
-        width = self.class_count + 1
-        first = self.transitions[self.starts[-1] * width :][: self.class_count]
-        pending = {state for state in first if self.accepting[state]}
-        seen = set(pending)
-        while pending:  # The empty match stands if the text can end with no longer one found.
-            *onward, at_end = self.transitions[pending.pop() * width :][:width]
+        firsts = self._row(self.starts[-1])[:-1]
+        return self._can_end_unmatched({state for state in firsts if self.accepting[state]})
+
+    def leaves_no_gaps(self) -> bool:
+        """Whether some text that is not empty surely matches at every place in any text."""
+        firsts = {state for start in set(self.starts) for state in self._row(start)[:-1]}
+        matches_empty = any(self.accepting[state] for state in firsts)
+        return not (matches_empty or self._can_end_unmatched(firsts))
+
+    def _can_end_unmatched(self, states: set[int]) -> bool:
+        """Whether, from one of these states, the text can end with no further match found."""
+        pending, seen = set(states), set(states)
+        while pending:
+            *onward, at_end = self._row(pending.pop())
             if not self.accepting[at_end]:
                 return True
-            pending |= {state for state in onward if not self.accepting[state]} - seen
-            seen |= pending
+            fresh = {state for state in onward if not self.accepting[state]} - seen
+            pending |= fresh
+            seen |= fresh
         return False
+
+    def _row(self, state: int) -> "array[int]":
+        width = self.class_count + 1
+        return self.transitions[state * width : (state + 1) * width]
 
     def _match_end(self, symbols: list[int], start: int) -> int | None:
         state, end = self.starts[symbols[start - 1]], None
@@ -72,10 +88,34 @@ class Dfa:
 
 def to_dfa(node: Node) -> Dfa | None:
     """The minimal DFA of a pattern, or None if none can hold it or it would be too large."""
-    return costed_dfa(node)[0]
+    return _costed(node)[0]
 
 
-def costed_dfa(node: Node) -> tuple[Dfa | None, float]:
+class Dfas:
+    """The DFAs of one chain. After the work of a few costly ones, the rest are left to `regex`.
+
+    Each is built once, for the readers, the rules and the kernel alike.
+    """
+
+    def __init__(self) -> None:
+        self._made: dict[tuple[str, bool], Dfa | None] = {}
+        self._spent = 0.0
+
+    def of(self, source: str, is_regex: bool) -> Dfa | None:
+        """The DFA of a regular expression or of a literal text, if it is to have one."""
+        key = source, is_regex
+        if key not in self._made and self._spent < _COSTLIEST_PATTERNS:
+            self._made[key], cost = _costed_source(*key)
+            self._spent += cost
+        return self._made.get(key)
+
+
+@lru_cache(maxsize=64)
+def _costed_source(source: str, is_regex: bool) -> tuple[Dfa | None, float]:
+    return _costed(parse(source) if is_regex else literal(source))
+
+
+def _costed(node: Node) -> tuple[Dfa | None, float]:
     """`to_dfa`, and the work that it took as a share of the most that one pattern is given."""
     try:
         node = spell_out_references(node)

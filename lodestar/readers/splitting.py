@@ -6,14 +6,7 @@ from collections.abc import Iterable
 from lodestar import patterns
 from lodestar.errors import Refusal
 from lodestar.limits import Limits
-from lodestar.pattern import (
-    Dfa,
-    PatternInvalid,
-    PatternUnsupported,
-    parse,
-    to_dfa,
-    translate_tiktoken,
-)
+from lodestar.pattern import Dfas, PatternInvalid, PatternUnsupported, translate_tiktoken
 from lodestar.readers.faults import past_limit, show
 from lodestar.spec import pre_tokenizers
 from lodestar.spec.common import ByteLevel, Metaspace, Pattern
@@ -81,26 +74,8 @@ def isolating(pattern: str) -> Split:
 
 def leaves_no_gaps(pattern: str) -> bool:
     """Whether the pattern surely matches some text at every place in any text."""
-    dfa = to_dfa(parse(pattern))
-    if dfa is None:
-        return False
-    firsts = {state for start in set(dfa.starts) for state in _successors(dfa, start)[:-1]}
-    if any(dfa.accepting[state] for state in firsts):  # an empty match
-        return False
-    seen, waiting = set(firsts), list(firsts)
-    while waiting:
-        *onward, at_end = _successors(dfa, waiting.pop())
-        if not dfa.accepting[at_end]:
-            return False
-        fresh = {state for state in onward if not dfa.accepting[state]} - seen
-        seen |= fresh
-        waiting += fresh
-    return True
-
-
-def _successors(dfa: Dfa, state: int) -> list[int]:
-    width = dfa.class_count + 1
-    return dfa.transitions[state * width : (state + 1) * width].tolist()
+    dfa = Dfas().of(pattern, True)
+    return dfa is not None and dfa.leaves_no_gaps()
 
 
 def in_bytes(steps: Iterable[Step]) -> tuple[Step, ...]:

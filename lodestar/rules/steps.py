@@ -6,12 +6,12 @@ from contextlib import suppress
 from lodestar.errors import Refusal
 from lodestar.limits import Limits
 from lodestar.pattern import (
+    Dfas,
     PatternInvalid,
     PatternUnsupported,
     finder,
     parse,
     shared_deadline,
-    to_dfa,
 )
 from lodestar.pattern.nodes import can_be_empty
 from lodestar.pattern.support import MAX_UNROLLED, unrolled_size
@@ -30,11 +30,12 @@ def violations(spec: Spec, limits: Limits) -> Iterator[Refusal]:
     if too_much := _too_many_patterns(spec, limits):
         yield too_much
         return
+    dfas = Dfas()
     with shared_deadline(0):
         faults = [
             fault
             for where, normalizer in normalizers.steps(spec.normalizer).items()
-            for fault in _normalizer(normalizer, where, limits)
+            for fault in _normalizer(normalizer, where, limits, dfas)
         ]
     yield from faults
     for where, step in pre_tokenizers.steps(spec.pre_tokenizer).items():
@@ -52,12 +53,14 @@ def violations(spec: Spec, limits: Limits) -> Iterator[Refusal]:
         yield from _fallback_decoder(spec.decoder)
 
 
-def _normalizer(step: normalizers.Step, where: str, limits: Limits) -> Iterator[Refusal]:
+def _normalizer(
+    step: normalizers.Step, where: str, limits: Limits, dfas: Dfas
+) -> Iterator[Refusal]:
     match step:
         case Replace(pattern, content):
             yield from (faults := list(_pattern(pattern, where, limits)))
             if content and not faults:
-                yield from _opening_insertion(pattern, _pattern_place(pattern, where))
+                yield from _opening_insertion(pattern, _pattern_place(pattern, where), dfas)
         case normalizers.Prepend(""):
             yield _empty_edit(f"{where}/prepend", "it prepends nothing")
         case normalizers.Precompiled(table) if fault := _charsmap_fault(table):
@@ -120,9 +123,9 @@ def _pattern(pattern: Pattern, component: str, limits: Limits) -> Iterator[Refus
             yield Refusal("pattern-unsupported", where, reason)
 
 
-def _opening_insertion(pattern: Pattern, where: str) -> Iterator[Refusal]:
+def _opening_insertion(pattern: Pattern, where: str, dfas: Dfas) -> Iterator[Refusal]:
     try:
-        if _matches_nothing_at_start(pattern):
+        if _matches_nothing_at_start(pattern, dfas):
             found = f"{show(pattern.text)} inserts text at an empty match at the start"
             yield _empty_edit(where, found)
     except ValueError:
@@ -130,13 +133,13 @@ def _opening_insertion(pattern: Pattern, where: str) -> Iterator[Refusal]:
         yield Refusal("pattern-unsupported", where, f"{reason} Rewrite it.")
 
 
-def _matches_nothing_at_start(pattern: Pattern) -> bool:
+def _matches_nothing_at_start(pattern: Pattern, dfas: Dfas) -> bool:
     """A DFA tells. Other patterns are tried on the commonest characters, and on their own."""
     if not pattern.is_regex:
         return not pattern.text
     if not can_be_empty(parse(pattern.text)):
         return False
-    if dfa := to_dfa(parse(pattern.text)):
+    if dfa := dfas.of(pattern.text, True):
         return dfa.can_open_empty()
     find = finder(pattern.text, True)
     return any((0, 0) in find(text) for text in {*_OPENINGS, *pattern.text})
