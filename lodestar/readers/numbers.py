@@ -26,12 +26,14 @@ def read_number(literal: bytes | int) -> float:
     digits, taken = _gather(0, whole)
     digits, places = _gather(digits, fraction)
     exponent = int(max(-1e12, min(float(power or 0), 1e12))) + len(whole) - taken - places
-    value = _scale(float(digits), exponent)
+    value = scale(float(digits), exponent)
     return -value if text.startswith("-") else value
 
 
 def _gather(digits: int, more: str) -> tuple[int, int]:
     """Append as many digits as fit in 64 bits, and say how many did."""
+    if len(more) <= _PLAIN_LENGTH and (whole := int(f"{digits}{more}")) < _U64:
+        return whole, len(more)
     for taken, digit in enumerate(more):
         if (longer := digits * 10 + int(digit)) >= _U64:
             return digits, taken
@@ -39,7 +41,8 @@ def _gather(digits: int, more: str) -> tuple[int, int]:
     return digits, len(more)
 
 
-def _scale(value: float, exponent: int) -> float:
+def scale(value: float, exponent: int) -> float:
+    """The oracle's double for a value times a power of ten."""
     while value and exponent < -308:
         value, exponent = value / 1e308, exponent + 308
     if not value:

@@ -11,7 +11,7 @@ _BYTE_OF = {ord(char): byte for byte, char in enumerate(ALPHABET)}
 
 def to_alphabet(data: bytes) -> str:
     """Spell bytes in the alphabet, one character each."""
-    return data.decode("latin-1").translate(ALPHABET)
+    return codecs.charmap_decode(data, "strict", ALPHABET)[0]
 
 
 def from_alphabet(text: str) -> bytes | None:
