@@ -13,10 +13,10 @@ from lodestar.limits import Limits
 from lodestar.loading import bpe_pipeline
 from lodestar.loading.bpe_pipeline import WhitespaceEscape
 from lodestar.loading.checking import read_strictly
+from lodestar.loading.companions import read_halves
 from lodestar.loading.general import DEFAULT_LIMITS
 from lodestar.loading.sources import Located, Source, locate, naming
 from lodestar.loading.vocabularies import Vocabulary, VocabularyTokenizer
-from lodestar.readers.bpe_files import merge_lines, read_vocab
 from lodestar.readers.faults import raise_always
 from lodestar.readers.structure import wrong_type
 from lodestar.rules import narrow
@@ -197,10 +197,8 @@ def load_bpe_files(
     if pattern is ...:
         pattern = patterns.GPT2 if byte_level else None
     vocab_file, merges_file = locate(vocab_json, limits=limits), locate(merges_txt, limits=limits)
-    with naming(vocab_file.name):
-        vocab = read_vocab(vocab_file.data, limits)
-    with naming(merges_file.name):
-        lines = merge_lines(merges_file.data)
+    ignore_merges = bool(options.get("ignore_merges"))
+    vocab, lines = read_halves(vocab_file, merges_file, limits, ignore_merges=ignore_merges)
     try:
         return BpeVocabulary(
             vocab, lines.values(), byte_level=byte_level, pattern=pattern, limits=limits, **options

@@ -2,6 +2,7 @@
 
 from lodestar.limits import Limits
 from lodestar.loading.sources import Located, locate, naming
+from lodestar.readers.bpe_files import check_whole, merge_lines, read_vocab
 from lodestar.readers.recipe import SUFFIX, Recipe, parse_recipe
 
 _MERGES_OF = {"vocab.json": "merges.txt", "encoder.json": "vocab.bpe"}
@@ -25,6 +26,19 @@ def partner(located: Located) -> Located:
     if (found := located.beside(name)) is None:
         raise FileNotFoundError(f"{located.name} is half a vocabulary: {name} must lie beside it.")
     return found._replace(recipe=located.recipe)
+
+
+def read_halves(
+    vocab_json: Located, merges_txt: Located, limits: Limits, *, ignore_merges: bool
+) -> tuple[dict[str, int], dict[int, str]]:
+    """The vocabulary, and the merges by line number. A refusal names the file that is at fault."""
+    with naming(vocab_json.name):
+        vocab = read_vocab(vocab_json.data, limits)
+    with naming(merges_txt.name):
+        lines = merge_lines(merges_txt.data, limits)
+        if not ignore_merges:
+            check_whole(merges_txt.data, len(lines), vocab)
+    return vocab, lines
 
 
 def recipe_for(located: Located, limits: Limits, *, by_config: bool = True) -> Recipe | None:

@@ -9,8 +9,10 @@ from lodestar.limits import Limits
 from lodestar.loading import companions
 from lodestar.loading.sources import GGUF_MAGIC, Located
 from lodestar.readers import akuru, occam
+from lodestar.readers.counts import check_unparsed
 from lodestar.readers.faults import Report
 from lodestar.readers.json_text import check_impostor, parse_json
+from lodestar.readers.recipe import Recipe
 from lodestar.readers.tokenizer_json import Document
 from lodestar.spec import Spec
 
@@ -69,6 +71,7 @@ def format_of(located: Located) -> str:
 
 
 def _read_json(located: Located, limits: Limits) -> Document | Spec:
+    check_unparsed(located.data, limits)
     if native.available and (spec := native.read_flawless(located.data, limits)):
         return spec
     root, repeats = parse_json(located.data, limits)
@@ -91,7 +94,10 @@ def _read_json(located: Located, limits: Limits) -> Document | Spec:
 def _read_two_files(vocab: Located, merges: Located, limits: Limits) -> Spec:
     from lodestar.readers.vocab_json import read_vocab_json
 
-    return read_vocab_json(vocab.data, merges.data, companions.recipe_for(vocab, limits), limits)
+    recipe = companions.recipe_for(vocab, limits) or Recipe()
+    ignore_merges = bool((recipe.model or {}).get("ignore_merges"))
+    ids, lines = companions.read_halves(vocab, merges, limits, ignore_merges=ignore_merges)
+    return read_vocab_json(ids, lines, recipe, limits)
 
 
 def _read_list(kind: str, located: Located, limits: Limits, report: Report) -> Spec:

@@ -195,12 +195,7 @@ def _builtin(source: str, limits: Limits) -> Located:
         raise FileNotFoundError(
             f"there is no {show(source)}. Built in: {', '.join(sorted(paths))}."
         )
-    if paths[source].suffix == ".json":
-        return Located(_read_file(paths[source], source, limits), source)
-    import gzip
-
-    with gzip.open(paths[source]) as stream:
-        return Located(_read_stream(stream, source, limits), source)
+    return Located(_read_file(paths[source], source, limits), source)
 
 
 def _read_file(path: Path, name: str, limits: Limits) -> bytes:

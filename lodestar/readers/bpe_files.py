@@ -1,16 +1,24 @@
 """Reads the two files of a GPT-2 style vocabulary: vocab.json and merges.txt."""
 
+from collections.abc import Container, Mapping
 from typing import Any
 
+from lodestar.errors import Refusal
 from lodestar.limits import Limits
+from lodestar.readers.counts import PARSED_FIRST, check_unparsed, count_faults
 from lodestar.readers.duplicates import duplicate_keys
 from lodestar.readers.json_text import check_impostor, decode_text, parse_json
 from lodestar.readers.models import id_faults
 from lodestar.readers.structure import wrong_type
 
+# A few words may have been put in a vocabulary by hand; so many are what lost merges made.
+_MANY_UNMADE = 100
+_LONGEST_TRIED = 32
+
 
 def read_vocab(data: bytes, limits: Limits) -> dict[str, Any]:
     """The entries of a vocab.json, with refusals placed as they would be in a tokenizer.json."""
+    check_unparsed(data, limits)
     vocab, repeats = parse_json(data, limits)
     if not isinstance(vocab, dict):
         raise wrong_type(vocab, "object", "model", "vocab")
@@ -21,9 +29,38 @@ def read_vocab(data: bytes, limits: Limits) -> dict[str, Any]:
     return vocab
 
 
-def merge_lines(data: bytes) -> dict[int, str]:
+def merge_lines(data: bytes, limits: Limits) -> dict[int, str]:
     """The merges of a merges.txt by line number, less blank lines and `#version` lines."""
+    ending = "\n" if b"\n" in data else "\r"
+    count = data.rstrip().count(ending.encode()) + (b"#version" not in data[:16])
+    if count > PARSED_FIRST:
+        for fault in count_faults("/model/merges", count, limits):
+            raise fault
     text = decode_text(data)
     check_impostor(data)
-    lines = enumerate(text.replace("\r\n", "\n").split("\n" if "\n" in text else "\r"), start=1)
+    lines = enumerate(text.replace("\r\n", "\n").split(ending), start=1)
     return {at: line for at, line in lines if line.strip(" ") and not line.startswith("#version")}
+
+
+def check_whole(data: bytes, merge_count: int, vocab: Mapping[str, int]) -> None:
+    """Refuse a merges.txt that looks cut short and has too few merges for its vocabulary.
+
+    One that ends with a whole merge passes: it is like that of a vocabulary that was extended.
+    """
+    if merge_count and data.endswith((b"\n", b"\r")):
+        return
+    joined = sum(_is_joined(token, vocab) for token in vocab)
+    is_empty = not merge_count and b"#version" not in data
+    if joined - merge_count >= (1 if is_empty else _MANY_UNMADE):
+        found = f"stops inside a line, after {merge_count:,} merges"
+        raise Refusal(
+            "list-malformed",
+            "/model/merges",
+            f"the file {found if merge_count else 'has no merges'}, yet {joined:,} tokens of the "
+            "vocabulary are two others joined. It seems cut short: download it again.",
+        )
+
+
+def _is_joined(token: str, vocab: Container[str]) -> bool:
+    places = range(1, len(token)) if len(token) <= _LONGEST_TRIED else ()
+    return any(token[:at] in vocab and token[at:] in vocab for at in places)

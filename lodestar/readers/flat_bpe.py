@@ -4,8 +4,8 @@ from typing import Any, TypeVar
 
 from lodestar.errors import Refusal, pointer
 from lodestar.limits import Limits
+from lodestar.readers.counts import count_faults
 from lodestar.readers.faults import show
-from lodestar.readers.models import count_faults
 
 _T = TypeVar("_T")
 _KINDS = {dict: "an object", list: "a list", str: "a string", bool: "true or false", int: "an id"}

@@ -8,10 +8,12 @@ from typing import IO, Any
 
 from lodestar.errors import Refusal, import_extra
 from lodestar.limits import Limits
+from lodestar.readers.counts import check_count
 from lodestar.readers.faults import past_limit
 
 _STRING, _ARRAY = 8, 9
 _MOST_KEYS = 2**12
+_TABLES = {b"tokenizer.ggml.tokens": "/model/vocab", b"tokenizer.ggml.merges": "/model/merges"}
 
 
 def metadata_bytes(file: IO[bytes], limits: Limits) -> bytes:
@@ -95,6 +97,10 @@ class _Bounded:
         self._check_end(start := orig_offs + 12)
         kind, count = struct.unpack_from(f"{order}IQ", self.data, orig_offs)
         self._check_end(start + count)
+        key = self.data[max(orig_offs - 64, 0) : orig_offs - 4].tobytes()
+        for name, where in _TABLES.items():
+            if key.endswith(name):
+                check_count(where, count, self._limits)
         self._items_left -= count
         if self._items_left < 0:
             reason = "its arrays have more items than max_vocab_size and max_merges leave room for."

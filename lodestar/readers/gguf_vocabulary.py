@@ -9,7 +9,6 @@ from lodestar.limits import Limits
 from lodestar.readers import gguf_file
 from lodestar.readers.faults import show
 from lodestar.readers.gguf_splits import FAMILIES
-from lodestar.readers.piece_list import check_count
 from lodestar.readers.scored_merges import scored_merges
 from lodestar.readers.scored_pieces import Kind, Pieces
 from lodestar.readers.sentencepiece_model import unigram_spec
@@ -52,7 +51,7 @@ class _Vocabulary:
                 f"the file has no {_PREFIX}tokens. Of a model in several files, give the first."
             )
             raise Refusal("missing-field", "", reason)
-        tokens = self.texts("tokens", "/model/vocab")
+        tokens = self.texts("tokens")
         texts = [token or f"[EMPTY_{at}]" for at, token in enumerate(tokens)]
         scores = self._column("scores", len(texts), 0.0)
         self.pieces = Pieces(texts, scores, self._column("token_type", len(texts), Kind.NORMAL))
@@ -68,9 +67,8 @@ class _Vocabulary:
     def text(self, key: str) -> str:
         return self.get(key, b"").decode(errors="replace")
 
-    def texts(self, key: str, counted_as: str) -> list[str]:
+    def texts(self, key: str) -> list[str]:
         items: list[bytes] = self.get(key, [])
-        check_count(counted_as, len(items), self.limits)
         try:
             return list(map(bytes.decode, items))
         except (TypeError, UnicodeDecodeError):
@@ -88,7 +86,7 @@ class _Vocabulary:
             raise Refusal(
                 "missing-field", "", f"the file has no {_PREFIX}merges. Convert it again."
             )
-        lines = dict.fromkeys(self.texts("merges", "/model/merges"))
+        lines = dict.fromkeys(self.texts("merges"))
         parts = ((line[:1], *line[1:].partition(" ")) for line in lines)
         return tuple((first + left, right) for first, left, _, right in parts)
 

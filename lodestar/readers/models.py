@@ -9,7 +9,8 @@ from typing import Any
 from lodestar.errors import Refusal, pointer
 from lodestar.limits import Limits
 from lodestar.readers.components import Block, known_fields
-from lodestar.readers.faults import past_limit, show
+from lodestar.readers.counts import count_faults
+from lodestar.readers.faults import show
 from lodestar.readers.numbers import read_number, read_numbers
 from lodestar.readers.structure import wrong_type
 from lodestar.spec.models import BPE, Model, Unigram, WordLevel, WordPiece
@@ -17,11 +18,6 @@ from lodestar.spec.vocab import Vocab
 
 _COMMENT = "#version"
 _BPE_ONLY = {"dropout", "end_of_word_suffix", "fuse_unk", "ignore_merges"}
-_COUNTS = {
-    "/model/vocab": ("too-many-tokens", "max_vocab_size"),
-    "/model/merges": ("too-many-merges", "max_merges"),
-    "/added_tokens": ("too-many-added-tokens", "max_added_tokens"),
-}
 
 
 def inferred_type(block: Block) -> str:
@@ -33,13 +29,6 @@ def inferred_type(block: Block) -> str:
     if block.keys() >= {"continuing_subword_prefix", "max_input_chars_per_word"}:
         return "WordPiece"
     return "WordLevel" if "unk_token" in block and _BPE_ONLY.isdisjoint(block) else "BPE"
-
-
-def count_faults(where: str, count: int, limits: Limits) -> Iterator[Refusal]:
-    """The refusal, if one is due, for this many vocabulary entries, merges or added tokens."""
-    rule, name = _COUNTS[where]
-    if count > (limit := getattr(limits, name)):
-        yield past_limit(rule, where, f"there are {count:,} entries", name, limit)
 
 
 def comment_lines(block: Block) -> list[int]:

@@ -10,9 +10,9 @@ from lodestar.errors import Refusal
 from lodestar.limits import Limits
 from lodestar.readers import splitting
 from lodestar.readers.components import Block
+from lodestar.readers.counts import check_count
 from lodestar.readers.faults import past_limit, raise_always, show
 from lodestar.readers.json_text import decode_text
-from lodestar.readers.models import count_faults
 from lodestar.readers.recipe import Recipe
 from lodestar.readers.tokenizer_json import Document
 from lodestar.spec import AddedToken, Spec, normalizers, pre_tokenizers
@@ -20,12 +20,6 @@ from lodestar.spec.common import Metaspace
 from lodestar.spec.vocab import Vocab
 
 _BLOCKS = ("normalizer", "post_processor", "decoder", "added_tokens", "truncation", "padding")
-
-
-def check_count(where: str, found: int, limits: Limits) -> None:
-    """Refuse too many tokens, merges or added tokens; `where` is their place in tokenizer.json."""
-    for fault in count_faults(where, found, limits):
-        raise Refusal(fault.rule, "", fault.reason)
 
 
 def check_length(size: int, limits: Limits) -> None:
@@ -36,10 +30,10 @@ def check_length(size: int, limits: Limits) -> None:
         )
 
 
-def lines_of(data: bytes, limits: Limits, where: str = "/model/vocab") -> list[str]:
+def lines_of(data: bytes, limits: Limits) -> list[str]:
     """A list's lines, less their trailing blanks and the blank lines at its end."""
     data = data.rstrip()
-    check_count(where, data.count(b"\n") + 1, limits)
+    check_count("/model/vocab", data.count(b"\n") + 1, limits)
     text = decode_text(data)
     if not text:
         raise Refusal("list-malformed", "", "the file is empty. Download or save it again.")

@@ -9,8 +9,8 @@ from typing import Any
 from lodestar.errors import Refusal, import_extra
 from lodestar.limits import Limits
 from lodestar.readers import sentencepiece_text as text
+from lodestar.readers.counts import check_count
 from lodestar.readers.faults import show
-from lodestar.readers.piece_list import check_count
 from lodestar.readers.scored_merges import not_reproducible, scored_merges
 from lodestar.readers.scored_pieces import Kind, Pieces, cuts_inside
 from lodestar.readers.sentencepiece_text import MARK, Spacing

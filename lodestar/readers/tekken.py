@@ -5,8 +5,9 @@ from typing import Any, TypeVar
 
 from lodestar.errors import Refusal, pointer
 from lodestar.limits import Limits
+from lodestar.readers.counts import check_count
 from lodestar.readers.faults import show
-from lodestar.readers.piece_list import check_count, check_length
+from lodestar.readers.piece_list import check_length
 from lodestar.readers.ranks import ranked_spec
 from lodestar.readers.recipe import Recipe
 from lodestar.readers.structure import wrong_type

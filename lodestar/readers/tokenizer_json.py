@@ -8,6 +8,7 @@ from lodestar.errors import Refusal, pointer
 from lodestar.limits import Limits
 from lodestar.readers import models
 from lodestar.readers.components import build_block, field_names, retype_processor
+from lodestar.readers.counts import count_faults
 from lodestar.readers.duplicates import duplicate_keys
 from lodestar.readers.faults import Report, is_waivable, raise_unless
 from lodestar.readers.json_text import parse_json
@@ -80,7 +81,7 @@ class Document:
         too_many = list(step_count_faults(name, block, self._limits))
         faults: Iterable[Refusal] = too_many or block_faults(name, block)
         if name == "added_tokens" and isinstance(block, list):
-            faults = chain(models.count_faults("/added_tokens", len(block), self._limits), faults)
+            faults = chain(count_faults("/added_tokens", len(block), self._limits), faults)
         if _passes(faults, report) and (name != "model" or self._entries_pass(block, report)):
             try:
                 return self._model(block) if name == "model" else build_block(name, block)

@@ -5,7 +5,7 @@ from dataclasses import replace
 from lodestar.errors import Refusal
 from lodestar.limits import Limits
 from lodestar.readers import piece_list
-from lodestar.readers.bpe_files import merge_lines, read_vocab
+from lodestar.readers.counts import check_count
 from lodestar.readers.faults import show
 from lodestar.readers.recipe import Recipe
 from lodestar.spec import Spec
@@ -16,16 +16,14 @@ from lodestar.unicode.byte_alphabet import ALPHABET, from_alphabet
 
 
 def read_vocab_json(
-    vocab_json: bytes, merges_txt: bytes, recipe: Recipe | None, limits: Limits
+    vocab: dict[str, int], lines: dict[int, str], recipe: Recipe, limits: Limits
 ) -> Spec:
     """The two files name no special tokens, so there are none but the recipe's."""
-    vocab = read_vocab(vocab_json, limits)
-    piece_list.check_count("/model/vocab", len(vocab), limits)
-    piece_list.check_count("/model/merges", merges_txt.count(b"\n") - 1, limits)
-    merges = tuple(_merge(number, line) for number, line in merge_lines(merges_txt).items())
+    check_count("/model/vocab", len(vocab), limits)
+    check_count("/model/merges", len(lines), limits)
+    merges = tuple(_merge(number, line) for number, line in lines.items())
     is_bytes = _is_byte_level(vocab, merges)
     has_suffix = any(right.endswith("</w>") for _, right in merges)
-    recipe = recipe or Recipe()
     if is_bytes and not has_suffix and recipe.pattern is None:
         recipe = replace(recipe, pattern="gpt2")
     recipe = piece_list.required(recipe, len(vocab), "whitespace")

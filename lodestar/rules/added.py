@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from lodestar.errors import Refusal
 from lodestar.limits import Limits
+from lodestar.readers.counts import count_faults
 from lodestar.readers.faults import past_limit, show
-from lodestar.readers.models import count_faults
 from lodestar.reference.normalizers import compile_normalizer, run_normalizer
 from lodestar.rules.bounds import id_violations, length_violations, model_ids
 from lodestar.spec import Spec

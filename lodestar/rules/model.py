@@ -7,8 +7,8 @@ from operator import eq
 from lodestar import native
 from lodestar.errors import Refusal, pointer
 from lodestar.limits import Limits
+from lodestar.readers.counts import count_faults
 from lodestar.readers.faults import show
-from lodestar.readers.models import count_faults
 from lodestar.readers.structure import negative_number
 from lodestar.rules.bounds import id_violations, length_violations
 from lodestar.spec.models import BPE, BYTE_TOKENS, Model, Unigram

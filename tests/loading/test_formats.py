@@ -88,6 +88,49 @@ def test_bad_lists_and_archives(tmp_path):
     assert "Git LFS" in refusal(tmp_path / "a.model").reason
 
 
+LETTERS = "abcdefghijkl"
+PAIRS = [f"{left} {right}\n" for left in LETTERS for right in LETTERS]
+
+
+def two_files(folder, merges, pairs=PAIRS):
+    tokens = ["Ġ", *LETTERS, *(pair[0] + pair[2] for pair in pairs)]
+    (folder / "vocab.json").write_text(json.dumps({token: at for at, token in enumerate(tokens)}))
+    (folder / "merges.txt").write_text(merges)
+    return folder / "vocab.json", folder / "merges.txt"
+
+
+@pytest.mark.parametrize(
+    ("merges", "pairs", "cause"),
+    [
+        ("", PAIRS[:1], "has no merges"),
+        ("#version: 0.2\n", PAIRS, "has no merges"),
+        ("a a\na b", PAIRS, "after 2 merges"),
+        ("<!DOCTYPE html>", PAIRS, "HTML"),
+    ],
+)
+def test_a_failed_download_of_the_merges_is_named(tmp_path, merges, pairs, cause):
+    files = two_files(tmp_path, merges, pairs)
+    for read in (lambda: lodestar.load(tmp_path), lambda: lodestar.load_bpe_files(*files)):
+        with pytest.raises(lodestar.Refusal, match=cause) as raised:
+            read()
+        assert raised.value.source == str(files[1])
+
+
+@pytest.mark.parametrize(
+    ("merges", "pairs"),
+    [("", []), ("#version: 0.2\n", PAIRS[:5]), ("".join(PAIRS).strip(), PAIRS), ("a b\n", PAIRS)],
+    ids=["letters", "words by hand", "no last line break", "extended"],
+)
+def test_few_merges_that_may_be_meant_load(tmp_path, merges, pairs):
+    oracle = tokenizers.ByteLevelBPETokenizer(*map(str, two_files(tmp_path, merges, pairs)))
+    assert ids_of(lodestar.load(tmp_path), ["ab lk"]) == ids_of(oracle, ["ab lk"])
+
+
+def test_whole_words_need_no_merges(tmp_path):
+    vocabulary = lodestar.load_bpe_files(*two_files(tmp_path, ""), ignore_merges=True)
+    assert lodestar.BpeTokenizer(vocabulary).encode("ab").tokens == ["ab"]
+
+
 def test_the_command(tmp_path):
     (tmp_path / "vocab.txt").write_text(WORDS)
     command = [sys.executable, "-m", "lodestar", "convert", "vocab.txt", "-o", "a.json"]

@@ -2,11 +2,13 @@
 
 import base64
 import gzip
+import struct
 
 import pytest
 
 import lodestar
 from lodestar.pattern import deadline
+from lodestar.readers import counts
 from tests.support.capped import capped
 from tests.support.charsmaps import RULES, charsmap_bytes
 from tests.support.documents import added, bpe, fallback, unigram
@@ -118,6 +120,87 @@ def test_just_over_and_far_over(rule, make, limit, far):
     assert capped(lambda: load(make(far))) == rule
 
 
+def numbered(entry, count, between=b","):
+    """`count` entries; each run of 2**16 is the same, which is quick to make."""
+    run = [entry.replace(b"N", b"%d" % at) for at in range(min(count, 2**16))]
+    runs, rest = divmod(count, len(run))
+    return between.join([between.join(run)] * runs + run[:rest])
+
+
+def model(kind, table, entry, others=b""):
+    text = b'{"model":{"type":"%b",%b%b}}' % (kind, others, table)
+    return lambda n: {"tokenizer.json": text % numbered(entry, n)}
+
+
+def lines(name, entry, others=None):
+    return lambda n: {name: numbered(entry, n, b"\n") + b"\n", **(others or {})}
+
+
+def gguf_array(key):
+    head = struct.pack("<4sIQQQ", b"GGUF", 3, 0, 1, len(key)) + key
+    return lambda n: {"a.gguf": head + struct.pack("<IIQ", 9, 8, n) + bytes(8 * n)}
+
+
+AB = b'"vocab":{"a":0,"b":1,"ab":2},'
+TOKENS = {
+    "bpe": model(b"BPE", b'"vocab":{%b}', b'"N":N', b'"merges":[],'),
+    "wordpiece": model(
+        b"WordPiece",
+        b'"vocab": {%b}',
+        b'"\\"N,": N',
+        b'"unk_token":"","continuing_subword_prefix":"","max_input_chars_per_word":9,',
+    ),
+    "unigram": model(b"Unigram", b'"vocab":[%b]', b'["N]",-1.5]', b'"unk_id":0,'),
+    "vocab.json": lambda n: {"vocab.json": b"{%b}" % numbered(b'"N":N', n), "merges.txt": b"0 1\n"},
+    "vocab.txt": lines("vocab.txt", b"N"),
+    "ranks": lines("a.tiktoken", b"YQ== N"),
+    "spm": lines("a.spm", b"YQ== -1.5 1"),
+    "akuru": lambda n: {"a.json": b'{"merges":[],"vocab":{%b}}' % numbered(b'"N":N', n)},
+    "occam": lambda n: {"a.json": b'{"alphabet":[],"vocab":[%b]}' % numbered(b'"N"', n)},
+    "sentencepiece": lambda n: {"a.model": b"\n\x08\n\x01a\x15\0\0\0\0" * n + b"\x12\0"},
+    "gguf": gguf_array(b"tokenizer.ggml.tokens"),
+}
+MERGES = {
+    "pairs": model(b"BPE", b'"merges":[%b]', b'["a", "b"]', AB),
+    "strings": model(b"BPE", b'"merges":["#version: 0.2",%b]', b'"a b"', AB),
+    "merges.txt": lines("merges.txt", b"a b", {"vocab.json": b'{"a":0,"b":1,"ab":2}'}),
+    "gguf merges": gguf_array(b"tokenizer.ggml.merges"),
+}
+TABLES = {name: ("too-many-tokens", "max_vocab_size", make) for name, make in TOKENS.items()}
+TABLES |= {name: ("too-many-merges", "max_merges", make) for name, make in MERGES.items()}
+
+
+def written(folder, files):
+    for name, data in files.items():
+        (folder / name).write_bytes(data)
+    return folder / next(iter(files))
+
+
+@pytest.mark.parametrize(("rule", "limit", "make"), TABLES.values(), ids=TABLES)
+def test_tables_just_over_and_far_over(tmp_path, rule, limit, make):
+    limits = lodestar.Limits(**{limit: 1000})
+    for count in (1001, 5 * 10**6):
+        path = written(tmp_path, make(count))
+        assert capped(lambda path=path: lodestar.load(path, limits=limits), memory=2**28) == rule
+    path.unlink()
+
+
+@pytest.mark.parametrize("name", ["bpe", "wordpiece", "unigram", "vocab.json", "pairs", "strings"])
+def test_a_table_that_is_counted_unparsed_may_equal_its_limit(monkeypatch, name):
+    monkeypatch.setattr(counts, "PARSED_FIRST", 0)
+    monkeypatch.setattr(counts, "_LARGE_FILE", 0)
+    rule, limit, make = TABLES[name]
+    limits = lodestar.Limits(**{limit: 50})
+    counts.check_unparsed(next(iter(make(50).values())), limits)
+    with pytest.raises(lodestar.Refusal, match=rule):
+        counts.check_unparsed(next(iter(make(51).values())), limits)
+
+
+def test_millions_of_added_tokens_are_not_parsed():
+    data = b'{"added_tokens":[%b]}' % numbered(b'{"id":N}', 5 * 10**6)
+    assert capped(lambda: load(data), memory=2**28) == "too-many-added-tokens"
+
+
 def test_an_endless_file_and_a_gzip_bomb_stop_at_the_limit(tmp_path):
     limits = lodestar.Limits(max_file_bytes=2**22)
     bomb = tmp_path / "bomb.gz"
@@ -144,6 +227,11 @@ def test_many_patterns_whose_automata_explode_are_left_to_the_backtracker():
     steps = [split(f"[ab]*a[ab]{{{20 + extra}}}") for extra in range(300)]
     document = bpe() | chain("pre_tokenizer", steps)
     assert capped(lambda: load(document).encode("abab").ids) == [2, 2]
+
+
+def test_the_rules_do_not_build_an_exploding_automaton_for_each_replace():
+    steps = [replace(f"(?<=x)(?:[ab]*a[ab]{{{20 + n}}})?", "b", "Regex") for n in range(100)]
+    assert capped(lambda: load(bpe() | chain("normalizer", steps)).encode("ab").ids) == [2]
 
 
 @pytest.fixture
