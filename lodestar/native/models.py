@@ -41,7 +41,9 @@ def _fits(model: Model) -> bool:
         return len(model.pieces) <= _kernel.ID_BOUND
     if isinstance(model, BPE) and len(model.merges) > _kernel.MOST_MERGES:
         return False
-    return _once(model, "fits", lambda: max(model.vocab.values(), default=0) < _kernel.ID_BOUND)
+    # The rules ask too, of a model whose ids they may have just refused.
+    ids = model.vocab.values()
+    return not ids or _once(model, "fits", lambda: min(ids) >= 0 and max(ids) < _kernel.ID_BOUND)
 
 
 def merges_resolve(model: BPE) -> bool:

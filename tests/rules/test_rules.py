@@ -214,6 +214,21 @@ def test_a_lenient_read_lists_every_fault_and_keeps_what_is_sound():
     assert (spec.normalizer.prepend, spec.decoder) == ("▁", None)
 
 
+@pytest.mark.parametrize("bad", [-1, -(2**70), 2**32, 2**70])
+def test_later_rules_go_on_past_an_id_that_the_kernel_cannot_hold(bad):
+    sound = {"a": 0, "b": 1, "ab": 2}
+    ends = {"type": "BertProcessing", "sep": ["a", bad], "cls": ["a", 0]}
+    for document in [
+        *(bpe(vocab=sound | {token: bad}) for token in sound),
+        bpe(vocab=sound | {"a": bad}) | {"added_tokens": [added(0, "a", normalized=True)]},
+        having(added_tokens=[added(bad, "x")]),
+        having(post_processor=ends),
+        unigram(unk_id=bad),
+    ]:
+        findings = lodestar.check(json.dumps(document).encode()).findings
+        assert refused(document)[0] in {finding.rule for finding in findings}
+
+
 def test_the_manual_lists_every_rule():
     manual = (Path(__file__).parents[2] / "docs" / "rules.md").read_text(encoding="utf-8")
     assert [rule for rule, _, _ in BROKEN + TOO_WIDE if f"`{rule}`" not in manual] == []
