@@ -1,12 +1,12 @@
 """From a model's byte ranges in a piece to characters of the original text."""
 
 from bisect import bisect_right
-from functools import cached_property
 from itertools import accumulate
 
 from lodestar.reference.growth import utf8_size
 from lodestar.reference.model import Token
 from lodestar.reference.piece import Piece
+from lodestar.spec.lazy import lazy
 from lodestar.tokens import Span
 
 
@@ -39,6 +39,6 @@ class Offsets:
         first = bisect_right(ends, start)
         return first, bisect_right(ends, end) if end <= ends[-1] else first + 2
 
-    @cached_property
+    @lazy
     def _character_ends(self) -> list[int]:
         return list(accumulate(map(utf8_size, self._text)))

@@ -8,8 +8,6 @@ from lodestar.readers.faults import past_limit, show
 from lodestar.rules.bounds import id_violations, model_ids
 from lodestar.spec import Padding, Spec, Truncation
 from lodestar.spec.processors import (
-    BertProcessing,
-    RobertaProcessing,
     SequenceItem,
     SpecialItem,
     Step,
@@ -17,6 +15,7 @@ from lodestar.spec.processors import (
     added_count,
     steps,
 )
+from lodestar.spec.views import stored_ids
 
 _MOST_PLACES = 64
 _ALWAYS_ALLOWED = 4_096  # Inserted tokens, for those who set max_padding_length to forbid padding.
@@ -30,7 +29,7 @@ def violations(spec: Spec, limits: Limits) -> Iterator[Refusal]:
             yield from _template(step, where)
     yield from _chain(processors)
     yield from _output_size(processors, limits)
-    yield from _special_ids(spec, dict(_inserted_ids(processors, spec.padding)), limits)
+    yield from _special_ids(spec, limits)
     if spec.truncation:
         yield from _truncation(spec.truncation, added_count(processors.values(), is_pair=False))
     if spec.padding:
@@ -101,22 +100,8 @@ def _output_size(processors: dict[str, Step], limits: Limits) -> Iterator[Refusa
                 return
 
 
-def _inserted_ids(
-    processors: dict[str, Step], padding: Padding | None
-) -> Iterator[tuple[str, int]]:
-    for where, step in processors.items():
-        if isinstance(step, BertProcessing | RobertaProcessing):
-            yield f"{where}/sep/1", step.sep[1]
-            yield f"{where}/cls/1", step.cls[1]
-        elif isinstance(step, TemplateProcessing):
-            for token in step.special_tokens:
-                for at, token_id in enumerate(token.ids):
-                    yield where + pointer("special_tokens", token.key, "ids", at), token_id
-    if padding:
-        yield "/padding/pad_id", padding.pad_id
-
-
-def _special_ids(spec: Spec, inserted: dict[str, int], limits: Limits) -> Iterator[Refusal]:
+def _special_ids(spec: Spec, limits: Limits) -> Iterator[Refusal]:
+    inserted = {where: token_id for where, _, token_id in stored_ids(spec)}
     added = {token.id for token in spec.added}
     own = () if added.issuperset(inserted.values()) else model_ids(spec.model)
     for where, token_id in inserted.items():

@@ -1,7 +1,7 @@
 """Values that several kinds of component share."""
 
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, fields
+from typing import Any, Literal
 
 PrependScheme = Literal["always", "first", "never"]
 
@@ -38,3 +38,14 @@ class ByteLevel:
     add_prefix_space: bool = False
     trim_offsets: bool = True
     use_regex: bool = True
+
+
+def opened(part: Any, where: str, sequence: type[Any]) -> dict[str, Any]:
+    """A slot's steps by JSON pointer. `sequence` is its Sequence, whose one field holds members."""
+    if not isinstance(part, sequence):
+        return {} if part is None else {where: part}
+    (field,) = fields(sequence)
+    found: dict[str, Any] = {}
+    for at, member in enumerate(getattr(part, field.name)):
+        found |= opened(member, f"{where}/{field.name}/{at}", sequence)
+    return found

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from lodestar.spec.common import ByteLevel, Metaspace, Replace
+from lodestar.spec.common import ByteLevel, Metaspace, Replace, opened
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,14 +60,9 @@ Step = ByteLevel | ByteFallback | Fuse | Strip | Replace | Metaspace | WordPiece
 Decoder = Step | Sequence
 
 
-def steps(decoder: Decoder | None, where: str = "/decoder") -> dict[str, Step]:
+def steps(decoder: Decoder | None) -> dict[str, Step]:
     """The steps in the order they run, by JSON pointer, with Sequences opened."""
-    if not isinstance(decoder, Sequence):
-        return {} if decoder is None else {where: decoder}
-    found: dict[str, Step] = {}
-    for at, member in enumerate(decoder.decoders):
-        found |= steps(member, f"{where}/decoders/{at}")
-    return found
+    return opened(decoder, "/decoder", Sequence)
 
 
 def chained(members: Iterable[Decoder]) -> Decoder | None:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
-from lodestar.spec.common import Replace
+from lodestar.spec.common import Replace, opened
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,14 +88,9 @@ Step = (
 Normalizer = Step | Sequence
 
 
-def steps(normalizer: Normalizer | None, where: str = "/normalizer") -> dict[str, Step]:
+def steps(normalizer: Normalizer | None) -> dict[str, Step]:
     """The steps in the order they run, by JSON pointer, with Sequences opened."""
-    if not isinstance(normalizer, Sequence):
-        return {} if normalizer is None else {where: normalizer}
-    found: dict[str, Step] = {}
-    for at, member in enumerate(normalizer.normalizers):
-        found |= steps(member, f"{where}/normalizers/{at}")
-    return found
+    return opened(normalizer, "/normalizer", Sequence)
 
 
 def chained(members: Iterable[Normalizer]) -> Normalizer | None:

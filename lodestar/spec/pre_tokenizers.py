@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
-from lodestar.spec.common import ByteLevel, Metaspace, Pattern
+from lodestar.spec.common import ByteLevel, Metaspace, Pattern, opened
 
 Behavior = Literal["Removed", "Isolated", "MergedWithPrevious", "MergedWithNext", "Contiguous"]
 
@@ -89,14 +89,9 @@ Step = (
 PreTokenizer = Step | Sequence
 
 
-def steps(pre_tokenizer: PreTokenizer | None, where: str = "/pre_tokenizer") -> dict[str, Step]:
+def steps(pre_tokenizer: PreTokenizer | None) -> dict[str, Step]:
     """The steps in the order they run, by JSON pointer, with Sequences opened."""
-    if not isinstance(pre_tokenizer, Sequence):
-        return {} if pre_tokenizer is None else {where: pre_tokenizer}
-    found: dict[str, Step] = {}
-    for at, member in enumerate(pre_tokenizer.pretokenizers):
-        found |= steps(member, f"{where}/pretokenizers/{at}")
-    return found
+    return opened(pre_tokenizer, "/pre_tokenizer", Sequence)
 
 
 def chained(members: Iterable[PreTokenizer]) -> PreTokenizer | None:

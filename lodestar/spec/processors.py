@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from lodestar.spec.common import ByteLevel
+from lodestar.spec.common import ByteLevel, opened
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,14 +73,9 @@ Processor = Step | Sequence
 Restamp = Callable[[str, int], int]
 
 
-def steps(processor: Processor | None, where: str = "/post_processor") -> dict[str, Step]:
+def steps(processor: Processor | None) -> dict[str, Step]:
     """The steps in the order they run, by JSON pointer, with Sequences opened."""
-    if not isinstance(processor, Sequence):
-        return {} if processor is None else {where: processor}
-    found: dict[str, Step] = {}
-    for at, member in enumerate(processor.processors):
-        found |= steps(member, f"{where}/processors/{at}")
-    return found
+    return opened(processor, "/post_processor", Sequence)
 
 
 def added_count(steps: Iterable[Step], is_pair: bool) -> int:

@@ -24,8 +24,8 @@ def stored_ids(spec: Spec) -> Iterator[tuple[str, str, int]]:
     """Each token that post-processing or padding inserts: its id's place, its text and that id."""
     for where, step in processors.steps(spec.post_processor).items():
         if isinstance(step, processors.BertProcessing | processors.RobertaProcessing):
-            yield f"{where}/cls/1", *step.cls
             yield f"{where}/sep/1", *step.sep
+            yield f"{where}/cls/1", *step.cls
         elif isinstance(step, processors.TemplateProcessing):
             for entry in step.special_tokens:
                 for at, pair in enumerate(zip(entry.tokens, entry.ids, strict=False)):
