@@ -63,6 +63,8 @@ class Engines:
             text = kernel.decode(ids, bool(skip_special_tokens), bool(skip_unknown))
             if text is not None:
                 return text
+        if ids and isinstance(ids[0], list | tuple):
+            raise TypeError("ids must be a list of integers. Many lists go to decode_batch.")
         return self.reference_decoder().decode(ids, skip_special_tokens, skip_unknown)
 
     def _compile(self, special_as_text: bool) -> Encoder:

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
+import lodestar
 from lodestar import Refusal
 from lodestar.tokenizer import Tokenizer
 from tests.support.decoder_chains import chain_file
@@ -183,3 +184,9 @@ def test_forked_children_encode_and_draw_their_own_dropout(tok):
     first, second = results.get(timeout=60), results.get(timeout=60)
     assert first[0] == second[0] == expected
     assert first[1] != second[1]
+
+
+@pytest.mark.parametrize("engine", ["auto", "reference"])
+def test_a_batch_given_to_decode_is_sent_to_decode_batch(engine):
+    with pytest.raises(TypeError, match="decode_batch"):
+        lodestar.load("builtin:demo", engine=engine).decode([[1, 2]])
