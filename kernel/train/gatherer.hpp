@@ -6,8 +6,8 @@
 
 namespace lodestar::train {
 
-// Most chunks are short and frequent. Those are tallied in a direct-mapped table that holds their
-// bytes, so that a hit reads one cache line; what it evicts, and the long ones, go to a set.
+// Most chunks are short. Those are tallied in a table that holds their bytes, some time after their
+// slots were asked for, so that the waits for memory overlap. The long ones go to a set.
 class alignas(64) Gatherer {
 public:
     // Adds the chunks between these cuts. The text lies in a Buffer, and may be read past its end.
@@ -23,36 +23,47 @@ public:
             }
             Key key = {load<u64>(start) & kMasks[size][0],
                        (load<u64>(start + 8) & kMasks[size][1]) | u64{size} << 56};
-            Slot& slot = slots_[(key[0] + key[1] * kOtherMultiplier) * kMultiplier >> (64 - kBits)];
-            if ((slot.key[0] ^ key[0]) | (slot.key[1] ^ key[1])) {
-                evict(slot);
-                slot.key = key;
-            }
-            ++slot.count;
+            size_t home = home_of(key);
+            prefetch(&slots_[home]);
+            prefetch(&slots_[home].count);
+            waiting_[waiting_size_++] = {key, home};
+            if (waiting_size_ == waiting_.size()) tally_waiting();
         }
     }
 
-    void add(std::string_view chunk, u64 count = 1) {
-        chunks_.add(chunk, hash_bytes(chunk), count);
+    void add(std::string_view chunk) { long_chunks_.add(chunk, hash_bytes(chunk), 1); }
+
+    // What the chunks need, which is what `clear` makes free for others.
+    size_t memory_bytes() const { return used_ * 3 * sizeof(Slot) + long_chunks_.memory_bytes(); }
+
+    // Calls visit(chunk, count) for all that was added. The chunks stay valid until the next
+    // change.
+    template <class Visit>
+    void each(Visit visit) {
+        tally_waiting();
+        for (const Slot& slot : slots_) {
+            const char* bytes = reinterpret_cast<const char*>(slot.key.data());
+            if (slot.count) visit({bytes, size_t(slot.key[1] >> 56)}, slot.count);
+        }
+        long_chunks_.each(visit);
     }
 
-    size_t memory_bytes() const { return chunks_.memory_bytes(); }
-
-    // Calls visit(chunk, count) for all that was added, and forgets it.
-    template <class Visit>
-    void drain(Visit visit) {
-        for (Slot& slot : slots_) evict(slot);
-        chunks_.each(visit);
-        chunks_.clear();
+    void clear() {
+        std::ranges::fill(slots_, Slot{});
+        used_ = waiting_size_ = 0;
+        long_chunks_.clear();
     }
 
 private:
     using Key = std::array<u64, 2>;  // up to 15 bytes, and their number in the last byte
     struct Slot {
         Key key;
-        u64 count;
+        u64 count;  // 0 if the slot is free
     };
-    static constexpr int kBits = 15;
+    struct Waiting {
+        Key key;
+        size_t home;
+    };
     static constexpr auto kMasks = [] {
         std::array<Key, sizeof(Key)> masks{};
         for (size_t size = 0; size < masks.size(); ++size)
@@ -60,14 +71,40 @@ private:
         return masks;
     }();
 
-    void evict(Slot& slot) {
-        if (!slot.count) return;
-        add({reinterpret_cast<const char*>(slot.key.data()), size_t(slot.key[1] >> 56)},
-            std::exchange(slot.count, 0));
+    size_t home_of(Key key) const {
+        u64 mixed = (key[0] ^ kHashSeed) * kMultiplier;
+        return (mixed ^ mixed >> 32 ^ key[1]) * kOtherMultiplier >> (64 - bits_);
     }
 
-    Table<Slot> slots_{size_t{1} << kBits};
-    WordSet chunks_;
+    // The slot that holds the key, or the free one where it belongs.
+    Slot& find(Key key, size_t at) const {
+        while (((slots_[at].key[0] ^ key[0]) | (slots_[at].key[1] ^ key[1])) && slots_[at].count)
+            at = (at + 1) & (slots_.size() - 1);
+        return slots_[at];
+    }
+
+    void tally_waiting() {
+        size_t fresh = 0;
+        for (auto [key, home] : std::span(waiting_.data(), std::exchange(waiting_size_, 0))) {
+            Slot& slot = find(key, home);
+            slot.key = key;
+            fresh += slot.count++ == 0;
+        }
+        if ((used_ += fresh) * 2 > slots_.size()) grow();
+    }
+
+    void grow() {
+        const Table<Slot> old = std::exchange(slots_, Table<Slot>(slots_.size() * 2));
+        ++bits_;
+        for (const Slot& slot : old)
+            if (slot.count) find(slot.key, home_of(slot.key)) = slot;
+    }
+
+    int bits_ = 12;
+    Table<Slot> slots_{size_t{1} << bits_};
+    size_t used_ = 0, waiting_size_ = 0;
+    std::array<Waiting, 128> waiting_;
+    WordSet long_chunks_;
 };
 
 }  // namespace lodestar::train

@@ -98,10 +98,13 @@ private:
     }
 
     // Calls visit(key, position, weight) for each pair of the compact text, while it returns true.
-    template <class Visit>
-    bool each_pair(Visit visit) const {
+    // `visit` is expected to look the key up in `map`.
+    template <class Map, class Visit>
+    bool each_pair(const Map& map, Visit visit) const {
         const Cell* cells = text_.cells.data();
         return text_.scan(job_.pulse, [&](size_t at, u64 weight) {
+            if (at + kAhead < text_.cells.size())
+                map.expect(pair_key(cells[at + kAhead - 1], cells[at + kAhead]));
             return cells[at - 1] == kGap || cells[at] == kGap ||
                    visit(pair_key(cells[at - 1], cells[at]), at - 1, weight);
         });
@@ -112,7 +115,7 @@ private:
         size_t most = job_.rules.budget / 8 + 16, mask = job_.partitions - 1;
         for (size_t partition = 0; partition <= mask; ++partition) {
             PairMap<Tally> tallies;
-            bool complete = each_pair([&](u64 key, size_t, u64 weight) {
+            bool complete = each_pair(tallies, [&](u64 key, size_t, u64 weight) {
                 if (mask && (key * 0xD6E8FEB86659FD93 >> 40 & mask) != partition) return true;
                 Tally& tally = tallies[key];
                 tally.count += weight;
@@ -147,7 +150,7 @@ private:
         }
         room_ = std::max(room_, 2 * total);
         places_.resize(total);
-        each_pair([&](u64 key, size_t at, u64) {
+        each_pair(cursors, [&](u64 key, size_t at, u64) {
             if (u64* cursor = cursors.find(key)) places_[(*cursor)++] = static_cast<u32>(at);
             return true;
         });

@@ -128,8 +128,8 @@ private:
     void grow() {
         auto old = std::exchange(slots_, std::vector<Slot>(slots_.size() * 2));
         --shift_;
-        for (const Slot& slot : old)
-            if (slot.key != kEmpty) probe(slot.key) = slot;
+        for (Slot& slot : old)
+            if (slot.key != kEmpty) probe(slot.key) = std::move(slot);
     }
 
     std::vector<Slot> slots_;

@@ -13,7 +13,7 @@ static_assert(std::endian::native == std::endian::little, "dumps are little-endi
 constexpr int kTagBits = 26;
 constexpr u64 kTagMask = (u64{1} << kTagBits) - 1;
 constexpr size_t kTaskBytes = 1 << 16;
-constexpr size_t kGathererBytes = 1 << 24;
+constexpr size_t kGathererBytes = 12 << 20;
 constexpr size_t kAhead = 8;
 
 size_t shard_of(u64 hash) { return hash >> 58; }
@@ -86,7 +86,7 @@ void WordTable::gather(const Cutting& cutting, std::span<const std::string_view>
                 chunks.add_chunks(piece.data(), cuts, count);
             });
         }
-        if (chunks.memory_bytes() > kGathererBytes) flush(cutting, chunks);
+        if (chunks.memory_bytes() > 2 * kGathererBytes) flush(cutting, chunks);
     });
 }
 
@@ -106,10 +106,14 @@ void WordTable::flush(const Cutting& cutting, Gatherer& chunks) {
             words += word;
         }
     };
-    chunks.drain([&](std::string_view chunk, u64 count) {
+    // A call of `cut` costs more than a chunk does, so the chunks of one count go together.
+    PairMap<std::vector<std::string_view>> by_count;
+    chunks.each([&](std::string_view chunk, u64 count) { by_count[count].push_back(chunk); });
+    by_count.each([&](u64 count, std::span<const std::string_view> alike) {
         weight = count;
-        cutting.cutter ? cutting.rest->cut({&chunk, 1}, take) : take({&chunk, 1});
+        cutting.cutter ? cutting.rest->cut(alike, take) : take(alike);
     });
+    chunks.clear();
     for (size_t shard = 0; shard < kShards; ++shard) {
         const std::vector<Entry>& entries = by_shard[shard];
         std::lock_guard lock(locks_[shard]);
@@ -136,6 +140,9 @@ void WordTable::count(const Cutting& cutting, std::span<const std::string_view> 
         gather(cutting, documents.subspan(bounds[task], bounds[task + 1] - bounds[task]),
                gatherers_[worker]);
     });
+    // A thread that flushes alone keeps the others waiting for the next call.
+    auto is_full = [](const Gatherer& chunks) { return chunks.memory_bytes() > kGathererBytes; };
+    if (std::ranges::any_of(gatherers_, is_full)) flush_all(cutting, threads);
 }
 
 void WordTable::count_lines(const Cutting& cutting, std::string_view lines, size_t threads,
@@ -149,10 +156,14 @@ void WordTable::count_lines(const Cutting& cutting, std::string_view lines, size
     count(cutting, documents, threads, pulse);
 }
 
-void WordTable::settle(const Cutting& cutting, size_t threads) {
+void WordTable::flush_all(const Cutting& cutting, size_t threads) {
     in_parallel(
         gatherers_.size(), threads, [] {},
         [&](size_t at, size_t) { flush(cutting, gatherers_[at]); });
+}
+
+void WordTable::settle(const Cutting& cutting, size_t threads) {
+    flush_all(cutting, threads);
     gatherers_.clear();
 }
 
@@ -221,13 +232,17 @@ std::pair<u64, u64> WordTable::totals() const {
 }
 
 std::map<u32, u64> WordTable::form_counts(bool raw, const Pulse& pulse) const {
-    PairMap<u64> counts;
+    std::vector<u64> counts;
     each(pulse, [&](std::string_view word, u64 count) {
-        each_form(word, raw, [&](u32 form) { counts[form] += count; });
+        each_form(word, raw, [&](u32 form) {
+            if (form >= counts.size()) counts.resize(size_t{form} + 1);
+            counts[form] += count;
+        });
     });
-    std::map<u32, u64> sorted;
-    counts.each([&](u64 form, u64 count) { sorted[static_cast<u32>(form)] = count; });
-    return sorted;
+    std::map<u32, u64> found;
+    for (u32 form = 0; form < counts.size(); ++form)
+        if (counts[form]) found.emplace_hint(found.end(), form, counts[form]);
+    return found;
 }
 
 }  // namespace lodestar::train

@@ -78,6 +78,7 @@ private:
     void gather(const Cutting& cutting, std::span<const std::string_view> documents,
                 Gatherer& chunks);
     void flush(const Cutting& cutting, Gatherer& chunks);
+    void flush_all(const Cutting& cutting, size_t threads);
 
     std::array<WordSet, kShards> shards_;
     std::array<std::mutex, kShards> locks_;

@@ -4,6 +4,8 @@ from collections.abc import Callable, Mapping, Sequence, Set
 import numpy as np
 from numpy.typing import NDArray
 
+from lodestar.native._kernel import Model
+
 class Cutting:
     def __init__(self, first: object, cutter: object, rest: object, /) -> None: ...
 
@@ -64,15 +66,7 @@ def learn_from_ids(
     progress: Callable[[int], object],
     /,
 ) -> tuple[list[str], list[tuple[int, int]]]: ...
-def greedy_uses(
-    table: WordTable,
-    raw: bool,
-    opening: Sequence[bytes],
-    continuing: Sequence[bytes],
-    max_units: int,
-    threads: int,
-    /,
-) -> list[int]: ...
+def token_uses(table: WordTable, raw: bool, model: Model, threads: int, /) -> list[int]: ...
 
 class Description:
     alphabet: list[int]

@@ -7,12 +7,14 @@ from lodestar.native._train import (
     Lattice,
     MergeRules,
     WordTable,
-    greedy_uses,
     learn_from_ids,
     learn_from_table,
+    token_uses,
 )
 from lodestar.native.arranging import best_cutter, ends_in_bytes, needs_spans
+from lodestar.native.models import compile_model
 from lodestar.native.steps import normalizer_steps, pre_tokenizer_steps
+from lodestar.spec.models import WordPiece
 from lodestar.spec.normalizers import Normalizer
 from lodestar.spec.pre_tokenizers import PreTokenizer
 
@@ -22,7 +24,7 @@ __all__ = [
     "WordTable",
     "compile_cutting",
     "compile_description",
-    "greedy_uses",
+    "count_uses",
     "learn_from_ids",
     "learn_from_table",
 ]
@@ -38,6 +40,11 @@ def compile_cutting(normalizer: Normalizer | None, pre_tokenizer: PreTokenizer |
     part = len(steps) if cutter is None else len(normalizing) + place
     first = _kernel.WordCutter(steps[:part], needs_spans(normalizing, cutting), raw_bytes)
     return Cutting(first, cutter, _kernel.WordCutter(steps[part:], False, raw_bytes))
+
+
+def count_uses(table: WordTable, raw: bool, model: WordPiece, threads: int) -> list[int]:
+    """How often the encoder's own model emits each id on the table's words."""
+    return token_uses(table, raw, compile_model(model, frozenset(), False, True), threads)
 
 
 def compile_description(

@@ -5,12 +5,13 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any
 
+from lodestar.corpus.counts import WordCounts
+from lodestar.reference import compile_model
 from lodestar.spec.models import WordPiece
 from lodestar.spec.vocab import Vocab
 from lodestar.tokenizer import Tokenizer
 from lodestar.train.alphabet import alphabet_of
 from lodestar.train.byte_pairs import SMALLER_ALPHABET, alphabet_limit, merge_rules
-from lodestar.train.greedy import greedy_uses
 from lodestar.train.merges import learn_from_counts
 from lodestar.train.options import Options, count
 from lodestar.train.run import Input, Run, check_room
@@ -61,22 +62,39 @@ def wordpiece(
         report=lambda done: run.options.progress("merging", done, pool),
     ).tokens
 
+    def model_of(tokens: list[str]) -> WordPiece:
+        return WordPiece(Vocab.numbered(tokens), layout.unk_token or "", layout.prefix, MAX_WORD)
+
     def uses_of(tokens: list[str]) -> list[int]:
-        return greedy_uses(counts, tokens, layout.prefix, MAX_WORD, run.options.workers)
+        return token_uses(counts, model_of(tokens), run.options.workers)
 
     if prune:
         tokens = _pruned(tokens, len(alphabet), vocab_size, rounds, uses_of)
     else:
         tokens = _without_spares(tokens, len(alphabet), vocab_size, uses_of)
-    model = WordPiece(Vocab.numbered(tokens), layout.unk_token or "", layout.prefix, MAX_WORD)
-    return run.finish(layout, model, vocab_size, alphabet=len(alphabet) - len(layout.reserved))
+    learned_from = len(alphabet) - len(layout.reserved)
+    return run.finish(layout, model_of(tokens), vocab_size, alphabet=learned_from)
+
+
+def token_uses(counts: WordCounts, model: WordPiece, threads: int) -> list[int]:
+    """How often the model emits each id on these words."""
+    if counts.in_kernel:
+        from lodestar.native.training import count_uses
+
+        return count_uses(counts.table, counts.byte_level, model, threads)
+    spell = compile_model(model).ids
+    uses = [0] * len(model.vocab)
+    for word, occurrences in counts.items():
+        for token in spell(word):
+            uses[token] += occurrences
+    return uses
 
 
 def _without_spares(tokens: list[str], fixed: int, size: int, uses_of: Uses) -> list[str]:
     """Cut to size by dropping the last pieces that never fire, or failing those the last."""
     if len(tokens) <= size:
         return tokens
-    return _keep_best(tokens, fixed, size, [min(uses, 1) for uses in uses_of(tokens)])
+    return _keep_best(tokens, fixed, size, list(map(bool, uses_of(tokens))))
 
 
 def _pruned(tokens: list[str], fixed: int, size: int, rounds: int, uses_of: Uses) -> list[str]:

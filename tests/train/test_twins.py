@@ -2,6 +2,7 @@
 
 import random
 from array import array
+from collections import Counter
 from dataclasses import replace
 
 import numpy as np
@@ -11,9 +12,11 @@ from hypothesis import strategies as st
 
 from lodestar import train
 from lodestar.native.training import Lattice
-from lodestar.train.greedy import greedy_uses
+from lodestar.spec.models import WordPiece
+from lodestar.spec.vocab import Vocab
 from lodestar.train.lattice import SCALE, PlainLattice
 from lodestar.train.merges import GAP, Rules, learn
+from lodestar.train.word_pieces import token_uses
 from tests.support.training import texts
 
 # "ab" and "#" make products that are tokens already, or that two pairs can spell.
@@ -67,11 +70,24 @@ def test_merges_across_epochs_partitions_and_cell_widths(unused, likelihood):
         assert learn(words, tokens, [1] * len(tokens), changed, in_kernel=True) == expected
 
 
-@given(corpus=CORPORA, tokens=st.lists(st.text("ab山#", min_size=1, max_size=3), unique=True))
-def test_greedy_uses(corpus, tokens):
-    tokens = list(dict.fromkeys([*tokens, "a", "#a", "#b"]))
-    kernel, plain = both_counts(corpus, pre_tokenizer="spaces")
-    assert greedy_uses(kernel, tokens, "#", 9, 2) == greedy_uses(plain, tokens, "#", 9, 2)
+@given(
+    corpus=CORPORA,
+    tokens=st.lists(st.text("ab山#å±", min_size=1, max_size=3)),
+    seeding=st.sampled_from(["chars", "bytes"]),
+)
+def test_token_uses(corpus, tokens, seeding):
+    model = WordPiece(Vocab.numbered(dict.fromkeys([*tokens, "a", "#a", "#b", "?"])), "?", "#", 9)
+    kernel, plain = both_counts(corpus, pre_tokenizer="spaces", seeding=seeding)
+    assert token_uses(kernel, model, 2) == token_uses(plain, model, 2)
+
+
+def test_counts_of_more_distinct_words_than_a_thread_gathers_at_once():
+    generator = random.Random(0)
+    words = [f"{generator.randrange(500_000):x}" * generator.choice([1, 1, 4]) for _ in range(9**6)]
+    lines = (" ".join(words[at : at + 50]) for at in range(0, len(words), 50))
+    assert dict(train.count_words(lines, pre_tokenizer="spaces", threads=1).items()) == Counter(
+        words
+    )
 
 
 @given(

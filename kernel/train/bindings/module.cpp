@@ -12,14 +12,13 @@
 #include <chrono>
 
 #include "bindings/gil.hpp"
-#include "train/greedy.hpp"
 #include "train/lattice.hpp"
 #include "train/merges.hpp"
+#include "train/token_uses.hpp"
 
 namespace nb = nanobind;
-using namespace lodestar;
-using namespace lodestar::train;
 
+namespace lodestar::train {
 namespace {
 
 template <class T>
@@ -31,12 +30,6 @@ std::span<const T> span_of(const Array<T>& array) {
 }
 
 std::string_view view_of(const nb::bytes& data) { return {data.c_str(), data.size()}; }
-
-std::vector<std::string> strings_of(const std::vector<nb::bytes>& items) {
-    std::vector<std::string> strings;
-    for (const nb::bytes& item : items) strings.emplace_back(view_of(item));
-    return strings;
-}
 
 nb::bytes bytes_of(const std::vector<u64>& numbers) {
     return nb::bytes(numbers.data(), numbers.size() * sizeof(u64));
@@ -137,14 +130,11 @@ void bind_merges(nb::module_& module) {
             learn_from_ids(span_of(ids), span_of(sizes), span_of(counts), rules, to, pulse);
         });
     });
-    module.def("greedy_uses",
-               [](const WordTable& table, bool raw, const std::vector<nb::bytes>& opening,
-                  const std::vector<nb::bytes>& continuing, size_t max_units, size_t threads) {
-                   auto first = strings_of(opening), later = strings_of(continuing);
-                   return released([&](const Pulse& pulse) {
-                       return greedy_uses(table, raw, first, later, max_units, threads, pulse);
-                   });
-               });
+    module.def(
+        "token_uses", [](const WordTable& table, bool raw, const Model& model, size_t threads) {
+            return released(
+                [&](const Pulse& pulse) { return token_uses(table, raw, model, threads, pulse); });
+        });
 }
 
 void bind_lattice(nb::module_& module) {
@@ -181,11 +171,12 @@ void bind_lattice(nb::module_& module) {
 
 }  // namespace
 
-namespace lodestar::train {
 void bind_mdl(nb::module_& module);
-}
+
+}  // namespace lodestar::train
 
 NB_MODULE(_train, module) {
+    using namespace lodestar::train;
     bind_table(module);
     bind_merges(module);
     bind_lattice(module);
