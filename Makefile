@@ -31,8 +31,8 @@ parity: install
 	$(BIN)/python oracle/full_parity.py
 
 bench: install $(PEERS)/installed
-	$(BIN)/python bench/encode/run.py --data "$(DATA)" --peers-python $(PEERS)/bin/python
-	$(BIN)/python bench/encode/worst_cases.py --data "$(DATA)"
+	$(BIN)/python -m bench.encode.run --data "$(DATA)" --peers-python $(PEERS)/bin/python
+	$(BIN)/python -m bench.encode.worst_cases --data "$(DATA)"
 
 $(PEERS)/installed: bench/peers.txt | $(UV)
 	$(UV) venv --quiet --clear --python $(BIN)/python $(PEERS)

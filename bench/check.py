@@ -1,6 +1,6 @@
 """How long `lodestar.check` takes, as a multiple of the oracle's load of the same file.
 
-Run as `python bench/check.py FOLDER...`. Each timing is a fresh process's first call, with the
+Run as `python -m bench.check FOLDER...`. Each timing is a fresh process's first call, with the
 imports done; the figure is the least CPU time of five.
 """
 

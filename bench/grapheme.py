@@ -1,4 +1,4 @@
-"""Measures grapheme vocabularies on held-out text, and prints the tables of docs/grapheme.md.
+"""Measures grapheme vocabularies on held-out text, and prints the tables of docs/benchmarks.md.
 
 python -m bench.grapheme [speed | tokens]
 """
@@ -9,7 +9,7 @@ import warnings
 from itertools import accumulate
 
 import lodestar
-from bench.mdl import header, row
+from bench.measuring import header, row
 from examples.sinhala_english import CORPORA, english, lines_of, split
 from lodestar import train
 from lodestar.reference import normalize

@@ -1,6 +1,6 @@
-"""Times the MDL trainer, compares its tokens with BPE's, and prints the tables of docs/mdl.md.
+"""Times the MDL trainer, and compares its tokens with BPE's, for docs/benchmarks.md.
 
-python bench/mdl.py [speed | tokens]
+python -m bench.mdl [speed | tokens]
 """
 
 import gzip
@@ -9,9 +9,10 @@ import sysconfig
 import time
 from pathlib import Path
 
+from bench.measuring import SHARED, header, row
 from lodestar import train
 
-ENGLISH = Path(__file__).resolve().parents[2] / "shared" / "corpora" / "english.txt.gz"
+ENGLISH = SHARED / "corpora" / "english.txt.gz"
 MB = 10**6
 OCCAM_RATE = 500_000  # characters a second, as occam-tokenizer publishes it
 
@@ -24,16 +25,6 @@ def novels(characters):
 def passages(text, count):
     length = -(-len(text) // count)
     return [text[at : at + length] for at in range(0, len(text), length)]
-
-
-def row(*cells):
-    print("|", " | ".join(map(str, cells)), "|", flush=True)
-
-
-def header(*cells):
-    print()
-    row(*cells)
-    row("---", *["---:"] * (len(cells) - 1))
 
 
 def speed():

@@ -1,7 +1,7 @@
 """Alters real checkpoints in one place each, and measures how often `diff` settles the matter.
 
-    python bench/mutants.py [--each N] [--seed S] [CHECKPOINT...]
-    python bench/mutants.py --time llama-3
+    python -m bench.mutants [--each N] [--seed S] [CHECKPOINT...]
+    python -m bench.mutants --time llama-3
 
 The oracle is the judge: it must confirm each witness, and for each proof it must give both files
 the same ids on the hard texts and on texts aimed at the change. Beside `diff` stands 1 MB of
@@ -23,10 +23,10 @@ from pathlib import Path
 import tokenizers
 
 import lodestar
+from bench.measuring import SHARED, header, row
 from lodestar.verifier import aiming
 from lodestar.verifier.hard_texts import HARD_TEXTS
 
-SHARED = Path(__file__).resolve().parents[2] / "shared"
 SMALLER = (
     *("gpt2", "llama-2", "mistral-v0.1", "deepseek-coder", "starcoder", "mpt", "clip"),
     *("roberta-base", "bert-base-uncased", "t5-small"),
@@ -187,20 +187,19 @@ def run(names, each, seed):
             result = judged(report, oracles, (original.spec, mutant.spec), what)
             noticed = mutant.encode_flat(lines, threads=1)[0].tobytes() != ordinary
             result = "FALSE PROOF" if noticed and result == "proved" else result
-            for row in (kind, "all"):
-                tally[row].update({result: 1, "mutants": 1, "ordinary": noticed})
+            for group in (kind, "all"):
+                tally[group].update({result: 1, "mutants": 1, "ordinary": noticed})
             if result not in ("witness", "proved"):
                 print(f"{result}: {name}, {kind}: {what}", file=sys.stderr, flush=True)
         print(name, dict(tally["all"]), file=sys.stderr, flush=True)
-    print(
-        "| mutation | mutants | proved equivalent | witness from `diff` | shown by 1 MB of text |"
+    header(
+        "mutation", "mutants", "proved equivalent", "witness from `diff`", "shown by 1 MB of text"
     )
-    print("|---|---|---|---|---|")
     for kind in sorted(tally, key=lambda kind: kind == "all"):
-        row = tally[kind]
-        rest = row["mutants"] - row["proved"]
-        rates = (f"{row[key]} ({row[key] / max(rest, 1):.1%})" for key in ("witness", "ordinary"))
-        print(f"| {kind} | {row['mutants']} | {row['proved']} | {' | '.join(rates)} |")
+        seen = tally[kind]
+        rest = max(seen["mutants"] - seen["proved"], 1)
+        rates = (f"{seen[key]} ({seen[key] / rest:.1%})" for key in ("witness", "ordinary"))
+        row(kind, seen["mutants"], seen["proved"], *rates)
     false = tally["all"]["FALSE PROOF"], tally["all"]["FALSE WITNESS"]
     print(f"\nfalse proofs: {false[0]}; false witnesses: {false[1]}")
     return int(any(false))

@@ -1,6 +1,6 @@
 """`lodestar.pack` beside `encode_flat` and the usual `datasets.map` route, as a Markdown table.
 
-    python bench/pack.py [--megabytes 1000] [--model gpt2] [--data ../shared]
+    python -m bench.pack [--megabytes 1000] [--model gpt2] [--data ../shared]
 
 The corpus is one text, repeated, with a document per line. Each route runs in a process of its
 own, on all cores, with its tokenizer already loaded. `encode_flat` gets its strings in memory and
@@ -13,15 +13,13 @@ import gzip
 import json
 import multiprocessing
 import os
-import re
-import resource
-import sys
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import lodestar
+from bench.measuring import SHARED, header, memory, row
 from lodestar.tokenizer.pipeline import cores
 
 MEGABYTE = 10**6
@@ -70,12 +68,7 @@ def datasets_map(model, folder):
 
 
 def with_peak(route, *arguments):
-    seconds, tokens = route(*arguments)
-    if sys.platform == "linux":  # There, ru_maxrss starts at the parent's.
-        peak = 1024 * int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1])
-    else:
-        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    return seconds, tokens, peak
+    return *route(*arguments), memory()
 
 
 def measure(route, *arguments):
@@ -103,7 +96,7 @@ def write_corpora(source, folder, megabytes, slice_megabytes):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument("--data", type=Path, default=Path(__file__).parents[2] / "shared")
+    parser.add_argument("--data", type=Path, default=SHARED)
     parser.add_argument("--model", default="gpt2")
     parser.add_argument("--corpus", default="english")
     parser.add_argument("--megabytes", type=int, default=1000)
@@ -131,19 +124,16 @@ def main():
         if part:
             seconds, tokens, _ = measure(datasets_map, model, folder)
             rows["`datasets.map`, on a slice"] = part, seconds, tokens, None
-    print(f"{options.model} on {options.corpus} × {repeats}, {cores()} cores\n")
+    print(f"{options.model} on {options.corpus} × {repeats}, {cores()} cores")
     print_table(rows, whole / flat[0])
 
 
 def print_table(rows, flat_rate):
-    print("| route | text, MB | seconds | MB/s | of `encode_flat` | peak memory, MB |")
-    print("|---|--:|--:|--:|--:|--:|")
+    header("route", "text, MB", "seconds", "MB/s", "of `encode_flat`", "peak memory, MB")
     for route, (size, seconds, _, peak) in rows.items():
-        rate, memory = size / seconds, f"{peak / MEGABYTE:,.0f}" if peak else "not measured"
-        print(
-            f"| {route} | {size / MEGABYTE:,.0f} | {seconds:.1f} | {rate / MEGABYTE:,.1f} "
-            f"| {rate / flat_rate:.0%} | {memory} |"
-        )
+        rate, used = size / seconds, f"{peak / MEGABYTE:,.0f}" if peak else "not measured"
+        speeds = f"{rate / MEGABYTE:,.1f}", f"{rate / flat_rate:.0%}"
+        row(route, f"{size / MEGABYTE:,.0f}", f"{seconds:.1f}", *speeds, used)
 
 
 if __name__ == "__main__":

@@ -1,11 +1,10 @@
-"""Time and memory at a usual size and at ten times that size: python bench/scaling.py.
+"""Time and memory at a usual size and at ten times that size: python -m bench.scaling.
 
 Each figure is from a process of its own: the processor time to load, encode and decode, and how
 far that raised the peak of resident memory. Linux only.
 """
 
 import json
-import re
 import subprocess
 import sys
 import time
@@ -15,6 +14,7 @@ from random import Random
 from string import ascii_lowercase
 
 import lodestar
+from bench.measuring import header, memory, row
 
 
 def words(count):
@@ -63,10 +63,6 @@ JOBS = {
 }
 
 
-def memory(field):
-    return int(re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[1]) * 1024
-
-
 def measure():
     """Reads a file and a text, a line each, and prints the seconds and the bytes."""
     lodestar.load("builtin:demo").encode_flat(["warm"])
@@ -75,21 +71,21 @@ def measure():
     before, began = memory("VmRSS"), time.process_time()
     tok = lodestar.load(file)
     tok.decode(tok.encode(text).ids)
-    print(time.process_time() - began, memory("VmHWM") - before)
+    print(time.process_time() - began, memory() - before)
 
 
 def figures(document, text):
-    command, data = [sys.executable, __file__, "measure"], f"{json.dumps(document)}\n{text}"
+    command = [sys.executable, "-m", "bench.scaling", "measure"]
+    data = f"{json.dumps(document)}\n{text}"
     return tuple(map(float, subprocess.check_output(command, input=data, text=True).split()))
 
 
 def main():
-    print("| What grows | Usual size | Time | Memory | Time at 10x | Memory at 10x |")
-    print("| --- " * 6 + "|")
+    header("What grows", "Usual size", "Time", "Memory", "Time at 10x", "Memory at 10x")
     for name, (size, make) in JOBS.items():
         (seconds, used), (more_seconds, more_used) = (figures(*make(n)) for n in (size, 10 * size))
-        usual = f"{size:,} | {seconds * 1000:.0f} ms | {used / 2**20:.0f} MiB"
-        print(f"| {name} | {usual} | {more_seconds / seconds:.1f}x | {more_used / used:.1f}x |")
+        usual = f"{size:,}", f"{seconds * 1000:.0f} ms", f"{used / 2**20:.0f} MiB"
+        row(name, *usual, f"{more_seconds / seconds:.1f}x", f"{more_used / used:.1f}x")
 
 
 if __name__ == "__main__":

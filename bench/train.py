@@ -1,9 +1,10 @@
 """Times the trainers beside their peers, each as a whole process, and prints a Markdown table.
 
-    python bench/train.py --peers-python PATH [--only bpe] [--gigabyte]
+    python -m bench.train --peers-python PATH [--only bpe] [--rounds 3] [--gigabyte]
 
 The interpreter that runs this needs lodestar and the oracle; the peers' needs bench/peers.txt.
-Every vocabulary has 32,000 tokens, and every tenth line of a corpus is held out.
+Every vocabulary has 32,000 tokens, and every tenth line of a corpus is held out. The trainers of a
+job take turns, for some rounds, and each figure is the median.
 """
 
 import argparse
@@ -15,10 +16,13 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from statistics import median
 from typing import NamedTuple
 
+from bench.measuring import SHARED, header, row
+
 JOBS = str(Path(__file__).with_name("train_jobs.py"))
-CORPORA = Path(__file__).resolve().parents[2] / "shared" / "corpora"
+CORPORA = SHARED / "corpora"
 BPE_PEERS = ("oracle", "gigabpe", "gigatoken", "rustbpe")
 OURS = {
     "bpe": ["bpe", "--min-frequency", "0"],
@@ -85,19 +89,28 @@ def held_out_tokens(python, held_out, stem):
 def compare(case, name, most, peers, arguments, folder):
     corpus, held_out = split(arguments.corpora / f"{name}.txt.gz", most, folder)
     job = f"{case}, {corpus.stat().st_size / 1e6:.0f} MB {name}"
-    ours = lodestar(*OURS[case], corpus, "-o", folder / "lodestar.json")
-    our_tokens = held_out_tokens(None, held_out, folder / "lodestar")
-    print_row(job, "lodestar", ours, our_tokens, ours, our_tokens)
-    for peer in peers:
-        python = sys.executable if peer == "oracle" else arguments.peers_python
-        if python:
-            usage = run(python, JOBS, peer, corpus, folder / peer, case)
-            tokens = held_out_tokens(python, held_out, folder / peer)
-            print_row("", peer, usage, tokens, ours, our_tokens)
+    pythons = {
+        peer: sys.executable if peer == "oracle" else arguments.peers_python for peer in peers
+    }
+    runs = {"lodestar": []} | {peer: [] for peer in peers if pythons[peer]}
+    for _ in range(arguments.rounds):
+        runs["lodestar"].append(lodestar(*OURS[case], corpus, "-o", folder / "lodestar.json"))
+        for peer in list(runs)[1:]:
+            runs[peer].append(run(pythons[peer], JOBS, peer, corpus, folder / peer, case))
+    usages = {name: middle(found) for name, found in runs.items()}
+    tokens = {name: held_out_tokens(pythons.get(name), held_out, folder / name) for name in runs}
+    for name, usage in usages.items():
+        title = job if name == "lodestar" else ""
+        print_row(title, name, usage, tokens[name], usages["lodestar"], tokens["lodestar"])
+
+
+def middle(usages):
+    *figures, _ = zip(*usages, strict=True)
+    return Usage(*map(median, figures), "")
 
 
 def print_row(job, trainer, usage, tokens, ours, our_tokens):
-    cells = (
+    row(
         job,
         trainer,
         f"{usage.seconds:.1f}",
@@ -107,7 +120,6 @@ def print_row(job, trainer, usage, tokens, ours, our_tokens):
         "" if tokens is None else f"{tokens:,}",
         "" if tokens is None or usage is ours else f"{1 - our_tokens / tokens:.2%}",
     )
-    print("|", " | ".join(cells), "|", flush=True)
 
 
 def gigabyte(arguments, folder):
@@ -128,16 +140,15 @@ def main():
     parser.add_argument("--peers-python", help="without it, the oracle is the only peer")
     parser.add_argument("--corpora", type=Path, default=CORPORA, help="holds NAME.txt.gz")
     parser.add_argument("--only", choices=["bpe", "wordpiece", "unigram", "gigabyte"])
+    parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--gigabyte", action="store_true", help="also measure memory on 1 GB")
     arguments = parser.parse_args()
     if not arguments.corpora.is_dir():
         parser.error(f"{arguments.corpora} is absent; name the corpora's folder with --corpora")
     cases = [case for case in CASES if case[0].startswith(arguments.only or "")]
     if cases:
-        print(
-            "| job | trainer | seconds | times lodestar's | CPU seconds | peak MB "
-            "| held-out tokens | lodestar saves |\n|---|---|--:|--:|--:|--:|--:|--:|"
-        )
+        times = "seconds", "times lodestar's", "CPU seconds"
+        header("job", "trainer", *times, "peak MB", "held-out tokens", "lodestar saves")
     for case in cases:
         with tempfile.TemporaryDirectory() as folder:
             compare(*case, arguments, Path(folder))

@@ -3,7 +3,7 @@
 from itertools import groupby
 from statistics import geometric_mean
 
-from contenders import CONTENDERS, ORACLE, OURS
+from bench.encode.contenders import CONTENDERS, ORACLE, OURS
 
 TITLES = {
     "first": "Bulk, first pass, one thread (MB/s)",

@@ -1,4 +1,4 @@
-"""Times lodestar beside its peers, and writes the tables and the plot of docs/performance.md."""
+"""Times lodestar beside its peers, and writes the tables and the plot of docs/benchmarks.md."""
 
 import argparse
 import json
@@ -8,9 +8,9 @@ import sys
 from pathlib import Path
 from typing import NamedTuple
 
-from contenders import CONTENDERS, ORACLE, OURS
-from inputs import DOCUMENT, SHORT_TEXT, Inputs, megabytes_of
-from report import fastest_peer, plot, tables
+from bench.encode.contenders import CONTENDERS, ORACLE, OURS
+from bench.encode.inputs import DOCUMENT, SHORT_TEXT, Inputs, megabytes_of
+from bench.encode.report import fastest_peer, plot, tables
 
 MODELS = [
     "gpt2",
@@ -58,7 +58,7 @@ class Bench:
 
     def _work(self, name, call, tokenizer, cores, files):
         python = self._peers_python if CONTENDERS[name].is_peer else sys.executable
-        command = [python, Path(__file__).with_name("worker.py"), name, call, tokenizer, str(cores)]
+        command = [python, "-m", "bench.encode.worker", name, call, tokenizer, str(cores)]
         done = subprocess.run([*command, *files], capture_output=True, text=True, check=False)
         if done.returncode and name in (OURS, ORACLE):
             raise RuntimeError(done.stderr)

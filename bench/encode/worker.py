@@ -1,6 +1,6 @@
-"""One timing, in a process of its own: `worker.py CONTENDER JOB TOKENIZER CORES INPUT [WARM_UP]`.
+"""One timing, in a process of its own. It prints the seconds, the peak memory and a digest.
 
-Prints the seconds, the peak memory and a digest of the result as JSON.
+python -m bench.encode.worker CONTENDER JOB TOKENIZER CORES INPUT [WARM_UP]
 """
 
 import hashlib
@@ -14,7 +14,8 @@ from array import array
 from itertools import chain
 from pathlib import Path
 
-from contenders import CONTENDERS
+from bench.encode.contenders import CONTENDERS
+from bench.measuring import memory
 
 
 def read(path):
@@ -24,11 +25,6 @@ def read(path):
 def digest(ids):
     data = ids.tobytes() if hasattr(ids, "tobytes") else array("I", ids).tobytes()
     return hashlib.sha256(data).hexdigest()
-
-
-def peak_megabytes():
-    # Unlike getrusage's figure, this one does not start from the parent's.
-    return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) / 1024
 
 
 def timed(work):
@@ -47,7 +43,7 @@ def one_by_one(call, items, summarize):
     seconds, _ = timed(work)
     return {
         "seconds": seconds,
-        "megabytes": peak_megabytes(),
+        "megabytes": memory() / 2**20,
         "digest": summarize(map(call, items)),
     }
 
@@ -57,7 +53,7 @@ def measure(name, job, tokenizer, inputs):
     import_seconds, module = timed(lambda: importlib.import_module(contender.module))
     if job == "load":
         seconds, _ = timed(lambda: contender.load(module, tokenizer).encode("Hello world"))
-        return {"seconds": seconds, "megabytes": peak_megabytes(), "import": import_seconds}
+        return {"seconds": seconds, "megabytes": memory() / 2**20, "import": import_seconds}
 
     for needed in contender.bulk_imports:
         importlib.import_module(needed)
@@ -75,7 +71,7 @@ def measure(name, job, tokenizer, inputs):
     seconds, result = timed(lambda: calls.bulk(items))
     return {
         "seconds": seconds,
-        "megabytes": peak_megabytes(),
+        "megabytes": memory() / 2**20,
         "digest": digest(calls.flatten(result)),
     }
 

@@ -9,10 +9,11 @@ from functools import cache
 from pathlib import Path
 
 import tokenizers
-from run import MODELS
-from worker import timed
 
 import lodestar
+from bench.encode.run import MODELS
+from bench.encode.worker import timed
+from bench.measuring import header, row
 
 MEGABYTE = 10**6
 
@@ -69,15 +70,13 @@ def main():
     options = parser.parse_args()
     os.environ["TOKENIZERS_PARALLELISM"] = "false"
     importlib.import_module("numpy")  # or else each child would, while it is timed
-    print("| |", " | ".join(CASES), "|\n| --- |" + " ---: |" * len(CASES))
+    header("", *CASES)
     for model in options.models:
         path = options.data / "checkpoints" / model / "tokenizer.json"
         tok, oracle = lodestar.load(path), tokenizers.Tokenizer.from_file(str(path))
         added = next((token.content for token in tok.spec.added), "<|endoftext|>")
         cells = [cell(tok, oracle, make, added) for make in CASES.values()]
-        print(
-            f"| {model} |", " | ".join(f"{growth:.1f}, {lead:.1f}" for growth, lead in cells), "|"
-        )
+        row(model, *(f"{growth:.1f}, {lead:.1f}" for growth, lead in cells))
 
 
 if __name__ == "__main__":

@@ -1,0 +1,1 @@
+"""Encoding, decoding and loading, beside the peers."""
