@@ -36,7 +36,7 @@ class Campaign:
             self.keep(data, error)
         finally:
             signal.setitimer(signal.ITIMER_PROF, 0)
-        if time.monotonic() - self.began > self.seconds:
+        if time.process_time() - self.began_cpu > self.seconds:
             self.finish()
 
     def mutate(self, data, most, seed):
@@ -103,7 +103,7 @@ def main():
     parser = argparse.ArgumentParser(prog="python -m fuzz", description=__doc__)
     parser.add_argument("target", choices=NAMES)
     parser.add_argument("inputs", nargs="*", type=Path, help="replay these instead")
-    parser.add_argument("--seconds", type=int, default=600)
+    parser.add_argument("--seconds", type=int, default=600, help="of processor time")
     parser.add_argument("--out", type=Path, default=Path("build/fuzz"))
     arguments = parser.parse_args()
     for path in arguments.inputs:

@@ -1,6 +1,6 @@
 #!/bin/bash
 # Builds the kernel under the sanitizers, in a copy of the tree, and runs fuzz targets on it.
-# Usage: fuzz/run.sh [SECONDS [TARGET...]]. The target `threads` runs under ThreadSanitizer.
+# Usage: fuzz/run.sh [CPU_SECONDS [TARGET...]]. The target `threads` runs under ThreadSanitizer.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -11,11 +11,15 @@ seconds=${1:-600}
 targets=("${@:2}")
 [ ${#targets[@]} -gt 0 ] || targets=(loader pattern piece_lists frozen kernel threads)
 
-# Makes $out/$1/tree a copy of the project whose kernel is built with the sanitizers $2.
+# Makes $out/$1/tree a copy of the project whose kernel is built with the sanitizers $2, once.
+declare -A built
 build() {
+    [ -z "${built[$1]:-}" ] || return 0
+    built[$1]=yes
     local tree=$out/$1/tree
     mkdir -p "$tree"
-    cp -au CMakeLists.txt kernel lodestar oracle tests fuzz "$tree"
+    rm -rf "$tree"/{kernel,lodestar,oracle,tests,fuzz}
+    cp -a CMakeLists.txt kernel lodestar oracle tests fuzz "$tree"
     cmake -S "$tree" -B "$out/$1/cmake" -DCMAKE_BUILD_TYPE=None -DLODESTAR_SANITIZE="$2" \
         -DCMAKE_CXX_COMPILER="$compiler" -DPython_EXECUTABLE="$python" \
         -Dnanobind_DIR="$("$python" -m nanobind --cmake_dir)" >&2
