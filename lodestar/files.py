@@ -12,6 +12,8 @@ PathLike = str | os.PathLike[str]
 def check_free(path: PathLike, *, overwrite: bool) -> Path:
     """The path to write to, once it is known that writing there loses nothing unasked."""
     target = Path(path).expanduser()
+    if target.exists() and not (target.is_file() or target.is_dir()):
+        raise OSError(f"{target} is a device or a pipe, which writing would replace. Name a file.")
     if target.exists() and not overwrite:
         raise FileExistsError(
             f"{target} exists. Choose another path, or pass --overwrite (overwrite=True)."
@@ -28,6 +30,8 @@ def staged(path: PathLike, *, overwrite: bool) -> Iterator[Path]:
     scratch.mkdir()
     try:
         yield scratch / target.name
+        if target.is_file():
+            shutil.copymode(target, scratch / target.name)
         (scratch / target.name).replace(target)
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
