@@ -62,7 +62,8 @@ def verify(
     if auto:
         # A hub id's cached folder holds only tokenizer.json, without the configs that matter here.
         hub = isinstance(source, str) and subject.folder and is_hub_id(source)
-        place = {"auto": source, "revision": loading.get("revision")} if hub else None
+        within = {name: loading[name] for name in ("revision", "subfolder") if loading.get(name)}
+        place = {"auto": source, "within": within} if hub else None
         return _verify_auto(subject, plan, place, oracle_python)
     oracle, notes = _oracle(subject, oracle_python)
     with closing(oracle):

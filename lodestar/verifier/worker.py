@@ -50,7 +50,7 @@ def load_auto(request: Message) -> tuple[Message, Answerer]:
     """AutoTokenizer, on a folder or a hub id. Code that the checkpoint carries is never run."""
     library = importlib.import_module("transformers")
     tokenizer = library.AutoTokenizer.from_pretrained(
-        request["auto"], revision=request.get("revision"), trust_remote_code=False
+        request["auto"], trust_remote_code=False, **request.get("within", {})
     )
     backend = getattr(tokenizer, "backend_tokenizer", None)
 

@@ -240,6 +240,20 @@ def test_the_sentencepiece_adapter_shows_that_it_reads_no_special_tokens():
     assert ("<s>", "added_tokens") in [(each.text, each.stage) for each in report.differences]
 
 
+def test_auto_tokenizer_is_given_the_same_subfolder_of_a_hub_model(tmp_path, monkeypatch):
+    repository, commit = tmp_path / "models--us--two", "0" * 40
+    (repository / "refs").mkdir(parents=True)
+    (repository / "refs" / "main").write_text(commit)
+    for subfolder, name in ("", "gpt2"), ("second", "llama3"):
+        folder = repository / "snapshots" / commit / subfolder
+        lodestar.load(shape_path(name)).save_pretrained(folder)
+        (folder / "config.json").write_text("{}")
+    for name, value in ("HF_HUB_CACHE", str(tmp_path)), ("HF_HUB_OFFLINE", "1"):
+        monkeypatch.setenv(name, value)
+        monkeypatch.setattr(f"huggingface_hub.constants.{name}", value)
+    assert lodestar.verify("us/two", subfolder="second", auto=True, probes=0).verdict == "equal"
+
+
 def test_windows_is_told_what_it_lacks_and_still_checks_a_pin(monkeypatch):
     monkeypatch.setattr("platform.system", lambda: "Windows")
     for other_side in {"live": True}, {"against": "cat"}:
