@@ -31,7 +31,9 @@ def smallest_type(largest_id: int) -> str:
 
 
 def stored_type(name: str) -> np.dtype[Any]:
-    """That type as the files hold it, on any machine."""
+    """That type as the files hold it, on any machine. KeyError if no shard has such a type."""
+    if name not in CODES:
+        raise KeyError(name)
     return np.dtype(name).newbyteorder("<")
 
 

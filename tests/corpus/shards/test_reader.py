@@ -28,6 +28,7 @@ def test_a_pack_of_version_1_opens():
         ({"version": 2}, "version 2.*Upgrade lodestar"),
         ({"format": "other"}, "no manifest of a pack"),
         ({"shards": [{}]}, "damaged"),
+        ({"dtype": "float16"}, "damaged.*float16"),
         ({"dtype": "int32"}, r"shard-00000\.bin has 10 bytes, and the manifest says 20"),
     ],
 )
