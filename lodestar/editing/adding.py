@@ -9,7 +9,7 @@ from lodestar.reference import added_strings, normalize, words
 from lodestar.reference.prefixes import Prefixes
 from lodestar.spec import AddedToken, Spec, decoders
 from lodestar.spec.common import ByteLevel
-from lodestar.spec.models import BPE
+from lodestar.spec.models import BPE, unk_id_of
 from lodestar.spec.views import id_bound, token_ids, without_settings
 from lodestar.spec.vocab import Vocab
 from lodestar.tokenizer import Tokenizer
@@ -77,8 +77,11 @@ def _with_merges(spec: Spec, texts: list[str], engine: str) -> Spec:
     model = spec.model
     if not isinstance(model, BPE) or model.continuing_subword_prefix:
         raise _would_garble(texts[0], "this model cannot reach it by merges")
-    pending = []
+    pending, whole = [], Tokenizer(without_settings(spec), engine=engine)
+    added = {token.id for token in spec.added} - {unk_id_of(model)}
     for text in texts:
+        if len(ids := ids_or_none(whole, text) or []) > 1 and not added.isdisjoint(ids):
+            raise _would_garble(text, "merges cannot reach it, since an added token cuts it")
         forms = [words(spec.normalizer, spec.pre_tokenizer, lead + text) for lead in ("", " ")]
         if len(forms[0]) != 1:
             raise _would_garble(text, "merges cannot reach it, since the pre-tokenizer cuts it")

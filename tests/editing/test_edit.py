@@ -162,6 +162,8 @@ def test_a_word_that_would_be_garbled_is_reached_by_merges(tmp_path):
     assert new.token_to_id("<|end|>") == SIZE
     with pytest.raises(ValueError, match="garble"):
         lodestar.edit(source, tmp_path / "other", add_special="<é>")
+    with pytest.raises(ValueError, match="an added token cuts it"):
+        lodestar.edit(source, tmp_path / "other", add="café", add_special="af")
 
 
 def test_a_new_token_does_not_fall_into_a_gap_or_on_a_used_id(tmp_path):
