@@ -17,7 +17,7 @@ _WIDTH = 100
 
 
 def command(load: Loader, model: Model, as_json: Json = False) -> int:
-    """Find what will hurt the users of a checkpoint: its tokenizer, configs and chat template."""
+    """Audit a checkpoint's tokenizer, configs and chat template."""
     from lodestar.verifier.audit import check
 
     report = check(model, **load.keywords)

@@ -47,7 +47,7 @@ def command(
     overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
-    """Compare tokenizers: tokens per byte and per word, unknown rate and vocabulary use."""
+    """Measure how well each tokenizer serves each corpus."""
     from lodestar.cli import compare_plot
     from lodestar.corpus import batches
     from lodestar.corpus.sources import list_files

@@ -28,7 +28,7 @@ def command(
     overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
-    """Write a tokenizer in the format of the output's extension, with the same ids."""
+    """Write a tokenizer in another format, with the same ids."""
     from lodestar.editing.conversion import convert
 
     written = convert(

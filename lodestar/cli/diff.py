@@ -20,7 +20,7 @@ def command(
     overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> int:
-    """Prove that two tokenizers agree, or show a text on which they do not.
+    """Prove that two tokenizers agree, or show where they do not.
 
     The exit code is 0 if they are identical or equivalent.
     """

@@ -49,7 +49,7 @@ def command(
     overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
-    """Add, learn, prune or repair tokens, in a copy whose configs are kept in step."""
+    """Add, learn, prune or repair tokens, in a copy with its configs."""
     from lodestar.editing import edit
 
     with bars() as progress:

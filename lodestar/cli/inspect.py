@@ -13,7 +13,7 @@ _SPECIAL_TOKENS_SHOWN = 12
 
 
 def command(load: Loader, model: Model, as_json: Json = False) -> None:
-    """Show a tokenizer's family, pipeline, sizes, special tokens and engine."""
+    """Show the family, pipeline, sizes, special tokens and engine."""
     facts = _facts(load(model))
     if as_json:
         say_json(facts)

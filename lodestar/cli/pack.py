@@ -12,6 +12,7 @@ from lodestar.cli.options import (
     Json,
     Loader,
     Model,
+    NoSpecialTokens,
     Overwrite,
     SkipBad,
     SpecialAsText,
@@ -37,9 +38,7 @@ def command(
     eot_token: Annotated[
         str | None, option("--eot-token", metavar="TOKEN", help="End each with this token.")
     ] = None,
-    bare: Annotated[
-        bool, option("--no-special-tokens", help="Leave out what the post-processor adds.")
-    ] = False,
+    no_special_tokens: NoSpecialTokens = False,
     special_as_text: SpecialAsText = False,
     shard_tokens: Annotated[
         int, typer.Option("--shard-tokens", metavar="N", min=1, help="The most in one shard.")
@@ -62,7 +61,7 @@ def command(
             corpus,
             output,
             eot=eot if eot_token is None else utf8_argument(eot_token),
-            add_special_tokens=not bare,
+            add_special_tokens=not no_special_tokens,
             special_as_text=special_as_text,
             shard_tokens=shard_tokens,
             field=field,

@@ -17,7 +17,7 @@ def command(
         int, typer.Option("--port", metavar="N", min=0, max=65535, help="0 takes any free port.")
     ] = 0,
 ) -> None:
-    """Serve a page, to this machine only, that shows tokenizers side by side as you type."""
+    """Serve a page, to this machine only, that tokenizes as you type."""
     import_extra("flask", "play")
     from lodestar.adapters.play.app import HOST, serve
 

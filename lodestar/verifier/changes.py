@@ -62,7 +62,8 @@ def _step_change(before: list[str], after: list[str]) -> str:
     if gone and new:
         return f"{', '.join(gone)} becomes {', '.join(new)}"
     if gone or new:
-        return f"{', '.join(gone or new)} is {'removed' if gone else 'added'}"
+        verb = "is" if len(gone or new) == 1 else "are"
+        return f"{', '.join(gone or new)} {verb} {'removed' if gone else 'added'}"
     return f"{', '.join(before)} becomes {', '.join(after)}"
 
 
