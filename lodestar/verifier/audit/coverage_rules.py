@@ -7,6 +7,7 @@ from typing import Any
 
 from lodestar.display import quoted
 from lodestar.reference import words
+from lodestar.reference.decoders import run_decoder
 from lodestar.rules.model import missing_bytes
 from lodestar.spec import Spec, decoders
 from lodestar.spec.common import Replace
@@ -148,15 +149,11 @@ def unreachable_tokens(subject: Subject) -> Fault | None:
         return None
     subject.need("model", "added_tokens")
     exempt = {model.unk_token, *BYTE_TOKENS, *(token.content for token in subject.spec.added)}
-    exempt.update(  # A token that the decoder deletes is there to pad with.
-        step.pattern.text
-        for step in decoders.steps(subject.spec.decoder).values()
-        if isinstance(step, Replace) and not step.content
-    )
     if model.unk_token is not None and model.unk_token not in model.vocab:
         model = replace(model, unk_token=None)
     alone = Tokenizer(Spec(model), engine=subject.engine)
     tokens = [token for token in _not_returned(alone, model) if token not in exempt]
+    tokens = _not_deleted(subject, tokens)
     if not tokens:
         return None
     pieces = [alone.encode(token).tokens for token in islice(tokens, SHOWN)]
@@ -167,6 +164,15 @@ def unreachable_tokens(subject: Subject) -> Fault | None:
         "ignore_merges.",
         {"count": len(tokens), "tokens": tokens[:SHOWN], "pieces": pieces},
     )
+
+
+def _not_deleted(subject: Subject, tokens: list[str]) -> list[str]:
+    """A token that the decoder deletes stands for no text: it is padding, or a control piece."""
+    steps = decoders.steps(subject.spec.decoder).values()
+    deleting = [step for step in steps if isinstance(step, Replace) and not step.content]
+    if not deleting or "decoder" in subject.damaged:
+        return tokens
+    return [token for token in tokens if run_decoder(deleting, [token])]
 
 
 def _not_returned(alone: Tokenizer, model: BPE) -> list[str]:

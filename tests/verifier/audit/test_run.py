@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 import lodestar
 from lodestar.loading import hub
 from tests.support import audited as a
+from tests.support.formats import trained_sentencepiece
 from tests.support.letters import byte_level_file
 from tests.support.pipelines import pipelines
 
@@ -207,3 +208,8 @@ def test_the_command_exits_by_severity_and_keeps_escapes_from_the_terminal(tmp_p
     ((first, *_),) = json.loads(good.stdout).values()
     assert list(first) == ["rule", "severity", "where", "message", "witness"]
     assert run_check(tmp_path / "absent").returncode == 2
+
+
+def test_the_control_pieces_of_a_sentencepiece_model_are_not_unreachable(tmp_path):
+    (tmp_path / "tokenizer.model").write_bytes(trained_sentencepiece(model_type="bpe"))
+    assert "unreachable-tokens" not in [each.rule for each in lodestar.check(tmp_path).findings]
