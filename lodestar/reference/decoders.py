@@ -58,7 +58,7 @@ class Decoder:
                 if not skip_unknown:
                     raise ValueError(
                         f"id {token_id}, at position {at}, is not in the vocabulary. "
-                        "Pass skip_unknown=True to leave such ids out."
+                        "Pass skip_unknown=True (--skip-unknown) to leave such ids out."
                     )
             elif not (skip_special_tokens and token in self.special):
                 tokens.append(token)
