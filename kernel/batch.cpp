@@ -1,5 +1,7 @@
 #include "batch.hpp"
 
+#include "parallel.hpp"
+
 namespace lodestar {
 namespace {
 

@@ -5,6 +5,12 @@
 namespace lodestar {
 namespace {
 
+// Symbols and their bytes are counted in 32 bits. Spelling and byte fallback add to a piece.
+void check_countable(u64 bytes) {
+    if (bytes >= kNone) [[unlikely]]
+        throw std::invalid_argument("one word of the text comes to 4 GiB in the model; divide it");
+}
+
 // Turns positions in a piece's spelling in the byte alphabet into positions in the piece.
 void count_in_bytes(string_view spelled, std::span<Token> tokens) {
     u32 read = 0, characters = 0;
@@ -72,6 +78,7 @@ u32 Bpe::whole_token(string_view piece, ModelScratch& scratch) const {
 
 // Appends the symbols as one row, and sets `bounds` to the running sum of their lengths.
 void Bpe::split_into_symbols(string_view spelled, ModelScratch& scratch) const {
+    check_countable(spelled.size());
     const u32 first = u32(scratch.symbols.size());
     scratch.bounds.assign(1, 0);
     const auto add = [&](u32 id, size_t length) {
@@ -97,12 +104,14 @@ void Bpe::split_into_symbols(string_view spelled, ModelScratch& scratch) const {
             text.append(character);
             if (at == end) text.append(options_.suffix);
             symbol = view(text);
+            scratch.pulse.add(symbol.size());
             if (symbol.size() > character.size()) id = vocabulary().find(symbol);
         }
         if (id != kNone) {
             flush_unknown();
             add(id, character.size());
         } else if (options_.byte_fallback && std::all_of(symbol.begin(), symbol.end(), has_piece)) {
+            check_countable(scratch.bounds.back() + unknown_length + symbol.size() + u64(end - at));
             for (const char byte : symbol) add(byte_pieces_[u8(byte)], 1);
         } else if (options_.unk_token) {
             if (!options_.fuse_unk) flush_unknown();

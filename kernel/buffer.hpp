@@ -64,6 +64,7 @@ public:
     }
     ~Buffer() { std::free(data_); }
 
+    T* data() const { return data_; }  // Older libc++ makes a span only of what has this.
     T* begin() const { return data_; }
     T* end() const { return data_ + size_; }
     T& operator[](size_t at) const { return data_[at]; }

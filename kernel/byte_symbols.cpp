@@ -133,7 +133,8 @@ bool ByteSymbols::write(string_view piece, Buffer<u32>& symbols, Buffer<Row>& ro
             continue;
         }
         const u32 head = start == begin ? kNoRank : claims_head_[edge(u8(start[-1]), u8(*start))];
-        const bool parts = (std::min(head, tail) == kNoRank) & !junctions_.joins(previous, code);
+        const bool joined = junctions_.joins(previous, code);
+        const bool parts = (std::min(head, tail) == kNoRank) & !joined;
         // A row of one symbol needs no merging, and is not kept.
         row->end = place();
         const u32 row_begin = parts ? row->end : row->begin;

@@ -121,8 +121,8 @@ void Cache::store(size_t count) {
         Entry* const entry = text.size() <= kLongestKey ? probe(item.key) : nullptr;
         if (!entry || entry->key.high) continue;
         item.entry = entry;
-        entry->key = item.key;
         fill(*entry, text, values);
+        entry->key = item.key;  // Last: if memory runs out before this, the entry is still empty.
         ++used_;
     }
 }
@@ -166,8 +166,8 @@ void Cache::make_room() {
     if (!batch_) {
         hot_ = Table<Hot>(size_t{1} << kHotBits);
         std::fill(hot_.begin(), hot_.end(), Hot{0, 0xFEFEFEFE, 0});
-        batch_ = std::make_unique<Batch>();
         fresh_.room(0);
+        batch_ = std::make_unique<Batch>();
     }
     if (entries_.size() >= kMostEntries || spilled_.size() > kMostSpilled) {
         std::fill(entries_.begin(), entries_.end(), Entry{});

@@ -24,7 +24,7 @@ public:
         u32 bounds[kWindow + kOverrun + 2];
         bounds[0] = 0;
         for (u32 from = 1, to = 0; to < size; from = to) {
-            to = size - from > kWindow ? from + kWindow : size;
+            to = window_end(from, size);
             size_t count = from < to ? scan(text, from, to, bounds + 1) : 0;
             if (to == size) bounds[++count] = size;
             take(bounds, count);
@@ -35,10 +35,15 @@ public:
     // The first cut at `from` or later, or the end of the text.
     u32 first_cut(string_view text, u32 from) const {
         u32 cuts[kWindow + kOverrun];
-        for (const u32 size = u32(text.size()); from < size; from += kWindow)
-            if (scan(text, from, std::min(size, from + kWindow), cuts)) return cuts[0];
-        return u32(text.size());
+        const u32 size = u32(text.size());
+        for (; from < size; from = window_end(from, size))
+            if (scan(text, from, window_end(from, size), cuts)) return cuts[0];
+        return size;
     }
+
+private:
+    // A text may end so near 2^32 that `from + kWindow` wraps around.
+    static u32 window_end(u32 from, u32 size) { return from + std::min(size - from, kWindow); }
 };
 
 }  // namespace lodestar

@@ -1,5 +1,7 @@
 #include "encoder.hpp"
 
+#include "parallel.hpp"
+
 namespace lodestar {
 namespace {
 
@@ -9,27 +11,31 @@ constexpr u32 kPart = 1 << 18;
 }  // namespace
 
 void Encoder::encode(Source source, u64 seed, Workspace& work, Ids& out) const {
-    const TextView text =
-        work.read(source.read(work.scratch.text, pipeline_.vectorized), pipeline_.needs_spans);
+    const TextView text = work.read(source, pipeline_.needs_spans, pipeline_.vectorized);
     work.scratch.model.random_state = seed;
     work.scratch.model.pulse.add(text.size());
     for_each_segment(
         pipeline_, text, work,
-        [&](TextView segment, size_t limit) { encode_segment(segment, limit, work, out); },
+        [&](TextView segment, size_t limit) { return encode_segment(segment, limit, work, out); },
         [&](u32 id, TextView) { out.push(id); });
 }
 
-void Encoder::encode_segment(TextView segment, size_t limit, Workspace& work, Ids& out) const {
+// Returns the most bytes that a step made of the segment as a whole.
+size_t Encoder::encode_segment(TextView segment, size_t limit, Workspace& work, Ids& out) const {
     Chain& chain = work.scratch.cutting;
     if (!pipeline_.cutter) {
         chain.run(pipeline_.pre_tokenizers, segment, limit);
-        return encode_pieces(chain, work, out);
+        encode_pieces(chain, work, out);
+        return chain.most_made();
     }
-    if (pipeline_.cut_step == 0)
-        return share(*pipeline_.cutter, &Encoder::encode_chunks, segment.bytes, work, out);
+    if (pipeline_.cut_step == 0) {
+        share(*pipeline_.cutter, &Encoder::encode_chunks, segment.bytes, work, out);
+        return 0;
+    }
     chain.run(Steps(pipeline_.pre_tokenizers).first(pipeline_.cut_step), segment, limit);
     for (size_t at = 0; at < chain.size(); ++at)
         share(*pipeline_.cutter, &Encoder::encode_chunks, chain.piece(at).bytes, work, out);
+    return chain.most_made();
 }
 
 void Encoder::encode_chunks(string_view text, Workspace& work, Ids& out) const {

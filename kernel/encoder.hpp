@@ -1,9 +1,8 @@
 // Text to ids, as quickly as possible.
 #pragma once
 
-#include "parallel.hpp"
 #include "pipeline.hpp"
-#include "source.hpp"
+#include "pool.hpp"
 
 namespace lodestar {
 
@@ -23,7 +22,7 @@ public:
     void encode(Source text, u64 seed, Workspace& work, Ids& out) const;
 
 private:
-    void encode_segment(TextView segment, size_t limit, Workspace& work, Ids& out) const;
+    size_t encode_segment(TextView segment, size_t limit, Workspace& work, Ids& out) const;
     void encode_chunks(string_view text, Workspace& work, Ids& out) const;
     void encode_new_chunks(Texts chunks, Workspace& work, Ids& out, size_t* sizes) const;
     void encode_pieces(const Chain& pieces, Workspace& work, Ids& out) const;

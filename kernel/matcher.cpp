@@ -3,8 +3,6 @@
 #include <optional>
 #include <unordered_set>
 
-#include "interrupt.hpp"
-
 namespace lodestar {
 
 // A search that reads far past its match, as `a+b|a` does in a run of a's, would be quadratic if
@@ -29,8 +27,6 @@ public:
             if (key >> 32 > position) memory_->known.insert(key);
         memory_->trail.clear();
     }
-
-    Pulse pulse;
 
 private:
     struct Memory {
@@ -65,9 +61,10 @@ DfaMatcher::DfaMatcher(Words classes, u32 class_count, std::span<const u16> tran
 }
 
 // The end of the match that begins at `at`, or null.
-inline const char* DfaMatcher::match_at(string_view text, const char* at,
-                                        DeadEnds& dead_ends) const {
-    const char *const begin = text.data(), *const end = begin + text.size(), *found = nullptr;
+inline const char* DfaMatcher::match_at(string_view text, const char* at, DeadEnds& dead_ends,
+                                        Pulse& pulse) const {
+    const char *const begin = text.data(), *const end = begin + text.size(), *const start = at;
+    const char* found = nullptr;
     u32 state = starts_[looks_behind_ && at != begin ? classes_[utf8::before(at)] : end_column_];
     size_t checkpoint = (size_t(at - begin) + 2 * checkpoint_spacing_) & ~(checkpoint_spacing_ - 1);
     for (;; checkpoint += checkpoint_spacing_) {
@@ -82,27 +79,27 @@ inline const char* DfaMatcher::match_at(string_view text, const char* at,
             if (step(state, end_column_) & kAccepting) found = end;
             break;
         }
-        dead_ends.pulse.add(checkpoint_spacing_);
+        pulse.add(checkpoint_spacing_);
         if (dead_ends.visit(size_t(at - begin), state)) break;
     }
     dead_ends.close(found ? size_t(found - begin) : 0);
+    pulse.add(4 + size_t(at - start));
     return found;
 }
 
-void DfaMatcher::find_all(string_view text, Ranges& out) const {
+void DfaMatcher::find_all(string_view text, Ranges& out, Pulse& pulse) const {
     const char *const begin = text.data(), *const end = begin + text.size(), *last_end = nullptr;
     DeadEnds dead_ends;
     for (const char* at = begin;;) {
         while (at < end && !may_begin_[u8(*at)]) ++at;
         // An empty match where the last match ended is passed over.
-        const char* found = match_at(text, at, dead_ends);
+        const char* found = match_at(text, at, dead_ends, pulse);
         if (found && found != last_end) {
             out.push(u32(at - begin), u32(found - begin));
             last_end = found;
         }
         if (at == end || found == end) return;
         at = found && found != at ? found : at + utf8::length(*at);
-        dead_ends.pulse.add(4);
     }
 }
 

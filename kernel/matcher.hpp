@@ -2,6 +2,7 @@
 #pragma once
 
 #include "code_map.hpp"
+#include "interrupt.hpp"
 #include "text.hpp"
 
 namespace lodestar {
@@ -10,7 +11,7 @@ class Matcher {
 public:
     virtual ~Matcher() = default;
     // Appends every match, empty ones too. The text is not empty.
-    virtual void find_all(string_view text, Ranges& out) const = 0;
+    virtual void find_all(string_view text, Ranges& out, Pulse& pulse) const = 0;
 };
 
 // Runs a lodestar.pattern.Dfa, in time linear in the text.
@@ -18,7 +19,7 @@ class DfaMatcher final : public Matcher {
 public:
     DfaMatcher(Words classes, u32 class_count, std::span<const u16> transitions,
                std::span<const u8> accepting, std::span<const u16> starts);
-    void find_all(string_view text, Ranges& out) const override;
+    void find_all(string_view text, Ranges& out, Pulse& pulse) const override;
 
 private:
     // A state is the place of its row in `transitions_`, shifted left past these two flags.
@@ -30,7 +31,7 @@ private:
     u32 read_class(const char*& at) const {
         return u8(*at) < 0x80 ? ascii_[u8(*at++)] : classes_[utf8::next(at)];
     }
-    const char* match_at(string_view text, const char* at, DeadEnds& dead_ends) const;
+    const char* match_at(string_view text, const char* at, DeadEnds& dead_ends, Pulse& pulse) const;
 
     CodeMap<u16> classes_;
     std::array<u16, 128> ascii_;

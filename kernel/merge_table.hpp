@@ -86,6 +86,13 @@ private:
         u32 tags[kSlots], ranks[kSlots];
     };
 
+    // Seeded, unlike the keys, so that no file can be made to collide here as well.
+    struct OverflowHash {
+        size_t operator()(u64 key) const {
+            return size_t(hash_bytes({reinterpret_cast<const char*>(&key), sizeof key}));
+        }
+    };
+
     int tie_bits() const { return 26 - id_bits_; }
 
     // A rank only orders the merges. Where their results never fall, as in a vocabulary that was
@@ -130,7 +137,7 @@ private:
     u16 id_bits_, shift_;  // not ints, which a store to an id might change
     u64 scale_;
     Table<Bucket> buckets_;
-    std::unordered_map<u64, u32> overflow_;
+    std::unordered_map<u64, u32, OverflowHash> overflow_;
     std::vector<u32> ranks_, results_;
 };
 

@@ -45,7 +45,7 @@ bool NormalForm::changes(TextView piece) const {
     return find_unstable(piece.begin(), piece.end()) != piece.end();
 }
 
-void NormalForm::rewrite(TextView piece, Text& out, Ranges&) const {
+void NormalForm::rewrite(TextView piece, Text& out, StepScratch&) const {
     Editor editor(piece, out);
     thread_local Edits edits;
     const char *done = piece.begin(), *const end = piece.end();

@@ -16,7 +16,7 @@ public:
     NormalForm(Words combining_classes, Words decompositions, Words compositions);
 
     bool changes(TextView piece) const override;
-    void rewrite(TextView piece, Text& out, Ranges& scratch) const override;
+    void rewrite(TextView piece, Text& out, StepScratch& scratch) const override;
 
 private:
     // An output character, and how many input characters it takes the place of.

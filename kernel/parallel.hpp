@@ -1,7 +1,6 @@
 // Threads live for one call and share nothing but atomics, so a fork can never inherit a lock.
 #pragma once
 
-#include <array>
 #include <atomic>
 #include <chrono>
 #include <exception>
@@ -63,36 +62,5 @@ void run_jobs(size_t jobs, size_t workers, Work work, void (*poll)() = nullptr) 
                                            [](auto& a, auto& b) { return a.first < b.first; });
     if (earliest->second) std::rethrow_exception(earliest->second);
 }
-
-// Objects that outlive a call, so that their caches stay warm; each is lent to one thread at a
-// time.
-template <class T>
-class Pool {
-public:
-    struct GiveBack {
-        Pool* pool;
-        void operator()(T* item) const {
-            item->rest();
-            for (auto& slot : pool->slots_)
-                if (T* empty = nullptr; slot.compare_exchange_strong(empty, item)) return;
-            delete item;
-        }
-    };
-    using Lease = std::unique_ptr<T, GiveBack>;
-
-    ~Pool() {
-        for (auto& slot : slots_) delete slot.load();
-    }
-
-    Lease lend() {
-        for (auto& slot : slots_)
-            if (slot.load(std::memory_order_relaxed))
-                if (T* item = slot.exchange(nullptr)) return {item, {this}};
-        return {new T, {this}};
-    }
-
-private:
-    std::array<std::atomic<T*>, 64> slots_{};
-};
 
 }  // namespace lodestar

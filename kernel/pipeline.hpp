@@ -4,6 +4,7 @@
 #include "added_tokens.hpp"
 #include "cache.hpp"
 #include "model.hpp"
+#include "source.hpp"
 #include "step.hpp"
 
 namespace lodestar {
@@ -47,7 +48,9 @@ struct Workspace {
         threads = 1;
     }
 
-    TextView read(string_view text, bool with_spans) {
+    TextView read(Source source, bool with_spans, bool vectorized) {
+        largest_text = std::max(largest_text, source.length);
+        const string_view text = source.read(scratch.text, vectorized);
         if (!with_spans) return {text, nullptr, true};
         scratch.spans.resize(text.size());
         u32 characters = 0;
@@ -60,12 +63,12 @@ struct Workspace {
 };
 
 // Runs both passes for added tokens, and the normalizer between them. Calls `on_token(id, piece)`
-// for each added token, and `on_text(piece, growth limit)` for each stretch between them.
+// for each added token, and `on_text(piece, growth limit)` for each stretch between them. That
+// returns the most bytes that a step made of the piece: the pieces of a segment share its limit.
 template <class OnText, class OnToken>
 void for_each_segment(const Pipeline& pipeline, TextView text, Workspace& work, OnText on_text,
                       OnToken on_token) {
     Workspace::Scratch& scratch = work.scratch;
-    work.largest_text = std::max<size_t>(work.largest_text, text.size());
     const auto normalize = [&](TextView segment) {
         const size_t limit = growth_limit(segment.size(), text.size());
         if (!pipeline.normalizers.empty()) {
@@ -73,9 +76,11 @@ void for_each_segment(const Pipeline& pipeline, TextView text, Workspace& work, 
             if (!scratch.normalizing.size()) return;
             segment = scratch.normalizing.piece(0);
         }
-        pipeline.normalized_tokens->split(
-            segment, scratch.normalized_matches, [&](TextView piece) { on_text(piece, limit); },
-            on_token);
+        size_t made = 0;
+        const auto take = [&](TextView piece) {
+            check_growth(made += on_text(piece, limit), limit);
+        };
+        pipeline.normalized_tokens->split(segment, scratch.normalized_matches, take, on_token);
     };
     pipeline.raw_tokens->split(text, scratch.raw_matches, normalize, on_token);
 }

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "pipeline.hpp"
-#include "source.hpp"
 
 namespace lodestar {
 

@@ -19,7 +19,7 @@ public:
         for (char byte = ' '; byte < 0x7F; ++byte) is_plain_[u8(byte)] = stays({&byte, 1});
     }
 
-    void rewrite(TextView piece, Text& out, Ranges&) const override {
+    void rewrite(TextView piece, Text& out, StepScratch&) const override {
         Editor editor(piece, out);
         const char *done = piece.begin(), *const end = piece.end();
         const auto replace = [&](string_view old) {

@@ -25,7 +25,7 @@ public:
         for (u32 code = 0; code < 128; ++code) ascii_[code] = packed_image(code);
     }
 
-    void rewrite(TextView piece, Text& out, Ranges&) const override {
+    void rewrite(TextView piece, Text& out, StepScratch&) const override {
         if (!piece.spans) return rewrite_bytes(piece, out);
         for (const char* at = piece.begin(); at < piece.end();) {
             const Span span = piece.spans[at - piece.begin()];
@@ -127,9 +127,10 @@ public:
     Replace(std::shared_ptr<const Matcher> matcher, std::string content)
         : matcher_(std::move(matcher)), content_(std::move(content)) {}
 
-    void rewrite(TextView piece, Text& out, Ranges& matches) const override {
+    void rewrite(TextView piece, Text& out, StepScratch& scratch) const override {
+        Ranges& matches = scratch.matches;
         matches.clear();
-        matcher_->find_all(piece.bytes, matches);
+        matcher_->find_all(piece.bytes, matches, scratch.pulse);
         size_t done = 0;
         for (size_t at = 0; at < matches.size(); ++at) {
             out.copy(piece.cut(done, matches.begins[at]));
@@ -161,7 +162,7 @@ public:
         return !only_at_origin_ || piece.at_origin();
     }
 
-    void rewrite(TextView piece, Text& out, Ranges&) const override {
+    void rewrite(TextView piece, Text& out, StepScratch&) const override {
         if (changes(piece)) out.put(prefix_, piece, 0);
         out.copy(piece);
     }
@@ -175,7 +176,7 @@ class Strip final : public Rewriter {
 public:
     Strip(Words spaces, bool left, bool right) : spaces_(spaces), left_(left), right_(right) {}
 
-    void rewrite(TextView piece, Text& out, Ranges&) const override {
+    void rewrite(TextView piece, Text& out, StepScratch&) const override {
         const char* begin = left_ ? spaces_.skip(piece.begin(), piece.end()) : piece.begin();
         out.copy(piece.cut(begin, right_ ? spaces_.skip_back(begin, piece.end()) : piece.end()));
     }
@@ -188,7 +189,7 @@ private:
 // Writes each byte as its character in ByteLevel's alphabet.
 class SpellBytes final : public Rewriter {
 public:
-    void rewrite(TextView piece, Text& out, Ranges&) const override {
+    void rewrite(TextView piece, Text& out, StepScratch&) const override {
         for (u32 at = 0; at < piece.size(); ++at) {
             char text[4];
             out.put({text, utf8::put(byte_alphabet::kCharacter[u8(piece.bytes[at])], text)}, piece,

@@ -9,6 +9,11 @@ namespace {
 
 constexpr size_t kBlock = 16;
 
+void check_size(size_t bytes) {
+    if (bytes > size_t{1} << 31)
+        throw std::invalid_argument("one text may have at most 2 GiB of UTF-8; divide it");
+}
+
 // Written so that compilers use vector instructions.
 template <class Unit>
 bool copy_ascii(const Unit* __restrict from, char* __restrict to) {
@@ -97,14 +102,14 @@ char* write(const Source& source, char* to, [[maybe_unused]] bool vectorized) {
 }  // namespace
 
 string_view Source::read(Bytes& out, bool vectorized) const {
+    check_size(length);
     out.clear();
     char* const to = out.room(length * size_t(std::min(width + 1, 4)));
     if (width == 0) out.append(static_cast<const char*>(data), length);
     if (width == 1) out.end_at(write<u8>(*this, to, vectorized));
     if (width == 2) out.end_at(write<u16>(*this, to, vectorized));
     if (width == 4) out.end_at(write<u32>(*this, to, vectorized));
-    if (out.size() > kMostBytes)
-        throw std::invalid_argument("one text may have at most 2 GiB of UTF-8; divide it");
+    check_size(out.size());
     return view(out);
 }
 

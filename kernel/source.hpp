@@ -12,8 +12,6 @@ struct UnpairedSurrogate : std::invalid_argument {
 };
 
 struct Source {
-    static constexpr size_t kMostBytes = size_t{1} << 31;
-
     const void* data;
     size_t length;
     int width;  // bytes per character: 1, 2 or 4; 0 for text that is UTF-8 already

@@ -14,9 +14,10 @@ public:
     Split(std::shared_ptr<const Matcher> matcher, Behavior behavior, bool invert)
         : matcher_(std::move(matcher)), behavior_(behavior), invert_(invert) {}
 
-    void split(string_view piece, u32 base, Ranges& out, Ranges& matches) const override {
+    void split(string_view piece, u32 base, Ranges& out, StepScratch& scratch) const override {
+        Ranges& matches = scratch.matches;
         matches.clear();
-        matcher_->find_all(piece, matches);
+        matcher_->find_all(piece, matches, scratch.pulse);
 
         u32 part_begin = 0, done = 0;
         bool previous = false;
@@ -57,7 +58,7 @@ class FixedLength final : public Splitter {
 public:
     explicit FixedLength(size_t length) : length_(std::max<size_t>(length, 1)) {}
 
-    void split(string_view piece, u32 base, Ranges& out, Ranges&) const override {
+    void split(string_view piece, u32 base, Ranges& out, StepScratch&) const override {
         for (u32 begin = 0, end = 0; begin < piece.size(); begin = end) {
             for (size_t left = length_; left && end < piece.size(); --left)
                 end += utf8::length(piece[end]);
@@ -74,7 +75,7 @@ class ScriptSplit final : public Splitter {
 public:
     explicit ScriptSplit(Words scripts) : scripts_(CodeMap<u16>::of_steps(scripts)) {}
 
-    void split(string_view piece, u32 base, Ranges& out, Ranges&) const override {
+    void split(string_view piece, u32 base, Ranges& out, StepScratch&) const override {
         u16 current = 0;
         for (u32 at = 0; at < piece.size(); at += utf8::length(piece[at])) {
             const u16 script = scripts_[utf8::peek(&piece[at])];

@@ -10,6 +10,12 @@ namespace lodestar {
 
 class Chain;
 
+// One thread's working memory for any step.
+struct StepScratch {
+    Ranges matches;
+    Pulse pulse;
+};
+
 class Step {
 public:
     virtual ~Step() = default;
@@ -21,7 +27,7 @@ using Steps = std::span<const std::shared_ptr<const Step>>;
 class Rewriter : public Step {
 public:
     // Appends the new form of a piece, which is not empty.
-    virtual void rewrite(TextView piece, Text& out, Ranges& scratch) const = 0;
+    virtual void rewrite(TextView piece, Text& out, StepScratch& scratch) const = 0;
     // May say true when unsure; false spares a copy.
     virtual bool changes(TextView) const { return true; }
     void apply(Chain& chain) const final;
@@ -30,7 +36,7 @@ public:
 class Splitter : public Step {
 public:
     // Appends the parts of a piece, none of them empty, counting from `base`.
-    virtual void split(string_view piece, u32 base, Ranges& out, Ranges& scratch) const = 0;
+    virtual void split(string_view piece, u32 base, Ranges& out, StepScratch& scratch) const = 0;
     void apply(Chain& chain) const final;
 };
 
@@ -40,11 +46,12 @@ public:
     void run(Steps steps, TextView text, size_t limit) {
         text_ = text;
         limit_ = limit;
+        most_made_ = 0;
         pieces_.clear();
         if (text.size()) pieces_.push(0, text.size());
         for (const auto& step : steps) {
             step->apply(*this);
-            pulse_.add(text_.size());
+            scratch_.pulse.add(text_.size());
         }
     }
 
@@ -54,6 +61,8 @@ public:
     }
     TextView whole() const { return text_; }
     const Ranges& ranges() const { return pieces_; }
+    // The size of the largest text that a step wrote.
+    size_t most_made() const { return most_made_; }
 
     void rewrite(const Rewriter& step) {
         if (size() == 0 || (size() == 1 && !step.changes(piece(0)))) return;
@@ -68,6 +77,7 @@ public:
             check_growth(out.bytes.size(), limit_);
             if (begin < out.bytes.size()) next_.push(u32(begin), u32(out.bytes.size()));
         }
+        most_made_ = std::max(most_made_, out.bytes.size());
         text_ = {view(out.bytes), text_.spans ? out.spans.begin() : nullptr, text_.opens};
         std::swap(pieces_, next_);
     }
@@ -81,11 +91,11 @@ public:
 
 private:
     TextView text_;
-    Ranges pieces_, next_, scratch_;
+    Ranges pieces_, next_;
+    StepScratch scratch_;
     Text texts_[2];
     int turn_ = 0;
-    size_t limit_ = 0;
-    Pulse pulse_;
+    size_t limit_ = 0, most_made_ = 0;
 };
 
 inline void Rewriter::apply(Chain& chain) const { chain.rewrite(*this); }

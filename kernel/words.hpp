@@ -1,9 +1,8 @@
 // The encoder's normalizer and pre-tokenizer, offered to the trainers.
 #pragma once
 
-#include "parallel.hpp"
 #include "pipeline.hpp"
-#include "source.hpp"
+#include "pool.hpp"
 #include "word_source.hpp"
 
 namespace lodestar {
@@ -17,17 +16,12 @@ public:
 
     void cut(std::span<const string_view> documents, const Take& take) const override {
         const auto work = workspaces_.lend();
-        Workspace::Scratch& scratch = work->scratch;
+        Chain& chain = work->scratch.cutting;
         std::vector<string_view> words;
         for (const string_view document : documents) {
-            if (document.size() > Source::kMostBytes)
-                throw std::invalid_argument("one document may have at most 2 GiB; divide it");
-            work->largest_text = std::max(work->largest_text, document.size());
-            scratch.text.clear();
-            scratch.text.append(document);
-            Chain& chain = scratch.cutting;
-            chain.run(steps_, work->read(view(scratch.text), needs_spans_),
-                      growth_limit(document.size()));
+            const TextView text =
+                work->read({document.data(), document.size(), 0}, needs_spans_, false);
+            chain.run(steps_, text, growth_limit(text.size()));
             for (size_t done = 0; done < chain.size(); done += words.size()) {
                 words.resize(std::min<size_t>(chain.size() - done, 1024));
                 for (size_t at = 0; at < words.size(); ++at)

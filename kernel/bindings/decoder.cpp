@@ -27,7 +27,7 @@ nb::object decode(const Decoder& decoder, nb::list items, bool skip_special, boo
     Bytes out;
     std::optional<string_view> text;
     {
-        const Unlocked unlocked(ids.size() >= 1 << 14);
+        const Released unlocked(ids.size() >= 1 << 14);
         text = decoder.decode(ids, skip_special, skip_unknown, out);
     }
     if (!text) return nb::none();

@@ -60,7 +60,7 @@ auto with_ids(const Encoder& encoder, nb::handle text, u64 seed, Take take) {
     Ids& ids = work->scratch.ids;
     ids.clear();
     naming_surrogates(text, [&] {
-        const Unlocked unlocked(source.length >= kWorthUnlocking);
+        const Released unlocked(source.length >= kWorthUnlocking);
         encoder.encode(source, seed, *work, ids);
     });
     return take(ids);
@@ -102,7 +102,7 @@ struct Framer {
 PlacedTokens place(const Encoder& encoder, nb::handle text, u64 seed) {
     const Source source = source_of(text.ptr());
     return naming_surrogates(text, [&] {
-        const Unlocked unlocked(source.length >= kWorthUnlocking);
+        const Released unlocked(source.length >= kWorthUnlocking);
         return place_tokens(encoder.pipeline(), source, seed, *encoder.lend());
     });
 }
@@ -156,7 +156,7 @@ nb::tuple flat(const Encoder& encoder, nb::tuple texts, const std::vector<u32>& 
     sources.reserve(texts.size());
     for (nb::handle text : texts) sources.push_back(source_of(text.ptr()));
     FlatIds result = naming_surrogates(texts, [&] {
-        const Unlocked unlocked;
+        const Released unlocked;
         return encode_batch(encoder, {sources, before, after}, threads);
     });
     return nb::make_tuple(to_array(result.ids), to_array(result.bounds));
@@ -167,7 +167,7 @@ nb::tuple flat_lines(const Encoder& encoder, nb::bytes block, const std::vector<
                      const std::vector<u32>& after) {
     const string_view all(block.c_str(), block.size());
     FlatIds result = [&] {
-        const Unlocked unlocked;
+        const Released unlocked;
         std::vector<Source> lines;
         for (size_t at = 0, end; at < all.size(); at = end + 1) {
             end = std::min(all.find('\n', at), all.size());

@@ -34,9 +34,10 @@ private:
 // Gives up the GIL while it lives.
 class Released {
 public:
-    Released() : state_(PyEval_SaveThread()) {}
+    Released() : Released(true) {}
+    explicit Released(bool worthwhile) : state_(worthwhile ? PyEval_SaveThread() : nullptr) {}
     ~Released() {
-        unless_exiting([&] { PyEval_RestoreThread(state_); });
+        if (state_) unless_exiting([&] { PyEval_RestoreThread(state_); });
     }
     Released(const Released&) = delete;
 

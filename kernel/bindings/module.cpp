@@ -10,30 +10,21 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-// Only a thread that came from Python looks for signals; it tells the threads that it started.
-thread_local bool came_from_python = false;
 thread_local Clock::time_point last_look;
 
 }  // namespace
 
+// Only a thread that came from Python looks for signals; it tells the threads that it started.
 // Taking the GIL can mean a wait of some milliseconds, so it is done ten times a second at most.
 void check_interrupt() {
     if (jobs_interrupted && *jobs_interrupted) throw std::runtime_error("interrupted");
-    if (!came_from_python || Clock::now() - last_look < std::chrono::milliseconds(100)) return;
+    if (!PyGILState_GetThisThreadState()) return;
+    if (Clock::now() - last_look < std::chrono::milliseconds(100)) return;
     const python::Locked locked;
     last_look = Clock::now();
     if (!PyErr_CheckSignals()) return;
     if (jobs_interrupted) *jobs_interrupted = true;
     throw nb::python_error();
-}
-
-void python::Unlocked::release() {
-    came_from_python = true;
-    state_ = PyEval_SaveThread();
-}
-
-void python::Unlocked::acquire() {
-    unless_exiting([&] { PyEval_RestoreThread(state_); });
 }
 
 }  // namespace lodestar

@@ -45,24 +45,6 @@ nb::object list_of(size_t size, Make make) {
     return list;
 }
 
-// Releases the GIL while it lives, and lets Ctrl-C through to this thread.
-class Unlocked {
-public:
-    explicit Unlocked(bool worthwhile = true) {
-        if (worthwhile) release();
-    }
-    ~Unlocked() {
-        if (state_) acquire();
-    }
-    Unlocked(const Unlocked&) = delete;
-
-private:
-    void release();
-    void acquire();
-
-    PyThreadState* state_ = nullptr;
-};
-
 }  // namespace lodestar::python
 
 // An `array` or `bytes` as a span, with no copy and no need of numpy.

@@ -19,7 +19,7 @@ class PythonMatcher final : public Matcher {
 public:
     explicit PythonMatcher(nb::callable find) : find_(std::move(find)) {}
 
-    void find_all(string_view text, Ranges& out) const override {
+    void find_all(string_view text, Ranges& out, Pulse&) const override {
         const Locked locked;
         const nb::str argument(text.data(), text.size());
         const nb::object matches = checked(

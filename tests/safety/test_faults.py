@@ -13,7 +13,7 @@ import pytest
 
 import lodestar
 from tests.support.capped import capped
-from tests.support.documents import unigram
+from tests.support.documents import bpe, unigram
 from tests.support.live import oracle_for
 from tests.support.shapes import ROOT, as_bytes, shape, shape_path
 
@@ -21,6 +21,7 @@ TEXT = (ROOT / "oracle" / "text.txt").read_text(encoding="utf-8")[:6000]
 BACKTRACKER = {"type": "Replace", "pattern": {"Regex": "e(?=r )"}, "content": "E"}
 DOCUMENTS = {name: shape(name) for name in ("llama3", "bert", "t5")}
 DOCUMENTS["mixed"] = shape("gpt2") | {"normalizer": BACKTRACKER}
+NEAR_MISSES = unigram(vocab=[["?", 0], ["a", -1], ["a" * 16_383 + "b", -1]])
 
 
 @pytest.mark.parametrize("name", DOCUMENTS)
@@ -94,7 +95,7 @@ def interrupted(call):
 @pytest.mark.parametrize("method", ["encode", "count", "encode_flat"])
 def test_ctrl_c_stops_a_long_call_of_the_kernel(method):
     """Each position is a near miss of the longest token allowed, so the whole takes a minute."""
-    tok = lodestar.load(as_bytes(unigram(vocab=[["?", 0], ["a", -1], ["a" * 16_383 + "b", -1]])))
+    tok = lodestar.load(as_bytes(NEAR_MISSES))
     tok.encode_flat([])
     text = "a" * 2_000_000
     if method == "encode_flat":
@@ -102,6 +103,28 @@ def test_ctrl_c_stops_a_long_call_of_the_kernel(method):
         assert interrupted(lambda: tok.encode_flat(texts, threads=2)) == "KeyboardInterrupt: "
     else:
         assert interrupted(lambda: getattr(tok, method)(text)) == "KeyboardInterrupt: "
+
+
+SEARCHES = [
+    {"type": "FixedLength", "length": 3000},
+    {"type": "Split", "pattern": {"Regex": "a{3000}b"}, "behavior": "Isolated", "invert": False},
+]
+MULTIPLIER = {"type": "Replace", "pattern": {"String": "a"}, "content": "a" * 1000}
+SLOW = {
+    "short text": (NEAR_MISSES | {"normalizer": MULTIPLIER}, 1000),
+    "long prefix": (bpe(merges=[], continuing_subword_prefix="#" * 16_384), 5_000_000),
+    "many searches": (
+        unigram() | {"pre_tokenizer": {"type": "Sequence", "pretokenizers": SEARCHES}},
+        5_000_000,
+    ),
+}
+
+
+@pytest.mark.parametrize(("document", "length"), SLOW.values(), ids=SLOW)
+def test_ctrl_c_stops_work_that_is_long_for_its_text(document, length):
+    tok = lodestar.load(as_bytes(document))
+    tok.count("")
+    assert interrupted(lambda: tok.count("a" * length)) == "KeyboardInterrupt: "
 
 
 @pytest.mark.parametrize("trainer", ["bpe", "unigram", "mdl"])
