@@ -71,8 +71,10 @@ public:
     virtual const Cutter* cutter() const { return nullptr; }
     // True if a piece's tokens vary from call to call, so that they cannot be cached.
     virtual bool is_random() const { return false; }
-    // The id, if any, whose token string is the text that it covers.
+    // The id, if any, whose token string is the text that it covers; unless the model wrote that
+    // text as byte pieces, of which the id may be one.
     virtual u32 id_spelled_as_text() const { return kNone; }
+    virtual bool writes_as_bytes(string_view) const { return false; }
 
     const Vocabulary& vocabulary() const { return *vocabulary_; }
 

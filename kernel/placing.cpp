@@ -63,11 +63,15 @@ private:
         const u32* value = values.begin();
         for (size_t at = 0; at < count; ++at, word_ += words_each) {
             const TextView fragment = fragment_at(at);
+            u32 judged = kNone;  // The byte pieces of a run all have its range: it is judged once.
             for (u32 left = *value++; left; --left, value += 3) {
                 const u32 id = value[0], begin = value[1], end = value[2];
-                const bool is_text = id == spelled_as_text_;
-                push(id, span_of(fragment, begin, end),
-                     is_text ? fragment.bytes.substr(begin, end - begin) : string_view());
+                string_view spelled;
+                if (id == spelled_as_text_ && std::exchange(judged, begin) != begin) {
+                    const string_view run = fragment.bytes.substr(begin, end - begin);
+                    if (!model_.writes_as_bytes(run)) spelled = run;
+                }
+                push(id, span_of(fragment, begin, end), spelled);
             }
             scratch.pulse.add(fragment.size());
         }

@@ -21,6 +21,10 @@ public:
           byte_fallback_(byte_fallback) {}
 
     u32 id_spelled_as_text() const override { return unknown_; }
+    bool writes_as_bytes(string_view run) const override {
+        const auto has_piece = [&](char byte) { return byte_pieces_[u8(byte)] != kNone; };
+        return byte_fallback_ && std::all_of(run.begin(), run.end(), has_piece);
+    }
 
     void tokens(string_view piece, Buffer<Token>& out, ModelScratch& scratch) const override {
         find_best_paths(piece, scratch);
@@ -66,8 +70,7 @@ private:
     // A fused run of unknowns is a token after all, or its bytes, or the unknown token.
     void push_unknown_backwards(string_view run, u32 begin, Buffer<Token>& out) const {
         const u32 id = vocabulary().find(run), end = begin + u32(run.size());
-        const auto has_piece = [&](char byte) { return byte_pieces_[u8(byte)] != kNone; };
-        if (id != kNone || !byte_fallback_ || !std::all_of(run.begin(), run.end(), has_piece))
+        if (id != kNone || !writes_as_bytes(run))
             return out.push({id != kNone ? id : unknown_, begin, end});
         for (size_t at = run.size(); at--;) out.push({byte_pieces_[u8(run[at])], begin, end});
     }
