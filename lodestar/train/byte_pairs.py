@@ -9,7 +9,7 @@ from lodestar.spec.vocab import Vocab
 from lodestar.tokenizer import Tokenizer
 from lodestar.train.alphabet import alphabet_of
 from lodestar.train.merges import Rules, learn_from_counts
-from lodestar.train.options import Options, choice, count, size
+from lodestar.train.options import choice, count, options_of, size
 from lodestar.train.run import Input, Run, check_room
 
 CRITERIA = ("frequency", "likelihood")
@@ -34,7 +34,7 @@ def bpe(
 
     `corpus` is paths, an iterable of strings, or `WordCounts`. docs/training.md has the options.
     """
-    run = Run("bpe", Options(**options))
+    run = Run("bpe", options_of("bpe", options))
     layout = run.layout(continuing_subword_prefix or "", end_of_word_suffix or "")
     rules = replace(
         merge_rules(vocab_size, min_frequency, max_token_length, criterion),

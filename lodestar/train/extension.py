@@ -12,7 +12,7 @@ from lodestar.spec.vocab import Vocab
 from lodestar.train.byte_pairs import merge_rules
 from lodestar.train.like import counting_of
 from lodestar.train.merges import GAP, learn
-from lodestar.train.options import Options, size
+from lodestar.train.options import options_of, size
 from lodestar.train.run import Input, Run
 
 
@@ -37,7 +37,7 @@ def extend(
         raise ValueError(f"only BPE can be trained further, and this is {type(model).__name__}")
     size(new_tokens, "the number of new tokens")
     rules = merge_rules(new_tokens, min_frequency, max_token_length, "frequency")
-    run = Run("bpe", Options(**options))
+    run = Run("bpe", options_of("extend", options))
     counts = run.words(corpus, counting_of(spec))
     vocab, first_id = token_ids(spec), id_bound(spec)
     words = list(counts.items())

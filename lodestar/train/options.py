@@ -1,7 +1,7 @@
 """The options that the trainers share."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any
 
 from lodestar.corpus.cluster import Cluster
@@ -72,9 +72,19 @@ def choice(value: str, name: str, choices: Collection[str]) -> str:
     return value
 
 
+def options_of(trainer: str, given: dict[str, Any]) -> Options:
+    """The keyword arguments that a trainer leaves to `Options`."""
+    _check_names(trainer, given, [field.name for field in fields(Options)])
+    return Options(**given)
+
+
 def reading_options(trainer: str, reading: dict[str, Any], **own: Any) -> Options:
     """For a trainer with a pipeline of its own, which shares only how text is read."""
-    for name in reading:
-        if name not in _READING:
-            raise TypeError(f"{trainer}() got an unexpected keyword argument {name!r}")
+    _check_names(trainer, reading, _READING)
     return Options(**reading, **own)
+
+
+def _check_names(trainer: str, given: dict[str, Any], known: Collection[str]) -> None:
+    for name in given:
+        if name not in known:
+            raise TypeError(f"{trainer}() got an unexpected keyword argument {name!r}")

@@ -17,7 +17,7 @@ from lodestar.spec.models import Model
 from lodestar.tokenizer import Tokenizer
 from lodestar.train.layout import DEFAULT_PRE_TOKENIZER, Layout, layout_of
 from lodestar.train.like import layout_like
-from lodestar.train.options import Options, choice
+from lodestar.train.options import Options, choice, options_of
 
 Input = Corpus | WordCounts
 
@@ -122,7 +122,7 @@ class Run:
 
 def count_words(corpus: Input, /, *, trainer: str = "bpe", **options: Any) -> WordCounts:
     """The corpus's words as `trainer` cuts them under these options, to save, add or train on."""
-    run = Run(choice(trainer, "trainer", DEFAULT_PRE_TOKENIZER), Options(**options))
+    run = Run(choice(trainer, "trainer", DEFAULT_PRE_TOKENIZER), options_of("count_words", options))
     return run.count(corpus, run.layout("##" if trainer == "wordpiece" else "").counting)
 
 
@@ -131,7 +131,7 @@ def check_room(vocab_size: int, needed: int, remedy: str = "") -> None:
     if vocab_size < needed:
         raise ValueError(
             f"a vocabulary of {vocab_size:,} is smaller than the alphabet and the special tokens, "
-            f"which take {needed:,}. Raise the size{remedy}"
+            f"which take {needed:,}. Raise --vocab-size (vocab_size){remedy}"
         )
 
 

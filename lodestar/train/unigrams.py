@@ -9,7 +9,7 @@ from lodestar.tokenizer import Tokenizer
 from lodestar.tokenizer.arguments import whole_number
 from lodestar.train.alphabet import unit_spelling
 from lodestar.train.lattice import PlainLattice
-from lodestar.train.options import Options, count, size
+from lodestar.train.options import count, options_of, size
 from lodestar.train.run import Input, Run, check_room
 from lodestar.unicode.byte_alphabet import ALPHABET
 
@@ -42,7 +42,7 @@ def unigram(
     seeds = SEEDS_PER_TOKEN * vocab_size if seed_size is None else count(seed_size, "seed_size")
     if not 0 < shrinking_factor < 1:
         raise ValueError(f"shrinking_factor is {shrinking_factor}; it must be between 0 and 1")
-    run = Run("unigram", Options(**options))
+    run = Run("unigram", options_of("unigram", options))
     layout = run.layout()
     counts = run.words(corpus, layout.counting)
     spell, reserved = unit_spelling(counts), layout.reserved

@@ -13,7 +13,7 @@ from lodestar.tokenizer import Tokenizer
 from lodestar.train.alphabet import alphabet_of
 from lodestar.train.byte_pairs import SMALLER_ALPHABET, alphabet_limit, merge_rules
 from lodestar.train.merges import learn_from_counts
-from lodestar.train.options import Options, count
+from lodestar.train.options import count, options_of
 from lodestar.train.run import Input, Run, check_room
 
 MAX_WORD = 100
@@ -45,7 +45,7 @@ def wordpiece(
     if not 1 <= overshoot <= 64:
         raise ValueError(f"overshoot is {overshoot}; it must be from 1 to 64")
     count(rounds, "rounds", least=1)
-    run = Run("wordpiece", Options(**options))
+    run = Run("wordpiece", options_of("wordpiece", options))
     layout = run.layout(continuing_subword_prefix)
     rules = merge_rules(vocab_size, min_frequency, max_token_length, criterion)
     pool = math.ceil(vocab_size * overshoot) if prune else vocab_size + vocab_size // 100

@@ -215,6 +215,12 @@ def test_bad_input_is_named(trainer, corpus, options, message):
         trainer(corpus, **options)
 
 
+@pytest.mark.parametrize("trainer", [train.bpe, train.wordpiece, train.unigram, train.count_words])
+def test_a_misspelt_option_is_blamed_on_the_function_called(trainer):
+    with pytest.raises(TypeError, match=rf"^{trainer.__name__}\(\) got .* 'vocabsize'"):
+        trainer(["a b"], vocabsize=3)
+
+
 def test_the_kernel_answers_ctrl_c():
     words = [([(at * at + n * (at % 61)) % 251 for n in range(60)], at) for at in range(1, 20_000)]
     rules = Rules(vocab_size=2**20, likelihood=True)
