@@ -11,8 +11,8 @@ from lodestar.readers.json_text import check_impostor, decode_text, parse_json
 from lodestar.readers.models import id_faults
 from lodestar.readers.structure import wrong_type
 
-# A few words may have been put in a vocabulary by hand; so many are what lost merges made.
-_MANY_UNMADE = 100
+# Words may have been added to a vocabulary. So many, and so large a share, point to lost merges.
+_MANY_UNMADE, _LARGE_SHARE = 100, 0.5
 _LONGEST_TRIED = 32
 
 
@@ -50,14 +50,14 @@ def check_whole(data: bytes, merge_count: int, vocab: Mapping[str, int]) -> None
     if merge_count and data.endswith((b"\n", b"\r")):
         return
     joined = sum(_is_joined(token, vocab) for token in vocab)
-    is_empty = not merge_count and b"#version" not in data
-    if joined - merge_count >= (1 if is_empty else _MANY_UNMADE):
+    if joined - merge_count >= max(_MANY_UNMADE, _LARGE_SHARE * joined):
         found = f"stops inside a line, after {merge_count:,} merges"
         raise Refusal(
             "list-malformed",
             "/model/merges",
             f"the file {found if merge_count else 'has no merges'}, yet {joined:,} tokens of the "
-            "vocabulary are two others joined. It seems cut short: download it again.",
+            "vocabulary are two others joined. It seems cut short: download it again."
+            + (" If it is whole, end it with a line break." if merge_count else ""),
         )
 
 

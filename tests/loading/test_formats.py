@@ -102,7 +102,7 @@ def two_files(folder, merges, pairs=PAIRS):
 @pytest.mark.parametrize(
     ("merges", "pairs", "cause"),
     [
-        ("", PAIRS[:1], "has no merges"),
+        ("", PAIRS, "has no merges"),
         ("#version: 0.2\n", PAIRS, "has no merges"),
         ("a a\na b", PAIRS, "after 2 merges"),
         ("<!DOCTYPE html>", PAIRS, "HTML"),
@@ -118,8 +118,13 @@ def test_a_failed_download_of_the_merges_is_named(tmp_path, merges, pairs, cause
 
 @pytest.mark.parametrize(
     ("merges", "pairs"),
-    [("", []), ("#version: 0.2\n", PAIRS[:5]), ("".join(PAIRS).strip(), PAIRS), ("a b\n", PAIRS)],
-    ids=["letters", "words by hand", "no last line break", "extended"],
+    [
+        ("", PAIRS[:1]),
+        ("#version: 0.2\n", PAIRS[:5]),
+        ("".join(PAIRS).strip(), PAIRS),
+        ("a b\n", PAIRS),
+    ],
+    ids=["a toy", "words by hand", "no last line break", "extended"],
 )
 def test_few_merges_that_may_be_meant_load(tmp_path, merges, pairs):
     oracle = tokenizers.ByteLevelBPETokenizer(*map(str, two_files(tmp_path, merges, pairs)))
