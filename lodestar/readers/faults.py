@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable
 
+from lodestar.display import visible
 from lodestar.errors import Refusal
 
 WAIVABLE = frozenset(
@@ -75,7 +76,7 @@ def show(value: object) -> str:
         case str():
             return repr(value[:_SHOWN]) + "…" * (len(value) > _SHOWN)
     text = value.decode(errors="replace") if isinstance(value, bytes) else repr(value)
-    return text[:_SHOWN] + "…" * (len(text) > _SHOWN)
+    return visible(text[:_SHOWN]) + "…" * (len(text) > _SHOWN)
 
 
 def past_limit(rule: str, where: str, found: str, name: str, limit: int) -> Refusal:

@@ -109,6 +109,10 @@ def test_bad_files_are_refused(tmp_path):
     formats.assert_damage_is_refused(gpt2_file(tmp_path).read_bytes(), tmp_path / "b.gguf")
 
 
+def test_text_in_the_place_of_a_flag_is_shown_as_text(tmp_path):
+    assert "is \\x1b[2J." in str(refusal(gpt2_file(tmp_path, add_bos_token="\x1b[2J")))
+
+
 def test_the_manual_lists_every_family():
     page = (Path(__file__).parents[2] / "docs/formats.md").read_text(encoding="utf-8")
     listed = page.partition("these names load:")[2].partition(". ")[0]
