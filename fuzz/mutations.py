@@ -2,8 +2,10 @@
 
 import copy
 import json
+from functools import cached_property
 
 from tests.support.generator.texts import FAMILIES, SPACES
+from tests.support.shapes import as_bytes
 
 SNIPPETS = [
     *[b"\xef\xbb\xbf", b"\xff", b"\xc3", b"\xed\xa0\x80", b"\0", b"\r", b"\n", b"\t", b" ", b"="],
@@ -56,6 +58,27 @@ def mutate_document(data, rng, donors):
     for _ in range(rng.choice([1, 1, 2, 3])):
         mutate_json(root, rng, donors)
     return json.dumps(root, ensure_ascii=rng.random() < 0.3).encode(errors="backslashreplace")
+
+
+class Documents:
+    """Sound JSON documents, made when first needed, and their mutations."""
+
+    def __init__(self, make):
+        self._make = make
+
+    @cached_property
+    def _documents(self):
+        return self._make()
+
+    @cached_property
+    def _donors(self):
+        return donors_of(self._documents)
+
+    def seeds(self):
+        return list(map(as_bytes, self._documents))
+
+    def mutate(self, data, rng):
+        return mutate_document(data, rng, self._donors)
 
 
 def donors_of(values):

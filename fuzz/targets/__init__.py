@@ -11,6 +11,7 @@ GUIDES = {
     "loader": ["rules/*", "readers/json_text", "readers/structure", "readers/models"],
     "pattern": ["pattern/*"],
     "piece_lists": ["readers/piece_list", "readers/r*", "readers/sp*", "readers/vocab_txt"],
+    "other_formats": ["readers/gguf*", "readers/s[ce]*", "readers/[ao]*", "readers/tekken"],
     "frozen": ["verifier/frozen", "verifier/comparison"],
     "kernel": ["native/steps", "native/encoder", "native/models"],
 }

@@ -3,17 +3,15 @@
 import gzip
 import json
 from contextlib import suppress
-from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import lodestar
-from fuzz.mutations import donors_of, mutate_bytes, mutate_document
+from fuzz.mutations import Documents, mutate_bytes
 from lodestar.verifier.frozen import checksum, read_frozen
 from tests.support.shapes import as_bytes, frozen_path, shape_path
 
 
-@cache
 def _documents():
     content = json.loads(gzip.decompress(frozen_path("word-level").read_bytes()))
     short = [case for case in content["cases"] if len(case["text"]) < 30]
@@ -21,19 +19,14 @@ def _documents():
     return [content | {"cases": [case, short[0]]} for case in kinds.values()]
 
 
-@cache
-def _donors():
-    return donors_of(_documents())
-
-
-def seeds():
-    return list(map(as_bytes, _documents()))
+_FILES = Documents(_documents)
+seeds = _FILES.seeds
 
 
 def mutate(data, rng):
     if rng.random() < 0.05:
         return mutate_bytes(gzip.compress(_signed(data), mtime=0), rng)
-    return mutate_document(data, rng, _donors())
+    return _FILES.mutate(data, rng)
 
 
 def _signed(data):

@@ -1,32 +1,20 @@
 """Any bytes as a tokenizer.json. What loads is then used."""
 
-from functools import cache
-
 import lodestar
-from fuzz.mutations import donors_of, mutate_document
+from fuzz.mutations import Documents
 from fuzz.using import refused, use
 from lodestar.loading import read_leniently
 from lodestar.rules import WAIVABLE
 from tests.support.pipelines import random_pipeline
-from tests.support.shapes import SHAPES, as_bytes, shape
+from tests.support.shapes import SHAPES, shape
 
 
-@cache
 def _documents():
     return [random_pipeline(seed).document for seed in range(60)] + list(map(shape, SHAPES))
 
 
-@cache
-def _donors():
-    return donors_of(_documents())
-
-
-def seeds():
-    return list(map(as_bytes, _documents()))
-
-
-def mutate(data, rng):
-    return mutate_document(data, rng, _donors())
+_FILES = Documents(_documents)
+seeds, mutate = _FILES.seeds, _FILES.mutate
 
 
 def run(data):

@@ -11,14 +11,8 @@ import pytest
 import lodestar
 from lodestar import Recipe, patterns
 from tests.support import formats
-from tests.support.formats import TEXTS, ids_of, refusal, tiktoken_ids
+from tests.support.formats import BYTES, POSSESSIVE, TEXTS, ids_of, refusal, tekken, tiktoken_ids
 from tests.support.shared import SHARED, corpus, needs_shared
-
-BYTES = [bytes([byte]) for byte in range(256)]
-POSSESSIVE = (
-    r"'(?i:[sdmt]|ll|ve|re)|[^\r\n\p{L}\p{N}]?+\p{L}++|\p{N}{1,3}+| ?[^\s\p{L}\p{N}]++[\r\n]*+"
-    r"|\s++$|\s*[\r\n]|\s+(?!\S)|\s"
-)
 
 
 def rank_file(tokens):
@@ -54,15 +48,6 @@ def test_bad_rank_files_are_refused(tmp_path):
     assert refusal(data, recipe=Recipe("(a")).rule == "pattern-invalid"
     assert refusal(data + rank_file([b"a" * 20_000]), recipe=recipe).rule == "token-too-long"
     formats.assert_damage_is_refused(data, tmp_path / "a.tiktoken", recipe=recipe)
-
-
-def tekken(**config):
-    entries = [
-        {"rank": rank, "token_bytes": b64encode(token).decode(), "token_str": None}
-        for rank, token in enumerate([*BYTES, b"ab", b"abc"])
-    ]
-    sizes = {"default_vocab_size": 287, "default_num_special_tokens": 30}
-    return {"config": {"pattern": POSSESSIVE, "version": "v3"} | sizes | config, "vocab": entries}
 
 
 def test_tekken(tmp_path):

@@ -3,7 +3,7 @@
 import io
 import json
 import random
-from base64 import b64decode
+from base64 import b64decode, b64encode
 from functools import cache
 
 import gguf
@@ -17,6 +17,11 @@ import lodestar
 from lodestar.verifier.hard_texts import HARD_TEXTS
 from tests.support.shapes import FIXTURES
 
+BYTES = [bytes([byte]) for byte in range(256)]
+POSSESSIVE = (
+    r"'(?i:[sdmt]|ll|ve|re)|[^\r\n\p{L}\p{N}]?+\p{L}++|\p{N}{1,3}+| ?[^\s\p{L}\p{N}]++[\r\n]*+"
+    r"|\s++$|\s*[\r\n]|\s+(?!\S)|\s"
+)
 _BITS = [
     *[" ", " ", "  ", "\n", "\t", "\r\n", "\xa0", "▁", "a", "b", "the", "north", "é", "中", "😀"],
     *["<s>", "</s>", "<unk>", "<0x41>", "<|endoftext|>", "<u>", "<", ">", "-", "12", "'s", "ａ"],
@@ -24,6 +29,15 @@ _BITS = [
 _DRAWS = random.Random(0)
 MIXED = ["".join(_DRAWS.choices(_BITS, k=_DRAWS.randint(1, 8))) for _ in range(300)]
 TEXTS = [*HARD_TEXTS, *MIXED, *(" " * n + "a" for n in range(40))]
+
+
+def tekken(**config):
+    entries = [
+        {"rank": rank, "token_bytes": b64encode(token).decode(), "token_str": None}
+        for rank, token in enumerate([*BYTES, b"ab", b"abc"])
+    ]
+    sizes = {"default_vocab_size": 287, "default_num_special_tokens": 30}
+    return {"config": {"pattern": POSSESSIVE, "version": "v3"} | sizes | config, "vocab": entries}
 
 
 def fixture(name):
