@@ -49,7 +49,7 @@ public:
     }
 
     void clear() {
-        std::ranges::fill(slots_, Slot{});
+        std::fill(slots_.begin(), slots_.end(), Slot{});
         used_ = waiting_size_ = 0;
         long_chunks_.clear();
     }

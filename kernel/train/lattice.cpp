@@ -42,13 +42,15 @@ Lattice::Lattice(const WordTable& table, bool raw, size_t max_length, u64 min_fr
     auto before = [&](u32 a, u32 b) {
         if (++compared % 65536 == 0) pulse();
         if (rank(a) != rank(b)) return rank(a) > rank(b);
-        return std::ranges::lexicographical_compare(units(a), units(b));
+        auto first = units(a), second = units(b);
+        return std::lexicographical_compare(first.begin(), first.end(), second.begin(),
+                                            second.end());
     };
     if (seeds < order.size() - singles) {
-        std::ranges::nth_element(order, order.begin() + singles + seeds, before);
+        std::nth_element(order.begin(), order.begin() + singles + seeds, order.end(), before);
         order.resize(singles + seeds);
     }
-    std::ranges::sort(order, before);
+    std::sort(order.begin(), order.end(), before);
     renumber(order);
     plan_tasks();
 }

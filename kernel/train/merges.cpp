@@ -139,7 +139,7 @@ private:
         u64 floor = job_.least_count();
         for (; !count_pairs(pairs, floor); job_.partitions *= 2) pairs.clear();
         release_memory();
-        std::ranges::sort(pairs, std::greater<>(), &Pair::count);
+        std::sort(pairs.begin(), pairs.end(), [](auto& a, auto& b) { return a.count > b.count; });
         PairMap<u64> cursors;
         size_t total = 0;
         for (Pair& pair : pairs) {

@@ -16,7 +16,7 @@ u64 count_at_rank(const std::vector<Pair>& pairs, size_t keep) {
     std::vector<u64> counts;
     counts.reserve(pairs.size());
     for (const Pair& pair : pairs) counts.push_back(pair.count);
-    std::ranges::nth_element(counts, counts.begin() + (keep - 1), std::greater<>());
+    std::nth_element(counts.begin(), counts.begin() + (keep - 1), counts.end(), std::greater<>());
     return counts[keep - 1];
 }
 

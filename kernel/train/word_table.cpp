@@ -70,7 +70,7 @@ void WordSet::grow() {
 
 void WordSet::clear() {
     records_.clear();
-    std::ranges::fill(slots_, 0);
+    std::fill(slots_.begin(), slots_.end(), 0);
     size_ = 0;
 }
 
@@ -142,7 +142,7 @@ void WordTable::count(const Cutting& cutting, std::span<const std::string_view> 
     });
     // A thread that flushes alone keeps the others waiting for the next call.
     auto is_full = [](const Gatherer& chunks) { return chunks.memory_bytes() > kGathererBytes; };
-    if (std::ranges::any_of(gatherers_, is_full)) flush_all(cutting, threads);
+    if (std::any_of(gatherers_.begin(), gatherers_.end(), is_full)) flush_all(cutting, threads);
 }
 
 void WordTable::count_lines(const Cutting& cutting, std::string_view lines, size_t threads,
@@ -196,7 +196,7 @@ std::string WordTable::dump(const Pulse& pulse) const {
         words.emplace_back(word, count);
         bytes += WordSet::kHeader + word.size();
     });
-    std::ranges::sort(words, [&](const auto& a, const auto& b) {
+    std::sort(words.begin(), words.end(), [&](const auto& a, const auto& b) {
         if (++compared % 65536 == 0) pulse();
         return a.first < b.first;
     });
