@@ -19,17 +19,19 @@ _STRING = rb'"[^"\\]*+(?:\\.[^"\\]*+)*+"'
 _ITEM = rb'[^][{}"\\,]*+(?:%b[^][{}"\\,]*+)*+' % _STRING
 _ITEMS = rb'[^][{}"\\]*+(?:%b[^][{}"\\]*+)*+' % _STRING
 _ITEM_OR_PAIR = rb"%b(?:\[%b\]\s*+)?+" % (_ITEM, _ITEMS)
+_OBJECT = rb"\s*+\{%b\}\s*+" % _ITEMS
 _COMMENT = rb'\s*+(?="#version)'
 # How each table opens, and one entry of it. A vocab.json is a vocabulary from its first byte.
 _TABLES = (
     ("/model/vocab", rb"\A(?:\xef\xbb\xbf)?\s*+\{", _ITEM),
     ("/model/vocab", rb'"vocab"\s*+:\s*+[\[{]', _ITEM_OR_PAIR),
+    ("/model/vocab", rb'"vocab"\s*+:\s*+\[', _OBJECT),  # tekken.json's
     (
         "/model/merges",
         rb'"merges"\s*+:\s*+\[(?:%b%b,)?+' % (_COMMENT, _ITEM),
         rb"(?!%b)%b" % (_COMMENT, _ITEM_OR_PAIR),
     ),
-    ("/added_tokens", rb'"added_tokens"\s*+:\s*+\[', rb"\s*+\{%b\}\s*+" % _ITEMS),
+    ("/added_tokens", rb'"added_tokens"\s*+:\s*+\[', _OBJECT),
 )
 
 

@@ -142,6 +142,7 @@ def gguf_array(key):
 
 
 AB = b'"vocab":{"a":0,"b":1,"ab":2},'
+TEKKEN = b'{"config":{"default_vocab_size":%d,"default_num_special_tokens":0},"vocab":[%b]}'
 TOKENS = {
     "bpe": model(b"BPE", b'"vocab":{%b}', b'"N":N', b'"merges":[],'),
     "wordpiece": model(
@@ -157,6 +158,7 @@ TOKENS = {
     "spm": lines("a.spm", b"YQ== -1.5 1"),
     "akuru": lambda n: {"a.json": b'{"merges":[],"vocab":{%b}}' % numbered(b'"N":N', n)},
     "occam": lambda n: {"a.json": b'{"alphabet":[],"vocab":[%b]}' % numbered(b'"N"', n)},
+    "tekken": lambda n: {"a.json": TEKKEN % (n, numbered(b'{"rank":N}', n))},
     "sentencepiece": lambda n: {"a.model": b"\n\x08\n\x01a\x15\0\0\0\0" * n + b"\x12\0"},
     "gguf": gguf_array(b"tokenizer.ggml.tokens"),
 }
