@@ -9,7 +9,7 @@ compiler=${CXX:-g++}
 out=${OUT:-$PWD/build/fuzz}
 seconds=${1:-600}
 targets=("${@:2}")
-[ ${#targets[@]} -gt 0 ] || targets=(loader pattern piece_lists other_formats frozen kernel threads)
+[ ${#targets[@]} -gt 0 ] || targets=(loader pattern piece_lists other_formats tools frozen kernel threads)
 
 # Makes $out/$1/tree a copy of the project whose kernel is built with the sanitizers $2, once.
 declare -A built

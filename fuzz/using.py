@@ -25,6 +25,13 @@ def refused(refusal):
     return refusal.rule
 
 
+def printable(report):
+    """A report's text, once it is known to be safe to print."""
+    text = str(report)
+    assert text.replace("\n", "").isprintable(), ascii(text)
+    return text
+
+
 def use(tok):
     """Encode and decode on both engines, which must agree, and read back what is saved."""
     padding = tok.spec.padding

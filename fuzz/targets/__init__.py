@@ -12,6 +12,7 @@ GUIDES = {
     "pattern": ["pattern/*"],
     "piece_lists": ["readers/piece_list", "readers/r*", "readers/sp*", "readers/vocab_txt"],
     "other_formats": ["readers/gguf*", "readers/s[ce]*", "readers/[ao]*", "readers/tekken"],
+    "tools": ["verifier/audit/*", "verifier/explaining", "writers/*"],
     "frozen": ["verifier/frozen", "verifier/comparison"],
     "kernel": ["native/steps", "native/encoder", "native/models"],
 }

@@ -8,6 +8,7 @@ from tempfile import TemporaryDirectory
 
 import lodestar
 from fuzz.mutations import Documents, mutate_bytes
+from fuzz.using import printable
 from lodestar.verifier.frozen import checksum, read_frozen
 from tests.support.shapes import as_bytes, frozen_path, shape_path
 
@@ -46,6 +47,5 @@ def run(data):
             assert str(path) in str(error) and str(error).isprintable(), ascii(error)
             return "refused"
         report = lodestar.verify(shape_path("word-level"), frozen=path)
-    text = str(report)
-    assert text.replace("\n", "").isprintable(), ascii(text)
+    printable(report)
     return report.verdict
