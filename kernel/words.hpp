@@ -18,7 +18,10 @@ public:
         const auto work = workspaces_.lend();
         Chain& chain = work->scratch.cutting;
         std::vector<string_view> words;
-        for (const string_view document : documents) {
+        for (size_t index = 0; index < documents.size(); ++index) {
+            // A trainer's chunks lie scattered over a large table.
+            if (index + 8 < documents.size()) prefetch(documents[index + 8].data());
+            const string_view document = documents[index];
             const TextView text =
                 work->read({document.data(), document.size(), 0}, needs_spans_, false);
             chain.run(steps_, text, growth_limit(text.size()));

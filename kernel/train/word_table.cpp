@@ -14,6 +14,8 @@ constexpr int kTagBits = 26;
 constexpr u64 kTagMask = (u64{1} << kTagBits) - 1;
 constexpr size_t kTaskBytes = 1 << 16;
 constexpr size_t kGathererBytes = 12 << 20;
+// Words wait for their shards in lots that stay in the processor's cache.
+constexpr size_t kHandOverBytes = 1 << 16;
 constexpr size_t kAhead = 8;
 
 size_t shard_of(u64 hash) { return hash >> 58; }
@@ -97,6 +99,19 @@ void WordTable::flush(const Cutting& cutting, Gatherer& chunks) {
     };
     std::array<std::vector<Entry>, kShards> by_shard;
     std::string words;
+    const auto hand_over = [&] {
+        for (size_t shard = 0; shard < kShards; ++shard) {
+            std::vector<Entry>& entries = by_shard[shard];
+            std::lock_guard lock(locks_[shard]);
+            for (size_t at = 0; at < entries.size(); ++at) {
+                if (at + kAhead < entries.size()) shards_[shard].expect(entries[at + kAhead].hash);
+                auto [start, size, hash, count] = entries[at];
+                shards_[shard].add({words.data() + start, size}, hash, count);
+            }
+            entries.clear();
+        }
+        words.clear();
+    };
     u64 weight = 0;
     const WordSource::Take take = [&](std::span<const std::string_view> batch) {
         for (std::string_view word : batch) {
@@ -104,6 +119,7 @@ void WordTable::flush(const Cutting& cutting, Gatherer& chunks) {
             u64 hash = hash_bytes(word);
             by_shard[shard_of(hash)].push_back({words.size(), word.size(), hash, weight});
             words += word;
+            if (words.size() > kHandOverBytes) hand_over();
         }
     };
     // A call of `cut` costs more than a chunk does, so the chunks of one count go together.
@@ -113,16 +129,8 @@ void WordTable::flush(const Cutting& cutting, Gatherer& chunks) {
         weight = count;
         cutting.cutter ? cutting.rest->cut(alike, take) : take(alike);
     });
+    hand_over();
     chunks.clear();
-    for (size_t shard = 0; shard < kShards; ++shard) {
-        const std::vector<Entry>& entries = by_shard[shard];
-        std::lock_guard lock(locks_[shard]);
-        for (size_t at = 0; at < entries.size(); ++at) {
-            if (at + kAhead < entries.size()) shards_[shard].expect(entries[at + kAhead].hash);
-            auto [start, size, hash, count] = entries[at];
-            shards_[shard].add({words.data() + start, size}, hash, count);
-        }
-    }
 }
 
 void WordTable::count(const Cutting& cutting, std::span<const std::string_view> documents,
