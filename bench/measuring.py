@@ -1,8 +1,19 @@
 """What the benchmarks share: where their data lies, a process's memory, and Markdown tables."""
 
+import subprocess
+import sys
 from pathlib import Path
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
+
+
+def compile_bytecode():
+    """Give the checkout the bytecode that an installed package has, as the peers do.
+
+    Under PYTHONDONTWRITEBYTECODE every timed process would otherwise compile the source anew.
+    """
+    package = Path(__file__).resolve().parents[1] / "lodestar"
+    subprocess.run([sys.executable, "-m", "compileall", "-q", package], check=True)
 
 
 def memory(field="VmHWM"):

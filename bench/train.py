@@ -19,7 +19,7 @@ from pathlib import Path
 from statistics import median
 from typing import NamedTuple
 
-from bench.measuring import SHARED, header, row
+from bench.measuring import SHARED, compile_bytecode, header, row
 
 JOBS = str(Path(__file__).with_name("train_jobs.py"))
 CORPORA = SHARED / "corpora"
@@ -145,6 +145,7 @@ def main():
     arguments = parser.parse_args()
     if not arguments.corpora.is_dir():
         parser.error(f"{arguments.corpora} is absent; name the corpora's folder with --corpora")
+    compile_bytecode()
     cases = [case for case in CASES if case[0].startswith(arguments.only or "")]
     if cases:
         times = "seconds", "times lodestar's", "CPU seconds"

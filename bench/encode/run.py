@@ -11,6 +11,7 @@ from typing import NamedTuple
 from bench.encode.contenders import CONTENDERS, ORACLE, OURS
 from bench.encode.inputs import DOCUMENT, SHORT_TEXT, Inputs, megabytes_of
 from bench.encode.report import fastest_peer, plot, tables
+from bench.measuring import compile_bytecode
 
 MODELS = [
     "gpt2",
@@ -156,6 +157,7 @@ def main():
     parser.add_argument("--keep", action="store_true", help="keep the other jobs' last results")
     options = parser.parse_args()
 
+    compile_bytecode()
     bench = Bench(Inputs(options.data, options.out / "inputs"), options.peers_python)
     saved = options.out / "results.json"
     rows = json.loads(saved.read_text()) if options.keep and saved.exists() else []
