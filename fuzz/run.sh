@@ -5,6 +5,7 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 
 python=$(command -v "${PYTHON:-$PWD/.venv/bin/python}")
+site=$("$python" -c 'import sysconfig; print(sysconfig.get_path("platlib"))')
 compiler=${CXX:-g++}
 out=${OUT:-$PWD/build/fuzz}
 seconds=${1:-600}
@@ -23,14 +24,12 @@ build() {
     cmake -S "$tree" -B "$out/$1/cmake" -DCMAKE_BUILD_TYPE=None -DLODESTAR_SANITIZE="$2" \
         -DCMAKE_CXX_COMPILER="$compiler" -DPython_EXECUTABLE="$python" \
         -Dnanobind_DIR="$("$python" -m nanobind --cmake_dir)" >&2
-    cmake --build "$out/$1/cmake" --target _kernel --parallel "$(nproc)" >&2
-    cp --remove-destination "$out/$1"/cmake/_kernel.*.so "$tree/lodestar/native"
+    cmake --build "$out/$1/cmake" --parallel "$(nproc)" >&2
+    cp --remove-destination "$out/$1"/cmake/_*.so "$tree/lodestar/native"
 }
 
 # Prints what must load ahead of g++'s AddressSanitizer, whose stubs would swallow the coverage.
 fuzzing_runtime() {
-    local site
-    site=$("$python" -c 'import sysconfig; print(sysconfig.get_path("platlib"))')
     "$compiler" -shared -o "$out/libfuzzer.so" \
         -Wl,--whole-archive "$site/libclang_rt.fuzzer_no_main.a" -Wl,--no-whole-archive
     echo "$out/libfuzzer.so" "$site"/atheris/custom_*.so
@@ -44,7 +43,14 @@ sanitized() (
     export ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1:malloc_context_size=0
     ASAN_OPTIONS+=:verify_asan_link_order=0
     export TSAN_OPTIONS=halt_on_error=1
-    LD_PRELOAD=$runtime PYTHONPATH=. "$python" "${@:2}"
+    # Without -S, an editable install's import hook would give the checkout's own kernel.
+    run() { LD_PRELOAD=$runtime PYTHONPATH=.:$site "$python" -S "$@"; }
+    loaded=$(run -c 'from lodestar.native import _kernel; print(_kernel.__file__)')
+    if ! [ "$loaded" -ef lodestar/native/_kernel.*.so ]; then
+        echo "Python loads '$loaded', not the kernel that was built with $1" >&2
+        exit 1
+    fi
+    run "${@:2}"
 )
 
 status=0
