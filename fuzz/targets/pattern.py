@@ -1,11 +1,12 @@
 """Any text as a pattern, in both dialects. What compiles is matched by both engines."""
 
 from random import Random
+from unittest.mock import patch
 
 import lodestar
 from fuzz.mutations import mutate_bytes
 from fuzz.using import outcome, refused
-from lodestar.pattern import PatternInvalid, PatternUnsupported, translate_tiktoken
+from lodestar.pattern import PatternInvalid, PatternUnsupported, deadline, translate_tiktoken
 from tests.pattern import fuzzing as drawn
 from tests.support.documents import unigram
 from tests.support.shapes import as_bytes
@@ -34,6 +35,8 @@ def mutate(data, rng):
     return data[:at] + part.encode() + data[at:]
 
 
+# An input makes 24 calls. At the usual allowance, their sum could be taken for a hang.
+@patch.object(deadline, "BASE_SECONDS", 0.25)
 def run(data):
     source = data.decode(errors="ignore")
     try:
