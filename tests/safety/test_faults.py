@@ -127,12 +127,23 @@ def test_ctrl_c_stops_work_that_is_long_for_its_text(document, length):
     assert interrupted(lambda: tok.count("a" * length)) == "KeyboardInterrupt: "
 
 
-@pytest.mark.parametrize("trainer", ["bpe", "unigram", "mdl"])
-def test_ctrl_c_stops_training(trainer):
-    train = getattr(lodestar.train, trainer)
-    lines = Random(0).randbytes(6_000_000).hex(" ", 6).replace("00 ", "\n").splitlines()
-    options = {} if trainer == "mdl" else {"vocab_size": 10**6}
-    assert interrupted(lambda: train(lines, **options)) == "KeyboardInterrupt: "
+@pytest.mark.parametrize(("trainer", "size"), [("bpe", 10**6), ("unigram", 300), ("mdl", None)])
+def test_ctrl_c_stops_training(trainer, size):
+    """It comes at the learning loop's first report, which BPE makes from inside the kernel."""
+    lines = TEXT.splitlines() * 5
+    if trainer == "bpe":
+        lines = Random(0).randbytes(3_000_000).hex(" ", 6).replace("00 ", "\n").splitlines()
+    options = {"vocab_size": size} if size else {}
+
+    def press(stage, *_):
+        if stage in ("merging", "pruning"):
+            signal.raise_signal(signal.SIGINT)
+
+    def train():
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        getattr(lodestar.train, trainer)(lines, progress=press, **options)
+
+    assert capped(train) == "KeyboardInterrupt: "
 
 
 @pytest.mark.parametrize("name", ["tokenizer.json", "a.tiktoken", "folder"])
