@@ -78,5 +78,7 @@ def measure(name, job, tokenizer, inputs):
 
 if __name__ == "__main__":
     name, job, tokenizer, cores, *inputs = sys.argv[1:]
+    # numpy's idle BLAS thread spins after the import, taking a core from whoever loads quickly.
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[-int(cores) :])
     print(json.dumps(measure(name, job, tokenizer, inputs)))
