@@ -127,23 +127,31 @@ def test_ctrl_c_stops_work_that_is_long_for_its_text(document, length):
     assert interrupted(lambda: tok.count("a" * length)) == "KeyboardInterrupt: "
 
 
-@pytest.mark.parametrize(("trainer", "size"), [("bpe", 10**6), ("unigram", 300), ("mdl", None)])
-def test_ctrl_c_stops_training(trainer, size):
+def prose():
+    return TEXT.splitlines() * 5
+
+
+def distinct_words():
+    """So many that merging them outlasts the tenth of a second between the kernel's reports."""
+    return Random(0).randbytes(3_000_000).hex(" ", 6).replace("00 ", "\n").splitlines()
+
+
+TRAININGS = {
+    "bpe": (lodestar.train.bpe, distinct_words, {"vocab_size": 10**6}),
+    "unigram": (lodestar.train.unigram, prose, {"vocab_size": 300}),
+    "mdl": (lodestar.train.mdl, prose, {}),
+}
+
+
+@pytest.mark.parametrize(("train", "corpus", "options"), TRAININGS.values(), ids=TRAININGS)
+def test_ctrl_c_stops_training(train, corpus, options):
     """It comes at the learning loop's first report, which BPE makes from inside the kernel."""
-    lines = TEXT.splitlines() * 5
-    if trainer == "bpe":
-        lines = Random(0).randbytes(3_000_000).hex(" ", 6).replace("00 ", "\n").splitlines()
-    options = {"vocab_size": size} if size else {}
 
     def press(stage, *_):
         if stage in ("merging", "pruning"):
             signal.raise_signal(signal.SIGINT)
 
-    def train():
-        signal.signal(signal.SIGINT, signal.default_int_handler)
-        getattr(lodestar.train, trainer)(lines, progress=press, **options)
-
-    assert capped(train) == "KeyboardInterrupt: "
+    assert capped(lambda: train(corpus(), progress=press, **options)) == "KeyboardInterrupt: "
 
 
 @pytest.mark.parametrize("name", ["tokenizer.json", "a.tiktoken", "folder"])
