@@ -24,8 +24,8 @@ import tokenizers
 
 import lodestar
 from bench.measuring import SHARED, header, row
-from lodestar.verifier import aiming
-from lodestar.verifier.hard_texts import HARD_TEXTS
+from lodestar.equivalence import aiming
+from lodestar.parity.hard_texts import HARD_TEXTS
 
 SMALLER = (
     *("gpt2", "llama-2", "mistral-v0.1", "deepseek-coder", "starcoder", "mpt", "clip"),

@@ -12,7 +12,7 @@ import tempfile
 from pathlib import Path
 
 import lodestar
-from lodestar.display import quoted, visible
+from lodestar._util.printable import quoted, visible
 
 FROZEN = Path(__file__).resolve().parents[1] / "oracle" / "frozen" / "llama2.json.gz"
 TEXT = "Hello world, steer by the star 🧭"

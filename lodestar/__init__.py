@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from lodestar import patterns
 from lodestar.encoding import Encoding
 from lodestar.errors import Refusal
+from lodestar.formats.recipe import Recipe
 from lodestar.limits import Limits
 from lodestar.loading import (
     BpeTokenizer,
@@ -23,22 +24,21 @@ from lodestar.loading import (
     load_wordpiece,
     loads,
 )
-from lodestar.readers.recipe import Recipe
 from lodestar.spec import AddedToken
 from lodestar.tokenizer import Tokenizer
 
 # Imported on first use: name to module. A name that is a subpackage maps to itself.
 _LAZY = {
-    "explain": "lodestar.verifier.explaining",
+    "explain": "lodestar.explaining.explanation",
     "edit": "lodestar.editing",
     "convert": "lodestar.editing.conversion",
-    "check": "lodestar.verifier.audit",
-    "diff": "lodestar.verifier.diffing",
-    "freeze": "lodestar.verifier.verifying",
-    "verify": "lodestar.verifier.verifying",
+    "check": "lodestar.audit",
+    "diff": "lodestar.equivalence.diff",
+    "freeze": "lodestar.parity.verifying",
+    "verify": "lodestar.parity.verifying",
     "train": "lodestar.train",
-    "Pack": "lodestar.corpus.shards",
-    "pack": "lodestar.corpus.shards",
+    "Pack": "lodestar.packing",
+    "pack": "lodestar.packing",
     "ray_cluster": "lodestar.adapters.ray",
     "to_transformers": "lodestar.adapters.transformers",
 }
@@ -47,15 +47,15 @@ if TYPE_CHECKING:
     from lodestar import train as train
     from lodestar.adapters.ray import ray_cluster as ray_cluster
     from lodestar.adapters.transformers import to_transformers as to_transformers
-    from lodestar.corpus.shards import Pack as Pack
-    from lodestar.corpus.shards import pack as pack
+    from lodestar.audit import check as check
     from lodestar.editing import edit as edit
     from lodestar.editing.conversion import convert as convert
-    from lodestar.verifier.audit import check as check
-    from lodestar.verifier.diffing import diff as diff
-    from lodestar.verifier.explaining import explain as explain
-    from lodestar.verifier.verifying import freeze as freeze
-    from lodestar.verifier.verifying import verify as verify
+    from lodestar.equivalence.diff import diff as diff
+    from lodestar.explaining.explanation import explain as explain
+    from lodestar.packing import Pack as Pack
+    from lodestar.packing import pack as pack
+    from lodestar.parity.verifying import freeze as freeze
+    from lodestar.parity.verifying import verify as verify
 
 __all__ = [
     "AddedToken",

@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from lodestar.files import PathLike
+from lodestar._util.files import PathLike
+from lodestar.equivalence.diff import diff
 from lodestar.loading import Source
+from lodestar.parity.verifying import verify
 from lodestar.tokenizer import Tokenizer
-from lodestar.verifier.diffing import diff
-from lodestar.verifier.verifying import verify
 
 __all__ = ["assert_equivalent", "assert_pinned"]
 

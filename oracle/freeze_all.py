@@ -14,9 +14,9 @@ from pathlib import Path
 import lodestar
 from lodestar import rules
 from lodestar.loading import read_leniently
-from lodestar.verifier.cases import FIELDS, both_ways, hard_cases
-from lodestar.verifier.frozen import checksum
-from lodestar.verifier.peers import ORACLE_VERSION, Worker
+from lodestar.parity.cases import FIELDS, both_ways, hard_cases
+from lodestar.parity.frozen import checksum
+from lodestar.parity.peers import ORACLE_VERSION, Worker
 
 HERE = Path(__file__).resolve().parent
 SHARED = HERE.parents[1] / "shared"

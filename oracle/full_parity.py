@@ -22,9 +22,9 @@ import tokenizers
 from freeze_all import SHARED, read_with_waivers, real_cases, real_files, start_oracle
 
 import lodestar
-from lodestar.display import quoted
-from lodestar.files import write_atomically
-from lodestar.verifier.comparison import Comparison
+from lodestar._util.files import write_atomically
+from lodestar._util.printable import quoted
+from lodestar.parity.comparison import Comparison
 
 TEXTS_PER_DIGEST = 64
 

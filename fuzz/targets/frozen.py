@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 import lodestar
 from fuzz.mutations import Documents, mutate_bytes
 from fuzz.using import printable
-from lodestar.verifier.frozen import checksum, read_frozen
+from lodestar.parity.frozen import checksum, read_frozen
 from tests.support.shapes import as_bytes, frozen_path, shape_path
 
 

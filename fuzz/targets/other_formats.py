@@ -37,7 +37,7 @@ def _documents():
         {"two files": {"vocab": gpt2["vocab"], "merges": ["#version: 0.2", *lines]}},
         tekken(),
         tekken(version="v13") | {"special_tokens": [{"rank": 0, "token_str": "<x>"}]},
-        json.loads((ROOT / "tests/readers/samples/akuru-version-1.json").read_bytes()),
+        json.loads((ROOT / "tests/formats/samples/akuru-version-1.json").read_bytes()),
         OCCAM | {"config": {"lowercase": True, "unk_token": "[UNK]"}},
     ]
 

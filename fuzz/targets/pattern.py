@@ -6,8 +6,8 @@ from unittest.mock import patch
 import lodestar
 from fuzz.mutations import mutate_bytes
 from fuzz.using import outcome, refused
-from lodestar.pattern import PatternInvalid, PatternUnsupported, deadline, translate_tiktoken
-from tests.pattern import fuzzing as drawn
+from lodestar.oniguruma import PatternInvalid, PatternUnsupported, deadline, translate_tiktoken
+from tests.oniguruma import fuzzing as drawn
 from tests.support.documents import unigram
 from tests.support.shapes import as_bytes
 

@@ -6,19 +6,19 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
+from lodestar._util.printable import visible
 from lodestar.cli.options import Json, Loader, Model
 from lodestar.cli.output import say, say_json
-from lodestar.display import visible
 
 if TYPE_CHECKING:
-    from lodestar.verifier.audit import Finding
+    from lodestar.audit import Finding
 
 _WIDTH = 100
 
 
 def command(load: Loader, model: Model, as_json: Json = False) -> int:
     """Audit a checkpoint's tokenizer, configs and chat template."""
-    from lodestar.verifier.audit import check
+    from lodestar.audit import check
 
     report = check(model, **load.keywords)
     if as_json:

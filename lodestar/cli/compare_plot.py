@@ -5,8 +5,8 @@ from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
+from lodestar._util.printable import visible
 from lodestar.cli import plots
-from lodestar.display import visible
 from lodestar.errors import import_extra
 from lodestar.train.comparison import Fit
 

@@ -6,9 +6,9 @@ from typing import Annotated
 
 import typer
 
+from lodestar._util.printable import quoted, visible
 from lodestar.cli.options import Json, Loader, Model, utf8
 from lodestar.cli.output import say_json
-from lodestar.display import quoted, visible
 
 
 def command(

@@ -5,9 +5,9 @@ from typing import Annotated
 
 import typer
 
+from lodestar._util.files import check_free, write_atomically
 from lodestar.cli.options import Corpora, Field, Html, Json, Loader, Overwrite
 from lodestar.cli.output import note, say_report
-from lodestar.files import check_free, write_atomically
 
 
 def command(
@@ -24,7 +24,7 @@ def command(
 
     The exit code is 0 if they are identical or equivalent.
     """
-    from lodestar.verifier.diffing import diff
+    from lodestar.equivalence.diff import diff
 
     if html:
         check_free(html, overwrite=overwrite)
@@ -32,7 +32,7 @@ def command(
     report = diff(first, second, corpus=corpus, field=field, **load.keywords)
     if html:
         from lodestar.loading import load as load_source
-        from lodestar.verifier.pages.diff_page import diff_page
+        from lodestar.web.diff_page import diff_page
 
         sides = (load_source(each, **load.keywords) for each in (first, second))
         write_atomically(html, diff_page(report, (a, b), sides).encode(), overwrite=overwrite)

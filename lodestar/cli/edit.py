@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from lodestar._util.printable import quoted, visible
 from lodestar.cli.check import say_findings
 from lodestar.cli.options import Field, Json, Loader, Model, Overwrite, utf8_argument
 from lodestar.cli.output import say, say_json
 from lodestar.cli.progress import bars
-from lodestar.display import quoted, visible
 
 if TYPE_CHECKING:
     from lodestar.editing import EditReport

@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from lodestar._util.files import write_atomically
 from lodestar.cli.options import (
     Html,
     Json,
@@ -15,7 +16,6 @@ from lodestar.cli.options import (
     utf8_argument,
 )
 from lodestar.cli.output import note, say, say_json
-from lodestar.files import write_atomically
 
 
 def command(
@@ -29,7 +29,7 @@ def command(
     as_json: Json = False,
 ) -> None:
     """Show a text after each stage of a tokenizer, and each merge."""
-    from lodestar.verifier.explaining import explain
+    from lodestar.explaining.explanation import explain
 
     explanation = explain(
         load(model),

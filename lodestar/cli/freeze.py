@@ -35,7 +35,7 @@ def command(
     as_json: Json = False,
 ) -> None:
     """Record the oracle's outputs, for `verify --frozen`."""
-    from lodestar.verifier.verifying import freeze
+    from lodestar.parity.verifying import freeze
 
     report = freeze(
         model,

@@ -2,9 +2,9 @@
 
 from typing import TYPE_CHECKING, Any
 
+from lodestar._util.printable import quoted
 from lodestar.cli.options import Json, Loader, Model
 from lodestar.cli.output import say_json, say_table
-from lodestar.display import quoted
 
 if TYPE_CHECKING:
     from lodestar.tokenizer import Tokenizer
@@ -29,7 +29,7 @@ def command(load: Loader, model: Model, as_json: Json = False) -> None:
 
 
 def _facts(tokenizer: "Tokenizer") -> dict[str, Any]:
-    from lodestar.verifier.describe import family, pipeline
+    from lodestar.parity.describe import family, pipeline
 
     spec = tokenizer.spec
     return {

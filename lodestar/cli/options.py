@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from lodestar.formats.recipe import Recipe
 from lodestar.limits import Limits
-from lodestar.readers.recipe import Recipe
 
 if TYPE_CHECKING:
     from lodestar.tokenizer import Tokenizer

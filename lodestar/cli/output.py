@@ -5,7 +5,7 @@ import json
 import sys
 from collections.abc import Iterable, Sequence
 
-from lodestar.display import visible
+from lodestar._util.printable import visible
 
 
 def say(text: str = "") -> None:

@@ -52,7 +52,7 @@ def command(
     as_json: Json = False,
 ) -> None:
     """Write a corpus as token shards for numpy and Megatron. Repeat the command to resume it."""
-    from lodestar.corpus.shards import pack
+    from lodestar.packing import pack
 
     tokenizer = load(model)
     with cluster_at(ray) as cluster, bars() as progress:

@@ -19,7 +19,7 @@ def command(
 ) -> None:
     """Serve a page, to this machine only, that tokenizes as you type."""
     import_extra("flask", "play")
-    from lodestar.adapters.play.app import HOST, serve
+    from lodestar.web.play.app import HOST, serve
 
     server = serve({model: load(model) for model in models}, port)
     say(f"http://{HOST}:{server.port}/")

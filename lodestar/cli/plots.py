@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import Any
 
+from lodestar._util.files import check_free, staged
 from lodestar.errors import import_extra
-from lodestar.files import check_free, staged
 
 _SUFFIXES = (".png", ".svg", ".pdf")
 

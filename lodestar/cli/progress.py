@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from lodestar.display import visible
+from lodestar._util.printable import visible
 
 
 @contextmanager

@@ -6,9 +6,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
+from lodestar._util.files import staged
 from lodestar.cli.options import option, utf8_argument
 from lodestar.cli.train_options import Job, MinFrequency, Specials, VocabSize
-from lodestar.files import staged
 
 if TYPE_CHECKING:
     from lodestar.train.sinhala import Dropped

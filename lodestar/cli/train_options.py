@@ -7,6 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
+from lodestar._util.files import check_free
 from lodestar.cli.options import (
     CorpusFiles,
     Engine,
@@ -23,7 +24,6 @@ from lodestar.cli.options import (
 from lodestar.cli.output import say_json, say_table
 from lodestar.cli.progress import bars
 from lodestar.cli.ray_option import Ray, cluster_at
-from lodestar.files import check_free
 
 if TYPE_CHECKING:
     from lodestar.tokenizer import Tokenizer
@@ -79,7 +79,7 @@ class Job:
 
     def check_json_output(self) -> None:
         """`check_output`, for a trainer whose result no list of pieces can hold."""
-        from lodestar.writers.formats import outputs
+        from lodestar.formats.saving import outputs
 
         self.check_output()
         if outputs(self.output, overwrite=self.overwrite)[1:]:
@@ -87,7 +87,7 @@ class Job:
 
     def train(self, trainer: Callable[..., "Tokenizer"], **arguments: Any) -> None:
         """Check the output, then train, save and report."""
-        from lodestar.writers.formats import outputs
+        from lodestar.formats.saving import outputs
 
         self.check_output()
         if outputs(self.output, overwrite=self.overwrite)[1:]:
@@ -100,7 +100,7 @@ class Job:
 
     def _rehearse(self, trainer: Callable[..., "Tokenizer"], arguments: dict[str, Any]) -> None:
         """Write a tokenizer trained on one word, so that a format that cannot hold it fails now."""
-        from lodestar.writers.formats import contents
+        from lodestar.formats.saving import contents
 
         unfloored = {key: value for key, value in arguments.items() if key != "min_word_frequency"}
         with warnings.catch_warnings(action="ignore"):

@@ -33,7 +33,7 @@ def command(
     as_json: Json = False,
 ) -> int:
     """Compare with the oracle, frozen outputs, AutoTokenizer or a port."""
-    from lodestar.verifier.verifying import verify
+    from lodestar.parity.verifying import verify
 
     report = verify(
         model,

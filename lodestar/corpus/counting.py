@@ -10,13 +10,13 @@ from typing import Any
 from lodestar.corpus.batch import Batch
 from lodestar.corpus.cluster import Cluster
 from lodestar.corpus.counts import WordCounts
+from lodestar.formats.tokenizer_json.writer import to_dict
 from lodestar.reference import words
 from lodestar.spec import Spec, models, pre_tokenizers
 from lodestar.spec.common import ByteLevel
 from lodestar.spec.normalizers import Normalizer
 from lodestar.spec.vocab import Vocab
 from lodestar.unicode.byte_alphabet import from_alphabet
-from lodestar.writers.tokenizer_json import to_dict
 
 # Most words of one batch recur in the next, so a task of several sends back far fewer.
 _BATCHES_PER_TASK = 4

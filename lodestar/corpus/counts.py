@@ -10,9 +10,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Self
 
+from lodestar._util.files import PathLike, write_atomically
+from lodestar._util.versions import Format
 from lodestar.corpus.table import PlainTable, records
-from lodestar.files import PathLike, write_atomically
-from lodestar.stored import Format
 from lodestar.tokenizer.engines import uses_kernel
 from lodestar.unicode.byte_alphabet import to_alphabet
 

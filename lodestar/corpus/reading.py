@@ -6,6 +6,7 @@ import itertools
 from collections.abc import Callable, Iterable, Iterator
 from typing import IO, Any, cast
 
+from lodestar._util.failed_downloads import impostor
 from lodestar.corpus.batch import BadRecord, Batch, OnBad, Position, stop
 from lodestar.corpus.formats import Reader
 from lodestar.corpus.sources import (
@@ -20,7 +21,6 @@ from lodestar.corpus.sources import (
     stored_size,
 )
 from lodestar.errors import MissingExtra
-from lodestar.impostors import impostor
 
 Corpus = Source | Iterable[Source] | Iterable[str]
 Progress = Callable[[int, int | None], object]

@@ -10,8 +10,8 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO, Any, cast
 
+from lodestar._util.files import PathLike
 from lodestar.errors import import_extra
-from lodestar.files import PathLike
 
 Source = PathLike | IO[bytes]
 File = Path | IO[bytes]

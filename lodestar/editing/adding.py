@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from lodestar.display import quoted
+from lodestar._util.printable import quoted
+from lodestar.audit.round_trip_rules import looks_like_bytes
+from lodestar.audit.subject import ids_or_none
 from lodestar.editing.numbering import with_added
 from lodestar.reference import added_strings, normalize, words
 from lodestar.reference.prefixes import Prefixes
@@ -13,8 +15,6 @@ from lodestar.spec.models import BPE, unk_id_of
 from lodestar.spec.views import id_bound, token_ids, without_settings
 from lodestar.spec.vocab import Vocab
 from lodestar.tokenizer import Tokenizer
-from lodestar.verifier.audit.round_trip_rules import looks_like_bytes
-from lodestar.verifier.audit.subject import ids_or_none
 
 
 def add_tokens(

@@ -3,14 +3,14 @@
 from pathlib import Path
 from typing import Any
 
+from lodestar._util.files import PathLike, write_atomically
 from lodestar.editing.approximation import standard_form
-from lodestar.files import PathLike, write_atomically
+from lodestar.formats.akuru import to_akuru
+from lodestar.formats.occam import to_occam
+from lodestar.formats.saving import outputs, save
 from lodestar.loading import Source, load
 from lodestar.tokenizer import Tokenizer
 from lodestar.train.options import choice
-from lodestar.writers.akuru import to_akuru
-from lodestar.writers.formats import outputs, save
-from lodestar.writers.occam import to_occam
 
 
 def convert(

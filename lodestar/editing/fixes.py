@@ -3,18 +3,18 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from lodestar.editing.configs import Configs
+from lodestar.audit.findings import Fault, Unusable
+from lodestar.audit.pipeline_rules import overrides
+from lodestar.audit.run import RULES
+from lodestar.audit.subject import Subject
+from lodestar.checkpoint.folder import GENERATION_CONFIG, TOKENIZER_CONFIG, Folder
+from lodestar.checkpoint.renumbering import Configs
 from lodestar.editing.numbering import pinned, restamped, with_added
 from lodestar.errors import Refusal
 from lodestar.spec import Spec, decoders, normalizers, pre_tokenizers
 from lodestar.spec.common import ByteLevel, Metaspace, Pattern, Replace
 from lodestar.spec.models import BPE, Unigram, WordPiece, affixes_of
 from lodestar.spec.views import is_byte_level, without_settings
-from lodestar.verifier.audit.findings import Fault, Unusable
-from lodestar.verifier.audit.folder import GENERATION_CONFIG, TOKENIZER_CONFIG, Folder
-from lodestar.verifier.audit.pipeline_rules import overrides
-from lodestar.verifier.audit.run import RULES
-from lodestar.verifier.audit.subject import Subject
 
 # The refusals that a fix may lift. The result is held to every rule again.
 CURABLE = frozenset(

@@ -4,8 +4,8 @@ import json
 from collections.abc import Mapping
 from pathlib import Path
 
-from lodestar.files import PathLike
-from lodestar.stored import Format
+from lodestar._util.files import PathLike
+from lodestar._util.versions import Format
 
 FILE_NAME = "id_map.json"
 _FORMAT = Format("lodestar id map", 1, "id map")

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
-from lodestar.display import quoted
+from lodestar._util.printable import quoted
 from lodestar.spec import AddedToken, Spec, processors
 from lodestar.spec.models import BPE, Model, Unigram
 from lodestar.spec.vocab import Vocab

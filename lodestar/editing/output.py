@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from lodestar._util.files import PathLike, check_free, staged, write_atomically
+from lodestar.checkpoint.folder import TOKENIZER
+from lodestar.checkpoint.renumbering import COPIED, EDITED, TWINS
 from lodestar.editing import id_map
-from lodestar.editing.configs import COPIED, EDITED, TWINS
-from lodestar.files import PathLike, check_free, staged, write_atomically
 from lodestar.loading import Located
-from lodestar.verifier.audit.folder import TOKENIZER
 
 
 class Output:

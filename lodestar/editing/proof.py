@@ -3,12 +3,12 @@
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from itertools import chain
 
-from lodestar.display import quoted
+from lodestar._util.printable import quoted
+from lodestar.audit.subject import PROBES, ids_or_none
+from lodestar.parity.probes import evenly
 from lodestar.spec.models import BPE, WordLevel, WordPiece, unk_id_of
 from lodestar.spec.views import token_ids
 from lodestar.tokenizer import Tokenizer
-from lodestar.verifier.audit.subject import PROBES, ids_or_none
-from lodestar.verifier.probes import evenly
 
 _TOKENS_TRIED = 5000
 _UNCOVERED = "the vocabulary lacks one of its characters as a token for that place in a word."

@@ -5,13 +5,13 @@ from collections.abc import Collection, Iterable, Iterator
 from functools import cached_property
 from itertools import chain
 
+from lodestar.parity.merges import MergeTable
 from lodestar.reference import words
 from lodestar.rules import violations
 from lodestar.rules.model import missing_bytes
 from lodestar.spec import Spec
 from lodestar.spec.models import BPE, BYTE_TOKENS, Model, Unigram, WordLevel, affixes_of
 from lodestar.spec.views import is_byte_level, stored_ids
-from lodestar.verifier.merges import MergeTable
 
 # Past this length, running a token's merges costs more than keeping all that could make it.
 _LONGEST_DERIVED = 256

@@ -4,28 +4,28 @@ import dataclasses
 from collections.abc import Collection, Iterable
 from typing import Any
 
+from lodestar._util.files import PathLike
+from lodestar.audit import Finding
+from lodestar.audit.run import audit
+from lodestar.checkpoint.folder import Folder
+from lodestar.checkpoint.renumbering import Configs
+from lodestar.checkpoint.sources import naming
 from lodestar.corpus import Corpus
 from lodestar.corpus.progress import Progress, quiet
 from lodestar.editing import fixes
 from lodestar.editing.changes import Changes
-from lodestar.editing.configs import Configs
 from lodestar.editing.id_map import id_map_bytes
 from lodestar.editing.output import Output
 from lodestar.editing.proof import broken, prove
 from lodestar.errors import Refusal
-from lodestar.files import PathLike
+from lodestar.formats.faults import raise_unless
+from lodestar.formats.tokenizer_json.writer import to_json
 from lodestar.limits import Limits
 from lodestar.loading import Located, Source, load, locate
 from lodestar.loading.checking import checked, read_strictly
-from lodestar.loading.sources import naming
-from lodestar.readers.faults import raise_unless
 from lodestar.spec import Spec
 from lodestar.spec.views import id_bound, token_ids, without_settings
 from lodestar.tokenizer import Tokenizer
-from lodestar.verifier.audit import Finding
-from lodestar.verifier.audit.folder import Folder
-from lodestar.verifier.audit.run import audit
-from lodestar.writers.tokenizer_json import to_json
 
 
 @dataclasses.dataclass(frozen=True, slots=True)

@@ -1,5 +1,6 @@
 """The ways in: from a source to a checked Spec, and on to a tokenizer or a vocabulary."""
 
+from lodestar.checkpoint.sources import Located, Source, locate
 from lodestar.loading.bpe import (
     BpeTokenizer,
     BpeVocabulary,
@@ -10,7 +11,6 @@ from lodestar.loading.bpe import (
 from lodestar.loading.bpe_pipeline import WhitespaceEscape
 from lodestar.loading.checking import read_leniently
 from lodestar.loading.general import from_spec, load, loads
-from lodestar.loading.sources import Located, Source, locate
 from lodestar.loading.vocabularies import (
     UnigramTokenizer,
     UnigramVocabulary,

@@ -8,23 +8,23 @@ from types import EllipsisType
 from typing import Any, Literal
 
 from lodestar import patterns
+from lodestar.checkpoint.sources import Located, Source, locate, naming
 from lodestar.errors import Refusal
+from lodestar.formats.companions import read_halves
+from lodestar.formats.faults import raise_always
+from lodestar.formats.tokenizer_json.structure import wrong_type
+from lodestar.formats.tokenizer_json.writer import to_block
 from lodestar.limits import Limits
 from lodestar.loading import bpe_pipeline
 from lodestar.loading.bpe_pipeline import WhitespaceEscape
 from lodestar.loading.checking import read_strictly
-from lodestar.loading.companions import read_halves
 from lodestar.loading.general import DEFAULT_LIMITS
-from lodestar.loading.sources import Located, Source, locate, naming
 from lodestar.loading.vocabularies import Vocabulary, VocabularyTokenizer
-from lodestar.readers.faults import raise_always
-from lodestar.readers.structure import wrong_type
 from lodestar.rules import narrow
 from lodestar.spec import AddedToken, Spec, normalizers, pre_tokenizers
 from lodestar.spec.common import Pattern
 from lodestar.spec.models import BPE
 from lodestar.spec.views import is_byte_level
-from lodestar.writers.tokenizer_json import to_block
 
 
 @dataclass(frozen=True, init=False, repr=False)

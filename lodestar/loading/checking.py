@@ -7,19 +7,19 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from lodestar import rules
+from lodestar.checkpoint.sources import Located, naming
 from lodestar.errors import Refusal
+from lodestar.formats.faults import Report, raise_unless
+from lodestar.formats.table import read_any
+from lodestar.formats.tokenizer_json.numbers import storable
+from lodestar.formats.tokenizer_json.reader import Document
+from lodestar.formats.tokenizer_json.structure import block_faults
+from lodestar.formats.tokenizer_json.writer import NO_STANDARD_FORM, model_options, pipeline_blocks
 from lodestar.limits import Limits
-from lodestar.loading.formats import read_any
-from lodestar.loading.sources import Located, naming
-from lodestar.readers.faults import Report, raise_unless
-from lodestar.readers.structure import block_faults
-from lodestar.readers.tokenizer_json import Document
 from lodestar.rules.narrow import other_model
 from lodestar.spec import Spec
 from lodestar.spec.graphemes import GraphemeBPE
 from lodestar.spec.models import Unigram
-from lodestar.writers.numbers import storable
-from lodestar.writers.tokenizer_json import NO_STANDARD_FORM, model_options, pipeline_blocks
 
 # Rules that would only repeat the news that this block could not be read.
 _ECHOES = {"decoder": "byte-fallback-decoder", "added_tokens": "special-id-not-in-vocab"}

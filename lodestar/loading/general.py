@@ -2,10 +2,10 @@
 
 from collections.abc import Collection
 
+from lodestar.checkpoint.sources import RecipeSource, Source, locate
+from lodestar.formats.faults import raise_unless
 from lodestar.limits import Limits
 from lodestar.loading.checking import checked, read_strictly
-from lodestar.loading.sources import RecipeSource, Source, locate
-from lodestar.readers.faults import raise_unless
 from lodestar.spec import Spec
 from lodestar.tokenizer import Tokenizer
 

@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Generic, Self, TypeVar, cast
 
+from lodestar.checkpoint.sources import Source, locate
+from lodestar.formats.faults import raise_always
 from lodestar.limits import Limits
 from lodestar.loading.checking import read_strictly
 from lodestar.loading.general import DEFAULT_LIMITS
-from lodestar.loading.sources import Source, locate
-from lodestar.readers.faults import raise_always
 from lodestar.spec import AddedToken, Spec
 from lodestar.spec.models import Model, Unigram, WordPiece
 from lodestar.tokenizer import Tokenizer

@@ -1,4 +1,4 @@
-"""The kernel's classes. Tables are laid out as `lodestar.unicode` and `lodestar.pattern` say."""
+"""The kernel's classes. Tables are laid out as `lodestar.unicode` and `lodestar.oniguruma` say."""
 
 from array import array
 from collections.abc import Callable, Iterable, Sequence

@@ -13,7 +13,7 @@ from collections import Counter
 from itertools import product
 from typing import NamedTuple
 
-from lodestar.pattern import Dfa
+from lodestar.oniguruma import Dfa
 from lodestar.spec.pre_tokenizers import Behavior
 
 _RULES = 8

@@ -10,7 +10,7 @@ from lodestar.native import _kernel
 from lodestar.native.arranging import best_cutter, ends_in_bytes, needs_spans
 from lodestar.native.models import compile_model
 from lodestar.native.steps import normalizer_steps, pre_tokenizer_steps
-from lodestar.pattern import shared_deadline
+from lodestar.oniguruma import shared_deadline
 from lodestar.reference.added import added_by_id, added_strings
 from lodestar.spec import Spec
 from lodestar.spec.models import BPE, has_dropout

@@ -3,9 +3,9 @@
 from dataclasses import replace
 
 from lodestar.errors import Refusal
+from lodestar.formats.tokenizer_json.reader import read_spec
 from lodestar.limits import Limits
 from lodestar.native import _kernel
-from lodestar.readers.tokenizer_json import read_spec
 from lodestar.spec import Spec
 from lodestar.spec.merges import PackedMerges
 from lodestar.spec.models import BPE, Unigram

@@ -7,8 +7,8 @@ from typing import NamedTuple, assert_never, get_args
 
 from lodestar import patterns
 from lodestar.native import _kernel
-from lodestar.pattern import Dfa, Dfas, Node, finder, to_dfa
-from lodestar.pattern.nodes import Chars, Choice, Repeat
+from lodestar.oniguruma import Dfa, Dfas, Node, finder, to_dfa
+from lodestar.oniguruma.nodes import Chars, Choice, Repeat
 from lodestar.spec import normalizers, pre_tokenizers
 from lodestar.spec.common import ByteLevel, Metaspace, Pattern, Replace
 from lodestar.spec.pre_tokenizers import Behavior

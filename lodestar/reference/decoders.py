@@ -4,7 +4,7 @@ import operator
 from collections.abc import Iterable
 from itertools import groupby
 
-from lodestar.pattern import finder, shared_deadline
+from lodestar.oniguruma import finder, shared_deadline
 from lodestar.reference.added import added_strings
 from lodestar.reference.growth import check_growth, growth_limit
 from lodestar.spec import Spec

@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Iterator
 
-from lodestar.pattern import shared_deadline
+from lodestar.oniguruma import shared_deadline
 from lodestar.reference.added import compile_added
 from lodestar.reference.bpe import BPE, random_draws
 from lodestar.reference.growth import growth_limit, utf8_size

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from functools import cache, lru_cache, partial
 from typing import assert_never
 
-from lodestar.pattern import finder
+from lodestar.oniguruma import finder
 from lodestar.reference.classes import white_space
 from lodestar.reference.growth import check_growth, growth_limit, utf8_size
 from lodestar.reference.normal_forms import normal_form

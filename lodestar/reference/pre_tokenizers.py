@@ -7,7 +7,7 @@ from itertools import pairwise
 from typing import assert_never
 
 from lodestar import patterns
-from lodestar.pattern import finder
+from lodestar.oniguruma import finder
 from lodestar.reference.classes import bracket
 from lodestar.reference.growth import check_growth, utf8_size
 from lodestar.reference.normalizers import BYTE_LEVEL

@@ -3,9 +3,9 @@
 from collections.abc import Collection, Iterator
 
 from lodestar.errors import Refusal
+from lodestar.formats.faults import WAIVABLE, raise_unless
 from lodestar.limits import Limits
-from lodestar.pattern import shared_deadline
-from lodestar.readers.faults import WAIVABLE, raise_unless
+from lodestar.oniguruma import shared_deadline
 from lodestar.rules import added, finishing, model, steps
 from lodestar.spec import Spec
 

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 
+from lodestar._util.printable import show
 from lodestar.errors import Refusal
+from lodestar.formats.counts import count_faults
+from lodestar.formats.faults import past_limit
 from lodestar.limits import Limits
-from lodestar.readers.counts import count_faults
-from lodestar.readers.faults import past_limit, show
 from lodestar.reference.normalizers import compile_normalizer, run_normalizer
 from lodestar.rules.bounds import id_violations, length_violations, model_ids
 from lodestar.spec import Spec

@@ -2,9 +2,10 @@
 
 from collections.abc import Container, Iterator
 
+from lodestar._util.printable import show
 from lodestar.errors import Refusal
+from lodestar.formats.faults import past_limit
 from lodestar.limits import Limits
-from lodestar.readers.faults import past_limit, show
 from lodestar.spec.models import Model, Unigram
 
 

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 
+from lodestar._util.printable import show
 from lodestar.errors import Refusal, pointer
+from lodestar.formats.faults import past_limit
 from lodestar.limits import Limits
-from lodestar.readers.faults import past_limit, show
 from lodestar.rules.bounds import id_violations, model_ids
 from lodestar.spec import Padding, Spec, Truncation
 from lodestar.spec.processors import (

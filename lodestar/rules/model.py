@@ -5,11 +5,11 @@ from itertools import chain, count
 from operator import eq
 
 from lodestar import native
+from lodestar._util.printable import show
 from lodestar.errors import Refusal, pointer
+from lodestar.formats.counts import count_faults
+from lodestar.formats.tokenizer_json.structure import negative_number
 from lodestar.limits import Limits
-from lodestar.readers.counts import count_faults
-from lodestar.readers.faults import show
-from lodestar.readers.structure import negative_number
 from lodestar.rules.bounds import id_violations, length_violations
 from lodestar.spec.models import BPE, BYTE_TOKENS, Model, Unigram
 from lodestar.spec.vocab import Vocab

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
+from lodestar._util.printable import show
 from lodestar.errors import Refusal
-from lodestar.readers.faults import show
 from lodestar.rules.model import incomplete_fallback, missing_bytes
 from lodestar.spec import Spec, decoders, normalizers, pre_tokenizers
 from lodestar.spec.common import Metaspace, Replace

@@ -3,9 +3,11 @@
 from collections.abc import Iterator
 from contextlib import suppress
 
+from lodestar._util.printable import show
 from lodestar.errors import Refusal
+from lodestar.formats.faults import past_limit
 from lodestar.limits import Limits
-from lodestar.pattern import (
+from lodestar.oniguruma import (
     Dfas,
     PatternInvalid,
     PatternUnsupported,
@@ -13,9 +15,8 @@ from lodestar.pattern import (
     parse,
     shared_deadline,
 )
-from lodestar.pattern.nodes import can_be_empty
-from lodestar.pattern.support import MAX_UNROLLED, unrolled_size
-from lodestar.readers.faults import past_limit, show
+from lodestar.oniguruma.nodes import can_be_empty
+from lodestar.oniguruma.support import MAX_UNROLLED, unrolled_size
 from lodestar.spec import Spec, decoders, normalizers, pre_tokenizers
 from lodestar.spec.common import ByteLevel, Metaspace, Pattern, Replace
 from lodestar.spec.models import BPE, Unigram

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import Literal
 
+from lodestar.checkpoint.roles import token_for
 from lodestar.spec import Spec
 from lodestar.spec.common import ByteLevel
 from lodestar.spec.processors import (
@@ -15,7 +16,6 @@ from lodestar.spec.processors import (
     TemplateProcessing,
     steps,
 )
-from lodestar.tokenizer.roles import token_for
 
 End = Literal["bos", "eos"]
 Items = tuple[SequenceItem | SpecialItem, ...]

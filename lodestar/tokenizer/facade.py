@@ -6,8 +6,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self
 
+from lodestar._util.files import PathLike
 from lodestar.encoding import Encoding
-from lodestar.files import PathLike
 from lodestar.spec import Spec
 from lodestar.spec.models import has_dropout
 from lodestar.spec.processors import added_count, steps
@@ -282,7 +282,7 @@ class Tokenizer:
 
     def to_str(self, pretty: bool = False) -> str:
         """The tokenizer as the text of a tokenizer.json; one of akuru-token's, as its own JSON."""
-        from lodestar.writers.formats import json_text
+        from lodestar.formats.saving import json_text
 
         return json_text(self._spec, pretty)
 
@@ -292,13 +292,13 @@ class Tokenizer:
         A .tiktoken, .txt or .spm path gets that piece list and its .recipe.json instead, or a
         `Refusal` if the list cannot keep the ids.
         """
-        from lodestar.writers.formats import save
+        from lodestar.formats.saving import save
 
         save(self._spec, path, pretty, overwrite=overwrite)
 
     def save_pretrained(self, folder: PathLike, /, *, overwrite: bool = False) -> None:
         """Write a folder that transformers' AutoTokenizer loads, with the same ids."""
-        from lodestar.tokenizer.pretrained import save_pretrained
+        from lodestar.checkpoint.saving import save_pretrained
 
         save_pretrained(self._spec, folder, overwrite)
 

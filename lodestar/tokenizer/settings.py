@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
+from lodestar.checkpoint.roles import token_for
 from lodestar.errors import Refusal
 from lodestar.limits import Limits
 from lodestar.spec import Padding, Spec, Truncation
@@ -10,7 +11,6 @@ from lodestar.spec.graphemes import GraphemeBPE
 from lodestar.spec.models import BPE
 from lodestar.spec.processors import added_count, steps
 from lodestar.tokenizer.arguments import check_text, check_well_formed, whole_number
-from lodestar.tokenizer.roles import token_for
 
 _DIRECTIONS = {"right": "Right", "left": "Left"}
 STRATEGIES = {

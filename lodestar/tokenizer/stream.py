@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from contextlib import nullcontext
 from typing import SupportsIndex
 
-from lodestar.pattern import shared_deadline
+from lodestar.oniguruma import shared_deadline
 from lodestar.reference.decoders import Decoder
 from lodestar.reference.growth import growth_limit
 from lodestar.spec.common import Replace

@@ -7,7 +7,7 @@ from typing import Any
 
 from lodestar.corpus import Batch, Corpus
 from lodestar.corpus.counting import Cutting
-from lodestar.readers.akuru import akuru_spec
+from lodestar.formats.akuru import akuru_spec
 from lodestar.reference.cluster_bpe import atoms
 from lodestar.reference.decoders import BYTE_TOKENS as READ_AS_BYTES
 from lodestar.spec import AddedToken, Spec

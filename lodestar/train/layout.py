@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from lodestar import patterns
 from lodestar.corpus.counting import Cutting
-from lodestar.pattern import parse
+from lodestar.oniguruma import parse
 from lodestar.spec import AddedToken, decoders, normalizers, pre_tokenizers
 from lodestar.spec.common import ByteLevel, Metaspace, Pattern, Replace
 from lodestar.spec.models import BYTE_TOKENS

@@ -6,7 +6,7 @@ from itertools import groupby
 from typing import Any, NamedTuple
 
 from lodestar.corpus import Corpus
-from lodestar.readers.occam import MARK, mdl_normalizer, mdl_spec
+from lodestar.formats.occam import MARK, mdl_normalizer, mdl_spec
 from lodestar.reference import normalize
 from lodestar.reference.decoders import BYTE_TOKENS as READ_AS_BYTES
 from lodestar.spec.models import BYTE_TOKENS

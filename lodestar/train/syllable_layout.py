@@ -1,8 +1,8 @@
 """What surrounds a grapheme vocabulary that is saved as a standard tokenizer.json."""
 
 from lodestar.corpus.counting import Cutting
-from lodestar.pattern import parse
-from lodestar.pattern.nodes import Chars
+from lodestar.oniguruma import parse
+from lodestar.oniguruma.nodes import Chars
 from lodestar.reference import normalize
 from lodestar.spec import decoders, normalizers
 from lodestar.spec.common import Pattern, Replace

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from lodestar.display import quoted, visible
+from lodestar._util.printable import quoted, visible
 from tests.support.live import oracle_for
 from tests.support.shapes import frozen_path, shape, shape_path
 

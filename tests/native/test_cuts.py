@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from lodestar import patterns
-from lodestar.pattern import parse, to_dfa
+from lodestar.oniguruma import parse, to_dfa
 from lodestar.spec.pre_tokenizers import Behavior
 from tests.support.bpe_specs import assert_like_the_reference, byte_level, every_pair
 

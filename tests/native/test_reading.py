@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from lodestar import Limits, Refusal, native
-from lodestar.readers.tokenizer_json import read_spec
+from lodestar.formats.tokenizer_json.reader import read_spec
 
 TOKENS = ["a", "b", "ab", "é😀", '"\\/\n', "", "0"]
 LAYOUTS = [{}, {"indent": 1}, {"ensure_ascii": False, "separators": (",", ":")}]

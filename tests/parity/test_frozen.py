@@ -8,9 +8,9 @@ import pytest
 
 import lodestar
 from lodestar import native
-from lodestar.verifier.cases import FIELDS, Runner
-from lodestar.verifier.frozen import read_frozen
-from lodestar.verifier.hard_texts import HARD_TEXTS
+from lodestar.parity.cases import FIELDS, Runner
+from lodestar.parity.frozen import read_frozen
+from lodestar.parity.hard_texts import HARD_TEXTS
 from oracle.freeze_all import DIGESTS, digest, groups, real_cases, real_files
 from tests.support.shapes import SHAPES, frozen_path, shape_path
 from tests.support.shared import needs_shared

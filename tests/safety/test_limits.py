@@ -7,8 +7,8 @@ import struct
 import pytest
 
 import lodestar
-from lodestar.pattern import deadline
-from lodestar.readers import counts
+from lodestar.formats import counts
+from lodestar.oniguruma import deadline
 from tests.support.capped import capped
 from tests.support.charsmaps import RULES, charsmap_bytes
 from tests.support.documents import added, bpe, fallback, unigram

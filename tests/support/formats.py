@@ -14,7 +14,7 @@ import tokenizers
 from sentencepiece import sentencepiece_model_pb2
 
 import lodestar
-from lodestar.verifier.hard_texts import HARD_TEXTS
+from lodestar.parity.hard_texts import HARD_TEXTS
 from tests.support.shapes import FIXTURES
 
 BYTES = [bytes([byte]) for byte in range(256)]

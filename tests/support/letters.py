@@ -5,7 +5,7 @@ import json
 import tokenizers
 
 from lodestar import Limits
-from lodestar.readers.tokenizer_json import read_spec
+from lodestar.formats.tokenizer_json.reader import read_spec
 from lodestar.tokenizer import Tokenizer
 from lodestar.unicode.byte_alphabet import ALPHABET
 

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import lodestar
 from lodestar import native, train
-from lodestar.readers.occam import mdl_normalizer
+from lodestar.formats.occam import mdl_normalizer
 from lodestar.train.description import NAT, log_factorial
 from lodestar.train.shortest import descend, describe, initial_length
 from tests.support.shared import corpus, needs_shared

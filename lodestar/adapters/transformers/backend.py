@@ -8,11 +8,12 @@ from typing import Any, Self
 
 import transformers
 
+from lodestar._util.files import PathLike
 from lodestar.encoding import Encoding
-from lodestar.files import PathLike
+from lodestar.formats.tokenizer_json.components import build_block
+from lodestar.formats.tokenizer_json.writer import to_block
 from lodestar.limits import Limits
 from lodestar.loading.checking import checked
-from lodestar.readers.components import build_block
 from lodestar.reference.decoders import run_decoder
 from lodestar.rules import WAIVABLE
 from lodestar.spec import AddedToken, Padding, Spec, decoders
@@ -20,7 +21,6 @@ from lodestar.spec.models import Model
 from lodestar.spec.pipeline import ADDED_FLAGS
 from lodestar.tokenizer import Tokenizer, settings
 from lodestar.tokenizer.facade import wiring_of
-from lodestar.writers.tokenizer_json import to_block
 
 _STRATEGIES = {in_file: name for name, in_file in settings.STRATEGIES.items()}
 

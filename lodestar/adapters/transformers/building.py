@@ -10,10 +10,10 @@ from transformers.utils.hub import cached_file
 
 from lodestar.adapters.transformers.backend import Backend
 from lodestar.adapters.transformers.tokenizer import LodestarTokenizer
+from lodestar.checkpoint.saving import tokenizer_config
+from lodestar.checkpoint.sources import FILE_NAMES, is_hub_id
 from lodestar.loading import Source, load
-from lodestar.loading.sources import FILE_NAMES, is_hub_id
 from lodestar.tokenizer import Tokenizer
-from lodestar.tokenizer.pretrained import tokenizer_config
 
 _LOADING = tuple(inspect.signature(load).parameters)[1:]
 

@@ -7,11 +7,11 @@ from typing import Any, NoReturn
 
 from transformers.tokenization_utils_tokenizers import TokenizersBackend
 
+from lodestar._util.files import write_atomically
 from lodestar.adapters.transformers.backend import Backend
-from lodestar.files import write_atomically
+from lodestar.checkpoint.saving import GENERIC_CLASS
+from lodestar.formats.tokenizer_json.writer import to_block
 from lodestar.loading import load
-from lodestar.tokenizer.pretrained import GENERIC_CLASS
-from lodestar.writers.tokenizer_json import to_block
 
 
 class LodestarTokenizer(TokenizersBackend):

@@ -1,0 +1,1 @@
+"""Atomic files, the versions of our formats, and printable text."""

@@ -1,0 +1,120 @@
+"""Rules on the tokens that frame a text or a chat's turns."""
+
+import re
+
+from lodestar._util.printable import quoted
+from lodestar.audit.findings import SHOWN, Fault, Unusable, summed
+from lodestar.audit.subject import Subject
+from lodestar.checkpoint.folder import GENERATION_CONFIG, TOKENIZER_CONFIG
+
+_NAME = r"[^\s<>]+?"
+_MARKER = re.compile(rf"<\|{_NAME}\|>|<｜{_NAME}｜>|<(?:start|end)_of_{_NAME}>")
+
+
+def eos_not_turn_end(subject: Subject) -> Fault | None:
+    if not (chat := subject.chat()):
+        return None
+    rest = chat.after_reply.lstrip()
+    openers = (token.content for token in subject.spec.added if rest.startswith(token.content))
+    if not (token := max(openers, key=len, default="")):
+        return None
+    at, (stops, where) = subject.ids[token], subject.folder.declared("eos")
+    if not stops or at in stops:
+        return None
+    return Fault(
+        where,
+        f"The template ends a reply with {quoted(token)} ({at}), and generation stops only at "
+        f"{', '.join(map(str, stops[:SHOWN]))}, so the model talks on. "
+        f"Add {at} to eos_token_id in {GENERATION_CONFIG}.",
+        {"token": token, "id": at, "stop_ids": stops},
+    )
+
+
+def double_bos(subject: Subject) -> Fault | None:
+    if not (chat := subject.chat()):
+        return None
+    framed, bare = subject.encode(chat.text, special=True) or [], subject.encode(chat.text) or []
+    twice = framed[:1] * 2
+    if not bare or framed[:2] != twice or bare[0] != framed[0] or bare[:2] == twice:
+        return None
+    return Fault(
+        chat.where,
+        f"The template and the post-processor each put {quoted(subject.tokens[bare[0]])} first, so "
+        "a rendered chat that is then encoded begins with it twice. Encode chats with "
+        "add_special_tokens=False; apply_chat_template needs the template's own.",
+        {"with_special_tokens": framed[:SHOWN], "without_special_tokens": bare[:SHOWN]},
+    )
+
+
+def chat_marker_split(subject: Subject) -> Fault | None:
+    if not (chat := subject.chat()) or (ids := subject.encode(chat.text)) is None:
+        return None
+    present = set(ids)
+    split = [
+        marker
+        for marker in dict.fromkeys(_MARKER.findall(chat.text))
+        if subject.ids.get(marker) not in present
+    ]
+    faults = (
+        Fault(
+            chat.where,
+            f"The template's marker {quoted(marker)} is encoded as plain text, not as one token. "
+            "Add it with normalized false, or use the template that belongs to this model.",
+            {
+                "marker": marker,
+                "pieces": [subject.tokens[at] for at in subject.encode(marker) or ()],
+            },
+        )
+        for marker in split
+    )
+    return summed(faults, len(split))
+
+
+def bos_flag_mismatch(subject: Subject) -> Fault | None:
+    flag, where = subject.folder.setting("add_bos_token", bool, TOKENIZER_CONFIG)
+    if flag is None or (token := subject.folder.named("bos").value) is None:
+        return None
+    if (ids := subject.encode("a", special=True)) is None:
+        return None
+    adds = ids[:1] == [subject.ids.get(token)] and ids != subject.encode("a")
+    if adds == flag:
+        return None
+    return Fault(
+        where,
+        f"add_bos_token is {str(flag).lower()}, but the post-processor "
+        f"{'puts' if adds else 'does not put'} {quoted(token)} first. Some loaders obey one and "
+        "some the other. Make the two agree.",
+        {"add_bos_token": flag, "text": "a", "ids": ids},
+    )
+
+
+def special_token_injectable(subject: Subject) -> Fault | None:
+    spec = subject.spec
+    fault = summed(
+        Fault(
+            "/added_tokens",
+            f"A text that holds {quoted(token.content)} gets the special id {token.id}, so users "
+            "can forge control tokens. Encode untrusted text with special_as_text=True.",
+            {"text": token.content, "ids": ids},
+        )
+        for token in spec.added
+        if token.content in spec.special_contents
+        and token.id in (ids := subject.encode(token.content) or [])
+    )
+    if not fault or not (live := _plain_chat_tokens(subject)):
+        return fault
+    message = f"{fault.message} That leaves live the chat's {quoted(live[0])}: it is not special."
+    return Fault(fault.where, message, fault.witness | {"not_special": live})
+
+
+def _plain_chat_tokens(subject: Subject) -> list[str]:
+    try:
+        chat = subject.chat()
+    except Unusable:
+        return []
+    ids = set(subject.encode(chat.text) or ()) if chat else ()
+    return [
+        token.content
+        for token in subject.spec.added
+        if token.id in ids and token.content not in subject.spec.special_contents
+    ]

@@ -1,0 +1,186 @@
+"""Rules on text that the model cannot spell, and on tokens that it cannot reach."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import chain, islice
+from typing import Any
+
+from lodestar._util.printable import quoted
+from lodestar.audit.findings import SHOWN, Fault
+from lodestar.audit.subject import PROBES, Subject
+from lodestar.reference import words
+from lodestar.reference.decoders import run_decoder
+from lodestar.rules.model import missing_bytes
+from lodestar.spec import Spec, decoders
+from lodestar.spec.common import Replace
+from lodestar.spec.models import BPE, BYTE_TOKENS, Model, Unigram
+from lodestar.spec.views import is_byte_level, without_settings
+from lodestar.tokenizer import Tokenizer
+from lodestar.unicode.byte_alphabet import ALPHABET
+from lodestar.unicode.utf8 import UTF8_BYTES
+
+_ORDINARY = {0x09, 0x0A, 0x0D, *range(0x20, 0x7F), *range(0x80, 0xC0), *range(0xC2, 0xF1)}
+
+
+def text_dropped(subject: Subject) -> Fault | None:
+    model = subject.spec.model
+    if not isinstance(model, BPE) or model.unk_token is not None:
+        return None
+    subject.need("normalizer", "pre_tokenizer")
+    if is_byte_level(subject.spec):
+        missing = _without_symbol(model)
+        if _ORDINARY.isdisjoint(missing):
+            return None
+        fix = "Train with the whole byte alphabet, or set unk_token."
+        return _dropped(subject, missing, f"Bytes with no symbol: {len(missing)}", fix)
+    missing = _without_fallback(model)
+    if model.byte_fallback and not missing:
+        return None
+    fix = "Set unk_token, or turn on byte_fallback with all its byte tokens."
+    return _dropped(subject, missing, "There is no complete byte fallback", fix)
+
+
+def rare_bytes_dropped(subject: Subject) -> Fault | None:
+    model = subject.spec.model
+    if not isinstance(model, BPE) or model.unk_token is not None or not is_byte_level(subject.spec):
+        return None
+    missing = _without_symbol(model)
+    if not missing or not _ORDINARY.isdisjoint(missing):
+        return None
+    fix = "Filter such input, or add the symbols and resize the embeddings."
+    return _dropped(subject, missing, f"Rare bytes with no symbol: {len(missing)}", fix)
+
+
+def _dropped(subject: Subject, missing: list[int], cause: str, fix: str) -> Fault:
+    witness = _loss(subject, missing)
+    shown = ""
+    if witness.get("round_trip") is not None:
+        shown = f": {quoted(witness['text'])} comes back as {quoted(witness['round_trip'])}"
+    message = f"{cause}. With no unknown token either, text vanishes unannounced{shown}. {fix}"
+    return Fault("/model/vocab", message, witness)
+
+
+def byte_fallback_incomplete(subject: Subject) -> Fault | None:
+    model = subject.spec.model
+    if not isinstance(model, BPE | Unigram) or not model.byte_fallback:
+        return None
+    if not (missing := _without_fallback(model)):
+        return None
+    return Fault(
+        "/model/vocab",
+        f"byte_fallback is on, but {len(missing)} of its byte tokens are absent, from "
+        f"{BYTE_TOKENS[missing[0]]}, so text that needs one becomes unknown or is lost. "
+        "Add all byte tokens to the model's vocabulary.",
+        _loss(subject, missing),
+    )
+
+
+def unk_not_in_vocab(subject: Subject) -> Fault | None:
+    if "unk-not-in-vocab" not in subject.refused:
+        return None
+    is_unigram = isinstance(subject.spec.model, Unigram)
+    fix = "Set unk_id." if is_unigram else "Add the unknown token to the model's own vocabulary."
+    for text in chain(PROBES, _texts_with(UTF8_BYTES)):
+        try:
+            subject.tokenizer.encode(text)
+        except ValueError as error:
+            message = f"The model has no unknown token, so encoding {quoted(text)} raises. {fix}"
+            return Fault("/model", message, {"text": text, "error": str(error)})
+    message = f"The model has no unknown token, so text that it does not cover would raise. {fix}"
+    return Fault("/model", message, {"unk_token": getattr(subject.spec.model, "unk_token", None)})
+
+
+def _without_symbol(model: BPE) -> list[int]:
+    return [byte for byte in UTF8_BYTES if ALPHABET[byte] not in model.vocab]
+
+
+def _without_fallback(model: BPE | Unigram) -> list[int]:
+    absent = set(missing_bytes(model.vocab)) if model.byte_fallback else set(UTF8_BYTES)
+    return [b for b in UTF8_BYTES if b in absent and not (b < 0x80 and chr(b) in model.vocab)]
+
+
+def _loss(subject: Subject, missing: list[int]) -> dict[str, Any]:
+    """The missing bytes and, if one is found, a text that suffers from it."""
+    witness: dict[str, Any] = {"missing_bytes": [f"{byte:02X}" for byte in missing]}
+    if subject.damaged.keys() - {"post_processor", "truncation", "padding"}:
+        return witness
+    for text in chain(PROBES, _texts_with(missing)):
+        if is_uncovered(subject.spec, text):
+            ids = subject.encode(text)
+            return witness | {"text": text, "ids": ids, "round_trip": subject.round_trip(text)}
+    return witness
+
+
+def is_uncovered(spec: Spec, text: str) -> bool:
+    """Whether the model is handed a character that is no token and has no byte tokens."""
+    try:
+        pieces = words(spec.normalizer, spec.pre_tokenizer, text)
+    except ValueError:
+        return False
+    return not all(_spells(spec.model, char) for piece in pieces for char in piece)
+
+
+def _spells(model: Model, char: str) -> bool:
+    return char in model.vocab or (
+        getattr(model, "byte_fallback", False)
+        and all(BYTE_TOKENS[byte] in model.vocab for byte in char.encode())
+    )
+
+
+def _texts_with(wanted: Iterable[int]) -> Iterator[str]:
+    """For each byte, a few texts whose UTF-8 holds it."""
+    for byte in wanted:
+        if byte < 0x80:
+            spellings = [[byte]]
+        elif byte < 0xC0:
+            spellings = [[0xC3, byte], [0xE4, 0xB8, byte], [0xF0, 0xA0, 0x80, byte]]
+        else:
+            spellings = [[byte, second, 0x80, 0x80] for second in (0xA4, 0x8F, 0xBF)]
+        for spelling in spellings:
+            if char := bytes(spelling).decode(errors="ignore"):
+                yield f"a{char}b"
+
+
+def unreachable_tokens(subject: Subject) -> Fault | None:
+    model = without_settings(subject.spec).model
+    if not isinstance(model, BPE) or model.ignore_merges:
+        return None
+    if model.continuing_subword_prefix or model.end_of_word_suffix:
+        return None
+    subject.need("model", "added_tokens")
+    exempt = {model.unk_token, *BYTE_TOKENS, *(token.content for token in subject.spec.added)}
+    if model.unk_token is not None and model.unk_token not in model.vocab:
+        model = replace(model, unk_token=None)
+    alone = Tokenizer(Spec(model), engine=subject.engine)
+    tokens = [token for token in _not_returned(alone, model) if token not in exempt]
+    tokens = _not_deleted(subject, tokens)
+    if not tokens:
+        return None
+    pieces = [alone.encode(token).tokens for token in islice(tokens, SHOWN)]
+    return Fault(
+        "/model/merges",
+        f"Tokens that no merges lead to: {len(tokens):,}, such as {quoted(tokens[0])}. Their text "
+        "is encoded in pieces, and their embeddings go unused. Add or reorder merges, or set "
+        "ignore_merges.",
+        {"count": len(tokens), "tokens": tokens[:SHOWN], "pieces": pieces},
+    )
+
+
+def _not_deleted(subject: Subject, tokens: list[str]) -> list[str]:
+    """A token that the decoder deletes stands for no text: it is padding, or a control piece."""
+    steps = decoders.steps(subject.spec.decoder).values()
+    deleting = [step for step in steps if isinstance(step, Replace) and not step.content]
+    if not deleting or "decoder" in subject.damaged:
+        return tokens
+    return [token for token in tokens if run_decoder(deleting, [token])]
+
+
+def _not_returned(alone: Tokenizer, model: BPE) -> list[str]:
+    """The tokens whose own string does not encode to them, found in one bulk call."""
+    import numpy as np
+
+    tokens = list(model.vocab)
+    ids, bounds = alone.encode_flat(tokens, threads=1)
+    firsts = np.append(ids, 0)[bounds[:-1]]
+    wrong = (np.diff(bounds) != 1) | (firsts != np.fromiter(model.vocab.values(), np.int64))
+    return [tokens[at] for at in np.flatnonzero(wrong)]

@@ -1,0 +1,177 @@
+"""Rules on ids: within tokenizer.json, and between it and the configs."""
+
+import re
+from collections.abc import Iterator
+from itertools import pairwise
+
+from lodestar._util.printable import quoted
+from lodestar.audit.findings import SHOWN, Fault, summed
+from lodestar.audit.subject import Subject
+from lodestar.checkpoint.folder import ROLES, TOKENIZER_CONFIG, Setting
+from lodestar.errors import pointer
+from lodestar.spec.views import stored_ids
+
+
+def id_beyond_vocab_size(subject: Subject) -> Fault | None:
+    size, where = subject.folder.vocab_size()
+    if size is None:
+        return None
+    beyond = sorted((at for at in subject.tokens if at >= size), reverse=True)
+    faults = (
+        Fault(
+            where,
+            f"{quoted(subject.tokens[at])} has id {at}, but the model has {size:,} embeddings, so "
+            f"it crashes on this token. Resize them to {beyond[0] + 1:,}, or remove the token.",
+            {"token": subject.tokens[at], "id": at, "vocab_size": size},
+        )
+        for at in beyond
+    )
+    return summed(faults, len(beyond))
+
+
+def duplicate_id(subject: Subject) -> Fault | None:
+    if len(subject.tokens) == len(subject.ids):
+        return None
+    places = subject.added_places
+    owners: dict[int, str] = {}
+    return summed(
+        Fault(
+            f"/added_tokens/{places[token]}/id" if token in places else "/model/vocab",
+            f"{quoted(owner)} and {quoted(token)} both have id {at}, so the model cannot tell them "
+            "apart and one decodes as the other. Give one of them a free id.",
+            {"id": at, "tokens": [owner, token]},
+        )
+        for token, at in subject.ids.items()
+        if (owner := owners.setdefault(at, token)) != token
+    )
+
+
+def added_token_id_conflict(subject: Subject) -> Fault | None:
+    return summed(
+        Fault(
+            f"/added_tokens/{at}/id",
+            f"{quoted(token.content)} is written with id {token.id} but loads as {loaded}, so it "
+            "gets another embedding. Put it in the model's vocabulary under the id that is meant, "
+            "or fill the gap before it with placeholders.",
+            {"token": token.content, "written_id": token.id, "loaded_id": loaded},
+        )
+        for at, token in enumerate(subject.spec.added_tokens)
+        if token.content and (loaded := subject.ids[token.content]) != token.id
+    )
+
+
+def stale_template_id(subject: Subject) -> Fault | None:
+    return summed(
+        _stale(where, token, stored, subject.tokens.get(stored), subject.ids.get(token))
+        for where, token, stored in stored_ids(subject.spec)
+        if subject.ids.get(token) != stored
+    )
+
+
+def _stale(where: str, token: str, stored: int, meaning: str | None, right: int | None) -> Fault:
+    fix = "Add the token, or name one that exists" if right is None else f"Write {right} here"
+    return Fault(
+        where,
+        f"{quoted(token)} is inserted as id {stored}, which the model reads as "
+        f"{'no token' if meaning is None else quoted(meaning)}. {fix}.",
+        {"token": token, "stored_id": stored, "stored_id_means": meaning, "right_id": right},
+    )
+
+
+def config_token_mismatch(subject: Subject) -> Fault | None:
+    return summed([*_unknown_named_tokens(subject), *_misnumbered_entries(subject)])
+
+
+def _unknown_named_tokens(subject: Subject) -> Iterator[Fault]:
+    for role in ROLES:
+        token, where = subject.folder.named(role)
+        if token is not None and token not in subject.ids:
+            yield Fault(
+                where,
+                f"The {role} token {quoted(token)} has no id, so AutoTokenizer appends a token "
+                "that the model never saw. Name a token of the vocabulary, or add this one to it.",
+                {"token": token, "config_id": None, "tokenizer_id": None},
+            )
+
+
+def _misnumbered_entries(subject: Subject) -> Iterator[Fault]:
+    entries, where = subject.folder.setting("added_tokens_decoder", dict, TOKENIZER_CONFIG)
+    for key, entry in (entries or {}).items():
+        token, place = subject.folder.content(Setting(entry, where + pointer(key)))
+        written = int(key) if re.fullmatch("[0-9]{1,18}", key) else key
+        if token is not None and (loaded := subject.ids.get(token)) != written:
+            yield Fault(
+                place,
+                f"{quoted(token)} is listed under {quoted(key)} but has "
+                f"{'no id' if loaded is None else f'id {loaded}'} in the tokenizer, so loaders "
+                "disagree on it. Make the two files agree.",
+                {"token": token, "config_id": written, "tokenizer_id": loaded},
+            )
+
+
+def config_id_mismatch(subject: Subject) -> Fault | None:
+    faults = []
+    for role in ("bos", "eos", "pad"):
+        token = subject.folder.named(role).value
+        if token not in subject.ids:
+            continue
+        at, (declared, where) = subject.ids[token], subject.folder.declared(role)
+        if declared and at not in declared:
+            message = (
+                f"The tokenizer's {role} token is {quoted(token)} ({at}), but the model is set to "
+                f"{declared[:SHOWN]}, so training and generation can use different tokens. "
+                "Make the files agree."
+            )
+            meanings = [subject.tokens.get(each) for each in declared]
+            ids = {"declared_ids": declared, "declared_tokens": meanings}
+            faults.append(Fault(where, message, {"token": token, "id": at, **ids}))
+    return summed(faults)
+
+
+def pad_equals_eos(subject: Subject) -> Fault | None:
+    pad, where = _role_id(subject, "pad")
+    if pad is None or pad != _role_id(subject, "eos").value:
+        return None
+    token = subject.tokens.get(pad)
+    spare = _spare_token(subject, pad)
+    return Fault(
+        where,
+        f"Padding and the end of text share id {pad}, so a trainer that masks padding masks every "
+        "end too, and the model never learns to stop. Before fine-tuning, pad with "
+        f"{f'an unused token such as {quoted(spare)}' if spare else 'a token of its own'}.",
+        {"token": token, "id": pad} | ({"spare_token": spare} if spare else {}),
+    )
+
+
+def _role_id(subject: Subject, role: str) -> Setting:
+    token, where = subject.folder.named(role)
+    if token is not None:
+        return Setting(subject.ids.get(token), where)
+    ids, where = subject.folder.declared(role)
+    return Setting(ids and ids[0], where)
+
+
+def _spare_token(subject: Subject, taken: int) -> str | None:
+    """A special token whose name says that it is for padding, or for nothing."""
+    special = [token.content for token in subject.spec.added if token.special and token.id != taken]
+    for names in (r"[\W_]pad[\W_]*$|padding", "reserved|unused|placeholder|special_[0-9]"):
+        for token in special:
+            if re.search(names, token.lower()) and not re.search("image|video|vision|fim", token):
+                return token
+    return None
+
+
+def ids_without_token(subject: Subject) -> Fault | None:
+    ids = sorted(subject.tokens)
+    size, where = subject.folder.vocab_size()
+    bounds = [-1, *ids, size or 0]
+    ranges = [[low + 1, high - 1] for low, high in pairwise(bounds) if high > low + 1]
+    if not ranges:
+        return None
+    count = sum(last - first + 1 for first, last in ranges)
+    return Fault(
+        "/model/vocab" if ids and ranges[0][0] < ids[-1] else where,
+        f"Ids with no token: {count:,}, from {ranges[0][0]}. A model can emit them, and they "
+        "decode to nothing. Mask them when sampling.",
+        {"count": count, "ranges": ranges[:SHOWN]},
+    )

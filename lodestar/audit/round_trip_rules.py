@@ -1,0 +1,150 @@
+"""Rules on what comes back when a text is encoded and decoded."""
+
+from collections.abc import Iterator
+
+from lodestar._util.printable import quoted
+from lodestar.audit.coverage_rules import is_uncovered
+from lodestar.audit.findings import Fault, summed
+from lodestar.audit.subject import PROBES, Subject
+from lodestar.checkpoint.folder import TOKENIZER_CONFIG
+from lodestar.reference import words
+from lodestar.spec import normalizers, pre_tokenizers
+from lodestar.spec.models import BPE, Unigram
+from lodestar.spec.views import is_byte_level
+from lodestar.unicode.byte_alphabet import from_alphabet
+
+_SETTINGS = ("one {} two", "one{}two", "one{}\ntwo")
+
+
+def _changed_probes(subject: Subject) -> Iterator[tuple[str, str]]:
+    for text in PROBES:
+        if (back := subject.round_trip(text)) is not None and back != text:
+            yield text, back
+
+
+def _comes_back(text: str, back: str) -> str:
+    return f"{quoted(text)} comes back as {quoted(back)}"
+
+
+def decoder_mismatch(subject: Subject) -> Fault | None:
+    model = subject.spec.model
+    marks = ["▁", "<0x", *("ĠĊ" if is_byte_level(subject.spec) else "")]
+    if prefix := getattr(model, "continuing_subword_prefix", None):
+        marks.append(prefix)
+    unknown = getattr(model, "unk_token", None) or ""
+    return summed(
+        Fault(
+            "/decoder",
+            f"Decoded text shows the model's own marks: {_comes_back(text, back)}. "
+            "Set the decoder that undoes the normalizer, the pre-tokenizer and the model.",
+            {"text": text, "round_trip": back},
+        )
+        for text, back in _changed_probes(subject)
+        if any(back.replace(unknown, "").count(mark) > text.count(mark) for mark in marks)
+    )
+
+
+def lossy_round_trip(subject: Subject) -> Fault | None:
+    faults = []
+    for text, back in _changed_probes(subject):
+        where, step = _losing_step(subject, text, back)
+        message = (
+            f"{_comes_back(text, back)}, because of {step}. "
+            "To recover the source text, use the encoding's offsets."
+        )
+        faults.append(Fault(where, message, {"text": text, "round_trip": back, "step": step}))
+    return summed(faults)
+
+
+def _losing_step(subject: Subject, text: str, back: str) -> tuple[str, str]:
+    """The first step after which the text and its round trip can no longer be told apart."""
+    spec = subject.spec
+    rewriting, cutting = (
+        normalizers.steps(spec.normalizer),
+        pre_tokenizers.steps(spec.pre_tokenizer),
+    )
+    for count, (where, step) in enumerate((rewriting | cutting).items(), 1):
+        normalizer = normalizers.Sequence(tuple(rewriting.values())[:count])
+        cuts = pre_tokenizers.Sequence(tuple(cutting.values())[: max(0, count - len(rewriting))])
+        try:
+            if words(normalizer, cuts, text) == words(normalizer, cuts, back):
+                return where, getattr(step, "form", type(step).__name__)
+        except ValueError:
+            break
+    if subject.encode(text) == subject.encode(back) or is_uncovered(spec, text):
+        return "/model", "the model"
+    return "/decoder", "the decoder"
+
+
+def added_token_garbled(subject: Subject) -> Fault | None:
+    if not is_byte_level(subject.spec):
+        return None
+    return summed(
+        Fault(
+            _place(subject, token.content),
+            f"The added token {quoted(token.content)} decodes to {quoted(back)}, since the decoder "
+            "reads its characters as bytes. Remove it from added_tokens, and reach it by merges.",
+            {"token": token.content, "id": token.id, "decoded": back},
+        )
+        for token in subject.spec.added
+        if looks_like_bytes(token.content)
+        and (back := subject.decode([token.id])) is not None
+        and back != token.content
+    )
+
+
+def looks_like_bytes(text: str) -> bool:
+    """Whether the ByteLevel decoder would take this text for other bytes than its own."""
+    return not text.isascii() and from_alphabet(text) is not None
+
+
+def added_token_breaks_spaces(subject: Subject) -> Fault | None:
+    fix = "Clear its lstrip and rstrip, and prepend the space to the first segment only."
+    return summed(_respaced(subject, fix, special=False))
+
+
+def special_token_alters_spaces(subject: Subject) -> Fault | None:
+    fix = "To join texts, join their ids; do not decode them and encode again."
+    return summed(_respaced(subject, fix, special=True))
+
+
+def _respaced(subject: Subject, fix: str, *, special: bool) -> Iterator[Fault]:
+    spec = subject.spec
+    if not isinstance(spec.model, BPE | Unigram) or not spec.added:
+        return
+    if subject.round_trip("one, two") != "one, two":
+        return
+    settings = [
+        each for each in _SETTINGS if subject.round_trip(each.format("a")) == each.format("a")
+    ]
+    for token in (each.content for each in spec.added):
+        if (token in spec.special_contents) != special or token.isspace():
+            continue
+        for text in (setting.format(token) for setting in settings):
+            back = subject.round_trip(text) or text
+            if back != text and "".join(back.split()) == "".join(text.split()):
+                message = f"Spaces change around {quoted(token)}: {_comes_back(text, back)}. {fix}"
+                witness = {"token": token, "text": text, "round_trip": back}
+                yield Fault(_place(subject, token), message, witness)
+                break
+
+
+def _place(subject: Subject, content: str) -> str:
+    return f"/added_tokens/{subject.added_places[content]}"
+
+
+def cleanup_eats_spaces(subject: Subject) -> Fault | None:
+    if not isinstance(subject.spec.model, BPE):
+        return None
+    flag, where = subject.folder.setting("clean_up_tokenization_spaces", bool, TOKENIZER_CONFIG)
+    text = "x , y ."
+    if not flag or subject.round_trip(text) != text:
+        return None
+    cleaned = text.replace(" ,", ",").replace(" .", ".")
+    return Fault(
+        where,
+        f"transformers' clean-up turns {quoted(text)} into {quoted(cleaned)}, though decoding "
+        "is exact. (Version 5.27.1 ignores the flag for BPE; earlier versions obey it.) "
+        "Set it to false.",
+        {"text": text, "cleaned": cleaned},
+    )

@@ -1,0 +1,203 @@
+"""`check`: collect a file's refusals, run every rule, and say what could not be decided."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Iterator
+from typing import Any
+
+from lodestar.audit import (
+    chat_rules,
+    coverage_rules,
+    id_rules,
+    piece_rules,
+    pipeline_rules,
+    round_trip_rules,
+    setting_rules,
+)
+from lodestar.audit.findings import (
+    SEVERITIES,
+    SHOWN,
+    CheckReport,
+    Fault,
+    Finding,
+    Severity,
+    Unusable,
+    summed,
+)
+from lodestar.audit.subject import Subject
+from lodestar.checkpoint.folder import Folder
+from lodestar.checkpoint.sources import naming
+from lodestar.errors import Refusal
+from lodestar.formats.faults import is_waivable, waivers
+from lodestar.limits import Limits
+from lodestar.loading import Located, Source, locate
+from lodestar.loading.checking import collector_paused, read_located
+from lodestar.spec import Spec
+
+# A rule is named after its function.
+_BY_SEVERITY: dict[Severity, tuple[Callable[[Subject], Fault | None], ...]] = {
+    "error": (
+        chat_rules.eos_not_turn_end,
+        coverage_rules.byte_fallback_incomplete,
+        coverage_rules.text_dropped,
+        coverage_rules.unk_not_in_vocab,
+        id_rules.added_token_id_conflict,
+        id_rules.config_token_mismatch,
+        id_rules.duplicate_id,
+        id_rules.id_beyond_vocab_size,
+        id_rules.stale_template_id,
+        piece_rules.sentencepiece_vocab_mismatch,
+        pipeline_rules.class_overrides_pipeline,
+        pipeline_rules.wrong_split_pattern,
+        round_trip_rules.decoder_mismatch,
+        setting_rules.saved_dropout,
+    ),
+    "warning": (
+        chat_rules.bos_flag_mismatch,
+        chat_rules.chat_marker_split,
+        chat_rules.double_bos,
+        coverage_rules.rare_bytes_dropped,
+        coverage_rules.unreachable_tokens,
+        id_rules.config_id_mismatch,
+        id_rules.pad_equals_eos,
+        piece_rules.sentencepiece_ids_differ,
+        pipeline_rules.class_changes_prefix_space,
+        round_trip_rules.added_token_breaks_spaces,
+        round_trip_rules.added_token_garbled,
+        round_trip_rules.cleanup_eats_spaces,
+        setting_rules.padding_on,
+        setting_rules.truncation_on,
+    ),
+    "note": (
+        chat_rules.special_token_injectable,
+        id_rules.ids_without_token,
+        round_trip_rules.lossy_round_trip,
+        round_trip_rules.special_token_alters_spaces,
+    ),
+}
+RULES = {
+    rule.__name__.replace("_", "-"): (severity, rule)
+    for severity, rules in _BY_SEVERITY.items()
+    for rule in rules
+}
+_UNREADABLE = ("not-json", "not-utf8")
+
+
+def check(
+    source: Source,
+    /,
+    *,
+    limits: Limits | None = None,
+    allow: Collection[str] = (),
+    engine: str = "auto",
+    **options: Any,
+) -> CheckReport:
+    """Audit a checkpoint folder, a hub id or a lone file. The keywords are those of `load`.
+
+    Each refusal is a finding, unless `allow` waives it. Only a source that cannot be read
+    (OSError) or that is not JSON (`Refusal`) raises.
+    """
+    limits = limits or Limits()
+    try:
+        located = locate(source, limits=limits, **options)
+    except Refusal as refusal:
+        if refusal.rule != "file-too-large":
+            raise
+        fault = _as_fault(refusal)
+        return CheckReport((_finding(Folder(), refusal.rule, "error", fault),))
+    return audit(located, Folder.of(source, located), limits, allow, engine)
+
+
+def audit(
+    located: Located, folder: Folder, limits: Limits, allow: Collection[str], engine: str
+) -> CheckReport:
+    """The findings for a tokenizer's bytes and the files beside them."""
+    waived = waivers(allow)
+    with collector_paused():
+        spec, refusals, counts = _read(located, limits)
+        faults = {
+            rule: summed((_as_fault(each) for each in refusals if each.rule == rule), count)
+            for rule, count in counts.items()
+        }
+        skipped: dict[tuple[str, str], list[str]] = defaultdict(list)
+        if spec is None:
+            skipped["/model", "its model cannot be read"] = list(RULES)
+        else:
+            subject = Subject(spec, folder, refusals, engine)
+            for rule, fault in _run_rules(subject, skipped):
+                refused = faults.get(rule)
+                faults[rule] = fault._replace(where=refused.where) if refused else fault
+    waived -= {refusal.rule for refusal in refusals if not is_waivable(refusal)}
+    findings = [
+        _finding(folder, rule, RULES[rule][0] if rule in RULES else "error", fault)
+        for rule, fault in faults.items()
+        if fault and rule not in waived
+    ]
+    if gaps := _not_checked(folder, skipped):
+        findings.append(_finding(folder, "not-checked", "note", gaps))
+    findings.sort(key=lambda finding: (SEVERITIES.index(finding.severity), finding.rule))
+    return CheckReport(tuple(findings))
+
+
+def _read(located: Located, limits: Limits) -> tuple[Spec | None, list[Refusal], Counter[str]]:
+    """The spec, the first few refusals of each rule in each block, and each rule's count."""
+    refusals: list[Refusal] = []
+    counts: Counter[str] = Counter()
+    seen: Counter[tuple[object, ...]] = Counter()
+
+    def note(refusal: Refusal) -> None:
+        kind = refusal.rule, is_waivable(refusal), *refusal.where.split("/", 2)[1:2]
+        counts[refusal.rule] += 1
+        seen[kind] += 1
+        if seen[kind] <= SHOWN:
+            refusals.append(refusal)
+
+    try:
+        with naming(located.name):
+            return read_located(located, limits, note), refusals, counts
+    except Refusal as refusal:
+        if refusal.rule in _UNREADABLE:
+            raise
+        note(refusal)
+    return None, refusals, counts
+
+
+def _run_rules(
+    subject: Subject, skipped: dict[tuple[str, str], list[str]]
+) -> Iterator[tuple[str, Fault]]:
+    """Each rule's fault. A rule that met an unusable input is entered in `skipped`."""
+    doubts = subject.folder.doubts
+    for name, (_, rule) in RULES.items():
+        try:
+            if fault := rule(subject):
+                yield name, fault
+        except Unusable as unusable:
+            doubts.append(unusable)
+        for key in dict.fromkeys((doubt.where, doubt.cause) for doubt in doubts):
+            skipped[key].append(name)
+        doubts.clear()
+
+
+def _not_checked(folder: Folder, skipped: dict[tuple[str, str], list[str]]) -> Fault | None:
+    faults = []
+    for (where, cause), rules in skipped.items():
+        place = _placed(folder, where)
+        listed = ", ".join(rules) if len(rules) <= SHOWN else f"{len(rules)} rules"
+        message = f"{place.rstrip('#')} could not be used: {cause}. Not checked: {listed}."
+        witness = {"file": place.partition("#")[0], "cause": cause, "rules_skipped": sorted(rules)}
+        faults.append(Fault(place, message, witness))
+    return summed(faults)
+
+
+def _as_fault(refusal: Refusal) -> Fault:
+    message = refusal.reason[:1].upper() + refusal.reason[1:]
+    if "_" in refusal.reason.partition(" ")[0]:
+        message = refusal.reason
+    return Fault(refusal.where, message, {"pointer": refusal.where})
+
+
+def _placed(folder: Folder, where: str) -> str:
+    return f"{folder.name}#{where}" if where[:1] in ("", "/") else where
+
+
+def _finding(folder: Folder, rule: str, severity: Severity, fault: Fault) -> Finding:
+    return Finding(rule, severity, _placed(folder, fault.where), fault.message, fault.witness)

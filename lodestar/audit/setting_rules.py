@@ -1,0 +1,77 @@
+"""Rules on settings for one call that were saved into the file."""
+
+import contextlib
+from typing import Any
+
+from lodestar.audit.findings import Fault, Unusable
+from lodestar.audit.subject import PROBES, Subject, ids_or_none
+from lodestar.spec import Truncation
+from lodestar.spec.models import BPE
+
+# Past this many tokens, a text or its ids would bury the report.
+_LONGEST_SHOWN = 8192
+_DRAWS = 50
+
+
+def saved_dropout(subject: Subject) -> Fault | None:
+    model = subject.spec.model
+    if not isinstance(model, BPE) or not 0 < (model.dropout or 0) <= 1:
+        return None
+    witness: dict[str, Any] = {"dropout": model.dropout}
+    # Skipping every merge is one of the outcomes, however rare.
+    if sure := subject.difference(subject.tokenizer.with_dropout(1.0), "other"):
+        random = subject.tokenizer.with_dropout(model.dropout, seed=0)
+        draws = (random.encode(sure["text"], add_special_tokens=False).ids for _ in range(_DRAWS))
+        other = next((ids for ids in draws if ids != sure["ids"]), sure["other"])
+        witness |= {"text": sure["text"], "encodings": [sure["ids"], other]}
+    return Fault(
+        "/model/dropout",
+        f"Dropout is {model.dropout}, so merges are skipped by chance and one text gets many "
+        "encodings. Set it to null before release.",
+        witness,
+    )
+
+
+def truncation_on(subject: Subject) -> Fault | None:
+    if not (truncation := subject.spec.truncation):
+        return None
+    witness: dict[str, Any] = {"max_length": truncation.max_length}
+    with contextlib.suppress(Unusable):
+        subject.need("truncation")
+        if truncation.max_length <= _LONGEST_SHOWN:
+            witness |= _cut_text(subject, truncation)
+    return Fault(
+        "/truncation",
+        f"Every encoding is cut to {truncation.max_length:,} tokens, silently, in each library "
+        "that obeys the file. Set truncation to null, and truncate in the call.",
+        witness,
+    )
+
+
+def _cut_text(subject: Subject, truncation: Truncation) -> dict[str, Any]:
+    """A text that is too long, with its length before and after the cut."""
+    truncating = subject.variant(truncation=truncation)
+    for word in ("a", *PROBES):
+        text = " ".join([word] * (truncation.max_length + 1))
+        whole, cut = subject.encode(text, special=True), ids_or_none(truncating, text, special=True)
+        if whole and cut is not None and len(cut) < len(whole):
+            return {"length": len(whole), "truncated_length": len(cut), "text": text}
+    return {}
+
+
+def padding_on(subject: Subject) -> Fault | None:
+    if not (padding := subject.spec.padding):
+        return None
+    strategy = "BatchLongest" if padding.length is None else {"Fixed": padding.length}
+    witness: dict[str, Any] = {"strategy": strategy}
+    batch = ["a", "a b c d"] if padding.length is None else ["a"]
+    with contextlib.suppress(Unusable, ValueError):
+        subject.need("padding", "post_processor")
+        ids = subject.variant(padding=padding).encode_batch(batch)[0].ids
+        witness |= {"text": "a", "batch": batch, "length": len(ids), "ids": ids[:_LONGEST_SHOWN]}
+    return Fault(
+        "/padding",
+        f"Encodings are filled with id {padding.pad_id}, which callers that ignore the attention "
+        "mask count or feed to the model. Set padding to null, and pad in the call.",
+        witness,
+    )

@@ -1,0 +1,163 @@
+"""The tokenizer under audit, as far as its file allows it to be run."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+from itertools import islice
+from typing import Any, Generic, TypeVar
+
+from lodestar.audit.chat import sample_chat
+from lodestar.audit.findings import Unusable
+from lodestar.audit.piece_model import read_sentencepiece
+from lodestar.checkpoint.folder import Folder
+from lodestar.errors import Refusal
+from lodestar.formats.faults import is_waivable
+from lodestar.spec import Spec
+from lodestar.spec.views import token_ids, without_settings
+from lodestar.tokenizer import Tokenizer
+
+PROBES = (
+    "Hello world",
+    " lead",
+    "two  spaces",
+    "a\tb",
+    "a\nb",
+    "a\r\nb",
+    "end ",
+    "x , y . it 's",
+    "Café naïve",
+    "e\u0301",
+    "ﬁ ² Ａ",
+    "日本語",
+    "😀",
+    "tokenizing 12345",
+    "(the",
+    " northStar",
+)
+
+# The oracle loads a file with one of these and encodes with it, and so does the reference.
+_SURVIVABLE = {"duplicate-id", "duplicate-piece", "special-id-not-in-vocab"}
+_ENCODING_BLOCKS = ("model", "added_tokens", "normalizer", "pre_tokenizer")
+_TOKENS_TRIED = 50_000
+
+_T = TypeVar("_T")
+
+
+class Once(Generic[_T]):
+    """A call that is made at most once, and then gives its result or its `Unusable` again."""
+
+    def __init__(self, make: Callable[[], _T]) -> None:
+        self._make = make
+        self._outcome: list[_T | Unusable] = []
+
+    def __call__(self) -> _T:
+        if not self._outcome:
+            try:
+                self._outcome.append(self._make())
+            except Unusable as unusable:
+                self._outcome.append(unusable)
+        if isinstance(outcome := self._outcome[0], Unusable):
+            raise outcome
+        return outcome
+
+
+class Subject:
+    """What the rules look at. Whatever rests on a refused part of the file raises `Unusable`."""
+
+    def __init__(
+        self, spec: Spec, folder: Folder, refusals: Sequence[Refusal] = (), engine: str = "auto"
+    ) -> None:
+        self.spec = spec
+        self.folder = folder
+        self.refused = {refusal.rule for refusal in refusals}
+        self.chat = Once(lambda: sample_chat(folder))
+        self.sentencepiece = Once(lambda: read_sentencepiece(folder))
+        self.engine = "reference" if {"duplicate-id", "duplicate-piece"} & self.refused else engine
+        self.damaged = {
+            f"{refusal.where}/".split("/")[1]: refusal
+            for refusal in refusals
+            if not is_waivable(refusal) and refusal.rule not in _SURVIVABLE
+        }
+
+    def need(self, *blocks: str) -> None:
+        """Give up on the rule if one of these top-level fields is refused."""
+        for block in blocks:
+            if refusal := self.damaged.get(block):
+                raise Unusable(refusal.where, f"its {block} is refused as {refusal.rule}")
+
+    @cached_property
+    def ids(self) -> dict[str, int]:
+        """Each token's id after loading."""
+        if not self.spec.added_tokens:
+            self.need("added_tokens")
+        return token_ids(self.spec)
+
+    @cached_property
+    def tokens(self) -> dict[int, str]:
+        """Each id's token; an added token wins over the model's."""
+        added = {token.id: token.content for token in self.spec.added}
+        return dict(zip(self.ids.values(), self.ids, strict=True)) | added
+
+    @cached_property
+    def added_places(self) -> dict[str, int]:
+        """Where each added token stands in the file's list."""
+        return {token.content: at for at, token in enumerate(self.spec.added_tokens)}
+
+    @cached_property
+    def plain(self) -> Spec:
+        """The spec less truncation, padding, dropout and the refused steps after the model."""
+        self.need(*_ENCODING_BLOCKS)
+        spec = without_settings(self.spec)
+        if "decoder" in self.damaged:
+            spec = replace(spec, decoder=None)
+        return replace(spec, post_processor=None) if "post_processor" in self.damaged else spec
+
+    @cached_property
+    def tokenizer(self) -> Tokenizer:
+        return self.variant()
+
+    def variant(self, **changes: Any) -> Tokenizer:
+        """The tokenizer with some of its parts replaced."""
+        return Tokenizer(replace(self.plain, **changes), engine=self.engine)
+
+    def encode(self, text: str, *, special: bool = False) -> list[int] | None:
+        """The ids of a text, or None if encoding fails on it."""
+        if special:
+            self.need("post_processor")
+        return ids_or_none(self.tokenizer, text, special=special)
+
+    def decode(self, ids: list[int]) -> str | None:
+        """The text of some ids, special tokens and all, or None if decoding fails on them."""
+        self.need("decoder")
+        try:
+            return self.tokenizer.decode(ids, skip_special_tokens=False)
+        except ValueError:
+            return None
+
+    def round_trip(self, text: str) -> str | None:
+        """What comes back for a text, or None if nothing does."""
+        return None if (ids := self.encode(text)) is None else self.decode(ids)
+
+    def texts(self) -> Iterator[str]:
+        """Where to look for a witness: the probes, then the vocabulary's own tokens as text."""
+        yield from PROBES
+        for token_id in islice(self.spec.model.vocab.values(), _TOKENS_TRIED):
+            text = self.tokenizer.token_bytes(token_id).decode(errors="ignore")
+            yield from (text, f"{text} {text}{text.title()}")
+
+    def difference(self, other: Tokenizer, name: str, *first: str) -> dict[str, Any]:
+        """A text, its `ids` here and, under `name`, other ones there; empty if none is found."""
+        for texts in (first, self.texts()):
+            for text in texts:
+                ours, theirs = self.encode(text), ids_or_none(other, text)
+                if ours != theirs and ours is not None and theirs is not None:
+                    return {"text": text, "ids": ours, name: theirs}
+        return {}
+
+
+def ids_or_none(tokenizer: Tokenizer, text: str, *, special: bool = False) -> list[int] | None:
+    """The ids of a text, or None if encoding fails on it."""
+    try:
+        return tokenizer.encode(text, add_special_tokens=special).ids
+    except ValueError:
+        return None

@@ -1,0 +1,1 @@
+"""The only reader and writer of a checkpoint folder or hub repository."""

@@ -1,0 +1,142 @@
+"""What a model can never be shown, because the steps before it cut or rewrite such text.
+
+Every answer errs on the side of "may".
+"""
+
+import codecs
+from functools import cached_property
+
+from lodestar.equivalence.automata import matcher
+from lodestar.equivalence.canonical import GPT2_SPLIT, Front
+from lodestar.reference import added_strings, normalize
+from lodestar.spec import Spec, normalizers, pre_tokenizers
+from lodestar.spec.common import ByteLevel, Metaspace, Replace
+from lodestar.spec.models import affixes_of
+from lodestar.spec.normalizers import NormalForm, Prepend
+from lodestar.spec.pre_tokenizers import Split
+from lodestar.unicode import charset
+from lodestar.unicode.byte_alphabet import from_alphabet
+from lodestar.unicode.utf8 import CONTINUATIONS
+
+# The ASCII characters that NFC makes out of others: from U+212A, U+037E and U+1FEF.
+_MADE_BY_NFC = frozenset("K;`")
+
+
+class Reach:
+    """The pieces that can come out of a spec's added tokens and this front."""
+
+    def __init__(self, spec: Spec, front: Front) -> None:
+        self._spec, self._front = spec, front
+        self._prefix, self._suffix = affixes_of(spec.model)
+
+    @property
+    def only_bytes(self) -> bool:
+        """Whether every piece is written in the byte alphabet."""
+        rewriting = [cut for cut in self._front.cuts if isinstance(cut, ByteLevel | Metaspace)]
+        return bool(rewriting) and isinstance(rewriting[-1], ByteLevel)
+
+    def may_contain(self, token: str) -> bool:
+        """Whether a piece may have this token's characters in it."""
+        part: str | None = token.removeprefix(self._prefix).removesuffix(self._suffix)
+        for cut in reversed(self._front.cuts):
+            part = _before(cut, part) if part else part
+        if not part:
+            return part is not None
+        last = self._front.normalizers[-1:]
+        if last and isinstance(last[0], NormalForm) and normalize(last[0], part) != part:
+            return False
+        return not any(text in part for text in self._cut_out)
+
+    def may_be_piece(self, token: str) -> bool:
+        """Whether this very string may be a whole piece."""
+        match self._front:
+            case Front(_, (*_, Metaspace(escape, "always"))) if not token.startswith(escape):
+                return False
+            case Front((Prepend(lead), *rest), ()) if self._opens_every_piece(lead, rest):
+                return token.startswith(lead) and self.may_contain(token)
+            case Front(_, (*_, ByteLevel())) if _whole_text(token) is None:
+                return False
+        return self.may_contain(token)
+
+    def only_whole(self, token: str) -> bool:
+        """Whether a piece with this token's characters in it is sure to have no others."""
+        match self._front.cuts:
+            case (*_, Split(pattern, "Isolated"), ByteLevel(False, _, False)):
+                found, text = matcher(pattern), _whole_text(token)
+                plain = not (self._prefix or self._suffix)
+                return bool(plain and found and text and not found.may_hold_more(text))
+        return False
+
+    def _opens_every_piece(self, lead: str, later: list[normalizers.Step]) -> bool:
+        return not any(token.normalized for token in self._spec.added) and all(
+            isinstance(step, Replace)
+            and not step.pattern.is_regex
+            and step.pattern.text
+            and set(step.pattern.text).isdisjoint(lead)
+            for step in later
+        )
+
+    @cached_property
+    def _cut_out(self) -> list[str]:
+        """Texts that are taken as added tokens wherever they would stand in normalized text."""
+        tokens = self._spec.added
+        if any(token.single_word for token in tokens) or len({t.id for t in tokens}) < len(tokens):
+            return []
+        strings, steps = added_strings(self._spec), self._front.normalizers
+        return [
+            strings[token.id]
+            for token in tokens
+            if token.normalized or all(_cannot_make(step, token.content) for step in steps)
+        ]
+
+
+def _cannot_make(step: normalizers.Step, text: str) -> bool:
+    """Whether the text can stand in the step's output only where it stood in its input."""
+    match step:
+        case Prepend(content) | Replace(_, content):
+            return bool(content) and set(content).isdisjoint(text)
+        case NormalForm("NFC"):
+            return text.isascii() and _MADE_BY_NFC.isdisjoint(text)
+    return False
+
+
+def _before(cut: pre_tokenizers.Step, part: str) -> str | None:
+    """What a piece must hold before this step for one to hold `part` after it; None if none can."""
+    match cut:
+        case ByteLevel(add_prefix_space, _, use_regex):
+            text = _whole_characters(from_alphabet(part))
+            text = _before(GPT2_SPLIT, text) if text and use_regex else text
+            return text.removeprefix(" ") if text and add_prefix_space else text
+        case Metaspace(escape, _, split):
+            impossible = (split and escape in part[1:]) or (escape != " " and " " in part)
+            return None if impossible else max(part.split(escape), key=len)
+        case Split(pattern, "Isolated" | "Removed"):
+            found = matcher(pattern)
+            return None if found and not found.may_hold(part) else part
+        case pre_tokenizers.WhitespaceSplit() | pre_tokenizers.Whitespace():
+            return None if any(char in charset("white_space") for char in part) else part
+        case pre_tokenizers.Digits(individual):
+            return _kept_apart(part, "numeric", individual)
+        case pre_tokenizers.Punctuation("Isolated" | "Contiguous" as behavior):
+            return _kept_apart(part, "punctuation", behavior == "Isolated")
+    return part
+
+
+def _kept_apart(part: str, name: str, individually: bool) -> str | None:
+    kinds = {char in charset(name) for char in part}
+    return None if len(kinds) > 1 or (individually and True in kinds and len(part) > 1) else part
+
+
+def _whole_characters(data: bytes | None) -> str | None:
+    """The characters that lie wholly in these bytes; None if no UTF-8 contains them."""
+    if data is None:
+        return None
+    try:
+        return codecs.utf_8_decode(data.lstrip(CONTINUATIONS), "strict", False)[0]
+    except UnicodeDecodeError:
+        return None
+
+
+def _whole_text(token: str) -> str | None:
+    data, text = from_alphabet(token), _whole_characters(from_alphabet(token))
+    return text if text is not None and text.encode() == data else None

@@ -1,0 +1,1 @@
+"""One module or folder per file format, its reader and writer side by side."""

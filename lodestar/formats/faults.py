@@ -1,0 +1,67 @@
+"""How refusals are worded, waived and passed on."""
+
+from collections.abc import Callable, Collection, Iterable
+
+from lodestar._util.printable import show
+from lodestar.errors import Refusal
+
+WAIVABLE = frozenset(
+    {
+        "added-token-id-conflict",
+        "byte-fallback-decoder",
+        "byte-fallback-incomplete",
+        "duplicate-key",
+        "escape-declared-twice",
+        "saved-dropout",
+        "unk-not-in-vocab",
+        "unknown-field",
+    }
+)
+
+Report = Callable[[Refusal], None]
+
+
+class Unwaivable(Refusal):
+    """A breach of a waivable rule, at a place where the oracle would not let it pass."""
+
+
+def is_waivable(refusal: Refusal) -> bool:
+    """Whether naming its rule in `allow` lifts this refusal."""
+    return refusal.rule in WAIVABLE and not isinstance(refusal, Unwaivable)
+
+
+def waivers(allow: str | Iterable[str]) -> frozenset[str]:
+    """The rules that `allow` names, all of which must be waivable."""
+    names = frozenset([allow] if isinstance(allow, str) else allow)
+    if others := names - WAIVABLE:
+        raise ValueError(
+            f"cannot allow {', '.join(sorted(map(show, others)))}: the rules that can be waived "
+            f"are {', '.join(sorted(WAIVABLE))}."
+        )
+    return names
+
+
+def raise_unless(allow: Collection[str]) -> Report:
+    """A report that raises each refusal that is not waived."""
+    names = waivers(allow)
+
+    def report(refusal: Refusal) -> None:
+        if not is_waivable(refusal):
+            raise refusal
+        if refusal.rule not in names:
+            hint = f"To load it as tokenizers does, allow {refusal.rule}."
+            raise Refusal(refusal.rule, refusal.where, f"{refusal.reason} {hint}")
+
+    return report
+
+
+def raise_always(refusal: Refusal) -> None:
+    """The report of a loader that takes no waivers."""
+    raise refusal
+
+
+def past_limit(rule: str, where: str, found: str, name: str, limit: int) -> Refusal:
+    """The refusal for something that is past the field `name` of Limits."""
+    return Refusal(
+        rule, where, f"{found}, past the limit of {limit:,}. If you trust the file, raise {name}."
+    )

@@ -1,0 +1,1 @@
+"""The vocabulary in a GGUF file, with llama.cpp's ids."""

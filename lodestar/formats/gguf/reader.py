@@ -1,0 +1,228 @@
+"""Reads the vocabulary in a GGUF file into a Spec with llama.cpp's ids, special tokens parsed."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, TypeVar
+
+from lodestar._util.printable import show
+from lodestar.errors import Refusal
+from lodestar.formats.gguf import metadata as gguf_file
+from lodestar.formats.gguf.splits import FAMILIES
+from lodestar.formats.sentencepiece.merges import scored_merges
+from lodestar.formats.sentencepiece.pieces import Kind, Pieces
+from lodestar.formats.sentencepiece.reader import unigram_spec
+from lodestar.formats.sentencepiece.text import MARK, Spacing, decoder_of, normalizer_of
+from lodestar.formats.splitting import in_bytes, isolating
+from lodestar.limits import Limits
+from lodestar.spec import AddedToken, Spec, decoders, normalizers, pre_tokenizers
+from lodestar.spec.common import ByteLevel
+from lodestar.spec.merges import Pair
+from lodestar.spec.models import BPE, WordPiece
+from lodestar.spec.pre_tokenizers import chained
+from lodestar.spec.processors import SequenceItem, SpecialItem, SpecialToken, TemplateProcessing
+
+T = TypeVar("T")
+
+_PREFIX = "tokenizer.ggml."
+_SPECIAL = (Kind.CONTROL, Kind.UNKNOWN)
+# llama.cpp has no such limit; the oracle's time on a word is cubic in its length.
+_LONGEST_WORD = 1000
+_KEEP_SPACE_IN_PHI3 = ("<unk>", "<s>", "<|endoftext|>")
+
+
+def read_gguf(data: bytes, limits: Limits) -> Spec:
+    """The tokenizer that the metadata describe."""
+    file = _Vocabulary(gguf_file.read_metadata(data, limits), limits)
+    model = file.text("model")
+    if model not in _MODELS:
+        raise _unknown("model", model, ", ".join(_MODELS))
+    spec = _MODELS[model](file)
+    return replace(spec, added_tokens=file.added_tokens())
+
+
+class _Vocabulary:
+    """Typed access to the tokenizer's keys, and the pieces that they list."""
+
+    def __init__(self, metadata: dict[str, Any], limits: Limits) -> None:
+        self._metadata = metadata
+        self.limits = limits
+        if _PREFIX + "tokens" not in metadata:
+            reason = (
+                f"the file has no {_PREFIX}tokens. Of a model in several files, give the first."
+            )
+            raise Refusal("missing-field", "", reason)
+        tokens = self.texts("tokens")
+        texts = [token or f"[EMPTY_{at}]" for at, token in enumerate(tokens)]
+        scores = self._column("scores", len(texts), 0.0)
+        self.pieces = Pieces(texts, scores, self._column("token_type", len(texts), Kind.NORMAL))
+        self.vocab = self.pieces.checked_vocab(limits)
+
+    def get(self, key: str, default: T) -> T:
+        """The value of a key, which must be of the default's type."""
+        value = self._metadata.get(_PREFIX + key, default)
+        if type(value) is not type(default):
+            raise gguf_file.invalid(f"{_PREFIX}{key} is {show(value)}")
+        return value
+
+    def text(self, key: str) -> str:
+        return self.get(key, b"").decode(errors="replace")
+
+    def texts(self, key: str) -> list[str]:
+        items: list[bytes] = self.get(key, [])
+        try:
+            return list(map(bytes.decode, items))
+        except (TypeError, UnicodeDecodeError):
+            raise gguf_file.invalid(f"an item of {_PREFIX}{key} is not UTF-8 text") from None
+
+    def _column(self, key: str, size: int, default: float) -> list[Any]:
+        values = self.get(key, [default] * size)
+        if len(values) < size or bytes in map(type, values[:1]):
+            raise gguf_file.invalid(f"{_PREFIX}{key} does not have a number for each token")
+        return values[:size]
+
+    def merges(self) -> tuple[Pair, ...]:
+        """A merge's left part may begin with a space. Of a repeated merge, the first counts."""
+        if _PREFIX + "merges" not in self._metadata:
+            raise Refusal(
+                "missing-field", "", f"the file has no {_PREFIX}merges. Convert it again."
+            )
+        lines = dict.fromkeys(self.texts("merges"))
+        parts = ((line[:1], *line[1:].partition(" ")) for line in lines)
+        return tuple((first + left, right) for first, left, _, right in parts)
+
+    def token(self, role: str, default: int) -> str:
+        """The token with the id that the file gives a role, or else llama.cpp does."""
+        token_id = self.get(f"{role}_token_id", default)
+        if not 0 <= token_id < len(self.vocab):
+            reason = f"{_PREFIX}{role}_token_id is needed, and names no token. Convert it again."
+            raise Refusal("special-id-not-in-vocab", "", reason)
+        return self.pieces.texts[token_id]
+
+    def ends(self, bos: tuple[bool, int], eos: tuple[bool, int]) -> TemplateProcessing | None:
+        """What goes around a text. For each end, llama.cpp's defaults: whether, and which id."""
+        before, after = (
+            [self.token(role, token_id)] if self.get(f"add_{role}_token", added) else []
+            for role, (added, token_id) in (("bos", bos), ("eos", eos))
+        )
+        return self.template(before, after, before) if before or after else None
+
+    def template(
+        self, before: list[str], after: list[str], between: list[str]
+    ) -> TemplateProcessing:
+        """`between` goes before the second text of a pair, in place of `before`."""
+
+        def items(opening: list[str], text: SequenceItem) -> tuple[SequenceItem | SpecialItem, ...]:
+            start, end = ([SpecialItem(t, text.type_id) for t in ts] for ts in (opening, after))
+            return (*start, text, *end)
+
+        single = items(before, SequenceItem("A"))
+        tokens = (SpecialToken(t, t, (self.vocab[t],), (t,)) for t in sorted({*before, *after}))
+        return TemplateProcessing(single, single + items(between, SequenceItem("B", 1)), (*tokens,))
+
+    def added_tokens(self) -> tuple[AddedToken, ...]:
+        """Control, unknown and user-defined tokens. llama.cpp knows Phi-3's by the model's name."""
+        name = str(self._metadata.get("general.name")).lower()
+        is_phi3 = "phi-3" in name or "phi3" in name
+        special = self.pieces.of(*_SPECIAL)
+        return tuple(
+            AddedToken(
+                self.vocab[text],
+                text,
+                rstrip=is_phi3 and text not in _KEEP_SPACE_IN_PHI3,
+                special=text in special,
+            )
+            for text in self.pieces.of(*_SPECIAL, Kind.USER_DEFINED)
+        )
+
+
+def _by_scores(file: _Vocabulary) -> Spec:
+    joinable = file.pieces.of(*set(Kind).difference(_SPECIAL))
+    spacing = Spacing(dummy=file.get("add_space_prefix", True))
+    spec = _with_byte_fallback(file, scored_merges(joinable, file.vocab), spacing)
+    return replace(spec, post_processor=file.ends((True, 1), (False, 2)))
+
+
+def _gemma4(file: _Vocabulary) -> Spec:
+    """llama.cpp opens each text with the bos token, whatever the file says."""
+    bos = [file.token("bos", -1)]
+    eos = [file.token("eos", -1)] if file.get("add_eos_token", False) else []
+    spec = _with_byte_fallback(file, file.merges(), Spacing(dummy=False))
+    return replace(
+        spec, pre_tokenizer=isolating(r"\n+"), post_processor=file.template(bos, eos, bos)
+    )
+
+
+def _with_byte_fallback(file: _Vocabulary, merges: tuple[Pair, ...], spacing: Spacing) -> Spec:
+    unknown = next(iter(file.pieces.of(Kind.UNKNOWN)), None)
+    model = BPE(file.vocab, merges, unk_token=unknown, fuse_unk=True, byte_fallback=True)
+    return Spec(model, normalizer=normalizer_of(spacing), decoder=decoder_of(spacing, True))
+
+
+def _byte_level(file: _Vocabulary) -> Spec:
+    if (name := file.text("pre")) not in FAMILIES:
+        raise _unknown("pre", name, "those in docs/formats.md")
+    family = FAMILIES[name]
+    return Spec(
+        BPE(file.vocab, file.merges(), ignore_merges=family.ignore_merges),
+        pre_tokenizer=chained(in_bytes(map(isolating, family.patterns))),
+        post_processor=file.ends((family.add_bos, 11), (False, 11)),
+        decoder=ByteLevel(),
+    )
+
+
+def _wordpiece(file: _Vocabulary) -> Spec:
+    """The file marks a word's first piece, where WordPiece marks the later ones."""
+    whole = file.pieces.of(*_SPECIAL, Kind.USER_DEFINED)
+    texts = [text if text in whole else _respelt(text) for text in file.pieces.texts]
+    file.pieces = replace(file.pieces, texts=texts)
+    file.vocab = file.pieces.checked_vocab(file.limits)
+    lowercase = file.get("normalizer.lowercase", True)
+    strip_accents = file.get("normalizer.strip_accents", lowercase)
+    return Spec(
+        WordPiece(file.vocab, file.token("unknown", 100), max_input_chars_per_word=_LONGEST_WORD),
+        normalizer=normalizers.BertNormalizer(
+            strip_accents=None if strip_accents == lowercase else strip_accents, lowercase=lowercase
+        ),
+        pre_tokenizer=pre_tokenizers.BertPreTokenizer(),
+        post_processor=file.template([file.token("bos", 101)], [file.token("seperator", 102)], []),
+        decoder=decoders.WordPiece(),
+    )
+
+
+def _respelt(text: str) -> str:
+    if text.startswith(MARK) and text != MARK:
+        return text[1:]
+    return text if text.startswith("[") and text.endswith("]") else f"##{text}"
+
+
+def _unigram(file: _Vocabulary) -> Spec:
+    if Kind.UNKNOWN not in file.pieces.kinds:
+        raise Refusal("unk-not-in-vocab", "", "no token has the type unknown. Convert it again.")
+    table: list[Any] = file.get("precompiled_charsmap", [])
+    if table and type(table[0]) is not int:
+        raise gguf_file.invalid(f"{_PREFIX}precompiled_charsmap is not an array of bytes")
+    squeeze = file.get("remove_extra_whitespaces", False)
+    dummy = file.get("add_space_prefix", False) or squeeze
+    spacing = Spacing(charsmap=bytes(byte & 0xFF for byte in table), dummy=dummy, squeeze=squeeze)
+    return replace(
+        unigram_spec(file.pieces, False, 0.0),
+        normalizer=normalizer_of(spacing),
+        post_processor=file.ends((False, -1), (True, 1)),
+        decoder=decoder_of(spacing, False),
+    )
+
+
+def _unknown(key: str, name: str, known: str) -> Refusal:
+    found = f"{_PREFIX}{key} is {show(name) if name else 'absent'}"
+    advice = f"The names that load are {known}. Use the model's tokenizer.json."
+    rule = "unknown-pre-tokenizer" if key == "pre" else "unknown-component"
+    return Refusal(rule, "", f"{found}, so how text is cut is not known. {advice}")
+
+
+_MODELS: dict[str, Callable[[_Vocabulary], Spec]] = {
+    "llama": _by_scores,
+    "gpt2": _byte_level,
+    "gemma4": _gemma4,
+    "bert": _wordpiece,
+    "t5": _unigram,
+}

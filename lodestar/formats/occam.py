@@ -1,0 +1,111 @@
+"""occam-tokenizer's own JSON, and the standard pipeline that stands for an MDL vocabulary."""
+
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from lodestar._util.printable import show
+from lodestar.errors import Refusal, pointer
+from lodestar.formats.flat_bpe import merge_pairs, table, typed
+from lodestar.limits import Limits
+from lodestar.spec import AddedToken, Spec, decoders, normalizers
+from lodestar.spec.common import Pattern, Replace
+from lodestar.spec.models import BPE
+from lodestar.spec.vocab import Vocab
+
+MARK = "▁"
+
+
+def is_occam(root: dict[str, Any]) -> bool:
+    """Whether a JSON object with no model is laid out as occam-tokenizer's."""
+    return isinstance(root.get("alphabet"), list | str) and isinstance(root.get("vocab"), list)
+
+
+def read_occam(root: dict[str, Any], limits: Limits) -> Spec:
+    """The Spec with this file's ids. What only steered its training is left out."""
+    config = typed(root.get("config", {}), dict, "config")
+    lowercase = typed(config.get("lowercase", False), bool, "config", "lowercase")
+    pad = typed(config.get("pad_token", "[PAD]"), str, "config", "pad_token")
+    unk = typed(config.get("unk_token", "[UNK]"), str, "config", "unk_token")
+    firsts: dict[str, int] = {}
+    for at, token in enumerate(table(root, "vocab", list, limits)):
+        if firsts.setdefault(typed(token, str, "vocab", at), at) != at:
+            reason = f"the token {show(token)} is also entry {firsts[token]}. Rename one of them."
+            raise Refusal("duplicate-piece", pointer("vocab", at), reason)
+    specials = [token for token in dict.fromkeys((pad, unk)) if token in firsts]
+    normalizer = mdl_normalizer(lowercase=lowercase, strip=True)
+    return mdl_spec(list(firsts), merge_pairs(root, limits), specials, unk, normalizer)
+
+
+def mdl_normalizer(*, lowercase: bool, strip: bool) -> normalizers.Normalizer:
+    """Spaces become the mark, after any lowercasing and stripping."""
+    first = (normalizers.Lowercase(),) * lowercase + (normalizers.Strip(True, True),) * strip
+    return normalizers.Sequence((*first, Replace(Pattern(" ", False), MARK)))
+
+
+def mdl_spec(
+    tokens: Sequence[str],
+    merges: Iterable[tuple[str, str]],
+    specials: Iterable[str],
+    unk_token: str | None,
+    normalizer: normalizers.Normalizer,
+    filler: str | None = None,
+) -> Spec:
+    """BPE over the whole text, with byte fallback unless there is an unknown token.
+
+    `filler` is a token to pad with that is not special: no text yields it, and it decodes to
+    nothing, so its spelling in a text survives like any other.
+    """
+    vocab = Vocab.numbered(tokens)
+    model = BPE(vocab, tuple(merges), unk_token=unk_token, byte_fallback=unk_token is None)
+    steps: list[decoders.Step] = [Replace(Pattern(MARK, False), " ")]
+    if filler:
+        steps.append(Replace(Pattern(filler, False), ""))
+    if model.byte_fallback:
+        steps.append(decoders.ByteFallback())
+    added = tuple(AddedToken(vocab[token], token, special=True) for token in specials)
+    return Spec(model, added, normalizer, decoder=decoders.Sequence((*steps, decoders.Fuse())))
+
+
+_STATS = (
+    "documents",
+    "characters",
+    "merges",
+    "vocab_size",
+    "tokens_in_use",
+    "tokens_after",
+    "compression_ratio",
+    "initial_criterion",
+    "final_criterion",
+    "bits_per_char",
+)
+
+
+def to_occam(spec: Spec, stats: Mapping[str, Any]) -> str:
+    """The file's text, if reading it back gives the same Spec. `stats` may be empty."""
+    model = spec.model
+    if type(model) is BPE and len(spec.added) == 2:
+        tokens = sorted(model.vocab, key=model.vocab.__getitem__)
+        document = {
+            "version": "1.0",
+            "config": {
+                "max_token_length": stats.get("max_token_length", max(25, *map(len, tokens))),
+                "candidates": stats.get("candidates", 12),
+                "lowercase": normalizers.Lowercase() in normalizers.steps(spec.normalizer).values(),
+                "pad_token": spec.added[0].content,
+                "unk_token": spec.added[1].content,
+            },
+            "alphabet": [token for token in tokens[2:] if len(token) == 1],
+            "merges": list(map(list, model.merges)),
+            "vocab": tokens,
+            "training_stats": {name: stats[name] for name in _STATS if name in stats},
+        }
+        if read_occam(document, Limits()) == spec:
+            return json.dumps(document, ensure_ascii=False, indent=2)
+    raise Refusal(
+        "format-unfit",
+        "",
+        "occam-tokenizer's format holds only BPE that strips its text and has a padding and an "
+        "unknown token. Train with `lodestar train mdl --strip --pad-token '[PAD]' "
+        "--unk-token '[UNK]'`.",
+    )

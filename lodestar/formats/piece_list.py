@@ -1,0 +1,156 @@
+"""What the readers of piece lists share: their lines, and the Spec that a recipe describes."""
+
+import binascii
+from collections.abc import Iterator, Mapping, Sequence
+from copy import deepcopy
+from dataclasses import replace
+from itertools import count
+
+from lodestar._util.printable import show
+from lodestar.errors import Refusal
+from lodestar.formats import splitting
+from lodestar.formats.counts import check_count
+from lodestar.formats.faults import past_limit, raise_always
+from lodestar.formats.json_text import decode_text
+from lodestar.formats.recipe import Recipe
+from lodestar.formats.tokenizer_json.components import Block
+from lodestar.formats.tokenizer_json.reader import Document
+from lodestar.limits import Limits
+from lodestar.spec import AddedToken, Spec, normalizers, pre_tokenizers
+from lodestar.spec.common import Metaspace
+from lodestar.spec.vocab import Vocab
+
+_BLOCKS = ("normalizer", "post_processor", "decoder", "added_tokens", "truncation", "padding")
+
+
+def check_length(size: int, limits: Limits) -> None:
+    """Refuse a token of this many bytes, if it is too long, before any work is done on it."""
+    if size > (limit := limits.max_token_length):
+        raise past_limit(
+            "token-too-long", "", f"a token has {size:,} bytes", "max_token_length", limit
+        )
+
+
+def lines_of(data: bytes, limits: Limits) -> list[str]:
+    """A list's lines, less their trailing blanks and the blank lines at its end."""
+    data = data.rstrip()
+    check_count("/model/vocab", data.count(b"\n") + 1, limits)
+    text = decode_text(data)
+    if not text:
+        raise Refusal("list-malformed", "", "the file is empty. Download or save it again.")
+    return [line.rstrip(" \t\r") for line in text.split("\n")]
+
+
+def records(data: bytes, limits: Limits, shape: str) -> Iterator[tuple[int, bytes, list[str]]]:
+    """Each line's number, the bytes of its first column, and its others. Blank lines are passed."""
+    for number, line in enumerate(lines_of(data, limits), 1):
+        if columns := line.split(maxsplit=3):
+            try:
+                piece = binascii.a2b_base64(columns[0], strict_mode=True)
+            except ValueError:
+                raise bad_line(number, f"is {show(line)}, and not `{shape}`") from None
+            check_length(len(piece), limits)
+            yield number, piece, columns[1:]
+
+
+def bad_line(number: int, fault: str) -> Refusal:
+    """The refusal for one line of a list."""
+    return Refusal(
+        "list-malformed", "", f"line {number} {fault}. Mend it, or fetch the file again."
+    )
+
+
+def required(recipe: Recipe | None, size: int, example: str) -> Recipe:
+    """The recipe of a list of `size` pieces, which must state how text is cut."""
+    if recipe is None or (recipe.pattern is None and recipe.pre_tokenizer is None):
+        raise Refusal(
+            "no-recipe",
+            "",
+            "a piece list does not say how text is cut, and a guess could change the ids. State "
+            f"the pre-tokenizer, as in --pattern {example} (recipe=Recipe(pattern={example!r})), "
+            "or give its .recipe.json with --recipe (recipe=PATH).",
+        )
+    if recipe.size not in (None, size):
+        raise mismatch(f"the list has {size:,} pieces, and the recipe's size is {recipe.size:,}")
+    return recipe
+
+
+def mismatch(fault: str) -> Refusal:
+    """The refusal for a recipe that does not fit its list."""
+    advice = "The list may be cut short, or the recipe made for another."
+    return Refusal("recipe-mismatch", "", f"{fault}. {advice}")
+
+
+def frame(recipe: Recipe, model: Block, limits: Limits, kinds: Sequence[str] = ()) -> Spec:
+    """The recipe's pipeline around an empty model, whose default options are `model`.
+
+    The recipe may choose another type of model from `kinds`.
+    """
+    stated = recipe.model or {}
+    kind = stated.get("type", model["type"])
+    if kind != model["type"] and kind not in kinds:
+        raise mismatch(
+            f"the recipe is for a model of type {show(kind)}, which this list cannot hold"
+        )
+    options = {**model, **stated} if kind == model["type"] else dict(stated)
+    options["vocab"] = [] if kind == "Unigram" else {}
+    if kind == "BPE":
+        options["merges"] = []
+    blocks = {name: block for name in _BLOCKS if (block := getattr(recipe, name)) is not None}
+    if isinstance(recipe.pre_tokenizer, dict):
+        blocks["pre_tokenizer"] = recipe.pre_tokenizer
+    spec = Document({**deepcopy(blocks), "model": options}, limits).read(raise_always)
+    assert spec is not None, "a fault that leaves no model has been raised"
+    return _marked(_split(spec, recipe, limits), recipe.word_marker)
+
+
+def _split(spec: Spec, recipe: Recipe, limits: Limits) -> Spec:
+    stated = recipe.pattern if recipe.pre_tokenizer is None else recipe.pre_tokenizer
+    if not isinstance(stated, str):
+        return spec
+    return replace(
+        spec, pre_tokenizer=pre_tokenizers.chained(splitting.named_steps(stated, limits))
+    )
+
+
+def _marked(spec: Spec, marker: str | None) -> Spec:
+    steps = pre_tokenizers.steps(spec.pre_tokenizer).values()
+    if marker is None or any(isinstance(step, Metaspace) for step in steps):
+        return spec
+    if len(marker) != 1:
+        raise Refusal("not-one-character", "/word_marker", f"found {show(marker)}. Write one.")
+    return replace(spec, pre_tokenizer=pre_tokenizers.chained([*steps, Metaspace(marker)]))
+
+
+def byte_level(spec: Spec) -> Spec:
+    """The spec, made to spell text in the byte alphabet if it does not yet."""
+    if normalizers.ByteLevel() in normalizers.steps(spec.normalizer).values():
+        return spec
+    steps = tuple(pre_tokenizers.steps(spec.pre_tokenizer).values())
+    ended = splitting.in_bytes(steps)
+    return spec if ended == steps else replace(spec, pre_tokenizer=pre_tokenizers.chained(ended))
+
+
+def added_tokens(spec: Spec, recipe: Recipe, vocab: Mapping[str, int]) -> tuple[AddedToken, ...]:
+    """The tokens that the recipe adds, which must agree with the list's own ids."""
+    ids = recipe.special_tokens
+    if not isinstance(ids, Mapping):
+        taken = set(vocab.values())
+        free = (token_id for token_id in count() if token_id not in taken)
+        ids = {text: vocab[text] if text in vocab else next(free) for text in dict.fromkeys(ids)}
+    listed = {token.content for token in spec.added_tokens}
+    specials = [AddedToken(ids[text], text, special=True) for text in ids if text not in listed]
+    added = (*spec.added_tokens, *sorted(specials, key=lambda token: token.id))
+    for token in added:
+        if vocab.get(token.content, token.id) != token.id:
+            found = f"the list gives {show(token.content)} the id {vocab[token.content]}"
+            raise mismatch(f"{found}, and the recipe {show(token.id)}")
+    return added
+
+
+def with_added(vocab: dict[str, int], added: Sequence[AddedToken]) -> Vocab:
+    """The vocabulary in order of id. Added tokens keep their ids only in it, or right after it."""
+    outside = {token.content: token.id for token in added if token.content not in vocab}
+    if list(outside.values()) != list(range(len(vocab), len(vocab) + len(outside))):
+        vocab = vocab | outside
+    return Vocab.by_id(vocab)

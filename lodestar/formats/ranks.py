@@ -1,0 +1,188 @@
+"""Reads tiktoken's rank files: a line `base64(bytes) rank` for each token. A rank is an id."""
+
+from base64 import b64encode
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import chain, islice
+
+from lodestar import patterns
+from lodestar._util.printable import show
+from lodestar.errors import Refusal
+from lodestar.formats import piece_list
+from lodestar.formats.joins import by_list, by_product, last_joins
+from lodestar.formats.recipe import Recipe, recipe_json
+from lodestar.formats.splitting import leaves_no_gaps
+from lodestar.formats.unfit import ids_not_kept, unfit
+from lodestar.limits import Limits
+from lodestar.oniguruma import translate_tiktoken
+from lodestar.reference import ReferenceEncoder
+from lodestar.spec import Spec, pre_tokenizers
+from lodestar.spec.common import ByteLevel, Pattern
+from lodestar.spec.merges import Pair
+from lodestar.spec.models import BPE
+from lodestar.spec.pre_tokenizers import Split, WhitespaceSplit
+from lodestar.unicode.byte_alphabet import ALPHABET, from_alphabet, to_alphabet
+from lodestar.unicode.utf8 import UTF8_BYTES
+
+_SHAPE = "base64 rank"
+
+
+def read_ranks(data: bytes, recipe: Recipe | None, limits: Limits) -> Spec:
+    """The tokenizer that gives tiktoken's ids, with all special tokens allowed."""
+    ranks: dict[str, int] = {}
+    for number, piece, columns in piece_list.records(data, limits, _SHAPE):
+        if len(columns) != 1 or not (columns[0].isdecimal() and len(columns[0]) < 20):
+            raise piece_list.bad_line(number, f"is not `{_SHAPE}`")
+        if (token := to_alphabet(piece)) in ranks:
+            raise piece_list.bad_line(number, f"repeats the token of rank {ranks[token]}")
+        ranks[token] = int(columns[0])
+    return ranked_spec(ranks, piece_list.required(recipe, len(ranks), "cl100k"), limits)
+
+
+def ranked_spec(ranks: dict[str, int], recipe: Recipe, limits: Limits) -> Spec:
+    """The Spec of ranked tokens, which are spelt in the byte alphabet."""
+    if (byte := missing_byte(ranks)) is not None:
+        reason = (
+            f"no token is the single byte 0x{byte:02X}, so tiktoken fails on text that needs it."
+        )
+        raise Refusal("list-malformed", "", f"{reason} The file may be cut short.")
+    spec = piece_list.frame(recipe, {"type": "BPE", "ignore_merges": True}, limits)
+    assert isinstance(spec.model, BPE)
+    added = piece_list.added_tokens(spec, recipe, ranks)
+    vocab = piece_list.with_added(ranks, added)
+    return replace(
+        piece_list.byte_level(spec),
+        model=replace(spec.model, vocab=vocab, merges=tuple(merges_of(ranks))),
+        added_tokens=added,
+        decoder=spec.decoder or ByteLevel(),
+    )
+
+
+def merges_of(ranks: dict[str, int]) -> list[Pair]:
+    """The merge list that joins as tiktoken does."""
+    return last_joins(sorted(ranks, key=ranks.__getitem__), by_product(ranks))
+
+
+def missing_byte(tokens: Iterable[str]) -> int | None:
+    """The first byte that text can hold and that is no token."""
+    singles = {token for token in tokens if len(token) == 1}
+    return next((byte for byte in UTF8_BYTES if ALPHABET[byte] not in singles), None)
+
+
+_EXTENSION = ".tiktoken"
+_MOST_TRIALS = 50_000
+
+
+def write_ranks(spec: Spec) -> tuple[bytes, bytes]:
+    """The list and its recipe, whose `pattern` and `special_ids` are what tiktoken asks for."""
+    model = spec.model
+    if not isinstance(model, BPE):
+        raise unfit(_EXTENSION, "/model", f"a {type(model).__name__} model, only byte-level BPE")
+    pattern = _pattern(spec)
+    for option in ("continuing_subword_prefix", "end_of_word_suffix", "dropout"):
+        if getattr(model, option):
+            raise unfit(_EXTENSION, f"/model/{option}", "a model with this option")
+    ranks = _ranks(spec, model)
+    lines = [b"%s %d\n" % (b64encode(_bytes(token)), rank) for token, rank in ranks.items()]
+    if (byte := missing_byte(ranks)) is not None:
+        fault = f"a vocabulary without the byte 0x{byte:02X}: tiktoken fails on text that needs it"
+        raise unfit(_EXTENSION, "/model/vocab", fault)
+    _check_joins(spec, model, ranks)
+    return b"".join(lines), recipe_json(spec, len(lines), pattern=pattern)
+
+
+def _pattern(spec: Spec) -> str:
+    """The one pattern, in tiktoken's dialect, whose matches are the pre-tokenizer's pieces."""
+    match list(pre_tokenizers.steps(spec.pre_tokenizer).values()):
+        case [ByteLevel(add_prefix_space=False, use_regex=has_split)]:
+            return patterns.GPT2 if has_split else r"[\s\S]+"
+        case [WhitespaceSplit(), ByteLevel(add_prefix_space=False, use_regex=False)]:
+            return r"\S+"
+        case [
+            Split(Pattern(source, True), behavior, invert),
+            ByteLevel(add_prefix_space=False, use_regex=False),
+        ] if behavior == "Isolated" or (behavior == "Removed" and invert):
+            _check_dialect(source)
+            if behavior == "Removed" or leaves_no_gaps(source):
+                return source
+            return rf"(?:{source})|(?:(?!{source})[\s\S])+"
+    fault = "this pre-tokenizer: it must be one pattern and then bytes, with no prefix space"
+    raise unfit(_EXTENSION, "/pre_tokenizer", fault)
+
+
+def _check_dialect(source: str) -> None:
+    try:
+        is_alike = translate_tiktoken(source) == source
+    except ValueError:
+        is_alike = False
+    if not is_alike:
+        fault = (
+            rf"the pattern {show(source)}, which tiktoken reads otherwise (\w, \b, ^, $, {{n}}+)"
+        )
+        raise unfit(_EXTENSION, "/pre_tokenizer", fault)
+
+
+def _ranks(spec: Spec, model: BPE) -> dict[str, int]:
+    """The model's tokens in order of id, less the added ones that it has no use for itself."""
+    added = {token.content for token in spec.added if token.content in model.vocab}
+    if added:
+        added.difference_update(ALPHABET, chain.from_iterable(model.merges))
+        added.difference_update(map("".join, model.merges))
+    kept = (entry for entry in model.vocab.items() if entry[0] not in added)
+    return dict(sorted(kept, key=lambda entry: entry[1]))
+
+
+def _bytes(token: str) -> bytes:
+    if not (data := from_alphabet(token)):
+        raise unfit(_EXTENSION, "/model/vocab", f"the token {show(token)}, which spells no bytes")
+    return data
+
+
+def _check_joins(spec: Spec, model: BPE, ranks: dict[str, int]) -> None:
+    """Ranks keep the ids if they make each token from the same parts, in the same order."""
+    theirs = merges_of(ranks)
+    ours = list(model.merges)
+    if ours != theirs:
+        places = {pair: at for at, pair in enumerate(ours)}
+        ours = sorted(last_joins(ranks, by_list(ours)), key=places.__getitem__)
+    made = set(map("".join, ours))
+    # tiktoken takes a whole piece that is a token, even one that no merge makes.
+    unmade = [] if model.ignore_merges else [t for t in ranks if t[1:] and t not in made]
+    if ours == theirs and not unmade:
+        return
+    ranked = replace(spec, model=replace(model, merges=theirs, ignore_merges=True))
+    before, after = ReferenceEncoder(spec), ReferenceEncoder(ranked)
+    differing = map("".join, sorted(set(ours) ^ set(theirs)))
+    for text in islice(_texts(chain(unmade, differing, _rivals(ours, ranks))), _MOST_TRIALS):
+        if (old := before.ids(text)) != (new := after.ids(text)):
+            cause = "tiktoken joins by id, and the merges say otherwise"
+            raise ids_not_kept(_EXTENSION, cause, text, old, new)
+    if ours != theirs:
+        raise _out_of_order(ours, theirs)
+
+
+def _rivals(merges: list[Pair], ranks: dict[str, int]) -> Iterator[str]:
+    """Three parts whose middle one two merges want, where the ids favour the later merge."""
+    by_left: dict[str, list[tuple[int, str]]] = defaultdict(list)
+    for at, (left, right) in enumerate(merges):
+        by_left[left].append((at, right))
+    trials = (
+        (at < other_at, left + middle, middle + right, right)
+        for at, (left, middle) in enumerate(merges)
+        for other_at, right in by_left[middle]
+    )
+    for is_first, first, second, right in islice(trials, 100 * _MOST_TRIALS):
+        if first != second and is_first != (ranks[first] < ranks[second]):
+            yield first + right
+
+
+def _texts(tokens: Iterator[str]) -> Iterator[str]:
+    return (_bytes(token).decode(errors="ignore") for token in tokens)
+
+
+def _out_of_order(ours: list[Pair], theirs: list[Pair]) -> Refusal:
+    rivals = zip([*ours, None], [*theirs, None], strict=False)
+    left, right = next(one or other or ("", "") for one, other in rivals if one != other)
+    fault = f"merges that do not follow the ids, as that of {show(left)} and {show(right)} does not"
+    return unfit(_EXTENSION, "/model/merges", fault)

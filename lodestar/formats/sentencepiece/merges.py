@@ -1,0 +1,72 @@
+"""The merge list of a BPE that goes by scores, as SentencePiece's and llama.cpp's do.
+
+Of two joins with equal scores they make the one further left, which a list cannot say. So ties
+are ordered to agree with that, and the texts on which the order could tell are tried.
+"""
+
+from collections import defaultdict
+from collections.abc import Container, Iterator, Mapping
+from graphlib import CycleError, TopologicalSorter
+from itertools import islice
+
+from lodestar._util.printable import show
+from lodestar.errors import Refusal
+from lodestar.formats.joins import Rank, by_list, by_product, joined, last_joins
+from lodestar.spec.merges import Pair
+
+_MOST_RIVALS = 20_000
+
+
+def scored_merges(scores: Mapping[str, float], vocab: Container[str]) -> tuple[Pair, ...]:
+    """The merges that make the pieces in `scores`, or a Refusal if no list joins as scores do."""
+    rank = by_product({piece: -score for piece, score in scores.items()})
+    merges = last_joins(sorted(scores, key=lambda piece: (-scores[piece], -len(piece))), rank)
+    for pair in merges:
+        if absent := [part for part in pair if part not in vocab]:
+            found = f"the piece {show(''.join(pair))} is made from {show(absent[0])}, which is none"
+            raise not_reproducible(f"{found}, and merges can join only pieces")
+    rivals = list(islice(_rivals(merges, scores), _MOST_RIVALS + 1))
+    if rivals:
+        merges = sorted(_left_first(merges, rivals), key=lambda pair: -scores["".join(pair)])
+        _try_ties(rivals, rank, by_list(merges))
+    return tuple(merges)
+
+
+def not_reproducible(cause: str) -> Refusal:
+    """The refusal for a sound file whose ids no standard components give."""
+    advice = "Use the model's tokenizer.json, if it has one."
+    return Refusal("ids-not-kept", "", f"its ids cannot be kept: {cause}. {advice}")
+
+
+def _rivals(merges: list[Pair], scores: Mapping[str, float]) -> Iterator[tuple[Pair, Pair]]:
+    """Merges of equal score, of which the first ends in the part that the second begins with."""
+    starting: dict[tuple[float, str], list[Pair]] = defaultdict(list)
+    for pair in merges:
+        starting[scores["".join(pair)], pair[0]].append(pair)
+    for first in merges:
+        for second in starting.get((scores["".join(first)], first[1]), ()):
+            if first != second:
+                yield first, second
+
+
+def _left_first(merges: list[Pair], rivals: list[tuple[Pair, Pair]]) -> list[Pair]:
+    """Put each merge ahead of the rivals on its right, if no cycle forbids it."""
+    sorter: TopologicalSorter[Pair] = TopologicalSorter()
+    for first, second in rivals:
+        sorter.add(second, first)
+    try:
+        ordered = list(sorter.static_order())
+    except CycleError:
+        return merges
+    moved, following = set(ordered), iter(ordered)
+    return [next(following) if pair in moved else pair for pair in merges]
+
+
+def _try_ties(rivals: list[tuple[Pair, Pair]], by_score: Rank, by_place: Rank) -> None:
+    for first, second in rivals:
+        for text in ("".join((*first, second[1])), "".join((*first, *second))):
+            if (theirs := joined(text, by_score)) != (ours := joined(text, by_place)):
+                found = f"{text[:200]!r} is {theirs[:20]} by its scores, and {ours[:20]} by merges"
+                raise not_reproducible(f"pieces with equal scores have no one order, so {found}")
+    if len(rivals) > _MOST_RIVALS:
+        raise not_reproducible(f"over {_MOST_RIVALS:,} pairs of pieces compete with equal scores")

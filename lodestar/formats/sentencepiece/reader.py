@@ -1,0 +1,132 @@
+"""Reads a SentencePiece .model, BPE or Unigram, into a Spec with the ids of its `encode`.
+
+That call adds no token at either end, and never finds a control piece such as `<s>` in text.
+"""
+
+from dataclasses import replace
+from typing import Any
+
+from lodestar._util.printable import show
+from lodestar.errors import Refusal, import_extra
+from lodestar.formats.counts import check_count
+from lodestar.formats.sentencepiece import text
+from lodestar.formats.sentencepiece.merges import not_reproducible, scored_merges
+from lodestar.formats.sentencepiece.pieces import Kind, Pieces, cuts_inside
+from lodestar.formats.sentencepiece.text import MARK, Spacing
+from lodestar.formats.splitting import isolating
+from lodestar.limits import Limits
+from lodestar.spec import AddedToken, Spec
+from lodestar.spec.common import Pattern
+from lodestar.spec.models import BPE, Unigram
+from lodestar.spec.pre_tokenizers import Split, chained
+from lodestar.spec.vocab import Vocab
+
+_UNIGRAM, _BPE = 1, 2
+_NEVER_IN_TEXT = (Kind.UNKNOWN, Kind.CONTROL, Kind.UNUSED, Kind.BYTE)
+# What sentencepiece 0.2.3 scores a user-defined piece, for each byte past its first.
+_BONUS = 0.1
+
+
+def read_sentencepiece(data: bytes, limits: Limits) -> Spec:
+    """The tokenizer in the bytes of a ModelProto."""
+    proto = _parsed(data, limits)
+    trainer, normalizer = proto.trainer_spec, proto.normalizer_spec
+    pieces = _pieces(proto, limits)
+    vocab = pieces.checked_vocab(limits)
+    spacing = Spacing(
+        charsmap=normalizer.precompiled_charsmap,
+        dummy=normalizer.add_dummy_prefix,
+        squeeze=normalizer.remove_extra_whitespaces,
+        space=MARK if normalizer.escape_whitespaces else " ",
+        as_suffix=trainer.treat_whitespace_as_suffix,
+    )
+    if trainer.model_type == _UNIGRAM:
+        spec = unigram_spec(pieces, trainer.byte_fallback, _BONUS)
+    elif trainer.model_type == _BPE:
+        spec = _bpe_spec(pieces, vocab, trainer.byte_fallback, spacing)
+    else:
+        reason = "this is a SentencePiece word or character model. Only BPE and Unigram load."
+        raise Refusal("unknown-component", "", reason)
+    shown = [
+        *text.respelling(list(pieces.of(Kind.CONTROL)), ""),
+        *text.respelling(list(pieces.of(Kind.UNKNOWN)), trainer.unk_surface),
+    ]
+    decoder = text.decoder_of(spacing, trainer.byte_fallback, shown)
+    return replace(spec, normalizer=text.normalizer_of(spacing), decoder=decoder)
+
+
+def _parsed(data: bytes, limits: Limits) -> Any:
+    errors = import_extra("google.protobuf.message", "convert")
+    schema = import_extra("sentencepiece.sentencepiece_model_pb2", "convert")
+    # Each piece has two tags 0x0A. Far too many are seen here, before memory is spent on them.
+    check_count("/model/vocab", (data.count(b"\n") - 2**20) // 3, limits)
+    try:
+        proto = schema.ModelProto.FromString(data)
+    except errors.DecodeError:
+        raise _invalid("it does not parse") from None
+    if not (proto.HasField("trainer_spec") or proto.HasField("normalizer_spec")):
+        raise _invalid("it has no options after its pieces")
+    return proto
+
+
+def _pieces(proto: Any, limits: Limits) -> Pieces:
+    check_count("/model/vocab", len(proto.pieces), limits)
+    texts = [piece.piece for piece in proto.pieces]
+    kinds = [piece.type for piece in proto.pieces]
+    check_count("/added_tokens", kinds.count(Kind.CONTROL) + kinds.count(Kind.USER_DEFINED), limits)
+    if not all(isinstance(piece, str) for piece in (*texts, proto.trainer_spec.unk_surface)):
+        raise _invalid("a piece is not UTF-8")
+    if "" in texts:
+        raise _invalid(f"piece {texts.index('')} is empty")
+    if (unknowns := kinds.count(Kind.UNKNOWN)) != 1:
+        raise _invalid(f"it has {unknowns} unknown pieces, and needs one")
+    return Pieces(texts, [piece.score for piece in proto.pieces], kinds)
+
+
+def _invalid(fault: str) -> Refusal:
+    advice = "The file may be cut short or of another format: download it again."
+    return Refusal("sentencepiece-invalid", "", f"not a SentencePiece model: {fault}. {advice}")
+
+
+def unigram_spec(pieces: Pieces, byte_fallback: bool, bonus: float) -> Spec:
+    """The model and its splitting. A user-defined piece scores `bonus` a byte, past the first."""
+    visible = pieces.of(Kind.NORMAL, Kind.USER_DEFINED)
+    splits, uncut = cuts_inside(
+        pieces.of(*_NEVER_IN_TEXT), visible, fuses_unknown=not byte_fallback
+    )
+    lowest = min([-1.0, *visible.values()])
+    # What cannot be cut is made worse than its characters one by one.
+    scores = {piece: lowest * len(piece) - 1 for piece in uncut}
+    scores |= {piece: bonus * (len(piece.encode()) - 1) for piece in pieces.of(Kind.USER_DEFINED)}
+    if MARK in visible and not any(MARK in piece[1:] for piece in visible):
+        # No piece spans words, so each can be encoded, and cached, alone.
+        splits.insert(0, Split(Pattern(MARK, False), "MergedWithNext"))
+    model = Unigram(
+        tuple(pieces.texts),
+        tuple(map(scores.get, pieces.texts, pieces.scores)),
+        pieces.kinds.index(Kind.UNKNOWN),
+        byte_fallback,
+    )
+    return Spec(model, pre_tokenizer=chained(splits))
+
+
+def _bpe_spec(pieces: Pieces, vocab: Vocab, byte_fallback: bool, spacing: Spacing) -> Spec:
+    merges = scored_merges(pieces.of(Kind.NORMAL, Kind.UNUSED), vocab)
+    made = set(map("".join, merges))
+    if unused := [piece for piece in pieces.of(Kind.UNUSED) if piece in made]:
+        raise not_reproducible(f"the unused piece {show(unused[0])} is made, then taken apart")
+    unknown = pieces.texts[pieces.kinds.index(Kind.UNKNOWN)]
+    model = BPE(vocab, merges, unk_token=unknown, fuse_unk=True, byte_fallback=byte_fallback)
+    whole = [
+        piece for piece in pieces.of(Kind.USER_DEFINED) if spacing.space == " " or " " not in piece
+    ]
+    if not whole or not (spacing.dummy or spacing.squeeze or spacing.charsmap):
+        added = (AddedToken(vocab[piece], piece, normalized=True) for piece in whole)
+        return Spec(model, tuple(added))
+    # An added token would be normalized too, or start a new text with its own dummy space. So
+    # these pieces are split off and looked up whole, which other pieces must then be kept from.
+    visible = {*made, *whole, *(piece for piece in vocab if len(piece) == 1)}
+    hidden = (piece for piece in vocab if piece not in visible)
+    splits, _ = cuts_inside(hidden, visible, fuses_unknown=not byte_fallback)
+    cutting = chained([isolating(text.any_of(whole)), *splits])
+    return Spec(replace(model, ignore_merges=True), pre_tokenizer=cutting)

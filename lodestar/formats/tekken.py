@@ -1,0 +1,85 @@
+"""Reads Mistral's tekken.json: special tokens, then ranked bytes, and a pattern for tiktoken."""
+
+import binascii
+from typing import Any, TypeVar
+
+from lodestar._util.printable import show
+from lodestar.errors import Refusal, pointer
+from lodestar.formats.counts import check_count
+from lodestar.formats.piece_list import check_length
+from lodestar.formats.ranks import ranked_spec
+from lodestar.formats.recipe import Recipe
+from lodestar.formats.tokenizer_json.structure import wrong_type
+from lodestar.limits import Limits
+from lodestar.spec import Spec
+from lodestar.unicode.byte_alphabet import to_alphabet
+
+T = TypeVar("T")
+
+# Files up to this version may leave their special tokens unnamed. These are then meant.
+_UNNAMED_VERSIONS = ("v1", "v2", "v3", "v7")
+_CUSTOMARY = (
+    *("<unk>", "<s>", "</s>", "[INST]", "[/INST]", "[AVAILABLE_TOOLS]", "[/AVAILABLE_TOOLS]"),
+    *("[TOOL_RESULTS]", "[/TOOL_RESULTS]", "[TOOL_CALLS]", "[IMG]", "<pad>", "[IMG_BREAK]"),
+    *("[IMG_END]", "[PREFIX]", "[MIDDLE]", "[SUFFIX]", "[SYSTEM_PROMPT]", "[/SYSTEM_PROMPT]"),
+    "[TOOL_CONTENT]",
+)
+_KINDS = {int: "integer", str: "string", list: "array"}
+
+
+def read_tekken(root: dict[str, Any], limits: Limits) -> Spec:
+    """Only the first `default_vocab_size` ids are in use, whatever else the file lists."""
+    size = _field(root, int, "config", "default_vocab_size")
+    reserved = _field(root, int, "config", "default_num_special_tokens")
+    check_count("/model/vocab", size, limits)
+    check_count("/added_tokens", reserved, limits)
+    if not 0 <= reserved <= size <= reserved + len(_field(root, list, "vocab")):
+        raise _malformed(f"{show(size)} tokens, {show(reserved)} special, are not there", "config")
+    ranks: dict[str, int] = {}
+    for at in range(size - reserved):
+        if ranks.setdefault(_token(root, at, limits), reserved + at) != reserved + at:
+            raise _malformed("this token is listed twice", "vocab", at)
+    recipe = Recipe(_field(root, str, "config", "pattern"), _special_tokens(root, reserved))
+    return ranked_spec(ranks, recipe, limits)
+
+
+def _token(root: dict[str, Any], at: int, limits: Limits) -> str:
+    if _field(root, int, "vocab", at, "rank") != at:
+        raise _malformed(f"the rank is not {at}", "vocab", at, "rank")
+    text = _field(root, str, "vocab", at, "token_bytes")
+    try:
+        piece = binascii.a2b_base64(text, strict_mode=True)
+    except ValueError:
+        raise _malformed(f"{show(text)} is not base64", "vocab", at, "token_bytes") from None
+    check_length(len(piece), limits)
+    return to_alphabet(piece)
+
+
+def _special_tokens(root: dict[str, Any], count: int) -> dict[str, int]:
+    if root.get("special_tokens") is None and root["config"].get("version") in _UNNAMED_VERSIONS:
+        named = dict(enumerate(_CUSTOMARY))
+    else:
+        places = [("special_tokens", at) for at in range(len(_field(root, list, "special_tokens")))]
+        named = {
+            _field(root, int, *at, "rank"): _field(root, str, *at, "token_str") for at in places
+        }
+    ids = {named.get(at, f"<SPECIAL_{at}>"): at for at in range(count)}
+    if len(ids) < count or not all(0 <= at < count for at in named):
+        raise _malformed(f"they repeat, or do not fit the first {count} ids", "special_tokens")
+    return ids
+
+
+def _field(root: Any, kind: type[T], *place: str | int) -> T:
+    value = root
+    try:
+        for step in place:
+            value = value[step]
+    except (KeyError, TypeError):
+        raise Refusal("missing-field", pointer(*place), "a tekken.json needs this field.") from None
+    if type(value) is not kind:
+        raise wrong_type(value, _KINDS[kind], *place)
+    return value
+
+
+def _malformed(fault: str, *place: str | int) -> Refusal:
+    return Refusal("list-malformed", pointer(*place), f"{fault}. Fetch the file again.")

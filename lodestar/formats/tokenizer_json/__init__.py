@@ -1,0 +1,1 @@
+"""tokenizer.json, the oracle's own format."""

@@ -1,0 +1,114 @@
+"""Writes tokenizer.json, which the oracle loads with the same ids and we load as an equal Spec."""
+
+import binascii
+import json
+from collections.abc import Iterable
+from itertools import starmap
+from json.encoder import encode_basestring
+from typing import Any
+
+from lodestar.errors import Refusal
+from lodestar.formats.tokenizer_json.components import Block, field_names
+from lodestar.formats.tokenizer_json.numbers import score_literals
+from lodestar.spec import AddedToken, Padding, Spec, Truncation, normalizers, processors
+from lodestar.spec.common import Pattern
+from lodestar.spec.graphemes import GraphemeBPE
+from lodestar.spec.models import BPE, TABLES, Model, Unigram
+
+_BLOCKS = (
+    "truncation",
+    "padding",
+    "added_tokens",
+    "normalizer",
+    "pre_tokenizer",
+    "post_processor",
+    "decoder",
+)
+NO_STANDARD_FORM = (
+    "this is an akuru-token vocabulary. It starts from syllables, which no tokenizer.json can do, "
+    "so tokenizers cannot run it. `lodestar convert --approximate` writes the nearest one."
+)
+
+
+def to_json(spec: Spec, pretty: bool = False) -> str:
+    """The file's text. With `pretty`, each vocabulary entry and merge has a line of its own."""
+    if isinstance(spec.model, GraphemeBPE):
+        raise Refusal("format-unfit", "/model", NO_STANDARD_FORM)
+    document = {**pipeline_blocks(spec), "model": model_options(spec.model)}
+    text = json.dumps(
+        document,
+        ensure_ascii=False,
+        allow_nan=False,
+        indent=2 if pretty else None,
+        separators=(",", ": " if pretty else ":"),
+    )
+    # The tables go last in the model, which goes last in the file.
+    ending = "\n  }\n}" if pretty else "}}"
+    return "".join([text.removesuffix(ending), *_tables(spec.model, pretty), ending])
+
+
+def to_dict(spec: Spec) -> Block:
+    """The file as plain data. Only `to_json` keeps the last bit of every Unigram score."""
+    document: Block = json.loads(to_json(spec))
+    return document
+
+
+def pipeline_blocks(spec: Spec) -> Block:
+    """Every top-level field but the model."""
+    return {"version": "1.0", **{name: to_block(getattr(spec, name)) for name in _BLOCKS}}
+
+
+def model_options(model: Model) -> Block:
+    """The model's fields, less its vocabulary and merges."""
+    names = [name for name in field_names(model) if name not in TABLES]
+    return {"type": type(model).__name__, **{name: getattr(model, name) for name in names}}
+
+
+def to_block(value: Any) -> Any:
+    """A component, or any value in one, as JSON data."""
+    match value:
+        case None | str() | int() | float():
+            return value
+        case tuple() | list():
+            return list(map(to_block, value))
+        case bytes():
+            return binascii.b2a_base64(value, newline=False).decode()
+        case Pattern(text, is_regex):
+            return {"Regex" if is_regex else "String": text}
+        case normalizers.NormalForm(form):
+            return {"type": form}
+    block = {name: to_block(getattr(value, name)) for name in field_names(value)}
+    match value:
+        case AddedToken() | Truncation() | processors.SpecialToken():
+            return block
+        case Padding():
+            length = block.pop("length")
+            return {"strategy": "BatchLongest" if length is None else {"Fixed": length}, **block}
+        case processors.SequenceItem():
+            return {"Sequence": block}
+        case processors.SpecialItem():
+            return {"SpecialToken": block}
+        case processors.TemplateProcessing():
+            block["special_tokens"] = {entry.pop("key"): entry for entry in block["special_tokens"]}
+    return {"type": type(value).__name__, **block}
+
+
+def _tables(model: Model, pretty: bool) -> list[str]:
+    gap = " " if pretty else ""
+    pair = f"[{{}},{gap}{{}}]".format
+    if isinstance(model, Unigram):
+        entries = map(pair, map(encode_basestring, model.pieces), score_literals(model.scores))
+        return [_table("vocab", "[]", entries, pretty)]
+    entry = f"{{}}:{gap}{{}}".format
+    entries = map(entry, map(encode_basestring, model.vocab), model.vocab.values())
+    tables = [_table("vocab", "{}", entries, pretty)]
+    if isinstance(model, BPE):
+        halves = ((encode_basestring(a), encode_basestring(b)) for a, b in model.merges)
+        tables.append(_table("merges", "[]", starmap(pair, halves), pretty))
+    return tables
+
+
+def _table(name: str, brackets: str, entries: Iterable[str], pretty: bool) -> str:
+    outer, inner, gap = ("\n    ", "\n      ", " ") if pretty else ("", "", "")
+    body = f",{inner}".join(entries)
+    return f',{outer}"{name}":{gap}{brackets[0]}{body and inner + body + outer}{brackets[1]}'

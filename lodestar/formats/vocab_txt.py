@@ -1,0 +1,88 @@
+"""Reads vocab.txt: a token on each line, its id being the line's index."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from lodestar._util.printable import show
+from lodestar.errors import Refusal
+from lodestar.formats import piece_list
+from lodestar.formats.faults import Report
+from lodestar.formats.recipe import Recipe, recipe_json
+from lodestar.formats.splitting import plain_name
+from lodestar.formats.unfit import unfit
+from lodestar.limits import Limits
+from lodestar.spec import Spec, decoders
+from lodestar.spec.models import WordLevel, WordPiece
+
+_MODEL = {
+    "type": "WordPiece",
+    "unk_token": "[UNK]",
+    "continuing_subword_prefix": "##",
+    "max_input_chars_per_word": 100,
+}
+_BERT_SPECIALS = ("[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]")
+_LOWERCASE = {"bertuncased": True, "bertcased": False}
+
+
+def read_vocab_txt(data: bytes, recipe: Recipe | None, limits: Limits, report: Report) -> Spec:
+    """A WordPiece tokenizer, unless the recipe says WordLevel."""
+    tokens = piece_list.lines_of(data, limits)
+    vocab: dict[str, int] = {}
+    for at, token in enumerate(tokens):
+        if not token or "\r" in token:
+            fault = "holds a carriage return" if token else "is blank, yet would take an id"
+            raise piece_list.bad_line(at + 1, fault)
+        if token in vocab:
+            found = f"line {at + 1} repeats {show(token)}, whose id {vocab[token]} would be lost."
+            report(Refusal("duplicate-key", "", f"{found} Rename one of the two."))
+        vocab[token] = at
+    recipe = _as_bert(piece_list.required(recipe, len(tokens), "bert-uncased"), vocab)
+    spec = piece_list.frame(recipe, _MODEL, limits, ["WordLevel"])
+    assert isinstance(spec.model, WordPiece | WordLevel)
+    added = piece_list.added_tokens(spec, recipe, vocab)
+    model = replace(spec.model, vocab=piece_list.with_added(vocab, added))
+    decoder = spec.decoder
+    if decoder is None and isinstance(model, WordPiece) and recipe.model is None:
+        decoder = decoders.WordPiece(model.continuing_subword_prefix)
+    return replace(spec, model=model, added_tokens=added, decoder=decoder)
+
+
+def _as_bert(recipe: Recipe, vocab: Mapping[str, int]) -> Recipe:
+    """`bert-uncased` and `bert-cased` stand for all of BERT's pipeline that is not stated."""
+    name = recipe.pattern if recipe.pre_tokenizer is None else recipe.pre_tokenizer
+    if not isinstance(name, str) or (lowercase := _LOWERCASE.get(plain_name(name))) is None:
+        return recipe
+    if absent := [token for token in ("[CLS]", "[SEP]") if token not in vocab]:
+        raise piece_list.mismatch(f"{name} needs {absent[0]}, which is not in the list")
+    normalizer = {"clean_text": True, "handle_chinese_chars": True, "lowercase": lowercase}
+    ends = {"sep": ["[SEP]", vocab["[SEP]"]], "cls": ["[CLS]", vocab["[CLS]"]]}
+    return replace(
+        recipe,
+        pre_tokenizer="bert",
+        special_tokens=recipe.special_tokens or [text for text in _BERT_SPECIALS if text in vocab],
+        normalizer=recipe.normalizer or {"type": "BertNormalizer", **normalizer},
+        post_processor=recipe.post_processor or {"type": "BertProcessing", **ends},
+    )
+
+
+def write_vocab_txt(spec: Spec) -> tuple[bytes, bytes]:
+    """The list and its recipe."""
+    if not isinstance(spec.model, WordPiece | WordLevel):
+        raise unfit(".txt", "/model", f"a {type(spec.model).__name__} model, only WordPiece")
+    tokens = []
+    for token_id in range(len(spec.model.vocab)):
+        token = spec.model.vocab.token(token_id)
+        if token is None:
+            raise unfit(".txt", "/model/vocab", f"a gap in the ids, as at {token_id}")
+        if not _fits_a_line(token, token_id):
+            fault = "a line would lose its line break, trailing space or byte order mark"
+            raise unfit(".txt", "/model/vocab", f"the token {show(token)} ({token_id}): {fault}")
+        tokens.append(token)
+    return "".join(f"{token}\n" for token in tokens).encode(), recipe_json(spec, len(tokens))
+
+
+def _fits_a_line(token: str, token_id: int) -> bool:
+    """The oracle's own reader trims white space from the end of each line."""
+    is_whole = token != "" and (not token[-1].isspace() or "\x1c" <= token[-1] <= "\x1f")
+    is_bom = token_id == 0 and token.startswith("\ufeff")
+    return is_whole and not is_bom and "\n" not in token and "\r" not in token

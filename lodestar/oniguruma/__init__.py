@@ -1,0 +1,23 @@
+"""The oracle's regular expressions (Oniguruma): parsed, then run by `regex` or made a DFA."""
+
+from lodestar.oniguruma.deadline import shared_deadline
+from lodestar.oniguruma.dfa import Dfa, Dfas, to_dfa
+from lodestar.oniguruma.matching import finder
+from lodestar.oniguruma.nodes import Node, literal
+from lodestar.oniguruma.parser import parse
+from lodestar.oniguruma.scanner import PatternInvalid, PatternUnsupported
+from lodestar.oniguruma.tiktoken import translate_tiktoken
+
+__all__ = [
+    "Dfa",
+    "Dfas",
+    "Node",
+    "PatternInvalid",
+    "PatternUnsupported",
+    "finder",
+    "literal",
+    "parse",
+    "shared_deadline",
+    "to_dfa",
+    "translate_tiktoken",
+]

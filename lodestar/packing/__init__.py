@@ -1,0 +1,6 @@
+"""A corpus as token shards: `pack` writes them, and `Pack` reads them."""
+
+from lodestar.packing.packing import pack
+from lodestar.packing.reader import Pack
+
+__all__ = ["Pack", "pack"]

@@ -1,0 +1,59 @@
+"""The files of a pack: a manifest, and for each shard the .bin and .idx that Megatron reads.
+
+A .bin is the ids of its documents, end to end. An .idx is a header and three columns: each
+document's length (int32), its byte offset in the .bin (int64), and the numbers from 0 to the count
+of documents (int64), which tell Megatron that each document is one sequence. All is little-endian.
+"""
+
+import re
+import struct
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from lodestar._util.versions import Format
+
+FORMAT = Format("lodestar pack", 1, "manifest of a pack")
+MANIFEST = "manifest.json"
+OWN_FILE = re.compile(r"manifest\.json|shard-\d{5,}\.(bin|idx)")
+
+LENGTH, OFFSET = np.dtype("<i4"), np.dtype("<i8")
+# From the smallest up, with Megatron's code for each. It has none for uint32.
+CODES = {"uint8": 1, "uint16": 8, "int32": 4, "int64": 5}
+_HEADER = struct.Struct("<9sQBQQ")
+HEADER_SIZE = _HEADER.size
+
+
+def smallest_type(largest_id: int) -> str:
+    """The name of the smallest integer type that holds every id."""
+    return next(name for name in CODES if largest_id <= np.iinfo(name).max)
+
+
+def stored_type(name: str) -> np.dtype[Any]:
+    """That type as the files hold it, on any machine. KeyError if no shard has such a type."""
+    if name not in CODES:
+        raise KeyError(name)
+    return np.dtype(name).newbyteorder("<")
+
+
+def shard_paths(folder: Path, number: int) -> tuple[Path, Path]:
+    """A shard's .bin and .idx."""
+    return folder / f"{shard_name(number)}.bin", folder / f"{shard_name(number)}.idx"
+
+
+def shard_name(number: int) -> str:
+    return f"shard-{number:05}"
+
+
+def index_header(dtype: str, documents: int) -> bytes:
+    return _HEADER.pack(b"MMIDIDX\0\0", 1, CODES[dtype], documents, documents + 1)
+
+
+def index_size(documents: int) -> int:
+    return HEADER_SIZE + documents * (LENGTH.itemsize + 2 * OFFSET.itemsize) + OFFSET.itemsize
+
+
+def read_record(path: Path) -> dict[str, Any]:
+    """A manifest, finished or not, of a version that this lodestar knows."""
+    return FORMAT.parse(path.read_bytes(), path)

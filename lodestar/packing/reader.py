@@ -1,0 +1,94 @@
+"""Reading a pack through memory maps."""
+
+import operator
+from bisect import bisect_right
+from collections.abc import Iterator
+from functools import lru_cache
+from itertools import accumulate
+from pathlib import Path
+from typing import Any, Self, SupportsIndex
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lodestar._util.files import PathLike
+from lodestar.packing import layout
+
+# Each map holds a file open.
+_OPEN_SHARDS = 64
+
+
+class Pack:
+    """The documents of a folder that `pack` wrote: `len(pack)`, and `pack[i]` for one's ids.
+
+    `manifest` is the content of manifest.json. A pickle holds only the folder's path.
+    """
+
+    def __init__(self, folder: PathLike, /) -> None:
+        self._folder = Path(folder).expanduser().absolute()
+        path = self._folder / layout.MANIFEST
+        if not path.exists():
+            raise FileNotFoundError(
+                f"{folder} has no {layout.MANIFEST}: it is no pack, or the run that writes it "
+                "has not finished"
+            )
+        self.manifest = layout.read_record(path)
+        try:
+            self._dtype = layout.stored_type(self.manifest["dtype"])
+            self._sizes = [
+                (operator.index(shard["documents"]), operator.index(shard["tokens"]))
+                for shard in self.manifest["shards"]
+            ]
+        except (KeyError, TypeError) as error:
+            raise layout.FORMAT.damaged(path, repr(error)) from None
+        self._firsts = list(accumulate((documents for documents, _ in self._sizes), initial=0))
+        self._mapped = lru_cache(_OPEN_SHARDS)(self._map)
+        for number in range(len(self._sizes)):
+            self._check(number)
+
+    def __len__(self) -> int:
+        return self._firsts[-1]
+
+    def __getitem__(self, index: SupportsIndex) -> NDArray[Any]:
+        at = operator.index(index)
+        if not -len(self) <= at < len(self):
+            raise IndexError(f"there is no document {at} in a pack of {len(self):,}")
+        at %= len(self)
+        number = bisect_right(self._firsts, at) - 1
+        ids, lengths, offsets = self._mapped(number)
+        at -= self._firsts[number]
+        start = int(offsets[at]) // ids.itemsize
+        return ids[start : start + int(lengths[at])]
+
+    def __iter__(self) -> Iterator[NDArray[Any]]:
+        return map(self.__getitem__, range(len(self)))
+
+    def tokens(self, shard: int, /) -> NDArray[Any]:
+        """All the ids of one shard, end to end."""
+        return self._mapped(range(len(self._sizes))[shard])[0]
+
+    def __reduce__(self) -> tuple[type[Self], tuple[Path]]:
+        return type(self), (self._folder,)
+
+    def __repr__(self) -> str:
+        return f"<Pack: {len(self):,} documents in {str(self._folder)!r}>"
+
+    def _check(self, number: int) -> None:
+        documents, tokens = self._sizes[number]
+        sizes = tokens * self._dtype.itemsize, layout.index_size(documents)
+        for path, size in zip(layout.shard_paths(self._folder, number), sizes, strict=True):
+            if (found := path.stat().st_size) != size:
+                raise ValueError(
+                    f"{path} has {found:,} bytes, and the manifest says {size:,}. "
+                    "Copy it again, or pack again"
+                )
+
+    def _map(self, number: int) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]]:
+        documents, tokens = self._sizes[number]
+        data, index = layout.shard_paths(self._folder, number)
+        # An empty file cannot be mapped.
+        ids = np.memmap(data, self._dtype, "r") if tokens else np.empty(0, self._dtype)
+        columns = np.memmap(index, mode="r", offset=layout.HEADER_SIZE).data
+        lengths = np.frombuffer(columns, layout.LENGTH, documents)
+        offsets = np.frombuffer(columns, layout.OFFSET, documents, lengths.nbytes)
+        return np.asarray(ids), lengths, offsets

@@ -1,0 +1,142 @@
+"""How two tokenizers differ in structure, in plain words."""
+
+import bisect
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from lodestar._util.printable import quoted
+from lodestar.parity.describe import describe, options, pipeline
+from lodestar.spec import AddedToken, Spec
+from lodestar.spec.merges import Pair
+from lodestar.spec.models import BPE, Unigram
+
+_LISTED = 5
+
+
+def changes(a: Spec, b: Spec) -> list[str]:
+    """A line per change from `a` to `b`, each beginning with its stage."""
+    found = [f"added_tokens: {line}" for line in _added_changes(a, b)]
+    steps_a, steps_b = pipeline(a), pipeline(b)
+    for stage in steps_a:
+        if stage == "model":
+            found += [f"model: {line}" for line in _model_changes(a, b)]
+        elif steps_a[stage] != steps_b[stage]:
+            found.append(f"{stage}: {_step_change(steps_a[stage], steps_b[stage])}")
+        elif getattr(a, stage) != getattr(b, stage):
+            found.append(f"{stage}: the same steps, written in another way")
+    return found
+
+
+def moved(order_a: Sequence[Pair], ranks_b: dict[Pair, int]) -> list[Pair]:
+    """The fewest of these merges to set aside for the others to have one order in both lists."""
+    ranks = [ranks_b[pair] for pair in order_a]
+    if ranks == sorted(ranks):
+        return []
+    tails: list[int] = []  # the least rank that ends a rising run of each length
+    lengths = []
+    for rank in ranks:
+        length = bisect.bisect(tails, rank)
+        tails[length : length + 1] = [rank]
+        lengths.append(length)
+    wanted, aside = len(tails) - 1, []
+    for pair, length in zip(reversed(order_a), reversed(lengths), strict=True):
+        if length == wanted:
+            wanted -= 1
+        else:
+            aside.append(pair)
+    return aside[::-1]
+
+
+class MergeChanges:
+    """Merges that only one list has, and those that moved. A repeated merge has its last rank."""
+
+    def __init__(self, a: dict[Pair, int], b: dict[Pair, int]) -> None:
+        self.removed = [pair for pair in a if pair not in b]
+        self.added = [pair for pair in b if pair not in a]
+        self.moved = moved(sorted(filter(b.__contains__, a), key=a.__getitem__), b)
+
+
+def _step_change(before: list[str], after: list[str]) -> str:
+    gone = [step for step in before if step not in after]
+    new = [step for step in after if step not in before]
+    if gone and new:
+        return f"{', '.join(gone)} becomes {', '.join(new)}"
+    if gone or new:
+        verb = "is" if len(gone or new) == 1 else "are"
+        return f"{', '.join(gone or new)} {verb} {'removed' if gone else 'added'}"
+    return f"{', '.join(before)} becomes {', '.join(after)}"
+
+
+def _counted(noun: str, verb: str, items: Sequence[Any], show: Any) -> Iterator[str]:
+    if items:
+        more = f", and {len(items) - _LISTED:,} more" if len(items) > _LISTED else ""
+        counted = f"{len(items):,} {noun}{'s' * (len(items) > 1)}"
+        yield f"{counted} {verb}: {', '.join(map(show, items[:_LISTED]))}{more}"
+
+
+def _field_changes(a: object, b: object) -> Iterator[str]:
+    after = options(b)
+    for name, value in options(a).items():
+        if value != after[name]:
+            yield f"{name} {describe(value)} becomes {describe(after[name])}"
+
+
+def _added_changes(a: Spec, b: Spec) -> Iterator[str]:
+    before, after = ({token.content: token for token in spec.added} for spec in (a, b))
+
+    def named(token: AddedToken) -> str:
+        return f"{quoted(token.content, 40)} ({token.id})"
+
+    def altered(token: AddedToken) -> str:
+        flags = " and ".join(_field_changes(token, after[token.content]))
+        return f"{quoted(token.content, 40)} {flags}"
+
+    yield from _counted("token", "removed", [t for t in a.added if t.content not in after], named)
+    yield from _counted("token", "added", [t for t in b.added if t.content not in before], named)
+    kept = [token for token in a.added if after.get(token.content, token) != token]
+    yield from _counted("token", "changed", kept, altered)
+    if before == after and a.added_tokens != b.added_tokens:
+        yield "the same tokens, listed in another way"
+
+
+def _model_changes(first: Spec, second: Spec) -> Iterator[str]:
+    a, b = first.model, second.model
+    if type(a) is not type(b):
+        yield f"{type(a).__name__} becomes {type(b).__name__}"
+    else:
+        yield from _field_changes(a, b)
+    if a.vocab != b.vocab:
+        before, after = dict(a.vocab.items()), dict(b.vocab.items())
+        for verb, own, other in (("removed", before, after), ("added", after, before)):
+            only = [item for item in own.items() if item[0] not in other]
+            yield from _counted("token", verb, only, lambda t: f"{quoted(t[0], 40)} ({t[1]})")
+        renumbered = [token for token, old in before.items() if after.get(token, old) != old]
+        yield from _counted(
+            "id", "changed", renumbered, lambda t: f"{quoted(t, 40)} {before[t]} becomes {after[t]}"
+        )
+    if isinstance(a, Unigram) and isinstance(b, Unigram):
+        yield from _counted("score", "changed", rescored(a, b), quoted)
+    if isinstance(a, BPE) and isinstance(b, BPE) and a.merges != b.merges:
+        yield from _merge_changes(a, b)
+
+
+def rescored(a: Unigram, b: Unigram) -> list[str]:
+    """The pieces that both have, with different scores."""
+    after = dict(zip(b.pieces, b.scores, strict=True))
+    scored = zip(a.pieces, a.scores, strict=True)
+    return [piece for piece, score in scored if after.get(piece, score) != score]
+
+
+def _merge_changes(a: BPE, b: BPE) -> Iterator[str]:
+    before, after = (dict(zip(m.merges, range(len(m.merges)), strict=True)) for m in (a, b))
+    found = MergeChanges(before, after)
+
+    def named(pair: Pair) -> str:
+        ranks = " becomes ".join(str(side[pair]) for side in (before, after) if pair in side)
+        return f"{quoted(pair[0], 40)} + {quoted(pair[1], 40)} (rank {ranks})"
+
+    yield from _counted("merge", "removed", found.removed, named)
+    yield from _counted("merge", "added", found.added, named)
+    yield from _counted("merge", "moved", found.moved, named)
+    if not (found.removed or found.added or found.moved):
+        yield "the same merges, repeated in another way"

@@ -1,0 +1,73 @@
+"""What the caller hands in: a tokenizer with the file that it came from, and texts."""
+
+import hashlib
+import itertools
+import json
+import os
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from lodestar._util.files import PathLike
+from lodestar.corpus import documents
+from lodestar.formats.faults import raise_unless
+from lodestar.limits import Limits
+from lodestar.loading import Source, locate
+from lodestar.loading.checking import read_strictly
+from lodestar.loading.general import DEFAULT_LIMITS
+from lodestar.tokenizer import Tokenizer
+
+Corpus = PathLike | Iterable[PathLike]
+
+
+@dataclass(frozen=True)
+class Subject:
+    """`data` is None for a tokenizer that was handed in ready made."""
+
+    tokenizer: Tokenizer
+    data: bytes | None = None
+    folder: os.PathLike[str] | None = None
+
+    @classmethod
+    def open(cls, source: Source | Tokenizer, loading: dict[str, Any]) -> "Subject":
+        """Load a source with the keyword arguments of `lodestar.load`."""
+        if isinstance(source, Tokenizer):
+            return cls(source)
+        return cls._load(source, **loading)
+
+    @classmethod
+    def _load(
+        cls,
+        source: Source,
+        *,
+        limits: Limits = DEFAULT_LIMITS,
+        allow: Collection[str] = (),
+        engine: str = "auto",
+        **locating: Any,
+    ) -> "Subject":
+        report = raise_unless(allow)
+        located = locate(source, limits=limits, **locating)
+        spec = read_strictly(located, limits, report)
+        return cls(Tokenizer(spec, engine=engine), located.data, located.folder)
+
+    @property
+    def sha256(self) -> str:
+        """The hash of the file, or else of the tokenizer as lodestar writes it."""
+        return hashlib.sha256(self.data or self.tokenizer.to_str().encode()).hexdigest()
+
+    @property
+    def own_json(self) -> str | None:
+        """The file's text, if it is a tokenizer.json and not one of the other formats."""
+        try:
+            text = (self.data or b"").decode("utf-8-sig")
+            root = json.loads(text)
+        except ValueError:
+            return None
+        return text if isinstance(root, dict) and isinstance(root.get("model"), dict) else None
+
+
+def own_texts(texts: Iterable[str], corpus: Corpus | None, field: str) -> Iterator[str]:
+    """The caller's texts. The first is read now, so that a wrong path fails before any work."""
+    given = [texts] if isinstance(texts, str) else texts
+    found = itertools.chain(given, documents(corpus, field=field) if corpus else ())
+    return itertools.chain(list(itertools.islice(found, 1)), found)

@@ -1,1 +1,0 @@
-"""Comparing a tokenizer with the oracle, a port, frozen outputs or another tokenizer."""

@@ -1,0 +1,64 @@
+"""What the templates cannot work out themselves: visible text, and merges laid out on a grid."""
+
+import unicodedata
+from collections.abc import Iterator
+from itertools import groupby
+from typing import NamedTuple
+
+from lodestar._util.printable import visible
+from lodestar.reference.trace import Merge, TracedToken, Word
+
+
+def runs(text: str) -> Iterator[tuple[str, str]]:
+    """The text as runs of one kind: "plain", "space", or "escape" for what cannot be seen."""
+    if text and unicodedata.category(text[0]).startswith("M") and visible(text[0]) == text[0]:
+        yield "space", "◌"  # A mark needs something to sit on.
+    for kind, shown in groupby(map(_shown, text), key=lambda each: each[0]):
+        yield kind, "".join(each[1] for each in shown)
+
+
+def _shown(char: str) -> tuple[str, str]:
+    if char == " ":
+        return "space", "␣"
+    if "\udc80" <= char <= "\udcff":
+        return "escape", f"\\x{ord(char) & 0xFF:02X}"
+    shown = visible(char)
+    return "plain" if shown == char else "escape", shown
+
+
+class Brick(NamedTuple):
+    """A symbol, or with a `rank` a merge's result, across `width` columns and up to `row`."""
+
+    text: str
+    rank: int | None
+    column: int
+    width: int
+    row: int
+    end_row: int
+
+
+def towers(word: Word) -> list[tuple[TracedToken, list[Brick]]]:
+    """Each token with its merges: symbols in the first row, and each result below its halves."""
+    makers: dict[str, Merge] = {}
+    sizes: dict[str, tuple[int, int]] = {}
+    for merge in word.merges:
+        if merge.result not in makers and merge.result not in (merge.left, merge.right):
+            left, right = sizes.get(merge.left, (1, 1)), sizes.get(merge.right, (1, 1))
+            makers[merge.result] = merge
+            sizes[merge.result] = left[0] + right[0], max(left[1], right[1]) + 1
+    return [(token, _bricks(token.text, makers, sizes)) for token in word.tokens]
+
+
+def _bricks(token: str, makers: dict[str, Merge], sizes: dict[str, tuple[int, int]]) -> list[Brick]:
+    """`sizes` has the width and the height of each merge's result."""
+    bricks = []
+    pending = [(token, 1, sizes.get(token, (1, 1))[1] + 1)]
+    while pending:
+        text, column, end_row = pending.pop()
+        width, row = sizes.get(text, (1, 1))
+        merge = makers.get(text) if row < end_row else None
+        bricks.append(Brick(text, merge.rank if merge else None, column, width, row, end_row))
+        if merge:
+            middle = column + sizes.get(merge.left, (1, 1))[0]
+            pending += [(merge.right, middle, row), (merge.left, column, row)]
+    return bricks

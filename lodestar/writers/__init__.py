@@ -1,1 +1,0 @@
-"""From a Spec to the bytes of a file: one module per format."""

@@ -1,0 +1,210 @@
+"""Each rule, on a folder with that one fault. Ids in witnesses are checked against the oracle."""
+
+import io
+import sys
+
+import pytest
+import sentencepiece
+
+import lodestar
+from lodestar import patterns
+from lodestar.audit.run import RULES
+from tests.support import audited as a
+from tests.support.letters import byte_level_file, llama_file, oracle, template
+
+BYTES = byte_level_file()
+SIZE = len(BYTES["model"]["vocab"])
+BOS = template("<s> A", "<s> A B")
+STALE = template("<s> A", "<s> A B")
+STALE["special_tokens"]["<s>"]["ids"] = [101]
+
+
+def config(**settings):
+    return {"tokenizer_config": settings}
+
+
+# The rule, the tokenizer, the other files, and a part of the witness.
+FAULTS = [
+    ("id-beyond-vocab-size", a.chat_file(), {"config": {"text_config": {"vocab_size": SIZE}}},
+     {"token": "<|end|>", "id": SIZE, "vocab_size": SIZE}),
+    ("duplicate-id", a.with_model(BYTES, vocab=BYTES["model"]["vocab"] | {"abc": SIZE - 2}), {},
+     {"id": SIZE - 2, "tokens": ["Ġab", "abc"]}),
+    ("added-token-id-conflict", a.with_added(BYTES, "<x>", id=900), {},
+     {"token": "<x>", "written_id": 900, "loaded_id": SIZE}),
+    ("stale-template-id", byte_level_file(post_processor=STALE), {},
+     {"token": "<s>", "stored_id": 101, "stored_id_means": "a", "right_id": 0}),
+    ("config-token-mismatch", BYTES, {"special_tokens_map": {"eos_token": {"content": "<e>"}}},
+     {"token": "<e>"}),
+    ("config-token-mismatch", BYTES, config(added_tokens_decoder={"7": {"content": "<s>"}}),
+     {"token": "<s>", "config_id": 7, "tokenizer_id": 0}),
+    ("eos-not-turn-end", a.chat_file(),
+     config(chat_template="A network.</s>" + a.CHAT) | {"config": {"eos_token_id": 1}},
+     {"token": "<|end|>", "id": SIZE, "stop_ids": [1]}),
+    ("text-dropped", a.with_tokens(BYTES, less=["w"]), {},
+     {"missing_bytes": ["77"], "text": "Hello world", "round_trip": "Hello orld"}),
+    ("text-dropped", a.letters_file(), {}, {"text": "Hello world", "round_trip": ""}),
+    ("unk-not-in-vocab", a.with_model(a.bert_file(), unk_token="?"), {}, {"text": "x , y . it 's"}),
+    ("decoder-mismatch", byte_level_file(decoder={"type": "Fuse"}), {},
+     {"text": "Hello world", "round_trip": "HelloĠworld"}),
+    ("decoder-mismatch", a.bert_file() | {"decoder": None}, {}, {"round_trip": "l ##e ##a ##d"}),
+    ("class-overrides-pipeline", BYTES, config(tokenizer_class="GemmaTokenizerFast"),
+     {"class": "GemmaTokenizer", "step": "ByteLevel step"}),
+    ("class-overrides-pipeline", a.digits_file(), config(tokenizer_class="GPTNeoXTokenizer"),
+     {"step": "Split pattern", "text": "tokenizing 12345"}),
+    ("class-overrides-pipeline", a.digits_file(), config(tokenizer_class="Qwen2Tokenizer"),
+     {"step": "Split pattern", "text": "34"}),
+    ("class-overrides-pipeline", BYTES,
+     config(tokenizer_class="GPT2Tokenizer", add_prefix_space=True), {"step": "add_prefix_space"}),
+    ("class-overrides-pipeline", a.bert_file(lowercase=False), {"config": {"model_type": "bert"}},
+     {"class": "BertTokenizer", "text": "Hello world"}),
+    ("wrong-split-pattern", a.tekken_file(patterns.LLAMA3), {},
+     {"pattern": patterns.LLAMA3, "text": "34"}),
+    ("wrong-split-pattern", a.tekken_file(patterns.LLAMA3),
+     {"tekken": {"config": {"pattern": patterns.QWEN2}}}, {"text": "34"}),
+    ("saved-dropout", a.with_model(BYTES, dropout=0.5), {}, {"dropout": 0.5}),
+    ("byte-fallback-incomplete", a.with_tokens(llama_file(), less=["<0xC3>", "<0x61>"]), {},
+     {"missing_bytes": ["C3"], "text": "Café naïve"}),
+    ("double-bos", a.chat_file(post_processor=BOS),
+     config(bos_token="<s>") | {"chat_template_jinja": b"{{ bos_token }}" + a.CHAT.encode()},
+     {"with_special_tokens": [0, 0, 121, 119, 105]}),
+    ("pad-equals-eos", BYTES, config(eos_token="</s>") | {"config": {"pad_token_id": [1, 2]}},
+     {"token": "</s>", "id": 1, "spare_token": "<pad>"}),
+    ("config-id-mismatch", BYTES,
+     config(bos_token="<s>") | {"generation_config": {"bos_token_id": 1},
+                                "config": {"bos_token_id": 0}},
+     {"id": 0, "declared_ids": [1], "declared_tokens": ["</s>"]}),
+    ("bos-flag-mismatch", BYTES, config(bos_token="<s>", add_bos_token=True), {"ids": [101]}),
+    ("bos-flag-mismatch", byte_level_file(post_processor=BOS),
+     config(bos_token="<s>", add_bos_token=False), {"add_bos_token": False}),
+    ("chat-marker-split", BYTES, config(chat_template=[{"name": "default", "template": a.CHAT}]),
+     {"marker": "<|end|>", "pieces": list("<|end|>")}),
+    ("truncation-on", byte_level_file(truncation=a.truncation(4)), {},
+     {"max_length": 4, "length": 5, "truncated_length": 4}),
+    ("padding-on", byte_level_file(padding=a.padding(3)), {}, {"ids": [101, 2, 2]}),
+    ("rare-bytes-dropped", a.with_tokens(BYTES, less=["ñ", "ÿ"]), {},
+     {"missing_bytes": ["F1"]}),
+    ("unreachable-tokens", a.with_tokens(BYTES, more=["cab"]), {},
+     {"count": 1, "tokens": ["cab"], "pieces": [["c", "ab"]]}),
+    ("added-token-garbled", a.with_added(BYTES, "né", special=False), {}, {"decoded": "n\ufffd"}),
+    ("added-token-breaks-spaces", a.with_added(a.prepending_file(), "T", special=False), {},
+     {"text": "one T two", "round_trip": "one T  two"}),
+    ("class-changes-prefix-space", a.prepending_file(), config(tokenizer_class="LlamaTokenizer"),
+     {"text": " lead"}),
+    ("cleanup-eats-spaces", BYTES, config(clean_up_tokenization_spaces=True), {"cleaned": "x, y."}),
+    ("lossy-round-trip", byte_level_file(normalizer={"type": "NFC"}), {},
+     {"text": "e\u0301", "round_trip": "é", "step": "NFC"}),
+    ("special-token-injectable", a.with_added(BYTES, "<|end|>", special=False),
+     config(chat_template=a.CHAT), {"count": 4, "text": "<s>", "not_special": ["<|end|>"]}),
+    ("special-token-alters-spaces", BYTES, {}, {"round_trip": "one</s>two"}),
+    ("ids-without-token", BYTES, {"config": {"vocab_size": 10**15}},
+     {"count": 10**15 - SIZE, "ranges": [[SIZE, 10**15 - 1]]}),
+]  # fmt: skip
+
+SOUND = [
+    (a.chat_file(), config(chat_template=a.CHAT) | {"config": {"eos_token_id": [1, SIZE]}}),
+    (a.chat_file(post_processor=BOS), config(chat_template="<s><s>" + a.CHAT)),
+    (a.chat_file(), {"config": {"vocab_size": SIZE + 1}}),
+    (byte_level_file(post_processor=BOS), config(bos_token="<s>", add_bos_token=True)),
+    (a.digits_file(patterns.QWEN2), config(tokenizer_class="Qwen2Tokenizer")),
+    (a.digits_file(patterns.GPT2.replace("'s|'t", "'[st]")),
+     config(tokenizer_class="GPT2Tokenizer")),
+    (a.tekken_file(patterns.LLAMA3), {"tekken": {"config": {"pattern": patterns.LLAMA3}}}),
+    (a.with_model(a.with_tokens(BYTES, more=["cab"]), ignore_merges=True), {}),
+    (a.with_tokens(BYTES, less=["ÿ", "À"]), {}),
+    (a.bert_file(), config(tokenizer_class="BertTokenizer", clean_up_tokenization_spaces=True)),
+    (BYTES, config(tokenizer_class="GPT2Tokenizer", pad_token=None)),
+    (llama_file(), config(tokenizer_class="LlamaTokenizer")),
+]  # fmt: skip
+
+
+def found(path, file, others):
+    report = lodestar.check(a.write_folder(path, file, **others))
+    return {finding.rule: finding for finding in report.findings}
+
+
+def serious(findings):
+    return {rule for rule, finding in findings.items() if finding.severity != "note"}
+
+
+@pytest.mark.parametrize(("rule", "file", "others", "witness"), FAULTS, ids=[f[0] for f in FAULTS])
+def test_a_fault_gives_its_rule_and_no_other(tmp_path, rule, file, others, witness):
+    findings = found(tmp_path, file, others)
+    assert serious(findings) <= {rule}
+    assert "not-checked" not in findings
+    shown = findings[rule].witness
+    assert {key: shown.get(key) for key in witness} == witness
+    if {"text", "ids"} <= shown.keys():
+        assert (
+            oracle(file).encode(shown["text"], add_special_tokens=rule == "bos-flag-mismatch").ids
+            == shown["ids"]
+        )
+
+
+@pytest.mark.parametrize(("file", "others"), SOUND)
+def test_a_near_miss_gives_no_error_or_warning(tmp_path, file, others):
+    assert not serious(found(tmp_path, file, others))
+
+
+def test_every_rule_has_a_case():
+    assert RULES.keys() - {fault[0] for fault in FAULTS} == {
+        "sentencepiece-ids-differ",
+        "sentencepiece-vocab-mismatch",
+    }
+
+
+def test_many_instances_are_counted_and_five_are_shown(tmp_path):
+    findings = found(tmp_path, BYTES, {"config": {"vocab_size": SIZE - 9}})
+    witness = findings["id-beyond-vocab-size"].witness
+    assert (witness["count"], witness["id"], len(witness["instances"])) == (9, SIZE - 1, 5)
+
+
+@pytest.fixture(scope="module")
+def twins():
+    """A SentencePiece model, and a tokenizer.json that encodes the probes as it does."""
+    data = io.BytesIO()
+    sentencepiece.SentencePieceTrainer.train(
+        sentence_iterator=iter(["Hello world", "two spaces", "the north star leads"] * 5),
+        model_writer=data,
+        model_type="char",
+        byte_fallback=True,
+        vocab_size=300,
+        hard_vocab_limit=False,
+        normalization_rule_name="identity",
+        remove_extra_whitespaces=False,
+        minloglevel=2,
+    )
+    model = sentencepiece.SentencePieceProcessor(model_proto=data.getvalue())
+    vocab = {model.id_to_piece(at): at for at in range(len(model))}
+    file = a.prepending_file() | {"added_tokens": [], "post_processor": None}
+    return a.with_model(file, vocab=vocab, merges=[]), {"tokenizer_model": data.getvalue()}
+
+
+def test_twins_that_agree_are_silent(tmp_path, twins):
+    assert not found(tmp_path, *twins).keys() - {"unreachable-tokens"}
+
+
+def test_twins_with_swapped_ids(tmp_path, twins):
+    file, others = twins
+    vocab = file["model"]["vocab"]
+    swapped = a.with_model(file, vocab=vocab | {"e": vocab["o"], "o": vocab["e"]})
+    findings = found(tmp_path, swapped, others)
+    assert findings["sentencepiece-vocab-mismatch"].witness["count"] == 2
+    assert "sentencepiece-ids-differ" not in findings
+
+
+def test_twins_that_prepend_differently(tmp_path, twins):
+    file, others = twins
+    file = file | {"normalizer": None, "pre_tokenizer": llama_file()["pre_tokenizer"]}
+    witness = found(tmp_path, file, others)["sentencepiece-ids-differ"].witness
+    assert witness["text"] == " lead"
+    assert witness["sentencepiece_ids"][1:] == witness["ids"]
+
+
+def test_without_sentencepiece_the_note_says_how_to_install_it(tmp_path, twins, monkeypatch):
+    monkeypatch.setitem(sys.modules, "sentencepiece", None)
+    note = found(tmp_path, *twins)["not-checked"]
+    assert "[convert]" in note.message
+    assert note.witness["rules_skipped"] == [
+        "sentencepiece-ids-differ",
+        "sentencepiece-vocab-mismatch",
+    ]

@@ -1,0 +1,133 @@
+"""GGUF vocabularies, against llama.cpp's recorded ids and the tokenizers that they came from."""
+
+import io
+import re
+import struct
+from pathlib import Path
+
+import gguf
+import pytest
+import tokenizers
+from sentencepiece import SentencePieceProcessor, sentencepiece_model_pb2
+
+import lodestar
+from lodestar.formats.gguf.splits import FAMILIES
+from lodestar.oniguruma import parse
+from tests.support import formats
+from tests.support.formats import MIXED, gguf_keys, ids_of, refusal, write_gguf
+from tests.support.shapes import FIXTURES
+from tests.support.shared import SHARED, needs_shared
+
+PLAIN = [text for text in MIXED if "<" not in text]
+
+
+def oracle_ids(name, texts=MIXED, **options):
+    return ids_of(tokenizers.Tokenizer.from_file(str(FIXTURES / f"{name}.json")), texts, **options)
+
+
+def gpt2_file(folder, **keys):
+    return write_gguf(
+        folder / "a.gguf", **{"model": "gpt2", "pre": "gpt-2"} | gguf_keys("gpt2") | keys
+    )
+
+
+@pytest.mark.parametrize("order", gguf.GGUFEndian)
+@pytest.mark.parametrize(("name", "pre"), [("gpt2", "gpt-2"), ("llama3", "llama-bpe")])
+def test_byte_level(tmp_path, name, pre, order):
+    keys = gguf_keys(name)
+    path = write_gguf(tmp_path / "a.bin", order, model="gpt2", pre=pre, bos_token_id=7, **keys)
+    ours = lodestar.load(path)
+    assert ids_of(ours, MIXED, add_special_tokens=False) == oracle_ids(
+        name, add_special_tokens=False
+    )
+    assert ours.encode("").ids == ([7] if name == "llama3" else [])
+    assert lodestar.load(io.BytesIO(path.read_bytes())).spec == ours.spec
+
+
+@pytest.mark.parametrize(("model", "kind"), [("llama", "bpe"), ("t5", "unigram")])
+def test_scored(tmp_path, model, kind):
+    is_bpe = kind == "bpe"
+    data = formats.trained_sentencepiece(
+        model_type=kind, byte_fallback=is_bpe, remove_extra_whitespaces=False
+    )
+    pieces = sentencepiece_model_pb2.ModelProto.FromString(data).pieces
+    path = write_gguf(
+        tmp_path / "a.gguf",
+        model=model,
+        tokens=[piece.piece for piece in pieces],
+        scores=[piece.score for piece in pieces],
+        token_type=[piece.type for piece in pieces],
+        add_space_prefix=True,
+        eos_token_id=2,
+    )
+    ours, theirs = lodestar.load(path), SentencePieceProcessor(model_proto=data)
+    assert ids_of(ours, PLAIN) == theirs.encode(PLAIN, add_bos=is_bpe, add_eos=not is_bpe)
+    assert ours.encode("</s>", add_special_tokens=False).ids == [2]
+    formats.assert_oracle_agrees(ours, MIXED)
+
+
+def test_wordpiece(tmp_path):
+    keys = gguf_keys("bert")
+    roles = {"bos": "[CLS]", "seperator": "[SEP]", "unknown": "[UNK]"}
+    ids = {f"{role}_token_id": keys["tokens"].index(token) for role, token in roles.items()}
+    keys["tokens"] = [
+        token if kind == 3 else token[2:] if token.startswith("##") else f"▁{token}"
+        for token, kind in zip(keys["tokens"], keys["token_type"], strict=True)
+    ]
+    ours = lodestar.load(write_gguf(tmp_path / "a.gguf", model="bert", **keys, **ids))
+    texts = [text for text in MIXED if "▁" not in text]
+    assert ids_of(ours, texts) == oracle_ids("bert", texts)
+
+
+def test_tensors_are_not_read(tmp_path):
+    path = gpt2_file(tmp_path)
+    limits = lodestar.Limits(max_file_bytes=path.stat().st_size)
+    with path.open("r+b") as file:
+        file.seek(8)
+        file.write(struct.pack("<Q", 2**40))  # the count of tensors
+        file.truncate(2**33)
+    assert ids_of(lodestar.load(tmp_path, limits=limits), MIXED) == oracle_ids("gpt2")
+    assert refusal(path, limits=lodestar.Limits(max_file_bytes=999)).rule == "file-too-large"
+
+
+def test_unknown_names_are_refused(tmp_path):
+    found = refusal(gpt2_file(tmp_path, pre="north-star"))
+    assert (found.rule, "'north-star'" in found.reason) == ("unknown-pre-tokenizer", True)
+    assert refusal(gpt2_file(tmp_path, pre="")).rule == "unknown-pre-tokenizer"
+    assert refusal(gpt2_file(tmp_path, model="rwkv")).rule == "unknown-component"
+
+
+def test_bad_files_are_refused(tmp_path):
+    for keys in {"tokens": [1, 2]}, {"tokens": "a"}, {"token_type": [1]}, {"add_bos_token": 1}:
+        assert refusal(gpt2_file(tmp_path, **keys)).rule == "gguf-invalid"
+    start = b"GGUF" + struct.pack("<IQQQ", 3, 0, 1, 1) + b"k" + struct.pack("<I", 9)
+    for item_type, count in (8, 2**63), (4, 2**63), (9, 1):
+        assert (
+            refusal(start + struct.pack("<IQ", item_type, count) + bytes(99)).rule == "gguf-invalid"
+        )
+    assert refusal(b"GGUF" + struct.pack("<IQQ", 3, 0, 2**60)).rule == "gguf-invalid"
+    formats.assert_damage_is_refused(gpt2_file(tmp_path).read_bytes(), tmp_path / "b.gguf")
+
+
+def test_text_in_the_place_of_a_flag_is_shown_as_text(tmp_path):
+    assert "is \\x1b[2J." in str(refusal(gpt2_file(tmp_path, add_bos_token="\x1b[2J")))
+
+
+def test_the_manual_lists_every_family():
+    page = (Path(__file__).parents[2] / "docs/formats.md").read_text(encoding="utf-8")
+    listed = page.partition("these names load:")[2].partition(". ")[0]
+    assert sorted(re.findall("`(.+?)`", listed)) == sorted(FAMILIES)
+    assert all(parse(pattern) for family in FAMILIES.values() for pattern in family.patterns)
+
+
+@needs_shared
+@pytest.mark.parametrize("name", ["bert-bge", "gpt-2", "llama-spm", "phi-3", "qwen2"])
+def test_real_files(name):
+    path = SHARED / f"formats/llama.cpp/ggml-vocab-{name}.gguf"
+    texts = Path(f"{path}.inp").read_bytes().decode().split("\n__ggml_vocab_test__\n")[:-1]
+    expected = [
+        list(map(int, line.split())) for line in Path(f"{path}.out").read_text().splitlines()
+    ]
+    ours = lodestar.load(path)
+    assert ids_of(ours, texts, add_special_tokens=False) == expected
+    formats.assert_oracle_agrees(ours, texts)

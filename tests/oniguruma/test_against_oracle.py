@@ -1,0 +1,87 @@
+import json
+import re
+
+import pytest
+
+from lodestar import patterns
+from lodestar.oniguruma import finder
+from lodestar.unicode import string_map
+from tests.oniguruma.fuzzing import campaign, caseless, compare, scrambled, well_formed
+from tests.support.shared import SHARED, corpus, needs_shared
+
+TEXTS = [
+    "",
+    "aab abab baac\nb\n",
+    "It'S 'ſ they'LL 'ﬆ don't 12345 ²½ ٣٤ HTTPServer ǅx  \t\r\n\r\n  /x/\n ",
+    "ßs sß sss ſẞ ﬃ ﬀi fﬁ ffi K İi̇ı",
+    "a(b|c.d $€ !!!??--- a\u200db 中、あ😀\U00010d4a\U00010940\x1c\x85\u180e",
+]
+IN_THE_DFA = [
+    *(getattr(patterns, name) for name in patterns.__all__),
+    *("", "|a", "a*", "(?:|a)*", "(?:a|)+b", "(?:a?b?){2,3}", "a+?", "(?:a+?)*", "a{1,2}?"),
+    *(r"\d{1,3}+", "a{2}?", "a{,2}", "a{2,1}a", "a++b", r"\s?+\S*+", r"(?>\d{1,3})\d", "(?>a|ab)"),
+    *("^", "$", r"\A.", r".\z", r"\b", r"\B", r"(?<=\s)\S", "(?<!a|b)b", "(?m:.)+", r"\R"),
+    *(r"\w+", r"[\w]+", r"\h", r"\pL", r"\p{Han}", r"\p{^L}", r"\p{ Upper-case_Letter }"),
+    *(r"\p{Emoji}", r"\p{In_Hiragana}", "[[:punct:]]", r"\p{Punct}", "[[:^alpha:]]"),
+    *("[a-z&&[^b]]", r"[^(\s|[.,!?…])]+", "[]a-]", r"\x{61}\u0062|\141|\xc3\x9f|\cJ"),
+    *("(?i)sss", "(?i)ffi", "(?i)ß", "(?i)[ß]", "(?i)[^ß]", "(?i)k|i", "(?i)İ", "a(?i)B|C"),
+    *(r"(?i)\p{Lu}", r"(?i)[\p{Lu}]", "(?x) a + b # comment\n | c", "a(?#x)+"),
+    *(r"\w(?=\s|$)", r"(?<=^|\s)\w", r"(?<!^|a)\w(?!\b|b)"),
+    *(r"([!?-])\1*", r"(?<n>[ab])\k<n>"),
+]
+THROUGH_REGEX = [
+    *(r"\Z", "a(?=ab)", "(?<=ab|c+)a", "(?<!a*b)a", "(?>a|ab)a", "(?:ab)++a"),
+    *(r"(.)\1", r"(a+b)\1", r"(a)?b\1", r"(\p{L})\k<-1>", "[ab]*a[ab]{20}", "a{100000}"),
+]
+INVALID = [
+    *("(", ")", "[", "[]", "[b-a]", r"[\w-a]", r"[a-\w]", "[[:foo:]]", "*", "^*", "(?:a|$)+"),
+    *("\\", r"\1", r"(?<n>a)\1", r"\k<n>", r"\xe9", r"\xa9", r"\u12", r"\o{8}", r"\p{IsL}"),
+    *("(?s:.)", "(?P<n>a)", "(?<1>a)", "a{100001}", "(?<=(?=a))", "(?<!(a))", r"(?<=\z)"),
+    *("(?<=a?b*)", "(?<!a*b{2}?)", r"\G(", "(" * 2048 + ")" * 2048),
+]
+
+
+@pytest.mark.parametrize(
+    ("sources", "outcome"), [(IN_THE_DFA, "dfa"), (THROUGH_REGEX, "regex"), (INVALID, "invalid")]
+)
+def test_each_construct_runs_where_the_manual_says(sources, outcome):
+    assert {source: compare(source, TEXTS) for source in sources} == dict.fromkeys(sources, outcome)
+
+
+@pytest.mark.parametrize(
+    ("draw", "count", "outcomes"),
+    [
+        (well_formed, 500, {"dfa", "regex", "invalid"}),
+        (scrambled, 3000, {"dfa", "invalid"}),
+        (caseless, 500, {"dfa"}),
+    ],
+)
+def test_random_patterns_agree_with_the_oracle(draw, count, outcomes):
+    assert outcomes <= set(campaign(draw, 0, count))
+
+
+def test_long_case_folds_agree_with_the_oracle():
+    chars = [char for char, fold in string_map("case_fold").items() if len(fold) > 1]
+    text = " ".join(f"{char} {char.casefold()} {char.upper()}" for char in chars)
+    for char in chars:
+        for source in (char, char.casefold(), f"[{char}]"):
+            assert compare(f"(?i){source}", [text]) == "dfa"
+
+
+def test_a_literal_has_no_syntax():
+    assert finder("a.", False)("a.aba.a.") == [(0, 2), (4, 6), (6, 8)]
+    assert finder("", False)("ab") == [(0, 0), (1, 1), (2, 2)]
+    assert finder("", False)("") == []
+
+
+@needs_shared
+def test_every_published_pattern_runs_in_the_dfa():
+    found = {
+        json.loads(match)
+        for kind in ("checkpoints", "wild")
+        for path in (SHARED / kind).glob("*/tokenizer.json")
+        for match in re.findall(rb'"Regex"\s*:\s*("(?:[^"\\]|\\.)*")', path.read_bytes())
+    }
+    names = [path.name.removesuffix(".txt.gz") for path in (SHARED / "corpora").glob("*.txt.gz")]
+    texts = [*TEXTS, *(corpus(name, 1000) for name in names)]
+    assert {compare(source, texts) for source in found} == {"dfa"}

@@ -1,0 +1,38 @@
+import random
+
+import pytest
+import tiktoken
+
+from lodestar.oniguruma import PatternUnsupported, finder, parse, to_dfa, translate_tiktoken
+from lodestar.patterns import GPT2, O200K
+
+POSSESSIVE = r"'(?i:[sdmt]|ll)|[^\r\n\p{L}\p{N}]?+\p{L}++|\p{N}{1,3}+|\s++$|\s+(?!\S)|\s"
+SOURCES = [
+    *(GPT2, O200K, POSSESSIVE, r"\d{1,2}+\d", r"(?:a1){1,2}+", "a{2}?1", "^a|a$", "(?m)^a|a$"),
+    *("a(?i)b|s", "(?s:a.)", r"\w+", r"[^\w\s]+", r"\ba|\Bb", r"\pL\PL", r"(?i)\p{Lu}"),
+    *("[[:alpha:]]+", "[[:^alpha:]a]+", r"\xe9|\x{b2}", r"(?P<n>a)(?P=n)", r"\p{Script=Latin}+"),
+]
+
+
+@pytest.mark.parametrize("source", SOURCES)
+def test_the_translation_cuts_as_tiktoken_does(source):
+    rng = random.Random(0)
+    texts = ["".join(rng.choices("aaabBsS111é²\u200d' \n\n", k=9)) for _ in range(150)]
+    # With every part of every text a token, each match comes out as one id.
+    parts = {text[i:j].encode() for text in texts for j in range(10) for i in range(j)}
+    ranks = {part: rank for rank, part in enumerate(parts)}
+    peer = tiktoken.Encoding("t", pat_str=source, mergeable_ranks=ranks, special_tokens={})
+    find = finder(translate_tiktoken(source), True)
+    for text in texts:
+        assert [ranks[text[i:j].encode()] for i, j in find(text)] == peer.encode_ordinary(text)
+
+
+def test_published_patterns_stay_as_they_are_or_at_least_in_the_dfa():
+    assert translate_tiktoken(O200K) == O200K
+    assert to_dfa(parse(translate_tiktoken(POSSESSIVE)))
+
+
+@pytest.mark.parametrize("source", ["(?U)a+", "[a-z--b]"])
+def test_what_has_no_counterpart_is_refused(source):
+    with pytest.raises(PatternUnsupported, match="tiktoken's"):
+        translate_tiktoken(source)

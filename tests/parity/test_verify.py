@@ -1,0 +1,262 @@
+"""`verify` and `freeze`: they pass on what is right, and fail on each kind of fault."""
+
+import gzip
+import json
+import subprocess
+import sys
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+import lodestar
+from lodestar.errors import MissingExtra
+from lodestar.parity.cases import Case
+from lodestar.parity.peers import Worker
+from lodestar.parity.shrink import shrink
+from lodestar.testing import assert_pinned
+from tests.support.shapes import ROOT, as_bytes, frozen_path, shape, shape_path
+from tests.support.shared import SHARED, needs_shared
+
+SAMPLE = Path(__file__).parent / "samples" / "frozen-version-1.json"
+GPT2 = shape_path("gpt2")
+
+
+@pytest.fixture(scope="module")
+def pinned(tmp_path_factory):
+    path = tmp_path_factory.mktemp("pin") / "frozen.json"
+    coverage = lodestar.freeze(shape_path("llama2"), path, texts=["our own text"]).coverage
+    assert (coverage.merges.exercised, coverage.merges.total) == (200, 200)
+    return path
+
+
+def port(body, model=GPT2):
+    """A port that is the oracle, but for what `body` does to `text` or in place of answering."""
+    script = (
+        "import json, sys, time, tokenizers\n"
+        f"oracle = tokenizers.Tokenizer.from_file({str(model)!r})\n"
+        "for line in sys.stdin:\n"
+        "    text, special = json.loads(line).values()\n"
+        f"    {body}\n"
+        "    print(json.dumps({'ids': oracle.encode(text, add_special_tokens=special).ids}))\n"
+    )
+    return [sys.executable, "-c", script]
+
+
+def python_with(folder, module):
+    """An interpreter whose `tokenizers` is this source."""
+    (folder / "tokenizers.py").write_text(module)
+    python = folder / "python"
+    python.write_text(f'#!/bin/sh\nPYTHONPATH="{folder}" exec "{sys.executable}" "$@"\n')
+    python.chmod(0o755)
+    return python
+
+
+FAKE_ORACLE = """
+import os, types
+__version__ = "9.9"
+class Tokenizer:
+    truncation = padding = None
+    from_str = classmethod(lambda cls, text: cls())
+    decode = lambda *_: ""
+    def encode(self, text, *_, **__):
+        if text == "abort":
+            os.abort()
+        return types.SimpleNamespace(ids=[1], tokens=["x"], offsets=[])
+"""
+
+
+def test_live_reports_the_version_and_what_was_exercised():
+    report = lodestar.verify(shape_path("llama3"), live=True)
+    assert (report.verdict, report.oracle_version, report.notes) == ("equal", "0.23.3", ())
+    assert report.coverage.branches.exercised == report.coverage.branches.total == 7
+    assert report.coverage.live_merges < report.coverage.merges.total
+
+
+def test_every_dropped_merge_is_noticed(pinned):
+    assert_pinned("builtin:demo", pinned)
+    for at in range(5, 200, 40):
+        document = shape("llama2")
+        del document["model"]["merges"][at]
+        report = lodestar.verify(as_bytes(document), frozen=pinned)
+        assert report.verdict == "different"
+        assert report.differences[0].stage == "model"
+        assert "not the file that was frozen" in report.notes[0]
+
+
+def test_a_changed_id_is_shown_with_its_token(pinned):
+    document = shape("llama2")
+    vocab = document["model"]["vocab"]
+    vocab["q"], vocab["z"] = vocab["z"], vocab["q"]
+    with pytest.raises(AssertionError, match=r'token \d+ is "[qz]"'):
+        assert_pinned(as_bytes(document), pinned)
+
+
+def test_another_file_with_the_same_outputs_passes_with_a_note(pinned):
+    report = lodestar.verify(json.dumps(shape("llama2"), indent=1).encode(), frozen=pinned)
+    assert (report.verdict, len(report.notes)) == ("equal", 1)
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda data: data.replace(b'"ids":[1,', b'"ids":[2,', 1), "altered"),
+        (lambda data: data.replace(b"0.23.3", b"0.23.4"), "altered"),
+        (lambda data: data.replace(b'"version": 1', b'"version": 2'), "Upgrade"),
+        (lambda data: data[:-40], "damaged"),
+        (lambda data: gzip.compress(data)[:-40], "damaged"),
+        (lambda data: b"[]", "no frozen outputs"),
+    ],
+)
+def test_a_damaged_frozen_file_is_refused(tmp_path, damage, message):
+    (tmp_path / "f").write_bytes(damage(SAMPLE.read_bytes()))
+    with pytest.raises(ValueError, match=message):
+        lodestar.verify("builtin:demo", frozen=tmp_path / "f")
+
+
+def test_version_1_opens_however_an_editor_saved_it(tmp_path):
+    (tmp_path / "f").write_bytes(b"\xef\xbb\xbf" + SAMPLE.read_bytes().replace(b"\n", b"\r\n"))
+    for path in (SAMPLE, tmp_path / "f"):
+        report = lodestar.verify("builtin:demo", frozen=path)
+        assert (report.verdict, report.texts) == ("equal", 3)
+
+
+def test_freeze_keeps_an_existing_file(pinned):
+    with pytest.raises(FileExistsError):
+        lodestar.freeze("builtin:demo", pinned)
+
+
+def test_freeze_takes_a_corpus(tmp_path):
+    (tmp_path / "c.jsonl").write_text('{"body": "from the corpus"}\n')
+    lodestar.freeze(GPT2, tmp_path / "f.json", corpus=tmp_path / "c.jsonl", field="body", probes=0)
+    assert "from the corpus" in (tmp_path / "f.json").read_text(encoding="utf-8")
+
+
+def test_another_oracle_version_is_frozen_only_on_request(tmp_path):
+    options = {"oracle_python": python_with(tmp_path, FAKE_ORACLE), "probes": 0}
+    with pytest.raises(ValueError, match=r"this is 9\.9"):
+        lodestar.freeze(GPT2, tmp_path / "f", **options)
+    assert (
+        lodestar.freeze(GPT2, tmp_path / "f", any_version=True, **options).oracle_version == "9.9"
+    )
+
+
+def test_a_missing_oracle_is_named(tmp_path):
+    python = python_with(tmp_path, "raise ModuleNotFoundError(name='tokenizers')")
+    with pytest.raises(MissingExtra, match="has no tokenizers"):
+        lodestar.verify(GPT2, oracle_python=python)
+
+
+def test_the_worker_outlives_an_abort(tmp_path):
+    with closing(Worker({"oracle": ""}, python_with(tmp_path, FAKE_ORACLE))) as worker:
+        outcomes = list(worker.ask([Case(text, brief=True) for text in ("a", "abort", "b")]))
+    assert [outcome.get("ids") for outcome in outcomes] == [[1], None, [1]]
+
+
+def test_the_worker_outlives_a_panic():
+    document = shape("gpt2") | {"pre_tokenizer": {"type": "FixedLength", "length": 0}}
+    with closing(Worker({"oracle": json.dumps(document)})) as worker:
+        panic, fine = worker.ask([Case("a"), Case("<|endoftext|>")])
+    assert "Panic" in panic["error"]
+    assert fine["tokens"] == ["<|endoftext|>"]
+
+
+def test_a_right_port_passes_though_it_never_flushes():
+    assert lodestar.verify(GPT2, against=port("pass"), probes=20).verdict == "equal"
+
+
+@pytest.mark.parametrize(
+    ("name", "fault", "text", "stage"),
+    [
+        ("qwen2", "text = text.replace('ß', 'ss')", "ß", "normalizer"),
+        ("llama2", "special = True", "", "post_processor"),
+        ("gpt2", "text = text.replace('<|endoftext|>', '')", "<|endoftext|>", "added_tokens"),
+    ],
+)
+def test_a_wrong_port_gets_the_shortest_text_and_its_stage(name, fault, text, stage):
+    report = lodestar.verify(shape_path(name), against=port(fault, shape_path(name)), probes=0)
+    assert report.verdict == "different"
+    assert [(each.text, each.stage) for each in report.differences] == [(text, stage)]
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("echo broken >&2; exit 3", "exited with code 3 .its stderr ends: broken"),
+        ("kill -9 $$", "killed by signal 9"),
+        ("sleep 60", "no answer in 0.5 s"),
+        ("yes", "not a JSON object"),
+        ("yes ''", "no answer in 0.5 s"),
+        ("""yes '{"ids": ["1"]}'""", "not {.ids.: .integers.}"),
+        ("""yes '{"ids": []}'""", "more lines than it was sent"),
+    ],
+)
+def test_a_broken_port_is_an_error_that_says_how(command, message):
+    with pytest.raises(ChildProcessError, match=message):
+        lodestar.verify(GPT2, against=command, timeout=0.5 if "answer" in message else 30)
+
+
+def test_shrinking_removes_what_lies_between_the_culprits():
+    def differ(cases):
+        return ["x" in case.text.partition("q")[2] for case in cases]
+
+    assert shrink([Case("a" * 5000 + "q" + "b" * 3000 + "x" + "c" * 99)], differ) == [Case("qx")]
+
+
+def test_the_demo_runs():
+    done = subprocess.run([sys.executable, ROOT / "examples" / "demo.py"], capture_output=True)
+    assert done.returncode == 0, done.stderr
+    assert b"equal: all" in done.stdout
+    assert b"[byte-fallback-incomplete]" in done.stdout
+
+
+def test_frozen_outputs_of_another_tokenizer_fail():
+    assert lodestar.verify(GPT2, frozen=frozen_path("roberta")).verdict == "different"
+
+
+def test_the_oracle_is_given_another_format_as_a_tokenizer_json(tmp_path):
+    model = shape("gpt2")["model"]
+    (tmp_path / "vocab.json").write_text(json.dumps(model["vocab"]))
+    merges = "".join(f"{left} {right}\n" for left, right in model["merges"])
+    (tmp_path / "merges.txt").write_text("#version: 0.2\n" + merges, encoding="utf-8")
+    recipe = lodestar.Recipe(pattern=lodestar.patterns.GPT2)
+    report = lodestar.verify(tmp_path / "vocab.json", probes=0, recipe=recipe)
+    assert (report.verdict, report.notes) == ("equal", ())
+
+
+@needs_shared
+def test_auto_tokenizer_treats_a_leading_space_otherwise_on_phi_3():
+    report = lodestar.verify(SHARED / "checkpoints" / "phi-3", auto=True, probes=0)
+    assert " " in [difference.text for difference in report.differences]
+    assert any("Metaspace" in note for note in report.notes)
+
+
+@needs_shared
+def test_the_sentencepiece_adapter_shows_that_it_reads_no_special_tokens():
+    folder = SHARED / "checkpoints" / "llama-2"
+    adapter = ROOT / "examples" / "adapters" / "with_sentencepiece.py"
+    command = [sys.executable, adapter, folder / "tokenizer.model", "--bos"]
+    report = lodestar.verify(folder, against=command, probes=0)
+    assert ("<s>", "added_tokens") in [(each.text, each.stage) for each in report.differences]
+
+
+def test_auto_tokenizer_is_given_the_same_subfolder_of_a_hub_model(tmp_path, monkeypatch):
+    repository, commit = tmp_path / "models--us--two", "0" * 40
+    (repository / "refs").mkdir(parents=True)
+    (repository / "refs" / "main").write_text(commit)
+    for subfolder, name in ("", "gpt2"), ("second", "llama3"):
+        folder = repository / "snapshots" / commit / subfolder
+        lodestar.load(shape_path(name)).save_pretrained(folder)
+        (folder / "config.json").write_text("{}")
+    for name, value in ("HF_HUB_CACHE", str(tmp_path)), ("HF_HUB_OFFLINE", "1"):
+        monkeypatch.setenv(name, value)
+        monkeypatch.setattr(f"huggingface_hub.constants.{name}", value)
+    assert lodestar.verify("us/two", subfolder="second", auto=True, probes=0).verdict == "equal"
+
+
+def test_windows_is_told_what_it_lacks_and_still_checks_a_pin(monkeypatch):
+    monkeypatch.setattr("platform.system", lambda: "Windows")
+    for other_side in {"live": True}, {"against": "cat"}:
+        with pytest.raises(OSError, match="Linux or macOS"):
+            lodestar.verify(GPT2, probes=0, **other_side)
+    assert_pinned(GPT2, frozen_path("gpt2"))
