@@ -18,6 +18,7 @@ test: install
 lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/clang-format --dry-run --Werror $$(find kernel examples -name '*.[ch]pp')
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
