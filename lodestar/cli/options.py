@@ -38,7 +38,12 @@ Html = Annotated[
     Path | None, typer.Option("--html", metavar="FILE", help="Also write a self-contained page.")
 ]
 Field = Annotated[
-    str, typer.Option("--field", metavar="NAME", help="The text's field in JSONL or Parquet.")
+    str | None,
+    option("--field", metavar="NAME", help="The text's field or column, as a.b if it is nested."),
+]
+Documents = Annotated[
+    str,
+    option("--documents", metavar="UNIT", help="Of a text file: files, paragraphs or lines."),
 ]
 CorpusFiles = Annotated[
     list[Path], typer.Argument(metavar="CORPUS...", help="Files, folders, or - for stdin.")

@@ -6,6 +6,18 @@ the trainers, like the oracle's, count the "\\n" of an empty line).
 """
 
 from lodestar.corpus.batch import BadRecord, Batch, Position
-from lodestar.corpus.reading import Corpus, batches, batches_of, documents
+from lodestar.corpus.cuts import Cuts
+from lodestar.corpus.reading import Corpus, batches, batches_of, documents, read_batches, read_pages
 
-__all__ = ["BadRecord", "Batch", "Corpus", "Position", "batches", "batches_of", "documents"]
+__all__ = [
+    "BadRecord",
+    "Batch",
+    "Corpus",
+    "Cuts",
+    "Position",
+    "batches",
+    "batches_of",
+    "documents",
+    "read_batches",
+    "read_pages",
+]

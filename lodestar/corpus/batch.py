@@ -3,7 +3,12 @@
 import io
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    from lodestar.tokenizer import Tokenizer
 
 
 class Position(NamedTuple):
@@ -27,6 +32,15 @@ class Batch:
 
     content: bytes | list[str]
     end: Position
+    continues: bool = False
+    unfinished: bool = False
+
+    def ids(self, tokenizer: "Tokenizer", *, special_as_text: bool = False) -> "NDArray[Any]":
+        """The ids of `documents(keep_ends=False)`, end to end, without the template's."""
+        texts = self.documents(keep_ends=False)
+        return tokenizer.encode_flat(
+            texts, add_special_tokens=False, special_as_text=special_as_text
+        )[0]
 
     def documents(self, *, keep_ends: bool = True) -> list[str]:
         """The documents. Without `keep_ends`, a text file's lines lose their "\\n"."""

@@ -3,11 +3,13 @@
 import codecs
 import io
 import itertools
+import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import IO, Any, cast
 
 from lodestar._util.failed_downloads import impostor
 from lodestar.corpus.batch import BadRecord, Batch, OnBad, Position, stop
+from lodestar.corpus.cuts import Cuts
 from lodestar.corpus.formats import Reader
 from lodestar.corpus.sources import (
     FORMATS,
@@ -27,6 +29,48 @@ Progress = Callable[[int, int | None], object]
 
 BATCH_BYTES = 1 << 22
 _BEGINNING = Position()
+
+
+def read_batches(
+    corpus: Corpus,
+    /,
+    *,
+    documents: str = "files",
+    field: str | None = None,
+    format: str | None = None,
+    cuts: Cuts | None = None,
+    on_bad: OnBad = stop,
+    progress: Progress | None = None,
+) -> Iterator[Batch]:
+    """The documents of a corpus. With `cuts`, a long one may come in parts."""
+    if documents not in ("files", "paragraphs", "lines"):
+        raise ValueError(f"documents is {documents!r}; choose from files, paragraphs, lines")
+    read = batches_of(
+        corpus, field=field or "text", format=format, on_bad=on_bad, progress=progress
+    )
+    for _, group in itertools.groupby(read, lambda batch: batch.end.file):
+        blocks = []
+        for batch in group:
+            if documents == "lines" or isinstance(batch.content, list):
+                yield batch
+            else:
+                blocks.append(batch.content)
+        text = b"".join(blocks).decode()
+        texts = [text] if documents == "files" else re.split(r"\n\s*\n", text.strip("\n"))
+        if text:
+            yield Batch(list(filter(None, texts)), batch.end)
+
+
+def read_pages(corpus: Corpus, /, *, size: int = 4096, **options: Any) -> Iterator[str]:
+    """The documents, with any of over `size` characters cut into pages, at line ends if it can."""
+    for batch in read_batches(corpus, **options):
+        for text in batch.documents():
+            start = 0
+            while len(text) - start > size:
+                end = text.rfind("\n", start, start + size) + 1 or start + size
+                yield text[start:end]
+                start = end
+            yield text[start:]
 
 
 def documents(
