@@ -1,16 +1,16 @@
 """Byte-pair encoding: symbols, then merges in order of rank."""
 
 from collections.abc import Iterator
-from heapq import heapify, heappop, heappush
 from itertools import pairwise
 
 from lodestar.reference.growth import utf8_size
+from lodestar.reference.merging import Candidate, by_list, merge
 from lodestar.reference.model import Model, Token
 from lodestar.reference.trace import Merge
 from lodestar.spec import models
+from lodestar.spec.merges import Pair
 
 Symbol = tuple[str, int]  # a token, and how many bytes of the piece it is counted as
-Candidate = tuple[int, int, str]  # rank, position of the left symbol, result
 
 
 def random_draws(seed: int) -> Iterator[float]:
@@ -31,7 +31,7 @@ class BPE(Model):
         super().__init__(model.vocab, model.unk_token, hidden)
         self._model = model
         self._prefix, self._suffix = models.affixes_of(model)
-        self._ranks = dict(zip(model.merges, range(len(model.merges)), strict=True))
+        self._listed = by_list(model.merges)
 
     def tokens(
         self, piece: str, draws: Iterator[float] | None = None, log: list[Merge] | None = None
@@ -71,47 +71,19 @@ class BPE(Model):
     def _merged(
         self, symbols: list[Symbol], draws: Iterator[float], log: list[Merge] | None
     ) -> list[Symbol]:
-        """Symbols form a linked list; one that was merged into its left neighbour has size 0."""
-        count = len(symbols)
-        texts, sizes = [text for text, _ in symbols], [size for _, size in symbols]
-        before, after = list(range(-1, count)), list(range(1, count + 1))
-        pairs = enumerate(pairwise(texts))
-        queue = [found for at, pair in pairs if (found := self._candidate(at, *pair))]
-        heapify(queue)
-        for rank, at, result in self._drain(queue, draws):
-            right = after[at]
-            if not sizes[at] or right == count:
-                continue
-            current = self._candidate(at, texts[at], texts[right])
-            if current is None or current[2] != result:
-                continue
-            if log is not None:
-                log.append(Merge(rank, texts[at], texts[right], result))
-            texts[at] = result
-            sizes[at], sizes[right] = sizes[at] + sizes[right], 0
-            after[at], before[after[right]] = after[right], at
-            for left, right in (before[at], at), (at, after[at]):
-                inside = left >= 0 and right < count
-                if inside and (found := self._candidate(left, texts[left], texts[right])):
-                    heappush(queue, found)
-        return [symbol for symbol in zip(texts, sizes, strict=True) if symbol[1]]
-
-    def _candidate(self, at: int, left: str, right: str) -> Candidate | None:
-        rank = self._ranks.get((left, right))
-        if rank is None:
-            return None
-        result = left + right[len(self._prefix) :]
-        return (rank, at, result) if result in self._ids else None
-
-    def _drain(self, queue: list[Candidate], draws: Iterator[float]) -> Iterator[Candidate]:
-        """Pop until the queue is empty. What dropout sets aside returns once one gets through."""
         dropout = self._model.dropout
-        aside: list[Candidate] = []
-        while queue:
-            candidate = heappop(queue)
-            if dropout and next(draws) < dropout:
-                aside.append(candidate)
-                continue
-            while aside:
-                heappush(queue, aside.pop())
-            yield candidate
+        skips = (draw < dropout for draw in draws) if dropout else None
+        made: list[Candidate] = []
+        texts = [text for text, _ in symbols]
+        parts = merge(texts, self._rank, prefix=self._prefix, log=made, skips=skips)
+        if log is not None:
+            log += [Merge(rank, *pair, self._result(pair)) for rank, _, pair in made]
+        bounds = pairwise([*parts, len(symbols)])
+        return [(parts[at], sum(size for _, size in symbols[at:end])) for at, end in bounds]
+
+    def _rank(self, pair: Pair) -> int | None:
+        rank = self._listed(pair)
+        return rank if rank is not None and self._result(pair) in self._ids else None
+
+    def _result(self, pair: Pair) -> str:
+        return pair[0] + pair[1][len(self._prefix) :]

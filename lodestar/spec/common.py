@@ -5,6 +5,8 @@ from typing import Any, Literal
 
 PrependScheme = Literal["always", "first", "never"]
 
+MARK = "▁"  # What SentencePiece writes for a space.
+
 
 @dataclass(frozen=True, slots=True)
 class Pattern:
@@ -26,7 +28,7 @@ class Replace:
 class Metaspace:
     """Write spaces as `replacement`. A pre-tokenizer, and the decoder that undoes it."""
 
-    replacement: str = "▁"
+    replacement: str = MARK
     prepend_scheme: PrependScheme = "always"
     split: bool = True
 

@@ -29,6 +29,10 @@ class GraphemeBPE(BPE):
     tamil_conjuncts: bool = False
     unk_fallback: bool = True
 
+    own_format = "akuru"
+    finds_special_tokens = False
+    starts_from_characters = False
+
     @property
     def joins(self) -> tuple[Join, ...]:
         return joins_of(

@@ -2,6 +2,7 @@
 
 from collections import abc
 from dataclasses import dataclass, field
+from typing import ClassVar
 
 from lodestar.spec.lazy import lazy
 from lodestar.spec.vocab import Vocab
@@ -24,6 +25,11 @@ class BPE:
     fuse_unk: bool = False
     byte_fallback: bool = False
     ignore_merges: bool = False
+
+    # A kind of BPE that tokenizer.json cannot state names the one format that can.
+    own_format: ClassVar[str | None] = None
+    finds_special_tokens: ClassVar[bool] = True
+    starts_from_characters: ClassVar[bool] = True
 
 
 @dataclass(frozen=True)
@@ -68,6 +74,21 @@ def affixes_of(model: Model) -> tuple[str, str]:
     """The prefix of pieces that continue a word, and the suffix of those that end one."""
     prefix = getattr(model, "continuing_subword_prefix", None)
     return prefix or "", getattr(model, "end_of_word_suffix", None) or ""
+
+
+def own_format_of(model: Model) -> str | None:
+    """The only format that can hold the model, or None if tokenizer.json can."""
+    return model.own_format if isinstance(model, BPE) else None
+
+
+def starts_from_characters(model: Model) -> bool:
+    """Whether what the model makes of a piece can be reasoned out from single characters."""
+    return not isinstance(model, BPE) or model.starts_from_characters
+
+
+def has_byte_fallback(model: Model) -> bool:
+    """Whether the model spells what it has no token for in `<0xHH>` tokens."""
+    return isinstance(model, BPE | Unigram) and model.byte_fallback
 
 
 def has_dropout(model: Model) -> bool:

@@ -4,9 +4,8 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from lodestar.spec.decoders import Decoder
-from lodestar.spec.graphemes import GraphemeBPE
 from lodestar.spec.lazy import lazy
-from lodestar.spec.models import Model
+from lodestar.spec.models import BPE, Model
 from lodestar.spec.normalizers import Normalizer
 from lodestar.spec.pre_tokenizers import PreTokenizer
 from lodestar.spec.processors import Processor
@@ -94,5 +93,6 @@ class Spec:
 
     @property
     def never_matched(self) -> frozenset[str]:
-        """Added tokens that stay plain text: akuru-token does not look for its special ones."""
-        return self.special_contents if isinstance(self.model, GraphemeBPE) else frozenset()
+        """Added tokens that stay plain text, as the model does not look for special ones."""
+        ignores = isinstance(self.model, BPE) and not self.model.finds_special_tokens
+        return self.special_contents if ignores else frozenset()
