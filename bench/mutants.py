@@ -24,7 +24,7 @@ import tokenizers
 
 import lodestar
 from bench.measuring import SHARED, header, row
-from lodestar.equivalence import aiming
+from lodestar.equivalence import witness
 from lodestar.parity.hard_texts import HARD_TEXTS
 
 SMALLER = (
@@ -163,10 +163,10 @@ def judged(report, oracles, specs, what):
         return "witness" if shown else "FALSE WITNESS"
     if report.verdict == "undecided":
         return "undecided"
-    texts = [*HARD_TEXTS, *aiming.at_added_tokens(*specs), *aiming.at_patterns(*specs)]
+    texts = [*HARD_TEXTS, *witness.at_added_tokens(*specs), *witness.at_patterns(*specs)]
     named = [token for token in re.split(r"[\s',\[\]]+", what) if token in specs[0].model.vocab]
     runs = [a + b + c for a in ("", *named) for b in named for c in named]
-    speller = aiming.Speller(specs[0])
+    speller = witness.Speller(specs[0])
     texts += [text for run in runs for text in speller.in_contexts(run)]
     agree = all(oracle_output(first, text) == oracle_output(second, text) for text in texts)
     return "proved" if agree else "FALSE PROOF"

@@ -29,7 +29,7 @@ from lodestar.tokenizer import Tokenizer
 
 # Imported on first use: name to module. A name that is a subpackage maps to itself.
 _LAZY = {
-    "explain": "lodestar.explaining.explanation",
+    "explain": "lodestar.web.pages",
     "edit": "lodestar.editing",
     "convert": "lodestar.editing.conversion",
     "check": "lodestar.audit",
@@ -51,11 +51,11 @@ if TYPE_CHECKING:
     from lodestar.editing import edit as edit
     from lodestar.editing.conversion import convert as convert
     from lodestar.equivalence.diff import diff as diff
-    from lodestar.explaining.explanation import explain as explain
     from lodestar.packing import Pack as Pack
     from lodestar.packing import pack as pack
     from lodestar.parity.verifying import freeze as freeze
     from lodestar.parity.verifying import verify as verify
+    from lodestar.web.pages import explain as explain
 
 __all__ = [
     "AddedToken",

@@ -24,7 +24,7 @@ from freeze_all import SHARED, read_with_waivers, real_cases, real_files, start_
 import lodestar
 from lodestar._util.files import write_atomically
 from lodestar._util.printable import quoted
-from lodestar.parity.comparison import Comparison
+from lodestar.parity.tally import Tally
 
 TEXTS_PER_DIGEST = 64
 
@@ -98,7 +98,7 @@ def id_faults(tokenizer, data, sets, folder):
 def faults(data, oracle, sets, folder):
     spec, allow = read_with_waivers(data)
     tokenizer = lodestar.load(data, allow=allow, engine="kernel")
-    comparison = Comparison(tokenizer)
+    comparison = Tally(tokenizer)
     with closing(oracle):
         comparison.run(real_cases(spec), oracle.ask)
         for difference in comparison.differences(oracle.ask):

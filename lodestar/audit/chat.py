@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from lodestar.audit.findings import Unusable
 from lodestar.checkpoint.folder import CHAT_TEMPLATE, ROLES, TOKENIZER_CONFIG, Folder, Setting
-from lodestar.parity.differences import first_mismatch
+from lodestar.parity.mismatch import first_mismatch
 
 _REPLY = "two"
 # A second rendering with this reply shows where the first one's is, whatever else says "two".

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from lodestar._util.files import check_free, write_atomically
-from lodestar.cli.options import Corpora, Field, Html, Json, Loader, Overwrite
+from lodestar.cli.options import Corpora, Documents, Field, Html, Json, Loader, Overwrite
 from lodestar.cli.output import note, say_report
 
 
@@ -15,7 +15,8 @@ def command(
     a: Annotated[str, typer.Argument(metavar="A", help="The old tokenizer.")],
     b: Annotated[str, typer.Argument(metavar="B", help="The new tokenizer.")],
     corpus: Corpora = None,
-    field: Field = "text",
+    documents: Documents = "files",
+    field: Field = None,
     html: Html = None,
     overwrite: Overwrite = False,
     as_json: Json = False,
@@ -29,10 +30,10 @@ def command(
     if html:
         check_free(html, overwrite=overwrite)
     first, second = (_rereadable(each, load) if html else each for each in (a, b))
-    report = diff(first, second, corpus=corpus, field=field, **load.keywords)
+    report = diff(first, second, corpus=corpus, documents=documents, field=field, **load.keywords)
     if html:
         from lodestar.loading import load as load_source
-        from lodestar.web.diff_page import diff_page
+        from lodestar.web.pages import diff_page
 
         sides = (load_source(each, **load.keywords) for each in (first, second))
         write_atomically(html, diff_page(report, (a, b), sides).encode(), overwrite=overwrite)

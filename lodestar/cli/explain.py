@@ -29,7 +29,7 @@ def command(
     as_json: Json = False,
 ) -> None:
     """Show a text after each stage of a tokenizer, and each merge."""
-    from lodestar.explaining.explanation import explain
+    from lodestar.web.pages import explain
 
     explanation = explain(
         load(model),

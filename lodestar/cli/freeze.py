@@ -7,6 +7,7 @@ import typer
 
 from lodestar.cli.options import (
     Corpora,
+    Documents,
     Field,
     Json,
     Loader,
@@ -25,7 +26,8 @@ def command(
         Path, typer.Option("-o", "--output", metavar="FILE", help="Gzipped if it ends in .gz.")
     ],
     corpus: Corpora = None,
-    field: Field = "text",
+    documents: Documents = "files",
+    field: Field = None,
     probes: Probes = None,
     oracle_python: OraclePython = None,
     any_version: Annotated[
@@ -41,6 +43,7 @@ def command(
         model,
         output,
         corpus=corpus,
+        documents=documents,
         field=field,
         probes=probes,
         oracle_python=oracle_python,

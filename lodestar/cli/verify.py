@@ -5,7 +5,16 @@ from typing import Annotated
 
 import typer
 
-from lodestar.cli.options import Corpora, Field, Json, Loader, Model, OraclePython, Probes
+from lodestar.cli.options import (
+    Corpora,
+    Documents,
+    Field,
+    Json,
+    Loader,
+    Model,
+    OraclePython,
+    Probes,
+)
 from lodestar.cli.output import say_report
 
 
@@ -24,7 +33,8 @@ def command(
         ),
     ] = None,
     corpus: Corpora = None,
-    field: Field = "text",
+    documents: Documents = "files",
+    field: Field = None,
     probes: Probes = None,
     oracle_python: OraclePython = None,
     timeout: Annotated[
@@ -42,6 +52,7 @@ def command(
         auto=auto,
         against=against,
         corpus=corpus,
+        documents=documents,
         field=field,
         probes=probes,
         oracle_python=oracle_python,

@@ -3,8 +3,13 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from lodestar.equivalence.canonical import Front, one_character
-from lodestar.equivalence.spaces import drops_spaces, has_space, passes_spaces
+from lodestar.equivalence.canonical import (
+    Front,
+    drops_spaces,
+    has_space,
+    one_character,
+    passes_spaces,
+)
 from lodestar.reference import added_strings, normalize
 from lodestar.spec import AddedToken, Spec, normalizers
 from lodestar.spec.common import Replace

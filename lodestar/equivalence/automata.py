@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 
 from lodestar.oniguruma import Dfa
-from lodestar.parity.pattern_probes import automaton, examples, tree
+from lodestar.parity.pipeline_probes import automaton, examples, tree
 from lodestar.spec.common import Pattern
 from lodestar.unicode import CharSet
 

@@ -3,24 +3,75 @@
 import itertools
 import json
 import re
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import replace
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal
 
-from lodestar.equivalence import aiming
+from lodestar._util.printable import visible
+from lodestar.corpus import Corpus
+from lodestar.equivalence import witness
 from lodestar.equivalence.proofs import Proofs
 from lodestar.equivalence.witness import Search
 from lodestar.loading import Source
 from lodestar.loading.checking import collector_paused
-from lodestar.parity.changes import changes
+from lodestar.parity.descriptions import changes
 from lodestar.parity.hard_texts import HARD_PAIRS, HARD_TEXTS, added_token_texts
+from lodestar.parity.inputs import LoadedFile, corpus_pages
+from lodestar.parity.mismatch import Difference
 from lodestar.parity.probes import pipeline_texts
-from lodestar.parity.reports import Difference, DiffReport, Verdict
-from lodestar.parity.subject import Corpus, Subject, own_texts
 from lodestar.spec import Spec
 from lodestar.tokenizer import Tokenizer
 
+Verdict = Literal["identical", "equivalent", "extends", "different", "undecided"]
+
+_MEANINGS = {
+    "identical": "the two are the same",
+    "equivalent": "proved to give the same ids for every text",
+    "extends": "proved to keep every id of A, and to differ only on texts that get a new id",
+    "different": "this text shows it",
+    "undecided": "no proof that they agree, and no text on which they do not",
+}
+
 _Searches = list[tuple[str, Iterable[Any]]]
+
+
+@dataclass(frozen=True, slots=True)
+class DiffReport:
+    """`witness` is a text that was run on both. In `difference`, `ours` is A and `theirs` is B.
+
+    Where the witness may be owed to special tokens, `special_tokens_aside` has the verdict on the
+    ids of texts that hold none, with none added.
+    """
+
+    verdict: Verdict
+    witness: str | None
+    changes: tuple[str, ...]
+    stage: str | None = None
+    difference: Difference | None = None
+    tried: tuple[str, ...] = ()
+    special_tokens_aside: "DiffReport | None" = None
+
+    @property
+    def meaning(self) -> str:
+        """The verdict in words."""
+        return _MEANINGS[self.verdict]
+
+    def sections(self) -> list[tuple[str, Sequence[str]]]:
+        """What follows the witness: each title with its lines, if it has any."""
+        aside = str(self.special_tokens_aside or "").split("\n")
+        titled: dict[str, Sequence[str]] = {
+            "with no special tokens, added or in the text": list(filter(None, aside)),
+            "changes from A to B": self.changes,
+            "tried": self.tried,
+        }
+        return [(title, lines) for title, lines in titled.items() if lines]
+
+    def __str__(self) -> str:
+        lines = [f"{self.verdict}: {self.meaning}"]
+        lines += ["", *self.difference.lines(("A", "B"))] if self.difference else []
+        for title, listed in self.sections():
+            lines += ["", f"{title}:", *(f"  {visible(line)}" for line in listed)]
+        return "\n".join(lines)
 
 
 def diff(
@@ -29,7 +80,8 @@ def diff(
     /,
     *,
     corpus: Corpus | None = None,
-    field: str = "text",
+    documents: str = "files",
+    field: str | None = None,
     **loading: Any,
 ) -> DiffReport:
     """Compare the ids and decoding of two tokenizers, leaving aside truncation and padding.
@@ -37,17 +89,17 @@ def diff(
     `corpus` is searched for a witness if the probes find none. Other keyword arguments are those
     of `lodestar.load`, and apply to both.
     """
-    documents = own_texts((), corpus, field)
+    pages = corpus_pages(corpus, documents, field)
     with collector_paused():
-        first, second = Subject.open(a, loading), Subject.open(b, loading)
+        first, second = LoadedFile.open(a, loading), LoadedFile.open(b, loading)
         if first.tokenizer.spec != second.tokenizer.spec:
-            return _compare(first.tokenizer, second.tokenizer, documents)
+            return _compare(first.tokenizer, second.tokenizer, pages)
         if _written_alike(first, second):
             return DiffReport("identical", None, ())
         return DiffReport("equivalent", None, ("file: the same tokenizer, written in another way",))
 
 
-def _written_alike(a: Subject, b: Subject) -> bool:
+def _written_alike(a: LoadedFile, b: LoadedFile) -> bool:
     """Whether the files differ at most in the layout of their JSON."""
     if a.data is None or b.data is None or a.data == b.data:
         return True
@@ -149,16 +201,16 @@ def _searches(proofs: Proofs, documents: Iterable[str] = ()) -> _Searches:
     redefined = filter(None, map(a.model.vocab.token, proofs.redefined_ids))
     doubts = itertools.chain(proofs.doubts(), redefined)
     aimed = itertools.chain(
-        aiming.at_added_tokens(a, b),
-        aiming.at_patterns(a, b),
-        aiming.at_word_length(a, b),
-        aiming.at_tokens(doubts, a),
+        witness.at_added_tokens(a, b),
+        witness.at_patterns(a, b),
+        witness.at_word_length(a, b),
+        witness.at_tokens(doubts, a),
     )
     return [
         ("hard texts", itertools.chain(HARD_TEXTS, added_token_texts(a), added_token_texts(b))),
         ("texts aimed at the changes", aimed),
         ("probes of the pipelines", itertools.chain(pipeline_texts(a), pipeline_texts(b))),
-        ("probes of the vocabulary", aiming.every_token(a)),
+        ("probes of the vocabulary", witness.every_token(a)),
         ("documents of the corpus", documents),
     ]
 

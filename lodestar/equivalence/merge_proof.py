@@ -8,8 +8,7 @@ import itertools
 from collections import deque
 from collections.abc import Callable, Iterator
 
-from lodestar.parity.changes import MergeChanges
-from lodestar.parity.merges import Derivation, MergeTable
+from lodestar.parity.merges import Derivation, MergeChanges, MergeTable
 from lodestar.spec.merges import Pair
 
 _MOST_MERGES_EXAMINED = 100_000

@@ -5,9 +5,8 @@ from dataclasses import replace
 from functools import cached_property
 
 from lodestar.equivalence.merge_proof import merge_doubts
-from lodestar.equivalence.reach import Reach
-from lodestar.parity.changes import rescored
-from lodestar.parity.describe import options
+from lodestar.equivalence.pieces import Pieces
+from lodestar.parity.descriptions import options, rescored
 from lodestar.parity.merges import MergeTable
 from lodestar.spec.graphemes import GraphemeBPE
 from lodestar.spec.models import (
@@ -29,8 +28,8 @@ UNPROVEN = ""
 class Side:
     """A model, and what can be put to it."""
 
-    def __init__(self, model: Model, reach: Reach) -> None:
-        self.model, self.reach = model, reach
+    def __init__(self, model: Model, pieces: Pieces) -> None:
+        self.model, self.pieces = model, pieces
         self.ids = dict(model.vocab.items())
         self.looks_up = isinstance(model, BPE) and model.ignore_merges
 
@@ -57,12 +56,12 @@ class Side:
         if token in self.stand_ins:
             return False
         if not isinstance(self.model, BPE):
-            return not self.reach.may_contain(token)
+            return not self.pieces.may_contain(token)
         if self.merges_stand_ins or self.model.dropout:
             return False
-        if self.looks_up and self.reach.may_be_piece(token):
+        if self.looks_up and self.pieces.may_be_piece(token):
             return False
-        return not (self.table.comes_about(token) and self.reach.may_contain(token))
+        return not (self.table.comes_about(token) and self.pieces.may_contain(token))
 
     def settings(self) -> dict[str, object]:
         """The options that can bear on ids, but for `ignore_merges`."""
@@ -83,7 +82,7 @@ class Side:
         if not isinstance(model := self.model, BPE):
             return found
         prefix, suffix = affixes_of(model)
-        covered = self.reach.only_bytes and all(
+        covered = self.pieces.only_bytes and all(
             head + ALPHABET[byte] + tail in self.ids
             for byte in UTF8_BYTES
             for head in ("", prefix)
@@ -119,7 +118,7 @@ def model_doubts(a: Side, b: Side, new: frozenset[str] = frozenset()) -> Iterato
     if a.settings() != b.settings() and a.settings_in_force() != b.settings_in_force():
         yield UNPROVEN
     if isinstance(a.model, Unigram) and isinstance(b.model, Unigram):
-        yield from filter(a.reach.may_contain, rescored(a.model, b.model))
+        yield from filter(a.pieces.may_contain, rescored(a.model, b.model))
     elif isinstance(b.model, WordPiece) and new and not _never_stuck(a, b.model):
         yield UNPROVEN
     elif isinstance(a.model, BPE) and isinstance(b.model, BPE):
@@ -141,14 +140,18 @@ def _bpe_doubts(a: Side, b: Side, new: frozenset[str]) -> Iterator[str]:
 
     def possible(run: str) -> bool:
         looked_up = a.looks_up and b.looks_up and run in a.ids and run in b.ids
-        return a.reach.may_contain(run) and not (looked_up and a.reach.only_whole(run))
+        return a.pieces.may_contain(run) and not (looked_up and a.pieces.only_whole(run))
 
     yield from merge_doubts(a.table, table, possible)
     if a.looks_up != b.looks_up:
         merging = table if a.looks_up else a.table
         plain = not any(affixes_of(a.model))
         for token in a.ids:
-            if token and not (plain and merging.comes_about(token)) and a.reach.may_be_piece(token):
+            if (
+                token
+                and not (plain and merging.comes_about(token))
+                and a.pieces.may_be_piece(token)
+            ):
                 yield token
 
 
@@ -157,7 +160,7 @@ def _never_stuck(a: Side, longer: WordPiece) -> bool:
     prefix = longer.continuing_subword_prefix
     for token in a.ids:
         inner = token[1:] if not token.startswith(prefix) else token.removeprefix(prefix)
-        if not all(prefix + char in longer.vocab for char in inner) and a.reach.may_contain(token):
+        if not all(prefix + char in longer.vocab for char in inner) and a.pieces.may_contain(token):
             return False
     # A word may also begin with the prefix's own characters.
     return all(prefix + char in longer.vocab for char in prefix[1:])

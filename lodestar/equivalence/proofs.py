@@ -6,7 +6,7 @@ from functools import cached_property
 from lodestar.equivalence import canonical
 from lodestar.equivalence.added_proof import added_alike
 from lodestar.equivalence.model_proof import Side, model_doubts
-from lodestar.equivalence.reach import Reach
+from lodestar.equivalence.pieces import Pieces
 from lodestar.reference import id_to_token
 from lodestar.spec import Spec
 from lodestar.spec.views import token_ids
@@ -23,7 +23,7 @@ class Proofs:
             fronts = canonical.front_given_added(a), canonical.front_given_added(b)
             self._same_front = fronts[0].same_as(fronts[1])
         self._front = fronts[0]
-        self._sides = Side(a.model, Reach(a, fronts[0])), Side(b.model, Reach(b, fronts[1]))
+        self._sides = Side(a.model, Pieces(a, fronts[0])), Side(b.model, Pieces(b, fronts[1]))
         self._ids = token_ids(a), token_ids(b)
 
     @cached_property

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 from lodestar._util.printable import quoted
+from lodestar.explaining.inspection import family
 from lodestar.loading import Source, load
-from lodestar.parity.describe import family
 from lodestar.reference import ReferenceEncoder
 from lodestar.reference.trace import Stage, TracedPiece, Word
 from lodestar.spec import Spec
@@ -39,6 +39,46 @@ class Explanation:
     decoded: str
     notes: tuple[str, ...]
 
+    @classmethod
+    def explain(
+        cls,
+        source: Source | Tokenizer,
+        text: str,
+        /,
+        *,
+        add_special_tokens: bool = True,
+        special_as_text: bool = False,
+        **loading: Any,
+    ) -> Self:
+        """Show how a tokenizer, or its source, encodes a text. Other keywords go to `load`."""
+        check_well_formed(check_text(text))
+        if len(text) > MAX_CHARACTERS:
+            raise ValueError(
+                f"the text has {len(text):,} characters, and explain takes {MAX_CHARACTERS:,}. "
+                "Pass the part in question."
+            )
+        tokenizer = source if isinstance(source, Tokenizer) else load(source, **loading)
+        notes = tuple(_notes(tokenizer.spec))
+        if isinstance(tokenizer.spec.model, BPE) and tokenizer.spec.model.dropout:
+            tokenizer = tokenizer.with_dropout(None)
+        trace = ReferenceEncoder(tokenizer.spec, special_as_text=special_as_text).trace(text)
+        encoding = tokenizer.encode(
+            text, add_special_tokens=add_special_tokens, special_as_text=special_as_text
+        )
+        return cls(
+            text=text,
+            family=family(tokenizer.spec),
+            stages=trace.stages,
+            words=trace.words,
+            ids=tuple(encoding.ids),
+            tokens=tuple(encoding.tokens),
+            offsets=tuple(encoding.offsets),
+            token_bytes=tuple(_bytes(tokenizer, token_id).hex() for token_id in encoding.ids),
+            inserted=tuple(map(bool, encoding.special_tokens_mask)),
+            decoded=tokenizer.decode(encoding.ids, skip_special_tokens=False, skip_unknown=True),
+            notes=notes,
+        )
+
     def changed_stages(self) -> list[tuple[Stage, bool]]:
         """Each stage worth showing, and whether it changed the pieces."""
         shown, before = [], [(self.text, None)] if self.text else []
@@ -52,12 +92,6 @@ class Explanation:
     def readings(self) -> list[str]:
         """What each token stands for, with a stray byte as its surrogate escape."""
         return [bytes.fromhex(data).decode(errors="surrogateescape") for data in self.token_bytes]
-
-    def to_html(self, title: str = "") -> str:
-        """One page that needs no other file."""
-        from lodestar.web import render
-
-        return render("explain.html", report=self, title=title, stage_title=stage_title)
 
     def __str__(self) -> str:
         sections = [("text", [_whole(self.text)])]
@@ -102,45 +136,6 @@ def _word_lines(word: Word) -> Iterator[str]:
     for merge in word.merges:
         halves = f"{_whole(merge.left)} + {_whole(merge.right)}"
         yield f"  merge {merge.rank}: {halves} -> {_whole(merge.result)}"
-
-
-def explain(
-    source: Source | Tokenizer,
-    text: str,
-    /,
-    *,
-    add_special_tokens: bool = True,
-    special_as_text: bool = False,
-    **loading: Any,
-) -> Explanation:
-    """Show how a tokenizer, or any source of one, encodes a text. Other keywords go to `load`."""
-    check_well_formed(check_text(text))
-    if len(text) > MAX_CHARACTERS:
-        raise ValueError(
-            f"the text has {len(text):,} characters, and explain takes {MAX_CHARACTERS:,}. "
-            "Pass the part in question."
-        )
-    tokenizer = source if isinstance(source, Tokenizer) else load(source, **loading)
-    notes = tuple(_notes(tokenizer.spec))
-    if isinstance(tokenizer.spec.model, BPE) and tokenizer.spec.model.dropout:
-        tokenizer = tokenizer.with_dropout(None)
-    trace = ReferenceEncoder(tokenizer.spec, special_as_text=special_as_text).trace(text)
-    encoding = tokenizer.encode(
-        text, add_special_tokens=add_special_tokens, special_as_text=special_as_text
-    )
-    return Explanation(
-        text=text,
-        family=family(tokenizer.spec),
-        stages=trace.stages,
-        words=trace.words,
-        ids=tuple(encoding.ids),
-        tokens=tuple(encoding.tokens),
-        offsets=tuple(encoding.offsets),
-        token_bytes=tuple(_bytes(tokenizer, token_id).hex() for token_id in encoding.ids),
-        inserted=tuple(map(bool, encoding.special_tokens_mask)),
-        decoded=tokenizer.decode(encoding.ids, skip_special_tokens=False, skip_unknown=True),
-        notes=notes,
-    )
 
 
 def _bytes(tokenizer: Tokenizer, token_id: int) -> bytes:

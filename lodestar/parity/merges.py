@@ -5,6 +5,7 @@ those that its own symbols undergo alone. A merge can therefore fire only if it 
 of such a run; it is then *live*. Every other merge can be removed with no effect on any text.
 """
 
+import bisect
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
@@ -112,3 +113,32 @@ def nearest_rivals(table: MergeTable, live: Sequence[Pair]) -> Iterator[tuple[Pa
         for (_, side, first), (_, other_side, second) in pairwise(sorted(sides)):
             if side != other_side:
                 yield (second, first) if side else (first, second)
+
+
+def moved(order_a: Sequence[Pair], ranks_b: dict[Pair, int]) -> list[Pair]:
+    """The fewest of these merges to set aside for the others to have one order in both lists."""
+    ranks = [ranks_b[pair] for pair in order_a]
+    if ranks == sorted(ranks):
+        return []
+    tails: list[int] = []  # the least rank that ends a rising run of each length
+    lengths = []
+    for rank in ranks:
+        length = bisect.bisect(tails, rank)
+        tails[length : length + 1] = [rank]
+        lengths.append(length)
+    wanted, aside = len(tails) - 1, []
+    for pair, length in zip(reversed(order_a), reversed(lengths), strict=True):
+        if length == wanted:
+            wanted -= 1
+        else:
+            aside.append(pair)
+    return aside[::-1]
+
+
+class MergeChanges:
+    """Merges that only one list has, and those that moved. A repeated merge has its last rank."""
+
+    def __init__(self, a: dict[Pair, int], b: dict[Pair, int]) -> None:
+        self.removed = [pair for pair in a if pair not in b]
+        self.added = [pair for pair in b if pair not in a]
+        self.moved = moved(sorted(filter(b.__contains__, a), key=a.__getitem__), b)

@@ -1,27 +1,71 @@
-"""`verify` and `freeze`."""
+"""`verify` and `freeze`, and their reports. `str` of a report is what the command prints."""
 
 import itertools
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
-from dataclasses import replace
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Literal
 
 from lodestar._util.files import PathLike, check_free
+from lodestar._util.printable import visible
 from lodestar.checkpoint.sources import is_hub_id
+from lodestar.corpus import Corpus
 from lodestar.formats.tokenizer_json.writer import to_json
 from lodestar.loading import Source, read_leniently
 from lodestar.parity.cases import Case, Runner, both_ways, hard_cases
-from lodestar.parity.changes import changes
-from lodestar.parity.comparison import Ask, Comparison, batched
+from lodestar.parity.descriptions import changes
 from lodestar.parity.frozen import Frozen, read_frozen, write_frozen
 from lodestar.parity.hard_texts import added_token_texts
+from lodestar.parity.inputs import LoadedFile, corpus_pages
+from lodestar.parity.mismatch import Difference
 from lodestar.parity.peers import ORACLE_VERSION, TIMEOUT, Port, Worker
 from lodestar.parity.probes import Coverage, Probes, pipeline_texts
-from lodestar.parity.reports import FreezeReport, VerifyReport
-from lodestar.parity.subject import Corpus, Subject, own_texts
+from lodestar.parity.tally import Ask, Tally, batched
 from lodestar.spec import Spec
 from lodestar.tokenizer import Tokenizer
+
+
+@dataclass(frozen=True, slots=True)
+class VerifyReport:
+    """`differing` of `texts` disagreed; `differences` are the shortest that could be made."""
+
+    verdict: Literal["equal", "different"]
+    texts: int
+    differences: tuple[Difference, ...]
+    differing: int
+    against: str
+    oracle_version: str | None = None
+    coverage: Coverage | None = None
+    notes: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        count = f"{self.differing:,} of {self.texts:,}" if self.differing else f"all {self.texts:,}"
+        verb = "differ from" if self.differing else "agree with"
+        lines = [f"{self.verdict}: {count} texts {verb} {visible(self.against)}"]
+        lines += [f"exercised: {self.coverage}"] if self.coverage else []
+        lines += [f"note: {visible(note)}" for note in self.notes]
+        for difference in self.differences:
+            lines += ["", *difference.lines()]
+        return "\n".join(lines)
+
+
+@dataclass(frozen=True, slots=True)
+class FreezeReport:
+    """What was written to `path`."""
+
+    path: str
+    texts: int
+    oracle_version: str
+    tokenizer_sha256: str
+    coverage: Coverage | None = None
+    notes: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        source = f"tokenizers {self.oracle_version}"
+        lines = [f"froze {self.texts:,} texts from {source} in {visible(self.path)}"]
+        lines += [f"exercised: {self.coverage}"] if self.coverage else []
+        return "\n".join([*lines, *(f"note: {visible(note)}" for note in self.notes)])
 
 
 def verify(
@@ -33,7 +77,8 @@ def verify(
     auto: bool = False,
     against: str | Sequence[PathLike] | None = None,
     corpus: Corpus | None = None,
-    field: str = "text",
+    documents: str = "files",
+    field: str | None = None,
     texts: Iterable[str] = (),
     probes: int | None = None,
     oracle_python: PathLike | None = None,
@@ -49,26 +94,26 @@ def verify(
     if sum((frozen is not None, live, auto, against is not None)) > 1:
         raise ValueError("choose one of --frozen, --live, --auto and --against")
     if frozen is not None:
-        if corpus or texts or probes is not None:
+        if corpus is not None or texts or probes is not None:
             raise ValueError("--frozen runs the texts that were frozen; give others to `freeze`")
         outputs = read_frozen(frozen, loading.get("limits"))
-        return _verify_frozen(outputs, Subject.open(source, loading))
+        return _verify_frozen(outputs, LoadedFile.open(source, loading))
     port = None if against is None else Port(against, timeout)
-    subject = Subject.open(source, loading)
-    plan = _Plan(subject.tokenizer, probes, own_texts(texts, corpus, field))
+    loaded = LoadedFile.open(source, loading)
+    plan = _Plan(loaded.tokenizer, probes, texts, corpus_pages(corpus, documents, field))
     if port:
-        comparison = Comparison(subject.tokenizer, either_fit=True)
-        return plan.report(comparison, port.ask, f"`{port.name}`", ids_only=True)
+        tally = Tally(loaded.tokenizer, either_fit=True)
+        return plan.report(tally, port.ask, f"`{port.name}`", ids_only=True)
     if auto:
         # A hub id's cached folder holds only tokenizer.json, without the configs that matter here.
-        hub = isinstance(source, str) and subject.folder and is_hub_id(source)
+        hub = isinstance(source, str) and loaded.folder and is_hub_id(source)
         within = {name: loading[name] for name in ("revision", "subfolder") if loading.get(name)}
         place = {"auto": source, "within": within} if hub else None
-        return _verify_auto(subject, plan, place, oracle_python)
-    oracle, notes = _oracle(subject, oracle_python)
+        return _verify_auto(loaded, plan, place, oracle_python)
+    oracle, notes = _oracle(loaded, oracle_python)
     with closing(oracle):
         version = oracle.about["version"]
-        report = plan.report(Comparison(subject.tokenizer), oracle.ask, f"tokenizers {version}")
+        report = plan.report(Tally(loaded.tokenizer), oracle.ask, f"tokenizers {version}")
     return replace(report, oracle_version=version, notes=(*notes, *_version_notes(version)))
 
 
@@ -78,7 +123,8 @@ def freeze(
     /,
     *,
     corpus: Corpus | None = None,
-    field: str = "text",
+    documents: str = "files",
+    field: str | None = None,
     texts: Iterable[str] = (),
     probes: int | None = None,
     oracle_python: PathLike | None = None,
@@ -91,9 +137,9 @@ def freeze(
     Another version of `tokenizers` than 0.23.3 is used only with `any_version`.
     """
     check_free(output, overwrite=overwrite)
-    subject = Subject.open(source, loading)
-    plan = _Plan(subject.tokenizer, probes, own_texts(texts, corpus, field))
-    oracle, notes = _oracle(subject, oracle_python)
+    loaded = LoadedFile.open(source, loading)
+    plan = _Plan(loaded.tokenizer, probes, texts, corpus_pages(corpus, documents, field))
+    oracle, notes = _oracle(loaded, oracle_python)
     with closing(oracle):
         version = oracle.about["version"]
         if version != ORACLE_VERSION and not any_version:
@@ -106,20 +152,22 @@ def freeze(
             for batch in batched(itertools.chain(plan.hard(), plan.rest()))
             for outcome in zip(batch, oracle.ask(batch), strict=True)
         ]
-    write_frozen(Frozen(version, subject.sha256, outcomes), output, overwrite=overwrite)
+    write_frozen(Frozen(version, loaded.sha256, outcomes), output, overwrite=overwrite)
     path = os.fspath(output)
-    return FreezeReport(path, len(outcomes), version, subject.sha256, plan.coverage, notes)
+    return FreezeReport(path, len(outcomes), version, loaded.sha256, plan.coverage, notes)
 
 
 class _Plan:
     """The cases to run on one tokenizer."""
 
-    def __init__(self, tokenizer: Tokenizer, probes: int | None, own: Iterable[str]) -> None:
+    def __init__(
+        self, tokenizer: Tokenizer, probes: int | None, texts: Iterable[str], pages: Iterable[str]
+    ) -> None:
         if getattr(tokenizer.spec.model, "dropout", None) not in (None, 0, 1):
             raise ValueError("dropout makes ids random, so they cannot be compared; set it to null")
         self._tokenizer = tokenizer
         self._probes = probes
-        self.own = own
+        self.own = itertools.chain([texts] if isinstance(texts, str) else texts, pages)
         self.coverage: Coverage | None = None
 
     def hard(self, *, ids_only: bool = False) -> list[Case]:
@@ -134,53 +182,53 @@ class _Plan:
         yield from both_ways(self.own, brief=True)
 
     def report(
-        self, comparison: Comparison, ask: Ask, against: str, *, ids_only: bool = False
+        self, tally: Tally, ask: Ask, against: str, *, ids_only: bool = False
     ) -> VerifyReport:
         # The hard texts go first and alone, so that a peer that does not work fails at once.
-        comparison.run(self.hard(ids_only=ids_only), ask)
-        comparison.run(self.rest(), ask)
-        return replace(_report(comparison, ask, against), coverage=self.coverage)
+        tally.run(self.hard(ids_only=ids_only), ask)
+        tally.run(self.rest(), ask)
+        return replace(_report(tally, ask, against), coverage=self.coverage)
 
 
-def _report(comparison: Comparison, ask: Ask | None, against: str) -> VerifyReport:
+def _report(tally: Tally, ask: Ask | None, against: str) -> VerifyReport:
     return VerifyReport(
-        "different" if comparison.differing else "equal",
-        comparison.texts,
-        comparison.differences(ask),
-        comparison.differing,
+        "different" if tally.differing else "equal",
+        tally.texts,
+        tally.differences(ask),
+        tally.differing,
         against,
     )
 
 
-def _verify_frozen(frozen: Frozen, subject: Subject) -> VerifyReport:
-    comparison = Comparison(subject.tokenizer)
-    comparison.add(frozen.outcomes)
+def _verify_frozen(frozen: Frozen, loaded: LoadedFile) -> VerifyReport:
+    tally = Tally(loaded.tokenizer)
+    tally.add(frozen.outcomes)
     notes = _version_notes(frozen.oracle_version)
-    if subject.sha256 != frozen.tokenizer_sha256:
+    if loaded.sha256 != frozen.tokenizer_sha256:
         notes += (
-            f"this is not the file that was frozen: its sha256 is {subject.sha256}, "
+            f"this is not the file that was frozen: its sha256 is {loaded.sha256}, "
             f"not {frozen.tokenizer_sha256}",
         )
-    report = _report(comparison, None, f"frozen outputs of tokenizers {frozen.oracle_version}")
+    report = _report(tally, None, f"frozen outputs of tokenizers {frozen.oracle_version}")
     return replace(report, oracle_version=frozen.oracle_version, notes=notes)
 
 
 def _verify_auto(
-    subject: Subject, plan: _Plan, hub: dict[str, Any] | None, python: PathLike | None
+    loaded: LoadedFile, plan: _Plan, hub: dict[str, Any] | None, python: PathLike | None
 ) -> VerifyReport:
-    if subject.folder is None:
+    if loaded.folder is None:
         raise ValueError("--auto needs a checkpoint folder or a hub id, as AutoTokenizer does")
-    with closing(Worker(hub or {"auto": os.fspath(subject.folder)}, python)) as worker:
+    with closing(Worker(hub or {"auto": os.fspath(loaded.folder)}, python)) as worker:
         built = _built_spec(worker.about["json"])
         notes = []
         if built:
             plan.own = itertools.chain(added_token_texts(built), pipeline_texts(built), plan.own)
-            listed = changes(subject.tokenizer.spec, built)
+            listed = changes(loaded.tokenizer.spec, built)
             notes = [f"AutoTokenizer builds another tokenizer: {change}" for change in listed]
         against = f"{worker.about['class']} of transformers {worker.about['version']}"
-        comparison = Comparison(subject.tokenizer, their_spec=built)
-        report = plan.report(comparison, worker.ask, against, ids_only=True)
-    return replace(report, notes=tuple(notes) if comparison.differing else ())
+        tally = Tally(loaded.tokenizer, their_spec=built)
+        report = plan.report(tally, worker.ask, against, ids_only=True)
+    return replace(report, notes=tuple(notes) if tally.differing else ())
 
 
 def _built_spec(text: str | None) -> Spec | None:
@@ -189,15 +237,15 @@ def _built_spec(text: str | None) -> Spec | None:
     return None if refusals else spec
 
 
-def _oracle(subject: Subject, python: PathLike | None) -> tuple[Worker, tuple[str, ...]]:
+def _oracle(loaded: LoadedFile, python: PathLike | None) -> tuple[Worker, tuple[str, ...]]:
     """The oracle on the file itself, or where it cannot read that, on lodestar's copy."""
     notes: tuple[str, ...] = ()
-    if (text := subject.own_json) is not None:
+    if (text := loaded.own_json) is not None:
         try:
             return Worker({"oracle": text}, python), notes
         except ValueError as error:
             notes = (f"{error}. It was given the tokenizer as lodestar writes it.",)
-    return Worker({"oracle": to_json(subject.tokenizer.spec)}, python), notes
+    return Worker({"oracle": to_json(loaded.tokenizer.spec)}, python), notes
 
 
 def _version_notes(version: str) -> tuple[str, ...]:

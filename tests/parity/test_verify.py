@@ -12,8 +12,8 @@ import pytest
 import lodestar
 from lodestar.errors import MissingExtra
 from lodestar.parity.cases import Case
+from lodestar.parity.mismatch import shrink
 from lodestar.parity.peers import Worker
-from lodestar.parity.shrink import shrink
 from lodestar.testing import assert_pinned
 from tests.support.shapes import ROOT, as_bytes, frozen_path, shape, shape_path
 from tests.support.shared import SHARED, needs_shared

@@ -12,8 +12,8 @@ from werkzeug.serving import BaseWSGIServer, make_server
 
 from lodestar import web as pages
 from lodestar._util.printable import visible
-from lodestar.explaining.explanation import explain, stage_title
-from lodestar.parity.describe import family
+from lodestar.explaining.explanation import Explanation, stage_title
+from lodestar.explaining.inspection import family
 from lodestar.tokenizer import Tokenizer
 from lodestar.tokenizer.arguments import check_well_formed
 from lodestar.web.layout import runs
@@ -109,4 +109,6 @@ def _results(tokenizers: Mapping[str, Tokenizer], request: object) -> str:
 
 
 def _stages(text: str, options: dict[str, bool], tokenizer: Tokenizer) -> object:
-    return explain(tokenizer, text[: _SHOWN["staged_characters"]], **options).changed_stages()
+    return Explanation.explain(
+        tokenizer, text[: _SHOWN["staged_characters"]], **options
+    ).changed_stages()

@@ -4,12 +4,11 @@ import hashlib
 import itertools
 import json
 import os
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from lodestar._util.files import PathLike
-from lodestar.corpus import documents
+from lodestar.corpus import Corpus, read_pages
 from lodestar.formats.faults import raise_unless
 from lodestar.limits import Limits
 from lodestar.loading import Source, locate
@@ -17,11 +16,9 @@ from lodestar.loading.checking import read_strictly
 from lodestar.loading.general import DEFAULT_LIMITS
 from lodestar.tokenizer import Tokenizer
 
-Corpus = PathLike | Iterable[PathLike]
-
 
 @dataclass(frozen=True)
-class Subject:
+class LoadedFile:
     """`data` is None for a tokenizer that was handed in ready made."""
 
     tokenizer: Tokenizer
@@ -29,7 +26,7 @@ class Subject:
     folder: os.PathLike[str] | None = None
 
     @classmethod
-    def open(cls, source: Source | Tokenizer, loading: dict[str, Any]) -> "Subject":
+    def open(cls, source: Source | Tokenizer, loading: dict[str, Any]) -> "LoadedFile":
         """Load a source with the keyword arguments of `lodestar.load`."""
         if isinstance(source, Tokenizer):
             return cls(source)
@@ -44,7 +41,7 @@ class Subject:
         allow: Collection[str] = (),
         engine: str = "auto",
         **locating: Any,
-    ) -> "Subject":
+    ) -> "LoadedFile":
         report = raise_unless(allow)
         located = locate(source, limits=limits, **locating)
         spec = read_strictly(located, limits, report)
@@ -66,8 +63,12 @@ class Subject:
         return text if isinstance(root, dict) and isinstance(root.get("model"), dict) else None
 
 
-def own_texts(texts: Iterable[str], corpus: Corpus | None, field: str) -> Iterator[str]:
-    """The caller's texts. The first is read now, so that a wrong path fails before any work."""
-    given = [texts] if isinstance(texts, str) else texts
-    found = itertools.chain(given, documents(corpus, field=field) if corpus else ())
-    return itertools.chain(list(itertools.islice(found, 1)), found)
+def corpus_pages(corpus: Corpus | None, documents: str, field: str | None) -> Iterator[str]:
+    """The documents, long ones in pages. The first is read now: a wrong path fails before work."""
+    if corpus is None:
+        return iter(())
+    pages = read_pages(corpus, documents=documents, field=field)
+    first = next(pages, None)
+    if first is None:
+        raise ValueError("the corpus has no documents, so none of it would be compared")
+    return itertools.chain([first], pages)

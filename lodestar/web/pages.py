@@ -1,12 +1,24 @@
-"""The page of `diff`: the verdict, the witness as each side encodes it, and the changes."""
+"""The pages of `explain` and `diff`."""
 
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from lodestar.parity.differences import first_mismatch
-from lodestar.parity.reports import Difference, DiffReport
+from lodestar.equivalence.diff import DiffReport
+from lodestar.explaining.explanation import Explanation, stage_title
+from lodestar.parity.mismatch import Difference, first_mismatch
 from lodestar.tokenizer import Tokenizer
 from lodestar.web import render
+
+
+class ExplanationPage(Explanation):
+    """What `lodestar.explain` returns: an explanation that can also be a page."""
+
+    def to_html(self, title: str = "") -> str:
+        """One page that needs no other file."""
+        return render("explain.html", report=self, title=title, stage_title=stage_title)
+
+
+explain = ExplanationPage.explain
 
 
 class Chip(NamedTuple):

@@ -1,16 +1,67 @@
-"""How two tokenizers differ in structure, in plain words."""
+"""A tokenizer's components in a line each, and how those of two tokenizers differ."""
 
-import bisect
+import dataclasses
+import hashlib
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 from lodestar._util.printable import quoted
-from lodestar.parity.describe import describe, options, pipeline
-from lodestar.spec import AddedToken, Spec
+from lodestar.parity.merges import MergeChanges
+from lodestar.spec import AddedToken, Spec, decoders, normalizers, pre_tokenizers, processors
+from lodestar.spec.common import Pattern
 from lodestar.spec.merges import Pair
-from lodestar.spec.models import BPE, Unigram
+from lodestar.spec.models import BPE, TABLES, Unigram
 
 _LISTED = 5
+
+
+def pipeline(spec: Spec) -> dict[str, list[str]]:
+    """Each stage's steps, in the order they run."""
+    stages: dict[str, Any] = {
+        "normalizer": normalizers.steps(spec.normalizer).values(),
+        "pre_tokenizer": pre_tokenizers.steps(spec.pre_tokenizer).values(),
+        "model": [spec.model],
+        "truncation": [spec.truncation] if spec.truncation else [],
+        "post_processor": processors.steps(spec.post_processor).values(),
+        "padding": [spec.padding] if spec.padding else [],
+        "decoder": decoders.steps(spec.decoder).values(),
+    }
+    return {stage: list(map(describe, steps)) for stage, steps in stages.items()}
+
+
+def describe(value: Any) -> str:
+    """A component, or the value of one of its fields, without vocabulary and merges."""
+    match value:
+        case None:
+            return "null"
+        case bool():
+            return str(value).lower()
+        case str():
+            return quoted(value)
+        case bytes():
+            return f"{len(value):,} bytes, sha256 {hashlib.sha256(value).hexdigest()[:12]}"
+        case tuple():
+            return f"[{' '.join(map(describe, value))}]"
+        case Pattern(text, is_regex):
+            return f"/{text}/" if is_regex else quoted(text)
+        case normalizers.NormalForm(form):
+            return form
+        case processors.SequenceItem(name, type_id):
+            return f"${name}:{type_id}" if type_id else f"${name}"
+        case processors.SpecialItem(name, type_id):
+            return f"{name}:{type_id}" if type_id else name
+        case processors.SpecialToken(key=key, ids=ids):
+            return f"{key}={','.join(map(str, ids))}"
+    if not dataclasses.is_dataclass(value):
+        return str(value)
+    listed = ", ".join(f"{name}={describe(each)}" for name, each in options(value).items())
+    return type(value).__name__ + (f"({listed})" if listed else "")
+
+
+def options(component: Any) -> dict[str, Any]:
+    """A component's fields, without vocabulary and merges."""
+    names = [field.name for field in dataclasses.fields(component)]
+    return {name: getattr(component, name) for name in names if name not in TABLES}
 
 
 def changes(a: Spec, b: Spec) -> list[str]:
@@ -25,35 +76,6 @@ def changes(a: Spec, b: Spec) -> list[str]:
         elif getattr(a, stage) != getattr(b, stage):
             found.append(f"{stage}: the same steps, written in another way")
     return found
-
-
-def moved(order_a: Sequence[Pair], ranks_b: dict[Pair, int]) -> list[Pair]:
-    """The fewest of these merges to set aside for the others to have one order in both lists."""
-    ranks = [ranks_b[pair] for pair in order_a]
-    if ranks == sorted(ranks):
-        return []
-    tails: list[int] = []  # the least rank that ends a rising run of each length
-    lengths = []
-    for rank in ranks:
-        length = bisect.bisect(tails, rank)
-        tails[length : length + 1] = [rank]
-        lengths.append(length)
-    wanted, aside = len(tails) - 1, []
-    for pair, length in zip(reversed(order_a), reversed(lengths), strict=True):
-        if length == wanted:
-            wanted -= 1
-        else:
-            aside.append(pair)
-    return aside[::-1]
-
-
-class MergeChanges:
-    """Merges that only one list has, and those that moved. A repeated merge has its last rank."""
-
-    def __init__(self, a: dict[Pair, int], b: dict[Pair, int]) -> None:
-        self.removed = [pair for pair in a if pair not in b]
-        self.added = [pair for pair in b if pair not in a]
-        self.moved = moved(sorted(filter(b.__contains__, a), key=a.__getitem__), b)
 
 
 def _step_change(before: list[str], after: list[str]) -> str:

@@ -1,13 +1,17 @@
-"""Running cases on our tokenizer and on a peer, and reducing what differs."""
+"""Running cases on our tokenizer and on a peer, and counting and reducing what differs."""
 
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from lodestar.parity.cases import Case, Outcome, Runner, differing_field
-from lodestar.parity.differences import difference, first_mismatch
-from lodestar.parity.reports import Difference
-from lodestar.parity.shrink import shrink
-from lodestar.parity.stages import inferred_stage, traced_stage
+from lodestar.parity.mismatch import (
+    Difference,
+    difference,
+    first_mismatch,
+    inferred_stage,
+    shrink,
+    traced_stage,
+)
 from lodestar.spec import Spec
 from lodestar.tokenizer import Tokenizer
 
@@ -28,7 +32,7 @@ _STAGE_OF_FIELD = {
 }
 
 
-class Comparison:
+class Tally:
     """Counts the cases that differ, and keeps some to report.
 
     With `either_fit`, the peer may apply the file's truncation and padding or leave them out.

@@ -1,4 +1,6 @@
-"""Texts that take each branch of a pattern, and stand on both sides of each class's edges."""
+"""Texts for the steps before the model: each branch of a pattern, each edge of a class, and each
+character that a normalizer rewrites.
+"""
 
 import itertools
 from collections.abc import Iterator
@@ -6,16 +8,30 @@ from functools import lru_cache
 
 from lodestar import patterns
 from lodestar.oniguruma import Dfa, finder, literal, nodes, parse, to_dfa
-from lodestar.spec import Spec, pre_tokenizers
+from lodestar.spec import Spec, normalizers, pre_tokenizers
 from lodestar.spec.common import ByteLevel, Pattern, Replace
 from lodestar.spec.views import front_steps
-from lodestar.unicode import CharSet
+from lodestar.unicode import CharSet, charset, compositions, string_map, table
 
 SCALARS = CharSet((0, 0xD800, 0xE000, 0x110000))
 
 _FAMILIAR = "ea1 .\n\tA\r'é中"
 _SAMPLES = 24
 _LONGEST = 600
+
+_HANGUL = ("가", "각", "힣", "\u1100\u1161", "\u1100\u1161\u11a8", "가\u11a8")
+_SETS_OF_STEP: dict[type, tuple[str, ...]] = {
+    normalizers.Strip: ("white_space",),
+    normalizers.StripAccents: ("mark",),
+    normalizers.Nmt: ("nmt_removed", "nmt_space"),
+    normalizers.BertNormalizer: ("bert_removed", "bert_chinese", "bert_accent", "white_space"),
+    normalizers.Precompiled: ("nmt_removed", "nmt_space", "white_space"),
+    pre_tokenizers.Whitespace: ("word", "white_space"),
+    pre_tokenizers.WhitespaceSplit: ("white_space",),
+    pre_tokenizers.Punctuation: ("punctuation",),
+    pre_tokenizers.BertPreTokenizer: ("punctuation", "white_space"),
+    pre_tokenizers.Digits: ("numeric",),
+}
 
 
 def patterns_of(spec: Spec) -> list[Pattern]:
@@ -117,3 +133,41 @@ def _varied(heads: list[str], tails: list[str]) -> list[str]:
     mixed = [heads[0] + tail for tail in tails[: _SAMPLES // 2]]
     mixed += [head + tails[at % len(tails)] for at, head in enumerate(heads)]
     return [sample for sample in dict.fromkeys(mixed) if len(sample) <= _LONGEST][:_SAMPLES]
+
+
+def mapping_texts(spec: Spec) -> Iterator[str]:
+    """What the normalizers have a mapping for, each inside a word."""
+    found: list[str] = []
+    for step in normalizers.steps(spec.normalizer).values():
+        if isinstance(step, normalizers.Lowercase | normalizers.BertNormalizer):
+            found += string_map("lowercase")
+        if isinstance(step, normalizers.BertNormalizer):
+            found += [*string_map("canonical"), *_HANGUL]
+        # A charsmap is, in practice, NFKC with a few changes.
+        if isinstance(step, normalizers.NormalForm | normalizers.Precompiled):
+            canonical = isinstance(step, normalizers.NormalForm) and "K" not in step.form
+            found += string_map("canonical" if canonical else "compatible")
+            found += [*compositions(), *_HANGUL]
+            found += [f"{mark}\u0323\u0301{mark}" for mark in _step_edges("combining_class")]
+    return (f"a{text}" for text in dict.fromkeys(found))
+
+
+def edge_texts(spec: Spec) -> Iterator[str]:
+    """Both sides of each edge of each class, beside what would merge across a missing cut."""
+    steps = front_steps(spec)
+    sets = [charset(name) for step in steps for name in _SETS_OF_STEP.get(type(step), ())]
+    for pattern in patterns_of(spec):
+        sets += classes(pattern)
+    chars = {char for members in set(sets) for char in edges(members)}
+    if pre_tokenizers.UnicodeScripts() in steps:
+        chars.update(_step_edges("script"))
+    return map(among_neighbours, sorted(chars.union(map(chr, range(256)))))
+
+
+def among_neighbours(char: str) -> str:
+    """A text whose tokens show whether the character counts as a letter, digit, space or none."""
+    return f"a{char}a  {char}'s{char}.{char}100{char}{char}"
+
+
+def _step_edges(name: str) -> Iterator[str]:
+    return edges(CharSet(tuple(table(name)[::2])))

@@ -22,7 +22,7 @@ from lodestar.unicode.utf8 import CONTINUATIONS
 _MADE_BY_NFC = frozenset("K;`")
 
 
-class Reach:
+class Pieces:
     """The pieces that can come out of a spec's added tokens and this front."""
 
     def __init__(self, spec: Spec, front: Front) -> None:

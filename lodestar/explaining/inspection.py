@@ -1,0 +1,34 @@
+"""`inspect`: what a tokenizer is made of."""
+
+from typing import Any
+
+from lodestar.parity.descriptions import pipeline
+from lodestar.spec import Spec
+from lodestar.spec.views import is_byte_level
+from lodestar.tokenizer import Tokenizer
+
+
+def facts(tokenizer: Tokenizer) -> dict[str, Any]:
+    """The family, engine, sizes, steps and special tokens, as `--json` prints them."""
+    spec = tokenizer.spec
+    return {
+        "family": family(spec),
+        "engine": tokenizer.engine,
+        "vocab_size": tokenizer.get_vocab_size(),
+        "merges": len(getattr(spec.model, "merges", ())),
+        "added_tokens": len(spec.added),
+        "pipeline": pipeline(spec),
+        "special_tokens": {
+            token.content: token.id
+            for token in spec.added
+            if token.content in spec.special_contents
+        },
+    }
+
+
+def family(spec: Spec) -> str:
+    """The kind of model, and how it covers rare characters."""
+    name = type(spec.model).__name__
+    if is_byte_level(spec):
+        return f"byte-level {name}"
+    return f"{name} with byte fallback" if getattr(spec.model, "byte_fallback", False) else name
