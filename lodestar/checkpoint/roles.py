@@ -1,7 +1,10 @@
 """Which special token begins a text, ends it or pads it. tokenizer.json does not say."""
 
+from collections.abc import Sequence
 from typing import Literal
 
+from lodestar._util.printable import show
+from lodestar.checkpoint.side_files import SideFiles
 from lodestar.spec import AddedToken, Spec
 
 Role = Literal["bos", "eos", "pad", "unk", "cls", "sep", "mask"]
@@ -25,7 +28,33 @@ NAMES: dict[Role, tuple[str, ...]] = {
 }
 
 
-def token_for(spec: Spec, role: Role) -> AddedToken | None:
-    """The special token with a customary name for the role, in either case, if there is one."""
+def token_for(spec: Spec, role: Role, side_files: SideFiles | None = None) -> AddedToken | None:
+    """The token of a role: the one that the configs name or number, or else the customary one.
+
+    A config that sets the role to null says that there is none. One that is damaged, or names a
+    token that the vocabulary lacks, raises a `Refusal`.
+    """
+    if side_files is None:
+        return _customary(spec, role)
+    named = side_files.named(role)
+    if named.value is None:
+        if side_files.stated(f"{role}_token"):
+            return None
+        return _numbered(spec, side_files.declared(role).value or ()) or _customary(spec, role)
+    if token := next((each for each in spec.added if each.content == named.value), None):
+        return token
+    if (token_id := spec.model.vocab.get(named.value)) is None:
+        reason = f"{show(named.value)} is not in the vocabulary. Add it, or name another token."
+        raise named.refusal(reason)
+    return AddedToken(token_id, named.value, special=True)
+
+
+def _numbered(spec: Spec, ids: Sequence[int]) -> AddedToken | None:
+    """Only a special token counts, as a model's config often keeps the ids of another model."""
+    special = {token.id: token for token in spec.added if token.special}
+    return next((special[each] for each in ids if each in special), None)
+
+
+def _customary(spec: Spec, role: Role) -> AddedToken | None:
     special = {token.content.lower(): token for token in reversed(spec.added) if token.special}
     return next((special[name] for name in map(str.lower, NAMES[role]) if name in special), None)

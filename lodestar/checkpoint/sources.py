@@ -3,13 +3,14 @@
 import io
 import os
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from lodestar._util.printable import show
+from lodestar.checkpoint.directory import Directory, HubDirectory, LocalDirectory
+from lodestar.checkpoint.side_files import SideFiles
 from lodestar.errors import Refusal
 from lodestar.formats.json_text import check_size
 from lodestar.formats.recipe import Recipe
@@ -27,6 +28,9 @@ FILE_NAMES = (
 )
 GGUF_MAGIC = b"GGUF"
 
+_ASKED_FOR = (*FILE_NAMES, "merges.txt")
+# Named by itself, any other file stands alone: it says all that its own program goes by.
+_PART_OF_A_CHECKPOINT = ("tokenizer.json", "vocab.json", "merges.txt", "vocab.txt")
 # Failing those names, a folder's one file of such a kind.
 _LONE_EXTENSIONS = (".gguf", ".tiktoken", ".model", ".spm")
 _EXTENSIONS = (".json", ".model", ".spm", ".gguf", ".tiktoken", ".txt", ".bpe", ".gz")
@@ -47,16 +51,23 @@ RecipeSource = Recipe | str | os.PathLike[str]
 class Located(NamedTuple):
     """A source's content, what messages call it, and the folder that it lies in, if any.
 
-    `data` is unpacked if it was gzipped, and of a GGUF file it is the metadata alone. `beside`
-    reads a neighbour by its name, if there is one. `recipe` is the caller's.
+    `data` is unpacked if it was gzipped, and of a GGUF file it is the metadata alone. `directory`
+    holds its neighbours. `recipe` is the caller's.
     """
 
     data: bytes
     name: str = ""
     folder: Path | None = None
     file_name: str = ""
-    beside: Callable[[str], "Located | None"] = lambda _: None
+    directory: Directory | None = None
     recipe: Recipe | Path | None = None
+    side_files: SideFiles = SideFiles()
+
+    def beside(self, name: str) -> "Located | None":
+        """A neighbour, if there is one of this name."""
+        if self.directory is None or (found := self.directory.find(name)) is None:
+            return None
+        return _in_directory(self.directory, found)
 
 
 def locate(
@@ -93,15 +104,26 @@ def _find(
 ) -> Located:
     if source is None:
         raise Refusal("no-source", "", "the source is None. Pass a path, a hub id or bytes.")
+    if isinstance(source, str) and not source.startswith("builtin:") and is_hub_id(source):
+        return _checkpoint(HubDirectory(source, revision, subfolder, limits, _ASKED_FOR))
+    if revision is not None:
+        raise ValueError(
+            f"revision {show(revision)} needs a hub id, and {_called(source)} is none."
+        )
+    if isinstance(source, str | os.PathLike) and Path(source).expanduser().is_dir():
+        return _checkpoint(LocalDirectory(Path(source).expanduser() / (subfolder or ""), limits))
+    if subfolder:
+        raise ValueError(
+            f"subfolder {show(subfolder)} needs a folder or a hub id, "
+            f"and {_called(source)} is neither."
+        )
     if isinstance(source, bytes | bytearray | memoryview):
         check_size(memoryview(source).nbytes, limits)
         return Located(bytes(source))
     if isinstance(source, str) and source.startswith("builtin:"):
         return _builtin(source, limits)
-    if isinstance(source, str) and is_hub_id(source):
-        return _on_hub(source, limits, revision, subfolder, *FILE_NAMES)
     if isinstance(source, str | os.PathLike):
-        return _on_disk(_file_at(Path(source).expanduser(), subfolder), limits)
+        return _named_file(Path(source).expanduser(), limits)
     if not hasattr(source, "read"):
         kind = type(source).__name__
         raise TypeError(f"a source is a path, a hub id, bytes or a binary stream, not {kind}")
@@ -109,37 +131,29 @@ def _find(
     return Located(_read_stream(source, name, limits), name, file_name=Path(name).name)
 
 
-def _on_disk(path: Path, limits: Limits) -> Located:
-    def beside(name: str) -> Located | None:
-        found = path.with_name(name)
-        if not os.path.isfile(found):  # noqa: PTH113, as Path's raises on a name that is too long
-            found = _listing(path.parent).get(name.lower(), found)
-        return _on_disk(found, limits) if os.path.isfile(found) else None  # noqa: PTH113
-
-    return Located(_read_file(path, str(path), limits), str(path), path.parent, path.name, beside)
+def _called(source: Source) -> str:
+    return os.fspath(source) if isinstance(source, str | os.PathLike) else "this source"
 
 
-def _on_hub(
-    repo: str, limits: Limits, revision: str | None, subfolder: str | None, *names: str
-) -> Located:
-    """The first of these files that the repository has."""
-    from lodestar.checkpoint.hub import AbsentFile, download
+def _checkpoint(directory: Directory) -> Located:
+    name = _vocabulary_in(directory)
+    # The side files come first, so that a cache which holds the vocabulary holds them too.
+    side_files = directory.side_files()
+    return _in_directory(directory, name)._replace(side_files=side_files)
 
-    fetch = partial(_on_hub, repo, limits, revision, subfolder)
 
-    def beside(name: str) -> Located | None:
-        try:
-            return fetch(name)
-        except AbsentFile:
-            return None
+def _named_file(path: Path, limits: Limits) -> Located:
+    directory = LocalDirectory(path.parent, limits)
+    located = _in_directory(directory, path.name)
+    if path.name.lower() in _PART_OF_A_CHECKPOINT:
+        return located._replace(side_files=directory.side_files())
+    return located
 
-    try:
-        path = download(repo, names[0], limits, revision=revision, subfolder=subfolder)
-    except AbsentFile:
-        if other := next(filter(None, map(beside, names[1:])), None):
-            return other
-        raise
-    return Located(_read_file(path, repo, limits), repo, path.parent, names[0], beside)
+
+def _in_directory(directory: Directory, name: str) -> Located:
+    path = directory.path(name)
+    called = str(path) if isinstance(directory, LocalDirectory) else f"{directory.name}/{name}"
+    return Located(_read_file(path, called, directory.limits), called, path.parent, name, directory)
 
 
 def _unpacked(located: Located, limits: Limits) -> bytes:
@@ -167,23 +181,14 @@ def is_hub_id(source: str) -> bool:
     )
 
 
-def _file_at(path: Path, subfolder: str | None) -> Path:
-    if not path.is_dir():
-        return path
-    folder = path / (subfolder or "")
-    present = _listing(folder)
-    for name in FILE_NAMES:
-        if name in present:
-            return present[name]
-    others = [file for name, file in present.items() if name.endswith(_LONE_EXTENSIONS)]
+def _vocabulary_in(directory: Directory) -> str:
+    if known := next(filter(None, map(directory.find, FILE_NAMES)), None):
+        return known
+    others = [name for name in directory.names if name.lower().endswith(_LONE_EXTENSIONS)]
     if len(others) == 1:
         return others[0]
     besides = "and several other vocabularies: name one" if others else "nor any other vocabulary"
-    raise FileNotFoundError(f"the folder {folder} has no {FILE_NAMES[0]}, {besides}.")
-
-
-def _listing(folder: Path) -> dict[str, Path]:
-    return {entry.name.lower(): entry for entry in sorted(folder.iterdir())}
+    raise FileNotFoundError(f"{directory.name} has no {FILE_NAMES[0]}, {besides}.")
 
 
 def _builtin(source: str, limits: Limits) -> Located:

@@ -32,8 +32,9 @@ def load(
     report = raise_unless(allow)
     located = locate(source, limits=limits, revision=revision, subfolder=subfolder, recipe=recipe)
     spec = read_strictly(located, limits, report)
+    side_files = located.side_files
     del located  # the file's bytes need not stay while the engine builds its tables
-    return Tokenizer(spec, engine=engine)
+    return Tokenizer(spec, engine=engine, side_files=side_files)
 
 
 def loads(

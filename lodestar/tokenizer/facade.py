@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self
 
 from lodestar._util.files import PathLike
+from lodestar.checkpoint.side_files import SideFiles
 from lodestar.encoding import Encoding
 from lodestar.spec import Spec
 from lodestar.spec.models import has_dropout
@@ -35,8 +36,17 @@ class Tokenizer:
     special token but the unknown one comes from the text.
     """
 
-    def __init__(self, spec: Spec, /, *, engine: str = "auto", training_stats: Any = None) -> None:
+    def __init__(
+        self,
+        spec: Spec,
+        /,
+        *,
+        engine: str = "auto",
+        training_stats: Any = None,
+        side_files: SideFiles | None = None,
+    ) -> None:
         self._spec = spec
+        self._side_files = side_files or SideFiles()
         self._training_stats = training_stats
         self._seeds: random.Random | None = None
         self._wire(Engines(spec, engine))
@@ -44,6 +54,11 @@ class Tokenizer:
     @property
     def spec(self) -> Spec:
         return self._spec
+
+    @property
+    def side_files(self) -> SideFiles:
+        """The configs and chat templates of the checkpoint that it was loaded from."""
+        return self._side_files
 
     @property
     def engine(self) -> str:

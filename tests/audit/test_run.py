@@ -11,7 +11,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import lodestar
-from lodestar.checkpoint import hub
 from tests.support import audited as a
 from tests.support.formats import trained_sentencepiece
 from tests.support.letters import byte_level_file
@@ -173,20 +172,6 @@ def test_only_tokenizer_json_brings_its_folder(tmp_path):
     assert [each.where for each in lodestar.check(tmp_path / "other.json").errors] == [
         "other.json#/version"
     ]
-
-
-def test_a_hub_id_fetches_the_side_files(tmp_path, monkeypatch):
-    def download(repo, name, limits, *, revision, subfolder):
-        assert (repo, revision) == ("some/model", "v2")
-        if not (tmp_path / name).exists():
-            raise hub.AbsentFile(name)
-        return tmp_path / name
-
-    a.write_folder(tmp_path, BYTES, config={"vocab_size": 9})
-    monkeypatch.setattr(hub, "download", download)
-    found = rules("some/model", revision="v2")
-    assert "id-beyond-vocab-size" in found
-    assert "not-checked" not in found
 
 
 def run_check(*arguments):

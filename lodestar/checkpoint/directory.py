@@ -1,0 +1,126 @@
+"""The files of a checkpoint, in a folder or in a hub repository."""
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from pathlib import Path
+
+from lodestar.checkpoint.side_files import (
+    CHAT_TEMPLATE,
+    CONFIGS,
+    TEMPLATE_FOLDER,
+    SideFiles,
+    is_side_file,
+)
+from lodestar.errors import Refusal
+from lodestar.formats.json_text import check_size
+from lodestar.limits import Limits
+from lodestar.spec.lazy import lazy
+
+
+class Directory(ABC):
+    """Files by their names from the checkpoint's root. `name` is what messages call it."""
+
+    def __init__(self, name: str, limits: Limits) -> None:
+        self.name = name
+        self.limits = limits
+
+    @property
+    @abstractmethod
+    def names(self) -> Sequence[str]:
+        """The files in the root, and those in the folder of chat templates."""
+
+    @abstractmethod
+    def path(self, name: str) -> Path:
+        """Where one of `names` can be read; a hub's file is downloaded first."""
+
+    def find(self, name: str) -> str | None:
+        """The name as the directory spells it, in whatever case, if it has such a file."""
+        if name in self.names:
+            return name
+        return next((each for each in self.names if each.lower() == name.lower()), None)
+
+    def read(self, name: str) -> bytes | None:
+        """A file's bytes, if it is there."""
+        return None if (found := self.find(name)) is None else self._bytes(self.path(found))
+
+    def side_files(self) -> SideFiles:
+        """The configs and chat templates. One that is there and cannot be read is kept as that."""
+        files: dict[str, bytes | str] = {}
+        for name in filter(is_side_file, self._candidates()):
+            try:
+                path = self.path(name)
+                try:
+                    files[name] = self._bytes(path)
+                except OSError as error:
+                    files[name] = error.strerror or str(error)
+            except Refusal as refusal:
+                files[name] = refusal.reason.rstrip(".")
+        return SideFiles.of(files)
+
+    def _candidates(self) -> Sequence[str]:
+        return self.names
+
+    def _bytes(self, path: Path) -> bytes:
+        if not path.is_file():
+            raise OSError(f"{path} is not a regular file")
+        check_size(path.stat().st_size, self.limits, str(path))
+        return path.read_bytes()
+
+
+class LocalDirectory(Directory):
+    """A folder, which is listed only if need be: a lone file may lie in a huge or closed one."""
+
+    def __init__(self, root: Path, limits: Limits) -> None:
+        super().__init__(str(root), limits)
+        self._root = root
+
+    @property
+    def names(self) -> Sequence[str]:
+        return self._listing
+
+    def path(self, name: str) -> Path:
+        return self._root / name
+
+    def find(self, name: str) -> str | None:
+        return name if os.path.lexists(self._root / name) else super().find(name)
+
+    def _candidates(self) -> Sequence[str]:
+        there = [name for name in (*CONFIGS, CHAT_TEMPLATE) if os.path.lexists(self._root / name)]
+        return [*there, *self._templates()]
+
+    @lazy
+    def _listing(self) -> list[str]:
+        files = (entry.name for entry in os.scandir(self._root) if not entry.is_dir())
+        return sorted([*files, *self._templates()])
+
+    def _templates(self) -> list[str]:
+        return [f"{TEMPLATE_FOLDER}/{path.name}" for path in self.path(TEMPLATE_FOLDER).glob("*")]
+
+
+class HubDirectory(Directory):
+    """A repository, or one folder of it. `expected` are the vocabularies to look for."""
+
+    def __init__(
+        self,
+        repo: str,
+        revision: str | None,
+        subfolder: str | None,
+        limits: Limits,
+        expected: Sequence[str],
+    ) -> None:
+        from lodestar.checkpoint.hub import Repository
+
+        self._prefix = f"{Path(subfolder).as_posix().strip('/')}/" if subfolder else ""
+        super().__init__(f"{repo}/{self._prefix}".rstrip("/"), limits)
+        wanted = [self._prefix + name for name in (*expected, *CONFIGS, CHAT_TEMPLATE)]
+        self._repository = Repository(repo, revision, limits, wanted)
+
+    @property
+    def names(self) -> Sequence[str]:
+        prefix = self._prefix
+        within = (name[len(prefix) :] for name in self._repository.names if name.startswith(prefix))
+        return sorted(name for name in within if name.rpartition("/")[0] in ("", TEMPLATE_FOLDER))
+
+    def path(self, name: str) -> Path:
+        return self._repository.path(self._prefix + name)
