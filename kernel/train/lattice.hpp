@@ -1,5 +1,5 @@
 // Unigram's candidate pieces and every way they spell the corpus.
-// The twin is lodestar/train/lattice.py.
+// The twin is lodestar/train/unigram/lattice.py.
 #pragma once
 
 #include "train/symbol_text.hpp"

@@ -1,5 +1,5 @@
 // ln n! in fixed point, so that sums of code lengths are exact in any order.
-// lodestar/train/description.py has the same arithmetic, step for step.
+// lodestar/train/mdl/description.py has the same arithmetic, step for step.
 #pragma once
 
 #include <cmath>

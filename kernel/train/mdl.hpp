@@ -1,4 +1,4 @@
-// A corpus under the MDL trainer. lodestar/train/description.py is its definition.
+// A corpus under the MDL trainer. lodestar/train/mdl/description.py is its definition.
 #pragma once
 
 #include <list>

@@ -1,4 +1,4 @@
-// How often a model emits each token on a corpus. The twin is in lodestar/train/word_pieces.py.
+// How often a model emits each token on a corpus. The twin is in lodestar/train/wordpiece.py.
 #pragma once
 
 #include "byte_alphabet.hpp"

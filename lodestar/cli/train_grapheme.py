@@ -11,7 +11,7 @@ from lodestar.cli.options import option, utf8_argument
 from lodestar.cli.train_options import Job, MinFrequency, Specials, VocabSize
 
 if TYPE_CHECKING:
-    from lodestar.train.sinhala import Dropped
+    from lodestar.train.grapheme.sinhala import Dropped
 
 
 def grapheme(

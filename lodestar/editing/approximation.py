@@ -13,7 +13,7 @@ from lodestar.spec.graphemes import GraphemeBPE
 from lodestar.spec.models import BPE
 from lodestar.spec.vocab import Vocab
 from lodestar.tokenizer import Tokenizer
-from lodestar.train.building import LONGEST_SYLLABLE, building_merges
+from lodestar.train.grapheme.building import LONGEST_SYLLABLE, building_merges
 
 _MOST_TRIED = 20_000
 

@@ -1,13 +1,13 @@
 """Trains vocabularies. Each trainer takes paths, an iterable of strings or word counts."""
 
-from lodestar.corpus.counts import WordCounts
-from lodestar.train.byte_pairs import bpe
-from lodestar.train.graphemes import grapheme
+from lodestar.train.bpe import bpe
+from lodestar.train.counts import WordCounts
+from lodestar.train.grapheme import grapheme
+from lodestar.train.grapheme.sinhala import find_invalid
+from lodestar.train.mdl import mdl
 from lodestar.train.run import TrainingWarning, count_words
-from lodestar.train.shortest import mdl
-from lodestar.train.sinhala import find_invalid
-from lodestar.train.unigrams import unigram
-from lodestar.train.word_pieces import wordpiece
+from lodestar.train.unigram import unigram
+from lodestar.train.wordpiece import wordpiece
 
 __all__ = [
     "TrainingWarning",

@@ -9,8 +9,8 @@ from lodestar.spec import Spec
 from lodestar.spec.models import BPE, BYTE_TOKENS, affixes_of
 from lodestar.spec.views import id_bound, token_ids
 from lodestar.spec.vocab import Vocab
-from lodestar.train.byte_pairs import merge_rules
-from lodestar.train.like import counting_of
+from lodestar.train.bpe import merge_rules
+from lodestar.train.layout import counting_of
 from lodestar.train.merges import GAP, learn
 from lodestar.train.options import options_of, size
 from lodestar.train.run import Input, Run

@@ -9,9 +9,9 @@ from dataclasses import dataclass, field
 from itertools import groupby, pairwise
 from typing import Any, NamedTuple
 
-from lodestar.corpus.counts import WordCounts
-from lodestar.corpus.table import forms
 from lodestar.limits import Limits
+from lodestar.train.counts import WordCounts
+from lodestar.train.word_table import forms
 
 Pair = tuple[int, int]
 Word = tuple[Sequence[int], int]

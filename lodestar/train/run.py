@@ -8,15 +8,13 @@ from typing import Any
 
 from lodestar.corpus import BadRecord, Batch, Corpus, batches_of
 from lodestar.corpus.batch import stop
-from lodestar.corpus.counting import Cutting, count_batches, count_on
-from lodestar.corpus.counts import SUFFIX, WordCounts
 from lodestar.limits import Limits
 from lodestar.rules import WAIVABLE, enforce
 from lodestar.spec import Spec
 from lodestar.spec.models import Model
 from lodestar.tokenizer import Tokenizer
-from lodestar.train.layout import DEFAULT_PRE_TOKENIZER, Layout, layout_of
-from lodestar.train.like import layout_like
+from lodestar.train.counts import SUFFIX, Cutting, WordCounts, count_batches, count_on
+from lodestar.train.layout import DEFAULT_PRE_TOKENIZER, Layout, layout_like, layout_of
 from lodestar.train.options import Options, choice, options_of
 
 Input = Corpus | WordCounts

@@ -8,11 +8,11 @@ import pytest
 
 import lodestar
 from lodestar.corpus import batches_of
-from lodestar.corpus.counts import WordCounts
 from lodestar.editing.id_map import id_map_bytes, read_id_map
 from lodestar.formats.saving import contents
 from lodestar.packing.layout import FORMAT, read_record
 from lodestar.parity.frozen import read_frozen
+from lodestar.train.counts import WordCounts
 from tests.support.shapes import frozen_path, shape_path
 
 LFS = b"version https://git-lfs.github.com/spec/v1\noid sha256:" + b"0" * 64 + b"\nsize 12\n"

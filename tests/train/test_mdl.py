@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 import lodestar
 from lodestar import native, train
 from lodestar.formats.occam import mdl_normalizer
-from lodestar.train.description import NAT, log_factorial
-from lodestar.train.shortest import descend, describe, initial_length
+from lodestar.train.mdl import descend, describe, initial_length
+from lodestar.train.mdl.description import NAT, log_factorial
 from tests.support.shared import corpus, needs_shared
 from tests.support.training import texts
 

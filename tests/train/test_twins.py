@@ -14,9 +14,9 @@ from lodestar import train
 from lodestar.native.training import Lattice
 from lodestar.spec.models import WordPiece
 from lodestar.spec.vocab import Vocab
-from lodestar.train.lattice import SCALE, PlainLattice
 from lodestar.train.merges import GAP, Rules, learn
-from lodestar.train.word_pieces import token_uses
+from lodestar.train.unigram.lattice import SCALE, PlainLattice
+from lodestar.train.wordpiece import token_uses
 from tests.support.training import texts
 
 # "ab" and "#" make products that are tokens already, or that two pairs can spell.

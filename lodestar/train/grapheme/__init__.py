@@ -6,29 +6,35 @@ from dataclasses import replace
 from typing import Any
 
 from lodestar.corpus import Batch, Corpus
-from lodestar.corpus.counting import Cutting
 from lodestar.formats.akuru import akuru_spec
+from lodestar.oniguruma import parse
+from lodestar.oniguruma.nodes import Chars
+from lodestar.reference import normalize
 from lodestar.reference.cluster_bpe import atoms
 from lodestar.reference.decoders import BYTE_TOKENS as READ_AS_BYTES
-from lodestar.spec import AddedToken, Spec
-from lodestar.spec.graphemes import PRE_TOKENIZERS, SPECIALS, UNK, GraphemeBPE, Splitting
+from lodestar.spec import AddedToken, Spec, decoders, normalizers
+from lodestar.spec.common import Pattern, Replace
+from lodestar.spec.graphemes import (
+    PRE_TOKENIZERS,
+    SPACE_MARK,
+    SPECIALS,
+    UNK,
+    UNMARK,
+    GraphemeBPE,
+    Splitting,
+    marking,
+)
 from lodestar.spec.models import BPE, BYTE_TOKENS
 from lodestar.spec.vocab import Vocab
 from lodestar.tokenizer import Tokenizer
 from lodestar.tokenizer.arguments import check_text, check_well_formed
 from lodestar.tokenizer.engines import uses_kernel
-from lodestar.train.building import LONGEST_SYLLABLE, building_merges
+from lodestar.train.counts import Cutting
+from lodestar.train.grapheme.building import LONGEST_SYLLABLE, building_merges
+from lodestar.train.grapheme.sinhala import REASONS, Dropped, clean_line
 from lodestar.train.merges import Rules, learn
 from lodestar.train.options import Options, choice, count, reading_options, size
 from lodestar.train.run import Run, check_room, warn_if_short
-from lodestar.train.sinhala import REASONS, Dropped, clean_line
-from lodestar.train.syllable_layout import (
-    BLOCKS,
-    LITERAL_MARK,
-    code_points,
-    standard_cutting,
-    standard_decoder,
-)
 from lodestar.unicode.syllables import UNICODE_VERSION, syllables
 
 Words = list[tuple[list[str], int]]
@@ -210,3 +216,48 @@ class _FilteredRun(Run):
         if self._on_drop:
             self._on_drop(result)
         return ""
+
+
+BLOCKS = {"sinhala": 0x0D80, "tamil": 0x0B80, "devanagari": 0x0900, "malayalam": 0x0D00}
+
+_NFC = normalizers.NormalForm("NFC")
+# The text's own Ġ is written decomposed, as NFC never leaves it, and so is not read as a space.
+LITERAL_MARK = "G\u0307"
+# akuru's words, except that marks stay with a digit or a space, and each flag is a word.
+_MARKS = r"[\p{M}\x{200C}\x{200D}]*"
+_FLAG = r"\x{1F1E6}-\x{1F1FF}"
+_WORDS = marking(
+    rf" ?\p{{N}}{{1,3}}{_MARKS}| ?[{_FLAG}]{{1,2}}{_MARKS}| ?[^\s\p{{N}}{_FLAG}]+| |[^\S ]+{_MARKS}"
+)
+_CHILLUS = dict(zip("ണനരലളക", "ൺൻർൽൾൿ", strict=True))
+
+
+def standard_cutting(splitting: Splitting, nfc: bool, chillus: bool) -> Cutting:
+    """With `chillus`, Malayalam's old spelling of a chillu becomes its own code point."""
+    steps: list[normalizers.Normalizer] = [_NFC] * nfc
+    if nfc:
+        steps.append(Replace(Pattern(SPACE_MARK, False), LITERAL_MARK))
+    if chillus:
+        steps += [Replace(Pattern(old + "\u0d4d\u200d", False), _CHILLUS[old]) for old in _CHILLUS]
+    return Cutting(
+        normalizers.Sequence(tuple(steps)) if steps else None,
+        _WORDS if splitting == "grapheme" else PRE_TOKENIZERS[splitting],
+    )
+
+
+def standard_decoder(nfc: bool, byte_fallback: bool) -> decoders.Decoder:
+    steps: list[decoders.Step] = [UNMARK]
+    if nfc:
+        steps.append(Replace(Pattern(LITERAL_MARK, False), SPACE_MARK))
+    if byte_fallback:
+        steps.append(decoders.ByteFallback())
+    return decoders.Sequence((*steps, decoders.Fuse()))
+
+
+def code_points(script: str) -> list[str]:
+    """What the script's block assigns and NFC leaves, with both joiners and the space mark."""
+    assigned = parse(r"\P{Cn}")
+    assert isinstance(assigned, Chars)
+    block = map(chr, range(BLOCKS[script], BLOCKS[script] + 128))
+    kept = [char for char in block if char in assigned.members and normalize(_NFC, char) == char]
+    return [*kept, "\u200c", "\u200d", SPACE_MARK]

@@ -3,14 +3,14 @@
 import math
 from typing import Any
 
-from lodestar.corpus.counts import WordCounts
 from lodestar.spec.models import Unigram
 from lodestar.tokenizer import Tokenizer
 from lodestar.tokenizer.arguments import whole_number
-from lodestar.train.alphabet import unit_spelling
-from lodestar.train.lattice import PlainLattice
-from lodestar.train.options import count, options_of, size
+from lodestar.train.bpe import unit_spelling
+from lodestar.train.counts import WordCounts
+from lodestar.train.options import Options, count, options_of, size
 from lodestar.train.run import Input, Run, check_room
+from lodestar.train.unigram.lattice import SCALE, PlainLattice
 from lodestar.unicode.byte_alphabet import ALPHABET
 
 SEEDS_PER_TOKEN = 8
@@ -33,7 +33,8 @@ def unigram(
 
     `corpus` is paths, an iterable of strings, or `WordCounts`. docs/training.md has the options.
     """
-    from lodestar.train.shrinking import Shrinker  # It imports numpy.
+
+    from lodestar.train.unigram.lattice import Shrinker, lattice_of  # It imports numpy.
 
     size(vocab_size)
     count(min_frequency, "min_frequency")
@@ -51,7 +52,7 @@ def unigram(
     check_room(vocab_size, len(reserved) + len(alphabet))
 
     run.options.progress("seeding", 0, None)
-    lattice = _lattice(counts, max_piece_length, min_frequency, seeds)
+    lattice = lattice_of(counts, max_piece_length, min_frequency, seeds)
     del counts
     shrinker = Shrinker(lattice, len(seen), n_sub_iterations, run.options)
 
@@ -72,15 +73,6 @@ def unigram(
     unk_id = reserved.index(layout.unk_token or "")
     model = Unigram(tuple(scores), tuple(scores.values()), unk_id, layout.byte_fallback)
     return run.finish(layout, model, vocab_size, alphabet=len(alphabet), rounds=shrinker.rounds)
-
-
-def _lattice(counts: WordCounts, max_length: int, min_frequency: int, seeds: int) -> Any:
-    settings = (counts.table, counts.byte_level, max_length, min_frequency, seeds)
-    if not counts.in_kernel:
-        return PlainLattice(*settings)
-    from lodestar.native.training import Lattice
-
-    return Lattice(*settings)
 
 
 def _scores(uses: dict[str, float]) -> dict[str, float]:

@@ -13,7 +13,7 @@ from lodestar.spec.models import BYTE_TOKENS
 from lodestar.spec.normalizers import Normalizer
 from lodestar.tokenizer import Tokenizer
 from lodestar.tokenizer.engines import uses_kernel
-from lodestar.train.description import NAT, Description, falling
+from lodestar.train.mdl.description import NAT, Description, falling
 from lodestar.train.merges import Rules
 from lodestar.train.options import Options, choice, count, reading_options
 from lodestar.train.run import Run, warn

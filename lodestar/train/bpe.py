@@ -1,16 +1,21 @@
 """The BPE trainer."""
 
-from collections.abc import Iterable
+import math
+from collections import defaultdict
+from collections.abc import Callable, Iterable
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from lodestar.spec.models import BPE, BYTE_TOKENS
 from lodestar.spec.vocab import Vocab
 from lodestar.tokenizer import Tokenizer
-from lodestar.train.alphabet import alphabet_of
-from lodestar.train.merges import Rules, learn_from_counts
+from lodestar.train.counts import WordCounts
+from lodestar.train.layout import Layout
+from lodestar.train.merges import GAP, Rules, learn_from_counts
 from lodestar.train.options import choice, count, options_of, size
 from lodestar.train.run import Input, Run, check_room
+from lodestar.train.word_table import CONTINUES, ENDS
+from lodestar.unicode.byte_alphabet import ALPHABET
 
 CRITERIA = ("frequency", "likelihood")
 SMALLER_ALPHABET = ", or keep only the commonest characters with --limit-alphabet"
@@ -85,3 +90,48 @@ def merge_rules(
 
 def alphabet_limit(limit: int | None) -> int | None:
     return None if limit is None else count(limit, "limit_alphabet", least=1)
+
+
+class Alphabet(NamedTuple):
+    """The starting tokens, their lengths without affixes, and the id of each form of a unit."""
+
+    tokens: list[str]
+    lengths: list[int]
+    symbols: dict[int, int]
+
+
+def unit_spelling(counts: WordCounts) -> Callable[[int], str]:
+    """The character that stands for a unit of these words."""
+    return ALPHABET.__getitem__ if counts.byte_level else chr
+
+
+def alphabet_of(
+    counts: WordCounts, layout: Layout, limit: int | None, initial: Iterable[str]
+) -> Alphabet:
+    """Reserved tokens, characters by code point, then their forms with affixes, sorted."""
+    spell = unit_spelling(counts)
+    required = {text[0] for text in initial if text} | set(ALPHABET if layout.all_bytes else "")
+    if counts.byte_level and layout.all_bytes:
+        form_counts = dict.fromkeys(range(256 << 2), 1)
+    else:
+        form_counts = counts.table.form_counts(counts.byte_level)
+    weights: defaultdict[str, float] = defaultdict(int, dict.fromkeys(required, math.inf))
+    for form, count in form_counts.items():
+        weights[spell(form >> 2)] += count
+    if limit is not None and limit < len(required):
+        raise ValueError(f"limit_alphabet is {limit}, but {len(required)} characters are required")
+    kept = set(sorted(weights, key=lambda char: (-weights[char], char))[:limit])
+    spelled = {
+        form: (layout.prefix if form & CONTINUES else "")
+        + spell(form >> 2)
+        + (layout.suffix if form & ENDS else "")
+        for form in form_counts
+        if spell(form >> 2) in kept
+    }
+    lengths = {token: len(token) for token in layout.reserved}
+    lengths |= dict.fromkeys([*sorted(kept), *sorted(spelled.values())], 1)
+    ids = {token: at for at, token in enumerate(lengths)}
+    # The oracle joins the neighbours of a dropped character. Its bytes would stand between them.
+    symbols = dict.fromkeys(form_counts if layout.byte_fallback else (), GAP)
+    symbols |= {form: ids[token] for form, token in spelled.items()}
+    return Alphabet(list(lengths), list(lengths.values()), symbols)

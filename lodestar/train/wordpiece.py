@@ -5,13 +5,12 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any
 
-from lodestar.corpus.counts import WordCounts
 from lodestar.reference import compile_model
 from lodestar.spec.models import WordPiece
 from lodestar.spec.vocab import Vocab
 from lodestar.tokenizer import Tokenizer
-from lodestar.train.alphabet import alphabet_of
-from lodestar.train.byte_pairs import SMALLER_ALPHABET, alphabet_limit, merge_rules
+from lodestar.train.bpe import SMALLER_ALPHABET, alphabet_limit, alphabet_of, merge_rules
+from lodestar.train.counts import WordCounts
 from lodestar.train.merges import learn_from_counts
 from lodestar.train.options import count, options_of
 from lodestar.train.run import Input, Run, check_room

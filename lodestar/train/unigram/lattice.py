@@ -1,25 +1,98 @@
-"""Unigram's candidate pieces and every way they spell the corpus: the twin of the kernel's.
+"""Unigram's candidate pieces, every way they spell the corpus, and the rounds that shrink them.
 
+Decision record 0013 gives the evidence for the flattening and for a piece's worth.
 Totals come as packed unsigned 64-bit integers, one per piece. Being integers, they cannot depend
 on the order of the words or on how threads share them.
 """
 
+import math
 from array import array
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from typing import Any
 
-from lodestar.corpus.table import PlainTable, units
+import numpy as np
+from numpy.typing import NDArray
+
+from lodestar.train.counts import WordCounts
+from lodestar.train.options import Options
+from lodestar.train.word_table import PlainTable, units
 
 Piece = tuple[int, ...]
 # For each position of a word, the id and length of each piece that starts there, longest first.
 Edges = list[list[tuple[int, int]]]
 
 SCALE = 65536
+_LEAST_USES = 1e-3
+_BONUS = 0.7
+
+
+def lattice_of(counts: WordCounts, max_length: int, min_frequency: int, seeds: int) -> Any:
+    """The lattice of these words: the kernel's, or its twin."""
+    settings = (counts.table, counts.byte_level, max_length, min_frequency, seeds)
+    if not counts.in_kernel:
+        return PlainLattice(*settings)
+    from lodestar.native.training import Lattice
+
+    return Lattice(*settings)
+
+
+class Shrinker:
+    """A lattice whose first `singles` pieces always stay, and the expected uses of each piece."""
+
+    def __init__(self, lattice: Any, singles: int, passes: int, options: Options) -> None:
+        self._lattice = lattice
+        self._singles = singles
+        self._passes = passes
+        self._threads = options.workers
+        self._progress = options.progress
+        self._uses = _numbers(lattice.occurrences())
+        self.rounds = 0
+        self._estimate()
+
+    @property
+    def uses(self) -> list[float]:
+        return list(map(float, self._uses))
+
+    def shrink(self, target: int, factor: float) -> None:
+        """Keep the worthiest `factor` of the pieces, again and again, until `target` are left."""
+        while (size := len(self._lattice)) > target:
+            left = math.ceil(math.log(target / size, factor))
+            self._progress("pruning", self.rounds, self.rounds + left)
+            ranked = np.argsort(-self._worth(), kind="stable")
+            self.drop(ranked[max(target, int(size * factor)) :])
+            self._estimate()
+            self.rounds += 1
+
+    def drop(self, pieces: Any) -> None:
+        marks = np.ones(len(self._lattice), bool)
+        marks[pieces] = False
+        self._lattice.keep(marks.tobytes())
+        self._uses = self._uses[marks]
+
+    def _estimate(self) -> None:
+        """EM with probabilities flattened to their fourth root, which favours fewer tokens."""
+        for _ in range(self._passes):
+            weights = np.sqrt(np.sqrt(np.maximum(self._uses, _LEAST_USES)))
+            expected = self._lattice.expected(weights / weights.sum(), self._threads)
+            self._uses = _numbers(expected) / SCALE
+
+    def _worth(self) -> NDArray[np.float64]:
+        """The tokens that a piece saves, plus a bonus if it is common, for words yet unseen."""
+        saved = (3 * _numbers(self._lattice.detours(self._threads)) + self._uses) / 4
+        worth: NDArray[np.float64] = saved + _BONUS * np.log(_numbers(self._lattice.occurrences()))
+        worth[: self._singles] = np.inf
+        return worth
+
+
+def _numbers(packed: bytes) -> NDArray[np.float64]:
+    return np.frombuffer(packed, np.uint64).astype(np.float64)
 
 
 class PlainLattice:
     """Every unit, then the best `seeds` substrings, each kind ordered by count times length.
 
+    This is the twin of the kernel's lattice.
     A substring is left out if one that is a unit longer occurs just as often.
     """
 
