@@ -116,8 +116,8 @@ def alphabet_of(
     else:
         form_counts = counts.table.form_counts(counts.byte_level)
     weights: defaultdict[str, float] = defaultdict(int, dict.fromkeys(required, math.inf))
-    for form, count in form_counts.items():
-        weights[spell(form >> 2)] += count
+    for form, occurrences in form_counts.items():
+        weights[spell(form >> 2)] += occurrences
     if limit is not None and limit < len(required):
         raise ValueError(f"limit_alphabet is {limit}, but {len(required)} characters are required")
     kept = set(sorted(weights, key=lambda char: (-weights[char], char))[:limit])

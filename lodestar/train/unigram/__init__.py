@@ -7,10 +7,8 @@ from lodestar.spec.models import Unigram
 from lodestar.tokenizer import Tokenizer
 from lodestar.tokenizer.arguments import whole_number
 from lodestar.train.bpe import unit_spelling
-from lodestar.train.counts import WordCounts
-from lodestar.train.options import Options, count, options_of, size
+from lodestar.train.options import count, options_of, size
 from lodestar.train.run import Input, Run, check_room
-from lodestar.train.unigram.lattice import SCALE, PlainLattice
 from lodestar.unicode.byte_alphabet import ALPHABET
 
 SEEDS_PER_TOKEN = 8
