@@ -11,7 +11,7 @@ from typing import Any
 from lodestar._util.printable import show
 from lodestar.errors import Refusal, pointer
 from lodestar.formats.flat_bpe import merge_pairs, table, typed
-from lodestar.limits import Limits
+from lodestar.formats.inputs import Input, Writing
 from lodestar.spec import AddedToken, Spec
 from lodestar.spec.graphemes import (
     BOS,
@@ -39,13 +39,10 @@ ATTRIBUTES = {"normalize": True, "touching_letters": False, "tamil_conjuncts": F
 OPTIONS = {"unk_fallback": True, "add_bos": False, "add_eos": False}
 
 
-def is_akuru(root: dict[str, Any]) -> bool:
-    """Whether a JSON object with no model is laid out as akuru-token's."""
-    return isinstance(root.get("vocab"), dict) and ("merges" in root or "pretokenizer" in root)
-
-
-def read_akuru(root: dict[str, Any], limits: Limits) -> Spec:
+def read(given: Input) -> Spec:
     """The Spec that gives akuru's ids."""
+    limits = given.limits
+    root, _ = given.file.json(limits)
     splitting, attributes = _pre_tokenizer(root)
     options = _options(root)
     vocab = table(root, "vocab", dict, limits)
@@ -124,6 +121,10 @@ def _flags(block: dict[str, Any], defaults: dict[str, bool], *place: str) -> dic
             raise Refusal("unknown-option", pointer(*place, name), reason)
         typed(value, bool, *place, name)
     return defaults | block
+
+
+def write(spec: Spec, writing: Writing) -> list[bytes]:
+    return [to_akuru(spec, writing.pretty).encode()]
 
 
 def to_akuru(spec: Spec, pretty: bool = False) -> str:

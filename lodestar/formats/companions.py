@@ -1,47 +1,38 @@
-"""The files that go with a source: its recipe, or the other half of a two-file vocabulary."""
+"""Fetches the files that go with a source, and hands all of them to its format."""
 
-from lodestar.checkpoint.sources import Located, locate, naming
-from lodestar.formats.bpe_files import check_whole, merge_lines, read_vocab
+from lodestar import native
+from lodestar.checkpoint.sources import Located, locate
+from lodestar.formats import table
+from lodestar.formats.faults import Report
+from lodestar.formats.inputs import File, Input, naming
 from lodestar.formats.recipe import SUFFIX, Recipe, parse_recipe
+from lodestar.formats.tokenizer_json.reader import Document
 from lodestar.limits import Limits
-
-_MERGES_OF = {"vocab.json": "merges.txt", "encoder.json": "vocab.bpe"}
-_PARTNERS = _MERGES_OF | {merges: vocab for vocab, merges in _MERGES_OF.items()}
+from lodestar.spec import Spec
 
 
-def is_vocab(located: Located) -> bool:
-    """Whether it is named as the vocabulary of a two-file BPE."""
-    return located.file_name.lower().endswith(tuple(_MERGES_OF))
+def read_any(located: Located, limits: Limits, report: Report) -> Document | Spec:
+    """A Spec that the rules are still to check, or a tokenizer.json that is still to be read."""
+    file = as_file(located)
+    row = table.identify(file, limits, has_recipe=located.recipe is not None)
+    is_quick = row is table.TOKENIZER_JSON and native.available
+    if is_quick and (spec := native.read_flawless(file.data, limits)):
+        return spec
+    partner = recipe = None
+    if name := row.partner_of(file.file_name):
+        if (found := located.beside(name)) is None:
+            raise FileNotFoundError(f"{file.name} is half a vocabulary: {name} must lie beside it.")
+        partner = as_file(found)
+    if row.takes_recipe or (row.takes_pattern and located.recipe is not None):
+        recipe = _recipe_for(located, limits, by_config=row.name.startswith("vocab."))
+    return row.read(Input(file, limits, report, partner, recipe))
 
 
-def is_merges(located: Located) -> bool:
-    """Whether it is named as the merges of a two-file BPE."""
-    return located.file_name.lower().endswith(tuple(_MERGES_OF.values()))
+def as_file(located: Located) -> File:
+    return File(located.data, located.name, located.file_name)
 
 
-def partner(located: Located) -> Located:
-    """The merges.txt of a vocab.json, or the reverse. The names may share a prefix."""
-    ending = next(end for end in _PARTNERS if located.file_name.lower().endswith(end))
-    name = located.file_name[: -len(ending)] + _PARTNERS[ending]
-    if (found := located.beside(name)) is None:
-        raise FileNotFoundError(f"{located.name} is half a vocabulary: {name} must lie beside it.")
-    return found._replace(recipe=located.recipe)
-
-
-def read_halves(
-    vocab_json: Located, merges_txt: Located, limits: Limits, *, ignore_merges: bool
-) -> tuple[dict[str, int], dict[int, str]]:
-    """The vocabulary, and the merges by line number. A refusal names the file that is at fault."""
-    with naming(vocab_json.name):
-        vocab = read_vocab(vocab_json.data, limits)
-    with naming(merges_txt.name):
-        lines = merge_lines(merges_txt.data, limits)
-        if not ignore_merges:
-            check_whole(merges_txt.data, len(lines), vocab)
-    return vocab, lines
-
-
-def recipe_for(located: Located, limits: Limits, *, by_config: bool = True) -> Recipe | None:
+def _recipe_for(located: Located, limits: Limits, *, by_config: bool) -> Recipe | None:
     """The recipe that was given, else the one beside the file, else tokenizer_config.json's."""
     if isinstance(located.recipe, Recipe):
         return located.recipe

@@ -7,6 +7,7 @@ from typing import Any
 from lodestar._util.printable import show
 from lodestar.errors import Refusal, pointer
 from lodestar.formats.flat_bpe import merge_pairs, table, typed
+from lodestar.formats.inputs import Input, Writing
 from lodestar.limits import Limits
 from lodestar.spec import AddedToken, Spec, decoders, normalizers
 from lodestar.spec.common import Pattern, Replace
@@ -16,12 +17,11 @@ from lodestar.spec.vocab import Vocab
 MARK = "▁"
 
 
-def is_occam(root: dict[str, Any]) -> bool:
-    """Whether a JSON object with no model is laid out as occam-tokenizer's."""
-    return isinstance(root.get("alphabet"), list | str) and isinstance(root.get("vocab"), list)
+def read(given: Input) -> Spec:
+    return _spec_of(given.file.json(given.limits)[0], given.limits)
 
 
-def read_occam(root: dict[str, Any], limits: Limits) -> Spec:
+def _spec_of(root: dict[str, Any], limits: Limits) -> Spec:
     """The Spec with this file's ids. What only steered its training is left out."""
     config = typed(root.get("config", {}), dict, "config")
     lowercase = typed(config.get("lowercase", False), bool, "config", "lowercase")
@@ -81,6 +81,10 @@ _STATS = (
 )
 
 
+def write(spec: Spec, writing: Writing) -> list[bytes]:
+    return [to_occam(spec, writing.training_stats).encode()]
+
+
 def to_occam(spec: Spec, stats: Mapping[str, Any]) -> str:
     """The file's text, if reading it back gives the same Spec. `stats` may be empty."""
     model = spec.model
@@ -100,7 +104,7 @@ def to_occam(spec: Spec, stats: Mapping[str, Any]) -> str:
             "vocab": tokens,
             "training_stats": {name: stats[name] for name in _STATS if name in stats},
         }
-        if read_occam(document, Limits()) == spec:
+        if _spec_of(document, Limits()) == spec:
             return json.dumps(document, ensure_ascii=False, indent=2)
     raise Refusal(
         "format-unfit",

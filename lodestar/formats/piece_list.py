@@ -11,7 +11,7 @@ from lodestar.errors import Refusal
 from lodestar.formats import splitting
 from lodestar.formats.counts import check_count
 from lodestar.formats.faults import past_limit, raise_always
-from lodestar.formats.json_text import decode_text
+from lodestar.formats.json_text import check_impostor, decode_text
 from lodestar.formats.recipe import Recipe
 from lodestar.formats.tokenizer_json.components import Block
 from lodestar.formats.tokenizer_json.reader import Document
@@ -43,6 +43,7 @@ def lines_of(data: bytes, limits: Limits) -> list[str]:
 
 def records(data: bytes, limits: Limits, shape: str) -> Iterator[tuple[int, bytes, list[str]]]:
     """Each line's number, the bytes of its first column, and its others. Blank lines are passed."""
+    check_impostor(data)
     for number, line in enumerate(lines_of(data, limits), 1):
         if columns := line.split(maxsplit=3):
             try:

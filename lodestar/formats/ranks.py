@@ -10,6 +10,7 @@ from lodestar import patterns
 from lodestar._util.printable import show
 from lodestar.errors import Refusal
 from lodestar.formats import piece_list
+from lodestar.formats.inputs import Input, Writing
 from lodestar.formats.joins import by_list, by_product, last_joins
 from lodestar.formats.recipe import Recipe, recipe_json
 from lodestar.formats.splitting import leaves_no_gaps
@@ -28,8 +29,14 @@ from lodestar.unicode.utf8 import UTF8_BYTES
 _SHAPE = "base64 rank"
 
 
-def read_ranks(data: bytes, recipe: Recipe | None, limits: Limits) -> Spec:
+def read(given: Input) -> Spec:
     """The tokenizer that gives tiktoken's ids, with all special tokens allowed."""
+    ranks = read_ranks(given.file.data, given.limits)
+    return ranked_spec(ranks, piece_list.required(given.recipe, len(ranks), "cl100k"), given.limits)
+
+
+def read_ranks(data: bytes, limits: Limits) -> dict[str, int]:
+    """Each token, spelt in the byte alphabet, and its rank."""
     ranks: dict[str, int] = {}
     for number, piece, columns in piece_list.records(data, limits, _SHAPE):
         if len(columns) != 1 or not (columns[0].isdecimal() and len(columns[0]) < 20):
@@ -37,7 +44,7 @@ def read_ranks(data: bytes, recipe: Recipe | None, limits: Limits) -> Spec:
         if (token := to_alphabet(piece)) in ranks:
             raise piece_list.bad_line(number, f"repeats the token of rank {ranks[token]}")
         ranks[token] = int(columns[0])
-    return ranked_spec(ranks, piece_list.required(recipe, len(ranks), "cl100k"), limits)
+    return ranks
 
 
 def ranked_spec(ranks: dict[str, int], recipe: Recipe, limits: Limits) -> Spec:
@@ -74,7 +81,7 @@ _EXTENSION = ".tiktoken"
 _MOST_TRIALS = 50_000
 
 
-def write_ranks(spec: Spec) -> tuple[bytes, bytes]:
+def write(spec: Spec, writing: Writing) -> tuple[bytes, bytes]:
     """The list and its recipe, whose `pattern` and `special_ids` are what tiktoken asks for."""
     model = spec.model
     if not isinstance(model, BPE):

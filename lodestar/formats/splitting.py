@@ -1,10 +1,8 @@
 """The ways of cutting text that a recipe can state by a name or a pattern."""
 
-import re
 from collections.abc import Iterable
 
 from lodestar import patterns
-from lodestar._util.printable import show
 from lodestar.errors import Refusal
 from lodestar.formats.faults import past_limit
 from lodestar.limits import Limits
@@ -13,15 +11,6 @@ from lodestar.spec import pre_tokenizers
 from lodestar.spec.common import ByteLevel, Metaspace, Pattern
 from lodestar.spec.pre_tokenizers import Split, Step
 
-PATTERNS = {
-    "gpt2": patterns.GPT2,
-    "r50k": patterns.GPT2,
-    "p50k": patterns.GPT2,
-    "cl100k": patterns.CL100K,
-    "o200k": patterns.O200K,
-    "llama3": patterns.LLAMA3,
-    "qwen2": patterns.QWEN2,
-}
 PRE_TOKENIZERS: dict[str, tuple[Step, ...]] = {
     "bytelevel": (ByteLevel(),),
     "whitespace": (pre_tokenizers.WhitespaceSplit(), pre_tokenizers.Punctuation()),
@@ -32,25 +21,13 @@ PRE_TOKENIZERS: dict[str, tuple[Step, ...]] = {
 }
 
 
-def plain_name(name: str) -> str:
-    """A name as the tables have it: `cl100k_base`, `Llama-3` and `byte-level` are all known."""
-    return re.sub("[-_]", "", name.lower().removesuffix("_base"))
-
-
 def named_steps(name_or_pattern: str, limits: Limits) -> tuple[Step, ...]:
     """The steps that a name stands for, or that cut as tiktoken does by a pattern."""
-    name = plain_name(name_or_pattern)
-    if name in PRE_TOKENIZERS:
+    if (name := patterns.plain_name(name_or_pattern)) in PRE_TOKENIZERS:
         return PRE_TOKENIZERS[name]
-    if name in PATTERNS:
-        return (isolating(PATTERNS[name]),)
-    if re.fullmatch(r"[\w.]*", name) and name != ".":
-        known = ", ".join([*PATTERNS, *PRE_TOKENIZERS, "bert-uncased", "bert-cased"])
-        reason = (
-            f"{show(name_or_pattern)} is no known name. Give a regular expression, or: {known}."
-        )
-        raise Refusal("unknown-option", "/pattern", reason)
-    return (tiktoken_split(name_or_pattern, limits),)
+    others = (*PRE_TOKENIZERS, "bert-uncased", "bert-cased")
+    pattern = patterns.resolve(name_or_pattern, other_names=others)
+    return (isolating(pattern) if name in patterns.NAMED else tiktoken_split(pattern, limits),)
 
 
 def tiktoken_split(pattern: str, limits: Limits) -> Split:

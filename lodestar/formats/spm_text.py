@@ -7,10 +7,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from lodestar.formats import piece_list
-from lodestar.formats.recipe import Recipe, recipe_json
+from lodestar.formats.inputs import Input, Writing
+from lodestar.formats.recipe import recipe_json
 from lodestar.formats.tokenizer_json.numbers import storable
 from lodestar.formats.unfit import unfit
-from lodestar.limits import Limits
 from lodestar.spec import AddedToken, Spec, pre_tokenizers
 from lodestar.spec.common import Metaspace
 from lodestar.spec.models import Unigram
@@ -19,8 +19,9 @@ NORMAL, SPECIAL = "1", "4"
 _SHAPE = "base64 score type"
 
 
-def read_spm_text(data: bytes, recipe: Recipe | None, limits: Limits) -> Spec:
+def read(given: Input) -> Spec:
     """A Unigram tokenizer, in which the pieces of type 4 are special."""
+    data, recipe, limits = given.file.data, given.recipe, given.limits
     entries = [_entry(*record) for record in piece_list.records(data, limits, _SHAPE)]
     pieces = tuple(piece for piece, _, _ in entries)
     recipe = piece_list.required(recipe, len(pieces), "metaspace")
@@ -67,7 +68,7 @@ def _exact(listed: tuple[float, ...], stated: Sequence[float] | None) -> tuple[f
     return tuple(map(float, stated))
 
 
-def write_spm_text(spec: Spec) -> tuple[bytes, bytes]:
+def write(spec: Spec, writing: Writing) -> tuple[bytes, bytes]:
     """The list and its recipe, which has the scores again if float32 alters any."""
     model = spec.model
     if not isinstance(model, Unigram):

@@ -1,109 +1,219 @@
-"""Chooses a source's format, by its content and then by its name, and reads it."""
+"""The one table of formats. A new format is a module beside this one, and a row here.
+
+A format's module is imported on first use. It has `read(Input)`; `write(Spec, Writing)`, if it is
+written; and `stated_config(File, Limits)`, if it holds token roles or chat templates.
+"""
 
 import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from importlib import import_module
+from io import BufferedReader
 from pathlib import PurePath
+from typing import Any
 
-from lodestar import native
-from lodestar.checkpoint.sources import GGUF_MAGIC, Located
 from lodestar.errors import Refusal
-from lodestar.formats import akuru, companions, occam
-from lodestar.formats.counts import check_unparsed
-from lodestar.formats.faults import Report
-from lodestar.formats.json_text import check_impostor, parse_json
-from lodestar.formats.recipe import Recipe
+from lodestar.formats.inputs import File, Input, Writing
 from lodestar.formats.tokenizer_json.reader import Document
 from lodestar.limits import Limits
 from lodestar.spec import Spec
 
 _START = rb"(?:\xef\xbb\xbf)?\s*"
-_BASE64 = rb"[A-Za-z0-9+/]{2,}={0,2}[ \t]+"
-_CONTENTS = {
-    "gguf": re.escape(GGUF_MAGIC),
-    "json": _START + rb'\{\s*"[^"\n]+"\s*:',
-    # The first piece of a ModelProto: its length, its text, and the tag of its score or type.
-    "sentencepiece": rb"(?s)\n.{1,2}\n.{2,130}?[\x15\x18]",
-    "ranks": _START + _BASE64 + rb"\d+[ \t]*(?:\r?\n|\Z)",
-    "spm": _START + _BASE64 + rb"-?\d[\d.eE+-]*(?:[ \t]+\d)?[ \t]*(?:\r?\n|\Z)",
-}
-_EXTENSIONS = {
-    ".gguf": "gguf",
-    ".model": "sentencepiece",
-    ".tiktoken": "ranks",
-    ".spm": "spm",
-    ".txt": "vocab.txt",
-}
+_JSON = _START + rb'\{\s*"[^"\n]+"\s*:'
+_MODEL_BLOCK = rb'"model"\s*:\s*[\[{]'
+_BASE64 = _START + rb"[A-Za-z0-9+/]{2,}={0,2}[ \t]+"
 
 
-def read_any(located: Located, limits: Limits, report: Report) -> Document | Spec:
-    """A Spec that the rules are still to check, or a tokenizer.json that is still to be read."""
-    kind = format_of(located)
-    if kind == "json":
-        return _read_json(located, limits)
-    # A vocab.txt may begin with a token such as <html>, but its tokens hold no spaces.
-    if kind != "vocab.txt" or b" " in located.data[:256]:
-        check_impostor(located.data)
-    if kind == "gguf":
-        from lodestar.formats.gguf.reader import read_gguf
+@dataclass(frozen=True, kw_only=True)
+class Format:
+    """How a format is recognised, what it needs beside it, and where its code is."""
 
-        return read_gguf(located.data, limits)
-    if kind == "sentencepiece":
-        from lodestar.formats.sentencepiece.reader import read_sentencepiece
+    name: str
+    module: str
+    extension: str
+    file_names: tuple[str, ...] = ()
+    """What a checkpoint calls it."""
+    start: bytes | None = None
+    """A pattern for its first bytes."""
+    layout: Callable[[Mapping[str, Any]], bool] | None = None
+    """For a kind of JSON, whether an object with no model is laid out as it is."""
+    halves: Mapping[str, str] = field(default_factory=dict)
+    """For a format of two files, how the first's name ends, and then the second's."""
+    takes_recipe: bool = False
+    """Whether it needs a recipe, which is looked for beside it and written with it."""
+    takes_pattern: bool = False
+    """Whether, needing no recipe, it has a use for the caller's pattern."""
+    is_written: bool = False
+    has_config: bool = False
+    has_head: bool = False
+    """Whether only the start of a file is read, by its module's `head(file, Limits)`."""
 
-        return read_sentencepiece(located.data, limits)
-    if kind == "merges.txt":
-        return _read_two_files(companions.partner(located), located, limits)
-    return _read_list(kind, located, limits, report)
+    def partner_of(self, file_name: str) -> str | None:
+        """The name of the other half, with the same prefix, if this names one of two files."""
+        for pair in self.halves.items():
+            for ending, other in (pair, pair[::-1]):
+                if file_name.lower().endswith(ending):
+                    return file_name[: -len(ending)] + other
+        return None
 
+    def read(self, given: Input) -> Document | Spec:
+        """A Spec that the rules are still to check, or a tokenizer.json still to be read."""
+        found: Document | Spec = self._code().read(given)
+        return found
 
-def format_of(located: Located) -> str:
-    """What the bytes look like; failing that, what the extension says; failing that, JSON."""
-    named = _EXTENSIONS.get(PurePath(located.file_name.lower().removesuffix(".gz")).suffix)
-    kind = next((kind for kind, start in _CONTENTS.items() if re.match(start, located.data)), None)
-    if kind in ("gguf", "json", "sentencepiece"):
-        return kind
-    if companions.is_merges(located):
-        return "merges.txt"
-    if kind == "ranks" and named == "spm":
-        return "spm"
-    unnamed = "vocab.txt" if located.recipe is not None and not located.file_name else "json"
-    return kind or named or unnamed
+    def write(self, spec: Spec, writing: Writing) -> tuple[bytes, ...]:
+        """The file, then its recipe if it takes one; or a Refusal if it cannot keep the ids."""
+        return tuple(self._code().write(spec, writing))
 
+    def config(self, file: File, limits: Limits) -> dict[str, Any]:
+        """The token roles and chat templates in the file, as tokenizer_config.json has them."""
+        return dict(self._code().stated_config(file, limits)) if self.has_config else {}
 
-def _read_json(located: Located, limits: Limits) -> Document | Spec:
-    check_unparsed(located.data, limits)
-    if native.available and (spec := native.read_flawless(located.data, limits)):
-        return spec
-    root, repeats = parse_json(located.data, limits)
-    if isinstance(root, dict) and not isinstance(root.get("model"), dict | list):
-        if occam.is_occam(root):
-            return occam.read_occam(root, limits)
-        if akuru.is_akuru(root):
-            return akuru.read_akuru(root, limits)
-        if isinstance(root.get("config"), dict) and "vocab" in root:
-            from lodestar.formats.tekken import read_tekken
-
-            return read_tekken(root, limits)
-        if companions.is_vocab(located):
-            return _read_two_files(located, companions.partner(located), limits)
-        if root.keys() >= {"pre_tokenizer", "word_marker"}:
-            raise Refusal("missing-field", "/model", "this is a recipe. Load its piece list.")
-    return Document(root, limits, repeats=repeats)
+    def _code(self) -> Any:
+        return import_module(f"lodestar.formats.{self.module}")
 
 
-def _read_two_files(vocab: Located, merges: Located, limits: Limits) -> Spec:
-    from lodestar.formats.vocab_json import read_vocab_json
+# A folder is searched in this order. Of rows that share an extension, the first is meant by it.
+FORMATS = (
+    TOKENIZER_JSON := Format(
+        name="tokenizer.json",
+        module="tokenizer_json.files",
+        extension=".json",
+        file_names=("tokenizer.json",),
+        is_written=True,
+    ),
+    Format(
+        name="tekken",
+        module="tekken",
+        extension=".json",
+        file_names=("tekken.json",),
+        layout=lambda root: (
+            isinstance(root.get("config"), dict) and "vocab" in root and "alphabet" not in root
+        ),
+    ),
+    Format(
+        name="sentencepiece",
+        module="sentencepiece.reader",
+        extension=".model",
+        file_names=("tokenizer.model", "spiece.model", "sentencepiece.bpe.model"),
+        # The first piece of a ModelProto: its length, its text, and the tag of its score or type.
+        start=rb"(?s)\n.{1,2}\n.{2,130}?[\x15\x18]",
+    ),
+    Format(
+        name="vocab.json",
+        module="vocab_json",
+        extension=".json",
+        file_names=("vocab.json",),
+        layout=lambda root: not isinstance(root.get("vocab"), dict | list),
+        halves={"vocab.json": "merges.txt", "encoder.json": "vocab.bpe"},
+        takes_recipe=True,
+    ),
+    _VOCAB_TXT := Format(
+        name="vocab.txt",
+        module="vocab_txt",
+        extension=".txt",
+        file_names=("vocab.txt",),
+        takes_recipe=True,
+        is_written=True,
+    ),
+    Format(
+        name="gguf",
+        module="gguf.reader",
+        extension=".gguf",
+        start=b"GGUF",
+        takes_pattern=True,
+        has_config=True,
+        has_head=True,
+    ),
+    Format(
+        name="tiktoken",
+        module="ranks",
+        extension=".tiktoken",
+        start=_BASE64 + rb"\d+[ \t]*(?:\r?\n|\Z)",
+        takes_recipe=True,
+        is_written=True,
+    ),
+    Format(
+        name="spm",
+        module="spm_text",
+        extension=".spm",
+        start=_BASE64 + rb"-?\d[\d.eE+-]*(?:[ \t]+\d)?[ \t]*(?:\r?\n|\Z)",
+        takes_recipe=True,
+        is_written=True,
+    ),
+    Format(
+        name="akuru",
+        module="akuru",
+        extension=".json",
+        layout=lambda root: (
+            isinstance(root.get("vocab"), dict) and ("merges" in root or "pretokenizer" in root)
+        ),
+        is_written=True,
+    ),
+    Format(
+        name="occam",
+        module="occam",
+        extension=".json",
+        layout=lambda root: (
+            isinstance(root.get("alphabet"), list | str) and isinstance(root.get("vocab"), list)
+        ),
+        is_written=True,
+    ),
+)
 
-    recipe = companions.recipe_for(vocab, limits) or Recipe()
-    ignore_merges = bool((recipe.model or {}).get("ignore_merges"))
-    ids, lines = companions.read_halves(vocab, merges, limits, ignore_merges=ignore_merges)
-    return read_vocab_json(ids, lines, recipe, limits)
+FILE_NAMES = tuple(name for row in FORMATS for name in row.file_names)
+"""What is looked for in a folder or on the hub, in order of preference."""
+LONE_EXTENSIONS = tuple(dict.fromkeys(row.extension for row in FORMATS if row.start))
+"""Failing those names, a checkpoint's one file of such a kind."""
+EXTENSIONS = (
+    *dict.fromkeys(
+        PurePath(f"_{name}").suffix
+        for row in FORMATS
+        for name in (row.extension, *row.halves.values())
+    ),
+    ".gz",
+)
+"""A string that ends in one of these is a path, and no hub id."""
+WRITTEN = {row.name: row for row in FORMATS if row.is_written}
+"""The formats that can be written, by name."""
+WRITTEN_EXTENSIONS = tuple(dict.fromkeys(row.extension for row in WRITTEN.values()))
 
 
-def _read_list(kind: str, located: Located, limits: Limits, report: Report) -> Spec:
-    from lodestar.formats import ranks, spm_text, vocab_txt
+def identify(file: File, limits: Limits, *, has_recipe: bool = False) -> Format:
+    """What the content looks like; failing that, what the name says; failing that, JSON."""
+    is_json = re.match(_JSON, file.data)
+    if is_json and not re.search(_MODEL_BLOCK, file.data):
+        return _kind_of_json(file, limits)
+    if is_json:
+        return TOKENIZER_JSON
+    name = file.file_name.lower()
+    extension = PurePath(name.removesuffix(".gz")).suffix
+    claiming = [
+        row
+        for row in FORMATS
+        if (row.start and re.match(row.start, file.data))
+        or name.endswith(tuple(row.halves.values()))
+    ]
+    unnamed = _VOCAB_TXT if has_recipe and not name else TOKENIZER_JSON
+    named = (row for row in claiming or FORMATS if row.extension == extension)
+    return next(named, claiming[0] if claiming else unnamed)
 
-    recipe = companions.recipe_for(located, limits, by_config=kind == "vocab.txt")
-    if kind == "vocab.txt":
-        return vocab_txt.read_vocab_txt(located.data, recipe, limits, report)
-    reader = ranks.read_ranks if kind == "ranks" else spm_text.read_spm_text
-    return reader(located.data, recipe, limits)
+
+def _kind_of_json(file: File, limits: Limits) -> Format:
+    try:
+        root, _ = file.json(limits)
+    except Refusal:
+        return TOKENIZER_JSON  # whose reader names the fault
+    for row in FORMATS:
+        is_named = not row.halves or file.file_name.lower().endswith(tuple(row.halves))
+        if row.layout and is_named and row.layout(root):
+            return row
+    return TOKENIZER_JSON
+
+
+def head(file: BufferedReader, limits: Limits) -> bytes | None:
+    """All that is needed of an open file, if its format has more, such as a model's weights."""
+    for row in FORMATS:
+        if row.has_head and row.start and re.match(row.start, file.peek()):
+            return bytes(row._code().head(file, limits))
+    return None

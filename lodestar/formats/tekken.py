@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 from lodestar._util.printable import show
 from lodestar.errors import Refusal, pointer
 from lodestar.formats.counts import check_count
+from lodestar.formats.inputs import Input
 from lodestar.formats.piece_list import check_length
 from lodestar.formats.ranks import ranked_spec
 from lodestar.formats.recipe import Recipe
@@ -27,8 +28,10 @@ _CUSTOMARY = (
 _KINDS = {int: "integer", str: "string", list: "array"}
 
 
-def read_tekken(root: dict[str, Any], limits: Limits) -> Spec:
+def read(given: Input) -> Spec:
     """Only the first `default_vocab_size` ids are in use, whatever else the file lists."""
+    limits = given.limits
+    root, _ = given.file.json(limits)
     size = _field(root, int, "config", "default_vocab_size")
     reserved = _field(root, int, "config", "default_num_special_tokens")
     check_count("/model/vocab", size, limits)

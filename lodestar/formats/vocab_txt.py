@@ -7,10 +7,12 @@ from lodestar._util.printable import show
 from lodestar.errors import Refusal
 from lodestar.formats import piece_list
 from lodestar.formats.faults import Report
+from lodestar.formats.inputs import Input, Writing
+from lodestar.formats.json_text import check_impostor
 from lodestar.formats.recipe import Recipe, recipe_json
-from lodestar.formats.splitting import plain_name
 from lodestar.formats.unfit import unfit
 from lodestar.limits import Limits
+from lodestar.patterns import plain_name
 from lodestar.spec import Spec, decoders
 from lodestar.spec.models import WordLevel, WordPiece
 
@@ -24,20 +26,12 @@ _BERT_SPECIALS = ("[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]")
 _LOWERCASE = {"bertuncased": True, "bertcased": False}
 
 
-def read_vocab_txt(data: bytes, recipe: Recipe | None, limits: Limits, report: Report) -> Spec:
+def read(given: Input) -> Spec:
     """A WordPiece tokenizer, unless the recipe says WordLevel."""
-    tokens = piece_list.lines_of(data, limits)
-    vocab: dict[str, int] = {}
-    for at, token in enumerate(tokens):
-        if not token or "\r" in token:
-            fault = "holds a carriage return" if token else "is blank, yet would take an id"
-            raise piece_list.bad_line(at + 1, fault)
-        if token in vocab:
-            found = f"line {at + 1} repeats {show(token)}, whose id {vocab[token]} would be lost."
-            report(Refusal("duplicate-key", "", f"{found} Rename one of the two."))
-        vocab[token] = at
-    recipe = _as_bert(piece_list.required(recipe, len(tokens), "bert-uncased"), vocab)
-    spec = piece_list.frame(recipe, _MODEL, limits, ["WordLevel"])
+    vocab = read_tokens(given.file.data, given.limits, given.report)
+    size = max(vocab.values()) + 1
+    recipe = _as_bert(piece_list.required(given.recipe, size, "bert-uncased"), vocab)
+    spec = piece_list.frame(recipe, _MODEL, given.limits, ["WordLevel"])
     assert isinstance(spec.model, WordPiece | WordLevel)
     added = piece_list.added_tokens(spec, recipe, vocab)
     model = replace(spec.model, vocab=piece_list.with_added(vocab, added))
@@ -45,6 +39,23 @@ def read_vocab_txt(data: bytes, recipe: Recipe | None, limits: Limits, report: R
     if decoder is None and isinstance(model, WordPiece) and recipe.model is None:
         decoder = decoders.WordPiece(model.continuing_subword_prefix)
     return replace(spec, model=model, added_tokens=added, decoder=decoder)
+
+
+def read_tokens(data: bytes, limits: Limits, report: Report) -> dict[str, int]:
+    """Each line's token and its id."""
+    # The first token may be such as <html>, but no token holds a space.
+    if b" " in data[:256]:
+        check_impostor(data)
+    vocab: dict[str, int] = {}
+    for at, token in enumerate(piece_list.lines_of(data, limits)):
+        if not token or "\r" in token:
+            fault = "holds a carriage return" if token else "is blank, yet would take an id"
+            raise piece_list.bad_line(at + 1, fault)
+        if token in vocab:
+            found = f"line {at + 1} repeats {show(token)}, whose id {vocab[token]} would be lost."
+            report(Refusal("duplicate-key", "", f"{found} Rename one of the two."))
+        vocab[token] = at
+    return vocab
 
 
 def _as_bert(recipe: Recipe, vocab: Mapping[str, int]) -> Recipe:
@@ -65,7 +76,7 @@ def _as_bert(recipe: Recipe, vocab: Mapping[str, int]) -> Recipe:
     )
 
 
-def write_vocab_txt(spec: Spec) -> tuple[bytes, bytes]:
+def write(spec: Spec, writing: Writing) -> tuple[bytes, bytes]:
     """The list and its recipe."""
     if not isinstance(spec.model, WordPiece | WordLevel):
         raise unfit(".txt", "/model", f"a {type(spec.model).__name__} model, only WordPiece")

@@ -10,10 +10,11 @@ from typing import Any, Literal
 from lodestar import patterns
 from lodestar.checkpoint.sources import Located, Source, locate, naming
 from lodestar.errors import Refusal
-from lodestar.formats.companions import read_halves
 from lodestar.formats.faults import raise_always
+from lodestar.formats.inputs import File
 from lodestar.formats.tokenizer_json.structure import wrong_type
 from lodestar.formats.tokenizer_json.writer import to_block
+from lodestar.formats.vocab_json import read_halves
 from lodestar.limits import Limits
 from lodestar.loading import bpe_pipeline
 from lodestar.loading.bpe_pipeline import WhitespaceEscape
@@ -196,7 +197,8 @@ def load_bpe_files(
     """
     if pattern is ...:
         pattern = patterns.GPT2 if byte_level else None
-    vocab_file, merges_file = locate(vocab_json, limits=limits), locate(merges_txt, limits=limits)
+    halves = (locate(source, limits=limits) for source in (vocab_json, merges_txt))
+    vocab_file, merges_file = (File(half.data, half.name) for half in halves)
     ignore_merges = bool(options.get("ignore_merges"))
     vocab, lines = read_halves(vocab_file, merges_file, limits, ignore_merges=ignore_merges)
     try:

@@ -9,8 +9,8 @@ from dataclasses import replace
 from lodestar import rules
 from lodestar.checkpoint.sources import Located, naming
 from lodestar.errors import Refusal
+from lodestar.formats.companions import read_any
 from lodestar.formats.faults import Report, raise_unless
-from lodestar.formats.table import read_any
 from lodestar.formats.tokenizer_json.numbers import storable
 from lodestar.formats.tokenizer_json.reader import Document
 from lodestar.formats.tokenizer_json.structure import block_faults

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from lodestar.errors import Refusal
+from lodestar.formats.counts import check_unparsed
 from lodestar.formats.tokenizer_json.reader import read_spec
 from lodestar.limits import Limits
 from lodestar.native import _kernel
@@ -18,6 +19,7 @@ def read_flawless(data: bytes, limits: Limits) -> Spec | None:
     """What `read_spec` gives. None for a Unigram, and for any fault, which is its to name."""
     if len(data) > limits.max_file_bytes or limits.max_nesting < _NESTING_OF_MERGES:
         return None
+    check_unparsed(data, limits)
     if (lifted := _kernel.lift_tables(data)) is None:
         return None
     rest, vocab, merges, merge_count = lifted

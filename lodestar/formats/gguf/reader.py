@@ -2,12 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import IO, Any, TypeVar
 
 from lodestar._util.printable import show
 from lodestar.errors import Refusal
 from lodestar.formats.gguf import metadata as gguf_file
 from lodestar.formats.gguf.splits import FAMILIES
+from lodestar.formats.inputs import File, Input
+from lodestar.formats.json_text import check_impostor, decode_text
 from lodestar.formats.sentencepiece.merges import scored_merges
 from lodestar.formats.sentencepiece.pieces import Kind, Pieces
 from lodestar.formats.sentencepiece.reader import unigram_spec
@@ -24,15 +26,52 @@ from lodestar.spec.processors import SequenceItem, SpecialItem, SpecialToken, Te
 T = TypeVar("T")
 
 _PREFIX = "tokenizer.ggml."
+_TEMPLATE = "tokenizer.chat_template"
+_ROLES = {
+    "bos": "bos_token",
+    "eos": "eos_token",
+    "unknown": "unk_token",
+    "seperator": "sep_token",  # the format's own spelling
+    "padding": "pad_token",
+    "cls": "cls_token",
+    "mask": "mask_token",
+}
 _SPECIAL = (Kind.CONTROL, Kind.UNKNOWN)
 # llama.cpp has no such limit; the oracle's time on a word is cubic in its length.
 _LONGEST_WORD = 1000
 _KEEP_SPACE_IN_PHI3 = ("<unk>", "<s>", "<|endoftext|>")
 
 
-def read_gguf(data: bytes, limits: Limits) -> Spec:
+def head(file: IO[bytes], limits: Limits) -> bytes:
+    """The metadata of an open file, without its tensors."""
+    return gguf_file.metadata_bytes(file, limits)
+
+
+def stated_config(file: File, limits: Limits) -> dict[str, Any]:
+    """The tokens to which the file gives a role, and its chat templates."""
+    metadata = gguf_file.read_metadata(file.data, limits)
+    vocabulary = _Vocabulary(metadata, limits)
+    if vocabulary.text("model") == "bert":
+        vocabulary.respell()
+    texts = vocabulary.pieces.texts
+    ids = {role: vocabulary.get(f"{key}_token_id", -1) for key, role in _ROLES.items()}
+    config: dict[str, Any] = {role: texts[at] for role, at in ids.items() if 0 <= at < len(texts)}
+    templates = {
+        key.removeprefix(_TEMPLATE)[1:] or "default": decode_text(text)
+        for key, text in metadata.items()
+        if f"{key}.".startswith(f"{_TEMPLATE}.") and isinstance(text, bytes)
+    }
+    if list(templates) == ["default"]:
+        config["chat_template"] = templates["default"]
+    elif templates:
+        config["chat_template"] = [{"name": n, "template": t} for n, t in templates.items()]
+    return config
+
+
+def read(given: Input) -> Spec:
     """The tokenizer that the metadata describe."""
-    file = _Vocabulary(gguf_file.read_metadata(data, limits), limits)
+    check_impostor(given.file.data)
+    file = _Vocabulary(gguf_file.read_metadata(given.file.data, given.limits), given.limits)
     model = file.text("model")
     if model not in _MODELS:
         raise _unknown("model", model, ", ".join(_MODELS))
@@ -79,6 +118,13 @@ class _Vocabulary:
         if len(values) < size or bytes in map(type, values[:1]):
             raise gguf_file.invalid(f"{_PREFIX}{key} does not have a number for each token")
         return values[:size]
+
+    def respell(self) -> None:
+        """The file marks a word's first piece, where WordPiece marks the later ones."""
+        whole = self.pieces.of(*_SPECIAL, Kind.USER_DEFINED)
+        texts = [text if text in whole else _respelt(text) for text in self.pieces.texts]
+        self.pieces = replace(self.pieces, texts=texts)
+        self.vocab = self.pieces.checked_vocab(self.limits)
 
     def merges(self) -> tuple[Pair, ...]:
         """A merge's left part may begin with a space. Of a repeated merge, the first counts."""
@@ -171,11 +217,7 @@ def _byte_level(file: _Vocabulary) -> Spec:
 
 
 def _wordpiece(file: _Vocabulary) -> Spec:
-    """The file marks a word's first piece, where WordPiece marks the later ones."""
-    whole = file.pieces.of(*_SPECIAL, Kind.USER_DEFINED)
-    texts = [text if text in whole else _respelt(text) for text in file.pieces.texts]
-    file.pieces = replace(file.pieces, texts=texts)
-    file.vocab = file.pieces.checked_vocab(file.limits)
+    file.respell()
     lowercase = file.get("normalizer.lowercase", True)
     strip_accents = file.get("normalizer.strip_accents", lowercase)
     return Spec(

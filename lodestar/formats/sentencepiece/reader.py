@@ -9,6 +9,8 @@ from typing import Any
 from lodestar._util.printable import show
 from lodestar.errors import Refusal, import_extra
 from lodestar.formats.counts import check_count
+from lodestar.formats.inputs import Input
+from lodestar.formats.json_text import check_impostor
 from lodestar.formats.sentencepiece import text
 from lodestar.formats.sentencepiece.merges import not_reproducible, scored_merges
 from lodestar.formats.sentencepiece.pieces import Kind, Pieces, cuts_inside
@@ -27,11 +29,12 @@ _NEVER_IN_TEXT = (Kind.UNKNOWN, Kind.CONTROL, Kind.UNUSED, Kind.BYTE)
 _BONUS = 0.1
 
 
-def read_sentencepiece(data: bytes, limits: Limits) -> Spec:
+def read(given: Input) -> Spec:
     """The tokenizer in the bytes of a ModelProto."""
-    proto = _parsed(data, limits)
+    limits = given.limits
+    proto = parse_model(given.file.data, limits)
     trainer, normalizer = proto.trainer_spec, proto.normalizer_spec
-    pieces = _pieces(proto, limits)
+    pieces = pieces_of(proto, limits)
     vocab = pieces.checked_vocab(limits)
     spacing = Spacing(
         charsmap=normalizer.precompiled_charsmap,
@@ -55,7 +58,9 @@ def read_sentencepiece(data: bytes, limits: Limits) -> Spec:
     return replace(spec, normalizer=text.normalizer_of(spacing), decoder=decoder)
 
 
-def _parsed(data: bytes, limits: Limits) -> Any:
+def parse_model(data: bytes, limits: Limits) -> Any:
+    """The ModelProto in a file."""
+    check_impostor(data)
     errors = import_extra("google.protobuf.message", "convert")
     schema = import_extra("sentencepiece.sentencepiece_model_pb2", "convert")
     # Each piece has two tags 0x0A. Far too many are seen here, before memory is spent on them.
@@ -69,7 +74,8 @@ def _parsed(data: bytes, limits: Limits) -> Any:
     return proto
 
 
-def _pieces(proto: Any, limits: Limits) -> Pieces:
+def pieces_of(proto: Any, limits: Limits) -> Pieces:
+    """The pieces of a ModelProto."""
     check_count("/model/vocab", len(proto.pieces), limits)
     texts = [piece.piece for piece in proto.pieces]
     kinds = [piece.type for piece in proto.pieces]

@@ -1,1 +1,1 @@
-"""tokenizer.json, the oracle's own format."""
+"""The tokenizer.json of `tokenizers`."""

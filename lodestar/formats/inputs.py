@@ -1,0 +1,59 @@
+"""What a reader is handed, and what a writer is told besides the Spec."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+from lodestar.errors import Refusal
+from lodestar.formats.counts import check_unparsed
+from lodestar.formats.faults import Report, raise_always
+from lodestar.formats.json_text import parse_json
+from lodestar.formats.recipe import Recipe
+from lodestar.limits import Limits
+
+
+@dataclass(eq=False)
+class File:
+    """A file's content, what messages call it, and its own name, if it has one."""
+
+    data: bytes = field(repr=False)
+    name: str = ""
+    file_name: str = ""
+    _parsed: tuple[Any, bool] | None = field(default=None, init=False, repr=False)
+
+    def json(self, limits: Limits) -> tuple[Any, bool]:
+        """What `parse_json` gives. Telling the format and reading it share the one parse."""
+        if self._parsed is None:
+            check_unparsed(self.data, limits)
+            self._parsed = parse_json(self.data, limits)
+        return self._parsed
+
+
+@dataclass(frozen=True)
+class Input:
+    """A file with all that its format needs: a reader opens nothing, and asks for nothing."""
+
+    file: File
+    limits: Limits
+    report: Report = raise_always
+    partner: File | None = None
+    recipe: Recipe | None = None
+
+
+@dataclass(frozen=True)
+class Writing:
+    """Whether JSON is indented, and the figures of training, for a format that records them."""
+
+    pretty: bool = True
+    training_stats: Mapping[str, Any] = field(default_factory=dict)
+
+
+@contextmanager
+def naming(source: str) -> Iterator[None]:
+    """Put the file's name on a refusal that has none."""
+    try:
+        yield
+    except Refusal as refusal:
+        name = refusal.source or source
+        raise Refusal(refusal.rule, refusal.where, refusal.reason, name) from None
