@@ -10,8 +10,8 @@ from typing import Any
 
 from lodestar._util.printable import show
 from lodestar.errors import Refusal, pointer
-from lodestar.formats.flat_bpe import merge_pairs, table, typed
 from lodestar.formats.inputs import Input, Writing
+from lodestar.formats.json_text import counted_table, merge_pairs, typed
 from lodestar.spec import AddedToken, Spec
 from lodestar.spec.graphemes import (
     BOS,
@@ -45,7 +45,7 @@ def read(given: Input) -> Spec:
     root, _ = given.file.json(limits)
     splitting, attributes = _pre_tokenizer(root)
     options = _options(root)
-    vocab = table(root, "vocab", dict, limits)
+    vocab = counted_table(root, "vocab", dict, limits)
     for token, token_id in vocab.items():
         typed(token_id, int, "vocab", token)
     model = GraphemeBPE(

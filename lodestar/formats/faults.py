@@ -18,6 +18,8 @@ WAIVABLE = frozenset(
     }
 )
 
+_REMEDY = "Write a .json file, which holds any tokenizer."
+
 Report = Callable[[Refusal], None]
 
 
@@ -65,3 +67,15 @@ def past_limit(rule: str, where: str, found: str, name: str, limit: int) -> Refu
     return Refusal(
         rule, where, f"{found}, past the limit of {limit:,}. If you trust the file, raise {name}."
     )
+
+
+def unfit(extension: str, where: str, fault: str) -> Refusal:
+    """The refusal for a tokenizer that the format has no way to state."""
+    return Refusal("format-unfit", where, f"a {extension} file cannot hold {fault}. {_REMEDY}")
+
+
+def ids_not_kept(extension: str, cause: str, witness: str, ours: object, theirs: object) -> Refusal:
+    """The refusal for a file that would encode `witness` to other ids."""
+    found = f"{witness!r} gives {ours}, and would give {theirs}"
+    reason = f"a {extension} file cannot keep the ids, as {cause}: {found}. {_REMEDY}"
+    return Refusal("ids-not-kept", "", reason)

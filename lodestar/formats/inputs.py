@@ -3,14 +3,16 @@
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from lodestar.errors import Refusal
 from lodestar.formats.counts import check_unparsed
 from lodestar.formats.faults import Report, raise_always
 from lodestar.formats.json_text import parse_json
-from lodestar.formats.recipe import Recipe
 from lodestar.limits import Limits
+
+if TYPE_CHECKING:
+    from lodestar.formats.recipe import Recipe
 
 
 @dataclass(eq=False)
@@ -38,7 +40,7 @@ class Input:
     limits: Limits
     report: Report = raise_always
     partner: File | None = None
-    recipe: Recipe | None = None
+    recipe: "Recipe | None" = None
 
 
 @dataclass(frozen=True)

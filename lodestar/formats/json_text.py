@@ -1,17 +1,18 @@
-"""Strict JSON, with no Python call per vocabulary entry.
+"""Strict JSON, with no Python call per vocabulary entry, and typed access to what it holds.
 
 A number with a fraction or an exponent is kept as the `bytes` of its literal, because the oracle
 has its own arithmetic for those (see `numbers`).
 """
 
-import codecs
 import json
 import re
 from itertools import accumulate
-from typing import Any
+from typing import Any, TypeVar
 
 from lodestar._util.failed_downloads import impostor
-from lodestar.errors import Refusal
+from lodestar._util.printable import show
+from lodestar.errors import Refusal, pointer
+from lodestar.formats.counts import count_faults
 from lodestar.formats.faults import past_limit
 from lodestar.limits import Limits
 
@@ -21,6 +22,9 @@ _NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
 _BRACES_AS_BRACKETS = bytes.maketrans(b"{}", b"[]")
 _FAR_TOO_DEEP = b"[" * 1000
 _STEP = {ord("["): 1, ord("]"): -1}
+_T = TypeVar("_T")
+_KINDS = {dict: "an object", list: "a list", str: "a string", bool: "true or false", int: "an id"}
+_SAVE_AS_UTF8 = "Save the file as UTF-8, and not as UTF-16 or in a code page."
 _LONE_SURROGATE = (
     rb"\\u[dD](?:[89abAB]..(?!\\u[dD][c-fC-F])|[c-fC-F](?<!\\u[dD][89abAB]..\\u[dD].))"
 )
@@ -42,14 +46,12 @@ def check_size(size: int, limits: Limits, source: str = "") -> None:
 
 def decode_text(data: bytes) -> str:
     """The text of a UTF-8 file, less its byte order mark."""
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, b"{\0", b"\0{")):
-        raise Refusal("not-utf8", "", "the file is UTF-16. Save it as UTF-8.")
     try:
-        return str(data, "utf-8-sig")
+        return data.decode("utf-8-sig")
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         found = f"byte 0x{error.object[error.start]:02X} on line {line}"
-        raise Refusal("not-utf8", "", f"{found} is not UTF-8. Save the file as UTF-8.") from None
+        raise Refusal("not-utf8", "", f"{found} is not UTF-8. {_SAVE_AS_UTF8}") from None
 
 
 def parse_json(data: bytes, limits: Limits) -> tuple[Any, bool]:
@@ -127,3 +129,31 @@ class _Objects:
         repeating = Repeating(made)
         repeating.shadowed = [pair for at, pair in enumerate(pairs) if at != last[pair[0]]]
         return repeating
+
+
+def typed(value: object, kind: type[_T], *place: str | int) -> _T:
+    """The value, which must be of this kind."""
+    if isinstance(value, kind) and isinstance(value, bool) == (kind is bool):
+        return value
+    reason = f"found {show(value)}, where {_KINDS[kind]} belongs. Correct the value."
+    raise Refusal("wrong-type", pointer(*place), reason)
+
+
+def counted_table(root: dict[str, Any], name: str, kind: type[Any], limits: Limits) -> Any:
+    """The vocabulary or the merges, if there are not too many."""
+    if name not in root:
+        raise Refusal("missing-field", pointer(name), f"the field {name} is absent. Add it.")
+    entries = typed(root[name], kind, name)
+    for fault in count_faults(pointer("model", name), len(entries), limits):
+        raise Refusal(fault.rule, pointer(name), fault.reason)
+    return entries
+
+
+def merge_pairs(root: dict[str, Any], limits: Limits) -> tuple[tuple[str, str], ...]:
+    """The merges, each a list of two strings."""
+    merges = counted_table(root, "merges", list, limits)
+    for at, merge in enumerate(merges):
+        if not (isinstance(merge, list) and list(map(type, merge)) == [str, str]):
+            reason = f"found {show(merge)}. Write every merge as a list of two strings."
+            raise Refusal("merge-malformed", pointer("merges", at), reason)
+    return tuple(map(tuple, merges))

@@ -6,15 +6,27 @@ from typing import Any
 
 from lodestar._util.printable import show
 from lodestar.errors import Refusal, pointer
-from lodestar.formats.flat_bpe import merge_pairs, table, typed
 from lodestar.formats.inputs import Input, Writing
+from lodestar.formats.json_text import counted_table, merge_pairs, typed
 from lodestar.limits import Limits
-from lodestar.spec import AddedToken, Spec, decoders, normalizers
-from lodestar.spec.common import Pattern, Replace
+from lodestar.spec import AddedToken, Spec, normalizers
+from lodestar.spec.common import MARK, Pattern, Replace
 from lodestar.spec.models import BPE
+from lodestar.spec.spelling import SpaceMark, decoder_for
 from lodestar.spec.vocab import Vocab
 
-MARK = "▁"
+_STATS = (
+    "documents",
+    "characters",
+    "merges",
+    "vocab_size",
+    "tokens_in_use",
+    "tokens_after",
+    "compression_ratio",
+    "initial_criterion",
+    "final_criterion",
+    "bits_per_char",
+)
 
 
 def read(given: Input) -> Spec:
@@ -28,7 +40,7 @@ def _spec_of(root: dict[str, Any], limits: Limits) -> Spec:
     pad = typed(config.get("pad_token", "[PAD]"), str, "config", "pad_token")
     unk = typed(config.get("unk_token", "[UNK]"), str, "config", "unk_token")
     firsts: dict[str, int] = {}
-    for at, token in enumerate(table(root, "vocab", list, limits)):
+    for at, token in enumerate(counted_table(root, "vocab", list, limits)):
         if firsts.setdefault(typed(token, str, "vocab", at), at) != at:
             reason = f"the token {show(token)} is also entry {firsts[token]}. Rename one of them."
             raise Refusal("duplicate-piece", pointer("vocab", at), reason)
@@ -58,27 +70,12 @@ def mdl_spec(
     """
     vocab = Vocab.numbered(tokens)
     model = BPE(vocab, tuple(merges), unk_token=unk_token, byte_fallback=unk_token is None)
-    steps: list[decoders.Step] = [Replace(Pattern(MARK, False), " ")]
-    if filler:
-        steps.append(Replace(Pattern(filler, False), ""))
-    if model.byte_fallback:
-        steps.append(decoders.ByteFallback())
+    dropped = [Replace(Pattern(filler, False), "")] if filler else []
+    decoder = decoder_for(
+        SpaceMark(MARK, "never"), byte_fallback=model.byte_fallback, after=dropped
+    )
     added = tuple(AddedToken(vocab[token], token, special=True) for token in specials)
-    return Spec(model, added, normalizer, decoder=decoders.Sequence((*steps, decoders.Fuse())))
-
-
-_STATS = (
-    "documents",
-    "characters",
-    "merges",
-    "vocab_size",
-    "tokens_in_use",
-    "tokens_after",
-    "compression_ratio",
-    "initial_criterion",
-    "final_criterion",
-    "bits_per_char",
-)
+    return Spec(model, added, normalizer, decoder=decoder)
 
 
 def write(spec: Spec, writing: Writing) -> list[bytes]:

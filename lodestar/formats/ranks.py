@@ -1,8 +1,8 @@
-"""Reads tiktoken's rank files: a line `base64(bytes) rank` for each token. A rank is an id."""
+"""tiktoken's rank files: a line `base64(bytes) rank` for each token. A rank is an id."""
 
 from base64 import b64encode
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import chain, islice
 
@@ -10,22 +10,24 @@ from lodestar import patterns
 from lodestar._util.printable import show
 from lodestar.errors import Refusal
 from lodestar.formats import piece_list
+from lodestar.formats.faults import ids_not_kept, unfit
 from lodestar.formats.inputs import Input, Writing
-from lodestar.formats.joins import by_list, by_product, last_joins
 from lodestar.formats.recipe import Recipe, recipe_json
 from lodestar.formats.splitting import leaves_no_gaps
-from lodestar.formats.unfit import ids_not_kept, unfit
 from lodestar.limits import Limits
 from lodestar.oniguruma import translate_tiktoken
 from lodestar.reference import ReferenceEncoder
+from lodestar.reference.merging import by_list, by_product, last_merges
 from lodestar.spec import Spec, pre_tokenizers
 from lodestar.spec.common import ByteLevel, Pattern
 from lodestar.spec.merges import Pair
 from lodestar.spec.models import BPE
 from lodestar.spec.pre_tokenizers import Split, WhitespaceSplit
+from lodestar.spec.spelling import missing_symbols
 from lodestar.unicode.byte_alphabet import ALPHABET, from_alphabet, to_alphabet
-from lodestar.unicode.utf8 import UTF8_BYTES
 
+_EXTENSION = ".tiktoken"
+_MOST_TRIALS = 50_000
 _SHAPE = "base64 rank"
 
 
@@ -49,10 +51,8 @@ def read_ranks(data: bytes, limits: Limits) -> dict[str, int]:
 
 def ranked_spec(ranks: dict[str, int], recipe: Recipe, limits: Limits) -> Spec:
     """The Spec of ranked tokens, which are spelt in the byte alphabet."""
-    if (byte := missing_byte(ranks)) is not None:
-        reason = (
-            f"no token is the single byte 0x{byte:02X}, so tiktoken fails on text that needs it."
-        )
+    if absent := missing_symbols(ranks):
+        reason = f"no token is the byte 0x{absent[0]:02X}, so tiktoken fails on text that needs it."
         raise Refusal("list-malformed", "", f"{reason} The file may be cut short.")
     spec = piece_list.frame(recipe, {"type": "BPE", "ignore_merges": True}, limits)
     assert isinstance(spec.model, BPE)
@@ -68,17 +68,7 @@ def ranked_spec(ranks: dict[str, int], recipe: Recipe, limits: Limits) -> Spec:
 
 def merges_of(ranks: dict[str, int]) -> list[Pair]:
     """The merge list that joins as tiktoken does."""
-    return last_joins(sorted(ranks, key=ranks.__getitem__), by_product(ranks))
-
-
-def missing_byte(tokens: Iterable[str]) -> int | None:
-    """The first byte that text can hold and that is no token."""
-    singles = {token for token in tokens if len(token) == 1}
-    return next((byte for byte in UTF8_BYTES if ALPHABET[byte] not in singles), None)
-
-
-_EXTENSION = ".tiktoken"
-_MOST_TRIALS = 50_000
+    return last_merges(sorted(ranks, key=ranks.__getitem__), by_product(ranks))
 
 
 def write(spec: Spec, writing: Writing) -> tuple[bytes, bytes]:
@@ -92,8 +82,10 @@ def write(spec: Spec, writing: Writing) -> tuple[bytes, bytes]:
             raise unfit(_EXTENSION, f"/model/{option}", "a model with this option")
     ranks = _ranks(spec, model)
     lines = [b"%s %d\n" % (b64encode(_bytes(token)), rank) for token, rank in ranks.items()]
-    if (byte := missing_byte(ranks)) is not None:
-        fault = f"a vocabulary without the byte 0x{byte:02X}: tiktoken fails on text that needs it"
+    if absent := missing_symbols(ranks):
+        fault = (
+            f"a vocabulary without the byte 0x{absent[0]:02X}: tiktoken fails on text that needs it"
+        )
         raise unfit(_EXTENSION, "/model/vocab", fault)
     _check_joins(spec, model, ranks)
     return b"".join(lines), recipe_json(spec, len(lines), pattern=pattern)
@@ -152,7 +144,7 @@ def _check_joins(spec: Spec, model: BPE, ranks: dict[str, int]) -> None:
     ours = list(model.merges)
     if ours != theirs:
         places = {pair: at for at, pair in enumerate(ours)}
-        ours = sorted(last_joins(ranks, by_list(ours)), key=places.__getitem__)
+        ours = sorted(last_merges(ranks, by_list(ours)), key=places.__getitem__)
     made = set(map("".join, ours))
     # tiktoken takes a whole piece that is a token, even one that no merge makes.
     unmade = [] if model.ignore_merges else [t for t in ranks if t[1:] and t not in made]

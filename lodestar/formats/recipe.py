@@ -12,8 +12,8 @@ from lodestar.formats.tokenizer_json.components import Block, field_names
 from lodestar.formats.tokenizer_json.structure import wrong_type
 from lodestar.formats.tokenizer_json.writer import model_options, pipeline_blocks
 from lodestar.limits import Limits
-from lodestar.spec import AddedToken, Spec, pre_tokenizers
-from lodestar.spec.common import Metaspace
+from lodestar.spec import AddedToken, Spec
+from lodestar.spec.spelling import space_mark
 
 VERSION = 1
 SUFFIX = ".recipe.json"
@@ -111,8 +111,7 @@ def recipe_json(
     spec: Spec, size: int, *, pattern: str | None = None, scores: Sequence[float] | None = None
 ) -> bytes:
     """All of the spec but its `size` pieces. `pattern` states the split for tiktoken."""
-    steps = pre_tokenizers.steps(spec.pre_tokenizer).values()
-    markers = [step.replacement for step in steps if isinstance(step, Metaspace)]
+    mark = space_mark(spec)
     ids = {token.content: token.id for token in spec.added}
     plain = [AddedToken(ids[text], text, special=True) for text in sorted(ids, key=ids.__getitem__)]
     blocks = pipeline_blocks(spec)
@@ -122,7 +121,7 @@ def recipe_json(
         "version": VERSION,
         "pre_tokenizer": blocks.pop("pre_tokenizer"),
         "pattern": pattern,
-        "word_marker": next(iter(markers), None),
+        "word_marker": mark.text if mark and mark.metaspace else None,
         "special_tokens": [text for text in ids if text in spec.special_contents],
         "special_ids": ids,
         **{name: block for name, block in blocks.items() if name != "version"},

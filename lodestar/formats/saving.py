@@ -5,12 +5,12 @@ from pathlib import Path
 
 from lodestar._util.files import PathLike, check_free, staged, write_atomically
 from lodestar._util.printable import show
+from lodestar.formats.faults import unfit
 from lodestar.formats.inputs import Writing
 from lodestar.formats.recipe import SUFFIX
 from lodestar.formats.table import EXTENSIONS, TOKENIZER_JSON, WRITTEN, WRITTEN_EXTENSIONS, Format
-from lodestar.formats.unfit import unfit
 from lodestar.spec import Spec
-from lodestar.spec.graphemes import GraphemeBPE
+from lodestar.spec.models import own_format_of, starts_from_characters
 
 
 def format_for(path: PathLike, to: str | None = None) -> Format:
@@ -45,7 +45,7 @@ def contents(
     A pipeline that passes with a model of one word can be trained for that path.
     """
     row = format_for(path, to)
-    if isinstance(spec.model, GraphemeBPE) and row.takes_recipe:
+    if row.takes_recipe and not starts_from_characters(spec.model):
         raise unfit(row.extension, "/model", "BPE that starts from syllables")
     if to is None and row is TOKENIZER_JSON:
         row = _json_format(spec)
@@ -58,7 +58,7 @@ def json_text(spec: Spec, pretty: bool) -> str:
 
 
 def _json_format(spec: Spec) -> Format:
-    return WRITTEN["akuru"] if isinstance(spec.model, GraphemeBPE) else TOKENIZER_JSON
+    return WRITTEN[own_format_of(spec.model) or TOKENIZER_JSON.name]
 
 
 def save(

@@ -1,4 +1,4 @@
-"""Reads splintr's text .spm: a line `base64(piece) score type` for each piece of a Unigram."""
+"""splintr's text .spm: a line `base64(piece) score type` for each piece of a Unigram."""
 
 import math
 from array import array
@@ -7,13 +7,13 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from lodestar.formats import piece_list
+from lodestar.formats.faults import unfit
 from lodestar.formats.inputs import Input, Writing
 from lodestar.formats.recipe import recipe_json
 from lodestar.formats.tokenizer_json.numbers import storable
-from lodestar.formats.unfit import unfit
-from lodestar.spec import AddedToken, Spec, pre_tokenizers
-from lodestar.spec.common import Metaspace
+from lodestar.spec import AddedToken, Spec
 from lodestar.spec.models import Unigram
+from lodestar.spec.spelling import space_mark
 
 NORMAL, SPECIAL = "1", "4"
 _SHAPE = "base64 score type"
@@ -32,13 +32,12 @@ def read(given: Input) -> Spec:
     stated = {token.content for token in added}
     typed = [piece for piece, _, kind in entries if kind == SPECIAL and piece not in stated]
     scores = _exact(single_precision(score for _, score, _ in entries), recipe.scores)
-    steps = pre_tokenizers.steps(spec.pre_tokenizer).values()
-    marks = [step for step in steps if isinstance(step, Metaspace) and recipe.model is None]
+    mark = space_mark(spec) if recipe.model is None else None
     return replace(
         spec,
         model=replace(spec.model, pieces=pieces, scores=scores),
         added_tokens=(*(AddedToken(vocab[piece], piece, special=True) for piece in typed), *added),
-        decoder=spec.decoder or next(iter(marks), None),
+        decoder=spec.decoder or (mark.metaspace if mark else None),
     )
 
 

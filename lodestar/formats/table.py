@@ -1,7 +1,6 @@
 """The one table of formats. A new format is a module beside this one, and a row here.
 
-A format's module is imported on first use. It has `read(Input)`; `write(Spec, Writing)`, if it is
-written; and `stated_config(File, Limits)`, if it holds token roles or chat templates.
+A format's modules are imported on first use.
 """
 
 import re
@@ -29,7 +28,10 @@ class Format:
     """How a format is recognised, what it needs beside it, and where its code is."""
 
     name: str
-    module: str
+    reader: str
+    """The module with its `read(Input)`."""
+    writer: str = ""
+    """The module with its `write(Spec, Writing)`, if it is written."""
     extension: str
     file_names: tuple[str, ...] = ()
     """What a checkpoint calls it."""
@@ -43,10 +45,10 @@ class Format:
     """Whether it needs a recipe, which is looked for beside it and written with it."""
     takes_pattern: bool = False
     """Whether, needing no recipe, it has a use for the caller's pattern."""
-    is_written: bool = False
     has_config: bool = False
+    """Whether its reader's `stated_config(File, Limits)` gives token roles and chat templates."""
     has_head: bool = False
-    """Whether only the start of a file is read, by its module's `head(file, Limits)`."""
+    """Whether only the start of a file is read, by its reader's `head(file, Limits)`."""
 
     def partner_of(self, file_name: str) -> str | None:
         """The name of the other half, with the same prefix, if this names one of two files."""
@@ -58,33 +60,34 @@ class Format:
 
     def read(self, given: Input) -> Document | Spec:
         """A Spec that the rules are still to check, or a tokenizer.json still to be read."""
-        found: Document | Spec = self._code().read(given)
+        found: Document | Spec = _module(self.reader).read(given)
         return found
 
     def write(self, spec: Spec, writing: Writing) -> tuple[bytes, ...]:
         """The file, then its recipe if it takes one; or a Refusal if it cannot keep the ids."""
-        return tuple(self._code().write(spec, writing))
+        return tuple(_module(self.writer).write(spec, writing))
 
     def config(self, file: File, limits: Limits) -> dict[str, Any]:
         """The token roles and chat templates in the file, as tokenizer_config.json has them."""
-        return dict(self._code().stated_config(file, limits)) if self.has_config else {}
+        return _module(self.reader).stated_config(file, limits) if self.has_config else {}
 
-    def _code(self) -> Any:
-        return import_module(f"lodestar.formats.{self.module}")
+
+def _module(name: str) -> Any:
+    return import_module(f"lodestar.formats.{name}")
 
 
 # A folder is searched in this order. Of rows that share an extension, the first is meant by it.
 FORMATS = (
     TOKENIZER_JSON := Format(
         name="tokenizer.json",
-        module="tokenizer_json.files",
+        reader="tokenizer_json.reader",
+        writer="tokenizer_json.writer",
         extension=".json",
         file_names=("tokenizer.json",),
-        is_written=True,
     ),
     Format(
         name="tekken",
-        module="tekken",
+        reader="tekken",
         extension=".json",
         file_names=("tekken.json",),
         layout=lambda root: (
@@ -93,7 +96,7 @@ FORMATS = (
     ),
     Format(
         name="sentencepiece",
-        module="sentencepiece.reader",
+        reader="sentencepiece.reader",
         extension=".model",
         file_names=("tokenizer.model", "spiece.model", "sentencepiece.bpe.model"),
         # The first piece of a ModelProto: its length, its text, and the tag of its score or type.
@@ -101,7 +104,7 @@ FORMATS = (
     ),
     Format(
         name="vocab.json",
-        module="vocab_json",
+        reader="vocab_json",
         extension=".json",
         file_names=("vocab.json",),
         layout=lambda root: not isinstance(root.get("vocab"), dict | list),
@@ -110,15 +113,15 @@ FORMATS = (
     ),
     _VOCAB_TXT := Format(
         name="vocab.txt",
-        module="vocab_txt",
+        reader="vocab_txt",
+        writer="vocab_txt",
         extension=".txt",
         file_names=("vocab.txt",),
         takes_recipe=True,
-        is_written=True,
     ),
     Format(
         name="gguf",
-        module="gguf.reader",
+        reader="gguf.reader",
         extension=".gguf",
         start=b"GGUF",
         takes_pattern=True,
@@ -127,37 +130,37 @@ FORMATS = (
     ),
     Format(
         name="tiktoken",
-        module="ranks",
+        reader="ranks",
+        writer="ranks",
         extension=".tiktoken",
         start=_BASE64 + rb"\d+[ \t]*(?:\r?\n|\Z)",
         takes_recipe=True,
-        is_written=True,
     ),
     Format(
         name="spm",
-        module="spm_text",
+        reader="spm_text",
+        writer="spm_text",
         extension=".spm",
         start=_BASE64 + rb"-?\d[\d.eE+-]*(?:[ \t]+\d)?[ \t]*(?:\r?\n|\Z)",
         takes_recipe=True,
-        is_written=True,
     ),
     Format(
         name="akuru",
-        module="akuru",
+        reader="akuru",
+        writer="akuru",
         extension=".json",
         layout=lambda root: (
             isinstance(root.get("vocab"), dict) and ("merges" in root or "pretokenizer" in root)
         ),
-        is_written=True,
     ),
     Format(
         name="occam",
-        module="occam",
+        reader="occam",
+        writer="occam",
         extension=".json",
         layout=lambda root: (
             isinstance(root.get("alphabet"), list | str) and isinstance(root.get("vocab"), list)
         ),
-        is_written=True,
     ),
 )
 
@@ -174,7 +177,7 @@ EXTENSIONS = (
     ".gz",
 )
 """A string that ends in one of these is a path, and no hub id."""
-WRITTEN = {row.name: row for row in FORMATS if row.is_written}
+WRITTEN = {row.name: row for row in FORMATS if row.writer}
 """The formats that can be written, by name."""
 WRITTEN_EXTENSIONS = tuple(dict.fromkeys(row.extension for row in WRITTEN.values()))
 
@@ -215,5 +218,5 @@ def head(file: BufferedReader, limits: Limits) -> bytes | None:
     """All that is needed of an open file, if its format has more, such as a model's weights."""
     for row in FORMATS:
         if row.has_head and row.start and re.match(row.start, file.peek()):
-            return bytes(row._code().head(file, limits))
+            return bytes(_module(row.reader).head(file, limits))
     return None

@@ -11,9 +11,8 @@ from lodestar.formats.counts import PARSED_FIRST, check_count, count_faults
 from lodestar.formats.inputs import File, Input, naming
 from lodestar.formats.json_text import check_impostor, decode_text
 from lodestar.formats.recipe import Recipe
-from lodestar.formats.tokenizer_json.duplicates import duplicate_keys
 from lodestar.formats.tokenizer_json.models import id_faults
-from lodestar.formats.tokenizer_json.structure import wrong_type
+from lodestar.formats.tokenizer_json.structure import duplicate_keys, wrong_type
 from lodestar.limits import Limits
 from lodestar.spec import Spec
 from lodestar.spec.common import ByteLevel

@@ -1,4 +1,4 @@
-"""Reads vocab.txt: a token on each line, its id being the line's index."""
+"""vocab.txt: a token on each line, its id being the line's index."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -6,15 +6,15 @@ from dataclasses import replace
 from lodestar._util.printable import show
 from lodestar.errors import Refusal
 from lodestar.formats import piece_list
-from lodestar.formats.faults import Report
+from lodestar.formats.faults import Report, unfit
 from lodestar.formats.inputs import Input, Writing
 from lodestar.formats.json_text import check_impostor
 from lodestar.formats.recipe import Recipe, recipe_json
-from lodestar.formats.unfit import unfit
 from lodestar.limits import Limits
 from lodestar.patterns import plain_name
-from lodestar.spec import Spec, decoders
+from lodestar.spec import Spec
 from lodestar.spec.models import WordLevel, WordPiece
+from lodestar.spec.spelling import decoder_for
 
 _MODEL = {
     "type": "WordPiece",
@@ -37,7 +37,7 @@ def read(given: Input) -> Spec:
     model = replace(spec.model, vocab=piece_list.with_added(vocab, added))
     decoder = spec.decoder
     if decoder is None and isinstance(model, WordPiece) and recipe.model is None:
-        decoder = decoders.WordPiece(model.continuing_subword_prefix)
+        decoder = decoder_for(prefix=model.continuing_subword_prefix, cleanup=True)
     return replace(spec, model=model, added_tokens=added, decoder=decoder)
 
 

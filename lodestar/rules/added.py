@@ -8,7 +8,7 @@ from lodestar.formats.counts import count_faults
 from lodestar.formats.faults import past_limit
 from lodestar.limits import Limits
 from lodestar.reference.normalizers import compile_normalizer, run_normalizer
-from lodestar.rules.bounds import id_violations, length_violations, model_ids
+from lodestar.rules.model import id_violations, length_violations, model_ids
 from lodestar.spec import Spec
 
 _STEPS_PER_TOKEN = 8

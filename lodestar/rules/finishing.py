@@ -6,7 +6,7 @@ from lodestar._util.printable import show
 from lodestar.errors import Refusal, pointer
 from lodestar.formats.faults import past_limit
 from lodestar.limits import Limits
-from lodestar.rules.bounds import id_violations, model_ids
+from lodestar.rules.model import id_violations, model_ids
 from lodestar.spec import Padding, Spec, Truncation
 from lodestar.spec.processors import (
     SequenceItem,

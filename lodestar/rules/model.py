@@ -1,6 +1,9 @@
-"""Rules about the model. Each is checked in bulk, and the culprit is sought only on failure."""
+"""Rules about the model, and the bounds on an id and a token wherever they stand.
 
-from collections.abc import Collection, Iterator
+Each is checked in bulk, and the culprit is sought only on failure.
+"""
+
+from collections.abc import Collection, Container, Iterator
 from itertools import chain, count
 from operator import eq
 
@@ -8,12 +11,12 @@ from lodestar import native
 from lodestar._util.printable import show
 from lodestar.errors import Refusal, pointer
 from lodestar.formats.counts import count_faults
+from lodestar.formats.faults import past_limit
 from lodestar.formats.tokenizer_json.structure import negative_number
 from lodestar.limits import Limits
-from lodestar.rules.bounds import id_violations, length_violations
-from lodestar.spec.models import BPE, BYTE_TOKENS, Model, Unigram
+from lodestar.spec.models import BPE, BYTE_TOKENS, Model, Unigram, has_byte_fallback
+from lodestar.spec.spelling import missing_fallback
 from lodestar.spec.vocab import Vocab
-from lodestar.unicode.utf8 import UTF8_BYTES
 
 _MAX_CHARACTER_BYTES = 4
 _MAX_SPELLED_AFFIX = 64
@@ -36,8 +39,8 @@ def violations(model: Model, limits: Limits) -> Iterator[Refusal]:
             yield from _merges(model)
         yield from _dropout(model.dropout)
         yield from _affixes(model, limits)
-    if isinstance(model, BPE | Unigram) and model.byte_fallback:
-        needed = [byte for byte in missing_bytes(model.vocab) if _can_be_needed(byte, model)]
+    if has_byte_fallback(model):
+        needed = missing_fallback(model)
         yield from incomplete_fallback(needed, "text that needs one would be lost or unknown")
 
 
@@ -67,13 +70,6 @@ def incomplete_fallback(missing: list[int], effect: str) -> Iterator[Refusal]:
             f"byte_fallback is on, but the vocabulary lacks {len(missing)} of the byte pieces, "
             f"from <0x{missing[0]:02X}>: {effect}. Add them, or turn byte_fallback off.",
         )
-
-
-def _can_be_needed(byte: int, model: BPE | Unigram) -> bool:
-    if byte >= 0x80:
-        return byte in UTF8_BYTES
-    affix = isinstance(model, BPE) and (model.continuing_subword_prefix or model.end_of_word_suffix)
-    return bool(affix) or chr(byte) not in model.vocab
 
 
 def _lengths(tokens: Collection[str], limits: Limits) -> Iterator[Refusal]:
@@ -192,3 +188,28 @@ def _dropout(dropout: float | None) -> Iterator[Refusal]:
         rule, effect = "dropout-out-of-range", "a probability lies between 0 and 1"
     reason = f"found {dropout}: {effect}. Set it to null to encode without dropout."
     yield Refusal(rule, "/model/dropout", reason)
+
+
+def id_violations(token_id: int, where: str, limits: Limits) -> Iterator[Refusal]:
+    """The refusal, if one is due, for an id past the limit."""
+    if token_id > limits.max_id:
+        yield past_limit(
+            "id-too-large", where, f"the id is {show(token_id)}", "max_id", limits.max_id
+        )
+
+
+def length_violations(token: str, where: str, limits: Limits) -> Iterator[Refusal]:
+    """The refusal, if one is due, for a token past the limit."""
+    if (size := len(token.encode())) > limits.max_token_length:
+        found = f"the token {show(token)} has {size:,} bytes"
+        yield past_limit(
+            "token-too-long", where, found, "max_token_length", limits.max_token_length
+        )
+
+
+def model_ids(model: Model) -> Container[int]:
+    """The ids of a model's own tokens."""
+    if isinstance(model, Unigram):
+        return range(len(model.pieces))
+    ids = model.vocab.values()
+    return range(len(ids)) if max(ids, default=-1) < len(ids) else set(ids)

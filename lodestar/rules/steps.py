@@ -19,7 +19,7 @@ from lodestar.oniguruma.nodes import can_be_empty
 from lodestar.oniguruma.support import MAX_UNROLLED, unrolled_size
 from lodestar.spec import Spec, decoders, normalizers, pre_tokenizers
 from lodestar.spec.common import ByteLevel, Metaspace, Pattern, Replace
-from lodestar.spec.models import BPE, Unigram
+from lodestar.spec.models import has_byte_fallback
 
 _OPENINGS = [*map(chr, range(0x20, 0x7F)), *"\t\né中"]
 # A file's regular expressions together may be this many times as large as the largest single one.
@@ -50,7 +50,7 @@ def violations(spec: Spec, limits: Limits) -> Iterator[Refusal]:
     for where, decoder in decoders.steps(spec.decoder).items():
         if isinstance(decoder, Replace):
             yield from _pattern(decoder.pattern, where, limits)
-    if isinstance(spec.model, BPE | Unigram) and spec.model.byte_fallback:
+    if has_byte_fallback(spec.model):
         yield from _fallback_decoder(spec.decoder)
 
 

@@ -13,15 +13,16 @@ from lodestar.formats.json_text import check_impostor, decode_text
 from lodestar.formats.sentencepiece.merges import scored_merges
 from lodestar.formats.sentencepiece.pieces import Kind, Pieces
 from lodestar.formats.sentencepiece.reader import unigram_spec
-from lodestar.formats.sentencepiece.text import MARK, Spacing, decoder_of, normalizer_of
+from lodestar.formats.sentencepiece.text import Spacing, decoder_of, normalizer_of
 from lodestar.formats.splitting import in_bytes, isolating
 from lodestar.limits import Limits
-from lodestar.spec import AddedToken, Spec, decoders, normalizers, pre_tokenizers
-from lodestar.spec.common import ByteLevel
+from lodestar.spec import AddedToken, Spec, normalizers, pre_tokenizers
+from lodestar.spec.common import MARK, ByteLevel
 from lodestar.spec.merges import Pair
 from lodestar.spec.models import BPE, WordPiece
 from lodestar.spec.pre_tokenizers import chained
 from lodestar.spec.processors import SequenceItem, SpecialItem, SpecialToken, TemplateProcessing
+from lodestar.spec.spelling import decoder_for
 
 T = TypeVar("T")
 
@@ -227,7 +228,7 @@ def _wordpiece(file: _Vocabulary) -> Spec:
         ),
         pre_tokenizer=pre_tokenizers.BertPreTokenizer(),
         post_processor=file.template([file.token("bos", 101)], [file.token("seperator", 102)], []),
-        decoder=decoders.WordPiece(),
+        decoder=decoder_for(prefix="##", cleanup=True),
     )
 
 

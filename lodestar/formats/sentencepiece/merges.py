@@ -11,7 +11,7 @@ from itertools import islice
 
 from lodestar._util.printable import show
 from lodestar.errors import Refusal
-from lodestar.formats.joins import Rank, by_list, by_product, joined, last_joins
+from lodestar.reference.merging import Rank, by_list, by_product, last_merges, merge
 from lodestar.spec.merges import Pair
 
 _MOST_RIVALS = 20_000
@@ -20,7 +20,7 @@ _MOST_RIVALS = 20_000
 def scored_merges(scores: Mapping[str, float], vocab: Container[str]) -> tuple[Pair, ...]:
     """The merges that make the pieces in `scores`, or a Refusal if no list joins as scores do."""
     rank = by_product({piece: -score for piece, score in scores.items()})
-    merges = last_joins(sorted(scores, key=lambda piece: (-scores[piece], -len(piece))), rank)
+    merges = last_merges(sorted(scores, key=lambda piece: (-scores[piece], -len(piece))), rank)
     for pair in merges:
         if absent := [part for part in pair if part not in vocab]:
             found = f"the piece {show(''.join(pair))} is made from {show(absent[0])}, which is none"
@@ -65,7 +65,8 @@ def _left_first(merges: list[Pair], rivals: list[tuple[Pair, Pair]]) -> list[Pai
 def _try_ties(rivals: list[tuple[Pair, Pair]], by_score: Rank, by_place: Rank) -> None:
     for first, second in rivals:
         for text in ("".join((*first, second[1])), "".join((*first, *second))):
-            if (theirs := joined(text, by_score)) != (ours := joined(text, by_place)):
+            theirs, ours = (list(merge(text, rank).values()) for rank in (by_score, by_place))
+            if theirs != ours:
                 found = f"{text[:200]!r} is {theirs[:20]} by its scores, and {ours[:20]} by merges"
                 raise not_reproducible(f"pieces with equal scores have no one order, so {found}")
     if len(rivals) > _MOST_RIVALS:

@@ -14,11 +14,11 @@ from lodestar.formats.json_text import check_impostor
 from lodestar.formats.sentencepiece import text
 from lodestar.formats.sentencepiece.merges import not_reproducible, scored_merges
 from lodestar.formats.sentencepiece.pieces import Kind, Pieces, cuts_inside
-from lodestar.formats.sentencepiece.text import MARK, Spacing
+from lodestar.formats.sentencepiece.text import Spacing
 from lodestar.formats.splitting import isolating
 from lodestar.limits import Limits
 from lodestar.spec import AddedToken, Spec
-from lodestar.spec.common import Pattern
+from lodestar.spec.common import MARK, Pattern
 from lodestar.spec.models import BPE, Unigram
 from lodestar.spec.pre_tokenizers import Split, chained
 from lodestar.spec.vocab import Vocab

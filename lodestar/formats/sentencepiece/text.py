@@ -7,10 +7,9 @@ from functools import cache
 from itertools import pairwise
 
 from lodestar.spec import decoders, normalizers
-from lodestar.spec.common import Pattern, Replace
+from lodestar.spec.common import MARK, Pattern, Replace
+from lodestar.spec.spelling import SpaceMark, decoder_for
 from lodestar.unicode import CharSet, compositions, string_map
-
-MARK = "▁"
 
 # Unassigned, left alone by the tables, and a grapheme cluster of its own.
 _BARRIER = "\ufff0"
@@ -103,11 +102,8 @@ def decoder_of(
     spacing: Spacing, byte_fallback: bool, first: Iterable[Replace] = ()
 ) -> decoders.Decoder:
     """Undo the escape and the dummy space, after the steps in `first`."""
-    steps: list[decoders.Step] = [*first, Replace(Pattern(MARK, False), " ")]
-    steps += [decoders.ByteFallback()] * byte_fallback + [decoders.Fuse()]
-    if spacing.dummy and not spacing.as_suffix:
-        steps.append(decoders.Strip(" ", 1, 0))
-    return decoders.Sequence(tuple(steps))
+    mark = SpaceMark(MARK, "always" if spacing.dummy and not spacing.as_suffix else "never")
+    return decoder_for(mark, byte_fallback=byte_fallback, before=first)
 
 
 def respelling(pieces: Sequence[str], text: str) -> Iterator[Replace]:

@@ -7,18 +7,29 @@ from typing import Any
 from lodestar.errors import Refusal, pointer
 from lodestar.formats.counts import count_faults
 from lodestar.formats.faults import Report, is_waivable, raise_unless
+from lodestar.formats.inputs import Input
 from lodestar.formats.json_text import parse_json
 from lodestar.formats.tokenizer_json import models
 from lodestar.formats.tokenizer_json.components import build_block, field_names, retype_processor
-from lodestar.formats.tokenizer_json.duplicates import duplicate_keys
-from lodestar.formats.tokenizer_json.steps import step_count_faults
-from lodestar.formats.tokenizer_json.structure import block_faults, top_faults
+from lodestar.formats.tokenizer_json.structure import (
+    block_faults,
+    duplicate_keys,
+    step_count_faults,
+    top_faults,
+)
 from lodestar.limits import Limits
 from lodestar.spec import Spec
 from lodestar.spec.models import Model
 
 _MERGE = "/model/merges/"
 _PIPELINE = [name for name in field_names(Spec) if name != "model"]
+
+
+def read(given: Input) -> "Document":
+    root, repeats = given.file.json(given.limits)
+    if isinstance(root, dict) and root.keys() >= {"pre_tokenizer", "word_marker"}:
+        raise Refusal("missing-field", "/model", "this is a recipe. Load its piece list.")
+    return Document(root, given.limits, repeats=repeats)
 
 
 def read_spec(data: bytes, limits: Limits | None = None, allow: Collection[str] = ()) -> Spec:

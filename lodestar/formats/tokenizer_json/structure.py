@@ -13,12 +13,24 @@ from typing import Any
 
 from lodestar._util.printable import show
 from lodestar.errors import Refusal, pointer
-from lodestar.formats.faults import Unwaivable
+from lodestar.formats.faults import Unwaivable, is_waivable, past_limit
 from lodestar.formats.json_text import Repeating
 from lodestar.formats.tokenizer_json.numbers import read_number
+from lodestar.limits import Limits
 
 Schema = dict[str, Any]
 Place = tuple[str | int, ...]
+
+_MEMBERS = {
+    "normalizer": "normalizers",
+    "pre_tokenizer": "pretokenizers",
+    "post_processor": "processors",
+    "decoder": "decoders",
+}
+_LAST_VALUE_WINS = ("model", "normalizer", "pre_tokenizer", "decoder")
+# What the oracle may reject although the structure is sound.
+_NEEDS_MORE_CHECKS = ("'Regex'", "'Precompiled'", "'Metaspace'")
+
 
 _KINDS: dict[type, str] = {
     type(None): "null",
@@ -189,3 +201,73 @@ def _unknown_field(name: str, fields: Schema, place: Place, *, fatal: bool) -> R
         f"Remove it, or correct its spelling (known here: {known})."
     )
     return (Unwaivable if fatal else Refusal)("unknown-field", pointer(*place, name), reason)
+
+
+def step_count_faults(name: str, block: object, limits: Limits) -> Iterator[Refusal]:
+    """A template hands on a part per item, so it and each step after it count once per item."""
+    if name not in _MEMBERS or block is None:
+        return
+    count, parts = 0, 1
+    for step in _steps(block, _MEMBERS[name]):
+        if isinstance(step, dict) and step.get("type") == "TemplateProcessing":
+            parts = max(parts, *(len(_listed(step, key)) for key in ("single", "pair")))
+        if (count := count + parts) > limits.max_steps:
+            found = f"there are at least {count:,} steps"
+            yield past_limit("too-many-steps", f"/{name}", found, "max_steps", limits.max_steps)
+            return
+
+
+def _steps(block: object, key: str) -> Iterator[object]:
+    if not (members := _listed(block, key)):
+        yield block
+    for member in members:
+        yield from _steps(member, key)
+
+
+def _listed(block: object, key: str) -> list[Any]:
+    value = block.get(key) if isinstance(block, dict) else None
+    return value if isinstance(value, list) else []
+
+
+def duplicate_keys(value: Any, place: Place = ()) -> Iterator[Refusal]:
+    """A refusal for each entry that a later one with the same key replaces."""
+    if isinstance(value, Repeating):
+        for key, lost in value.shadowed:
+            harmless = _oracle_accepts(place, key, lost, value[key])
+            effect = "would silently drop the first" if harmless else "cannot be relied on for this"
+            yield (Refusal if harmless else Unwaivable)(
+                "duplicate-key",
+                pointer(*place, key),
+                f"the key {show(key)} is written twice, with {show(lost)} and with "
+                f"{show(value[key])}; tokenizers {effect}. Keep one.",
+            )
+    for step, member in value.items() if isinstance(value, dict) else enumerate(value):
+        if isinstance(member, dict | list):
+            yield from duplicate_keys(member, (*place, step))
+
+
+def _oracle_accepts(place: Place, key: str, lost: Any, kept: Any) -> bool:
+    if out_of_range(lost):
+        return False
+    if not place:
+        return _is_sound_block(key, lost, kept)
+    if place[0] == "post_processor":
+        return place[-1] == "special_tokens" and repr(lost) == repr(kept) and not _repeats(lost)
+    if key == "type" and place[-1] != "vocab":
+        return False  # the oracle then rejects the component, or guesses it from its fields
+    return place[0] in _LAST_VALUE_WINS
+
+
+def _is_sound_block(key: str, lost: Any, kept: Any) -> bool:
+    """The oracle builds a top-level value even if a later one replaces it."""
+    if key not in schema()["properties"] or _repeats(lost):
+        return False
+    if (written := repr(lost)) == repr(kept):
+        return True
+    if key == "model" or any(name in written for name in _NEEDS_MORE_CHECKS):
+        return False
+    return all(map(is_waivable, block_faults(key, lost)))
+
+
+def _repeats(value: Any) -> bool:
+    return any(duplicate_keys([value], ("",)))

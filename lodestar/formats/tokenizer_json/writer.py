@@ -8,12 +8,12 @@ from json.encoder import encode_basestring
 from typing import Any
 
 from lodestar.errors import Refusal
+from lodestar.formats.inputs import Writing
 from lodestar.formats.tokenizer_json.components import Block, field_names
 from lodestar.formats.tokenizer_json.numbers import score_literals
 from lodestar.spec import AddedToken, Padding, Spec, Truncation, normalizers, processors
 from lodestar.spec.common import Pattern
-from lodestar.spec.graphemes import GraphemeBPE
-from lodestar.spec.models import BPE, TABLES, Model, Unigram
+from lodestar.spec.models import BPE, TABLES, Model, Unigram, own_format_of
 
 _BLOCKS = (
     "truncation",
@@ -30,9 +30,13 @@ NO_STANDARD_FORM = (
 )
 
 
+def write(spec: Spec, writing: Writing) -> list[bytes]:
+    return [to_json(spec, writing.pretty).encode()]
+
+
 def to_json(spec: Spec, pretty: bool = False) -> str:
     """The file's text. With `pretty`, each vocabulary entry and merge has a line of its own."""
-    if isinstance(spec.model, GraphemeBPE):
+    if own_format_of(spec.model):
         raise Refusal("format-unfit", "/model", NO_STANDARD_FORM)
     document = {**pipeline_blocks(spec), "model": model_options(spec.model)}
     text = json.dumps(
