@@ -146,19 +146,22 @@ def mutants(file, count, chance):
             yield mutate.__name__.replace("_", " "), what, text, tokenizer
 
 
-def oracle_output(oracle, text, pair=None):
-    ids = oracle.encode(text, pair).ids
-    return ids, oracle.decode(ids), oracle.decode(ids, False)
+def oracle_output(oracle, text, pair=None, batched_with=None):
+    if batched_with is None:
+        encoding = oracle.encode(text, pair)
+    else:
+        encoding = oracle.encode_batch([text, batched_with])[0]
+    ids, windows = encoding.ids, [window.ids for window in encoding.overflowing]
+    return ids, windows, oracle.decode(ids), oracle.decode(ids, False)
 
 
 def judged(report, oracles, specs, what):
     """The verdict, or what the oracle says against it."""
     first, second = oracles
-    for oracle in oracles:
-        oracle.no_truncation()
-        oracle.no_padding()
     if found := report.difference:
-        outputs = [oracle_output(oracle, found.text, found.pair) for oracle in oracles]
+        outputs = [
+            oracle_output(each, found.text, found.pair, found.batched_with) for each in oracles
+        ]
         shown = outputs[0][0] != outputs[1][0] if found.field == "ids" else outputs[0] != outputs[1]
         return "witness" if shown else "FALSE WITNESS"
     if report.verdict == "undecided":

@@ -1,5 +1,6 @@
 """Assertions for your own test suite. A failure's message is the command's report."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from lodestar._util.files import PathLike
@@ -20,10 +21,19 @@ def assert_pinned(source: Source | Tokenizer, frozen: PathLike, /, **loading: An
 
 
 def assert_equivalent(
-    a: Source | Tokenizer, b: Source | Tokenizer, /, *, may_extend: bool = False, **loading: Any
+    a: Source | Tokenizer,
+    b: Source | Tokenizer,
+    /,
+    *,
+    may_extend: bool = False,
+    ignore: Iterable[str] = (),
+    **loading: Any,
 ) -> None:
-    """Fail unless `b` is proved to give the ids of `a`, or with `may_extend` to extend it."""
+    """Fail unless `b` is proved to give the ids of `a`, or with `may_extend` to extend it.
+
+    Saved truncation and padding count, unless `ignore` names them.
+    """
     __tracebackhide__ = True
-    report = diff(a, b, **loading)
+    report = diff(a, b, ignore=ignore, **loading)
     if report.verdict not in ("identical", "equivalent", *["extends"] * may_extend):
         raise AssertionError(str(report))

@@ -14,6 +14,10 @@ def command(
     load: Loader,
     a: Annotated[str, typer.Argument(metavar="A", help="The old tokenizer.")],
     b: Annotated[str, typer.Argument(metavar="B", help="The new tokenizer.")],
+    ignore: Annotated[
+        list[str] | None,
+        typer.Option("--ignore", metavar="SETTING", help="truncation or padding. Repeatable."),
+    ] = None,
     corpus: Corpora = None,
     documents: Documents = "files",
     field: Field = None,
@@ -30,7 +34,15 @@ def command(
     if html:
         check_free(html, overwrite=overwrite)
     first, second = (_rereadable(each, load) if html else each for each in (a, b))
-    report = diff(first, second, corpus=corpus, documents=documents, field=field, **load.keywords)
+    report = diff(
+        first,
+        second,
+        ignore=ignore or (),
+        corpus=corpus,
+        documents=documents,
+        field=field,
+        **load.keywords,
+    )
     if html:
         from lodestar.loading import load as load_source
         from lodestar.web.pages import diff_page

@@ -51,9 +51,9 @@ class Matcher:
         )
         return all(self.dfa.accepting[state] or state in self._sure for state in states)
 
-    def may_hold(self, text: str) -> bool:
-        """Whether one match, or one gap, might contain the text."""
-        return self._may_hold([self.class_of(ord(char)) for char in text])
+    def may_hold(self, text: str, *, scattered: bool = False) -> bool:
+        """Whether one match or gap might contain the text; if `scattered`, with more between."""
+        return self._may_hold([self.class_of(ord(char)) for char in text], scattered)
 
     def may_hold_more(self, text: str) -> bool:
         """Whether one match, or one gap, might contain the text and something besides."""
@@ -63,13 +63,24 @@ class Matcher:
             for extra in range(self.dfa.class_count)
         )
 
-    def _may_hold(self, symbols: list[int]) -> bool:
+    def _may_hold(self, symbols: list[int], scattered: bool = False) -> bool:
         if self._starters.isdisjoint(symbols):
             return True
         states = set(range(1, len(self.rows)))
         for symbol in symbols:
             states = {self.rows[state][symbol] for state in states} - {0}
+            if scattered:
+                states = self._onward(states)
         return any(any(self.rows[state]) for state in states)
+
+    def _onward(self, states: set[int]) -> set[int]:
+        """These states, and all that further characters lead to."""
+        found, pending = set(states), list(states)
+        while pending:
+            fresh = set(self.rows[pending.pop()]) - found - {0}
+            found |= fresh
+            pending += fresh
+        return found
 
     def _sure_states(self) -> set[int]:
         """The states from which every continuation of the text ends a match."""

@@ -17,6 +17,7 @@ from lodestar.unicode import charset, step_map
 GPT2_SPLIT = Split(Pattern(patterns.GPT2, True))
 
 _PREPEND = 7  # the grapheme class that joins the character after it
+_LOOKED_UP_WHOLE = 6  # Precompiled looks up a grapheme of fewer bytes as one
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,12 @@ def front(spec: Spec) -> Front:
 
 
 def front_given_added(spec: Spec) -> Front:
-    """The front, tidied further in ways that hold only for this spec's added tokens."""
+    """The front, tidied further in ways that hold only for this spec's added tokens.
+
+    Metaspace's `first` is `always` if it is shown the whole text: as the first step of all, with
+    no added token. One that neither prepends nor splits is a Replace, unless a normalized token
+    would be sought between the two places.
+    """
     found = _without_respacing(spec, front(spec))
     match found.cuts:
         case (Metaspace(prepend_scheme="first") as first, *rest) if not (
@@ -71,7 +77,11 @@ def front_given_added(spec: Spec) -> Front:
 
 
 def _without_respacing(spec: Spec, found: Front) -> Front:
-    """Drop normalizers that only rewrite white space which the first cut is going to drop."""
+    """Drop normalizers that only rewrite white space which the first cut is going to drop.
+
+    No normalized token may hold white space, before or after normalizing, and the later steps
+    must keep white space what it is.
+    """
     if not (found.cuts and drops_spaces(found.cuts[0])):
         return found
     strings = added_strings(spec)
@@ -97,6 +107,12 @@ def one_character(step: object) -> str | None:
 def _append_normalizer(
     steps: list[normalizers.Step], step: normalizers.Step, reads_offsets: bool
 ) -> None:
+    """Append the step in its usual spelling.
+
+    Two normal forms in a row are the second, compatible if either is, unless offsets are read. A
+    Prepend goes before a Replace of one character that it lacks: that Replace deletes nothing, so
+    no text is empty for one order only.
+    """
     last = steps[-1] if steps else None
     match step:
         case normalizers.Strip(False, False):
@@ -113,6 +129,12 @@ def _append_normalizer(
 
 
 def _cut(step: pre_tokenizers.Step) -> list[pre_tokenizers.Step]:
+    """The step in its usual spelling.
+
+    ByteLevel's pattern is a Split unless a space is put first. Isolated and Contiguous treat
+    matches and gaps alike, so `invert` is idle. With no gaps, a Split that neither removes the
+    matches nor joins them to each other isolates them.
+    """
     match step:
         case ByteLevel(False, _, use_regex):
             return [*[GPT2_SPLIT] * use_regex, ByteLevel(False, False, False)]
@@ -149,7 +171,11 @@ def _finds_nothing(normalizer: normalizers.Step, cut: pre_tokenizers.Step) -> bo
 
 
 def layout(spec: Spec) -> object:
-    """All that the post-processor does to the ids of a text and of a pair."""
+    """All that the post-processor does to the ids of a text and of a pair.
+
+    It also fixes the order of the texts when no tokens are added, and the room that truncation
+    leaves. A chain of steps that insert tokens is equal only to itself.
+    """
     steps = processors.steps(spec.post_processor).values()
     match [step for step in steps if not isinstance(step, ByteLevel)]:
         case []:
@@ -169,6 +195,18 @@ def layout(spec: Spec) -> object:
                 for items in (single, pair)
             )
     return list(steps)
+
+
+def settings(spec: Spec) -> tuple[object, object]:
+    """All of the saved truncation and padding that bears on ids, overflowing ones included."""
+    padding = spec.padding
+    if padding is None or padding.length == 0:
+        return spec.truncation, None
+    multiple = padding.pad_to_multiple_of or 1
+    if padding.length is None:
+        return spec.truncation, ("longest", multiple, padding.direction, padding.pad_id)
+    length = padding.length + -padding.length % multiple
+    return spec.truncation, ("fixed", length, padding.direction, padding.pad_id)
 
 
 def decoding(spec: Spec) -> list[object]:
@@ -196,6 +234,11 @@ def has_space(text: str) -> bool:
     return any(char in charset("white_space") for char in set(text))
 
 
+def only_spaces(text: str) -> bool:
+    """Whether the text has nothing but white space."""
+    return all(char in charset("white_space") for char in text)
+
+
 def drops_spaces(cut: pre_tokenizers.Step) -> bool:
     """Whether the step drops white space, and treats what lies between on its own."""
     if isinstance(cut, pre_tokenizers.Split) and cut.behavior == "Removed" and cut.invert:
@@ -210,7 +253,7 @@ def only_respaces(step: normalizers.Step) -> bool:
         return False
     white = charset("white_space")
     inside = not any(each - white for each in classes(step.pattern))
-    return inside and all(char in white for char in step.content)
+    return inside and only_spaces(step.content)
 
 
 def passes_spaces(step: normalizers.Step, *, leading: bool) -> bool:
@@ -227,8 +270,8 @@ def passes_spaces(step: normalizers.Step, *, leading: bool) -> bool:
                 return False
             grapheme = step_map("grapheme")
             signs = [char for char in map(chr, range(0x20000)) if grapheme(char) == _PREPEND]
-            short = [sign for sign in signs if len(sign.encode()) == 2]
-            leads += [*signs, *(first + second for first in short for second in short)]
+            twos = (first + second for first in signs for second in signs)
+            leads += [*signs, *(two for two in twos if len(two.encode()) < _LOOKED_UP_WHOLE)]
     white = "".join(charset("white_space").chars())
     bare = {lead: normalize(step, lead).rstrip(white) for lead in leads}
     return all(

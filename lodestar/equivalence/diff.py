@@ -3,31 +3,42 @@
 import itertools
 import json
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
-from lodestar._util.printable import visible
+from lodestar._util.printable import quoted, visible
 from lodestar.corpus import Corpus
 from lodestar.equivalence import witness
-from lodestar.equivalence.proofs import Proofs
+from lodestar.equivalence.proofs import Proofs, without_special
 from lodestar.equivalence.witness import Search
 from lodestar.loading import Source
-from lodestar.loading.checking import collector_paused
 from lodestar.parity.descriptions import changes
 from lodestar.parity.hard_texts import HARD_PAIRS, HARD_TEXTS, added_token_texts
 from lodestar.parity.inputs import LoadedFile, corpus_pages
 from lodestar.parity.mismatch import Difference
 from lodestar.parity.probes import pipeline_texts
-from lodestar.spec import Spec
 from lodestar.tokenizer import Tokenizer
 
 Verdict = Literal["identical", "equivalent", "extends", "different", "undecided"]
 
+_LONGEST_DOCUMENT = 2**20
+_EVERYDAY = (
+    "Hello, world!",
+    "The meeting was moved to Thursday, so we don't need the room until then.",
+    "It costs $1,250.99, which is 15% more than in 2024.",
+    "Dear Anna,\n\nThanks for your note.  I'll call you tomorrow.\n",
+    " A line that starts with a space.",
+    "def area(r):\n    return 3.14 * r ** 2\n",
+    "if (x > 0) {\n\treturn y;\n}",
+    "See https://example.org/docs?page=2 or write to help@example.org.",
+    "Le café coûte 3 € — “très cher”… 😅",
+    "Привет! 你好，世界。 नमस्ते",
+)
 _MEANINGS = {
     "identical": "the two are the same",
     "equivalent": "proved to give the same ids for every text",
-    "extends": "proved to keep every id of A, and to differ only on texts that get a new id",
+    "extends": "proved to keep every id of A, and to differ only where B finds a new token",
     "different": "this text shows it",
     "undecided": "no proof that they agree, and no text on which they do not",
 }
@@ -40,7 +51,8 @@ class DiffReport:
     """`witness` is a text that was run on both. In `difference`, `ours` is A and `theirs` is B.
 
     Where the witness may be owed to special tokens, `special_tokens_aside` has the verdict on the
-    ids of texts that hold none, with none added.
+    ids of texts that hold none, with none added. `everyday` is ordinary text that differs too.
+    `documents` of the corpus were run, and `differing_documents` of them got other ids.
     """
 
     verdict: Verdict
@@ -50,6 +62,9 @@ class DiffReport:
     difference: Difference | None = None
     tried: tuple[str, ...] = ()
     special_tokens_aside: "DiffReport | None" = None
+    everyday: str | None = None
+    documents: int = 0
+    differing_documents: int = 0
 
     @property
     def meaning(self) -> str:
@@ -59,7 +74,11 @@ class DiffReport:
     def sections(self) -> list[tuple[str, Sequence[str]]]:
         """What follows the witness: each title with its lines, if it has any."""
         aside = str(self.special_tokens_aside or "").split("\n")
+        share = self.differing_documents / max(self.documents, 1)
+        counted = f"{self.differing_documents:,} of {self.documents:,} ({share:.1%})"
         titled: dict[str, Sequence[str]] = {
+            "an everyday text that differs": [quoted(self.everyday)] if self.everyday else [],
+            "documents of the corpus that differ": [counted] if self.documents else [],
             "with no special tokens, added or in the text": list(filter(None, aside)),
             "changes from A to B": self.changes,
             "tried": self.tried,
@@ -79,24 +98,36 @@ def diff(
     b: Source | Tokenizer,
     /,
     *,
+    ignore: Iterable[str] = (),
     corpus: Corpus | None = None,
     documents: str = "files",
     field: str | None = None,
     **loading: Any,
 ) -> DiffReport:
-    """Compare the ids and decoding of two tokenizers, leaving aside truncation and padding.
+    """Compare the ids and decoding of two tokenizers.
 
-    `corpus` is searched for a witness if the probes find none. Other keyword arguments are those
-    of `lodestar.load`, and apply to both.
+    Saved truncation and padding count, unless `ignore` names them. The documents of `corpus` that
+    differ are counted, and searched for a witness. Other keyword arguments are those of
+    `lodestar.load`, and apply to both.
     """
-    pages = corpus_pages(corpus, documents, field)
-    with collector_paused():
-        first, second = LoadedFile.open(a, loading), LoadedFile.open(b, loading)
-        if first.tokenizer.spec != second.tokenizer.spec:
-            return _compare(first.tokenizer, second.tokenizer, pages)
-        if _written_alike(first, second):
-            return DiffReport("identical", None, ())
-        return DiffReport("equivalent", None, ("file: the same tokenizer, written in another way",))
+    ignored = {ignore} if isinstance(ignore, str) else set(ignore)
+    if unknown := sorted(ignored - {"truncation", "padding"}):
+        raise ValueError(f"diff can ignore truncation and padding, but not {unknown[0]!r}")
+    pages = corpus_pages(corpus, documents, field, _LONGEST_DOCUMENT)
+    files = LoadedFile.open(a, loading), LoadedFile.open(b, loading)
+    first, second = (file.tokenizer for file in files)
+    if first.spec != second.spec:
+        report = _compare(_without(ignored, first), _without(ignored, second), pages)
+        return replace(report, changes=tuple(changes(first.spec, second.spec)))
+    if _written_alike(*files):
+        return DiffReport("identical", None, ())
+    return DiffReport("equivalent", None, ("file: the same tokenizer, written in another way",))
+
+
+def _without(settings: set[str], tokenizer: Tokenizer) -> Tokenizer:
+    if "truncation" in settings:
+        tokenizer = tokenizer.with_truncation(None)
+    return tokenizer.with_padding(None) if "padding" in settings else tokenizer
 
 
 def _written_alike(a: LoadedFile, b: LoadedFile) -> bool:
@@ -113,7 +144,7 @@ class _Inquiry(Search):
     """A search that keeps a list of where it looked in vain."""
 
     def __init__(self, a: Tokenizer, b: Tokenizer, *, add_special_tokens: bool = True) -> None:
-        super().__init__(_repeatable(a), _repeatable(b), add_special_tokens=add_special_tokens)
+        super().__init__(a, b, add_special_tokens=add_special_tokens)
         self.in_vain: list[str] = []
 
     def look(
@@ -133,24 +164,46 @@ class _Inquiry(Search):
         return DiffReport(verdict, found.text, (), found.stage, found)
 
 
-def _compare(a: Tokenizer, b: Tokenizer, documents: Iterator[str]) -> DiffReport:
-    report = replace(_decide(a, b, documents), changes=tuple(changes(a.spec, b.spec)))
+def _compare(a: Tokenizer, b: Tokenizer, pages: Iterable[str]) -> DiffReport:
+    proofs, inquiry = Proofs(a.spec, b.spec), _Inquiry(a, b)
+    if proofs.same_ids and proofs.same_settings:
+        return _decide(proofs, inquiry, [])
+    total, differing, samples = _survey(inquiry, pages)
+    report = _with_settings(_decide(proofs, inquiry, samples), proofs, inquiry)
+    report = replace(report, documents=total, differing_documents=differing)
     found = report.difference
-    if report.verdict != "different" or found is None or found.field != "ids":
+    if found is None or found.field != "ids":
         return report
+    lines = (line for sample in samples for line in sample.splitlines(keepends=True))
+    everyday = filter(inquiry.differs, itertools.chain(_EVERYDAY, lines))
+    report = replace(report, everyday=next(everyday, None))
     special = a.spec.special_contents | b.spec.special_contents
-    if found.stage == "post_processor" or any(token in found.text for token in special):
-        return replace(report, special_tokens_aside=_aside(special, a, b, documents))
+    blamed = found.stage == "post_processor" or any(token in found.text for token in special)
+    if report.verdict == "different" and blamed:
+        return replace(report, special_tokens_aside=_aside(special, a, b, samples))
     return report
 
 
-def _decide(a: Tokenizer, b: Tokenizer, documents: Iterator[str]) -> DiffReport:
-    proofs, inquiry = Proofs(a.spec, b.spec), _Inquiry(a, b)
+def _survey(search: Search, pages: Iterable[str]) -> tuple[int, int, list[str]]:
+    """How many documents there are and how many get other ids, and the first of those."""
+    total, differing, samples, size = 0, 0, [], 0
+    for page in pages:
+        total += 1
+        if search.differs(page):
+            differing += 1
+            if size < _LONGEST_DOCUMENT:
+                samples.append(page)
+                size += len(page)
+    return total, differing, samples
+
+
+def _decide(proofs: Proofs, inquiry: _Inquiry, documents: list[str]) -> DiffReport:
+    """The verdict, were truncation and padding the same."""
     look, report = inquiry.look, inquiry.report
     if not (proofs.same_ids or proofs.extends):
         found = look(inquiry.for_ids, _searches(proofs, documents))
         if found := found or look(inquiry.for_pairs, [("pairs", HARD_PAIRS)]):
-            return report("different", found)
+            return report("different", _among_old_ids(found, proofs, inquiry))
     if not proofs.same_decoding:
         decodings = [(f"{name}, decoded", texts) for name, texts in _searches(proofs)]
         if found := look(inquiry.for_decoding, decodings):
@@ -168,17 +221,37 @@ def _decide(a: Tokenizer, b: Tokenizer, documents: Iterator[str]) -> DiffReport:
     return report("undecided")
 
 
-def _aside(
-    special: frozenset[str], a: Tokenizer, b: Tokenizer, documents: Iterator[str]
-) -> DiffReport:
+def _among_old_ids(found: Difference, proofs: Proofs, search: Search) -> Difference:
+    """Where B only adds tokens, a text that gets none of them shows why that is no extension."""
+    new = frozenset(proofs.new_tokens.values())
+    if not proofs.only_adds or found.field != "ids" or new.isdisjoint(found.theirs or ()):
+        return found
+    search.excused = new
+    better = search.for_ids(text for _, texts in _searches(proofs)[:2] for text in texts)
+    search.excused = frozenset()
+    return better or found
+
+
+def _with_settings(report: DiffReport, proofs: Proofs, inquiry: _Inquiry) -> DiffReport:
+    """A proof stands only if truncation and padding are the same too."""
+    if report.verdict == "different" or proofs.same_settings:
+        return report
+    units = witness.repeatable_units(proofs.a)
+    if found := inquiry.look(inquiry.for_settings, [("long texts, pairs and batches", units)]):
+        return inquiry.report("different", found)
+    inquiry.in_vain.append("the saved truncation or padding differs; --ignore leaves it out")
+    return inquiry.report("undecided")
+
+
+def _aside(special: frozenset[str], a: Tokenizer, b: Tokenizer, documents: list[str]) -> DiffReport:
     """The verdict on the ids of texts that hold no special token, when none is put in.
 
     A BOS that only one side adds shows on every text, and would hide any other difference.
     """
-    proofs = Proofs(_without(special, a.spec), _without(special, b.spec))
+    proofs = Proofs(without_special(special, a.spec), without_special(special, b.spec))
     inquiry = _Inquiry(a, b, add_special_tokens=False)
     if proofs.same_ids:
-        return inquiry.report("equivalent")
+        return _with_settings(inquiry.report("equivalent"), proofs, inquiry)
     holds_one = re.compile("|".join(map(re.escape, filter(None, special))) or "(?!)").search
     searches: _Searches = [
         (name, itertools.filterfalse(holds_one, texts))
@@ -186,13 +259,6 @@ def _aside(
     ]
     found = inquiry.look(inquiry.for_ids, searches)
     return inquiry.report("different" if found else "undecided", found)
-
-
-def _without(special: frozenset[str], spec: Spec) -> Spec:
-    """The spec less its post-processor, and less these tokens unless that would move others."""
-    others = tuple(token for token in spec.added if token.content not in special)
-    bare = replace(spec, post_processor=None, added_tokens=others)
-    return bare if bare.added == others else replace(spec, post_processor=None)
 
 
 def _searches(proofs: Proofs, documents: Iterable[str] = ()) -> _Searches:
@@ -213,9 +279,3 @@ def _searches(proofs: Proofs, documents: Iterable[str] = ()) -> _Searches:
         ("probes of the vocabulary", witness.every_token(a)),
         ("documents of the corpus", documents),
     ]
-
-
-def _repeatable(tokenizer: Tokenizer) -> Tokenizer:
-    """Without random dropout, whose ids would be no witness."""
-    dropout = getattr(tokenizer.spec.model, "dropout", None)
-    return tokenizer.with_dropout(None) if dropout not in (None, 0, 1) else tokenizer

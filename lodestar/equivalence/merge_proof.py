@@ -7,11 +7,15 @@ and (x, y) want the same x, the same one gets it in both. docs/decisions/0011 ha
 import itertools
 from collections import deque
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 from lodestar.parity.merges import Derivation, MergeChanges, MergeTable
+from lodestar.reference.merging import by_list, merge
 from lodestar.spec.merges import Pair
+from lodestar.spec.models import affixes_of
 
 _MOST_MERGES_EXAMINED = 100_000
+_LONGEST_LAST_PHASE = 64
 
 # The ranks of the merges that make a merge's left and right part, and its own rank.
 _Timing = tuple[list[int], list[int], int]
@@ -21,8 +25,10 @@ def merge_doubts(a: MergeTable, b: MergeTable, possible: Callable[[str], bool]) 
     """Runs of symbols, written as one token, on which the lists may differ. None is a proof.
 
     `possible` says whether such a run may be put to the merges at all. If there is too much to
-    examine, the last doubt is the empty string.
+    examine, the last doubt is the empty string. Both must have the same affixes, and every symbol
+    that a merge takes must be one character of the piece, with those affixes.
     """
+    a, b = _without_last_phase(a, b) or (a, b)
     found = MergeChanges(a.ranks, b.ranks)
     for table, own in (a, found.removed), (b, found.added):
         for pair in own:
@@ -30,6 +36,58 @@ def merge_doubts(a: MergeTable, b: MergeTable, possible: Callable[[str], bool]) 
                 yield token
     if found.moved:
         yield from _Contests(a, b, possible).doubts(found.moved)
+
+
+def _without_last_phase(a: MergeTable, b: MergeTable) -> tuple[MergeTable, MergeTable] | None:
+    """The lists less their last few merges, if those make the same tokens in two ways, alike.
+
+    If no earlier merge that can fire takes what these make, they run once the others are done,
+    and can be compared on their own. Converters differ so in how they build runs of spaces.
+    """
+    if any(affixes_of(a.model)):
+        return None
+    tails = _last_live(a), _last_live(b)
+    made = [["".join(pair) for pair in tail] for tail in tails]
+    size = min(map(len, tails))
+    while size and (
+        set(made[0][:size]) != set(made[1][:size]) or tails[0][size - 1] == tails[1][size - 1]
+    ):
+        size -= 1
+    late = [tail[:size][::-1] for tail in tails]
+    if not size or not _merge_alike(*late):
+        return None
+    heads = []
+    for table, merges in zip((a, b), late, strict=True):
+        products, first = {"".join(pair) for pair in merges}, table.ranks[merges[0]]
+        early = sorted(
+            (p for p in table.ranks if table.ranks[p] < first), key=table.ranks.__getitem__
+        )
+        if any(not products.isdisjoint(pair) and table.live(pair) for pair in early):
+            return None
+        heads.append(MergeTable(replace(table.model, merges=early)))
+    return heads[0], heads[1]
+
+
+def _last_live(table: MergeTable) -> list[Pair]:
+    """The last merges that can fire, the last one first."""
+    backwards = sorted(table.ranks, key=table.ranks.__getitem__, reverse=True)
+    return list(itertools.islice(filter(table.live, backwards), _LONGEST_LAST_PHASE))
+
+
+def _merge_alike(a: list[Pair], b: list[Pair]) -> bool:
+    """Whether two short lists agree on every row of the tokens that they take and do not make.
+
+    A row of tokens is what a list makes of its symbols exactly if each two neighbours are, so
+    it is enough to try every token and every two.
+    """
+    halves = {"".join(pair): pair for pair in a}
+
+    def symbols(token: str) -> list[str]:
+        return [each for half in halves.get(token, ()) for each in symbols(half)] or [token]
+
+    rows = [[], *map(symbols, {*halves, *itertools.chain(*a, *b)})]
+    first, second = by_list(a), by_list(b)
+    return all(merge(x + y, first) == merge(x + y, second) for x in rows for y in rows)
 
 
 class _Contests:

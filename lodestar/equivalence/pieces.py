@@ -7,8 +7,9 @@ import codecs
 from functools import cached_property
 
 from lodestar.equivalence.automata import matcher
-from lodestar.equivalence.canonical import GPT2_SPLIT, Front
+from lodestar.equivalence.canonical import GPT2_SPLIT, Front, has_space
 from lodestar.reference import added_strings, normalize
+from lodestar.reference.prefixes import Prefixes
 from lodestar.spec import Spec, normalizers, pre_tokenizers
 from lodestar.spec.common import ByteLevel, Metaspace, Replace
 from lodestar.spec.models import affixes_of
@@ -35,20 +36,29 @@ class Pieces:
         rewriting = [cut for cut in self._front.cuts if isinstance(cut, ByteLevel | Metaspace)]
         return bool(rewriting) and isinstance(rewriting[-1], ByteLevel)
 
-    def may_contain(self, token: str) -> bool:
-        """Whether a piece may have this token's characters in it."""
-        part: str | None = token.removeprefix(self._prefix).removesuffix(self._suffix)
+    def may_contain(self, token: str, *, scattered: bool = False) -> bool:
+        """Whether a piece may have this token's characters in it, side by side or `scattered`.
+
+        Side by side they are in the normal form that the last normalizer gives, and spell no added
+        token. Scattered, they need only get past the cuts together.
+        """
+        start = len(self._prefix) if token.startswith(self._prefix) else 0
+        end = len(token) - (len(self._suffix) if token.endswith(self._suffix) else 0)
+        part: str | None = token[start:end]
         for cut in reversed(self._front.cuts):
-            part = _before(cut, part) if part else part
-        if not part:
+            part = _before(cut, part, scattered) if part else part
+        if not part or scattered:
             return part is not None
         last = self._front.normalizers[-1:]
         if last and isinstance(last[0], NormalForm) and normalize(last[0], part) != part:
             return False
-        return not any(text in part for text in self._cut_out)
+        return not any(any(self._cut_out.at(part, at)) for at in range(len(part)))
 
     def may_be_piece(self, token: str) -> bool:
-        """Whether this very string may be a whole piece."""
+        """Whether this very string may be a whole piece.
+
+        Not if it lacks the mark that opens every piece, or has only some bytes of a character.
+        """
         match self._front:
             case Front(_, (*_, Metaspace(escape, "always"))) if not token.startswith(escape):
                 return False
@@ -77,21 +87,32 @@ class Pieces:
         )
 
     @cached_property
-    def _cut_out(self) -> list[str]:
-        """Texts that are taken as added tokens wherever they would stand in normalized text."""
-        tokens = self._spec.added
-        if any(token.single_word for token in tokens) or len({t.id for t in tokens}) < len(tokens):
-            return []
-        strings, steps = added_strings(self._spec), self._front.normalizers
-        return [
+    def _cut_out(self) -> Prefixes:
+        """Texts that are taken as added tokens wherever they would stand in normalized text.
+
+        There are none if a match can be rejected, since that one hides those it overlaps.
+        """
+        spec, steps = self._spec, self._front.normalizers
+        if spec.never_matched or shares_ids(spec) or any(t.single_word for t in spec.added):
+            return Prefixes(())
+        strings = added_strings(spec)
+        return Prefixes(
             strings[token.id]
-            for token in tokens
-            if token.normalized or all(_cannot_make(step, token.content) for step in steps)
-        ]
+            for token in spec.added
+            if token.normalized or all(cannot_make(step, token.content) for step in steps)
+        )
 
 
-def _cannot_make(step: normalizers.Step, text: str) -> bool:
-    """Whether the text can stand in the step's output only where it stood in its input."""
+def shares_ids(spec: Spec) -> bool:
+    """Whether two added tokens have one id, so that the order of entries decides which matches."""
+    return len({token.id for token in spec.added}) < len(spec.added)
+
+
+def cannot_make(step: normalizers.Step, text: str) -> bool:
+    """Whether the text can stand in the step's output only where it stood in its input.
+
+    A step that deletes can bring the text's characters together, so none of those qualifies.
+    """
     match step:
         case Prepend(content) | Replace(_, content):
             return bool(content) and set(content).isdisjoint(text)
@@ -100,21 +121,21 @@ def _cannot_make(step: normalizers.Step, text: str) -> bool:
     return False
 
 
-def _before(cut: pre_tokenizers.Step, part: str) -> str | None:
+def _before(cut: pre_tokenizers.Step, part: str, scattered: bool) -> str | None:
     """What a piece must hold before this step for one to hold `part` after it; None if none can."""
     match cut:
         case ByteLevel(add_prefix_space, _, use_regex):
-            text = _whole_characters(from_alphabet(part))
-            text = _before(GPT2_SPLIT, text) if text and use_regex else text
+            text = _characters(from_alphabet(part), scattered)
+            text = _before(GPT2_SPLIT, text, scattered) if text and use_regex else text
             return text.removeprefix(" ") if text and add_prefix_space else text
         case Metaspace(escape, _, split):
             impossible = (split and escape in part[1:]) or (escape != " " and " " in part)
             return None if impossible else max(part.split(escape), key=len)
         case Split(pattern, "Isolated" | "Removed"):
             found = matcher(pattern)
-            return None if found and not found.may_hold(part) else part
+            return None if found and not found.may_hold(part, scattered=scattered) else part
         case pre_tokenizers.WhitespaceSplit() | pre_tokenizers.Whitespace():
-            return None if any(char in charset("white_space") for char in part) else part
+            return None if has_space(part) else part
         case pre_tokenizers.Digits(individual):
             return _kept_apart(part, "numeric", individual)
         case pre_tokenizers.Punctuation("Isolated" | "Contiguous" as behavior):
@@ -127,10 +148,12 @@ def _kept_apart(part: str, name: str, individually: bool) -> str | None:
     return None if len(kinds) > 1 or (individually and True in kinds and len(part) > 1) else part
 
 
-def _whole_characters(data: bytes | None) -> str | None:
-    """The characters that lie wholly in these bytes; None if no UTF-8 contains them."""
+def _characters(data: bytes | None, scattered: bool = False) -> str | None:
+    """The characters that are sure to lie wholly in these bytes; None if no UTF-8 has them."""
     if data is None:
         return None
+    if scattered:  # Neighbouring bytes may then be of different characters.
+        return data.decode("ascii", "ignore")
     try:
         return codecs.utf_8_decode(data.lstrip(CONTINUATIONS), "strict", False)[0]
     except UnicodeDecodeError:
@@ -138,5 +161,5 @@ def _whole_characters(data: bytes | None) -> str | None:
 
 
 def _whole_text(token: str) -> str | None:
-    data, text = from_alphabet(token), _whole_characters(from_alphabet(token))
+    data, text = from_alphabet(token), _characters(from_alphabet(token))
     return text if text is not None and text.encode() == data else None

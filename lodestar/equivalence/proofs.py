@@ -1,19 +1,23 @@
 """What can be proved about two tokenizers from their structure alone."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
 
 from lodestar.equivalence import canonical
 from lodestar.equivalence.added_proof import added_alike
 from lodestar.equivalence.model_proof import Side, model_doubts
-from lodestar.equivalence.pieces import Pieces
-from lodestar.reference import id_to_token
-from lodestar.spec import Spec
+from lodestar.equivalence.pieces import Pieces, cannot_make, shares_ids
+from lodestar.reference import added_strings, id_to_token
+from lodestar.spec import AddedToken, Spec, normalizers, processors
 from lodestar.spec.views import token_ids
 
 
 class Proofs:
-    """Each property that is True holds for every text. One that is False is merely unproved."""
+    """Each property that is True holds for every text. One that is False is merely unproved.
+
+    All but `same_settings` speak of the ids before truncation and padding.
+    """
 
     def __init__(self, a: Spec, b: Spec) -> None:
         self.a, self.b = a, b
@@ -34,22 +38,38 @@ class Proofs:
 
     @cached_property
     def same_ids(self) -> bool:
-        """Both give the same ids for every text and every pair."""
+        """Both give the same ids for every text and every pair, or both fail.
+
+        The models are shown the same pieces, agree on them, and their ids are laid out alike.
+        """
         return (
             len(self.a.added) == len(self.b.added)
             and self._same_around_model
             and next(self.doubts(), None) is None
         )
 
+    @property
+    def same_settings(self) -> bool:
+        """Truncation and padding do the same to the same ids, given the same layout."""
+        return canonical.settings(self.a) == canonical.settings(self.b)
+
+    @cached_property
+    def only_adds(self) -> bool:
+        """Every token keeps its id, and there are new ones, with ids of their own."""
+        before, after = self._ids
+        fresh = set(before.values()).isdisjoint(self.new_tokens.values())
+        return bool(self.new_tokens) and fresh and before.items() <= after.items()
+
     @cached_property
     def extends(self) -> bool:
-        """Every token keeps its id, and a text for which `b` gives no new id has the same ids."""
-        before, after = self._ids
+        """Every token keeps its id, and a text for which `b` gives no new id has the same ids.
+
+        No old token may become an added one, since its id would not show that it was cut out.
+        Nor may the model fail, which a new token could bring about and not show.
+        """
+        if not self.only_adds or self._sides[1].may_fail:
+            return False
         new = self.new_tokens
-        if not new or not before.items() <= after.items():
-            return False
-        if not set(before.values()).isdisjoint(new.values()):
-            return False
         old_added = {token.content for token in self.a.added}
         return (
             all(token.content in old_added or token.content in new for token in self.b.added)
@@ -95,3 +115,26 @@ class Proofs:
             and canonical.layout(self.a) == canonical.layout(self.b)
             and added_alike(self.a, self.b, self._front)
         )
+
+
+def without_special(special: frozenset[str], spec: Spec) -> Spec:
+    """A spec with this one's ids on texts that hold none of these tokens, when none is put in.
+
+    The post-processor goes unless it repeats the text. The tokens go unless that would renumber
+    others, or the normalizer could make one out of other text.
+    """
+    steps = processors.steps(spec.post_processor).values()
+    templates = [step.single for step in steps if isinstance(step, processors.TemplateProcessing)]
+    if all(sum(isinstance(i, processors.SequenceItem) for i in items) == 1 for items in templates):
+        spec = replace(spec, post_processor=None)
+    strings, normalizing = added_strings(spec), normalizers.steps(spec.normalizer).values()
+
+    def needs_its_text(token: AddedToken) -> bool:
+        return not token.normalized or (
+            token.content in strings[token.id]
+            and all(cannot_make(step, token.content) for step in normalizing)
+        )
+
+    others = tuple(t for t in spec.added if not (t.content in special and needs_its_text(t)))
+    bare = replace(spec, added_tokens=others)
+    return bare if bare.added == others and not shares_ids(spec) else spec

@@ -2,27 +2,45 @@
 
 import itertools
 import random
-from collections.abc import Iterable, Iterator
+from bisect import bisect_left
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from typing import Any
 
-from lodestar.equivalence.added_proof import overlaps
+from lodestar.equivalence.added_proof import Overlaps, sought_texts
 from lodestar.equivalence.automata import divergences
 from lodestar.parity.cases import Case, Runner, differing_field
 from lodestar.parity.hard_texts import around
 from lodestar.parity.mismatch import Difference, difference, shrink, traced_stage
 from lodestar.parity.pipeline_probes import among_neighbours, patterns_of
-from lodestar.parity.probes import Speller, packed
-from lodestar.reference import added_strings
+from lodestar.parity.probes import DIGIT, LETTER, SYMBOL, Speller, packed
 from lodestar.spec import Spec
-from lodestar.spec.models import WordPiece, affixes_of
+from lodestar.spec.models import BPE, WordPiece, affixes_of
+from lodestar.spec.spelling import missing_symbols
+from lodestar.spec.views import is_byte_level
 from lodestar.tokenizer import Tokenizer
 
 IDS = ("ids",)
+WINDOWS = ("ids", "overflowing")
 DECODING = ("ids", "decoded", "decoded_with_special")
 
-_FIRST_BATCH, _LARGEST_BATCH = 64, 4096
-_SHRUNK = 6
+# The inputs that can show a setting: which fields to compare, and which texts of a case are long.
+_SHAPES = (
+    (IDS, {"text": True}),
+    (IDS, {"text": False, "batched_with": True}),
+    (IDS, {"text": True, "pair": True}),
+    (IDS, {"text": False, "pair": True}),
+    (IDS, {"text": True, "pair": False}),
+    (WINDOWS, {"text": True}),
+)
 
+_FIRST_BATCH, _LARGEST_BATCH = 64, 4096
+_CANDIDATES, _SHRUNK = 24, 6
+
+_MOST_UNITS = 3
+_LONGEST_LIMIT = 2**20
 _MOST_ADDED = 200
+_MOST_ADDED_PAIRS = 4000
 _MOST_TOKENS = 3000
 _MOST_WIDENED = 20
 _MOST_NEIGHBOURS = 1000
@@ -32,13 +50,23 @@ _RANDOM_PAIRS = 50_000
 
 
 class Search:
-    """`tried` counts the texts that were run."""
+    """Runs texts on both tokenizers. `tried` counts them.
+
+    Texts are compared before truncation and padding, which could hide a difference. A witness is
+    then run with them, as a user would run it. A text for which B gives one of the ids in `excused`
+    is no witness.
+    """
 
     def __init__(self, a: Tokenizer, b: Tokenizer, *, add_special_tokens: bool = True) -> None:
         self._special = add_special_tokens
-        self._runners = Runner(a), Runner(b)
+        self._runners = Runner(_repeatable(a)), Runner(_repeatable(b))
         self._tokenizers = [runner.plain for runner in self._runners]
         self.tried = 0
+        self.excused: frozenset[int] = frozenset()
+
+    def differs(self, text: str) -> bool:
+        """Whether the text gets other ids, with the saved truncation and padding."""
+        return bool(self._field(Case(text, self._special, fitted=True), IDS))
 
     def for_ids(self, texts: Iterable[str]) -> Difference | None:
         """The shortest text that can be made of the first few whose ids differ."""
@@ -59,6 +87,49 @@ class Search:
             if found := self._best(self._cases(batch), DECODING):
                 return found
         return None
+
+    def for_settings(self, units: Iterable[tuple[str, str]]) -> Difference | None:
+        """A text, pair or batch that only truncation or padding makes differ.
+
+        Each of `units` is an opening, and a text to repeat after it until the limits are passed.
+        """
+        limit = max(_limits(runner.fitted.spec for runner in self._runners), default=1)
+        chosen = [*itertools.islice(filter(self._grows, units), _MOST_UNITS)] or [("a", " b")]
+        base = Case("", self._special, fitted=True)
+        for most, unit, (fields, shape) in itertools.product((4, 2 * limit + 4), chosen, _SHAPES):
+            if case := self._shortest(partial(_lengthened, base, shape, *unit), most, fields):
+                return self._difference(case, fields, self._setting_at_fault(case, fields))
+        return None
+
+    def _grows(self, unit: tuple[str, str]) -> bool:
+        """Whether both give the repeated text the same ids, at least one for every two repeats."""
+        case = Case(unit[0] + unit[1] * 64, False)
+        first, second = (runner.outcome(case).get("ids", []) for runner in self._runners)
+        return first == second and len(first) >= 32
+
+    def _shortest(
+        self, cases: Callable[[int], Case], most: int, fields: tuple[str, ...]
+    ) -> Case | None:
+        """Double the repeats until the case differs, then bisect."""
+
+        def shows(count: int) -> bool:
+            self.tried += 1
+            case = cases(count)
+            return bool(
+                self._field(case, fields) and not self._field(case._replace(fitted=False), IDS)
+            )
+
+        low, high = 0, 0
+        while not shows(high):
+            if high >= most:
+                return None
+            low, high = high + 1, max(2 * high, 1)
+        return cases(low + bisect_left(range(low, high), True, key=shows))
+
+    def _setting_at_fault(self, case: Case, fields: tuple[str, ...]) -> str:
+        unpadded = (Runner(runner.fitted.with_padding(None)) for runner in self._runners)
+        differs = differing_field(*(runner.outcome(case, fields) for runner in unpadded))
+        return "truncation" if differs else "padding"
 
     def _cases(self, texts: Iterable[str]) -> Iterator[Case]:
         return (Case(text, self._special) for text in texts)
@@ -82,20 +153,39 @@ class Search:
         return first == second
 
     def _field(self, case: Case, fields: tuple[str, ...]) -> str | None:
-        found = differing_field(*(runner.outcome(case, fields) for runner in self._runners))
+        ours, theirs = (runner.outcome(case, fields) for runner in self._runners)
+        if self.excused and not self.excused.isdisjoint(theirs.get("ids", ())):
+            return None
+        found = differing_field(ours, theirs)
         return None if fields == DECODING and found == "ids" else found
+
+    def _both_encode(self, case: Case) -> bool:
+        return all("ids" in runner.outcome(case) for runner in self._runners)
 
     def _best(self, cases: Iterable[Case], fields: tuple[str, ...]) -> Difference | None:
         ordered = sorted(cases, key=lambda case: len(case.text))
-        hits = list(itertools.islice((c for c in ordered if self._field(c, fields)), _SHRUNK))
+        hits = list(itertools.islice((c for c in ordered if self._field(c, fields)), _CANDIDATES))
         if not hits:
             return None
-        case = shrink(hits, lambda tried: [bool(self._field(c, fields)) for c in tried])[0]
-        if not case.text and self._field(letter := case._replace(text="a"), fields):
+        # Other ids say more than a failure, which the oracle may meet with a panic.
+        sound = list(filter(self._both_encode, hits))
+
+        def shows(case: Case) -> bool:
+            return bool(self._field(case, fields)) and (not sound or self._both_encode(case))
+
+        case = shrink((sound or hits)[:_SHRUNK], lambda tried: list(map(shows, tried)))[0]
+        if not case.text and shows(letter := case._replace(text="a")):
             case = letter  # An empty witness is too easily taken for none.
-        field = self._field(case, fields) or "ids"
+        stage = self._stage(case, self._field(case, fields) or "ids")
+        fitted = case._replace(fitted=True)
+        if fields == IDS and self._field(fitted, WINDOWS):
+            return self._difference(fitted, WINDOWS, stage)
+        return self._difference(case, fields, stage)
+
+    def _difference(self, case: Case, fields: tuple[str, ...], stage: str) -> Difference:
         ours, theirs = (runner.outcome(case, fields) for runner in self._runners)
-        return difference(case, (ours, theirs), field, self._stage(case, field), self._tokenizers)
+        field = differing_field(ours, theirs) or "ids"
+        return difference(case, (ours, theirs), field, stage, self._tokenizers)
 
     def _stage(self, case: Case, field: str) -> str:
         if field != "ids":
@@ -106,26 +196,77 @@ class Search:
         return traced_stage(a.spec, b.spec, case.text)
 
 
+def _repeatable(tokenizer: Tokenizer) -> Tokenizer:
+    """Without random dropout, whose ids would be no witness."""
+    dropout = getattr(tokenizer.spec.model, "dropout", None)
+    return tokenizer.with_dropout(None) if dropout not in (None, 0, 1) else tokenizer
+
+
+def _limits(specs: Iterable[Spec]) -> Iterator[int]:
+    """The lengths at which truncation or padding sets in, if a text that long can be run."""
+    for spec in specs:
+        lengths: list[int | None] = [spec.truncation.max_length] if spec.truncation else []
+        lengths += [spec.padding.length, spec.padding.pad_to_multiple_of] if spec.padding else []
+        yield from (length for length in lengths if length and length <= _LONGEST_LIMIT)
+
+
+def _lengthened(base: Case, shape: dict[str, bool], opening: str, unit: str, count: int) -> Case:
+    texts: dict[str, Any] = {name: opening + unit * count * long for name, long in shape.items()}
+    return base._replace(**texts)
+
+
+def repeatable_units(spec: Spec) -> Iterator[tuple[str, str]]:
+    """Openings and texts to repeat after them: plain words, then the tokenizer's own tokens."""
+    speller = Speller(spec)
+    spelled = (text for token in spec.model.vocab for text in speller.texts(token))
+    words = ["a", "b", *itertools.islice(spelled, _MOST_TOKENS)]
+    words += [token.content for token in spec.added[:_MOST_ADDED]]
+    for opening, word in itertools.pairwise(words):
+        yield from ((opening, f" {word}"), (opening, word))
+
+
 def at_added_tokens(a: Spec, b: Spec) -> Iterator[str]:
     """Each added token that changed, among neighbours and across the tokens that it overlaps."""
     changed = sorted(set(a.added) ^ set(b.added), key=lambda token: (token.id, token.content))
-    texts = sorted({t.content for t in (*a.added, *b.added)} | {*added_strings(a).values()})
-    for content in dict.fromkeys(token.content for token in changed[:_MOST_ADDED]):
-        yield from around(content)
-        yield from (text for other in texts for text in overlaps(content, other))
-        for other in texts[:_MOST_ADDED]:
+    contents = dict.fromkeys(token.content for token in changed[:_MOST_ADDED])
+    texts = sorted(sought_texts(a) | sought_texts(b))
+    overlaps = Overlaps(contents, texts)
+    stripping = [token.content for token in (*a.added, *b.added) if token.rstrip][:1]
+    for content in contents:
+        crossings = [text for _, text in itertools.islice(overlaps.of(content), _MOST_ADDED)]
+        yield from (*around(content), *crossings)
+        yield from (before + text for before in stripping for text in crossings)
+        for other in texts[: _MOST_ADDED_PAIRS // len(contents)]:
             yield from (content + other, other + content, f"{content} {other} {content}")
 
 
 def at_tokens(tokens: Iterable[str], spec: Spec) -> Iterator[str]:
     """Each token in each context; then the first few inside and beside other tokens."""
-    speller, first = Speller(spec), []
+    speller, first, gaps = Speller(spec), [], _unspelled(spec)
     for token in filter(None, itertools.islice(tokens, _MOST_TOKENS)):
         yield from speller.in_contexts(token, 4)
+        yield from _torn(token, speller, gaps)
         first.append(token)
     for token in first[:_MOST_WIDENED]:
         yield from speller.in_contexts(token, 100)
         yield from _among_tokens(token, spec, speller)
+
+
+def _unspelled(spec: Spec) -> list[str]:
+    """Characters of several kinds that the model has no symbol for, and so may drop."""
+    if not isinstance(spec.model, BPE) or spec.model.unk_token is not None:
+        return []
+    if is_byte_level(spec):
+        return [chr(byte) for byte in missing_symbols(spec.model.vocab) if byte < 0x80]
+    return [char for char in f"?z \x0b{LETTER}{SYMBOL}{DIGIT}" if char not in spec.model.vocab]
+
+
+def _torn(token: str, speller: Speller, gaps: list[str]) -> Iterator[str]:
+    """The token with a character in it, or beside it, that may be dropped."""
+    for text in speller.texts(token):
+        for gap in gaps:
+            yield from (gap.join(text), gap + text, text + gap)
+            yield from (text[:at] + gap + text[at:] for at in range(1, min(len(text), 8)))
 
 
 def _among_tokens(token: str, spec: Spec, speller: Speller) -> Iterator[str]:

@@ -21,7 +21,7 @@ class Case(NamedTuple):
     """One call of `encode`.
 
     `fitted` applies the file's saved truncation and padding. `brief` asks only for ids, tokens,
-    offsets and the decoded text.
+    offsets and the decoded text. `batched_with` is another text in the same `encode_batch`.
     """
 
     text: str
@@ -29,6 +29,7 @@ class Case(NamedTuple):
     pair: str | None = None
     fitted: bool = False
     brief: bool = False
+    batched_with: str | None = None
 
 
 def both_ways(texts: Iterable[str], *, brief: bool = False) -> Iterator[Case]:
@@ -57,8 +58,13 @@ class Runner:
     def outcome(self, case: Case, fields: Iterable[str] = ("ids",)) -> Outcome:
         """These fields of the case's outcome."""
         tokenizer = self.fitted if case.fitted else self.plain
+        special = case.add_special_tokens
         try:
-            encoding = tokenizer.encode(case.text, case.pair, False, case.add_special_tokens)
+            if case.batched_with is None:
+                encoding = tokenizer.encode(case.text, case.pair, False, special)
+            else:
+                batch = [case.text, case.batched_with]
+                encoding = tokenizer.encode_batch(batch, add_special_tokens=special)[0]
             return {name: self._field(encoding, name) for name in fields}
         except ValueError as error:
             return {"error": str(error)}

@@ -63,11 +63,13 @@ class LoadedFile:
         return text if isinstance(root, dict) and isinstance(root.get("model"), dict) else None
 
 
-def corpus_pages(corpus: Corpus | None, documents: str, field: str | None) -> Iterator[str]:
+def corpus_pages(
+    corpus: Corpus | None, documents: str, field: str | None, size: int = 4096
+) -> Iterator[str]:
     """The documents, long ones in pages. The first is read now: a wrong path fails before work."""
     if corpus is None:
         return iter(())
-    pages = read_pages(corpus, documents=documents, field=field)
+    pages = read_pages(corpus, size=size, documents=documents, field=field)
     first = next(pages, None)
     if first is None:
         raise ValueError("the corpus has no documents, so none of it would be compared")

@@ -12,12 +12,11 @@ from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
+from lodestar.reference.merging import Candidate, merge
 from lodestar.spec.merges import Pair
 from lodestar.spec.models import BPE, affixes_of
 
 Symbols = tuple[str, ...]
-
-_NEVER = 2**62
 
 
 class Derivation(NamedTuple):
@@ -35,6 +34,7 @@ class MergeTable:
     """A model's merges. Where symbols come from is left to the caller."""
 
     def __init__(self, model: BPE) -> None:
+        self.model = model
         self.ranks = dict(zip(model.merges, range(len(model.merges)), strict=True))
         self._prefix, self._suffix = affixes_of(model)
 
@@ -78,23 +78,9 @@ class MergeTable:
 
     def _run(self, symbols: Symbols) -> tuple[tuple[Pair, int], ...]:
         """The merges that the symbols undergo, if these leave one token."""
-        rank_of, skip = self.ranks.get, len(self._prefix)
-        parts, starts = list(symbols), list(range(len(symbols)))
-        ranks = [rank_of(pair, _NEVER) for pair in pairwise(parts)]
-        steps = []
-        while ranks:
-            if (lowest := min(ranks)) == _NEVER:
-                return ()
-            at = ranks.index(lowest)
-            left, right = parts[at], parts.pop(at + 1)
-            steps.append(((left, right), starts[at]))
-            parts[at] = joined = left + right[skip:]
-            del ranks[at], starts[at + 1]
-            if at:
-                ranks[at - 1] = rank_of((parts[at - 1], joined), _NEVER)
-            if at < len(ranks):
-                ranks[at] = rank_of((joined, parts[at + 1]), _NEVER)
-        return tuple(steps)
+        log: list[Candidate] = []
+        parts = merge(symbols, self.ranks.get, prefix=self._prefix, log=log)
+        return tuple((pair, start) for _, start, pair in log) if len(parts) == 1 else ()
 
 
 def _grouped(pairs: Sequence[Pair] | dict[Pair, int], side: int) -> dict[str, list[Pair]]:

@@ -34,7 +34,8 @@ class Difference:
 
     `ours` and `theirs` are the values of `field`, which is "ids" unless the ids agree. A side
     that failed has None, and its message is in `error`. `position` is the first place at which
-    they differ, and `tokens` names each side's token there.
+    they differ, and `tokens` names each side's token there. `batched_with` is the other text of a
+    batch, where it takes one to show the difference.
     """
 
     text: str
@@ -47,10 +48,13 @@ class Difference:
     position: int = 0
     tokens: tuple[str | None, str | None] = (None, None)
     error: str | None = None
+    batched_with: str | None = None
 
     def lines(self, names: tuple[str, str] = ("ours", "theirs")) -> list[str]:
         """The difference in words, with these names for the two sides."""
         pair = "" if self.pair is None else f" paired with {quoted(self.pair)}"
+        if self.batched_with is not None:
+            pair = f" in a batch with {quoted(self.batched_with)}"
         manner = "" if self.add_special_tokens else " (without special tokens)"
         found = [f"{quoted(self.text)}{pair}{manner}", f"  stage: {self.stage}"]
         if len(self.text) <= _AROUND and not visible(self.text).isascii():
@@ -90,7 +94,17 @@ def difference(
     error = outcomes[0].get("error") or outcomes[1].get("error")
     special = case.add_special_tokens
     return Difference(
-        case.text, ours, theirs, stage, field, special, case.pair, at, (first, second), error
+        case.text,
+        ours,
+        theirs,
+        stage,
+        field,
+        special,
+        case.pair,
+        at,
+        (first, second),
+        error,
+        case.batched_with,
     )
 
 

@@ -10,10 +10,10 @@ from itertools import pairwise
 from lodestar.parity import pipeline_probes
 from lodestar.parity.merges import MergeTable, nearest_rivals
 from lodestar.parity.pipeline_probes import edge_texts, mapping_texts
-from lodestar.spec import Spec, normalizers, pre_tokenizers
-from lodestar.spec.common import Metaspace, Replace
+from lodestar.spec import Spec
 from lodestar.spec.merges import Pair
-from lodestar.spec.models import BPE, Unigram, WordPiece, affixes_of
+from lodestar.spec.models import BPE, Unigram, WordPiece, affixes_of, has_byte_fallback
+from lodestar.spec.spelling import space_mark
 from lodestar.spec.views import is_byte_level
 from lodestar.tokenizer import Tokenizer
 from lodestar.unicode.byte_alphabet import from_alphabet
@@ -202,13 +202,8 @@ class Speller:
         self._model = model = spec.model
         self._byte_level = is_byte_level(spec)
         self._prefix, self._suffix = affixes_of(model)
-        self._fallback = getattr(model, "byte_fallback", False)
-        cuts = pre_tokenizers.steps(spec.pre_tokenizer).values()
-        self._escapes = [step.replacement for step in cuts if isinstance(step, Metaspace)]
-        for step in normalizers.steps(spec.normalizer).values():
-            if isinstance(step, Replace) and step.pattern.text == " " and step.content:
-                self._escapes.append(step.content)
-        self._prepends = bool(self._escapes)
+        self._fallback = has_byte_fallback(model)
+        self._mark = space_mark(spec)
 
     def data(self, token: str) -> bytes:
         """The bytes of text that the token stands for, which need not be whole characters."""
@@ -216,9 +211,7 @@ class Speller:
             return bytes.fromhex(byte[1])
         token = token.removeprefix(self._prefix).removesuffix(self._suffix) or token
         data = (from_alphabet(token) if self._byte_level else None) or token.encode()
-        for escape in self._escapes:
-            data = data.replace(escape.encode(), b" ")
-        return data
+        return data.replace(self._mark.text.encode(), b" ") if self._mark else data
 
     def texts(self, token: str, variants: int = 1) -> Iterator[str]:
         """The token as text. Characters that it cuts short are completed in `variants` ways."""
@@ -251,7 +244,7 @@ class Speller:
         """The token's texts in each context, and without a space that the pipeline puts back."""
         for text in self.texts(token, variants):
             yield from (before + text + after for before, after in self.contexts)
-            if self._prepends:
+            if self._mark:
                 yield text.removeprefix(" ")
 
 

@@ -31,9 +31,12 @@ def load_oracle(request: Message) -> tuple[Message, Answerer]:
         plain.no_padding()
 
     def answer(case: Message) -> Message:
-        encoding = (fitted if case["fitted"] else plain).encode(
-            case["text"], case["pair"], add_special_tokens=case["add_special_tokens"]
-        )
+        tokenizer, special = fitted if case["fitted"] else plain, case["add_special_tokens"]
+        if case["batched_with"] is None:
+            encoding = tokenizer.encode(case["text"], case["pair"], add_special_tokens=special)
+        else:
+            batch = [case["text"], case["batched_with"]]
+            encoding = tokenizer.encode_batch(batch, add_special_tokens=special)[0]
         ids = encoding.ids
         outcome = {"ids": ids, "tokens": encoding.tokens, "offsets": encoding.offsets}
         outcome["decoded"] = guarded(plain.decode, ids)

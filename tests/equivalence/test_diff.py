@@ -1,5 +1,6 @@
 """Verdicts of `diff`. The oracle confirms each witness, and tries each proof."""
 
+import itertools
 import json
 import random
 
@@ -8,8 +9,9 @@ import pytest
 import lodestar
 from bench.mutants import judged, mutants
 from lodestar.testing import assert_equivalent
-from tests.support.live import oracle_for
+from tests.support.live import FAILED, attempt, oracle_for
 from tests.support.shapes import SHAPES, as_bytes, shape, shape_path
+from tests.support.shared import SHARED, needs_shared
 
 SPACE_TO_MARK = {"type": "Replace", "pattern": {"String": " "}, "content": "▁"}
 
@@ -99,7 +101,6 @@ EQUIVALENT = {
         "gpt2",
         lambda d: spelled_out(d, lodestar.patterns.GPT2.removesuffix(r"|\s+")),
     ),
-    "truncation": ("word-level", lambda d: d.update(truncation=None)),
 }
 
 
@@ -272,3 +273,126 @@ def test_setting_special_tokens_aside_keeps_the_ids_of_other_added_tokens():
 
 def test_a_witness_without_special_tokens_needs_no_second_verdict():
     assert checked_diff(shape("llama2"), shape("mistral")).special_tokens_aside is None
+
+
+def test_a_merge_crosses_a_dropped_character():
+    a, b = letters("a b"), letters()
+    for file in (a, b):
+        add_token(file, "ab", 4)
+    report = checked_diff(a, b)
+    assert (report.verdict, report.witness[::2]) == ("different", "ab")
+
+
+def test_a_dropped_character_joins_nothing_that_the_pattern_keeps_apart():
+    a = altered("gpt2", lambda d: d.update(added_tokens=[]))
+    a["model"]["vocab"]["<gone>"] = a["model"]["vocab"].pop("ċ")
+    b = json.loads(json.dumps(a))
+    add_merge(b, "a", "1")
+    assert checked_diff(a, b).verdict == "equivalent"
+
+
+@needs_shared
+def test_falcon_merges_two_spaces_across_a_byte_that_it_lacks():
+    a = json.loads((SHARED / "checkpoints" / "falcon" / "tokenizer.json").read_bytes())
+    add_token(a, "  ")
+    merges = [merge for merge in a["model"]["merges"] if merge not in ("Ġ Ġ", ["Ġ", "Ġ"])]
+    assert checked_diff(a, a | {"model": a["model"] | {"merges": merges}}).verdict == "different"
+
+
+def test_a_token_that_vanishes_in_stripped_space_is_no_extension():
+    a, b = letters(), letters()
+    for file in (a, b):
+        add_token(file, "<a>", rstrip=True)
+        add_token(file, " b")
+    add_token(b, "  ", lstrip=True)
+    report = checked_diff(a, b)
+    assert (report.verdict, report.witness) == ("different", "<a>  b")
+
+
+def test_a_token_that_makes_an_old_one_fail_is_no_extension():
+    a, b = letters(), letters()
+    for file in (a, b):
+        add_token(file, " ", lstrip=True)
+    add_token(b, "<a>", rstrip=True)
+    assert lodestar.diff(as_bytes(a), as_bytes(b)).verdict == "different"
+    assert attempt(oracle_for(b).encode, "<a>  ") is FAILED
+
+
+def test_a_special_token_that_the_normalizer_makes_is_not_set_aside():
+    a, b = (letters() | {"normalizer": {"type": "Lowercase"}} for _ in "ab")
+    add_token(a, "dd", special=True, normalized=True)
+    a["post_processor"] = {"type": "BertProcessing", "sep": ["a", 0], "cls": ["a", 0]}
+    assert checked_diff(a, b).special_tokens_aside.verdict == "different"
+
+
+def cut(max_length, **changes):
+    usual = {"direction": "Right", "strategy": "LongestFirst", "stride": 0}
+    return {"truncation": usual | {"max_length": max_length} | changes}
+
+
+def padded(length=None, **changes):
+    strategy = "BatchLongest" if length is None else {"Fixed": length}
+    usual = {"direction": "Right", "pad_id": 0, "pad_type_id": 0, "pad_token": "a"}
+    return {"padding": usual | {"strategy": strategy, "pad_to_multiple_of": None} | changes}
+
+
+# Those in one list give the same ids, and any two of different lists do not.
+SETTINGS = [
+    [{}, padded(0)],
+    [cut(8)],
+    [cut(700)],
+    [cut(8, direction="Left")],
+    [cut(8, strategy="OnlyFirst")],
+    [cut(8, strategy="OnlySecond")],
+    [cut(8, stride=2)],
+    [padded(), padded(pad_to_multiple_of=1), padded(pad_type_id=1)],
+    [padded(direction="Left")],
+    [padded(pad_id=1, pad_token="b")],
+    [padded(pad_to_multiple_of=8)],
+    [padded(8), padded(5, pad_to_multiple_of=4)],
+    [cut(8) | padded()],
+]
+
+
+def test_saved_settings_count_unless_ignored():
+    files = [(at, letters("a b") | each) for at, alike in enumerate(SETTINGS) for each in alike]
+    for (kind, a), (other_kind, b) in itertools.combinations(files, 2):
+        report = lodestar.diff(as_bytes(a), as_bytes(b))
+        assert report.verdict == ("equivalent" if kind == other_kind else "different"), (a, b)
+        if report.difference and not report.difference.error:
+            assert checked_diff(a, b).stage in ("truncation", "padding")
+        assert_equivalent(as_bytes(a), as_bytes(b), ignore=["truncation", "padding"])
+
+
+def test_each_setting_is_ignored_only_by_its_own_name():
+    a, b = as_bytes(shape("bert")), as_bytes(shape("bert") | cut(512) | padded(pad_token="[PAD]"))
+    report = lodestar.diff(a, b, ignore=["padding"])
+    assert (report.stage, len(report.difference.ours)) == ("truncation", 513)
+    assert lodestar.diff(a, b, ignore=["truncation"]).stage == "padding"
+    with pytest.raises(AssertionError, match="in a batch with"):
+        assert_equivalent(a, b, ignore="truncation")
+    with pytest.raises(ValueError, match="not 'offsets'"):
+        lodestar.diff(a, b, ignore=["offsets"])
+
+
+def test_other_truncation_is_no_extension():
+    b = altered("gpt2", lambda d: add_token(d, "<tool>")) | cut(64)
+    assert checked_diff(shape("gpt2"), b).stage == "truncation"
+    assert (
+        lodestar.diff(shape_path("gpt2"), as_bytes(b), ignore=["truncation"]).verdict == "extends"
+    )
+
+
+def test_it_shows_everyday_text_and_counts_the_documents_that_differ():
+    corpus = ["no change", " a space first", "none here", "nor here"]
+    report = lodestar.diff(shape_path("llama2"), shape_path("mistral"), corpus=corpus)
+    assert (report.documents, report.differing_documents) == (4, 1)
+    assert "1 of 4 (25.0%)" in str(report)
+    ours, theirs = (oracle_for(shape(n)).encode(report.everyday).ids for n in ("llama2", "mistral"))
+    assert ours != theirs
+
+
+@needs_shared
+def test_llama_2s_gguf_builds_runs_of_spaces_in_another_way_to_the_same_end():
+    gguf = SHARED / "formats" / "llama.cpp" / "ggml-vocab-llama-spm.gguf"
+    assert_equivalent(gguf, SHARED / "checkpoints" / "llama-2" / "tokenizer.json")
