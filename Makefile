@@ -28,6 +28,7 @@ install: $(UV)
 # The long comparisons with the live oracle, which CI runs only a slice of.
 parity: install
 	$(BIN)/python -m oracle.random_pipelines
+	$(BIN)/python -m oracle.proofs
 	$(BIN)/python -m oracle.every_scalar
 	$(BIN)/python oracle/full_parity.py
 

@@ -7,7 +7,8 @@ the content and not its layout, so an editor's line ends or indentation do no ha
 import gzip
 import hashlib
 import json
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
@@ -17,19 +18,41 @@ from lodestar.errors import Refusal
 from lodestar.limits import Limits
 from lodestar.loading import locate
 from lodestar.parity.cases import Case, Outcome
+from lodestar.spec import Spec
 
 _FORMAT = Format("lodestar-frozen", 1, "frozen outputs")
+_SETTINGS = ("truncation", "padding")
 _INPUTS = {"add_special_tokens": bool, "pair": str, "fitted": bool}
 _OUTPUTS = {"error": str, "ids": list, "decoded": str | None, "decoded_with_special": str | None}
 
 
 @dataclass(frozen=True)
 class Frozen:
-    """The oracle's outcome of each case, for the tokenizer file with this sha256."""
+    """The oracle's outcome of each case, for the tokenizer file with this sha256.
+
+    `settings` has that file's truncation and padding, if it saved any and they were recorded.
+    """
 
     oracle_version: str
     tokenizer_sha256: str
     outcomes: list[tuple[Case, Outcome]]
+    settings: dict[str, Any]
+
+    def changed_settings(self, spec: Spec) -> Iterator[tuple[str, object, object]]:
+        """Each setting that the spec has otherwise: its name, the spec's value, and the frozen one.
+
+        No list of texts would show them all, since a limit can lie past the longest.
+        """
+        if self.settings or not any(case.fitted for case, _ in self.outcomes):
+            ours = saved_settings(spec)
+            for name in _SETTINGS:
+                if ours.get(name) != self.settings.get(name):
+                    yield name, ours.get(name), self.settings.get(name)
+
+
+def saved_settings(spec: Spec) -> dict[str, Any]:
+    """The spec's truncation and padding, those that it has, as the file records them."""
+    return {name: asdict(value) for name in _SETTINGS if (value := getattr(spec, name))}
 
 
 def write_frozen(frozen: Frozen, path: PathLike, *, overwrite: bool) -> None:
@@ -37,6 +60,7 @@ def write_frozen(frozen: Frozen, path: PathLike, *, overwrite: bool) -> None:
     head = _FORMAT.stamp | {
         "oracle_version": frozen.oracle_version,
         "tokenizer_sha256": frozen.tokenizer_sha256,
+        **frozen.settings,
     }
     records = [_record(case, outcome) for case, outcome in frozen.outcomes]
     head["checksum"] = checksum(head | {"cases": records})
@@ -64,7 +88,8 @@ def read_frozen(path: PathLike, limits: Limits | None = None) -> Frozen:
     if not isinstance(records, list) or not records or not all(map(_is_sound, records)):
         raise ValueError(f"{path} has no cases, or a malformed one. Freeze again.")
     versions = str(content.get("oracle_version")), str(content.get("tokenizer_sha256"))
-    return Frozen(*versions, list(map(_parsed, records)))
+    settings = {name: content[name] for name in _SETTINGS if name in content}
+    return Frozen(*versions, list(map(_parsed, records)), settings)
 
 
 def checksum(content: object) -> str:

@@ -7,7 +7,10 @@ import itertools
 import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any
+
+import regex
 
 from lodestar._util.printable import quoted, visible
 from lodestar.parity.cases import Case, Outcome
@@ -15,8 +18,10 @@ from lodestar.parity.probes import Speller
 from lodestar.reference import ReferenceEncoder, normalize
 from lodestar.spec import Spec
 from lodestar.spec.models import WordLevel, unk_id_of
+from lodestar.spec.normalizers import NormalForm
 from lodestar.spec.vocab import Vocab
 from lodestar.tokenizer import Tokenizer
+from lodestar.unicode import charset, step_map
 
 _AROUND = 8
 
@@ -35,7 +40,7 @@ class Difference:
     `ours` and `theirs` are the values of `field`, which is "ids" unless the ids agree. A side
     that failed has None, and its message is in `error`. `position` is the first place at which
     they differ, and `tokens` names each side's token there. `batched_with` is the other text of a
-    batch, where it takes one to show the difference.
+    batch, where it takes one to show the difference. `cause` is set if it is known.
     """
 
     text: str
@@ -49,6 +54,7 @@ class Difference:
     tokens: tuple[str | None, str | None] = (None, None)
     error: str | None = None
     batched_with: str | None = None
+    cause: str | None = None
 
     def lines(self, names: tuple[str, str] = ("ours", "theirs")) -> list[str]:
         """The difference in words, with these names for the two sides."""
@@ -57,6 +63,7 @@ class Difference:
             pair = f" in a batch with {quoted(self.batched_with)}"
         manner = "" if self.add_special_tokens else " (without special tokens)"
         found = [f"{quoted(self.text)}{pair}{manner}", f"  stage: {self.stage}"]
+        found += [f"  cause: {self.cause}"] if self.cause else []
         if len(self.text) <= _AROUND and not visible(self.text).isascii():
             # Look-alikes and combining marks cannot be told by eye.
             found[0] += "  " + " ".join(f"U+{ord(char):04X}" for char in self.text)
@@ -261,3 +268,21 @@ def _cut_otherwise(
         if not within_word and (len(kinds) > 1 or kinds == {"N"}):
             return True
     return False
+
+
+@lru_cache(maxsize=2**14)
+def depends_on_unicode_version(char: str) -> bool:
+    """Whether the oracle's tables, which are of several ages, and newer ones disagree about it."""
+    if char.isascii() or regex.match(r"\p{Cn}", char):
+        return False
+    category = unicodedata.category(char)
+    classes = {"mark": "M", "punctuation": "P", "bert_accent": "Mn"}
+    return (
+        category == "Cn"
+        or any(
+            (char in charset(name)) != category.startswith(kind) for name, kind in classes.items()
+        )
+        or (category == "Cf" and char not in charset("bert_removed"))
+        or normalize(NormalForm("NFKD"), char) != unicodedata.normalize("NFKD", char)
+        or bool(step_map("combining_class")(char)) != bool(unicodedata.combining(char))
+    )

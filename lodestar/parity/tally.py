@@ -1,11 +1,14 @@
 """Running cases on our tokenizer and on a peer, and counting and reducing what differs."""
 
 import itertools
+import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 
 from lodestar.parity.cases import Case, Outcome, Runner, differing_field
 from lodestar.parity.mismatch import (
     Difference,
+    depends_on_unicode_version,
     difference,
     first_mismatch,
     inferred_stage,
@@ -21,6 +24,7 @@ _BATCH_CHARACTERS = 2**24
 _KEPT = 2000
 _SHRUNK = 24
 _SHOWN = 10
+_UNICODE = "versions of Unicode disagree on a character here; the other side may have newer tables"
 
 _STAGE_OF_FIELD = {
     "word_ids": "pre_tokenizer",
@@ -51,7 +55,10 @@ class Tally:
     def run(self, cases: Iterable[Case], ask: Ask) -> None:
         """Put the cases to the peer, a batch at a time."""
         for batch in batched(cases):
-            self.add(zip(batch, ask(batch), strict=True))
+            outcomes = list(zip(batch, ask(batch), strict=True))
+            self.add(outcomes)
+            if lines := [line for each in outcomes for line in self._unseen_lines(*each)]:
+                self.add(zip(lines, ask(lines), strict=True))
 
     def add(self, outcomes: Iterable[tuple[Case, Outcome]]) -> None:
         """Compare the peer's outcomes with ours."""
@@ -59,28 +66,48 @@ class Tally:
             self.texts += 1
             if self._differs(case, theirs):
                 self.differing += 1
-                if len(self._failures) < _KEPT:
+                kept = len(self._failures)
+                if kept < _KEPT or (kept < 2 * _KEPT and _settled(case) == case):
                     self._failures[case] = theirs
 
     def differences(self, ask: Ask | None = None) -> tuple[Difference, ...]:
-        """The shortest differences, of every stage met. With `ask` they are shrunk first."""
+        """The shortest difference of each cause met. With `ask` they are shrunk first."""
         known = dict(self._failures)
 
         def differ(cases: list[Case]) -> list[bool]:
             assert ask
-            known.update(zip(cases, ask(cases), strict=True))
+            if fresh := [case for case in dict.fromkeys(cases) if case not in known]:
+                known.update(zip(fresh, ask(fresh), strict=True))
             return [self._differs(case, known[case]) for case in cases]
 
-        cases = sorted(known, key=lambda case: len(case.text))
+        cases, by_version = sorted(known, key=lambda case: len(case.text)), []
         if ask and cases:
+            # Characters that Unicode's versions disagree on come in hundreds, and would bury a bug.
+            settled = list(map(_settled, cases))
+            remains = differ(settled)
+            by_version = shrink(
+                [c for c, r in zip(cases, remains, strict=True) if not r][:1], differ
+            )
+            cases = list(itertools.compress(settled, remains))
             step = max(len(cases) // _SHRUNK * 2, 1)
             cases = shrink([*cases[: _SHRUNK // 2], *cases[::step]], differ)
-            differ(list(dict.fromkeys([case._replace(add_special_tokens=False) for case in cases])))
-        found: dict[tuple[str, str], Difference] = {}
-        for case in cases[: _SHRUNK * 2]:
-            each = self._difference(case, known)
-            found.setdefault((each.text, each.stage), each)
-        return _varied(found.values())
+            differ([case._replace(add_special_tokens=False) for case in (*cases, *by_version)])
+        found = _varied(self._difference(case, known) for case in cases[: _SHRUNK * 2])
+        last = (replace(self._difference(case, known), cause=_UNICODE) for case in by_version)
+        return (*found[: _SHOWN - len(by_version)], *last)
+
+    def _unseen_lines(self, case: Case, theirs: Outcome) -> list[Case]:
+        """A text's lines, if the peer truncated it, and so left some of them uncompared."""
+        if not (self._either_fit and self.runner.fitted.spec.truncation and "\n" in case.text):
+            return []
+        if self.runner.outcome(case) == theirs or not self._overflows(case):
+            return []
+        return [case._replace(text=line) for line in case.text.split("\n")]
+
+    def _overflows(self, case: Case) -> bool:
+        return self.runner.outcome(case._replace(fitted=True), ["overflowing"]) != {
+            "overflowing": []
+        }
 
     def _differs(self, case: Case, theirs: Outcome) -> bool:
         tried = [case, case._replace(fitted=True)] if self._either_fit else [case]
@@ -134,11 +161,17 @@ def batched(cases: Iterable[Case]) -> Iterator[list[Case]]:
         yield batch
 
 
-def _varied(differences: Iterable[Difference]) -> tuple[Difference, ...]:
-    """The first few, taking from each stage in turn."""
-    by_stage: dict[str, list[Difference]] = {}
+def _settled(case: Case) -> Case:
+    """The case less the characters on which versions of Unicode disagree."""
+    return case._replace(text="".join(itertools.filterfalse(depends_on_unicode_version, case.text)))
+
+
+def _varied(differences: Iterable[Difference]) -> list[Difference]:
+    """The first of each cause, as told by stage, field and kinds of character; stages in turn."""
+    by_stage: dict[str, dict[object, Difference]] = {}
     for each in differences:
-        by_stage.setdefault(each.stage, []).append(each)
-    rows = itertools.zip_longest(*by_stage.values())
+        kinds = frozenset(unicodedata.category(char)[0] for char in each.text)
+        by_stage.setdefault(each.stage, {}).setdefault((each.field, kinds), each)
+    rows = itertools.zip_longest(*(causes.values() for causes in by_stage.values()))
     chosen = [each for row in rows for each in row if each][:_SHOWN]
-    return tuple(sorted(chosen, key=lambda each: len(each.text)))
+    return sorted(chosen, key=lambda each: len(each.text))

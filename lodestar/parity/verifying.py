@@ -1,6 +1,7 @@
 """`verify` and `freeze`, and their reports. `str` of a report is what the command prints."""
 
 import itertools
+import json
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
@@ -15,7 +16,7 @@ from lodestar.formats.tokenizer_json.writer import to_json
 from lodestar.loading import Source, read_leniently
 from lodestar.parity.cases import Case, Runner, both_ways, hard_cases
 from lodestar.parity.descriptions import changes
-from lodestar.parity.frozen import Frozen, read_frozen, write_frozen
+from lodestar.parity.frozen import Frozen, read_frozen, saved_settings, write_frozen
 from lodestar.parity.hard_texts import added_token_texts
 from lodestar.parity.inputs import LoadedFile, corpus_pages
 from lodestar.parity.mismatch import Difference
@@ -43,6 +44,8 @@ class VerifyReport:
         count = f"{self.differing:,} of {self.texts:,}" if self.differing else f"all {self.texts:,}"
         verb = "differ from" if self.differing else "agree with"
         lines = [f"{self.verdict}: {count} texts {verb} {visible(self.against)}"]
+        if self.verdict == "different" and not self.differing:
+            lines[0] += ", but the saved truncation or padding has changed"
         lines += [f"exercised: {self.coverage}"] if self.coverage else []
         lines += [f"note: {visible(note)}" for note in self.notes]
         for difference in self.differences:
@@ -110,10 +113,11 @@ def verify(
         within = {name: loading[name] for name in ("revision", "subfolder") if loading.get(name)}
         place = {"auto": source, "within": within} if hub else None
         return _verify_auto(loaded, plan, place, oracle_python)
-    oracle, notes = _oracle(loaded, oracle_python)
+    oracle, is_copy, notes = _oracle(loaded, oracle_python)
     with closing(oracle):
         version = oracle.about["version"]
-        report = plan.report(Tally(loaded.tokenizer), oracle.ask, f"tokenizers {version}")
+        name = f"tokenizers {version}" + " on the tokenizer.json that lodestar writes" * is_copy
+        report = plan.report(Tally(loaded.tokenizer), oracle.ask, name)
     return replace(report, oracle_version=version, notes=(*notes, *_version_notes(version)))
 
 
@@ -139,7 +143,7 @@ def freeze(
     check_free(output, overwrite=overwrite)
     loaded = LoadedFile.open(source, loading)
     plan = _Plan(loaded.tokenizer, probes, texts, corpus_pages(corpus, documents, field))
-    oracle, notes = _oracle(loaded, oracle_python)
+    oracle, _, notes = _oracle(loaded, oracle_python)
     with closing(oracle):
         version = oracle.about["version"]
         if version != ORACLE_VERSION and not any_version:
@@ -152,7 +156,8 @@ def freeze(
             for batch in batched(itertools.chain(plan.hard(), plan.rest()))
             for outcome in zip(batch, oracle.ask(batch), strict=True)
         ]
-    write_frozen(Frozen(version, loaded.sha256, outcomes), output, overwrite=overwrite)
+    frozen = Frozen(version, loaded.sha256, outcomes, saved_settings(loaded.tokenizer.spec))
+    write_frozen(frozen, output, overwrite=overwrite)
     path = os.fspath(output)
     return FreezeReport(path, len(outcomes), version, loaded.sha256, plan.coverage, notes)
 
@@ -186,6 +191,8 @@ class _Plan:
     ) -> VerifyReport:
         # The hard texts go first and alone, so that a peer that does not work fails at once.
         tally.run(self.hard(ids_only=ids_only), ask)
+        if self._tokenizer.spec.padding and not ids_only:
+            tally.run([Case("a", fitted=True, batched_with="a 1, " * 9)], ask)
         tally.run(self.rest(), ask)
         return replace(_report(tally, ask, against), coverage=self.coverage)
 
@@ -210,6 +217,9 @@ def _verify_frozen(frozen: Frozen, loaded: LoadedFile) -> VerifyReport:
             f"not {frozen.tokenizer_sha256}",
         )
     report = _report(tally, None, f"frozen outputs of tokenizers {frozen.oracle_version}")
+    for name, ours, theirs in frozen.changed_settings(loaded.tokenizer.spec):
+        notes += (f"the saved {name} is {json.dumps(ours)}, and was {json.dumps(theirs)}",)
+        report = replace(report, verdict="different")
     return replace(report, oracle_version=frozen.oracle_version, notes=notes)
 
 
@@ -237,15 +247,24 @@ def _built_spec(text: str | None) -> Spec | None:
     return None if refusals else spec
 
 
-def _oracle(loaded: LoadedFile, python: PathLike | None) -> tuple[Worker, tuple[str, ...]]:
-    """The oracle on the file itself, or where it cannot read that, on lodestar's copy."""
-    notes: tuple[str, ...] = ()
+def _oracle(loaded: LoadedFile, python: PathLike | None) -> tuple[Worker, bool, tuple[str, ...]]:
+    """The oracle on the file itself or else on lodestar's copy; whether on that; and why.
+
+    Another version of it gets no copy of a tokenizer.json: that it cannot load the file is what
+    the trial of an upgrade has to show.
+    """
+    refusal = None
     if (text := loaded.own_json) is not None:
         try:
-            return Worker({"oracle": text}, python), notes
+            return Worker({"oracle": text}, python), False, ()
         except ValueError as error:
-            notes = (f"{error}. It was given the tokenizer as lodestar writes it.",)
-    return Worker({"oracle": to_json(loaded.tokenizer.spec)}, python), notes
+            refusal = error
+    worker = Worker({"oracle": to_json(loaded.tokenizer.spec)}, python)
+    if refusal and worker.about["version"] != ORACLE_VERSION:
+        worker.close()
+        raise refusal
+    notes = (f"{refusal}. It was given the tokenizer as lodestar writes it.",) if refusal else ()
+    return worker, loaded.data is not None, notes
 
 
 def _version_notes(version: str) -> tuple[str, ...]:

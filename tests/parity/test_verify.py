@@ -161,6 +161,63 @@ def test_the_worker_outlives_a_panic():
     assert fine["tokens"] == ["<|endoftext|>"]
 
 
+CUT = {"direction": "Right", "strategy": "LongestFirst", "stride": 0}
+PADDING = {"strategy": "BatchLongest", "direction": "Right", "pad_type_id": 0, "pad_token": "<unk>"}
+
+
+@pytest.mark.parametrize(
+    "change", [{"truncation": CUT | {"max_length": 10**5}}, {"padding": PADDING | {"pad_id": 0}}]
+)
+def test_a_pin_fails_on_a_setting_that_none_of_its_texts_shows(pinned, tmp_path, change):
+    changed = as_bytes(shape("llama2") | change)
+    with pytest.raises(AssertionError, match="truncation or padding has changed"):
+        assert_pinned(changed, pinned)
+    lodestar.freeze(changed, tmp_path / "f", probes=0)
+    assert_pinned(changed, tmp_path / "f")
+    assert lodestar.verify("builtin:demo", frozen=tmp_path / "f").verdict == "different"
+    assert lodestar.verify(changed, probes=0).verdict == "equal"
+
+
+def test_an_upgrade_that_cannot_load_the_file_does_not_pass_on_a_copy(tmp_path):
+    picky = FAKE_ORACLE.replace("cls())", "1 / 0 if text.startswith(' ') else cls())")
+    with pytest.raises(ValueError, match="cannot load this tokenizer"):
+        lodestar.verify(b" " + GPT2.read_bytes(), oracle_python=python_with(tmp_path, picky))
+
+
+def test_a_corpus_with_nothing_in_it_does_not_pass():
+    with pytest.raises(ValueError, match="no documents"):
+        lodestar.verify(GPT2, corpus=[], probes=0)
+
+
+def test_one_huge_document_is_compared_in_pages_to_its_end(tmp_path):
+    (tmp_path / "c.txt").write_text("the same line\n" * 5000 + "qzq\n")
+    wrong = port("text = text.replace('qzq', 'q')")
+    report = lodestar.verify(GPT2, against=wrong, corpus=tmp_path / "c.txt", probes=0)
+    assert [each.text for each in report.differences] == ["qzq"]
+
+
+def test_a_port_that_truncates_is_compared_past_the_cut(tmp_path):
+    (tmp_path / "t.json").write_bytes(
+        as_bytes(shape("gpt2") | {"truncation": CUT | {"max_length": 8}})
+    )
+    options = {"texts": ["the same line\n" * 20 + "qzq"], "probes": 0}
+    for fault, verdict in ("pass", "equal"), ("text = text.replace('qzq', 'q')", "different"):
+        other = port(fault, tmp_path / "t.json")
+        assert lodestar.verify(tmp_path / "t.json", against=other, **options).verdict == verdict
+
+
+def test_newer_unicode_tables_are_one_named_cause_and_bury_no_bug(tmp_path):
+    newer = "import unicodedata; text = unicodedata.normalize('NFKC', text).replace('qzq', 'q')"
+    document = shape("gpt2") | {"normalizer": {"type": "NFKC"}, "added_tokens": []}
+    (tmp_path / "t.json").write_bytes(as_bytes(document))
+    texts = [*map(chr, range(0x1FBF0, 0x1FBFA)), "\u32ff, and in the same text qzq"]
+    fault = port(newer, tmp_path / "t.json")
+    report = lodestar.verify(tmp_path / "t.json", against=fault, texts=texts, probes=0)
+    bug, tables = report.differences
+    assert (bug.text, bug.cause) == ("qzq", None)
+    assert "Unicode" in tables.cause
+
+
 def test_a_right_port_passes_though_it_never_flushes():
     assert lodestar.verify(GPT2, against=port("pass"), probes=20).verdict == "equal"
 
@@ -222,6 +279,7 @@ def test_the_oracle_is_given_another_format_as_a_tokenizer_json(tmp_path):
     recipe = lodestar.Recipe(pattern=lodestar.patterns.GPT2)
     report = lodestar.verify(tmp_path / "vocab.json", probes=0, recipe=recipe)
     assert (report.verdict, report.notes) == ("equal", ())
+    assert report.against.endswith("on the tokenizer.json that lodestar writes")
 
 
 @needs_shared
