@@ -4,7 +4,6 @@ import importlib
 from typing import TYPE_CHECKING
 
 from lodestar import patterns
-from lodestar.encoding import Encoding
 from lodestar.errors import Refusal
 from lodestar.formats.recipe import Recipe
 from lodestar.limits import Limits
@@ -25,7 +24,7 @@ from lodestar.loading import (
     loads,
 )
 from lodestar.spec import AddedToken
-from lodestar.tokenizer import Tokenizer
+from lodestar.tokenizer import Encoding, Tokenizer
 
 # Imported on first use: name to module. A name that is a subpackage maps to itself.
 _LAZY = {

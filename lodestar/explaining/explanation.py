@@ -7,13 +7,12 @@ from typing import Any, Self
 from lodestar._util.printable import quoted
 from lodestar.explaining.inspection import family
 from lodestar.loading import Source, load
-from lodestar.reference import ReferenceEncoder
+from lodestar.reference import ReferenceEncoder, Span
 from lodestar.reference.trace import Stage, TracedPiece, Word
 from lodestar.spec import Spec
 from lodestar.spec.models import BPE
 from lodestar.tokenizer import Tokenizer
 from lodestar.tokenizer.arguments import check_text, check_well_formed
-from lodestar.tokens import Span
 
 # A trace holds every piece after every stage, and nobody reads one of a longer text.
 MAX_CHARACTERS = 100_000

@@ -1,29 +1,28 @@
 """A spec as a kernel encoder."""
 
 from array import array
-from collections.abc import Callable, Iterable, Sequence, Sized
+from collections.abc import Callable, Sequence, Sized
 from functools import cache, partial
 from typing import TYPE_CHECKING, Any
 
-from lodestar.encoding import Encoding, Origin
 from lodestar.native import _kernel
 from lodestar.native.arranging import best_cutter, ends_in_bytes, needs_spans
 from lodestar.native.models import compile_model
 from lodestar.native.steps import normalizer_steps, pre_tokenizer_steps
-from lodestar.oniguruma import shared_deadline
+from lodestar.oniguruma import Span, shared_deadline
 from lodestar.reference.added import added_by_id, added_strings
+from lodestar.reference.encoder import Made, Tokens
+from lodestar.reference.piece import trimmed_chars
 from lodestar.spec import Spec
 from lodestar.spec.models import BPE, has_dropout
-from lodestar.tokens import Span, Tokens
-from lodestar.unicode import CharSet, charset, table
+from lodestar.unicode import table
 
 if TYPE_CHECKING:
-    import numpy as np
-    from numpy.typing import NDArray
+    from lodestar.reference.encoder import Flat
 
 
 class NativeEncoder:
-    """A `tokens.Encoder` with the kernel's bulk calls."""
+    """The kernel's `TextEncoder`."""
 
     def __init__(self, encoder: _kernel.Encoder, engine: str) -> None:
         self._encoder = encoder
@@ -35,26 +34,20 @@ class NativeEncoder:
         return Tokens(*self._encoder.tokens(text, seed))
 
     def offsets(self, text: str, seed: int, trim: bool | None, /) -> list[Span]:
-        """The offsets alone. `trim` is None, or the `add_prefix_space` to trim them with."""
         return self._encoder.offsets(text, seed, None if trim is None else _trimmed(), bool(trim))
 
     def framer(
-        self, before: Sequence[int], after: Sequence[int], origin: Origin, /
-    ) -> Callable[[str], Encoding]:
-        """From a text to `Encoding([*before, *ids, *after], origin, text, len(ids))`."""
-        slots = [vars(Encoding)[name] for name in ("ids", "_origin", "_text", "_count", "_read")]
-        return _kernel.Framer(self._encoder, before, after, Encoding, origin, slots).encode
+        self, before: Sequence[int], after: Sequence[int], kind: type[Made], origin: object, /
+    ) -> Callable[[str], Made]:
+        slots = [vars(kind)[name] for name in vars(kind)["__slots__"]]
+        return _kernel.Framer(self._encoder, before, after, kind, origin, slots).encode
 
     def flat(
-        self, texts: Iterable[str], before: Sequence[int], after: Sequence[int], threads: int, /
-    ) -> "tuple[NDArray[np.uint32], NDArray[np.int64]]":
-        """All ids in one array, each text's between `before` and `after`; and their bounds."""
+        self, texts: Sequence[str], before: Sequence[int], after: Sequence[int], threads: int, /
+    ) -> "Flat":
         return self._encoder.flat(tuple(texts), before, after, min(threads, 2**16))
 
-    def flat_lines(
-        self, block: bytes, before: Sequence[int], after: Sequence[int], /
-    ) -> "tuple[NDArray[np.uint32], NDArray[np.int64]]":
-        """`flat` of a block's non-empty lines, on this thread. The caller vouches for its UTF-8."""
+    def flat_lines(self, block: bytes, before: Sequence[int], after: Sequence[int], /) -> "Flat":
         return self._encoder.flat_lines(block, before, after)
 
 
@@ -70,14 +63,13 @@ class MixedEncoder(NativeEncoder):
             setattr(self, name, partial(_timed, getattr(self, name)))
 
     def framer(
-        self, before: Sequence[int], after: Sequence[int], origin: Origin, /
-    ) -> Callable[[str], Encoding]:
-        return partial(_timed, super().framer(before, after, origin))
+        self, before: Sequence[int], after: Sequence[int], kind: type[Made], origin: object, /
+    ) -> Callable[[str], Made]:
+        return partial(_timed, super().framer(before, after, kind, origin))
 
     def flat(
-        self, texts: Iterable[str], before: Sequence[int], after: Sequence[int], threads: int, /
-    ) -> "tuple[NDArray[np.uint32], NDArray[np.int64]]":
-        texts = tuple(texts)
+        self, texts: Sequence[str], before: Sequence[int], after: Sequence[int], threads: int, /
+    ) -> "Flat":
         with shared_deadline(sum(map(len, texts))):
             return super().flat(texts, before, after, 1)
 
@@ -138,4 +130,4 @@ def _added_passes(spec: Spec, rejected: frozenset[str]) -> list[_kernel.AddedPas
 
 @cache
 def _trimmed() -> _kernel.CharSet:
-    return _kernel.CharSet(array("I", (charset("white_space") | CharSet.of("Ġ")).bounds))
+    return _kernel.CharSet(array("I", trimmed_chars().bounds))

@@ -2,7 +2,7 @@
 
 from lodestar.oniguruma.deadline import shared_deadline
 from lodestar.oniguruma.dfa import Dfa, Dfas, to_dfa
-from lodestar.oniguruma.matching import finder
+from lodestar.oniguruma.matching import Span, finder
 from lodestar.oniguruma.nodes import Node, literal
 from lodestar.oniguruma.parser import parse
 from lodestar.oniguruma.scanner import PatternInvalid, PatternUnsupported
@@ -14,6 +14,7 @@ __all__ = [
     "Node",
     "PatternInvalid",
     "PatternUnsupported",
+    "Span",
     "finder",
     "literal",
     "parse",

@@ -6,13 +6,12 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from lodestar.oniguruma.alphabet import Alphabet, alphabet_of
-from lodestar.oniguruma.matching import scan
+from lodestar.oniguruma.matching import Span, scan
 from lodestar.oniguruma.minimize import equivalent_states
 from lodestar.oniguruma.nfa import CannotCompile, Nfa, spell_out_references
 from lodestar.oniguruma.nodes import Chars, Node, literal, walk
 from lodestar.oniguruma.parser import parse
 from lodestar.oniguruma.subsets import MAX_WORK, Subsets
-from lodestar.tokens import Span
 
 _MAX_SETS = 256
 _COSTLIEST_PATTERNS = 4

@@ -11,8 +11,9 @@ from lodestar.oniguruma.deadline import timed
 from lodestar.oniguruma.emit import emit
 from lodestar.oniguruma.nodes import can_be_empty, referenced
 from lodestar.oniguruma.parser import parse
-from lodestar.tokens import Span
 from lodestar.unicode import CharSet
+
+Span = tuple[int, int]
 
 
 @lru_cache(maxsize=256)

@@ -10,7 +10,7 @@ from lodestar.corpus.batch import Batch
 from lodestar.packing import layout
 from lodestar.spec.models import has_dropout
 from lodestar.tokenizer import Tokenizer
-from lodestar.tokenizer.facade import wiring_of
+from lodestar.tokenizer.facade import pipeline_of
 
 
 class Encoded(NamedTuple):
@@ -31,14 +31,11 @@ class BatchEncoder:
     dtype: str
 
     def __call__(self, batch: Batch) -> Encoded:
-        pipeline = wiring_of(self.tokenizer).pipeline(self.add_special_tokens, self.special_as_text)
-        frame, flat_lines = pipeline.frame, getattr(pipeline.encoder, "flat_lines", None)
-        if frame and flat_lines and isinstance(batch.content, bytes):
-            ids, bounds = flat_lines(batch.content, frame.before, frame.after + self.end)
+        pipeline = pipeline_of(self.tokenizer, self.add_special_tokens, self.special_as_text)
+        if isinstance(batch.content, bytes):
+            ids, bounds = pipeline.flat_lines(batch.content, self.end)
         else:
-            ids, bounds = pipeline.flat(batch.documents(keep_ends=False), 1)
-            if self.end:
-                ids, bounds = np.insert(ids, bounds[1:], self.end), bounds + np.arange(len(bounds))
+            ids, bounds = pipeline.flat(batch.documents(keep_ends=False), 1, self.end)
         return Encoded(ids.astype(layout.stored_type(self.dtype)), bounds)
 
 
@@ -48,8 +45,8 @@ def batch_encoder(
     """The encoder for these options. It adds no end-of-text token after the post-processor's."""
     if has_dropout(tokenizer.spec.model):
         raise ValueError("dropout makes ids random, so a pack could not be repeated or resumed")
-    frame = wiring_of(tokenizer).pipeline(add_special_tokens, special_as_text).frame
-    is_there = bool(frame and frame.after[-1:] == [eot_id])
+    ends = pipeline_of(tokenizer, add_special_tokens, special_as_text).ends
+    is_there = bool(ends and ends[1][-1:] == [eot_id])
     end = [] if eot_id is None or is_there else [eot_id]
     spec = tokenizer.spec
     inserted = tokenizer.encode_flat([""], add_special_tokens=add_special_tokens)[0].tolist()

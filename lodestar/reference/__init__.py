@@ -1,7 +1,8 @@
 """The specification of encoding, in plain Python. The kernel only makes it fast."""
 
+from lodestar.oniguruma import Span
 from lodestar.reference.added import added_strings, id_to_token
-from lodestar.reference.encoder import ReferenceEncoder, words
+from lodestar.reference.encoder import ReferenceEncoder, TextEncoder, Tokens, words
 from lodestar.reference.growth import growth_limit
 from lodestar.reference.models import compile_model
 from lodestar.reference.normalizers import normalize
@@ -9,6 +10,9 @@ from lodestar.reference.trace import Trace
 
 __all__ = [
     "ReferenceEncoder",
+    "Span",
+    "TextEncoder",
+    "Tokens",
     "Trace",
     "added_strings",
     "compile_model",

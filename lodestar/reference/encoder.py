@@ -1,9 +1,11 @@
 """The stages in order: added tokens, normalizer, added tokens again, pre-tokenizer, model."""
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from itertools import accumulate, chain
+from typing import TYPE_CHECKING, NamedTuple, Protocol, TypeVar
 
-from lodestar.oniguruma import shared_deadline
+from lodestar.oniguruma import Span, shared_deadline
 from lodestar.reference.added import compile_added
 from lodestar.reference.bpe import BPE, random_draws
 from lodestar.reference.growth import growth_limit, utf8_size
@@ -11,18 +13,76 @@ from lodestar.reference.model import Token
 from lodestar.reference.models import compile_model
 from lodestar.reference.normalizers import compile_normalizer
 from lodestar.reference.offsets import Offsets
-from lodestar.reference.piece import Piece, aligned
+from lodestar.reference.piece import Piece, aligned, trimmed
 from lodestar.reference.pre_tokenizers import needs_spans, pre_tokenize
 from lodestar.reference.trace import Merge, Stage, StageKind, Trace, TracedPiece, TracedToken, Word
 from lodestar.spec import Spec, models, normalizers, pre_tokenizers
-from lodestar.tokens import Tokens
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+    Flat = tuple[NDArray[np.uint32], NDArray[np.int64]]
+
+Made = TypeVar("Made")
 
 _CACHED_PIECES = 2**15
 _LONGEST_CACHED = 64
 
 
+class Tokens(NamedTuple):
+    """Parallel lists with an entry per token. Offsets count characters of the original text."""
+
+    ids: list[int]
+    tokens: list[str]
+    offsets: list[Span]
+    word_ids: list[int]
+
+
+class TextEncoder(Protocol):
+    """Added tokens, normalizer, pre-tokenizer and model: the reference's or the kernel's.
+
+    `seed` drives BPE dropout and is otherwise unused. The text holds no unpaired surrogate,
+    or UnicodeEncodeError is raised. Text that the oracle fails on raises ValueError.
+    """
+
+    @property
+    def engine(self) -> str:
+        """What runs: "reference", "kernel", or "mixed" for some of each."""
+
+    def ids(self, text: str, seed: int = 0, /) -> list[int]:
+        """The ids alone, with no work spent on offsets."""
+
+    def count(self, text: str, seed: int, /) -> int:
+        """How many ids there are."""
+
+    def tokens(self, text: str, seed: int = 0, /) -> Tokens:
+        """Ids, strings, offsets and word ids. A word is a final piece, even one with no token."""
+
+    def offsets(self, text: str, seed: int, trim: bool | None, /) -> list[Span]:
+        """The offsets alone. `trim` is None, or the `add_prefix_space` to trim them with."""
+
+    def flat(
+        self, texts: Sequence[str], before: Sequence[int], after: Sequence[int], threads: int, /
+    ) -> "Flat":
+        """All ids in one array, each text's between `before` and `after`; and their bounds."""
+
+    def flat_lines(self, block: bytes, before: Sequence[int], after: Sequence[int], /) -> "Flat":
+        """`flat` of a block's non-empty lines, on this thread. The caller vouches for its UTF-8."""
+
+    def framer(
+        self, before: Sequence[int], after: Sequence[int], kind: type[Made], origin: object, /
+    ) -> Callable[[str], Made]:
+        """From a text to `kind([*before, *ids, *after], origin, text, len(ids))`.
+
+        The `__slots__` of `kind` hold those four arguments, and then None.
+        """
+
+
 class ReferenceEncoder:
-    """A `tokens.Encoder` that can also show its work."""
+    """The `TextEncoder` that defines the others, and can also show its work."""
+
+    engine = "reference"
 
     def __init__(self, spec: Spec, *, special_as_text: bool = False) -> None:
         self._spec = spec
@@ -35,7 +95,6 @@ class ReferenceEncoder:
         self._cache: dict[str, list[Token]] = {}
 
     def ids(self, text: str, seed: int = 0, /) -> list[int]:
-        """The ids alone, with no work spent on offsets."""
         ids: list[int] = []
         draws = random_draws(seed)
         for piece in self._pieces(_whole(text, needs_spans(self._pre_tokenizers))):
@@ -43,11 +102,9 @@ class ReferenceEncoder:
         return ids
 
     def count(self, text: str, seed: int, /) -> int:
-        """How many ids there are."""
         return len(self.ids(text, seed))
 
     def tokens(self, text: str, seed: int = 0, /) -> Tokens:
-        """Ids, strings, offsets and word ids. A word is a final piece, even one with no token."""
         result = Tokens([], [], [], [])
         draws, offsets = random_draws(seed), Offsets(text)
         for word_id, piece in enumerate(self._pieces(_whole(text, True))):
@@ -57,6 +114,32 @@ class ReferenceEncoder:
             result.offsets.extend(offsets.of(piece, tokens))
             result.word_ids.extend([word_id] * len(tokens))
         return result
+
+    def offsets(self, text: str, seed: int, trim: bool | None, /) -> list[Span]:
+        _, tokens, offsets, _ = self.tokens(text, seed)
+        return offsets if trim is None else trimmed(offsets, tokens, trim)
+
+    def flat(
+        self, texts: Sequence[str], before: Sequence[int], after: Sequence[int], threads: int, /
+    ) -> "Flat":
+        return flattened([[*before, *self.ids(text), *after] for text in texts])
+
+    def flat_lines(self, block: bytes, before: Sequence[int], after: Sequence[int], /) -> "Flat":
+        return self.flat(lines_of(block), before, after, 1)
+
+    def framer(
+        self,
+        before: Sequence[int],
+        after: Sequence[int],
+        kind: Callable[..., Made],
+        origin: object,
+        /,
+    ) -> Callable[[str], Made]:
+        def encode(text: str) -> Made:
+            ids = self.ids(text)
+            return kind([*before, *ids, *after], origin, text, len(ids))
+
+        return encode
 
     def trace(self, text: str, seed: int = 0, /) -> Trace:
         """The pieces after each step, and the tokens and merges of each final piece."""
@@ -122,6 +205,19 @@ class ReferenceEncoder:
         return Word(_traced(piece), traced, tuple(merges))
 
 
+def flattened(rows: Sequence[Sequence[int]]) -> "Flat":
+    """The rows end to end in one array, and their bounds."""
+    import numpy as np
+
+    bounds = np.fromiter(accumulate(map(len, rows), initial=0), np.int64)
+    return np.fromiter(chain.from_iterable(rows), np.uint32), bounds
+
+
+def lines_of(block: bytes) -> list[str]:
+    """The lines that are not empty, without their line feeds."""
+    return [line for line in block.decode().split("\n") if line]
+
+
 def words(
     normalizer: normalizers.Normalizer | None,
     pre_tokenizer: pre_tokenizers.PreTokenizer | None,
@@ -140,7 +236,7 @@ def words(
 
 
 def _whole(text: str, with_spans: bool) -> Piece:
-    text.encode()  # An unpaired surrogate raises here, with its index in the whole text.
+    str.encode(text)  # An unpaired surrogate raises here, with its index in the whole text.
     return aligned(text) if with_spans else Piece(text)
 
 

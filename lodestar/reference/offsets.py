@@ -3,11 +3,11 @@
 from bisect import bisect_right
 from itertools import accumulate
 
+from lodestar.oniguruma import Span
 from lodestar.reference.growth import utf8_size
 from lodestar.reference.model import Token
 from lodestar.reference.piece import Piece
 from lodestar.spec.lazy import lazy
-from lodestar.tokens import Span
 
 
 class Offsets:

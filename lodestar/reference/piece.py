@@ -1,9 +1,12 @@
 """A stretch of text that remembers where each character came from, and the edits to it."""
 
 from collections.abc import Callable, Iterable
+from functools import cache
 from typing import NamedTuple
 
-from lodestar.tokens import Span
+from lodestar.oniguruma import Span
+from lodestar.unicode import CharSet, charset
+from lodestar.unicode.byte_alphabet import to_alphabet
 
 # An output character, and how many input characters it takes the place of: 0 if it is inserted.
 Edit = tuple[str, int]
@@ -71,3 +74,41 @@ class CharMap(dict[int, str]):
         if len(self) < self._KEPT:
             self[code_point] = image
         return image
+
+
+@cache
+def trimmed_chars() -> CharSet:
+    """What `trim_offsets` leaves out: white space, and the byte alphabet's letter for the space."""
+    return charset("white_space") | CharSet.of(to_alphabet(b" "))
+
+
+@cache
+def _trimmed_text() -> str:
+    return "".join(trimmed_chars().chars())
+
+
+def trimmed(
+    offsets: list[Span], tokens: list[str], add_prefix_space: bool, opens: bool = True
+) -> list[Span]:
+    """The offsets without the spaces that each token's string begins and ends with.
+
+    With `add_prefix_space`, one space stays at the start of the text and, where the tokens open
+    their encoding, in the first of them.
+    """
+    spaces = _trimmed_text()
+    margins = {
+        token: (len(token) - len(token.lstrip(spaces)), len(token) - len(token.rstrip(spaces)))
+        for token in set(tokens)
+    }
+    result = list(offsets)
+    for at, (leading, trailing) in enumerate(map(margins.__getitem__, tokens)):
+        if not (leading or trailing):
+            continue
+        start, end = offsets[at]
+        if leading:
+            is_prefix = add_prefix_space and (start == 0 or (at == 0 and opens))
+            start = min(start if is_prefix and leading == 1 else start + leading, end)
+        if 0 < trailing <= end:
+            end = max(end - trailing, start)
+        result[at] = (start, end)
+    return result

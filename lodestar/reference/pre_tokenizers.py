@@ -7,7 +7,7 @@ from itertools import pairwise
 from typing import assert_never
 
 from lodestar import patterns
-from lodestar.oniguruma import finder
+from lodestar.oniguruma import Span, finder
 from lodestar.reference.classes import bracket
 from lodestar.reference.growth import check_growth, utf8_size
 from lodestar.reference.normalizers import BYTE_LEVEL
@@ -15,7 +15,6 @@ from lodestar.reference.piece import Piece
 from lodestar.spec import pre_tokenizers
 from lodestar.spec.common import ByteLevel, Metaspace
 from lodestar.spec.pre_tokenizers import Behavior
-from lodestar.tokens import Span
 from lodestar.unicode import charset, step_map
 
 

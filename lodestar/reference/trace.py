@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from lodestar.tokens import Span
+from lodestar.oniguruma import Span
 
 StageKind = Literal["added_tokens", "normalizer", "normalized_added_tokens", "pre_tokenizer"]
 

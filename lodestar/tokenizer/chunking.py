@@ -9,7 +9,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator
 from itertools import accumulate
 
-from lodestar.tokens import Encoder
+from lodestar.reference import TextEncoder
 from lodestar.unicode import graphemes
 
 
@@ -42,7 +42,7 @@ class Chunker:
     """`count` is the length of a text's encoding, inserted tokens included."""
 
     def __init__(
-        self, text: str, encoder: Encoder, count: Callable[[str], int], max_tokens: int
+        self, text: str, encoder: TextEncoder, count: Callable[[str], int], max_tokens: int
     ) -> None:
         self._text = text
         self._encoder = encoder
@@ -81,7 +81,7 @@ class Chunker:
             stop = min(start + width, len(self._text))
             window = self._text[start:stop]
             if stop == len(self._text) or len(self._encoder.ids(window)) > self._budget:
-                offsets = self._encoder.tokens(window).offsets[: self._budget + 1]
+                offsets = self._encoder.offsets(window, 0, None)[: self._budget + 1]
                 return [start + first for first, _ in offsets], stop
             width *= 2
 

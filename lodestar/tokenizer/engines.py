@@ -5,10 +5,9 @@ from functools import cache
 from typing import Protocol
 
 from lodestar import native
-from lodestar.reference import ReferenceEncoder
+from lodestar.reference import ReferenceEncoder, TextEncoder
 from lodestar.reference.decoders import Decoder
 from lodestar.spec import Spec
-from lodestar.tokens import Encoder
 
 ENGINES = ("auto", "kernel", "reference")
 
@@ -32,17 +31,17 @@ class Engines:
         self.requested = requested
         self._spec = spec
         self._in_kernel = uses_kernel(requested) and native.fits(spec)
-        self._encoders: dict[bool, Encoder] = {}
+        self._encoders: dict[bool, TextEncoder] = {}
         self._reference_decoder: Decoder | None = None
         self._kernel_decoder: list[Decodes | None] = []  # Empty until it has been tried.
-        self.name: str = getattr(self.encoder(False), "engine", "reference")
+        self.name = self.encoder(False).engine
         if requested == "kernel" and self.name != "kernel":
             raise ValueError(
                 'engine="kernel" was asked for, but the kernel cannot run every stage of this '
                 'tokenizer. Use engine="auto".'
             )
 
-    def encoder(self, special_as_text: bool) -> Encoder:
+    def encoder(self, special_as_text: bool) -> TextEncoder:
         """The encoder that finds special tokens in the text, or the one that does not."""
         if special_as_text not in self._encoders:
             self._encoders[special_as_text] = self._compile(special_as_text)
@@ -67,7 +66,7 @@ class Engines:
             raise TypeError("ids must be a list of integers. Many lists go to decode_batch.")
         return self.reference_decoder().decode(ids, skip_special_tokens, skip_unknown)
 
-    def _compile(self, special_as_text: bool) -> Encoder:
+    def _compile(self, special_as_text: bool) -> TextEncoder:
         if self._in_kernel:
             return native.compile_encoder(self._spec, special_as_text=special_as_text)
         return ReferenceEncoder(self._spec, special_as_text=special_as_text)

@@ -4,29 +4,35 @@ import copy
 import random
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import partial
+from operator import attrgetter, is_
 from typing import TYPE_CHECKING, Any, Self
 
 from lodestar._util.files import PathLike
 from lodestar.checkpoint.side_files import SideFiles
-from lodestar.encoding import Encoding
-from lodestar.spec import Spec
+from lodestar.spec import Padding, Spec, Truncation
 from lodestar.spec.models import has_dropout
 from lodestar.spec.processors import added_count, steps
 from lodestar.tokenizer import settings
 from lodestar.tokenizer.arguments import as_list, check_text, check_well_formed, whole_number
 from lodestar.tokenizer.chunking import Chunker
+from lodestar.tokenizer.encoding import Encoding
 from lodestar.tokenizer.ends import with_end
 from lodestar.tokenizer.engines import Engines
+from lodestar.tokenizer.fields import Finisher
+from lodestar.tokenizer.pipeline import Pipeline
 from lodestar.tokenizer.stream import DecodeStream
-from lodestar.tokenizer.wiring import Wiring
 
 if TYPE_CHECKING:
-    from lodestar.tokenizer.pipeline import Flat
+    from lodestar.reference.encoder import Flat
 
 Input = str | Sequence[str]
 
 # What `_wire` builds from the spec, and so what a pickle leaves out.
-_WIRED = ("_engines", "_wiring", "_added_ids", "_direct", "_direct_bare")
+_WIRED = ("_engines", "_pipelines", "_added_ids", "_encode_text", "_encode_bare_text")
+# What the engines are compiled from. Tokenizers that differ only in the rest share them.
+_COMPILED = attrgetter("model", "added_tokens", "normalizer", "pre_tokenizer", "decoder")
+_MOST_PIPELINES = 64  # Callers may pass a new length every time.
 
 
 class Tokenizer:
@@ -81,19 +87,13 @@ class Tokenizer:
         special_as_text: bool = False,
     ) -> Encoding:
         """Encode a text or a pair, truncated and padded as the tokenizer is set to."""
-        direct = self._direct if add_special_tokens else self._direct_bare
-        if (
-            type(text) is str
-            and direct
-            and pair is None
-            and not (is_pretokenized or special_as_text)
-        ):
+        if type(text) is str and pair is None and not (is_pretokenized or special_as_text):
             try:
-                return direct(text)
+                return (self._encode_text if add_special_tokens else self._encode_bare_text)(text)
             except UnicodeEncodeError:
                 check_well_formed(text)
                 raise
-        pipeline = self._wiring.as_set(add_special_tokens, special_as_text)
+        pipeline = self._as_set(add_special_tokens, special_as_text)
         return pipeline.encode(text, pair, is_pretokenized)
 
     def encode_batch(
@@ -106,7 +106,7 @@ class Tokenizer:
         special_as_text: bool = False,
     ) -> list[Encoding]:
         """Encode many texts or pairs, padded together."""
-        pipeline = self._wiring.as_set(add_special_tokens, special_as_text)
+        pipeline = self._as_set(add_special_tokens, special_as_text)
         return pipeline.encode_batch(as_list(inputs, "the batch", "texts"), is_pretokenized)
 
     def encode_flat(
@@ -120,7 +120,7 @@ class Tokenizer:
     ) -> "Flat":
         """Two arrays: text `i` has `ids[bounds[i] : bounds[i + 1]]`. Never truncates or pads."""
         threads = None if threads is None else whole_number(threads, "threads", least=1)
-        pipeline = self._wiring.pipeline(add_special_tokens, special_as_text)
+        pipeline = pipeline_of(self, add_special_tokens, special_as_text)
         return pipeline.flat(as_list(texts, "the batch", "texts"), threads)
 
     def __call__(
@@ -141,7 +141,7 @@ class Tokenizer:
         """
         cut = settings.call_truncation(self._spec, truncation, max_length, add_special_tokens)
         fill = settings.call_padding(self._spec, padding, cut.max_length if cut else max_length)
-        pipeline = self._wiring.pipeline(add_special_tokens, special_as_text, cut, fill)
+        pipeline = pipeline_of(self, add_special_tokens, special_as_text, cut, fill)
         if isinstance(texts, str):
             (row,), (mask,) = pipeline.model_inputs([texts])
             return {"input_ids": row, "attention_mask": mask}
@@ -152,7 +152,7 @@ class Tokenizer:
         self, text: str, /, *, add_special_tokens: bool = True, special_as_text: bool = False
     ) -> int:
         """How many tokens a text has, with no truncation or padding."""
-        return self._wiring.pipeline(add_special_tokens, special_as_text).count(text)
+        return pipeline_of(self, add_special_tokens, special_as_text).count(text)
 
     def chunk(
         self,
@@ -172,7 +172,7 @@ class Tokenizer:
         check_well_formed(check_text(text))
         if has_dropout(self._spec.model):
             raise ValueError("dropout makes lengths random: use with_dropout(None).chunk(...)")
-        pipeline = self._wiring.pipeline(add_special_tokens, special_as_text)
+        pipeline = pipeline_of(self, add_special_tokens, special_as_text)
         max_tokens = whole_number(max_tokens, "max_tokens", least=1)
         chunker = Chunker(text, pipeline.encoder, pipeline.count, max_tokens)
         return list(chunker.chunks(whole_number(overlap, "overlap")))
@@ -335,20 +335,48 @@ class Tokenizer:
         self._wire(Engines(self._spec, state[1]))
 
     def _with(self, spec: Spec) -> Self:
-        """A tokenizer of the same class for a changed spec, compiled anew only for a new model."""
         changed = object.__new__(type(self))
         vars(changed).update(vars(self), _spec=spec, _seeds=copy.copy(self._seeds))
-        same_model = spec.model is self._spec.model
-        changed._wire(self._engines if same_model else Engines(spec, self._engines.requested))
+        compiles_alike = all(map(is_, _COMPILED(spec), _COMPILED(self._spec)))
+        changed._wire(self._engines if compiles_alike else Engines(spec, self._engines.requested))
         return changed
 
     def _wire(self, engines: Engines) -> None:
         self._engines = engines
-        self._wiring = wiring = Wiring(self._spec, engines, self._seeds)
+        self._pipelines: dict[object, Pipeline] = {}
         self._added_ids = {token.content: token.id for token in self._spec.added}
-        self._direct, self._direct_bare = wiring.short_cut(True), wiring.short_cut(False)
+        self._encode_text = self._as_set(True, False).text_encoder()
+        self._encode_bare_text = self._as_set(False, False).text_encoder()
+
+    def _as_set(self, add_special_tokens: bool, special_as_text: bool) -> Pipeline:
+        spec = self._spec
+        return pipeline_of(self, add_special_tokens, special_as_text, spec.truncation, spec.padding)
 
 
-def wiring_of(tokenizer: Tokenizer) -> Wiring:
-    """A tokenizer's pipelines, for the parts of lodestar that need more than its public calls."""
-    return tokenizer._wiring
+def pipeline_of(
+    tokenizer: Tokenizer,
+    add_special_tokens: bool,
+    special_as_text: bool,
+    truncation: Truncation | None = None,
+    padding: Padding | None = None,
+) -> Pipeline:
+    """The tokenizer's pipeline that truncates and pads as is given here, whatever its spec says."""
+    key = (add_special_tokens, special_as_text, truncation, padding)
+    pipeline = tokenizer._pipelines.get(key)
+    if pipeline is None:
+        spec = tokenizer.spec
+        # With no seed the system draws, so that forked workers do not draw alike.
+        seeds = tokenizer._seeds or random.SystemRandom()
+        pipeline = Pipeline(
+            tokenizer._engines.encoder(bool(special_as_text)),
+            Finisher(spec.post_processor, add_special_tokens, truncation, padding),
+            partial(seeds.getrandbits, 64) if has_dropout(spec.model) else None,
+        )
+        if len(tokenizer._pipelines) < _MOST_PIPELINES:
+            tokenizer._pipelines[key] = pipeline
+    return pipeline
+
+
+def with_spec(tokenizer: Tokenizer, spec: Spec) -> Tokenizer:
+    """The tokenizer with another checked spec, compiled anew only where that is needed."""
+    return tokenizer._with(spec)

@@ -1,141 +1,140 @@
-"""One way of encoding: an encoder with the truncation, post-processing and padding after it."""
+"""One way of encoding: an encoder with the truncation, post-processing and padding after it.
+
+A call makes the ids and nothing else. `fields` makes the rest, when it is read.
+"""
 
 import os
+import sys
 from collections.abc import Callable, Sequence
-from itertools import accumulate, chain, pairwise
-from typing import TYPE_CHECKING, Any, NamedTuple
+from contextlib import suppress
+from itertools import pairwise, repeat
+from typing import TYPE_CHECKING, Any
 
-from lodestar.encoding import Encoding
-from lodestar.finish.finisher import Finisher
-from lodestar.finish.padding import pad, pad_values, target_length
-from lodestar.finish.parts import Part
-from lodestar.finish.sources import Source, Text, Words
-from lodestar.spec import Padding
+from lodestar.reference import Span, TextEncoder
+from lodestar.reference.encoder import flattened, lines_of
+from lodestar.reference.finishing import padded_length
 from lodestar.tokenizer.arguments import as_list, check_text, check_well_formed
-from lodestar.tokens import Encoder, Span
+from lodestar.tokenizer.encoding import Encoding
+from lodestar.tokenizer.fields import Encoded, EncodedText, EncodedWords, Finisher, LazyFields
 
 if TYPE_CHECKING:
-    import numpy as np
-    from numpy.typing import NDArray
-
-    Flat = tuple[NDArray[np.uint32], NDArray[np.int64]]
+    from lodestar.reference.encoder import Flat
 
 # Below this many characters, a batch is done before threads would have started.
 _THREADED_CHARACTERS = 2**15
 
 
-class Origin(NamedTuple):
-    """Lays out in full an encoding of which only the ids were made, padded to `target`."""
-
-    pipeline: "Pipeline"
-    target: int
-
-    def layout(self, text: str, count: int) -> Part:
-        pipeline = self.pipeline
-        part = pipeline.finisher.finish([Text(pipeline.encoder, text, 0, count)])
-        return pad(part, pipeline.padding, self.target) if pipeline.padding else part
-
-    def quick_offsets(self, text: str) -> list[Span] | None:
-        pipeline, frame = self.pipeline, self.pipeline.frame
-        make = getattr(pipeline.encoder, "offsets", None)
-        is_plain = not (pipeline.padding or pipeline.finisher.truncation)
-        if not (make and is_plain and frame and frame.kernel_trims):
-            return None
-        offsets: list[Span] = make(text, 0, frame.trim)
-        offsets[:0] = [(0, 0)] * len(frame.before)
-        offsets += [(0, 0)] * len(frame.after)
-        return offsets
-
-
 class Pipeline:
-    """`draw` gives each text its seed where the model has dropout, and is None elsewhere."""
+    """`draw` gives each text its seed where the model has dropout, and is None elsewhere.
+
+    `ends` has the ids that go before and after every single text. It is None where that is not all
+    there is to a text's ids: under dropout, or where a template repeats the text.
+    """
 
     def __init__(
-        self,
-        encoder: Encoder,
-        finisher: Finisher,
-        padding: Padding | None,
-        draw: Callable[[], int] | None,
+        self, encoder: TextEncoder, finisher: Finisher, draw: Callable[[], int] | None
     ) -> None:
         self.encoder = encoder
-        self.finisher = finisher
-        self.padding = padding
+        self._finisher = finisher
         self._draw = draw
-        # With a frame, the ids of a single text are made directly, and its layout on demand.
-        self.frame = None if draw else finisher.frame
+        self._only_frames = not (finisher.truncation or finisher.padding)
+        self.ends: tuple[list[int], list[int]] | None = None
+        with suppress(ValueError):  # Encoding will raise it.
+            frame = finisher.single
+            if len(frame.places) == 1 and not draw:
+                at = frame.places[0][0]
+                self.ends = frame.plain.ids[:at], frame.plain.ids[at + 1 :]
 
-    def encode(self, text: Any, pair: Any, is_pretokenized: bool) -> Encoding:
+    def text_encoder(self) -> Callable[[str], Encoding]:
+        """`encode` for a single text: one call into the encoder, if nothing truncates or pads."""
+        if self.ends and self._only_frames:
+            return self.encoder.framer(*self.ends, Encoding, self)
+        return self.encode
+
+    def encode(self, text: Any, pair: Any = None, is_pretokenized: bool = False) -> Encoding:
         """One text or pair, as a batch of one."""
-        if self.frame and pair is None and not is_pretokenized:
-            return self._framed([text], [self._ids(text, "the text")])[0]
-        return self._padded([self._part(text, pair, is_pretokenized, "the text")])[0]
+        if self.ends and pair is None and not is_pretokenized:
+            return self._of_texts([text], [self._ids(text, "the text")])[0]
+        return self._of_inputs([self._input(text, pair, is_pretokenized, "the text")])[0]
 
     def encode_batch(self, inputs: list[Any], is_pretokenized: bool) -> list[Encoding]:
         """Texts, pairs or both, padded together."""
-        if self.frame and not is_pretokenized and _are_texts(inputs):
-            return self._framed(inputs, self._rows(inputs))
-        parts = []
-        for at, item in enumerate(inputs):
-            text, pair = _sides(item, is_pretokenized, at)
-            parts.append(self._part(text, pair, is_pretokenized, f"text {at}"))
-        return self._padded(parts)
+        if self.ends and not is_pretokenized and _are_texts(inputs):
+            return self._of_texts(inputs, self._rows(inputs))
+        return self._of_inputs(
+            [
+                self._input(*_sides(item, is_pretokenized, at), is_pretokenized, f"text {at}")
+                for at, item in enumerate(inputs)
+            ]
+        )
 
     def model_inputs(self, inputs: list[Any]) -> tuple[list[list[int]], list[list[int]]]:
         """The ids and the attention masks of `encode_batch`."""
-        if not (self.frame and _are_texts(inputs)):
+        if not (self.ends and _are_texts(inputs)):
             encodings = self.encode_batch(inputs, False)
             return [one.ids for one in encodings], [one.attention_mask for one in encodings]
-        rows = list(map(self.finisher.finish_ids, self._rows(inputs)))
+        rows = self._framed(self._rows(inputs))
         masks = [[1] * len(row) for row in rows]
-        if padding := self.padding:
-            target = target_length(padding, map(len, rows))
-            rows = [pad_values(row, padding.pad_id, padding, target) for row in rows]
-            masks = [pad_values(mask, 0, padding, target) for mask in masks]
+        if target := self._pad(rows):
+            self._finisher.pad("attention_mask", masks, target)
         return rows, masks
 
     def count(self, text: str) -> int:
-        """The length of a text's encoding, in a pipeline that does not truncate."""
-        if not (frame := self.frame):
-            return len(self._part(text, None, False, "the text"))
+        """The length of a text's encoding, in a pipeline that neither truncates nor pads."""
+        if not (ends := self.ends):
+            return len(self.encode(text))
         try:
-            return len(frame.before) + self.encoder.count(check_text(text), 0) + len(frame.after)
+            return len(ends[0]) + self.encoder.count(check_text(text), 0) + len(ends[1])
         except UnicodeEncodeError:
             check_well_formed(text)
             raise
 
-    def flat(self, texts: list[str], threads: int | None) -> "Flat":
-        """All the ids in one array, and each text's bounds, where nothing truncates."""
-        import numpy as np
+    def flat(self, texts: list[str], threads: int | None, end: Sequence[int] = ()) -> "Flat":
+        """All the ids in one array, each text's followed by `end`; and each text's bounds.
 
-        if self.frame and hasattr(self.encoder, "flat"):
-            return self._kernel_flat(texts, self.frame.before, self.frame.after, threads)
-        rows = [
-            self._part(text, None, False, f"text {at}").column("ids")
-            for at, text in enumerate(texts)
-        ]
-        bounds = np.fromiter(accumulate(map(len, rows), initial=0), np.int64)
-        return np.fromiter(chain.from_iterable(rows), np.uint32), bounds
+        For a pipeline that neither truncates nor pads.
+        """
+        if self.ends:
+            return self._flat(texts, self.ends[0], [*self.ends[1], *end], threads)
+        _name_the_fault(texts)
+        return flattened([[*self.encode(text).ids, *end] for text in texts])
 
-    def _kernel_flat(
+    def flat_lines(self, block: bytes, end: Sequence[int] = ()) -> "Flat":
+        """`flat` of a block's non-empty lines, on this thread. The caller vouches for its UTF-8."""
+        if self.ends:
+            return self.encoder.flat_lines(block, self.ends[0], [*self.ends[1], *end])
+        return self.flat(lines_of(block), 1, end)
+
+    def fields(self, text: str, count: int, target: int) -> LazyFields:
+        """As `TextPipeline` asks."""
+        finisher, encoded = self._finisher, EncodedText(self.encoder, text, 0, count)
+        runs = finisher.kept([encoded]) if finisher.truncation else [(encoded, 0, count)]
+        return LazyFields(finisher, finisher.single, runs, target)
+
+    def offsets(self, text: str) -> list[Span] | None:
+        """As `TextPipeline` asks."""
+        finisher = self._finisher
+        if not (self.ends and self._only_frames and finisher.encoder_trims):
+            return None
+        offsets = self.encoder.offsets(text, 0, finisher.trim)
+        offsets[:0] = [(0, 0)] * len(self.ends[0])
+        offsets += [(0, 0)] * len(self.ends[1])
+        return offsets
+
+    def _flat(
         self, texts: list[str], before: list[int], after: list[int], threads: int | None
     ) -> "Flat":
-        encoder: Any = self.encoder
         try:
-            flat: Flat = encoder.flat(texts, before, after, threads or cores())
+            return self.encoder.flat(texts, before, after, threads or cores())
         except (TypeError, UnicodeEncodeError):
             _name_the_fault(texts)
             raise
-        return flat
 
     def _rows(self, texts: list[str]) -> list[list[int]]:
         """Each text's ids as the encoder gives them."""
-        if (
-            len(texts) > 1
-            and hasattr(self.encoder, "flat")
-            and sum(map(len, texts)) >= _THREADED_CHARACTERS
-            and cores() > 1
-        ):
-            ids, bounds = self._kernel_flat(texts, [], [], None)
+        is_large = len(texts) > 1 and sum(map(len, texts)) >= _THREADED_CHARACTERS
+        if is_large and self.encoder.engine == "kernel" and cores() > 1:
+            ids, bounds = self._flat(texts, [], [], None)
             view = ids.data
             return [view[start:stop].tolist() for start, stop in pairwise(bounds.tolist())]
         try:
@@ -151,36 +150,54 @@ class Pipeline:
             check_well_formed(text, name)
             raise
 
-    def _framed(self, texts: list[str], rows: list[list[int]]) -> list[Encoding]:
-        finished = list(map(self.finisher.finish_ids, rows))
-        target = 0
-        if padding := self.padding:
-            target = target_length(padding, map(len, finished))
-            finished = [pad_values(ids, padding.pad_id, padding, target) for ids in finished]
-        origins = [Origin(self, target)] * len(texts)
-        return list(map(Encoding, finished, origins, texts, map(len, rows)))
+    def _framed(self, rows: list[list[int]]) -> list[list[int]]:
+        """Single texts' ids, truncated and between the `ends`."""
+        assert self.ends is not None
+        before, after = self.ends
+        if self._finisher.truncation:
+            rows = list(map(self._finisher.truncated, rows))
+        return [[*before, *row, *after] for row in rows] if before or after else rows
 
-    def _padded(self, parts: list[Part]) -> list[Encoding]:
-        if self.padding:
-            target = target_length(self.padding, map(len, parts))
-            parts = [pad(part, self.padding, target) for part in parts]
-        return [part.encoding() for part in parts]
+    def _pad(self, rows: list[list[int]]) -> int:
+        """Pad the ids of a batch in place, and give the length that was aimed at."""
+        if not (padding := self._finisher.padding):
+            return 0
+        target = padded_length(padding, map(len, rows))
+        self._finisher.pad("ids", rows, target)
+        return target
 
-    def _part(self, text: Any, pair: Any, is_pretokenized: bool, name: str) -> Part:
-        read: Callable[[Any, str], Source] = self._words if is_pretokenized else self._text
-        sources = [read(text, name)]
-        if pair is not None:
-            sources.append(read(pair, f"the pair of {name}"))
-        return self.finisher.finish(sources)
+    def _of_texts(self, texts: list[str], rows: list[list[int]]) -> list[Encoding]:
+        counts, framed = list(map(len, rows)), self._framed(rows)
+        target = self._pad(framed)
+        return list(map(Encoding, framed, repeat(self), texts, counts, repeat(target)))
 
-    def _text(self, text: Any, name: str) -> Text:
+    def _of_inputs(self, inputs: list[list[Encoded]]) -> list[Encoding]:
+        finisher = self._finisher
+        laid = [
+            LazyFields(
+                finisher, finisher.pair if texts[1:] else finisher.single, finisher.kept(texts), 0
+            )
+            for texts in inputs
+        ]
+        rows = [fields.column("ids") for fields in laid]
+        if target := self._pad(rows):
+            for fields in laid:
+                fields.target = target
+        return list(map(Encoding.of, rows, laid))
+
+    def _input(self, text: Any, pair: Any, is_pretokenized: bool, name: str) -> list[Encoded]:
+        read: Callable[[Any, str], Encoded] = self._words if is_pretokenized else self._text
+        first = read(text, name)
+        return [first] if pair is None else [first, read(pair, f"the pair of {name}")]
+
+    def _text(self, text: Any, name: str) -> EncodedText:
         seed = self._draw() if self._draw else 0
         ids = self._ids(text, name, seed)
-        return Text(self.encoder, text, seed, len(ids), ids)
+        return EncodedText(self.encoder, text, seed, len(ids), ids)
 
-    def _words(self, words: Any, name: str) -> Words:
+    def _words(self, words: Any, name: str) -> EncodedWords:
         words = as_list(words, f"with is_pretokenized, {name}", "words")
-        return Words([self._text(word, f"word {at} of {name}") for at, word in enumerate(words)])
+        return EncodedWords([self._text(w, f"word {at} of {name}") for at, w in enumerate(words)])
 
 
 def _are_texts(inputs: list[Any]) -> bool:
@@ -206,4 +223,4 @@ def _name_the_fault(texts: list[str]) -> None:
 
 def cores() -> int:
     """How many cores this process may use."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1

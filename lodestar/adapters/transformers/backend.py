@@ -9,7 +9,6 @@ from typing import Any, Self
 import transformers
 
 from lodestar._util.files import PathLike
-from lodestar.encoding import Encoding
 from lodestar.formats.tokenizer_json.components import build_block
 from lodestar.formats.tokenizer_json.writer import to_block
 from lodestar.limits import Limits
@@ -19,8 +18,8 @@ from lodestar.rules import WAIVABLE
 from lodestar.spec import AddedToken, Padding, Spec, decoders
 from lodestar.spec.models import Model
 from lodestar.spec.pipeline import ADDED_FLAGS
-from lodestar.tokenizer import Tokenizer, settings
-from lodestar.tokenizer.facade import wiring_of
+from lodestar.tokenizer import Encoding, Tokenizer, settings
+from lodestar.tokenizer.facade import pipeline_of, with_spec
 
 _STRATEGIES = {in_file: name for name, in_file in settings.STRATEGIES.items()}
 
@@ -84,8 +83,8 @@ class Backend:
             cut = settings.truncation(
                 spec, **call.truncation, add_special_tokens=add_special_tokens
             )
-        pipeline = wiring_of(self.tokenizer).pipeline(
-            add_special_tokens, call.special_as_text, cut, call.padding
+        pipeline = pipeline_of(
+            self.tokenizer, add_special_tokens, call.special_as_text, cut, call.padding
         )
         return pipeline.encode_batch(list(inputs), is_pretokenized)
 
@@ -159,7 +158,7 @@ class Backend:
         block = None if processor is None else json.loads(processor.__getstate__())
         spec = replace(self.tokenizer.spec, post_processor=build_block("post_processor", block))
         checked(spec, self._limits, WAIVABLE)
-        self.tokenizer = self.tokenizer._with(spec)
+        self.tokenizer = with_spec(self.tokenizer, spec)
 
     def get_added_tokens_decoder(self) -> dict[int, Any]:
         return {

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from lodestar.reference import Span
 from lodestar.spec.views import is_byte_level
 from lodestar.tokenizer import Tokenizer
-from lodestar.tokens import Span
 
 
 @dataclass(slots=True)

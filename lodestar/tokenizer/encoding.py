@@ -1,44 +1,32 @@
 """The result of encoding. Its ids are there at once; all else is worked out when first read."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any, Literal, Protocol
+from collections.abc import Callable, Sequence
+from typing import Any, Protocol
 
-from lodestar.tokens import Span
-
-Column = Literal[
-    "ids", "tokens", "offsets", "word_ids", "type_ids", "attention_mask", "special_tokens_mask"
-]
-_COLUMNS: tuple[Column, ...] = (
-    "tokens",
-    "offsets",
-    "word_ids",
-    "type_ids",
-    "attention_mask",
-    "special_tokens_mask",
-)
+from lodestar.reference import Span
+from lodestar.reference.finishing import COLUMNS, PlainEncoding
 
 
-class Layout(Protocol):
-    """Makes the fields of an encoding. `ranges` are the positions of each input text's tokens."""
+class Fields(Protocol):
+    """Makes the fields of an encoding, by their names in `PlainEncoding`."""
 
-    @property
-    def ranges(self) -> Mapping[int, range]: ...
+    def column(self, name: str) -> list[Any]: ...
 
-    def __len__(self) -> int: ...
+    def size(self) -> int: ...
 
-    def column(self, name: Column) -> list[Any]: ...
+    def ranges(self) -> dict[int, range]: ...
 
-    def overflowing(self) -> list["Encoding"]: ...
+    def windows(self) -> Sequence["Fields"]: ...
 
 
-class Origin(Protocol):
-    """Lays out the encoding of a text that gave `count` tokens."""
+class TextPipeline(Protocol):
+    """What an encoding of a single text asks of the pipeline that made it."""
 
-    def layout(self, text: str, count: int) -> Layout: ...
+    def fields(self, text: str, count: int, target: int) -> Fields:
+        """The fields of a text that gave `count` tokens, padded to `target`."""
 
-    def quick_offsets(self, text: str) -> list[Span] | None:
-        """The offsets, where they can be had without a layout."""
+    def offsets(self, text: str) -> list[Span] | None:
+        """The offsets, where the encoder makes them in one call."""
 
 
 class Encoding:
@@ -47,14 +35,24 @@ class Encoding:
     Offsets count characters of the text that the token came from.
     """
 
-    __slots__ = ("_count", "_origin", "_read", "_text", "ids")
+    # In the order of `TextEncoder.framer`, which fills them with no call of `__init__`.
+    __slots__ = ("ids", "_pipeline", "_text", "_count", "_read")  # noqa: RUF023
 
-    def __init__(self, ids: list[int], origin: Origin, text: str = "", count: int = 0) -> None:
+    def __init__(
+        self, ids: list[int], pipeline: TextPipeline, text: str, count: int, target: int = 0
+    ) -> None:
         self.ids = ids
-        self._origin = origin
+        self._pipeline = pipeline
         self._text = text
         self._count = count
-        self._read: dict[str, Any] | None = None
+        self._read: dict[str, Any] | None = {"target": target} if target else None
+
+    @classmethod
+    def of(cls, ids: list[int], fields: Fields) -> "Encoding":
+        """An encoding that has its fields, and so needs no pipeline."""
+        encoding = cls.__new__(cls)
+        encoding.ids, encoding._read = ids, {"fields": fields}
+        return encoding
 
     @property
     def tokens(self) -> list[str]:
@@ -64,9 +62,9 @@ class Encoding:
     @property
     def offsets(self) -> list[Span]:
         """Each token's start and end in its text; (0, 0) for an inserted token."""
-        cache = self._cache()
-        if "offsets" not in cache and (quick := self._origin.quick_offsets(self._text)):
-            cache["offsets"] = quick
+        if self._read is None and (offsets := self._pipeline.offsets(self._text)) is not None:
+            self._read = {"offsets": offsets}
+            return offsets
         return self._column("offsets")
 
     @property
@@ -94,7 +92,7 @@ class Encoding:
         """Which text of the pair each token came from."""
         cache = self._cache()
         if "sequence_ids" not in cache:
-            found: list[int | None] = [None] * len(self._layout)
+            found: list[int | None] = [None] * self._size
             for sequence in range(self.n_sequences):
                 span = self._range(sequence)
                 found[span.start : span.stop] = [sequence] * len(span)
@@ -107,24 +105,23 @@ class Encoding:
         """The windows that truncation cut off."""
         cache = self._cache()
         if "overflowing" not in cache:
-            cache["overflowing"] = self._layout.overflowing()
+            cache["overflowing"] = [Encoding.of(w.column("ids"), w) for w in self._fields.windows()]
         windows: list[Encoding] = cache["overflowing"]
         return windows
 
     @property
     def n_sequences(self) -> int:
         """How many texts were encoded."""
-        return len(self._layout.ranges) or 1
+        return len(self._ranges) or 1
 
     def token_to_sequence(self, token_index: int) -> int | None:
         """The text that a token came from."""
-        layout = self._layout
         # The oracle answers for the position just past the end, too.
-        if not 0 <= token_index <= len(layout):
+        if not 0 <= token_index <= self._size:
             return None
-        if not layout.ranges:
+        if not self._ranges:
             return 0
-        return next((at for at, span in layout.ranges.items() if token_index in span), None)
+        return next((at for at, span in self._ranges.items() if token_index in span), None)
 
     def token_to_chars(self, token_index: int) -> Span | None:
         """The offsets of a token that came from a text."""
@@ -171,61 +168,75 @@ class Encoding:
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Encoding):
             return NotImplemented
-        return self.ids == other.ids and self._written() == other._written()
+        return self.ids == other.ids and plain(self) == plain(other)
 
-    def __reduce__(self) -> tuple[type["Encoding"], tuple[list[int], Origin]]:
-        return Encoding, (self.ids, self._written())
+    def __reduce__(self) -> tuple[Callable[..., "Encoding"], tuple[list[int], Fields]]:
+        return Encoding.of, (self.ids, _WrittenFields(plain(self)))
 
     def _cache(self) -> dict[str, Any]:
         if self._read is None:
             self._read = {}
         return self._read
 
-    @property
-    def _layout(self) -> Layout:
-        cache = self._cache()
-        if "layout" not in cache:
-            cache["layout"] = self._origin.layout(self._text, self._count)
-        layout: Layout = cache["layout"]
-        return layout
-
-    def _column(self, name: Column) -> list[Any]:
+    def _column(self, name: str) -> list[Any]:
         cache = self._cache()
         if name not in cache:
-            cache[name] = self._layout.column(name)
+            cache[name] = self._fields.column(name)
         column: list[Any] = cache[name]
         return column
 
+    @property
+    def _fields(self) -> Fields:
+        cache = self._cache()
+        if "fields" not in cache:
+            cache["fields"] = self._pipeline.fields(self._text, self._count, cache.get("target", 0))
+        fields: Fields = cache["fields"]
+        return fields
+
+    @property
+    def _size(self) -> int:
+        """The length that the encoding was made with, whatever a caller has done to `ids`."""
+        cache = self._cache()
+        if "size" not in cache:
+            cache["size"] = self._fields.size()
+        size: int = cache["size"]
+        return size
+
+    @property
+    def _ranges(self) -> dict[int, range]:
+        cache = self._cache()
+        if "ranges" not in cache:
+            cache["ranges"] = self._fields.ranges()
+        ranges: dict[int, range] = cache["ranges"]
+        return ranges
+
     def _range(self, sequence: int) -> range:
-        return self._layout.ranges.get(sequence, range(len(self._layout)))
+        return self._ranges.get(sequence, range(self._size))
 
     def _is_from_text(self, token: int) -> bool:
-        return token < len(self._layout) and self.token_to_sequence(token) is not None
-
-    def _written(self) -> "_Written":
-        columns = {name: self._column(name) for name in _COLUMNS}
-        return _Written(columns, self._layout.ranges, self.overflowing)
+        return token < self._size and self.token_to_sequence(token) is not None
 
 
-@dataclass(frozen=True, slots=True)
-class _Written:
-    """A layout with every field written out, so that it travels without its tokenizer."""
+def plain(encoding: Encoding) -> PlainEncoding:
+    """The encoding with every field written out, as the reference makes it."""
+    columns = [getattr(encoding, name) for name in COLUMNS]
+    return PlainEncoding._make([*columns, encoding._ranges, [*map(plain, encoding.overflowing)]])
 
-    columns: dict[Column, list[Any]]
-    ranges: Mapping[int, range]
-    windows: list[Encoding]
 
-    def layout(self, text: str, count: int) -> Layout:
-        return self
+class _WrittenFields:
+    """Fields that travel without their tokenizer."""
 
-    def quick_offsets(self, text: str) -> None:
-        return None
+    def __init__(self, written: PlainEncoding) -> None:
+        self._written = written
 
-    def __len__(self) -> int:
-        return len(self.columns["tokens"])
+    def column(self, name: str) -> list[Any]:
+        return list(getattr(self._written, name))
 
-    def column(self, name: Column) -> list[Any]:
-        return list(self.columns[name])
+    def size(self) -> int:
+        return len(self._written.tokens)
 
-    def overflowing(self) -> list[Encoding]:
-        return list(self.windows)
+    def ranges(self) -> dict[int, range]:
+        return self._written.ranges
+
+    def windows(self) -> list["_WrittenFields"]:
+        return list(map(_WrittenFields, self._written.overflowing))

@@ -22,3 +22,11 @@ def test_a_long_template_does_not_nest_calls():
     theirs = oracle(file)
     theirs.enable_truncation(1501)
     assert fields(ours(file).with_truncation(1501).encode("cc")) == fields(theirs.encode("cc"))
+
+
+def test_a_template_that_repeats_a_text_gets_fewer_windows():
+    file = byte_level_file(post_processor=template(" ".join("A" * 12), "A B"))
+    encoding = ours(file).with_truncation(1).encode("cc")
+    assert encoding.tokens == ["c"] * 12
+    with pytest.raises(ValueError, match="past the limit"):
+        _ = encoding.overflowing

@@ -1,8 +1,12 @@
-"""Random post-processors, truncation and padding give every field as the live oracle does."""
+"""Random post-processors, truncation and padding give every field as the plain reference does,
+and as the live oracle does.
+"""
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from lodestar.reference import ReferenceEncoder, finishing
+from lodestar.tokenizer.encoding import plain
 from tests.support import live
 from tests.support.letters import BYTE_LEVEL, byte_level_file, oracle, ours, template
 from tests.support.live import fields
@@ -46,6 +50,7 @@ paddings = st.none() | st.fixed_dictionaries(
     {
         "direction": directions,
         "pad_id": st.just(2),
+        "pad_token": st.just("<pad>"),
         "pad_type_id": st.integers(0, 2),
         "length": st.none() | st.integers(0, 12),
         "pad_to_multiple_of": st.none() | st.integers(0, 4),
@@ -107,6 +112,35 @@ def test_every_field_and_look_up(processor, prefix_space, truncation, padding, b
     for special in (True, False):
         expected = live.attempt(lambda special=special: describe(theirs, special))
         assert live.ours(lambda special=special: describe(tok, special)) == expected
+
+
+@settings(max_examples=300)
+@given(
+    processors,
+    st.booleans(),
+    truncations,
+    paddings,
+    st.lists(st.tuples(texts, texts) | texts, max_size=2),
+    st.booleans(),
+)
+def test_the_fields_made_on_demand_are_the_plain_references(
+    processor, prefix_space, truncation, padding, inputs, special
+):
+    tok, _ = both(processor, prefix_space, truncation, padding)
+    spec, encoder = tok.spec, ReferenceEncoder(tok.spec)
+
+    def expected():
+        sides = [[item] if isinstance(item, str) else item for item in inputs]
+        batch = [
+            finishing.finish(
+                [*map(encoder.tokens, one)], spec.post_processor, spec.truncation, special
+            )
+            for one in sides
+        ]
+        return finishing.pad(batch, spec.padding) if spec.padding else batch
+
+    made = live.ours(lambda: [*map(plain, tok.encode_batch(inputs, False, special))])
+    assert made == live.ours(expected)
 
 
 @settings(max_examples=100)
