@@ -1,174 +1,188 @@
-"""The files beside the tokenizer, kept in step with its ids."""
+"""The token ids that a model's configs hold, and moving them when a vocabulary changes.
 
-import copy
-import json
+A key's name says whether its numbers are ids of this vocabulary, are something else, or may be
+either. One that may be either is never changed, and stops a change that would move it.
+"""
+
 import re
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import asdict
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
 
-from lodestar.audit.findings import Unusable
-from lodestar.checkpoint.folder import (
-    CHAT_TEMPLATE,
-    GENERATION_CONFIG,
-    MODEL_CONFIG,
-    SENTENCEPIECE,
-    SPECIAL_TOKENS,
-    TEKKEN,
-    TOKENIZER_CONFIG,
-    Folder,
-)
+from lodestar._util.printable import quoted
+from lodestar.checkpoint.side_files import Setting
 from lodestar.spec import Spec
+from lodestar.spec.lazy import lazy
 from lodestar.spec.views import id_bound, token_ids
 
-_ADDED_TOKENS = "added_tokens.json"
-EDITED = (TOKENIZER_CONFIG, SPECIAL_TOKENS, MODEL_CONFIG, GENERATION_CONFIG, _ADDED_TOKENS)
-COPIED = (
-    CHAT_TEMPLATE,
-    "chat_template.json",
-    "normalizer.json",
-    "preprocessor_config.json",
-    "processor_config.json",
+_ID = re.compile(
+    r"(\w+_)?token_(ids?|index|indices|idx)|(begin_)?suppress(ed)?_tokens|(bad|force|stop)_words_ids"
+    r"|(lang|lang_code|task|token)_to_id|vocabulary_map|padding_idx"
+    r"|(bos|eos|eod|pad|unk|sep|cls|mask)_(ids?|index|idx)"
+    r"|((im|image|video|vision|audio|slice)_(start|end|patch|pad|newline)|newline)_id"
 )
-# The same vocabulary in other formats: true only as long as it does not change.
-TWINS = (
-    SENTENCEPIECE,
-    TEKKEN,
-    "merges.txt",
-    "sentencepiece.bpe.model",
-    "spiece.model",
-    "vocab.json",
-    "vocab.txt",
+_MAYBE_ID = re.compile(r".*(token|vocab_offset|timestamp_begin|_bias$|(^|_)(ids?|idx|index)$).*")
+_OTHER_VOCABULARY = re.compile(r"codebook|codec|t2u_|audio_(bos|eos|stream|delay)|entity|speaker")
+_COUNT = re.compile(
+    r"(^|_)(num|n|max|min|per|size|length|len|count|dim|budget|type|ignore|layers?|attn|block|hook"
+    r"|label|position|new|global|register|query|sink|local|window|top|start_idx)(_|$)|tokenizer"
 )
-
-_HOLDS_IDS = re.compile(
-    r".*_token_(id|ids|index)|(begin_)?suppress_tokens|(bad|force)_words_ids|(lang|task)_to_id"
-)
-
-
-class Configs:
-    """Copies of a folder's JSON files, to be changed. Those left alone are written as they were."""
-
-    def __init__(self, folder: Folder) -> None:
-        self._folder = folder
-        try:
-            present = [name for name in EDITED if folder.data(name) is not None]
-            self.objects = {name: copy.deepcopy(folder.config(name)) for name in present}
-            self._copied = {name: folder.data(name) for name in COPIED}
-        except Unusable as unusable:
-            name = unusable.where.rstrip("#")
-            raise ValueError(f"{name} cannot be kept in step: {unusable.cause}") from None
-        except RecursionError:
-            raise ValueError("a config beside the tokenizer is nested too deeply") from None
-
-    def put(self, name: str, key: str, value: object) -> None:
-        """Set a key, in a new file if need be."""
-        self.objects.setdefault(name, {})[key] = value
-
-    def named_ids(self, spec: Spec) -> set[int]:
-        """The ids that the configs hold, as numbers or as the names of special tokens."""
-        found: set[int] = set()
-
-        def note(token_id: int) -> int:
-            found.add(token_id)
-            return token_id
-
-        self._map_ids(note)
-        ids = token_ids(spec)
-        return found | {ids[name] for name in self._names() if name in ids}
-
-    def follow(self, old: Spec, new: Spec, id_map: Mapping[int, int], *, pruned: bool) -> list[str]:
-        """Rewrite every id, the lists of added tokens and `vocab_size`; say what a model needs."""
-        self._map_ids(lambda token_id: id_map.get(token_id, token_id))
-        if new.added != old.added:
-            self._list_added(old, new)
-        size, notes = id_bound(new), []
-        for block in self._model_blocks(MODEL_CONFIG):
-            before = block.get("vocab_size")
-            if type(before) is int and (pruned or size > max(before, id_bound(old))):
-                block["vocab_size"] = size
-                notes = [f"vocab_size goes from {before:,} to {size:,}: resize the embeddings."]
-        return notes
-
-    def files(self, *, same_vocabulary: bool) -> dict[str, bytes]:
-        """By name, the bytes to write."""
-        files = self._copied | {
-            name: self._folder.data(name) for name in self.twins() * same_vocabulary
-        }
-        for name, value in self.objects.items():
-            if value == self._folder.config(name):
-                files[name] = self._folder.data(name)
-            else:
-                text = json.dumps(value, indent=2, ensure_ascii=False) + "\n"
-                files[name] = text.encode(errors="backslashreplace")
-        return {name: data for name, data in files.items() if data is not None}
-
-    def twins(self) -> list[str]:
-        """The files that hold the old vocabulary in another format."""
-        return [name for name in TWINS if self._is_readable(name)]
-
-    def _is_readable(self, name: str) -> bool:
-        try:
-            return self._folder.data(name) is not None
-        except Unusable:
-            return False
-
-    def _model_blocks(self, name: str) -> Iterator[dict[str, Any]]:
-        config = self.objects.get(name, {})
-        yield config
-        if isinstance(inner := config.get("text_config"), dict):
-            yield inner
-
-    def _map_ids(self, change: Callable[[int], int]) -> None:
-        for name in (MODEL_CONFIG, GENERATION_CONFIG, TOKENIZER_CONFIG):
-            for block in self._model_blocks(name):
-                for key in filter(_HOLDS_IDS.fullmatch, list(block)):
-                    block[key] = _mapped(block[key], change)
-                for key, place in (("forced_decoder_ids", 1), ("sequence_bias", 0)):
-                    for pair in block[key] if isinstance(block.get(key), list) else ():
-                        if isinstance(pair, list) and len(pair) == 2:
-                            pair[place] = _mapped(pair[place], change)
-
-    def _names(self) -> Iterator[str]:
-        for name in (TOKENIZER_CONFIG, SPECIAL_TOKENS):
-            for key, value in self.objects.get(name, {}).items():
-                if key.endswith(("_token", "_tokens", "added_tokens_decoder")):
-                    yield from _strings(value)
-        yield from self.objects.get(_ADDED_TOKENS, {})
-
-    def _list_added(self, old: Spec, new: Spec) -> None:
-        """Entries keep their own flags, unless the edit changed the token's."""
-        ids, before = token_ids(new), {token.content: token for token in old.added}
-        changed = [
-            token
-            for token in new.added
-            if token.content not in before or token.special != before[token.content].special
-        ]
-        config = self.objects.get(TOKENIZER_CONFIG, {})
-        if isinstance(entries := config.get("added_tokens_decoder"), dict):
-            moved = {str(ids.get(next(_strings(e), ""), key)): e for key, e in entries.items()}
-            for token in changed:
-                moved[str(token.id)] = {k: v for k, v in asdict(token).items() if k != "id"}
-            config["added_tokens_decoder"] = moved
-        if (listed := self.objects.get(_ADDED_TOKENS)) is not None:
-            listed |= {content: ids[content] for content in listed if content in ids}
-            listed |= {token.content: token.id for token in changed}
+# Of each pair in these lists, the place of the ids. The other is a position or a weight.
+_PAIRS = {"forced_decoder_ids": 1, "sequence_bias": 0}
+_TEXT_BLOCK = re.compile(r"(text|llm|language|lm|thinker)(_model)?(_config)?")
+# Embeddings are often padded to a round number.
+_PADDING = 128
 
 
-def _mapped(value: Any, change: Callable[[int], int]) -> Any:
-    if isinstance(value, list):
-        return [_mapped(each, change) for each in value]
-    if isinstance(value, dict):
-        return {key: _mapped(each, change) for key, each in value.items()}
-    return change(value) if type(value) is int else value
+class Held(NamedTuple):
+    """A number in a config. `holder[key]` is where it stands, if it is known to be a token id."""
+
+    number: Setting
+    name: str
+    holder: Any = None
+    key: Any = None
 
 
-def _strings(value: Any) -> Iterator[str]:
-    """The tokens in a value that is one, or a list or an object of them."""
-    if isinstance(value, dict):
-        value = value.get("content", list(value.values()))
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, list):
-        for each in value:
-            yield from _strings(each)
+@dataclass(frozen=True)
+class Renumbering:
+    """From the old vocabulary's `tokens`, by id, to a new one whose ids lie below `bound`.
+
+    `moves` has the new id of each token that is left.
+    """
+
+    tokens: Mapping[int, str]
+    moves: Mapping[int, int]
+    bound: int
+
+    @classmethod
+    def between(cls, old: Spec, new: Spec, names: Mapping[str, str] = {}) -> Self:
+        """Each token goes where its text is, or the text that `names` gives it."""
+        ids, tokens = token_ids(new), {at: token for token, at in token_ids(old).items()}
+        texts = ((at, names.get(token, token)) for at, token in sorted(tokens.items()))
+        return cls(tokens, {at: ids[text] for at, text in texts if text in ids}, id_bound(new))
+
+    @lazy
+    def old_bound(self) -> int:
+        return max(self.tokens, default=-1) + 1
+
+    @lazy
+    def keeps_all(self) -> bool:
+        """Whether every old token has the id that it had."""
+        return all(self.moves.get(at) == at for at in self.tokens)
+
+    def apply(self, config: Setting, instead: Callable[[Held], int | None]) -> None:
+        """Change a config's ids in place. `instead` may know one better than the moves do."""
+        for held in list(held_ids(config, self.old_bound)):
+            old = held.number.value
+            new = instead(held) if held.holder is not None else None
+            if new is None and old in self.tokens:
+                new = self._moved(held)
+            if new is not None and held.holder is not None:
+                held.holder[held.key] = new
+
+    def refuse_tokenless(self, config: Setting, taken: set[int]) -> None:
+        """An id with no token, such as an image's, is a row of the model that no map follows."""
+        rows = max(_sizes(config), default=None)
+        is_renumbered = not self.keeps_all
+        for held in held_ids(config, self.old_bound):
+            at = held.number.value
+            is_dropped = is_renumbered and (rows is None or at < rows) and held.holder is not None
+            if at not in self.tokens and (at in taken or is_dropped):
+                raise held.number.refusal(
+                    f"{at} is the id of no token, and the edit would drop it or give it away. "
+                    "List its token in tokenizer_config.json's added_tokens_decoder, or remove the "
+                    "key for the edit."
+                )
+
+    def resize(self, config: Setting) -> tuple[int, int] | None:
+        """Bring `vocab_size` along, and give what it was and is if that changed it."""
+        shrinks, change = not self.keeps_all, None
+        for block, is_own in list(_blocks(config, self.old_bound)):
+            before = block.value.get("vocab_size")
+            if (
+                is_own
+                and type(before) is int
+                and (shrinks or self.bound > max(before, self.old_bound))
+            ):
+                for key, size in block.value.items():
+                    if "vocab_size" in key and size in (before, self.old_bound):
+                        block.value[key] = self.bound
+                change = (before, self.bound) if before != self.bound else change
+        return change
+
+    def _moved(self, held: Held) -> int:
+        old = held.number.value
+        token = quoted(self.tokens[old])
+        if held.holder is None and self.moves.get(old) != old:
+            raise held.number.refusal(
+                f"{old} may be the id of {token}, which the new vocabulary does not keep, or may "
+                "be another number. Remove the key for now, and set it afterwards."
+            )
+        if old not in self.moves:
+            raise held.number.refusal(
+                f"{old} is the id of {token}, which the new vocabulary lacks. Correct the key, or "
+                "write to another folder."
+            )
+        return self.moves[old]
+
+
+def held_ids(config: Setting, bound: int) -> Iterator[Held]:
+    """Each number that is, or may be, an id of the vocabulary whose ids lie below `bound`."""
+    for block, is_own in _blocks(config, bound):
+        for name, entry in block.entries():
+            is_id = name in _PAIRS or _ID.fullmatch(name)
+            if is_id or (_MAYBE_ID.fullmatch(name) and not _COUNT.search(name)):
+                is_sure = is_own and is_id and not _OTHER_VOCABULARY.search(name)
+                for held in _in_entry(block, name, entry):
+                    yield held if is_sure else Held(held.number, name)
+
+
+def _in_entry(block: Setting, name: str, entry: Setting) -> Iterator[Held]:
+    if name.endswith("_bias") and isinstance(entry.value, dict):
+        numbers = re.findall(r"\d{1,18}", " ".join(entry.value))
+        yield from (Held(Setting(int(number), entry.where), name) for number in numbers)
+    elif name in _PAIRS and isinstance(entry.value, list):
+        for _, pair in entry.entries():
+            if isinstance(pair.value, list) and len(pair.value) == 2:
+                yield from _numbers(pair, _PAIRS[name], name)
+    elif not name.endswith("_bias") and not (_is_block(name, entry.value)):
+        yield from _numbers(block, name, name)
+
+
+def _numbers(holder: Setting, key: Any, name: str) -> Iterator[Held]:
+    entry = holder.at(key)
+    if isinstance(entry.value, list | dict):
+        for inner, _ in entry.entries():
+            yield from _numbers(entry, inner, name)
+    elif type(entry.value) is int and entry.value >= 0:
+        yield Held(entry, name, holder.value, key)
+
+
+def _is_block(name: str, value: object) -> bool:
+    return isinstance(value, dict) and name.endswith("config")
+
+
+def _blocks(config: Setting, bound: int) -> Iterator[tuple[Setting, bool]]:
+    """Each object, and whether it surely means this vocabulary. Those that cannot are left out."""
+    sizes = _sizes(config)
+
+    def walk(node: Setting, name: str, is_own: bool) -> Iterator[tuple[Setting, bool]]:
+        if isinstance(node.value, dict):
+            size = node.value.get("vocab_size")
+            if type(size) is int and node is not config and not _TEXT_BLOCK.fullmatch(name):
+                if size < bound / 2:
+                    return
+                is_own = size in sizes or bound <= size <= bound * 1.01 + _PADDING
+            yield node, is_own
+        for key, entry in node.entries():
+            if isinstance(entry.value, dict | list) and not _ID.fullmatch(str(key)):
+                yield from walk(entry, str(key), is_own)
+
+    return walk(config, "", True)
+
+
+def _sizes(config: Setting) -> set[int]:
+    """The `vocab_size` of the whole model and of its text part."""
+    texts = (block for name, block in config.value.items() if _TEXT_BLOCK.fullmatch(name))
+    sizes = (block.get("vocab_size") for block in (config.value, *texts) if isinstance(block, dict))
+    return {size for size in sizes if type(size) is int}

@@ -1,18 +1,20 @@
 """`lodestar convert`: a tokenizer in another format."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from lodestar._util.printable import visible
 from lodestar.cli.options import Json, Loader, Model, Overwrite
 from lodestar.cli.output import say, say_json
+from lodestar.formats.table import WRITTEN, WRITTEN_EXTENSIONS
 
+_EXTENSIONS = ", ".join(WRITTEN_EXTENSIONS)
 Output = Annotated[
-    Path, typer.Option("-o", "--output", metavar="FILE", help="A .json, .tiktoken, .txt or .spm.")
+    str, typer.Option("-o", "--output", metavar="OUT", help=f"A folder, or a {_EXTENSIONS} file.")
 ]
 To = Annotated[
-    str | None, typer.Option("--to", metavar="TOOL", help="akuru or occam: that tool's own JSON.")
+    str | None, typer.Option("--to", metavar="FORMAT", help=f"One of {', '.join(WRITTEN)}.")
 ]
 Approximate = Annotated[
     bool, typer.Option("--approximate", help="Export an akuru vocabulary, though ids change.")
@@ -39,4 +41,4 @@ def command(
         say_json({"files": files})
         return
     for file in files:
-        say(f"wrote {file}")
+        say(f"wrote {visible(file)}")

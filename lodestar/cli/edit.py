@@ -7,7 +7,7 @@ import typer
 
 from lodestar._util.printable import quoted, visible
 from lodestar.cli.check import say_findings
-from lodestar.cli.options import Field, Json, Loader, Model, Overwrite, utf8_argument
+from lodestar.cli.options import Documents, Field, Json, Loader, Model, Overwrite, utf8_argument
 from lodestar.cli.output import say, say_json
 from lodestar.cli.progress import bars
 
@@ -24,11 +24,25 @@ def command(
         Path, typer.Option("--output", "-o", metavar="OUT", help="A folder, or one .json file.")
     ],
     add: Annotated[
-        list[str] | None, typer.Option("--add", metavar="TOKEN", help="Add a token. Repeatable.")
+        list[str] | None, typer.Option("--add", metavar="WORD", help="Add a word. Repeatable.")
+    ] = None,
+    add_from: Annotated[
+        list[Path] | None,
+        typer.Option("--add-from", metavar="FILE", help="Add the word on each line. Repeatable."),
+    ] = None,
+    add_anywhere: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--add-anywhere", metavar="TOKEN", help="Add a token that cuts words too. Repeatable."
+        ),
     ] = None,
     add_special: Annotated[
         list[str] | None,
         typer.Option("--add-special", metavar="TOKEN", help="Add a special token. Repeatable."),
+    ] = None,
+    rename: Annotated[
+        list[str] | None,
+        typer.Option("--rename", metavar="OLD=NEW", help="Rename a reserved token. Repeatable."),
     ] = None,
     extend_on: Annotated[
         list[Path] | None,
@@ -45,11 +59,12 @@ def command(
         ),
     ] = None,
     fix: Annotated[bool, typer.Option("--fix", help="Repair what has one safe fix.")] = False,
-    field: Field = "text",
+    documents: Documents = "files",
+    field: Field = None,
     overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
-    """Add, learn, prune or repair tokens, in a copy with its configs."""
+    """Add, rename, learn, prune or repair tokens, in a copy with its configs."""
     from lodestar.editing import edit
 
     with bars() as progress:
@@ -57,11 +72,15 @@ def command(
             model,
             output,
             add=map(utf8_argument, add or ()),
+            add_from=add_from or (),
+            add_anywhere=map(utf8_argument, add_anywhere or ()),
+            rename=_renamings(rename or []),
             add_special=map(utf8_argument, add_special or ()),
             extend_on=extend_on or None,
             prune_to=prune_to or None,
             size=size,
             fix=fix,
+            documents=documents,
             field=field,
             overwrite=overwrite,
             progress=progress,
@@ -71,6 +90,20 @@ def command(
         say_json(report)
     else:
         _say_report(report)
+
+
+def _renamings(arguments: list[str]) -> dict[str, str]:
+    names: dict[str, str] = {}
+    for argument in map(utf8_argument, arguments):
+        if argument.count("=") != 1:
+            raise ValueError(
+                f"--rename takes OLD=NEW with one =, not {quoted(argument)}. For a token that "
+                "holds =, use rename= in Python."
+            )
+        old, new = argument.split("=")
+        if names.setdefault(old, new) != new:
+            raise ValueError(f"--rename gives {quoted(old)} two new texts")
+    return names
 
 
 def _say_report(report: "EditReport") -> None:
@@ -84,6 +117,8 @@ def _say_report(report: "EditReport") -> None:
         say(f"  {token_id} {quoted(token)}")
     if len(report.added) > _ADDED_SHOWN:
         say(f"  and {len(report.added) - _ADDED_SHOWN:,} more, which --json lists")
+    for old, new in report.renamed.items():
+        say(f"renamed {quoted(old)} to {quoted(new)}")
     if report.fixed:
         say(f"fixed: {', '.join(report.fixed)}")
     say(f"verified on {report.texts:,} texts")

@@ -1,110 +1,191 @@
-"""Adding tokens so that each encodes to one id and decodes to itself."""
+"""Adding tokens: words, which make no text longer, and added tokens of the oracle's kind."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import product
 
 from lodestar._util.printable import quoted
 from lodestar.audit.round_trip_rules import looks_like_bytes
-from lodestar.audit.subject import ids_or_none
-from lodestar.editing.numbering import with_added
+from lodestar.editing.numbering import is_marker, with_added
+from lodestar.editing.trial import Trial
+from lodestar.editing.whole_words import can_join, joined
 from lodestar.reference import added_strings, normalize, words
 from lodestar.reference.prefixes import Prefixes
 from lodestar.spec import AddedToken, Spec, decoders
 from lodestar.spec.common import ByteLevel
-from lodestar.spec.models import BPE, unk_id_of
-from lodestar.spec.views import id_bound, token_ids, without_settings
-from lodestar.spec.vocab import Vocab
-from lodestar.tokenizer import Tokenizer
+from lodestar.spec.views import id_bound, token_ids
+
+_BEFORE = ("", " ", "a ", "a  ", "a\n", "a\n ", "a", "(", '("', "a.", "a-")
+_AFTER = ("", " a", "s", ".", ").", "\n", "'s", "-a", "1")
 
 
-def add_tokens(
-    spec: Spec, plain: Sequence[str], special: Sequence[str], engine: str, notes: list[str]
-) -> Spec:
-    """The spec with these tokens after its largest id; one that it has already keeps its id."""
-    wanted = dict.fromkeys(plain, False) | dict.fromkeys(special, True)
-    reads_bytes = any(isinstance(step, ByteLevel) for step in decoders.steps(spec.decoder).values())
-    garbled = [text for text in wanted if reads_bytes and looks_like_bytes(text)]
-    for text in garbled:
-        if wanted.pop(text):
-            raise _would_garble(text, "a special token must be an added token")
-    spec = _with_entries(spec, wanted, engine, notes)
-    if garbled:
-        notes.append(
-            f"Reached by new merges, since as added tokens they would decode as other bytes: "
-            f"{len(garbled):,}, from {quoted(garbled[0])}."
-        )
-        spec = _with_merges(spec, garbled, engine)
-    return spec
+@dataclass(frozen=True)
+class Additions:
+    """The texts to add, by kind. Those of `anywhere` are cut out of any text that holds them."""
+
+    plain: Sequence[str] = ()
+    anywhere: Sequence[str] = ()
+    special: Sequence[str] = ()
+
+    @property
+    def texts(self) -> tuple[str, ...]:
+        return (*self.plain, *self.anywhere, *self.special)
+
+    @property
+    def words(self) -> list[str]:
+        """The plain texts, less markers such as <think>, which need one id wherever they stand."""
+        others = {*self.anywhere, *self.special}
+        plain = dict.fromkeys(self.plain)
+        return [text for text in plain if text not in others and not is_marker(text)]
+
+    def building_blocks(self, trial: Trial) -> set[int]:
+        """The ids that spell these texts, which a pruning must keep."""
+        known = token_ids(trial.spec)
+        found = {known[text] for text in self.texts if text in known}
+        for word, lead in product(self.words, ("", "a ", "(")):
+            found.update(trial.ids(lead + word) or ())
+        return found
+
+    def applied(self, spec: Spec, engine: str, notes: list[str]) -> Spec:
+        """The spec with the new tokens after its largest id. One that it has keeps its id."""
+        if asked := self.words:
+            spec = _with_words(Trial(spec, engine), asked, notes)
+        cut_out = dict.fromkeys(self.texts, False) | dict.fromkeys(self.special, True)
+        for word in asked:
+            del cut_out[word]
+        tokens = [AddedToken(0, text, special=special) for text, special in cut_out.items()]
+        return _with_entries(spec, tokens, notes)
 
 
-def _with_entries(spec: Spec, wanted: dict[str, bool], engine: str, notes: list[str]) -> Spec:
+def _with_entries(spec: Spec, tokens: Sequence[AddedToken], notes: list[str]) -> Spec:
+    """The spec with these added tokens, whose ids and `normalized` are settled here."""
+    if not tokens:
+        return spec
     ids, next_id = token_ids(spec), id_bound(spec)
     added = {token.content: token for token in spec.added}
     searched = set(added_strings(spec).values())
-    before = Tokenizer(without_settings(spec), engine=engine)
-    raw = [*(t.content for t in spec.added if not t.normalized), *filter(wanted.get, wanted)]
-    cuts = Prefixes(raw)
-
-    def holds_raw_token(text: str) -> bool:
-        """Such a token is cut out first, and the normalized pass never sees the whole."""
-        return any(next(cuts.at(text, at), "") for at in range(len(text)))
-
-    for text, special in wanted.items():
-        if text in added and special:
+    raw = [token for token in spec.added if not token.normalized]
+    cuts = Prefixes([token.content for token in (*raw, *(t for t in tokens if t.special))])
+    for token in tokens:
+        text = token.content
+        if text in added and token.special:
             added[text] = replace(added[text], special=True)
-        elif text in added or (text in ids and not special and _is_one_token(before, text)):
-            notes.append(f"{quoted(text)} is one token already, and is left as it is.")
-        elif text in ids:
-            added[text] = AddedToken(ids[text], text, special=special)
+        elif text in added:
+            notes.append(f"{quoted(text)} is an added token already, and is left as it is.")
         else:
+            _refuse_garbled(spec, text)
             # As in the oracle, plain tokens are matched after the normalizer. Under a Prepend
             # normalizer that is also what keeps the spaces around them.
-            form = "" if special else normalize(spec.normalizer, text)
-            normalized = bool(form) and form not in searched and not holds_raw_token(text)
-            added[text] = AddedToken(next_id, text, normalized=normalized, special=special)
+            form = "" if token.special else normalize(spec.normalizer, text)
+            is_cut_first = any(next(cuts.at(text, at), "") for at in range(len(text)))
+            normalized = bool(form) and form not in searched and not is_cut_first
+            if token.single_word and form[:1] == form[-1:] == " ":
+                # BERT sets each Chinese character apart, with spaces that decoding would keep.
+                token, normalized = replace(token, single_word=False), False
+            added[text] = replace(token, id=ids.get(text, next_id), normalized=normalized)
             searched.add(form)
-            next_id += 1
+            next_id += text not in ids
     return with_added(spec, added.values())
 
 
-def _is_one_token(tokenizer: Tokenizer, text: str) -> bool:
-    ids = ids_or_none(tokenizer, text) or []
-    return len(ids) == 1 and tokenizer.decode(ids).strip() == text.strip()
+def _refuse_garbled(spec: Spec, text: str) -> None:
+    reads_bytes = any(isinstance(step, ByteLevel) for step in decoders.steps(spec.decoder).values())
+    if reads_bytes and looks_like_bytes(text):
+        raise ValueError(
+            f"cannot add {quoted(text)}: it would have to be an added token, whose characters the "
+            "ByteLevel decoder would read as bytes and garble. Use ASCII, or --add each word alone."
+        )
 
 
-def _with_merges(spec: Spec, texts: list[str], engine: str) -> Spec:
-    """Join the pieces of each word, alone and after a space, with merges that rank last."""
-    model = spec.model
-    if not isinstance(model, BPE) or model.continuing_subword_prefix:
-        raise _would_garble(texts[0], "this model cannot reach it by merges")
-    pending, whole = [], Tokenizer(without_settings(spec), engine=engine)
-    added = {token.id for token in spec.added} - {unk_id_of(model)}
-    for text in texts:
-        if len(ids := ids_or_none(whole, text) or []) > 1 and not added.isdisjoint(ids):
-            raise _would_garble(text, "merges cannot reach it, since an added token cuts it")
-        forms = [words(spec.normalizer, spec.pre_tokenizer, lead + text) for lead in ("", " ")]
-        if len(forms[0]) != 1:
-            raise _would_garble(text, "merges cannot reach it, since the pre-tokenizer cuts it")
-        pending += [form[0] for form in forms if len(form) == 1]
-    vocab, merges, next_id = token_ids(spec), list(model.merges), id_bound(spec)
-    while pairs := _first_pairs(model, pending, engine):
-        for pair in pairs:
-            if vocab.setdefault("".join(pair), next_id) == next_id:
-                next_id += 1
-        merges += pairs
-        model = replace(model, vocab=Vocab(vocab), merges=tuple(merges))
-    return replace(spec, model=model)
+def _with_words(old: Trial, asked: list[str], notes: list[str]) -> Spec:
+    """By the model where it sees a word whole, and otherwise by added tokens."""
+    missing = [word for word in asked if not all(_forms(old, word).values())]
+    for word in sorted(set(asked).difference(missing)):
+        notes.append(f"{quoted(word)} is one token already, and is left as it is.")
+    pieces = [piece for word in missing for piece in _whole_pieces(old, word)]
+    new, loose = old.of(joined(old.spec, pieces)), []
+    for place in (0, -1):
+        forms = dict(list(_forms(new, word).items())[place] for word in missing)
+        wanted = {normalize(old.spec.normalizer, f): f for f, at in forms.items() if not at}
+        # The oracle lets no single word follow a letter, so one with its space cannot be that.
+        tokens = [AddedToken(0, f, single_word=not f[0].isspace()) for f in wanted.values()]
+        new = new.of(_with_entries(new.spec, tokens, notes))
+        loose += [token.content for token in tokens]
+    for word in missing:
+        _check_forms(old, new, word)
+    _check_neighbours(old, new, loose)
+    return new.spec
 
 
-def _first_pairs(model: BPE, pieces: list[str], engine: str) -> list[tuple[str, str]]:
-    """The first two tokens of each piece that is not yet one."""
-    alone = Tokenizer(without_settings(Spec(model)), engine=engine)
-    encoded = (alone.encode(piece).tokens for piece in pieces)
-    return list(dict.fromkeys((each[0], each[1]) for each in encoded if len(each) > 1))
+def _forms(trial: Trial, word: str) -> dict[str, list[int]]:
+    """The word alone and after a space, each with its id if it is one token."""
+    alone = trial.ids(word) or []
+    forms = {word: alone}
+    if word == word.strip():
+        twice = trial.ids(f"{word} {word}") or []
+        forms[f" {word}"] = twice[len(alone) :] if twice[: len(alone)] == alone else []
+    is_whole = len(alone) != 1 or alone[0] in trial.added or not trial.drops(word)
+    return {
+        form: ids if len(ids) == 1 and trial.unknown not in ids and is_whole else []
+        for form, ids in forms.items()
+    }
 
 
-def _would_garble(text: str, cause: str) -> ValueError:
+def _whole_pieces(trial: Trial, word: str) -> Iterator[str]:
+    """The word as the model sees it alone, after a space and after a sign, if it can join that."""
+    spec = trial.spec
+    if trial.added.intersection(trial.ids(word) or ()):
+        return
+    for head, gap in ("", ""), ("a", "" if word[0].isspace() else " "), ("(", ""):
+        start = "".join(words(spec.normalizer, spec.pre_tokenizer, head))
+        pieces = words(spec.normalizer, spec.pre_tokenizer, head + gap + word)
+        if pieces and pieces[0].startswith(start):
+            pieces = list(filter(None, [pieces[0].removeprefix(start), *pieces[1:]]))
+        if len(pieces) == 1 and can_join(spec, pieces[0]):
+            yield pieces[0]
+        elif not head:
+            return
+
+
+def _check_forms(old: Trial, new: Trial, word: str) -> None:
+    earlier = _forms(old, word)
+    for form, after in _forms(new, word).items():
+        if not after:
+            raise _unfit(word, f"{quoted(form)} would not be one token")
+        if earlier[form] not in ([], after):
+            raise _unfit(word, f"{quoted(form)}, which is one token, would get another id")
+
+
+def _check_neighbours(old: Trial, new: Trial, added: list[str]) -> None:
+    """An added token cuts the text around it, so it is tried among the tokens that it could cut."""
+    has_open_end = any(text[0].isspace() for text in added)
+    spellings = sorted(old.token_texts()) if has_open_end else []
+    for token in sorted(added, key=len):
+        texts = [before + token + after for before, after in product(_BEFORE, _AFTER)]
+        if token[0].isspace():
+            texts += ["a" + token + rest for rest in _overhangs(token, spellings)]
+        word = token.strip() or token
+        for text in texts:
+            if (before := old.ids(text)) is None or old.unknown in before:
+                continue
+            if (after := new.ids(text)) is None or len(after) > len(before):
+                raise _unfit(word, f"{quoted(text)} would take more tokens")
+            if (back := new.text(after) or "") != text == old.text(before):
+                raise _unfit(word, f"{quoted(text)} would decode as {quoted(back)}")
+
+
+def _overhangs(text: str, spellings: list[str]) -> list[str]:
+    """What is left of each token that starts within the text and goes on past its end."""
+    found: set[str] = set()
+    for end in (text[at:] for at in range(len(text))):
+        first, last = (bisect_left(spellings, key) for key in (end, end + "\U0010ffff"))
+        found.update(each[len(end) :] for each in spellings[first:last])
+    return sorted(found)
+
+
+def _unfit(word: str, cause: str) -> ValueError:
     return ValueError(
-        f"cannot add {quoted(text)}: as an added token the ByteLevel decoder would read its "
-        f"characters as bytes and garble it, and {cause}. Use ASCII, or add each word alone."
+        f"cannot add {quoted(word)} as a word: this tokenizer's model cannot join it, and with an "
+        f"added token {cause}. Add its parts one by one, or take that cost with --add-anywhere."
     )

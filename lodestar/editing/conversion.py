@@ -1,16 +1,19 @@
-"""`convert`: from any format that loads to any that is written."""
+"""`convert`: from any format that loads to any that is written, or to a checkpoint folder."""
 
+import os
+import warnings
 from pathlib import Path
 from typing import Any
 
-from lodestar._util.files import PathLike, write_atomically
-from lodestar.editing.approximation import standard_form
-from lodestar.formats.akuru import to_akuru
-from lodestar.formats.occam import to_occam
+from lodestar._util.files import PathLike
+from lodestar.checkpoint.saving import check_target, save_pretrained
+from lodestar.checkpoint.sources import Source
+from lodestar.errors import Refusal
 from lodestar.formats.saving import outputs, save
-from lodestar.loading import Source, load
+from lodestar.loading import load
+from lodestar.spec import Spec
+from lodestar.spec.models import own_format_of
 from lodestar.tokenizer import Tokenizer
-from lodestar.train.options import choice
 
 
 def convert(
@@ -25,26 +28,40 @@ def convert(
 ) -> list[Path]:
     """Write `source` in the format of `output`'s extension, and return the files written.
 
-    If that format cannot keep the ids, a `Refusal` says why and nothing is written. The other
-    keywords are those of `load`. `to` is "akuru" or "occam" for those tools' own JSON.
-    `approximate` lets one of akuru's become a tokenizer.json, and warns of a text that differs.
+    A folder gets what `save_pretrained` writes. If the format cannot keep the ids, a `Refusal` says
+    why and nothing is written. `to` names a format that the extension does not tell. `approximate`
+    lets a model that no standard file holds become the nearest one, and warns of a text that
+    differs. The other keywords are those of `load`.
     """
-    outputs(output, overwrite=overwrite)
-    tokenizer = source if isinstance(source, Tokenizer) else load(source, **loading)
-    if to is not None:
-        return [_save_own_json(tokenizer, to, output, overwrite)]
-    tokenizer = standard_form(tokenizer, approximate)
-    return save(tokenizer.spec, output, overwrite=overwrite)
-
-
-def _save_own_json(tokenizer: Tokenizer, tool: str, output: PathLike, overwrite: bool) -> Path:
-    """Write the JSON of that tool, if it keeps the ids."""
-    path = Path(output).expanduser()
-    if path.suffix.lower() != ".json":
-        raise ValueError(f"{path}: with --to, the output's name must end in .json")
-    if choice(tool, "to", ("akuru", "occam")) == "akuru":
-        text = to_akuru(tokenizer.spec, pretty=True)
+    is_folder = to is None and _is_folder(output)
+    if is_folder:
+        check_target(output, overwrite=overwrite)
     else:
-        text = to_occam(tokenizer.spec, tokenizer.training_stats or {})
-    write_atomically(path, text.encode(), overwrite=overwrite)
-    return path
+        outputs(output, overwrite=overwrite, to=to)
+    tokenizer = source if isinstance(source, Tokenizer) else load(source, **loading)
+    spec = tokenizer.spec
+    if (own := own_format_of(spec.model)) and (to or "").lower() != own:
+        spec = _nearest(tokenizer, own, may_differ=approximate)
+    if is_folder:
+        return save_pretrained(spec, output, overwrite, tokenizer.side_files)
+    return save(spec, output, overwrite=overwrite, to=to, training_stats=tokenizer.training_stats)
+
+
+def _is_folder(output: PathLike) -> bool:
+    path = Path(output).expanduser()
+    return path.is_dir() or os.fspath(output).endswith("/") or not (path.suffix or path.exists())
+
+
+def _nearest(tokenizer: Tokenizer, own_format: str, *, may_differ: bool) -> Spec:
+    from lodestar.train.grapheme.approximation import approximate
+
+    near, difference = approximate(tokenizer)
+    if not may_differ:
+        reason = (
+            f"no standard file keeps the ids of this {own_format} vocabulary. Take the nearest: "
+            f"{difference} To write it even so, pass --approximate; for its own JSON, "
+            f"--to {own_format}."
+        )
+        raise Refusal("ids-not-kept", "", reason)
+    warnings.warn(f"the standard file is only approximate: {difference}", stacklevel=3)
+    return near.spec

@@ -7,14 +7,14 @@ from lodestar.audit.findings import Fault, Unusable
 from lodestar.audit.pipeline_rules import overrides
 from lodestar.audit.run import RULES
 from lodestar.audit.subject import Subject
+from lodestar.checkpoint.configs import Configs
 from lodestar.checkpoint.folder import GENERATION_CONFIG, TOKENIZER_CONFIG, Folder
-from lodestar.checkpoint.renumbering import Configs
 from lodestar.editing.numbering import pinned, restamped, with_added
 from lodestar.errors import Refusal
-from lodestar.spec import Spec, decoders, normalizers, pre_tokenizers
-from lodestar.spec.common import ByteLevel, Metaspace, Pattern, Replace
-from lodestar.spec.models import BPE, Unigram, WordPiece, affixes_of
-from lodestar.spec.views import is_byte_level, without_settings
+from lodestar.spec import Spec
+from lodestar.spec.models import Unigram
+from lodestar.spec.spelling import fitting_decoder
+from lodestar.spec.views import without_settings
 
 # The refusals that a fix may lift. The result is held to every rule again.
 CURABLE = frozenset(
@@ -66,33 +66,9 @@ def _write_current_ids(subject: Subject, _: Configs, __: Fault) -> Spec | None:
 
 def _set_decoder(subject: Subject, _: Configs, __: Fault) -> Spec | None:
     """The usual decoder for the pipeline, if the finding goes away with it."""
-    if (decoder := _usual_decoder(subject.spec)) is None:
-        return None
-    spec = replace(subject.spec, decoder=decoder)
+    spec = replace(subject.spec, decoder=fitting_decoder(subject.spec))
     cured = Subject(spec, subject.folder, engine=subject.engine)
     return None if RULES["decoder-mismatch"][1](cured) else spec
-
-
-def _usual_decoder(spec: Spec) -> decoders.Decoder | None:
-    model = spec.model
-    prefix, suffix = affixes_of(model)
-    if isinstance(model, WordPiece) or (prefix and not is_byte_level(spec)):
-        return decoders.WordPiece(prefix) if prefix else None
-    if prefix or suffix:
-        return None
-    if is_byte_level(spec):
-        return ByteLevel()
-    steps = [*normalizers.steps(spec.normalizer).values()]
-    escape = next(
-        (s for s in pre_tokenizers.steps(spec.pre_tokenizer).values() if isinstance(s, Metaspace)),
-        None,
-    )
-    if not (isinstance(model, BPE | Unigram) and model.byte_fallback) and escape:
-        return escape
-    prepends = normalizers.Prepend("▁") in steps or (escape and escape.prepend_scheme != "never")
-    unescape = Replace(Pattern(escape.replacement if escape else "▁", False), " ")
-    strip = [decoders.Strip(" ", 1, 0)] if prepends else []
-    return decoders.Sequence((unescape, decoders.ByteFallback(), decoders.Fuse(), *strip))
 
 
 def _stop_at_turn_end(subject: Subject, configs: Configs, fault: Fault) -> Spec:

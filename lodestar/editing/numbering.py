@@ -1,12 +1,26 @@
-"""Giving tokens other ids, in every place of a spec that holds one."""
+"""Giving tokens other ids or texts in a spec, and id_map.json, which records where ids went."""
 
+import json
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from pathlib import Path
 
+from lodestar._util.files import PathLike
 from lodestar._util.printable import quoted
+from lodestar._util.versions import Format
 from lodestar.spec import AddedToken, Spec, processors
-from lodestar.spec.models import BPE, Model, Unigram
+from lodestar.spec.models import BPE, BYTE_TOKENS, Model, Unigram, unk_token_of
+from lodestar.spec.views import stored_ids, token_ids
 from lodestar.spec.vocab import Vocab
+
+ID_MAP = "id_map.json"
+_FORMAT = Format("lodestar id map", 1, "id map")
+
+
+def is_marker(text: str) -> bool:
+    """Whether a text is a name in brackets, as <think> and [unused0] are, and so no word."""
+    return bool(re.fullmatch(r"(?s)[<\[{]\W*\w.*[>\]}]", text))
 
 
 def renumbered(spec: Spec, id_map: Mapping[int, int]) -> Spec:
@@ -31,6 +45,42 @@ def _renumbered_model(model: Model, id_map: Mapping[int, int]) -> Model:
     left, skip = vocab.keys(), len(model.continuing_subword_prefix or "")
     merges = [(a, b) for a, b in model.merges if a in left and b in left and a + b[skip:] in left]
     return replace(model, vocab=vocab, merges=tuple(merges))
+
+
+def renamed(spec: Spec, names: Mapping[str, str]) -> Spec:
+    """The spec with reserved tokens under new texts, each an added token with its old id."""
+    ids, model = token_ids(spec), spec.model
+    _check_names(spec, names)
+    added = {token.content: token for token in spec.added}
+    added |= {old: AddedToken(ids[old], old) for old in names if old not in added}
+    if isinstance(model, Unigram):
+        model = replace(model, pieces=tuple(names.get(piece, piece) for piece in model.pieces))
+    else:
+        vocab = {names.get(token, token): at for token, at in model.vocab.items()}
+        model = replace(model, vocab=Vocab.by_id(vocab))
+    tokens = (replace(token, content=names.get(old, old)) for old, token in added.items())
+    return with_added(replace(spec, model=model), tokens)
+
+
+def _check_names(spec: Spec, names: Mapping[str, str]) -> None:
+    ids, model = token_ids(spec), spec.model
+    added = {token.content for token in spec.added}
+    in_use = {unk_token_of(model), *BYTE_TOKENS, *(token for _, token, _ in stored_ids(spec))}
+    if isinstance(model, BPE):
+        skip = len(model.continuing_subword_prefix or "")
+        in_use.update(token for a, b in model.merges for token in (a, b, a + b[skip:]))
+    taken = set(ids).difference(names)
+    for old, new in names.items():
+        if old not in ids:
+            raise ValueError(f"cannot rename {quoted(old)}: there is no such token")
+        if old in in_use or not (old in added or is_marker(old)):
+            raise ValueError(
+                f"cannot rename {quoted(old)}: it is not reserved, as the model or the "
+                "post-processor uses it. Rename an added token, or one such as [unused0]."
+            )
+        if new in taken:
+            raise ValueError(f"cannot rename {quoted(old)}: {quoted(new)} is another token's text")
+        taken.add(new)
 
 
 def with_added(spec: Spec, tokens: Iterable[AddedToken]) -> Spec:
@@ -67,3 +117,16 @@ def restamped(spec: Spec, restamp: processors.Restamp) -> Spec:
         post_processor=processor and processors.restamped(processor, restamp),
         padding=padding and replace(padding, pad_id=restamp(padding.pad_token, padding.pad_id)),
     )
+
+
+def id_map_bytes(id_map: Mapping[int, int], size: int) -> bytes:
+    """The file, for a new tokenizer whose ids lie below `size`."""
+    return json.dumps(_FORMAT.stamp | {"size": size, "id_map": id_map}).encode() + b"\n"
+
+
+def read_id_map(path: PathLike, /) -> dict[int, int]:
+    """Old id to new id, from the file that `edit` wrote. A removed token has no entry."""
+    ids = _FORMAT.parse(Path(path).expanduser().read_bytes(), path).get("id_map")
+    if isinstance(ids, dict) and all(old.isdecimal() and type(ids[old]) is int for old in ids):
+        return {int(old): new for old, new in ids.items()}
+    raise _FORMAT.damaged(path, "id_map is not an object from id to id")

@@ -4,17 +4,57 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from functools import cached_property
 from itertools import chain
+from typing import NamedTuple
 
+from lodestar.corpus import Batch
 from lodestar.parity.merges import MergeTable
 from lodestar.reference import words
 from lodestar.rules import violations
 from lodestar.rules.model import missing_bytes
 from lodestar.spec import Spec
-from lodestar.spec.models import BPE, BYTE_TOKENS, Model, Unigram, WordLevel, affixes_of
+from lodestar.spec.models import (
+    BPE,
+    BYTE_TOKENS,
+    Model,
+    Unigram,
+    WordLevel,
+    affixes_of,
+    has_byte_fallback,
+)
 from lodestar.spec.views import is_byte_level, stored_ids
+from lodestar.tokenizer import Tokenizer
 
 # Past this length, running a token's merges costs more than keeping all that could make it.
 _LONGEST_DERIVED = 256
+_SAMPLE_CHARACTERS = 2**20
+
+
+class Usage(NamedTuple):
+    """How often a corpus uses each id, and its first text, for trying the result on."""
+
+    counts: Counter[int]
+    sample: list[str]
+
+
+def measure(tokenizer: Tokenizer, batches: Iterable[Batch]) -> Usage:
+    """Read a corpus once. A text counts with its last line end and without, as it may be met."""
+    import numpy as np
+
+    usage, room = Usage(Counter(), []), _SAMPLE_CHARACTERS
+    for batch in batches:
+        texts = batch.documents(keep_ends=True)
+        pairs = zip(texts, batch.documents(keep_ends=False), strict=True)
+        ended = [text if text != bare else text[:-1] for text, bare in pairs if text[-1:] == "\n"]
+        others = tokenizer.encode_flat(ended, add_special_tokens=False)[0]
+        ids, counts = np.unique(np.concatenate([batch.ids(tokenizer), others]), return_counts=True)
+        usage.counts.update(dict(zip(ids.tolist(), counts.tolist(), strict=True)))
+        for text in texts:
+            if room:
+                usage.sample.append(text[:room])
+                room -= len(usage.sample[-1])
+    if not usage.counts:
+        raise ValueError("the corpus is empty: it holds no text to prune to")
+    return usage
 
 
 class Chains:
@@ -116,7 +156,7 @@ def _coverage(spec: Spec) -> Iterator[str]:
         yield str(model.unk_token)
     if isinstance(model, WordLevel):
         return
-    if getattr(model, "byte_fallback", False):
+    if has_byte_fallback(model):
         yield from (token for token in BYTE_TOKENS if token in model.vocab)
     prefix, suffix = affixes_of(model)
     singles = [
@@ -149,6 +189,6 @@ def _symbols(token: str, prefix: str, suffix: str) -> list[str]:
 
 def _bytes_can_stand_in(spec: Spec) -> bool:
     """Whether a character with no token would be spelled in bytes, and decoded from them."""
-    if not getattr(spec.model, "byte_fallback", False) or is_byte_level(spec):
+    if not has_byte_fallback(spec.model) or is_byte_level(spec):
         return False
     return all(refusal.rule != "byte-fallback-decoder" for refusal in violations(spec))

@@ -315,7 +315,7 @@ class Tokenizer:
         """Write a folder that transformers' AutoTokenizer loads, with the same ids."""
         from lodestar.checkpoint.saving import save_pretrained
 
-        save_pretrained(self._spec, folder, overwrite)
+        save_pretrained(self._spec, folder, overwrite, self.side_files)
 
     def __repr__(self) -> str:
         model = type(self._spec.model).__name__

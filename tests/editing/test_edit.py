@@ -10,7 +10,7 @@ import tokenizers
 
 import lodestar
 from lodestar import patterns
-from lodestar.editing import changes, read_id_map
+from lodestar.editing import read_id_map, request
 from lodestar.editing.numbering import renumbered
 from tests.support import audited as a
 from tests.support.letters import (
@@ -132,7 +132,9 @@ def test_every_id_in_the_folder_follows_a_pruning(tmp_path):
 
 @pytest.mark.parametrize("shape", SHAPES)
 def test_added_tokens_follow_the_old_ids(tmp_path, shape):
-    report = lodestar.edit(FIXTURES / f"{shape}.json", tmp_path, add=["zyx"], add_special=["<|q|>"])
+    report = lodestar.edit(
+        FIXTURES / f"{shape}.json", tmp_path, add_anywhere=["zyx"], add_special=["<|q|>"]
+    )
     old, new = fixture(shape), written(tmp_path)
     first = max(old.get_vocab().values()) + 1
     assert report.added == {"zyx": first, "<|q|>": first + 1}
@@ -149,7 +151,9 @@ def test_an_added_word_keeps_its_spaces_under_a_prepend_normalizer(tmp_path):
 
 
 def test_a_token_that_holds_another_added_token_still_matches(tmp_path):
-    report = lodestar.edit(a.write_folder(tmp_path / "in", BYTES), tmp_path / "out", add="x<s>")
+    report = lodestar.edit(
+        a.write_folder(tmp_path / "in", BYTES), tmp_path / "out", add_anywhere="x<s>"
+    )
     assert written(tmp_path / "out").encode("x<s>").ids == [report.added["x<s>"]]
 
 
@@ -162,7 +166,7 @@ def test_a_word_that_would_be_garbled_is_reached_by_merges(tmp_path):
     assert new.token_to_id("<|end|>") == SIZE
     with pytest.raises(ValueError, match="garble"):
         lodestar.edit(source, tmp_path / "other", add_special="<é>")
-    with pytest.raises(ValueError, match="an added token cuts it"):
+    with pytest.raises(ValueError, match="does not encode as one token"):
         lodestar.edit(source, tmp_path / "other", add="café", add_special="af")
 
 
@@ -242,7 +246,7 @@ def test_a_result_that_fails_its_check_is_not_written(tmp_path, monkeypatch):
         kept = sorted(id_map.keys() - {spec.model.vocab["w"]})
         return renumbered(spec, {old: new for new, old in enumerate(kept)})
 
-    monkeypatch.setattr(changes, "renumbered", lose_a_byte)
+    monkeypatch.setattr(request, "renumbered", lose_a_byte)
     with pytest.raises(ValueError, match="Hello orld"):
         lodestar.edit(a.write_folder(tmp_path / "in", BYTES), tmp_path / "out", size=262)
     assert [path.name for path in tmp_path.iterdir()] == ["in"]
@@ -250,13 +254,13 @@ def test_a_result_that_fails_its_check_is_not_written(tmp_path, monkeypatch):
 
 def test_nothing_is_overwritten_unasked_and_the_source_never(tmp_path):
     source = a.write_folder(tmp_path / "in", BYTES)
-    out = a.write_folder(tmp_path / "out", BYTES, vocab={"old": 0}, model_bin=b"weights")
+    out = a.write_folder(tmp_path / "out", BYTES, model_bin=b"weights")
     with pytest.raises(FileExistsError):
         lodestar.edit(source, out, add="xy")
     for same in (source, source / "tokenizer.json"):
         with pytest.raises(ValueError, match="is the source"):
             lodestar.edit(source, same, add="xy", overwrite=True)
-    lodestar.edit(source, out, add="xy", overwrite=True)
+    lodestar.edit(source, out, add_special="xy", overwrite=True)
     assert {path.name for path in out.iterdir()} == {"id_map.json", "model.bin", "tokenizer.json"}
     assert written(out).token_to_id("xy") == SIZE
 
@@ -278,7 +282,7 @@ def test_a_request_that_cannot_be_met_says_why(tmp_path, request_, message):
 
 def test_a_damaged_config_stops_the_edit(tmp_path):
     source = a.write_folder(tmp_path / "in", BYTES, config_json=b"{")
-    with pytest.raises(ValueError, match=r"config\.json cannot be kept in step"):
+    with pytest.raises(ValueError, match=r"config\.json: it is not JSON"):
         lodestar.edit(source, tmp_path / "out", add="xy")
 
 
@@ -293,6 +297,7 @@ def test_id_maps_of_each_version_open_and_a_newer_one_is_refused(tmp_path):
 def test_the_command_writes_one_file_with_its_map_beside_it(tmp_path):
     (tmp_path / "corpus.txt").write_bytes("\ufeffthe light\r\n\r\nthe sea\r\n".encode())
     arguments = ["edit", "builtin:demo", "-o", "small.json", "--prune-to", "corpus.txt", "--json"]
+    arguments += ["--documents", "lines"]
     command = [sys.executable, "-m", "lodestar", *arguments]
     report = json.loads(subprocess.check_output(command, cwd=tmp_path, timeout=60))
     clean = lodestar.edit("builtin:demo", tmp_path / "clean", prune_to=["the light\n", "the sea\n"])
@@ -355,3 +360,32 @@ def test_an_added_token_on_the_id_of_another_is_named(tmp_path):
     file["model"]["vocab"] = {"<unk>": 0, "a": 1, "##a": 2, "b": 5, "aa": 6}
     with pytest.raises(ValueError, match='"b" and "<x>" load with one id'):
         pruned(tmp_path, file, allow=["added-token-id-conflict"])
+
+
+@pytest.mark.parametrize("shape", ["gpt2", "t5", "bert"])
+def test_a_renamed_token_keeps_its_id_and_its_role(tmp_path, shape):
+    lodestar.edit(FIXTURES / f"{shape}.json", tmp_path / "in", add_special="<spare>")
+    (tmp_path / "in/tokenizer_config.json").write_text('{"pad_token": "<spare>"}')
+    report = lodestar.edit(tmp_path / "in", tmp_path / "out", rename={"<spare>": "<|turn|>"})
+    vocab = written(tmp_path / "in").get_vocab()
+    vocab["<|turn|>"] = vocab.pop("<spare>")
+    assert written(tmp_path / "out").get_vocab() == vocab
+    assert vocab["<|turn|>"] in written(tmp_path / "out").encode("a<|turn|>").ids
+    assert report.id_map == {at: at for at in vocab.values()}
+    assert config(tmp_path / "out", "tokenizer_config") == {"pad_token": "<|turn|>"}
+
+
+@pytest.mark.parametrize(
+    ("names", "message"),
+    [
+        ({"<none>": "<x>"}, "no such token"),
+        ({"abc": "<x>"}, "not reserved"),
+        ({"w": "<x>"}, "not reserved"),
+        ({"<|end|>": "abc"}, "another token's text"),
+        ({"<|end|>": "<x>"}, "the chat template writes"),
+    ],
+)
+def test_a_token_in_use_is_not_renamed(tmp_path, names, message):
+    source = a.write_folder(tmp_path / "in", a.chat_file(), chat_template_jinja=a.CHAT.encode())
+    with pytest.raises(ValueError, match=message):
+        lodestar.edit(source, tmp_path / "out", rename=names)

@@ -8,7 +8,7 @@ import pytest
 
 import lodestar
 from lodestar.corpus import batches_of
-from lodestar.editing.id_map import id_map_bytes, read_id_map
+from lodestar.editing.numbering import id_map_bytes, read_id_map
 from lodestar.formats.saving import contents
 from lodestar.packing.layout import FORMAT, read_record
 from lodestar.parity.frozen import read_frozen

@@ -1,12 +1,10 @@
 """The standard tokenizer that comes nearest to one of akuru-token's, and where the two part."""
 
-import warnings
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
 from typing import NamedTuple
 
-from lodestar.errors import Refusal
 from lodestar.loading import from_spec
 from lodestar.reference.cluster_bpe import atoms
 from lodestar.spec.graphemes import GraphemeBPE
@@ -23,21 +21,6 @@ class Approximation(NamedTuple):
 
     tokenizer: Tokenizer
     difference: str
-
-
-def standard_form(tokenizer: Tokenizer, may_differ: bool) -> Tokenizer:
-    """The tokenizer itself; or for one of akuru's, if ids may differ, the nearest standard one."""
-    if not isinstance(tokenizer.spec.model, GraphemeBPE):
-        return tokenizer
-    near, difference = approximate(tokenizer)
-    if not may_differ:
-        reason = (
-            f"no standard file keeps the ids of an akuru-token vocabulary. Take the nearest: "
-            f"{difference} To write it even so, pass --approximate; for akuru's JSON, --to akuru."
-        )
-        raise Refusal("ids-not-kept", "", reason)
-    warnings.warn(f"the standard file is only approximate: {difference}", stacklevel=3)
-    return near
 
 
 def approximate(exact: Tokenizer) -> Approximation:

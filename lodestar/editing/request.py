@@ -1,51 +1,52 @@
-"""The changes to a vocabulary, in the order they are made: prune, extend, add."""
+"""The changes that an edit is asked for, in the order they are made: prune, extend, add."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import partial
 
-from lodestar.corpus import Corpus
+from lodestar.corpus import Corpus, Cuts, read_batches
 from lodestar.corpus.progress import Progress
-from lodestar.editing.adding import add_tokens
+from lodestar.editing.adding import Additions
 from lodestar.editing.numbering import renumbered
-from lodestar.editing.pruning import kept_ids
-from lodestar.editing.usage import Usage, measure
+from lodestar.editing.pruning import Usage, kept_ids, measure
+from lodestar.editing.trial import Trial
 from lodestar.spec import Spec
-from lodestar.spec.views import token_ids, without_settings
-from lodestar.tokenizer import Tokenizer
+from lodestar.spec.views import token_ids
 from lodestar.tokenizer.arguments import check_text, check_well_formed, whole_number
 
 _NEW_TOKENS = 1000
 
 
 @dataclass(frozen=True, kw_only=True)
-class Changes:
+class EditRequest:
     """What is asked for. `size` counts all tokens of the result."""
 
-    add: tuple[str, ...]
-    add_special: tuple[str, ...]
+    fix: bool
+    rename: Mapping[str, str]
+    additions: Additions
     extend_on: Corpus | None
     prune_to: Corpus | None
     size: int | None
-    field: str
+    documents: str
+    field: str | None
     engine: str
     progress: Progress
 
     def __post_init__(self) -> None:
         if self.size is not None:
             whole_number(self.size, "the size", least=1)
-        for text in self.requested:
-            check_well_formed(check_text(text, "a token to add"))
+        for text in self.texts:
+            check_well_formed(check_text(text, "a new token"))
             if not text:
-                raise ValueError("a token to add is empty")
-
-    def __bool__(self) -> bool:
-        return bool(self.requested) or self.prunes or self.extend_on is not None
+                raise ValueError("a new token is empty")
+        if not (self.fix or self.texts or self.prunes or self.extend_on is not None):
+            raise ValueError("nothing to do: give tokens to add, a corpus, a size, or --fix")
 
     @property
-    def requested(self) -> tuple[str, ...]:
-        """The tokens to add, of both kinds."""
-        return self.add + self.add_special
+    def texts(self) -> tuple[str, ...]:
+        """The texts that must each be one token of the result."""
+        return (*self.additions.texts, *self.rename.values())
 
     @property
     def prunes(self) -> bool:
@@ -58,34 +59,36 @@ class Changes:
             spec, sample = self._pruned(spec, named, notes)
         if self.extend_on is not None:
             spec = self._extended(spec, self.extend_on)
-        spec = self._added(spec, notes)
+        spec = self.additions.applied(spec, self.engine, notes)
         if self.size is not None and (size := len(token_ids(spec))) != self.size:
             notes.append(f"The result has {size:,} tokens, the nearest to {self.size:,} there is.")
         return spec, sample
-
-    def _added(self, spec: Spec, notes: list[str]) -> Spec:
-        if not self.requested:
-            return spec
-        return add_tokens(spec, self.add, self.add_special, self.engine, notes)
 
     def _room(self, spec: Spec) -> int | None:
         """The size, less what the tokens to add will take."""
         if self.size is None:
             return None
-        return self.size - (len(token_ids(self._added(spec, []))) - len(token_ids(spec)))
+        grown = self.additions.applied(spec, self.engine, [])
+        return self.size - (len(token_ids(grown)) - len(token_ids(spec)))
 
     def _pruned(self, spec: Spec, named: Iterable[int], notes: list[str]) -> tuple[Spec, list[str]]:
-        usage, ids = Usage(Counter(), []), token_ids(spec)
+        usage, trial = Usage(Counter(), []), Trial(spec, self.engine)
         size = self._room(spec) if self.extend_on is None else None
         if self.prune_to is not None:
-            tokenizer = Tokenizer(without_settings(spec), engine=self.engine)
-            usage = measure(tokenizer, self.prune_to, self.field, self.progress)
-        elif size is not None and size > len(ids):
+            batches = read_batches(
+                self.prune_to,
+                documents=self.documents,
+                field=self.field,
+                cuts=Cuts.keeping_ids(trial.tokenizer.spec),
+                progress=partial(self.progress, "reading"),
+            )
+            usage = measure(trial.tokenizer, batches)
+        elif size is not None and size > (now := len(token_ids(spec))):
             raise ValueError(
-                f"there are {len(ids):,} tokens, fewer than the size of {self.size:,}. "
+                f"there are {now:,} tokens, fewer than the size of {self.size:,}. "
                 "To grow a vocabulary, give a corpus with --extend-on."
             )
-        wanted = [*named, *(ids[text] for text in self.requested if text in ids)]
+        wanted = [*named, *self.additions.building_blocks(trial)]
         kept = kept_ids(spec, wanted, usage.counts, size)
         if lost := len(usage.counts.keys() - kept):
             notes.append(f"{lost:,} tokens that the corpus uses did not fit, so its ids change.")
@@ -100,12 +103,11 @@ class Changes:
                 f"the size counts all tokens, and there are {now:,} already. "
                 f"For {self.size:,} new ones, give {now + (self.size or 0)}."
             )
-        count = _NEW_TOKENS if size is None else size - now
         return extend(
             spec,
             corpus,
-            new_tokens=count,
-            field=self.field,
+            new_tokens=_NEW_TOKENS if size is None else size - now,
+            field=self.field or "text",
             progress=self.progress,
             engine=self.engine,
         )

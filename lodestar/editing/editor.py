@@ -1,0 +1,265 @@
+"""`edit`: read, repair, change, bring the configs along, try the result, and only then write."""
+
+import dataclasses
+from collections.abc import Collection, Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from lodestar._util.files import PathLike, check_free, clear_litter, write_together
+from lodestar.audit import Finding
+from lodestar.audit.run import audit
+from lodestar.checkpoint.configs import Configs
+from lodestar.checkpoint.destination import TWINS
+from lodestar.checkpoint.folder import Folder
+from lodestar.checkpoint.renumbering import Renumbering
+from lodestar.checkpoint.saving import name_class, write_folder
+from lodestar.checkpoint.side_files import TOKENIZER
+from lodestar.checkpoint.sources import Located, Source, locate
+from lodestar.corpus import Corpus
+from lodestar.corpus.progress import Progress, quiet
+from lodestar.editing import fixes
+from lodestar.editing.adding import Additions
+from lodestar.editing.numbering import ID_MAP, id_map_bytes, renamed
+from lodestar.editing.request import EditRequest
+from lodestar.editing.trial import Trial, broken, prove
+from lodestar.errors import Refusal
+from lodestar.formats.faults import raise_unless
+from lodestar.formats.inputs import naming
+from lodestar.formats.tokenizer_json.writer import to_json
+from lodestar.limits import Limits
+from lodestar.loading import load
+from lodestar.loading.checking import checked, read_strictly
+from lodestar.spec import Spec
+from lodestar.spec.views import id_bound, token_ids
+
+
+@dataclasses.dataclass(frozen=True, slots=True)
+class EditReport:
+    """What was written to `output`.
+
+    `id_map` takes each old id that is left to its new one, and `added` each new token to its id.
+    `findings` are the errors and warnings that `check` gives for the result.
+    """
+
+    output: str
+    files: tuple[str, ...]
+    old_size: int
+    new_size: int
+    id_map: dict[int, int] = dataclasses.field(repr=False, hash=False)
+    added: dict[str, int] = dataclasses.field(repr=False, hash=False)
+    renamed: dict[str, str] = dataclasses.field(repr=False, hash=False)
+    removed: int
+    fixed: tuple[str, ...]
+    texts: int
+    notes: tuple[str, ...]
+    findings: tuple[Finding, ...]
+
+
+def edit(
+    source: Source,
+    output: PathLike,
+    /,
+    *,
+    add: str | Iterable[str] = (),
+    add_from: PathLike | Iterable[PathLike] = (),
+    add_anywhere: str | Iterable[str] = (),
+    add_special: str | Iterable[str] = (),
+    rename: Mapping[str, str] | None = None,
+    extend_on: Corpus | None = None,
+    prune_to: Corpus | None = None,
+    size: int | None = None,
+    fix: bool = False,
+    documents: str = "files",
+    field: str | None = None,
+    overwrite: bool = False,
+    progress: Progress | None = None,
+    limits: Limits | None = None,
+    allow: Collection[str] = (),
+    engine: str = "auto",
+    **options: Any,
+) -> EditReport:
+    """Write a changed copy of a checkpoint's tokenizer files to a folder, or to one .json file.
+
+    The steps run in this order: `fix`, `rename`, `prune_to`, `extend_on`, `add`. `size` is the
+    number of tokens in the result; alone, it prunes. The other keywords are those of `load`.
+    """
+    lists = add_from if isinstance(add_from, Iterable) else [add_from]
+    words = [*_listed(add), *(word for path in _listed(lists) for word in _lines(path))]
+    request = EditRequest(
+        fix=fix,
+        rename=dict(rename or {}),
+        additions=Additions(words, _listed(add_anywhere), _listed(add_special)),
+        extend_on=extend_on,
+        prune_to=prune_to,
+        size=size,
+        documents=documents,
+        field=field,
+        engine=engine,
+        progress=progress or quiet,
+    )
+    limits = limits or Limits()
+    located = locate(source, limits=limits, **options)
+    return _Editor(located, request, limits, allow).run(_Output(output, located, overwrite))
+
+
+def _listed(given: str | Iterable[Any]) -> tuple[Any, ...]:
+    return (given,) if isinstance(given, str) else tuple(given)
+
+
+def _lines(path: PathLike) -> list[str]:
+    """A file's tokens, one a line. Space around one is taken for a slip of the pen."""
+    try:
+        text = Path(path).expanduser().read_text("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise ValueError(f"{path}: byte {error.start:,} is not UTF-8. Save it as UTF-8.") from None
+    if "\0" in text:
+        raise ValueError(f"{path} holds a null byte, as UTF-16 does. Save it as UTF-8.")
+    if not (lines := list(filter(None, map(str.strip, text.split("\n"))))):
+        raise ValueError(f"{path} holds no token. Write one on each line.")
+    return lines
+
+
+class _Output:
+    """A folder or, for a path that ends in .json, that one file with the id map beside it."""
+
+    def __init__(self, path: PathLike, source: Located, overwrite: bool) -> None:
+        self.path, self.overwrite = Path(path).expanduser(), overwrite
+        self.is_file = self.path.suffix.lower() == ".json" and not self.path.is_dir()
+        self.folder = self.path.parent if self.is_file else self.path
+        self.tokenizer = self.path.name if self.is_file else TOKENIZER
+        self.id_map = f"{self.path.stem}.{ID_MAP}" if self.is_file else ID_MAP
+        if source.folder and self.path.resolve() in (
+            source.folder.resolve(),
+            (source.folder / source.file_name).resolve(),
+        ):
+            raise ValueError(f"{self.path} is the source, and edit writes a copy. Name a new path.")
+        clear_litter(self.folder)
+        if self.is_file:
+            for name in (self.tokenizer, self.id_map):
+                check_free(self.folder / name, overwrite=overwrite)
+        elif self.path.exists() and not self.path.is_dir():
+            raise NotADirectoryError(f"{self.path} is a file. Name a folder, or a .json file.")
+        elif self.path.exists() and any(self.path.iterdir()):
+            check_free(self.path, overwrite=overwrite)
+
+
+class _Editor:
+    """One source on its way to the result."""
+
+    def __init__(
+        self, located: Located, request: EditRequest, limits: Limits, allow: Collection[str]
+    ) -> None:
+        self.located, self.request, self.limits, self.allow = located, request, limits, allow
+        self.configs = Configs(located.side_files)
+        self.notes: list[str] = []
+
+    def run(self, output: _Output) -> EditReport:
+        request, engine = self.request, self.request.engine
+        old, sound, fixed = self._read()
+        named = self._renamed(sound)
+        new, sample = request.apply(named, self.configs.named_ids(named), self.notes)
+        data = to_json(checked(new, self.limits, self.allow), pretty=True).encode()
+        new = load(data, limits=self.limits, allow=self.allow, engine=engine).spec
+        # The configs hold the ids that were meant, which a fix may only just have restored.
+        change = Renumbering.between(named, new)
+        texts = prove(Trial(named, engine), Trial(new, engine), change.moves, request.texts, sample)
+        self._follow(named, new, change)
+
+        id_map = Renumbering.between(old, new, request.rename).moves
+        files = {output.tokenizer: data, output.id_map: id_map_bytes(id_map, id_bound(new))}
+        files |= self._twins(output, is_same=token_ids(old) == token_ids(new))
+        findings = self._audit(data, {} if output.is_file else self.configs.files() | files)
+        old_ids, new_ids, kept = token_ids(old), token_ids(new), set(id_map.values())
+        return EditReport(
+            output=str(output.path),
+            files=tuple(self._write(output, named, new, files)),
+            old_size=len(old_ids),
+            new_size=len(new_ids),
+            id_map=dict(id_map),
+            added={token: at for token, at in new_ids.items() if at not in kept},
+            renamed=dict(request.rename),
+            removed=len(old_ids) - len(id_map),
+            fixed=tuple(fixed),
+            texts=texts,
+            notes=tuple(self.notes),
+            findings=findings,
+        )
+
+    def _read(self) -> tuple[Spec, Spec, list[str]]:
+        """The spec as it loads, the spec once repaired, and the rules that were repaired."""
+        refuse, fix = raise_unless(self.allow), self.request.fix
+        refusals: list[Refusal] = []
+
+        def report(refusal: Refusal) -> None:
+            (refusals.append if fix and refusal.rule in fixes.CURABLE else refuse)(refusal)
+
+        old = read_strictly(self.located, self.limits, report)
+        if not fix:
+            return old, old, []
+        sound, fixed = fixes.fix(old, refusals, self._folder(), self.configs, self.request.engine)
+        with naming(self.located.name):
+            return old, checked(sound, self.limits, self.allow), fixed
+
+    def _folder(self) -> Folder:
+        return Folder.of(self.located.folder or b"", self.located)
+
+    def _renamed(self, spec: Spec) -> Spec:
+        if not (names := self.request.rename):
+            return spec
+        spec = renamed(spec, names)
+        self.configs.refuse_templates_with(names.keys() - names.values())
+        self.configs.rename(lambda name: names.get(name, name))
+        self.configs.list_added(spec, [t for t in spec.added if t.content in names.values()])
+        return spec
+
+    def _follow(self, old: Spec, new: Spec, change: Renumbering) -> None:
+        taken = set(token_ids(new).values())
+        for config in self.configs.settings():
+            change.refuse_tokenless(config, taken)
+        self.notes += self.configs.renumber(change)
+        if new.added != old.added:
+            before = {(token.content, token.special) for token in old.added}
+            changed = [token for token in new.added if (token.content, token.special) not in before]
+            self.configs.list_added(new, changed)
+        if self.configs.objects and self.located.file_name != TOKENIZER:
+            name_class(self.configs, new)
+
+    def _twins(self, output: _Output, *, is_same: bool) -> dict[str, bytes]:
+        """The source's vocabulary in other formats, as long as it is the result's too."""
+        directory = self.located.directory
+        is_checkpoint = self.located.side_files.names or self.located.file_name == TOKENIZER
+        if output.is_file or directory is None or not is_checkpoint:
+            return {}
+        names = [name for name in TWINS if directory.find(name)]
+        if is_same:
+            return {name: directory.read(name) or b"" for name in names}
+        if names:
+            self.notes.append(f"Not copied, for holding the old vocabulary: {', '.join(names)}.")
+        return {}
+
+    def _audit(self, data: bytes, others: dict[str, bytes]) -> tuple[Finding, ...]:
+        """The result's errors and warnings. An error that is new stops the edit."""
+        settings = self.limits, self.allow, self.request.engine
+        report = audit(Located(data), Folder(others.get), *settings)
+        if report.errors:
+            known = {each.rule for each in audit(self.located, self._folder(), *settings).errors}
+            for finding in report.errors:
+                if finding.rule not in known:
+                    raise broken(f"{finding.message} [{finding.rule}]")
+        return tuple(finding for finding in report.findings if finding.severity != "note")
+
+    def _write(self, output: _Output, old: Spec, new: Spec, files: dict[str, bytes]) -> list[str]:
+        if not output.is_file:
+            return write_folder(
+                output.folder,
+                new,
+                self.configs,
+                files,
+                overwrite=output.overwrite,
+                earlier=old,
+                notes=self.notes,
+            )
+        if names := sorted(self.configs.files()):
+            self.notes.append(f"Not written, as the output is no folder: {', '.join(names)}.")
+        write_together(output.folder, files, output.tokenizer)
+        return sorted(files)

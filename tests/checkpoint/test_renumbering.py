@@ -1,0 +1,71 @@
+import json
+
+import pytest
+
+import lodestar
+from tests.support import audited as a
+
+CHAT = a.chat_file()
+END = len(CHAT["model"]["vocab"])
+
+
+def edited(tmp_path, config, **request):
+    source = a.write_folder(tmp_path / "in", CHAT, generation_config=config)
+    report = lodestar.edit(source, tmp_path / "out", **(request or {"prune_to": ["c"]}))
+    return report, json.loads((tmp_path / "out/generation_config.json").read_bytes())
+
+
+def holding(at, word, size):
+    """A config with ids in every shape that models have, among numbers that are none."""
+    return {
+        "vocab_size": size,
+        "decoder_vocab_size": size,
+        "decoder_start_token_id": at,
+        "no_timestamps_token_id": at,
+        "eos_index": at,
+        "begin_suppress_tokens": [word, at],
+        "bad_words_ids": [[word], [word, at]],
+        "force_words_ids": [[[word], [at]]],
+        "forced_decoder_ids": [[END, at], [2, None]],
+        "sequence_bias": [[[word, at], END]],
+        "lang_to_id": {"<|en|>": at},
+        "task_specific_params": {"summary": {"forced_bos_token_id": at, "max_new_tokens": END}},
+        "thinker_config": {"text_config": {"vocab_size": size, "eos_token_id": [at]}},
+        "visual": {"image_start_id": at, "fullatt_block_indexes": [END], "num_image_tokens": END},
+        "decoder": {"vocab_size": size, "pad_token_id": at},
+        "codec_config": {"vocab_size": 64, "eos_token_id": END},
+        "alignment_heads": [[END, END]],
+        "ignore_index": END,
+        "mm_tokens_per_image": END,
+        "pad_token_id": -1,
+    }
+
+
+def test_every_id_follows_and_its_token_stays(tmp_path):
+    word = CHAT["model"]["vocab"]["abc"]
+    report, config = edited(tmp_path, holding(END, word, END + 1))
+    assert report.id_map[END] != END
+    assert config == holding(report.id_map[END], report.id_map[word], report.new_size)
+
+
+@pytest.mark.parametrize(
+    "config",
+    [
+        {"stop_id": END},
+        {"image_token": END},
+        {"codebook_eos_token_id": END},
+        {"logit_bias": {str(END): 1.5}},
+        {"speech": {"vocab_size": 4096, "eos_token_id": END}},
+    ],
+)
+def test_a_number_that_may_be_an_id_is_not_guessed(tmp_path, config):
+    with pytest.raises(lodestar.Refusal, match=f"{END} may be the id"):
+        edited(tmp_path, config)
+    assert not (tmp_path / "out").exists()
+    assert edited(tmp_path / "adding", config, add_special="<x>")[1] == config
+
+
+@pytest.mark.parametrize("request_", [{"prune_to": ["c"]}, {"add_special": "<x>"}])
+def test_an_id_with_no_token_is_neither_dropped_nor_given_away(tmp_path, request_):
+    with pytest.raises(lodestar.Refusal, match=r"image_token_index.*the id of no token"):
+        edited(tmp_path, {"vocab_size": 512, "image_token_index": END + 1}, **request_)

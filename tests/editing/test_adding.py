@@ -1,0 +1,102 @@
+"""An added word is one token and makes no text longer, as the oracle encodes the result."""
+
+import pytest
+import tokenizers
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import lodestar
+from lodestar.editing.adding import Additions
+from lodestar.formats.tokenizer_json.writer import to_json
+from tests.support import audited as a
+from tests.support.letters import byte_level_file
+from tests.support.shapes import FIXTURES
+from tests.support.shared import SHARED, corpus, needs_shared
+
+SHAPES = ["bert", "clip", "gpt2", "llama2", "llama3", "mistral", "roberta", "t5"]
+GLUE = ["", " ", "  ", "\n", ".", "(", "-", "s", "ing", "the", "e", "T"]
+
+
+def adding(path, words):
+    """The oracle on a file, and on that file with these words."""
+    spec = Additions(words).applied(lodestar.load(path).spec, "auto", [])
+    return tokenizers.Tokenizer.from_file(str(path)), tokenizers.Tokenizer.from_str(to_json(spec))
+
+
+def ids(tokenizer, text):
+    return tokenizer.encode(text, add_special_tokens=False).ids
+
+
+def assert_one_token(old, new, word):
+    assert new.get_vocab().items() >= old.get_vocab().items()
+    assert len(ids(new, word)) == 1
+    assert ids(new, f"the {word}")[:-1] == ids(new, "the")
+    for text in (word, f"the {word}"):
+        if len(ids(old, text)) == len(ids(new, text)):
+            assert ids(new, text) == ids(old, text)
+
+
+def assert_no_worse(old, new, text):
+    before, after = ids(old, text), ids(new, text)
+    if not {"[UNK]", "<unk>"} & set(map(old.id_to_token, before)):
+        assert len(after) <= len(before), text
+    if old.decode(before) == text:
+        assert new.decode(after) == text
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+@settings(derandomize=True, deadline=None, max_examples=12)
+@given(
+    words=st.lists(st.text("thein", min_size=2, max_size=7), min_size=1, max_size=3), data=st.data()
+)
+def test_words_are_one_token_and_no_text_is_longer(shape, words, data):
+    old, new = adding(FIXTURES / f"{shape}.json", words)
+    texts = st.lists(st.sampled_from([*words, *GLUE]), max_size=6).map("".join)
+    for word in words:
+        assert_one_token(old, new, word)
+        for token in old.get_vocab().values():
+            if word in (text := old.decode([token])):
+                assert_no_worse(old, new, f"a {text}")
+    for text in data.draw(st.lists(texts, min_size=10, max_size=20)):
+        assert_no_worse(old, new, text)
+
+
+@needs_shared
+@pytest.mark.parametrize("name", ["gpt2", "llama-2", "t5-small", "bert-base-uncased"])
+def test_real_checkpoints_take_words_of_every_kind(name):
+    words = ["statin", "mRNA", "the", "Gödel", "SARS-CoV-2", "量子力学"]
+    old, new = adding(SHARED / "checkpoints" / name / "tokenizer.json", words)
+    assert ids(new, "a devastating, stating") == ids(old, "a devastating, stating")
+    for word in words:
+        assert_one_token(old, new, word)
+    near = [left + word + right for word in words for left in GLUE for right in GLUE]
+    for text in near + corpus("english", 50_000).splitlines():
+        assert_no_worse(old, new, text)
+
+
+def test_a_word_that_would_cut_another_is_refused_with_the_text(tmp_path):
+    source = a.write_folder(tmp_path / "in", byte_level_file())
+    lodestar.edit(source, tmp_path / "words", add="keeper")
+    with pytest.raises(ValueError, match=r'"a a keep" would take more tokens.*--add-anywhere'):
+        lodestar.edit(tmp_path / "words", tmp_path / "out", add="a k")
+    assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize("request_", [{"add_anywhere": "bc"}, {"add": "<bc>"}])
+def test_the_oracles_kind_has_one_id_wherever_it_stands(tmp_path, request_):
+    source = a.write_folder(tmp_path / "in", byte_level_file())
+    lodestar.edit(source, tmp_path / "out", **request_)
+    (token,) = request_.values()
+    expected = tokenizers.Tokenizer.from_file(str(source / "tokenizer.json"))
+    expected.add_tokens([token])
+    new = tokenizers.Tokenizer.from_file(str(tmp_path / "out/tokenizer.json"))
+    assert ids(new, f"a{token}c {token}") == ids(expected, f"a{token}c {token}")
+
+
+def test_a_list_of_words_is_read_as_editors_save_it(tmp_path):
+    (tmp_path / "words.txt").write_bytes("\ufeffbeacon\r\n\r\nzygote \r\n".encode())
+    listed = lodestar.edit("builtin:demo", tmp_path / "listed", add_from=tmp_path / "words.txt")
+    assert (
+        listed.added
+        == lodestar.edit("builtin:demo", tmp_path / "a", add=["beacon", "zygote"]).added
+    )
