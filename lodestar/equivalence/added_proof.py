@@ -31,7 +31,8 @@ def added_alike(a: Spec, b: Spec, front: Front) -> bool:
     """Whether a text in which `b` gives none of its further tokens is cut as `a` cuts it.
 
     Both must have this front. Each token of `a` must keep its id, and its flags but for harmless
-    changes, and no further token may hide one without showing itself.
+    changes, and no further token may hide one without showing itself. With no normalizer, it
+    makes no difference which pass seeks the tokens, if one seeks them all.
     """
     if a.never_matched != b.never_matched:
         return False
@@ -40,7 +41,10 @@ def added_alike(a: Spec, b: Spec, front: Front) -> bool:
     if a.added == b.added:
         return True
     after, flags = {token.content: token for token in b.added}, _FlagChanges(a, b, front)
-    kept = all(old.content in after and flags.harmless(old, after[old.content]) for old in a.added)
+    before, passes = a.added, [{token.normalized for token in spec.added} for spec in (a, b)]
+    if not front.normalizers and list(map(len, passes)) == [1, 1]:
+        before = tuple(replace(old, normalized=b.added[0].normalized) for old in before)
+    kept = all(old.content in after and flags.harmless(old, after[old.content]) for old in before)
     return kept and _further_tokens_show(a, b)
 
 

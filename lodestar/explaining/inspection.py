@@ -4,6 +4,7 @@ from typing import Any
 
 from lodestar.parity.descriptions import pipeline
 from lodestar.spec import Spec
+from lodestar.spec.models import has_byte_fallback
 from lodestar.spec.views import is_byte_level
 from lodestar.tokenizer import Tokenizer
 
@@ -31,4 +32,4 @@ def family(spec: Spec) -> str:
     name = type(spec.model).__name__
     if is_byte_level(spec):
         return f"byte-level {name}"
-    return f"{name} with byte fallback" if getattr(spec.model, "byte_fallback", False) else name
+    return f"{name} with byte fallback" if has_byte_fallback(spec.model) else name

@@ -94,6 +94,10 @@ EQUIVALENT = {
     "trim_offsets": ("roberta", lambda d: d["post_processor"].update(trim_offsets=False)),
     "a decoder's unread flag": ("gpt2", lambda d: d["decoder"].update(use_regex=False)),
     "normalized, no normalizer": ("gpt2", lambda d: d["added_tokens"][0].update(normalized=True)),
+    "all normalized, though they overlap": (
+        "falcon",
+        lambda d: [token.update(normalized=True) for token in d["added_tokens"]],
+    ),
     "lstrip, spaces dropped": ("bert", lambda d: d["added_tokens"][4].update(lstrip=True)),
     "Replace before Prepend": ("llama2", lambda d: d["normalizer"]["normalizers"].reverse()),
     "spaces rewritten, then dropped": ("clip", lambda d: d["normalizer"]["normalizers"].pop(1)),
