@@ -111,8 +111,9 @@ def kept_ids(spec: Spec, named: Iterable[int], uses: Counter[int], size: int | N
         outside = sum(token.content not in vocab for token in spec.added)
         if size < len(kept) + outside:
             raise ValueError(
-                f"{size:,} tokens are too few: the special tokens and those that cover every byte "
-                f"or character take {len(kept) + outside:,}"
+                f"{size:,} tokens are too few: the special tokens, those that cover every byte "
+                "or character and any whose parts the decoder cannot join "
+                f"take {len(kept) + outside:,}"
             )
         _fill(kept, size - outside, chains, chain(_by_use(used, chains), _by_order(spec, chains)))
     return added | {vocab[token] for token in kept}

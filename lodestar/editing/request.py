@@ -10,7 +10,7 @@ from lodestar.corpus.progress import Progress
 from lodestar.editing.adding import Additions
 from lodestar.editing.numbering import renumbered
 from lodestar.editing.pruning import Usage, kept_ids, measure
-from lodestar.editing.trial import Trial
+from lodestar.editing.trial import Trial, missed
 from lodestar.spec import Spec
 from lodestar.spec.views import token_ids
 from lodestar.tokenizer.arguments import check_text, check_well_formed, whole_number
@@ -89,10 +89,19 @@ class EditRequest:
                 "To grow a vocabulary, give a corpus with --extend-on."
             )
         wanted = [*named, *self.additions.building_blocks(trial)]
-        kept = kept_ids(spec, wanted, usage.counts, size)
+        joining: set[int] = set()
+        while True:
+            kept = kept_ids(spec, [*wanted, *joining], usage.counts, size)
+            id_map = {old: new for new, old in enumerate(sorted(kept))}
+            pruned = renumbered(spec, id_map)
+            if not (more := missed(trial, trial.of(pruned), id_map, usage.sample)):
+                break
+            joining |= more
+        if joining:
+            notes.append(f"{len(joining):,} tokens stay, as the decoder cannot join their parts.")
         if lost := len(usage.counts.keys() - kept):
             notes.append(f"{lost:,} tokens that the corpus uses did not fit, so its ids change.")
-        return renumbered(spec, {old: new for new, old in enumerate(sorted(kept))}), usage.sample
+        return pruned, usage.sample
 
     def _extended(self, spec: Spec, corpus: Corpus) -> Spec:
         from lodestar.train.extension import extend

@@ -76,7 +76,8 @@ def prove(
     familiar = set(id_map.values()) - reached - _newly_merged(old.spec, new.spec)
     texts = dict.fromkeys(chain(PROBES, documents, old.token_texts(_TOKENS_TRIED)))
     for text in texts:
-        _compare(old, new, text, id_map, familiar)
+        if fault := _fault(old, new, text, id_map, familiar):
+            raise broken(fault)
     return len(texts)
 
 
@@ -89,28 +90,42 @@ def _newly_merged(old: Spec, new: Spec) -> set[int]:
     return {after.vocab[a + b[skip:]] for a, b in set(after.merges).difference(before.merges)}
 
 
-def _compare(
+def missed(old: Trial, new: Trial, id_map: Mapping[int, int], documents: list[str]) -> set[int]:
+    """The removed ids that texts cannot do without, as when a decoder cannot join their parts."""
+    familiar = set(id_map.values())
+
+    def spoilt(most: int | None) -> Iterator[str]:
+        texts = chain(PROBES, documents, old.token_texts(most))
+        return (text for text in texts if _fault(old, new, text, id_map, familiar))
+
+    if next(spoilt(_TOKENS_TRIED), None) is None:
+        return set()
+    return {at for text in spoilt(None) for at in old.ids(text) or ()} - id_map.keys()
+
+
+def _fault(
     old: Trial, new: Trial, text: str, id_map: Mapping[int, int], familiar: set[int]
-) -> None:
+) -> str | None:
     if (before := old.ids(text, special=True)) is None:
-        return
+        return None
     if (after := new.ids(text, special=True)) is None:
-        raise broken(f"{quoted(text)} no longer encodes, as {_UNCOVERED}")
+        return f"{quoted(text)} no longer encodes, as {_UNCOVERED}"
     mapped = [id_map.get(at) for at in before]
     if mapped == after:
-        return
+        return None
     model = old.spec.model
     # With fewer tokens, WordPiece's greedy search can get through a word that it once failed on.
     is_greedy = isinstance(model, WordPiece) and old.unknown in before
     if None not in mapped and familiar.issuperset(after) and not is_greedy:
-        raise broken(f"{quoted(text)} gets other tokens, though all of its own were kept")
+        return f"{quoted(text)} gets other tokens, though all of its own were kept"
     if isinstance(model, WordLevel) or old.spec.decoder is None or old.text(old.ids(text)) != text:
-        return
+        return None
     if (back := new.text(new.ids(text))) is None:
-        raise broken(f"{quoted(text)} no longer decodes{_cause(new, text)}")
+        return f"{quoted(text)} no longer decodes{_cause(new, text)}"
     # Spaces may shift around a new added token; the audit of the result reports that.
     if "".join(back.split()) != "".join(text.split()):
-        raise broken(f"{quoted(text)} comes back as {quoted(back)}{_cause(new, text)}")
+        return f"{quoted(text)} comes back as {quoted(back)}{_cause(new, text)}"
+    return None
 
 
 def _cause(new: Trial, text: str) -> str:

@@ -21,6 +21,7 @@ from tests.support.letters import (
     oracle,
     template,
 )
+from tests.support.pipelines import random_pipeline
 from tests.support.shapes import FIXTURES
 
 SHAPES = ["bert", "clip", "gpt2", "llama2", "llama3", "mistral", "roberta", "t5", "word-level"]
@@ -350,9 +351,22 @@ def test_a_decoder_that_fails_on_some_text_does_not_stop_pruning(tmp_path):
     assert new.get_vocab().keys() == {"<unk>", "a", "##a"}
 
 
-def test_a_decoder_that_cannot_join_the_smaller_tokens_is_named(tmp_path):
-    with pytest.raises(ValueError, match='"a ##a", which the decoder does not put together'):
-        pruned(tmp_path, word_pieces("a", "##a", "aa", decoder={"type": "Fuse"}))
+def test_a_token_stays_if_the_decoder_cannot_join_its_parts(tmp_path):
+    file = word_pieces("a", "##a", "aa", decoder={"type": "Fuse"})
+    with pytest.raises(ValueError, match="the decoder cannot join take 4"):
+        pruned(tmp_path, file, size=3)
+    assert round_trip(pruned(tmp_path, file), "aa") == "aa"
+
+
+@pytest.mark.parametrize("seed", [61, 74, 100, 117, 189, 226, 231, 293])
+def test_random_pipelines_with_odd_decoders_are_pruned(tmp_path, seed):
+    pipeline = random_pipeline(seed)
+    report = lodestar.edit(pipeline.json.encode(), tmp_path, prune_to=pipeline.texts[:3])
+    old, new = tokenizers.Tokenizer.from_str(pipeline.json), written(tmp_path)
+    for tokenizer in (old, new):
+        tokenizer.no_truncation()
+    for text in pipeline.texts[:3]:
+        assert new.encode(text).ids == [report.id_map[at] for at in old.encode(text).ids]
 
 
 def test_an_added_token_on_the_id_of_another_is_named(tmp_path):
