@@ -18,7 +18,6 @@ from lodestar.unicode.syllables import joins_of, syllables
 
 SIN_ENG = CORPORA.parent / "formats" / "sin_eng.json"
 LLAMA = CORPORA.parent / "checkpoints" / "llama-3"
-WHOLE = r" ?\S+|\s+"
 # The script, its corpus and a size that the corpus can fill.
 SCRIPTS = (
     ("sinhala", "sinhala", 12_000),
@@ -59,17 +58,15 @@ def tokens():
     # A trainer that runs out of pairs has the size that it reached in its cell.
     warnings.filterwarnings("ignore", "the vocabulary has")
     llama, sin_eng = lodestar.load(LLAMA), lodestar.load(SIN_ENG)
-    names = "Grapheme BPE", "Byte-level BPE", "Byte-level BPE, whole words", "llama-3", "sin_eng"
+    names = "Grapheme BPE", "BPE, GPT-2's pattern", "BPE, default pattern", "llama-3", "sin_eng"
     cuts = []
     header("Tokens per word", "Size", *names)
     for script, name, size in SCRIPTS:
         training, held_out = parts(lines_of(CORPORA / f"{name}.txt.gz"))
         models = (
             train.grapheme(training, script=script, vocab_size=size),
+            train.bpe(training, vocab_size=size, pattern="gpt2"),
             train.bpe(training, vocab_size=size),
-            train.bpe(
-                training, vocab_size=size, pre_tokenizer="pattern", pattern=WHOLE, seeding="bytes"
-            ),
             llama,
         )
         akuru = per_word(sin_eng, held_out) if script == "sinhala" else "not covered"

@@ -31,14 +31,14 @@ def speed():
     """Processor time of the whole call, which has one thread; the best of three."""
     text = novels(10 * MB)
     header("Corpus", "Documents", "Merges", "Seconds", "Million characters/s", "× occam's rate")
-    cases = [(f"{n} MB, lines", text[: n * MB].splitlines(True)) for n in (1, 3, 10)]
-    cases += [(f"{n} MB, passages", passages(text[: n * MB], n * 3000)) for n in (1, 3, 10)]
-    cases += [("10 MB, long passages", passages(text, count)) for count in (10_000, 3000)]
-    for name, documents in cases:
+    cases = [(f"{n} MB, one text", [text[: n * MB]], "files") for n in (1, 3, 10)]
+    cases += [(f"{n} MB, lines apart", text[: n * MB].splitlines(True), "lines") for n in (1, 10)]
+    cases += [("10 MB, passages apart", passages(text, 30_000), "paragraphs")]
+    for name, documents, unit in cases:
         times = []
         for _ in range(3):
             start = time.process_time()
-            stats = train.mdl(documents).training_stats
+            stats = train.mdl(documents, documents=unit).training_stats
             times.append(time.process_time() - start)
         rate = stats["characters"] / min(times)
         counts = f"{stats['documents']:,}", f"{stats['merges']:,}"
@@ -52,13 +52,12 @@ def tokens():
     modules = sorted(Path(sysconfig.get_path("stdlib")).glob("*.py"))
     code = [module.read_text(encoding="utf-8") for module in modules]
     cases = [
-        ("Prose, lines", seen.splitlines(True), unseen.splitlines(True)),
-        ("Prose, 1,000 passages", passages(seen, 1000), passages(unseen, 333)),
-        ("Code, files", [one for at, one in enumerate(code) if at % 10], code[::10]),
+        ("Prose", passages(seen, 1000), passages(unseen, 333)),
+        ("Code", [one for at, one in enumerate(code) if at % 10], code[::10]),
     ]
     header("Corpus, criterion", "Vocabulary", "MDL", "Byte-level BPE", "BPE with no splitting")
     for name, training, held_out in cases:
-        for criterion in ("document", "corpus") if "lines" not in name else ("document",):
+        for criterion in ("document", "corpus"):
             ours = train.mdl(training, criterion=criterion)
             size = ours.vocab_size
             split = train.bpe(training, vocab_size=size)
@@ -66,7 +65,7 @@ def tokens():
                 training,
                 vocab_size=size,
                 pre_tokenizer="none",
-                byte_fallback=True,
+                seeding="chars",
                 max_token_length=26,
             )
             counts = [len(tok.encode_flat(held_out)[0]) for tok in (ours, split, whole)]

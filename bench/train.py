@@ -24,19 +24,33 @@ from bench.measuring import SHARED, compile_bytecode, header, row
 JOBS = str(Path(__file__).with_name("train_jobs.py"))
 CORPORA = SHARED / "corpora"
 BPE_PEERS = ("oracle", "gigabpe", "gigatoken", "rustbpe")
+# lodestar's options for the job that the peers do. Under "defaults" the oracle follows us.
+LINES = ["--documents", "lines"]
 OURS = {
-    "bpe": ["bpe", "--min-frequency", "0"],
-    "wordpiece": ["wordpiece"],
-    "unigram": ["unigram"],
-    "unigram, punctuation split": ["unigram", "--pre-tokenizer", "whitespace"],
+    "bpe": ["bpe", *LINES, "--pattern", "gpt2", "--min-frequency", "0", "--no-special"],
+    "bpe, defaults": ["bpe"],
+    "wordpiece": ["wordpiece", *LINES, "-s", "[UNK]"],
+    "unigram": ["unigram", *LINES, "--pre-tokenizer", "spaces", "-s", "<unk>"],
+    "unigram, defaults": ["unigram"],
+    "unigram, punctuation split": [
+        "unigram",
+        *LINES,
+        "--pre-tokenizer",
+        "whitespace",
+        "-s",
+        "<unk>",
+    ],
 }
 # The trainer, the corpus, how many of its bytes to read, and the peers.
 CASES = (
     ("bpe", "english", None, BPE_PEERS),
     ("bpe", "multilingual", None, BPE_PEERS),
+    ("bpe, defaults", "english", None, ("oracle",)),
+    ("bpe, defaults", "multilingual", None, ("oracle",)),
     ("wordpiece", "english", None, ("oracle",)),
     ("wordpiece", "multilingual", None, ("oracle",)),
     ("unigram", "english", 17_800_000, ("oracle", "sentencepiece")),
+    ("unigram, defaults", "english", 17_800_000, ("oracle",)),
     ("unigram, punctuation split", "english", 17_800_000, ("oracle",)),
     ("unigram", "cjk", None, ("oracle", "sentencepiece")),
 )

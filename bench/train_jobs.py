@@ -3,6 +3,7 @@
 Each job imports only what it uses, since the peers live in another environment than lodestar.
 """
 
+import json
 import random
 import sys
 from pathlib import Path
@@ -18,7 +19,19 @@ def oracle(corpus, output, case):
     assert sys.modules["tokenizers"].__version__ == "0.23.3"
     shared = {"vocab_size": SIZE, "show_progress": False}
     words = [cut.WhitespaceSplit(), *([] if case == "unigram" else [cut.Punctuation()])]
-    if case == "bpe":
+    if case.endswith("defaults"):
+        # It takes the cutting of lodestar's result, and reads lines, which let it use all cores.
+        ours = json.loads(Path(output).with_name("lodestar.json").read_bytes())
+        blank = {"version": "1.0", "model": {"type": "BPE", "vocab": {}, "merges": []}}
+        tokenizer = Tokenizer.from_str(json.dumps(blank | {"pre_tokenizer": ours["pre_tokenizer"]}))
+        shared["special_tokens"] = [token["content"] for token in ours["added_tokens"]]
+        if case.startswith("bpe"):
+            alphabet = cut.ByteLevel.alphabet()
+            trainer = trainers.BpeTrainer(initial_alphabet=alphabet, min_frequency=2, **shared)
+        else:
+            tokenizer.model = models.Unigram()
+            trainer = trainers.UnigramTrainer(unk_token="<unk>", **shared)
+    elif case == "bpe":
         tokenizer = Tokenizer(models.BPE())
         tokenizer.pre_tokenizer = cut.ByteLevel(add_prefix_space=False)
         trainer = trainers.BpeTrainer(initial_alphabet=cut.ByteLevel.alphabet(), **shared)
@@ -84,7 +97,14 @@ def held_out(corpus, model):
     else:
         from tokenizers import Tokenizer
 
-        print(sum(map(len, Tokenizer.from_file(model).encode_batch_fast(lines))))
+        print(
+            sum(
+                map(
+                    len,
+                    Tokenizer.from_file(model).encode_batch_fast(lines, add_special_tokens=False),
+                )
+            )
+        )
 
 
 def gigabyte(corpus, output):

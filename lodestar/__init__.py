@@ -36,6 +36,7 @@ _LAZY = {
     "freeze": "lodestar.parity.verifying",
     "verify": "lodestar.parity.verifying",
     "train": "lodestar.train",
+    "compare": "lodestar.train.comparison",
     "Pack": "lodestar.packing",
     "pack": "lodestar.packing",
     "ray_cluster": "lodestar.adapters.ray",
@@ -54,6 +55,7 @@ if TYPE_CHECKING:
     from lodestar.packing import pack as pack
     from lodestar.parity.verifying import freeze as freeze
     from lodestar.parity.verifying import verify as verify
+    from lodestar.train.comparison import compare as compare
     from lodestar.web.pages import explain as explain
 
 __all__ = [

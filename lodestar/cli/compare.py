@@ -1,21 +1,15 @@
 """`lodestar compare`: how well several tokenizers serve several corpora."""
 
-from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 from typer.core import TyperCommand
 
 from lodestar.cli import plots
-from lodestar.cli.options import Field, Json, Loader, Overwrite, SpecialAsText
-from lodestar.cli.output import say_json, say_table
+from lodestar.cli.options import Documents, Field, Format, Json, Loader, Overwrite, SpecialAsText
+from lodestar.cli.output import say_report
 from lodestar.cli.progress import bars
-
-if TYPE_CHECKING:
-    from lodestar.train.comparison import Fit
-
-_HEADINGS = ("corpus", "model", "tokens", "per byte", "per word", "unknown", "vocabulary used")
 
 
 class Parser(TyperCommand):
@@ -42,41 +36,29 @@ def command(
         Path | None,
         typer.Option("--plot", metavar="FILE", help="Draw the result: .png, .svg or .pdf."),
     ] = None,
-    field: Field = "text",
+    documents: Documents = "files",
+    field: Field = None,
+    format: Format = None,
     special_as_text: SpecialAsText = False,
     overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
-    """Measure how well each tokenizer serves each corpus."""
-    from lodestar.cli import compare_plot
-    from lodestar.corpus import batches
-    from lodestar.corpus.sources import list_files
-    from lodestar.train.comparison import measure
+    """Measure what each corpus costs under each tokenizer, and how much of it is lost."""
+    from lodestar.train.comparison import compare
 
     if plot:
         plots.check(plot, overwrite)
-    list_files(corpora)
-    tokenizers = {model: load(model) for model in models}
-    fits: list[Fit] = []
     with bars() as progress:
-        for corpus in dict.fromkeys(corpora):
-            read = batches(corpus, field=field, progress=partial(progress, str(corpus)))
-            fits += measure(tokenizers, str(corpus), read, special_as_text=special_as_text)
-    if as_json:
-        say_json({"results": fits})
-    else:
-        say_table([_HEADINGS, *map(_row, fits)])
+        report = compare(
+            models,
+            corpora,
+            documents=documents,
+            field=field,
+            format=format,
+            special_as_text=special_as_text,
+            progress=progress,
+            **load.keywords,
+        )
+    say_report(report, as_json)
     if plot:
-        compare_plot.draw(fits, plot, overwrite)
-
-
-def _row(fit: "Fit") -> tuple[str, ...]:
-    return (
-        fit.corpus,
-        fit.model,
-        f"{fit.tokens:,}",
-        f"{fit.tokens_per_byte:.4f}",
-        "-" if fit.tokens_per_word is None else f"{fit.tokens_per_word:.3f}",
-        f"{fit.unknown_rate:.2%}",
-        f"{fit.vocab_use:.1%} of {fit.vocab_size:,}",
-    )
+        plots.draw_comparison(report, plot, overwrite)

@@ -1,12 +1,26 @@
-"""What the plots of all commands share: a figure, and its file."""
+"""The plots of `compare` and `train mdl`."""
 
+from collections.abc import Sequence
+from itertools import takewhile
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from lodestar._util.files import check_free, staged
+from lodestar._util.printable import visible
 from lodestar.errors import import_extra
 
+if TYPE_CHECKING:
+    from lodestar.train.comparison import CompareReport
+
 _SUFFIXES = (".png", ".svg", ".pdf")
+# The title, the field of `Fit`, and the factor that gives the title's unit.
+_PANELS = (
+    ("Tokens per byte, by rank", "tokens_per_byte", 1),
+    ("Text lost, %", "lost_rate", 100),
+    ("Tokens per word", "tokens_per_word", 1),
+    ("Unknown tokens, %", "unknown_rate", 100),
+    ("Vocabulary used, %", "vocab_use", 100),
+)
 
 
 def check(path: Path, overwrite: bool) -> None:
@@ -17,12 +31,72 @@ def check(path: Path, overwrite: bool) -> None:
     import_extra("matplotlib", "plot")
 
 
-def new_figure(width: float, height: float) -> Any:
+def _new_figure(width: float, height: float) -> Any:
     """A matplotlib figure of so many inches, which needs no display."""
     return import_extra("matplotlib.figure", "plot").Figure((width, height), layout="constrained")
 
 
-def save(figure: Any, path: Path, overwrite: bool) -> None:
+def _save(figure: Any, path: Path, overwrite: bool) -> None:
     """Write the figure in the format of the path's extension, whole or not at all."""
     with staged(path, overwrite=overwrite) as scratch:
         figure.savefig(scratch, format=path.suffix[1:].lower(), dpi=130)
+
+
+def draw_code_lengths(
+    lengths: Sequence[float], characters: int, path: Path, overwrite: bool
+) -> None:
+    """MDL's code length against its merges."""
+    figure = _new_figure(7, 4.2)
+    axes = figure.subplots()
+    merges = len(lengths) - 1
+    axes.plot(lengths, marker="o", markevery=[merges])
+    axes.set(xlabel="Merges", ylabel="Code length, nats")
+    axes.set_title(f"{merges:,} merges on {characters:,} characters")
+    axes.yaxis.set_major_formatter("{x:,.0f}")
+    axes.spines[["top", "right"]].set_visible(False)
+    _save(figure, path, overwrite)
+
+
+def draw_comparison(report: "CompareReport", path: Path, overwrite: bool) -> None:
+    """A panel for each measure, and a group of bars for each corpus, the best on top."""
+    groups = report.by_corpus()
+    fits = [fit for group in groups.values() for fit in group]
+    models = list(dict.fromkeys(fit.model for fit in report.results))
+    palette = import_extra("matplotlib", "plot").colormaps["tab20" if models[10:] else "tab10"]
+    colours = [palette(models.index(fit.model) % 20) for fit in fits]
+    places = [at + at // len(models) for at in range(len(fits))]
+    figure = _new_figure(15, 1.4 + 0.24 * (len(fits) + len(groups)) + 0.08 * len(models))
+    panels = figure.subplots(1, len(_PANELS), sharey=True)
+    for panel, (title, field, factor) in zip(panels, _PANELS, strict=True):
+        values = [(getattr(fit, field) or 0) * factor for fit in fits]
+        panel.bar_label(
+            panel.barh(places, values, 1, color=colours), fmt="{:.3g}", padding=2, fontsize=8
+        )
+        _tidy(panel, title)
+    # A hatched tail is what the lost text is charged, so that dropping it gives no shorter bar.
+    ends = [fit.tokens_per_byte for fit in fits]
+    charges = [fit.lost_rate for fit in fits]
+    tails = panels[0].barh(places, charges, 1, ends, fill=False, hatch="///", lw=0, edgecolor="0.7")
+    panels[0].set_xlim(right=1.15 * max(map(sum, zip(ends, charges, strict=True))))
+    middles = [place + (len(models) - 1) / 2 for place in places[:: len(models)]]
+    panels[0].set_yticks(middles, _labels(list(groups)))
+    panels[0].invert_yaxis()
+    bars = dict(zip((fit.model for fit in fits), panels[0].containers[0], strict=True))
+    keys, labels = [*map(bars.get, models), tails], [*_labels(models), "a token for each lost byte"]
+    figure.legend(keys, labels, loc="outside lower center", ncols=min(len(keys), 4))
+    _save(figure, path, overwrite)
+
+
+def _tidy(panel: Any, title: str) -> None:
+    panel.set_title(title)
+    panel.margins(x=0.15)
+    panel.set_xlim(left=0)
+    panel.spines[["top", "right"]].set_visible(False)
+
+
+def _labels(names: list[str]) -> list[str]:
+    """The names without the folder that they share, as plain text: "$" would start a formula."""
+    paths = [Path(name).parts or (name,) for name in names]
+    columns = zip(*(path[:-1] for path in paths), strict=False)
+    shared = len(list(takewhile(lambda column: len(set(column)) == 1, columns)))
+    return [visible(str(Path(*path[shared:]))).replace("$", r"\$") for path in paths]

@@ -1,15 +1,18 @@
 """The options that the `train` commands share, and the way each of them runs."""
 
 import dataclasses
+import json
 import tempfile
 import warnings
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 from lodestar._util.files import check_free
+from lodestar.checkpoint.saving import check_target
 from lodestar.cli.options import (
     CorpusFiles,
+    Documents,
     Engine,
     Field,
     Format,
@@ -24,10 +27,13 @@ from lodestar.cli.options import (
 from lodestar.cli.output import say_json, say_table
 from lodestar.cli.progress import bars
 from lodestar.cli.ray_option import Ray, cluster_at
+from lodestar.formats.saving import contents, outputs
+from lodestar.formats.table import EXTENSIONS, WRITTEN_EXTENSIONS
+from lodestar.tokenizer import Tokenizer
+from lodestar.train.counts import SUFFIX
+from lodestar.train.options import Component, Options
 
-if TYPE_CHECKING:
-    from lodestar.tokenizer import Tokenizer
-
+Result = TypeVar("Result")
 
 VocabSize = Annotated[
     int, option("-n", "--vocab-size", metavar="N", help="How many tokens, special ones included.")
@@ -47,9 +53,13 @@ class Job:
 
     corpus: CorpusFiles
     output: Annotated[
-        Path, option("-o", "--output", metavar="FILE", help="Its extension chooses the format.")
+        Path,
+        option(
+            "-o", "--output", metavar="PATH", help="A folder, or a file in its extension's format."
+        ),
     ]
-    field: Field = "text"
+    documents: Documents = Options.documents
+    field: Field = None
     format: Format = None
     skip_bad: SkipBad = False
     threads: Threads = None
@@ -59,19 +69,21 @@ class Job:
     as_json: Json = False
 
     @property
-    def keywords(self) -> dict[str, Any]:
-        """The reading options, as a trainer takes them."""
-        names = ("field", "format", "skip_bad", "threads")
-        return {name: getattr(self, name) for name in names} | {"engine": self.engine.value}
+    def writes_folder(self) -> bool:
+        """Whether the output is a checkpoint folder: it is one, or has no format's extension."""
+        is_format = self.output.suffix.lower() in (*EXTENSIONS, *WRITTEN_EXTENSIONS, SUFFIX)
+        return self.output.expanduser().is_dir() or not is_format
 
     def check_output(self) -> None:
         """Refuse an output that could not be written, or that is part of the corpus."""
-        target = check_free(self.output, overwrite=self.overwrite).resolve()
-        if target.is_dir():
-            raise IsADirectoryError(f"{self.output} is a folder. Name a file, as in tokenizer.json")
+        if self.writes_folder:
+            check_target(self.output, overwrite=self.overwrite)
+        else:
+            check_free(self.output, overwrite=self.overwrite)
+        target = self.output.expanduser().resolve()
         if any(target == source.expanduser().resolve() for source in self.corpus):
             raise ValueError(f"{self.output} is part of the corpus. Choose another output")
-        folder = next(parent for parent in target.parents if parent.exists())
+        folder = target if target.is_dir() else next(filter(Path.exists, target.parents))
         try:
             tempfile.TemporaryFile(dir=folder).close()
         except OSError as error:
@@ -79,29 +91,36 @@ class Job:
 
     def check_json_output(self) -> None:
         """`check_output`, for a trainer whose result no list of pieces can hold."""
-        from lodestar.formats.saving import outputs
-
         self.check_output()
-        if outputs(self.output, overwrite=self.overwrite)[1:]:
-            raise ValueError(f"{self.output}: only a .json file can hold this trainer's tokenizer")
+        if self._writes_piece_list():
+            raise ValueError(
+                f"{self.output}: only a folder or a .json file can hold this tokenizer"
+            )
 
-    def train(self, trainer: Callable[..., "Tokenizer"], **arguments: Any) -> None:
-        """Check the output, then train, save and report."""
-        from lodestar.formats.saving import outputs
+    def _writes_piece_list(self) -> bool:
+        return not self.writes_folder and len(outputs(self.output, overwrite=self.overwrite)) > 1
 
-        self.check_output()
-        if outputs(self.output, overwrite=self.overwrite)[1:]:
-            self._rehearse(trainer, arguments)
+    def run(self, function: Callable[..., Result], /, **arguments: Any) -> Result:
+        """Call a function of the corpus with the options that say how to read it."""
+        names = ("documents", "field", "format", "skip_bad", "threads")
+        reading = {name: getattr(self, name) for name in names} | {"engine": self.engine.value}
         with cluster_at(self.ray) as cluster, bars() as progress:
-            options = self.keywords | {"cluster": cluster, "progress": progress}
-            tokenizer = trainer(self.corpus, **options, **arguments)
-        tokenizer.save(self.output, overwrite=self.overwrite)
-        self.report(tokenizer.training_stats)
+            return function(self.corpus, cluster=cluster, progress=progress, **reading, **arguments)
 
-    def _rehearse(self, trainer: Callable[..., "Tokenizer"], arguments: dict[str, Any]) -> None:
+    def train(self, trainer: Callable[..., Tokenizer], /, **arguments: Any) -> dict[str, Any]:
+        """Check the output, then train, save and report. Returns the statistics."""
+        self.check_output()
+        if self._writes_piece_list():
+            self._rehearse(trainer, arguments)
+        tokenizer = self.run(trainer, **arguments)
+        save = tokenizer.save_pretrained if self.writes_folder else tokenizer.save
+        save(self.output, overwrite=self.overwrite)
+        stats: dict[str, Any] = tokenizer.training_stats
+        self.report(stats)
+        return stats
+
+    def _rehearse(self, trainer: Callable[..., Tokenizer], arguments: dict[str, Any]) -> None:
         """Write a tokenizer trained on one word, so that a format that cannot hold it fails now."""
-        from lodestar.formats.saving import contents
-
         unfloored = {key: value for key, value in arguments.items() if key != "min_word_frequency"}
         with warnings.catch_warnings(action="ignore"):
             contents(trainer(iter(["a"]), engine=self.engine.value, **unfloored).spec, self.output)
@@ -110,15 +129,31 @@ class Job:
         if self.as_json:
             say_json(stats)
             return
-        rows = [(key, f"{n:,}" if isinstance(n, int) else n) for key, n in stats.items()]
+        figures = {key: value for key, value in stats.items() if not isinstance(value, list)}
+        rows = [(key, f"{n:,}" if isinstance(n, int) else n) for key, n in figures.items()]
         say_table([*rows, ("output", self.output)])
 
 
 @dataclasses.dataclass(frozen=True)
-class Pipeline:
-    """How BPE, WordPiece and Unigram cut their text, and their special tokens."""
+class SpecialTokens:
+    """The tokens that take the place of a trainer's customary ones."""
 
     special: Specials = None
+    no_special: Annotated[
+        bool, option("--no-special", help="Leave out the customary special tokens.")
+    ] = False
+
+    @property
+    def listed(self) -> list[str] | None:
+        if self.special or self.no_special:
+            return [utf8_argument(token) for token in self.special or ()]
+        return None
+
+
+@dataclasses.dataclass(frozen=True)
+class Pipeline:
+    """How BPE, WordPiece and Unigram cut their text."""
+
     unk_token: Annotated[
         str | None, option("--unk-token", metavar="TOKEN", help="The unknown token.")
     ] = None
@@ -126,7 +161,7 @@ class Pipeline:
         list[str] | None,
         option(
             "--normalizer",
-            metavar="NAME",
+            metavar="NAME_OR_JSON",
             help="nfc, nfd, nfkc, nfkd, lowercase, strip-accents or bert. Repeatable.",
         ),
     ] = None
@@ -134,28 +169,32 @@ class Pipeline:
         str | None,
         option(
             "--pre-tokenizer",
-            metavar="NAME",
-            help="byte-level (BPE's default), whitespace (WordPiece's; splits off punctuation), "
-            "spaces (Unigram's), metaspace (keeps all white space), pattern or none.",
+            metavar="NAME_OR_JSON",
+            help="byte-level (GPT-2's), whitespace (WordPiece's default; splits off punctuation), "
+            "spaces, metaspace, pattern or none.",
         ),
     ] = None
     pattern: Annotated[
         str | None,
-        option("--pattern", metavar="NAME_OR_REGEX", help="What a word matches, such as llama3."),
+        option("--pattern", metavar="NAME_OR_REGEX", help="What a word matches. For BPE, o200k."),
     ] = None
     metaspace: Annotated[
         bool | None,
-        option("--metaspace/--no-metaspace", help="Put ▁ before each word. On for Unigram."),
+        option("--metaspace/--no-metaspace", help="Put ▁ before each word."),
     ] = None
     seeding: Annotated[
         str | None, option("--seeding", metavar="NAME", help="The alphabet: bytes or chars.")
     ] = None
     byte_fallback: Annotated[
-        bool, option("--byte-fallback", help="Spell unknown characters in bytes, as Llama 2 does.")
-    ] = False
+        bool | None,
+        option(
+            "--byte-fallback/--no-byte-fallback",
+            help="Spell unseen characters in bytes. On for Unigram.",
+        ),
+    ] = None
     min_word_frequency: Annotated[
         int, option("--min-word-frequency", metavar="N", help="Leave out rarer words.")
-    ] = 1
+    ] = Options.min_word_frequency
     like: Annotated[
         str | None,
         option("--like", metavar="MODEL", help="Take this one's pipeline and special tokens."),
@@ -178,12 +217,12 @@ class Pipeline:
         load = Loader(
             allow=self.allow, limit=self.limit, revision=self.revision, recipe=self.recipe
         )
-        is_ranks = output.suffix.lower() == ".tiktoken" and self.like is None
+        is_ranks = output.suffix.lower() == ".tiktoken" and self.pre_tokenizer is not None
         return {
-            "special_tokens": [utf8_argument(token) for token in self.special or ()],
             "unk_token": self.unk_token and utf8_argument(self.unk_token),
-            "normalizer": self.normalizer or (),
-            "pre_tokenizer": self.pre_tokenizer,
+            "normalizer": tuple(_component("--normalizer", each) for each in self.normalizer or ()),
+            "pre_tokenizer": self.pre_tokenizer
+            and _component("--pre-tokenizer", self.pre_tokenizer),
             "pattern": self.pattern and utf8_argument(self.pattern),
             "metaspace": self.metaspace,
             "seeding": self.seeding or ("bytes" if is_ranks else None),
@@ -191,3 +230,14 @@ class Pipeline:
             "min_word_frequency": self.min_word_frequency,
             "like": None if self.like is None else load(self.like),
         }
+
+
+def _component(flag: str, argument: str) -> Component:
+    """A name, or an object as in tokenizer.json."""
+    if not argument.lstrip().startswith("{"):
+        return argument
+    try:
+        block: dict[str, Any] = json.loads(utf8_argument(argument))
+    except (ValueError, RecursionError) as error:
+        raise ValueError(f"{flag} is neither a name nor valid JSON: {error}") from None
+    return block

@@ -48,7 +48,7 @@ def count_uses(table: WordTable, raw: bool, model: WordPiece, threads: int) -> l
 
 
 def compile_description(
-    normalizer: Normalizer, texts: list[str], max_length: int, pooled: bool
+    normalizer: Normalizer | None, texts: list[str], max_length: int, pooled: bool
 ) -> Description:
     """The MDL trainer's corpus, normalized by the encoder's own steps."""
     steps = [step.kernel for step in normalizer_steps(normalizer)]

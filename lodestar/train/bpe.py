@@ -6,13 +6,14 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from lodestar.spec.models import BPE, BYTE_TOKENS
+from lodestar.reference.decoders import BYTE_TOKENS as READ_AS_BYTES
+from lodestar.spec.models import BPE
 from lodestar.spec.vocab import Vocab
 from lodestar.tokenizer import Tokenizer
 from lodestar.train.counts import WordCounts
 from lodestar.train.layout import Layout
 from lodestar.train.merges import GAP, Rules, learn_from_counts
-from lodestar.train.options import choice, count, options_of, size
+from lodestar.train.options import MIN_FREQUENCY, VOCAB_SIZE, choice, count, options_of, size
 from lodestar.train.run import Input, Run, check_room
 from lodestar.train.word_table import CONTINUES, ENDS
 from lodestar.unicode.byte_alphabet import ALPHABET
@@ -25,8 +26,8 @@ def bpe(
     corpus: Input,
     /,
     *,
-    vocab_size: int = 30_000,
-    min_frequency: int = 0,
+    vocab_size: int = VOCAB_SIZE,
+    min_frequency: int = MIN_FREQUENCY,
     max_token_length: int | None = None,
     criterion: str = "frequency",
     limit_alphabet: int | None = None,
@@ -39,15 +40,15 @@ def bpe(
 
     `corpus` is paths, an iterable of strings, or `WordCounts`. docs/training.md has the options.
     """
-    run = Run("bpe", options_of("bpe", options))
+    run = Run("bpe", corpus, options_of("bpe", options))
     layout = run.layout(continuing_subword_prefix or "", end_of_word_suffix or "")
     rules = replace(
         merge_rules(vocab_size, min_frequency, max_token_length, criterion),
         prefix=layout.prefix,
-        banned=frozenset(BYTE_TOKENS if layout.byte_fallback else ()),
+        banned=frozenset(READ_AS_BYTES if layout.byte_fallback else ()),
     )
     limit = alphabet_limit(limit_alphabet)
-    counts = run.words(corpus, layout.counting)
+    counts = run.words(layout.counting)
     tokens, lengths, symbols = alphabet_of(counts, layout, limit, initial_alphabet)
     check_room(vocab_size, len(tokens), "" if layout.all_bytes else SMALLER_ALPHABET)
     learned = learn_from_counts(
@@ -119,7 +120,10 @@ def alphabet_of(
     for form, occurrences in form_counts.items():
         weights[spell(form >> 2)] += occurrences
     if limit is not None and limit < len(required):
-        raise ValueError(f"limit_alphabet is {limit}, but {len(required)} characters are required")
+        remedy = ". For an alphabet of characters, add --seeding chars" * layout.all_bytes
+        raise ValueError(
+            f"limit_alphabet is {limit}, but {len(required)} characters are required{remedy}"
+        )
     kept = set(sorted(weights, key=lambda char: (-weights[char], char))[:limit])
     spelled = {
         form: (layout.prefix if form & CONTINUES else "")

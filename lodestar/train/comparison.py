@@ -1,72 +1,208 @@
 """How well several tokenizers serve several corpora."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 
-from lodestar.corpus import Batch
+from lodestar._util.printable import visible
+from lodestar.corpus import Batch, Cuts, read_batches
+from lodestar.corpus.progress import Progress, quiet
+from lodestar.corpus.sources import list_files
+from lodestar.loading import load
 from lodestar.spec.models import unk_id_of
+from lodestar.spec.views import id_bound
 from lodestar.tokenizer import Tokenizer
+from lodestar.train.loss import lost_bytes
+
+# A tokenizer that loses more than this share of a corpus ranks after all that do not.
+TOLERATED_LOSS = 0.01
+
+_HEADINGS = (
+    *("corpus", "rank", "model", "tokens", "per byte", "per word"),
+    *("lost", "unknown", "vocabulary used"),
+)
 
 
 @dataclass(frozen=True, slots=True)
 class Fit:
-    """One tokenizer on one corpus. Words are runs of characters that are not white space."""
+    """One tokenizer on one corpus. docs/compare.md defines the fields."""
 
     model: str
     corpus: str
+    rank: int
     documents: int
     bytes: int
     words: int
     tokens: int
     tokens_per_byte: float
     tokens_per_word: float | None
+    lost_bytes: int
+    lost_rate: float
     unknown_rate: float
     vocab_size: int
     vocab_used: int
     vocab_use: float
 
 
-def measure(
-    tokenizers: Mapping[str, Tokenizer],
-    corpus: str,
-    batches: Iterable[Batch],
+@dataclass(frozen=True, slots=True)
+class CompareReport:
+    """A `Fit` for each corpus and tokenizer, in the order given. It prints them by rank."""
+
+    results: tuple[Fit, ...]
+
+    def by_corpus(self) -> dict[str, list[Fit]]:
+        """Each corpus's fits, the best first."""
+        ranked: dict[str, list[Fit]] = {fit.corpus: [] for fit in self.results}
+        for fit in sorted(self.results, key=lambda fit: fit.rank):
+            ranked[fit.corpus].append(fit)
+        return ranked
+
+    def __str__(self) -> str:
+        rows = [_HEADINGS, *(_row(fit) for fits in self.by_corpus().values() for fit in fits)]
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+
+
+def _row(fit: Fit) -> tuple[str, ...]:
+    return (
+        visible(fit.corpus),
+        str(fit.rank),
+        visible(fit.model),
+        f"{fit.tokens:,}",
+        f"{fit.tokens_per_byte:.4f}",
+        "-" if fit.tokens_per_word is None else f"{fit.tokens_per_word:.3f}",
+        "none" if not fit.lost_bytes else _percent(fit.lost_rate),
+        _percent(fit.unknown_rate),
+        f"{fit.vocab_use:.1%} of {fit.vocab_size:,}",
+    )
+
+
+def _percent(share: float) -> str:
+    return "<0.01%" if 0 < share < 0.0001 else f"{share:.2%}"
+
+
+def compare(
+    models: Any,
+    corpora: Any,
+    /,
     *,
+    documents: str = "files",
+    field: str | None = None,
+    format: str | None = None,
     special_as_text: bool = False,
-) -> Iterator[Fit]:
-    """Each tokenizer's fit, from one pass. Lines are encoded without their ends or added tokens."""
-    uses = {
-        name: np.zeros(max(tokenizer.get_vocab().values(), default=0) + 1, np.int64)
-        for name, tokenizer in tokenizers.items()
+    progress: Progress = quiet,
+    **options: Any,
+) -> CompareReport:
+    """Measure what each corpus costs under each tokenizer, and how much of it is lost.
+
+    Each of `models` and `corpora` is one, a list, or a dict from names. A model is a `Tokenizer`
+    or a source, which is loaded with `options`. A corpus is read once.
+    """
+    named_corpora = _named(corpora, "corpus")
+    for corpus in named_corpora.values():
+        if isinstance(corpus, str | os.PathLike):
+            list_files(corpus)  # A misspelt path fails before any work.
+    tokenizers = {
+        name: model if isinstance(model, Tokenizer) else load(model, **options)
+        for name, model in _named(models, "model").items()
     }
+    cuts = Cuts.keeping_ids(*(tokenizer.spec for tokenizer in tokenizers.values()))
+    read = partial(read_batches, documents=documents, field=field, format=format, cuts=cuts)
+    fits: list[Fit] = []
+    for name, corpus in named_corpora.items():
+        batches = read(corpus, progress=partial(progress, name))
+        fits += _ranked(_measured(tokenizers, name, batches, special_as_text))
+    return CompareReport(tuple(fits))
+
+
+def _named(given: Any, kind: str) -> dict[str, Any]:
+    """A path names itself, and anything else goes by its place."""
+    if isinstance(given, Mapping):
+        named = {str(name): each for name, each in given.items()}
+    else:
+        named = {
+            os.fspath(each) if isinstance(each, str | os.PathLike) else f"{kind} {at}": each
+            for at, each in enumerate(given if isinstance(given, list | tuple) else [given], 1)
+        }
+    if not named:
+        raise ValueError(f"compare needs at least one {kind}")
+    return named
+
+
+class _Tally:
+    """One tokenizer's uses of each id, and the bytes that it lost."""
+
+    def __init__(self, tokenizer: Tokenizer, special_as_text: bool) -> None:
+        self.tokenizer = tokenizer
+        self.uses = np.zeros(id_bound(tokenizer.spec), np.int64)
+        self.lost = 0
+        self._special_as_text = special_as_text
+
+    def add(self, batch: Batch, texts: list[str]) -> None:
+        tokenizer, as_text = self.tokenizer, self._special_as_text
+        ids, bounds = tokenizer.encode_flat(
+            texts, add_special_tokens=False, special_as_text=as_text
+        )
+        self.lost += lost_bytes(tokenizer, texts, ids, bounds)
+        if batch.continues or batch.unfinished:
+            ids = batch.ids(tokenizer, special_as_text=as_text)
+        self.uses += np.bincount(ids, minlength=len(self.uses))
+
+
+def _measured(
+    tokenizers: Mapping[str, Tokenizer], corpus: str, batches: Iterable[Batch], as_text: bool
+) -> list[Fit]:
+    tallies = {name: _Tally(tokenizer, as_text) for name, tokenizer in tokenizers.items()}
     documents = size = words = 0
+    last = ""
     for batch in batches:
-        texts = batch.documents(keep_ends=False)
-        documents += len(texts)
+        if not (texts := batch.documents(keep_ends=False)):
+            continue
+        # After a cut, the character before it keeps a space from being taken for a text's start.
+        before = last if batch.continues else ""
+        documents += len(texts) - batch.continues
         size += sum(len(text.encode()) for text in texts)
-        words += sum(len(text.split()) for text in texts)
-        for name, tokenizer in tokenizers.items():
-            ids, _ = tokenizer.encode_flat(
-                texts, add_special_tokens=False, special_as_text=special_as_text
-            )
-            uses[name] += np.bincount(ids, minlength=len(uses[name]))
+        texts, last = [before + texts[0], *texts[1:]], texts[-1][-1:]
+        words += sum(len(text.split()) for text in texts) - len(before.split())
+        for tally in tallies.values():
+            tally.add(batch, texts)
     if not size:
         raise ValueError(f"{corpus} holds no text to compare on")
-    for name, tokenizer in tokenizers.items():
-        tokens, used = int(uses[name].sum()), int(np.count_nonzero(uses[name]))
-        unknown = unk_id_of(tokenizer.spec.model)
-        yield Fit(
-            model=name,
-            corpus=corpus,
-            documents=documents,
-            bytes=size,
-            words=words,
-            tokens=tokens,
-            tokens_per_byte=tokens / size,
-            tokens_per_word=tokens / words if words else None,
-            unknown_rate=0.0 if unknown is None else int(uses[name][unknown]) / max(tokens, 1),
-            vocab_size=tokenizer.vocab_size,
-            vocab_used=used,
-            vocab_use=used / max(tokenizer.vocab_size, 1),
-        )
+    return [_fit(name, corpus, tally, documents, size, words) for name, tally in tallies.items()]
+
+
+def _fit(model: str, corpus: str, tally: _Tally, documents: int, size: int, words: int) -> Fit:
+    tokens, used = int(tally.uses.sum()), int(np.count_nonzero(tally.uses))
+    unknown, vocab_size = unk_id_of(tally.tokenizer.spec.model), tally.tokenizer.vocab_size
+    lost = min(tally.lost, size)
+    return Fit(
+        model=model,
+        corpus=corpus,
+        rank=1,
+        documents=documents,
+        bytes=size,
+        words=words,
+        tokens=tokens,
+        tokens_per_byte=tokens / size,
+        tokens_per_word=tokens / words if words else None,
+        lost_bytes=lost,
+        lost_rate=lost / size,
+        unknown_rate=0.0 if unknown is None else int(tally.uses[unknown]) / max(tokens, 1),
+        vocab_size=vocab_size,
+        vocab_used=used,
+        vocab_use=used / max(vocab_size, 1),
+    )
+
+
+def _ranked(fits: list[Fit]) -> list[Fit]:
+    """A lost byte is charged one token, which is the most that keeping it would cost."""
+    costs = [
+        (fit.lost_rate > TOLERATED_LOSS, fit.tokens + fit.lost_bytes, fit.lost_bytes)
+        for fit in fits
+    ]
+    order = sorted(costs)
+    return [replace(fit, rank=1 + order.index(cost)) for fit, cost in zip(fits, costs, strict=True)]

@@ -18,11 +18,17 @@ from lodestar._util.files import PathLike, write_atomically
 from lodestar._util.versions import Format
 from lodestar.corpus.batch import Batch
 from lodestar.corpus.cluster import Cluster
-from lodestar.formats.tokenizer_json.writer import to_dict
+from lodestar.formats.splitting import isolating
+from lodestar.formats.tokenizer_json.reader import read_spec
+from lodestar.formats.tokenizer_json.writer import to_block
+from lodestar.limits import Limits
+from lodestar.patterns import GPT2
 from lodestar.reference import words
+from lodestar.rules import WAIVABLE, enforce
 from lodestar.spec import Spec, models, pre_tokenizers
 from lodestar.spec.common import ByteLevel
 from lodestar.spec.normalizers import Normalizer
+from lodestar.spec.views import front_steps
 from lodestar.spec.vocab import Vocab
 from lodestar.tokenizer.engines import uses_kernel
 from lodestar.train.word_table import PlainTable, records
@@ -30,15 +36,68 @@ from lodestar.unicode.byte_alphabet import from_alphabet, to_alphabet
 
 SUFFIX = ".counts"
 _FORMAT = Format("lodestar word counts", 1, "word counts")
+_SLOTS = ("normalizer", "pre_tokenizer")
+
+
+# Most words of one batch recur in the next, so a task of several sends back far fewer.
+_BATCHES_PER_TASK = 4
+
+
+@dataclass(frozen=True, slots=True)
+class Cutting:
+    """How documents become words."""
+
+    normalizer: Normalizer | None = None
+    pre_tokenizer: pre_tokenizers.PreTokenizer | None = None
+
+    @property
+    def spec(self) -> Spec:
+        """These steps, before a model with no tokens."""
+        return Spec(models.BPE(Vocab(), ()), (), self.normalizer, self.pre_tokenizer)
+
+    @property
+    def byte_level(self) -> bool:
+        """Whether the last step spells words in bytes, so that they can be counted as bytes."""
+        steps = list(pre_tokenizers.steps(self.pre_tokenizer).values())
+        return bool(steps) and isinstance(steps[-1], ByteLevel)
+
+    def stated(self) -> dict[str, Any]:
+        """The form that saved word counts carry."""
+        steps = {slot: to_block(getattr(self, slot)) for slot in _SLOTS}
+        return steps | {"byte_level": self.byte_level}
+
+    def cuts_like(self, other: "Cutting") -> bool:
+        """Whether the steps are the same, however they are nested and spelt."""
+        return self._plain_steps() == other._plain_steps()
+
+    def _plain_steps(self) -> list[object]:
+        plain: list[object] = []
+        for step in front_steps(self.spec):
+            match step:
+                case ByteLevel(add_prefix_space=False, use_regex=splits):
+                    plain += [isolating(GPT2)] * splits + [ByteLevel(use_regex=False)]
+                case pre_tokenizers.Split(pattern, "Isolated"):
+                    plain.append(pre_tokenizers.Split(pattern))
+                case _:
+                    plain.append(step)
+        return plain
+
+
+def component(slot: str, block: object) -> Any:
+    """The normalizer or pre-tokenizer so written in tokenizer.json, checked as in a load."""
+    model = {"type": "WordLevel", "vocab": {"?": 0}, "unk_token": "?"}
+    try:
+        spec = read_spec(json.dumps({"version": "1.0", "model": model, slot: block}).encode())
+    except TypeError as error:
+        raise TypeError(f"the {slot} must be as in tokenizer.json: {error}") from None
+    enforce(spec, Limits(), WAIVABLE)
+    return getattr(spec, slot)
 
 
 class WordCounts:
-    """Distinct words and how often each occurs. Counts that were cut alike add with `+` and `+=`.
+    """Distinct words and how often each occurs. Counts cut alike add with `+` and `+=`."""
 
-    `cutting` holds the `normalizer` and `pre_tokenizer`, as in tokenizer.json, and `byte_level`.
-    """
-
-    def __init__(self, cutting: dict[str, Any], *, engine: str = "auto") -> None:
+    def __init__(self, cutting: Cutting, *, engine: str = "auto") -> None:
         self.cutting = cutting
         self.in_kernel = uses_kernel(engine)
         self.table: Any = PlainTable()
@@ -50,7 +109,7 @@ class WordCounts:
     @property
     def byte_level(self) -> bool:
         """Whether words are spelled in bytes rather than characters."""
-        return bool(self.cutting["byte_level"])
+        return self.cutting.byte_level
 
     @property
     def occurrences(self) -> int:
@@ -76,12 +135,35 @@ class WordCounts:
         kept.table.add_table(self.table, floor)
         return kept
 
-    def __iadd__(self, other: "WordCounts") -> Self:
-        if other.cutting != self.cutting:
+    def count(self, batches: Iterable[Batch], threads: int) -> None:
+        """Add the words of these batches. Memory follows the distinct words, not the corpus."""
+        cutting = self.cutting
+        if self.in_kernel:
+            _count_in_kernel(self.table, batches, cutting, threads)
+            return
+        encode = from_alphabet if cutting.byte_level else str.encode
+        for batch in batches:
+            for text in batch.training_texts():
+                found = words(cutting.normalizer, cutting.pre_tokenizer, text)
+                self.table.words.update(map(encode, filter(None, found)))
+
+    def count_on(self, cluster: Cluster, batches: Iterable[Batch]) -> None:
+        """`count`, by a cluster's workers."""
+        job = partial(_counted_dump, self.cutting, "auto" if self.in_kernel else "reference")
+        for dump in cluster.map(job, _tasks(iter(batches))):
+            self.table.add_dump(dump)
+
+    def check_cut_like(self, cutting: Cutting) -> None:
+        """Refuse to mix these words with ones that were cut otherwise."""
+        if not self.cutting.cuts_like(cutting):
+            ours, theirs = (json.dumps(each.stated()) for each in (self.cutting, cutting))
             raise ValueError(
-                f"these words were cut by {json.dumps(other.cutting)}, not by "
-                f"{json.dumps(self.cutting)}. Count and train with the same options"
+                "saved word counts bring their own cutting, so count and train with the same "
+                f"options, or leave them out. These words were cut by {ours}, not by {theirs}"
             )
+
+    def __iadd__(self, other: "WordCounts") -> Self:
+        other.check_cut_like(self.cutting)
         if other.in_kernel == self.in_kernel and other is not self:
             self.table.add_table(other.table, 0)
         else:
@@ -105,7 +187,7 @@ class WordCounts:
     def to_bytes(self) -> bytes:
         """The content of a saved file."""
         dump: bytes = self.table.dump()
-        header = _FORMAT.stamp | {"cutting": self.cutting, "crc32": zlib.crc32(dump)}
+        header = _FORMAT.stamp | {"cutting": self.cutting.stated(), "crc32": zlib.crc32(dump)}
         return json.dumps(header).encode() + b"\n" + dump
 
     def save(self, path: PathLike, /, *, overwrite: bool = False) -> None:
@@ -117,11 +199,12 @@ class WordCounts:
         """The counts that `to_bytes` wrote."""
         line, _, dump = data.partition(b"\n")
         header = _FORMAT.parse(line, "the file")
-        if not isinstance(header.get("cutting"), dict) or "byte_level" not in header["cutting"]:
+        stated = header.get("cutting")
+        if not isinstance(stated, dict) or not stated.keys() >= set(_SLOTS):
             raise ValueError("the word counts do not say how their words were cut")
         if header.get("crc32") != zlib.crc32(dump):
             raise ValueError("the word counts are damaged or cut short. Count the corpus again")
-        counts = cls(header["cutting"], engine=engine)
+        counts = cls(Cutting(*(component(slot, stated[slot]) for slot in _SLOTS)), engine=engine)
         counts.table.add_dump(dump)
         return counts
 
@@ -134,63 +217,15 @@ class WordCounts:
             raise ValueError(f"{path}: {error}") from None
 
 
-# Most words of one batch recur in the next, so a task of several sends back far fewer.
-_BATCHES_PER_TASK = 4
-
-
-@dataclass(frozen=True, slots=True)
-class Cutting:
-    """How documents become words."""
-
-    normalizer: Normalizer | None = None
-    pre_tokenizer: pre_tokenizers.PreTokenizer | None = None
-
-    @property
-    def byte_level(self) -> bool:
-        """Whether the last step spells words in bytes, so that they can be counted as bytes."""
-        steps = list(pre_tokenizers.steps(self.pre_tokenizer).values())
-        return bool(steps) and isinstance(steps[-1], ByteLevel)
-
-    def stated(self) -> dict[str, Any]:
-        """The form that word counts carry."""
-        file = to_dict(Spec(models.BPE(Vocab(), ()), (), self.normalizer, self.pre_tokenizer))
-        steps = {key: file[key] for key in ("normalizer", "pre_tokenizer")}
-        return steps | {"byte_level": self.byte_level}
-
-
-def count_batches(
-    batches: Iterable[Batch], cutting: Cutting, *, threads: int, engine: str = "auto"
-) -> WordCounts:
-    """The words of these batches. Memory follows the distinct words, not the corpus."""
-    counts = WordCounts(cutting.stated(), engine=engine)
-    if counts.in_kernel:
-        _count_in_kernel(counts.table, batches, cutting, threads)
-        return counts
-    encode = from_alphabet if cutting.byte_level else str.encode
-    for batch in batches:
-        for text in batch.training_texts():
-            found = words(cutting.normalizer, cutting.pre_tokenizer, text)
-            counts.table.words.update(map(encode, filter(None, found)))
-    return counts
-
-
-def count_on(
-    cluster: Cluster, batches: Iterable[Batch], cutting: Cutting, *, engine: str = "auto"
-) -> WordCounts:
-    """`count_batches`, by a cluster's workers."""
-    counts = WordCounts(cutting.stated(), engine=engine)
-    for dump in cluster.map(partial(_counted_dump, cutting, engine), _tasks(iter(batches))):
-        counts.table.add_dump(dump)
-    return counts
-
-
 def _tasks(batches: Iterator[Batch]) -> Iterator[list[Batch]]:
     while task := list(islice(batches, _BATCHES_PER_TASK)):
         yield task
 
 
 def _counted_dump(cutting: Cutting, engine: str, batches: list[Batch]) -> bytes:
-    return bytes(count_batches(batches, cutting, threads=1, engine=engine).table.dump())
+    counts = WordCounts(cutting, engine=engine)
+    counts.count(batches, 1)
+    return bytes(counts.table.dump())
 
 
 def _count_in_kernel(table: Any, batches: Iterable[Batch], cutting: Cutting, threads: int) -> None:

@@ -12,7 +12,7 @@ from lodestar.spec.vocab import Vocab
 from lodestar.train.bpe import merge_rules
 from lodestar.train.layout import counting_of
 from lodestar.train.merges import GAP, learn
-from lodestar.train.options import options_of, size
+from lodestar.train.options import MIN_FREQUENCY, options_of, size
 from lodestar.train.run import Input, Run
 
 
@@ -22,7 +22,7 @@ def extend(
     /,
     *,
     new_tokens: int,
-    min_frequency: int = 2,
+    min_frequency: int = MIN_FREQUENCY,
     max_token_length: int | None = None,
     **options: Any,
 ) -> Spec:
@@ -37,8 +37,8 @@ def extend(
         raise ValueError(f"only BPE can be trained further, and this is {type(model).__name__}")
     size(new_tokens, "the number of new tokens")
     rules = merge_rules(new_tokens, min_frequency, max_token_length, "frequency")
-    run = Run("bpe", options_of("extend", options))
-    counts = run.words(corpus, counting_of(spec))
+    run = Run("bpe", corpus, options_of("extend", options))
+    counts = run.words(counting_of(spec))
     vocab, first_id = token_ids(spec), id_bound(spec)
     words = list(counts.items())
     characters = _missing_characters(model, vocab, words, min_frequency)[:new_tokens]

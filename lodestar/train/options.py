@@ -1,6 +1,6 @@
 """The options that the trainers share."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Any
 
@@ -11,24 +11,32 @@ from lodestar.tokenizer.arguments import check_text, check_well_formed, whole_nu
 from lodestar.tokenizer.engines import ENGINES
 from lodestar.tokenizer.pipeline import cores
 
-_READING = ("field", "format", "skip_bad", "threads", "cluster", "engine", "progress")
+VOCAB_SIZE = 32_000
+MIN_FREQUENCY = 2
+END_OF_TEXT = "<|endoftext|>"
+
+# A normalizer or a pre-tokenizer: its name, or its object in tokenizer.json.
+Component = str | Mapping[str, Any]
+
+_READING = ("documents", "field", "format", "skip_bad", "threads", "cluster", "engine", "progress")
 
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
     """Keyword arguments of every trainer; docs/training.md describes them."""
 
-    special_tokens: Sequence[str] = ()
+    special_tokens: Sequence[str] | None = None
     unk_token: str | None = None
-    normalizer: str | Sequence[str] = ()
-    pre_tokenizer: str | None = None
+    normalizer: Component | Sequence[Component] = ()
+    pre_tokenizer: Component | None = None
     pattern: str | None = None
     metaspace: bool | None = None
     seeding: str | None = None
-    byte_fallback: bool = False
+    byte_fallback: bool | None = None
     like: Any = None
     min_word_frequency: int = 1
-    field: str = "text"
+    documents: str = "files"
+    field: str | None = None
     format: str | None = None
     skip_bad: bool = False
     threads: int | None = None
@@ -39,14 +47,18 @@ class Options:
     def __post_init__(self) -> None:
         if isinstance(self.special_tokens, str):
             raise TypeError("special_tokens is a list of strings, not one string")
-        object.__setattr__(self, "special_tokens", tuple(self.special_tokens))
-        for token in (*self.special_tokens, *([] if self.unk_token is None else [self.unk_token])):
+        if self.special_tokens is not None:
+            object.__setattr__(self, "special_tokens", tuple(self.special_tokens))
+        unknown = [] if self.unk_token is None else [self.unk_token]
+        for token in (*(self.special_tokens or ()), *unknown):
             check_well_formed(check_text(token, "a special token"))
             if not token:
                 raise ValueError("a special token is empty")
         count(self.min_word_frequency, "min_word_frequency")
         if self.threads is not None:
             whole_number(self.threads, "threads", least=1, most=4096)
+        if self.seeding is not None:
+            choice(self.seeding, "seeding", ("bytes", "chars"))
         choice(self.engine, "engine", ENGINES)
 
     @property

@@ -4,23 +4,28 @@ import os
 import warnings
 from collections.abc import Iterator
 from functools import partial
+from pathlib import Path
 from typing import Any
 
-from lodestar.corpus import BadRecord, Batch, Corpus, batches_of
-from lodestar.corpus.batch import stop
+from lodestar.checkpoint.side_files import SideFiles
+from lodestar.corpus import BadRecord, Batch, Corpus, Cuts, read_batches
 from lodestar.limits import Limits
 from lodestar.rules import WAIVABLE, enforce
 from lodestar.spec import Spec
 from lodestar.spec.models import Model
 from lodestar.tokenizer import Tokenizer
-from lodestar.train.counts import SUFFIX, Cutting, WordCounts, count_batches, count_on
-from lodestar.train.layout import DEFAULT_PRE_TOKENIZER, Layout, layout_like, layout_of
+from lodestar.train.counts import SUFFIX, Cutting, WordCounts
+from lodestar.train.layout import Layout, layout_of
+from lodestar.train.loss import kinds_lost, lost_share
 from lodestar.train.options import Options, choice, options_of
 
 Input = Corpus | WordCounts
 
+WITHOUT_BYTES = ", or give up unseen characters with --no-byte-fallback (byte_fallback=False)"
+
 # The share of the corpus that the word floor may delete without a warning.
 _QUIET_LOSS = 0.1
+_SAMPLE_CHARACTERS = 100_000
 
 
 class TrainingWarning(UserWarning):
@@ -28,55 +33,65 @@ class TrainingWarning(UserWarning):
 
 
 class Run:
-    """One training run: its options, and the statistics that it gathers."""
+    """One training run: its corpus, its options, and the statistics that it gathers."""
 
-    def __init__(self, trainer: str, options: Options) -> None:
+    def __init__(self, trainer: str, corpus: Input, options: Options) -> None:
         self.trainer = trainer
         self.options = options
         self.stats: dict[str, Any] = {"trainer": trainer}
+        self.saved, self.corpus = _sorted_out(corpus, options.engine)
+        self._warns_of_loss = trainer == "wordpiece" or self.saved is not None
+        self._sample: list[str] = []
         self._skipped = 0
 
     def layout(self, prefix: str = "", suffix: str = "") -> Layout:
-        build = layout_of if self.options.like is None else layout_like
-        return build(self.options, self.trainer, prefix, suffix)
+        counted = None if self.saved is None else self.saved.cutting
+        return layout_of(self.options, self.trainer, prefix, suffix, counted)
 
-    def batches(self, corpus: Corpus) -> Iterator[Batch]:
-        """The corpus as the options ask it to be read."""
+    @property
+    def reading(self) -> dict[str, Any]:
+        """The options, as the corpus reader takes them."""
         options = self.options
-        yield from batches_of(
-            corpus,
-            field=options.field,
-            format=options.format,
-            on_bad=self._skip if options.skip_bad else stop,
-            progress=partial(options.progress, "reading"),
-        )
-        self.stats["skipped_records"] = self._skipped
-        if self._skipped:
-            warn(f"skipped {self._skipped:,} bad records. The first: {self._first_skipped}")
+        given = {name: getattr(options, name) for name in ("documents", "field", "format")}
+        given["progress"] = partial(options.progress, "reading")
+        return given | ({"on_bad": self._skip} if options.skip_bad else {})
 
     def _skip(self, record: BadRecord) -> None:
         if not self._skipped:
             self._first_skipped = record
         self._skipped += 1
 
-    def count(self, corpus: Input, cutting: Cutting) -> WordCounts:
-        """New counts of the corpus, with any counts that it names added in."""
-        parts = corpus if isinstance(corpus, list | tuple) else [corpus]
-        counted: list[Any] = [part for part in parts if _is_counts(part)]
-        rest: Any = [part for part in parts if not _is_counts(part)] if counted else corpus
-        engine = self.options.engine
-        batches = self.batches(rest)
-        if self.options.cluster:
-            counts = count_on(self.options.cluster, batches, cutting, engine=engine)
-        else:
-            counts = count_batches(batches, cutting, threads=self.options.workers, engine=engine)
-        for part in counted:
-            counts += part if isinstance(part, WordCounts) else WordCounts.load(part, engine=engine)
+    def report_skipped(self) -> None:
+        """Once the corpus is read, say how many bad records it had."""
+        self.stats["skipped_records"] = self._skipped
+        if self._skipped:
+            warn(f"skipped {self._skipped:,} bad records. The first: {self._first_skipped}")
+
+    def batches(self, cutting: Cutting) -> Iterator[Batch]:
+        """The corpus, in parts that have the words of the whole."""
+        cuts = Cuts.keeping_words(cutting.normalizer, cutting.pre_tokenizer)
+        for batch in read_batches(self.corpus, cuts=cuts, **self.reading):
+            if not self._sample and self._warns_of_loss:
+                self._sample = _opening(batch.documents())
+            yield batch
+
+    def count(self, cutting: Cutting) -> WordCounts:
+        """The words of the corpus, with any counts that it names added in."""
+        options = self.options
+        counts, self.saved = self.saved, None
+        if counts is None:
+            counts = WordCounts(cutting, engine=options.engine)
+        counts.check_cut_like(cutting)
+        if self.corpus is not None and options.cluster:
+            counts.count_on(options.cluster, self.batches(cutting))
+        elif self.corpus is not None:
+            counts.count(self.batches(cutting), options.workers)
+        self.report_skipped()
         return counts
 
-    def words(self, corpus: Input, cutting: Cutting) -> WordCounts:
+    def words(self, cutting: Cutting) -> WordCounts:
         """The words to learn from. They are the run's own, for the trainer to use up."""
-        counts = self.count(corpus, cutting)
+        counts = self.count(cutting)
         if not len(counts):
             raise ValueError("the corpus is empty: it holds no words to train on")
         occurrences, size = counts.table.totals()
@@ -101,27 +116,41 @@ class Run:
         """The checked tokenizer of this model."""
         size = len(model.vocab)
         warn_if_short(size, wanted)
-        spec = Spec(
-            model,
-            layout.added,
-            layout.cutting.normalizer,
-            layout.cutting.pre_tokenizer,
-            layout.post_processor,
-            layout.decoder,
-        )
-        return self.tokenizer(spec, vocab_size=size, **stats)
+        return self.tokenizer(layout.around(model), layout.side_files, vocab_size=size, **stats)
 
-    def tokenizer(self, spec: Spec, **stats: Any) -> Tokenizer:
+    def tokenizer(self, spec: Spec, side_files: SideFiles | None = None, **stats: Any) -> Tokenizer:
         # A pipeline that was taken from a loaded tokenizer keeps the waivers that let it load.
         enforce(spec, Limits(), () if self.options.like is None else WAIVABLE)
         engine = "reference" if self.options.engine == "reference" else "auto"
-        return Tokenizer(spec, engine=engine, training_stats=self.stats | stats)
+        self.stats |= stats
+        tokenizer = Tokenizer(
+            spec, engine=engine, training_stats=self.stats, side_files=side_files or SideFiles()
+        )
+        if self._warns_of_loss:
+            self._report_loss(tokenizer)
+        return tokenizer
+
+    def _report_loss(self, tokenizer: Tokenizer) -> None:
+        """For a loss that the user did not choose: WordPiece's, or that of saved counts."""
+        if not (kinds := kinds_lost(tokenizer)):
+            return
+        self.stats["loses"] = kinds
+        message = f"this tokenizer does not give back {', '.join(kinds)}."
+        if self._sample:
+            self.stats["lost_share"] = share = round(lost_share(tokenizer, self._sample), 4)
+            message += f" Of the opening of the corpus it loses {share:.2%}."
+        if self.trainer == "wordpiece":
+            remedy = "WordPiece cannot be lossless; BPE and Unigram are by default."
+        else:
+            remedy = "It cuts text as its saved word counts were cut. Count again to lose nothing."
+        warn(f"{message} {remedy}", stacklevel=6)
 
 
 def count_words(corpus: Input, /, *, trainer: str = "bpe", **options: Any) -> WordCounts:
     """The corpus's words as `trainer` cuts them under these options, to save, add or train on."""
-    run = Run(choice(trainer, "trainer", DEFAULT_PRE_TOKENIZER), options_of("count_words", options))
-    return run.count(corpus, run.layout("##" if trainer == "wordpiece" else "").counting)
+    choice(trainer, "trainer", ("bpe", "wordpiece", "unigram"))
+    run = Run(trainer, corpus, options_of("count_words", options))
+    return run.count(run.layout("##" if trainer == "wordpiece" else "").counting)
 
 
 def check_room(vocab_size: int, needed: int, remedy: str = "") -> None:
@@ -147,7 +176,34 @@ def warn(message: str, stacklevel: int = 4) -> None:
     warnings.warn(message, TrainingWarning, stacklevel=stacklevel)
 
 
+def _sorted_out(corpus: Input, engine: str) -> tuple[WordCounts | None, Any]:
+    """The sum of the word counts in a corpus, in a table of its own, and the rest, if any."""
+    parts: Any = corpus
+    if not isinstance(corpus, list | tuple):
+        parts = [Path(corpus) if isinstance(corpus, str) else corpus]
+    total = None
+    for part in filter(_is_counts, parts):
+        is_file = not isinstance(part, WordCounts)
+        counts = WordCounts.load(part, engine=engine) if is_file else part
+        if total is None:
+            total = WordCounts(counts.cutting, engine=engine)
+        total += counts
+    if total is None:
+        return None, corpus
+    return total, [part for part in parts if not _is_counts(part)] or None
+
+
 def _is_counts(part: object) -> bool:
-    if not isinstance(part, str | os.PathLike):
-        return isinstance(part, WordCounts)
-    return os.fspath(part)[-len(SUFFIX) :].lower() == SUFFIX and os.path.isfile(part)  # noqa: PTH113
+    if isinstance(part, os.PathLike):
+        return Path(part).suffix.lower() == SUFFIX and not Path(part).is_dir()
+    return isinstance(part, WordCounts)
+
+
+def _opening(texts: list[str]) -> list[str]:
+    sample, room = [], _SAMPLE_CHARACTERS
+    for text in texts:
+        if room <= 0:
+            break
+        sample.append(text[:room])
+        room -= len(text)
+    return sample

@@ -12,7 +12,7 @@ from lodestar.tokenizer import Tokenizer
 from lodestar.train.bpe import SMALLER_ALPHABET, alphabet_limit, alphabet_of, merge_rules
 from lodestar.train.counts import WordCounts
 from lodestar.train.merges import learn_from_counts
-from lodestar.train.options import count, options_of
+from lodestar.train.options import MIN_FREQUENCY, VOCAB_SIZE, count, options_of
 from lodestar.train.run import Input, Run, check_room
 
 MAX_WORD = 100
@@ -23,8 +23,8 @@ def wordpiece(
     corpus: Input,
     /,
     *,
-    vocab_size: int = 30_000,
-    min_frequency: int = 0,
+    vocab_size: int = VOCAB_SIZE,
+    min_frequency: int = MIN_FREQUENCY,
     max_token_length: int | None = None,
     criterion: str = "frequency",
     limit_alphabet: int | None = None,
@@ -44,12 +44,12 @@ def wordpiece(
     if not 1 <= overshoot <= 64:
         raise ValueError(f"overshoot is {overshoot}; it must be from 1 to 64")
     count(rounds, "rounds", least=1)
-    run = Run("wordpiece", options_of("wordpiece", options))
+    run = Run("wordpiece", corpus, options_of("wordpiece", options))
     layout = run.layout(continuing_subword_prefix)
     rules = merge_rules(vocab_size, min_frequency, max_token_length, criterion)
     pool = math.ceil(vocab_size * overshoot) if prune else vocab_size + vocab_size // 100
     limit = alphabet_limit(limit_alphabet)
-    counts = run.words(corpus, layout.counting)
+    counts = run.words(layout.counting)
     alphabet, lengths, symbols = alphabet_of(counts, layout, limit, initial_alphabet)
     check_room(vocab_size, len(alphabet), SMALLER_ALPHABET)
     tokens = learn_from_counts(

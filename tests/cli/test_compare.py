@@ -1,16 +1,21 @@
 import json
+from dataclasses import asdict
 
 import pytest
 import tokenizers
 from typer.testing import CliRunner
 
+import lodestar
 from lodestar import train
 from lodestar.cli.frame import build
 from tests.support.training import lines, texts
 
+pytestmark = pytest.mark.filterwarnings("ignore:this tokenizer does not give back")
+
 APP = build(["compare"])
 TEXTS = [*(line.rstrip("\n") for line in lines(30, seed=1)), "Ω unseen"]
 ARGUMENTS = ["compare", "bpe.json", "$x_{$.json", "--corpus", "a.txt", "b.jsonl"]
+DOCUMENTS = {"a.txt": ["\n\n".join(TEXTS)], "b.jsonl": TEXTS}
 
 
 @pytest.fixture(autouse=True)
@@ -28,12 +33,24 @@ def test_the_figures_are_those_of_the_oracles_ids():
     for result in results:
         oracle = tokenizers.Tokenizer.from_file(result["model"])
         oracle.no_truncation()
-        tokens = [token for text in TEXTS for token in oracle.encode(text).tokens]
-        assert result["tokens_per_byte"] == len(tokens) / len("".join(TEXTS).encode())
+        documents = DOCUMENTS[result["corpus"]]
+        tokens = [
+            token
+            for text in documents
+            for token in oracle.encode(text, add_special_tokens=False).tokens
+        ]
+        assert result["tokens_per_byte"] == len(tokens) / len("".join(documents).encode())
         assert result["tokens_per_word"] == len(tokens) / len(" ".join(TEXTS).split())
         assert result["unknown_rate"] == tokens.count("[UNK]") / len(tokens)
         assert result["vocab_use"] == len(set(tokens)) / oracle.get_vocab_size()
     assert results[1]["unknown_rate"] > 0
+
+
+def test_the_command_prints_the_functions_report():
+    report = lodestar.compare(["bpe.json", "$x_{$.json"], ["a.txt", "b.jsonl"])
+    assert CliRunner().invoke(APP, ARGUMENTS).stdout == f"{report}\n"
+    printed = json.loads(CliRunner().invoke(APP, [*ARGUMENTS, "--json"]).stdout)
+    assert printed == {"results": list(map(asdict, report.results))}
 
 
 def test_the_plot_shows_names_as_text_and_overwrites_nothing(tmp_path):

@@ -1,4 +1,5 @@
 import gzip
+import inspect
 import json
 import os
 import pty
@@ -14,7 +15,11 @@ from typer.testing import CliRunner
 
 import lodestar
 from lodestar.cli.frame import build
-from tests.support.training import lines, texts
+from lodestar.cli.train import SUBCOMMANDS
+from lodestar.train.options import Options
+from tests.support.training import lines
+
+pytestmark = pytest.mark.filterwarnings("ignore:this tokenizer does not give back")
 
 APP = build(["train"])
 COMMAND = [sys.executable, "-m", "lodestar", "train"]
@@ -34,7 +39,9 @@ def corpus(tmp_path, monkeypatch):
 @pytest.mark.parametrize("trainer", ["bpe", "wordpiece", "unigram"])
 def test_the_command_writes_what_the_function_returns(trainer, tmp_path):
     result = train(trainer, "corpus.txt", "-o", "new/t.json", "-n", 500, "-s", "<s>", "--json")
-    expected = getattr(lodestar.train, trainer)(texts(), vocab_size=500, special_tokens=["<s>"])
+    expected = getattr(lodestar.train, trainer)(
+        "corpus.txt", vocab_size=500, special_tokens=["<s>"]
+    )
     assert json.loads(result.stdout) == expected.training_stats
     assert (tmp_path / "new/t.json").read_text("utf-8") == expected.to_str(pretty=True)
 
@@ -48,7 +55,8 @@ def test_the_command_writes_what_the_function_returns(trainer, tmp_path):
         "bpe --like builtin:demo",
         "wordpiece",
         "unigram",
-        "unigram --byte-fallback",
+        "unigram --pre-tokenizer spaces",
+        "grapheme",
     ],
 )
 def test_each_output_passes_check(arguments):
@@ -90,6 +98,10 @@ def test_a_piece_list_loads_back_with_the_ids_of_its_json(arguments, name, tmp_p
         ("bpe -o vocab.txt", "WordPiece"),
         ("bpe -o corpus.txt/t.json", "Not a directory"),
         ("count -o t.json", ".counts"),
+        ("mdl -o t.spm", "only a folder or a .json"),
+        ("grapheme --akuru -o folder", "transformers cannot load"),
+        ("bpe -o t.json --normalizer {type}", "neither a name nor valid JSON"),
+        ('bpe -o t.json --normalizer {"type":"NFX"}', "NFX"),
     ],
 )
 def test_an_output_that_cannot_be_written_is_refused_before_reading(arguments, message, tmp_path):
@@ -99,9 +111,61 @@ def test_an_output_that_cannot_be_written_is_refused_before_reading(arguments, m
     assert [path.name for path in tmp_path.iterdir()] == ["corpus.txt"]
 
 
+@pytest.mark.parametrize("command", SUBCOMMANDS)
+def test_a_command_has_the_defaults_of_its_function(command, monkeypatch):
+    name, output = ("count_words", "t.counts") if command == "count" else (command, "t.json")
+    own = inspect.signature(getattr(lodestar.train, name)).parameters.values()
+    defaults = vars(Options()) | {each.name: each.default for each in own}
+    given = {}
+
+    def record(corpus, progress, **keywords):
+        given.update(keywords)
+        raise ValueError
+
+    monkeypatch.setattr(lodestar.train, name, record)
+    train(command, "corpus.txt", "-o", output)
+    assert len(given) > 10
+    assert given == {keyword: defaults[keyword] for keyword in given}
+
+
+BERT = {f"{role}_token": f"[{role.upper()}]" for role in ("pad", "unk", "cls", "sep", "mask")}
+
+
+@pytest.mark.parametrize(
+    ("arguments", "roles"),
+    [
+        ("bpe -n 600", {"eos_token": "<|endoftext|>"}),
+        ("bpe -n 600 -s </s> -s <pad>", {"eos_token": "</s>", "pad_token": "<pad>"}),
+        ("unigram -n 600", {"eos_token": "<|endoftext|>", "unk_token": "<unk>"}),
+        ("mdl", {"eos_token": "<|endoftext|>"}),
+        ("grapheme -n 600", {f"{r}_token": f"<{r}>" for r in ("unk", "pad", "bos", "eos")}),
+        ("wordpiece -n 600", BERT),
+        ("bpe -n 600 --like old", {"eos_token": "<turn>", "pad_token": "</s>"}),
+    ],
+)
+def test_a_folder_loads_in_transformers_with_its_roles_and_packs(arguments, roles, tmp_path):
+    from transformers import AutoTokenizer
+
+    train("bpe", "corpus.txt", "-n", 300, "-s", "</s>", "-s", "<turn>", "-o", "old")
+    (tmp_path / "old/tokenizer_config.json").write_text(json.dumps(roles))
+    result = train(*arguments.split(), "corpus.txt", "-o", "new-1.5b")
+    assert result.exit_code == 0, result.output
+    theirs, ours = AutoTokenizer.from_pretrained("new-1.5b"), lodestar.load("new-1.5b")
+    assert theirs.special_tokens_map == roles
+    assert theirs(HELD_OUT).input_ids == [encoding.ids for encoding in ours.encode_batch(HELD_OUT)]
+    if roles is BERT:
+        assert ours.encode("", "").tokens == ["[CLS]", "[SEP]", "[SEP]"]
+    lodestar.pack("new-1.5b", "corpus.txt", "shards")
+
+
+def test_no_special_leaves_out_the_customary_tokens():
+    train("bpe", "corpus.txt", "-n", 300, "--no-special", "-o", "t.json")
+    assert lodestar.load("t.json").spec.added == ()
+
+
 def test_bad_records_on_stdin_stop_or_are_counted():
     data = gzip.compress(b'{"body": "ab ab"}\nnot json\n')
-    arguments = ("bpe", "-", "--format", "jsonl", "--field", "body", "-n", 257, "-o", "t.json")
+    arguments = ("bpe", "-", "--format", "jsonl", "--field", "body", "-n", 258, "-o", "t.json")
     result = train(*arguments, input=data)
     assert (result.exit_code, "line 2" in result.stderr) == (2, True)
     with pytest.warns(lodestar.train.TrainingWarning, match="skipped 1 bad"):
@@ -111,9 +175,12 @@ def test_bad_records_on_stdin_stop_or_are_counted():
 
 def test_saved_counts_serve_as_a_corpus(tmp_path):
     result = train("count", "corpus.txt", "--for", "unigram", "-o", "c.counts", "--json")
-    assert json.loads(result.stdout)["words"] == len("".join(lines()).split())
-    train("unigram", "c.counts", "corpus.txt", "-n", 300, "-o", "a.json")
-    train("unigram", "corpus.txt", "corpus.txt", "-n", 300, "-o", "b.json")
+    assert (
+        json.loads(result.stdout)["words"]
+        == lodestar.train.count_words("corpus.txt", trainer="unigram").occurrences
+    )
+    train("unigram", "c.counts", "corpus.txt", "-n", 500, "-o", "a.json")
+    train("unigram", "corpus.txt", "corpus.txt", "-n", 500, "-o", "b.json")
     assert (tmp_path / "a.json").read_bytes() == (tmp_path / "b.json").read_bytes()
 
 

@@ -7,7 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from lodestar.train import WordCounts, bpe, count_words
+from lodestar.corpus import Batch, Position
+from lodestar.train import TrainingWarning, WordCounts, bpe, count_words, unigram
 from tests.support.training import texts
 
 SAMPLE = Path(__file__).parent / "samples" / "version-1.counts"
@@ -24,10 +25,14 @@ CUTS = [
 
 @pytest.mark.parametrize("options", CUTS, ids=str)
 @settings(max_examples=25)
-@given(text=st.text("ab  \n\t'sÉ▁1,山\0😀", max_size=60))
-def test_the_kernel_counts_like_the_reference(options, text):
+@given(
+    text=st.text("ab  \n\t'sÉ▁1,山😀", max_size=60), documents=st.sampled_from(["files", "lines"])
+)
+def test_the_kernel_counts_like_the_reference(options, text, documents):
+    options = options | {"documents": documents}
     expected = count_words(io.BytesIO(text.encode()), engine="reference", **options)
-    for corpus in (io.BytesIO(text.encode()), io.StringIO(text)):
+    parts = io.StringIO(text).readlines() if documents == "lines" else [text]
+    for corpus in (io.BytesIO(text.encode()), iter(parts)):
         counts = count_words(corpus, engine="kernel", **options)
         assert counts == expected
         assert counts.table.totals() == expected.table.totals()
@@ -59,9 +64,57 @@ def test_counts_add_in_any_order_and_train_like_the_corpus(tmp_path):
     assert whole == count_words(corpus * 2)
 
 
+@pytest.mark.parametrize("options", [{}, {"trainer": "unigram"}, {"byte_fallback": True}], ids=str)
+def test_a_large_file_counted_in_parts_gives_the_counts_of_the_whole(options, tmp_path):
+    text = "".join(line + "\n  \t"[: at % 5] for at, line in enumerate(texts())) * 110
+    (tmp_path / "large.txt").write_text(text, encoding="utf-8")
+    parts = count_words(tmp_path / "large.txt", **options)
+    whole = WordCounts(parts.cutting)
+    whole.count([Batch([text], Position())], 1)
+    assert parts == whole
+
+
 def test_counts_that_were_cut_differently_do_not_mix():
+    counts = count_words(["a b"], trainer="wordpiece")
+    for options in ({"pattern": "gpt2"}, {"normalizer": "nfc"}):
+        with pytest.raises(ValueError, match="same options"):
+            bpe(counts, **options)
     with pytest.raises(ValueError, match="same options"):
-        bpe(count_words(["a b"], trainer="wordpiece"))
+        bpe([counts, count_words(["a b"])])
+
+
+@pytest.mark.parametrize(
+    ("trainer", "counted", "repeated"),
+    [
+        (bpe, {"pattern": "gpt2"}, {}),
+        (bpe, {"pattern": "gpt2", "normalizer": "nfc"}, {"normalizer": "nfc"}),
+        (bpe, {"pattern": "llama3", "seeding": "chars"}, {"pattern": "llama3"}),
+        (bpe, {"byte_fallback": True}, {"byte_fallback": True}),
+        (unigram, {"pre_tokenizer": "spaces"}, {}),
+        (unigram, {"pattern": "gpt2", "metaspace": True}, {"pattern": "gpt2"}),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:this tokenizer does not give back")
+def test_saved_counts_bring_their_cutting_to_the_rest_of_the_corpus(
+    trainer, counted, repeated, tmp_path
+):
+    paths = [tmp_path / "a.counts", tmp_path / "b.txt"]
+    count_words(texts(200), trainer=trainer.__name__, **counted).save(paths[0])
+    paths[1].write_text(texts()[-1], encoding="utf-8")
+    expected = trainer([*texts(200), texts()[-1]], vocab_size=450, **counted)
+    assert trainer(paths, vocab_size=450, **repeated).to_str() == expected.to_str()
+
+
+def test_counts_whose_cutting_loses_text_say_so():
+    counts = count_words(texts(200), trainer="unigram", pre_tokenizer="spaces")
+    with pytest.warns(TrainingWarning, match="runs of spaces, tabs.*Count again"):
+        unigram(counts, vocab_size=300)
+
+
+@pytest.mark.parametrize("options", [{}, {"pattern": "gpt2"}, {"pre_tokenizer": "byte-level"}])
+def test_the_sample_of_version_1_trains(options):
+    tokenizer = bpe(SAMPLE, vocab_size=259, **options)
+    assert tokenizer.encode("to be").tokens == ["t", "o", "Ġbe"]
 
 
 @pytest.mark.parametrize("engine", ["kernel", "reference"])

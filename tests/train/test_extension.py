@@ -38,4 +38,4 @@ def test_extending_on_the_same_corpus_is_training_further(engine):
 
 def test_only_bpe_is_extended():
     with pytest.raises(ValueError, match="only BPE"):
-        extend(train.wordpiece(texts(), vocab_size=300).spec, texts(), new_tokens=1)
+        extend(train.unigram(texts(), vocab_size=500).spec, texts(), new_tokens=1)

@@ -73,16 +73,20 @@ def test_touching_letters_and_tamil_conjuncts_are_joined_only_on_request():
     ],
 )
 def test_the_saved_file_cuts_words_by_the_rules(akuru, pre_tokenizer, text, expected):
-    tok = train.grapheme(["a"], pre_tokenizer=pre_tokenizer, akuru=akuru)
+    tok = train.grapheme(["a"], pre_tokenizer=pre_tokenizer, akuru=akuru, normalize=True)
     spec = lodestar.loads(tok.to_str()).spec
     assert "|".join(words(spec.normalizer, spec.pre_tokenizer, text)) == expected
 
 
 @settings(max_examples=60)
-@given(st.lists(st.lists(st.sampled_from(PARTS), min_size=1, max_size=30), min_size=2, max_size=8))
-def test_no_merge_order_cuts_a_seen_syllable(rows):
+@given(
+    st.lists(st.lists(st.sampled_from(PARTS), min_size=1, max_size=30), min_size=2, max_size=8),
+    st.booleans(),
+)
+def test_no_merge_order_cuts_a_seen_syllable(rows, normalizes):
     *lines, other = [nfc("".join(row)) for row in rows]
-    tok = train.grapheme(lines, script="tamil", min_frequency=1, vocab_size=260)
+    options = {"script": "tamil", "normalize": normalizes, "byte_fallback": False}
+    tok = train.grapheme(iter(lines), min_frequency=1, vocab_size=260, **options)
     spec = tok.spec
     oracle = tokenizers.Tokenizer.from_str(tok.to_str())
     pieces = (word for line in lines for word in words(spec.normalizer, spec.pre_tokenizer, line))
@@ -125,8 +129,13 @@ def test_held_out_text_keeps_its_syllables_and_decodes_back(script, name):
 
 
 def test_unseen_text_falls_back_to_code_points_and_then_to_unknown_or_bytes():
-    assert train.grapheme(["කිරි"]).encode("කිඟූ🦉").tokens == ["කි", "ඟ", "ූ", "<unk>"]
-    tok = train.grapheme(["කිරි"], byte_fallback=True, guaranteed_tokens=["ඟූ"])
+    assert train.grapheme(["කිරි"], byte_fallback=False).encode("කිඟූ🦉").tokens == [
+        "කි",
+        "ඟ",
+        "ූ",
+        "<unk>",
+    ]
+    tok = train.grapheme(["කිරි"], normalize=True, guaranteed_tokens=["ඟූ"])
     assert tok.encode("ඟූé").tokens == ["ඟූ", "<0xC3>", "<0xA9>"]
     assert tok.decode(tok.encode("Ġ 🦉 e\u0301").ids) == "Ġ 🦉 é"
 

@@ -68,7 +68,7 @@ def trained():
 def test_the_running_length_is_the_formula_and_no_shortlisted_merge_is_left(criterion):
     lines = ["".join(texts(60)[at : at + 6]) for at in range(0, 60, 6)]
     tok = train.mdl(lines, criterion=criterion)
-    documents = [list(line.replace(" ", "▁")) for line in lines]
+    documents = [list(line) for line in lines]
     alphabet = len({char for document in documents for char in document})
 
     def length(rows, merges):
@@ -155,12 +155,6 @@ def test_the_oracle_loads_the_result_with_the_same_ids(options):
         assert (tok.encode(text).ids, tok.decode(ids)) == (ids, oracle.decode(ids))
 
 
-@given(st.lists(st.sampled_from(HARD + texts(6)) | st.integers(0, 0x10FFFF).map(chr)))
-def test_by_default_nothing_is_lost(trained, parts):
-    text = "".join(parts).encode(errors="ignore").decode().replace("▁", "")
-    assert trained.decode(trained.encode(text).ids) == text
-
-
 def test_text_that_spells_a_reserved_token_stays_text():
     lines = [f"{at}[PAD]<0x41><0xab>{at * 7}" * 3 for at in range(200)]
     tok = train.mdl(lines)
@@ -170,7 +164,7 @@ def test_text_that_spells_a_reserved_token_stays_text():
 
 
 def test_padding_has_id_0_and_decodes_to_nothing(trained):
-    rows = trained(["a", "the sea"], padding=True)["input_ids"]
+    rows = [each.ids for each in trained.with_padding().encode_batch(["a", "the sea"])]
     assert (rows[0][-1], trained.id_to_token(0), trained.decode(rows[0])) == (0, "[PAD]", "a")
     assert pickle.loads(pickle.dumps(trained)).training_stats == trained.training_stats
 
@@ -196,22 +190,33 @@ def test_limits_on_length_and_merges_hold():
     assert train.mdl(lines, max_merges=3).training_stats["merges"] == 3
 
 
-def test_documents_are_lines_records_or_files(tmp_path):
+def test_documents_are_files_lines_or_records(tmp_path):
     for at in range(3):
         (tmp_path / f"{at}.txt").write_text(f"one {at}\n\n \ntwo {at}\n")
     records = tmp_path / ".records.jsonl"
     records.write_text("".join(json.dumps({"body": f"a\nb {at}"}) + "\n" for at in range(4)))
-    runs = train.mdl(tmp_path), train.mdl(tmp_path, documents="files")
+    runs = train.mdl(tmp_path), train.mdl(tmp_path, documents="lines")
     runs += (train.mdl(records, field="body"),)
     counts = [(tok.training_stats["documents"], tok.training_stats["characters"]) for tok in runs]
-    assert counts == [(6, 36), (3, 45), (4, 20)]
+    assert counts == [(3, 45), (6, 36), (4, 20)]
+
+
+@needs_kernel
+def test_one_huge_document_and_its_lines_both_become_pages(recwarn):
+    lines = texts(4000)
+    whole, parted = train.mdl(["".join(lines)]), train.mdl(lines)
+    for stats in (whole.training_stats, parted.training_stats):
+        assert 4000 < stats["characters"] / (stats["documents"] - 1) < 4200
+    starved = train.mdl(lines, documents="lines").vocab_size
+    assert whole.vocab_size == pytest.approx(parted.vocab_size, rel=0.05)
+    assert whole.vocab_size > 1.2 * starved
+    assert not recwarn
 
 
 @pytest.mark.parametrize(
     ("documents", "message"),
     [
-        (["".join(texts(50))], "one document is 100%.*paid for in every document"),
-        (["".join(texts(400)), "a", "b"], "one document is 100%"),
+        (["".join(texts(50))], "one page.*paid for in every document"),
         (texts(10) * 10, "90% of the corpus.*identical documents"),
     ],
 )

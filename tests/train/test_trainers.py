@@ -16,12 +16,21 @@ from lodestar.train.merges import Rules, learn
 from tests.support.shared import SHARED, needs_shared
 from tests.support.training import lines, model_digest, oracle_bpe, texts
 
+pytestmark = pytest.mark.filterwarnings("ignore:this tokenizer does not give back")
+
 FROZEN = Path(__file__).parent / "frozen" / "bpe.json"
+AS_THE_ORACLE = {"pattern": "gpt2", "special_tokens": [], "min_frequency": 0}
 HELD_OUT = [*lines(80, seed=1), "Unseen: Ωμέγα 😀 <unk> ##a", " two  spaces ", ""]
+
+
+def split(pattern):
+    return {"type": "Split", "pattern": {"Regex": pattern}, "behavior": "Isolated", "invert": False}
+
+
 SHAPES = [
     (train.bpe, {"special_tokens": ["<|end|>"]}),
     (train.bpe, {"criterion": "likelihood", "normalizer": "nfc"}),
-    (train.bpe, {"pattern": "llama3", "seeding": "bytes"}),
+    (train.bpe, {"pattern": "llama3", "seeding": "chars"}),
     (train.bpe, {"pre_tokenizer": "pattern"}),
     (train.bpe, {"pre_tokenizer": "none", "max_token_length": 6}),
     (train.bpe, {"pre_tokenizer": "whitespace", "end_of_word_suffix": "</w>"}),
@@ -29,7 +38,10 @@ SHAPES = [
     (train.bpe, {"metaspace": True}),
     (train.bpe, {"byte_fallback": True}),
     (train.wordpiece, {"normalizer": "bert", "special_tokens": ["[PAD]", "[UNK]"]}),
+    (train.bpe, {"pre_tokenizer": split(r" ?\w+"), "normalizer": [{"type": "NFKC"}, "lowercase"]}),
     (train.wordpiece, {"prune": True}),
+    (train.wordpiece, {"pre_tokenizer": {"type": "BertPreTokenizer"}}),
+    (train.unigram, {"pre_tokenizer": {"type": "Metaspace", "replacement": "_"}}),
     (train.unigram, {}),
     (train.unigram, {"pre_tokenizer": "whitespace"}),
     (train.unigram, {"pre_tokenizer": "byte-level"}),
@@ -53,7 +65,7 @@ def assert_the_oracle_agrees(tokenizer):
 
 def test_bpe_gives_the_oracles_frozen_vocabulary_and_merges():
     frozen = json.loads(FROZEN.read_bytes())
-    vocab, merges = model_of(train.bpe(texts(), vocab_size=2000))
+    vocab, merges = model_of(train.bpe(texts(), vocab_size=2000, **AS_THE_ORACLE))
     assert vocab == {token: at for at, token in enumerate(frozen["tokens"])}
     assert merges == frozen["merges"]
 
@@ -61,7 +73,7 @@ def test_bpe_gives_the_oracles_frozen_vocabulary_and_merges():
 @needs_shared
 @pytest.mark.parametrize("name", ["english", "multilingual"])
 def test_bpe_gives_all_32000_of_the_oracles_tokens_in_order(name):
-    tokenizer = train.bpe(SHARED / "corpora" / f"{name}.txt.gz", vocab_size=32_000)
+    tokenizer = train.bpe(SHARED / "corpora" / f"{name}.txt.gz", documents="lines", **AS_THE_ORACLE)
     frozen = json.loads(FROZEN.read_bytes())
     assert model_digest(tokenizer.to_str()) == frozen["sha256_at_32000"][name]
 
@@ -71,9 +83,11 @@ def test_bpe_gives_all_32000_of_the_oracles_tokens_in_order(name):
 @given(
     corpus=st.lists(st.text("aabc é", min_size=1, max_size=30), max_size=8),
     options=st.fixed_dictionaries(
-        {"special_tokens": st.sampled_from([["<unk>"], ["<unk>", "b", "ab", "<unk>"]])},
-        optional={
+        {
+            "special_tokens": st.sampled_from([["<unk>"], ["<unk>", "b", "ab", "<unk>"]]),
             "min_frequency": st.integers(0, 3),
+        },
+        optional={
             "max_token_length": st.integers(1, 5),
             "initial_alphabet": st.just(["z", "yx"]),
         },
@@ -91,13 +105,16 @@ def test_a_file_is_read_as_the_oracle_reads_it(tmp_path):
     clean, windows = tmp_path / "clean.txt", tmp_path / "windows.txt"
     clean.write_bytes("\n".join(lines(200)).encode())
     windows.write_bytes(b"\xef\xbb\xbf" + clean.read_bytes().replace(b"\n", b"\r\n"))
-    expected = oracle_bpe(clean, 400, pre_tokenizers.Metaspace(), special_tokens=["<unk>"])
+    options = {"special_tokens": ["<unk>"], "min_frequency": 2}
+    expected = oracle_bpe(clean, 400, pre_tokenizers.Metaspace(), **options)
     for path in (clean, windows):
-        assert model_of(train.bpe(path, vocab_size=400, metaspace=True)) == model_of(expected)
+        ours = train.bpe(path, vocab_size=400, metaspace=True, documents="lines", **options)
+        assert model_of(ours) == model_of(expected)
 
 
 def test_a_limited_alphabet_joins_the_neighbours_of_what_it_drops():
     corpus, options = ["axb ab ab aab"], {"limit_alphabet": 2, "special_tokens": ["<unk>"]}
+    options["min_frequency"] = 0
     expected = oracle_bpe(corpus, 5, pre_tokenizers.WhitespaceSplit(), **options)
     ours = train.bpe(corpus, vocab_size=5, pre_tokenizer="spaces", **options)
     assert model_of(ours) == model_of(expected)
@@ -132,7 +149,7 @@ def test_the_decoder_restores_spaces_and_punctuation(trainer, options):
 def test_byte_fallback_has_the_shape_that_load_bpe_takes():
     tokenizer = train.bpe(texts(), vocab_size=800, byte_fallback=True, limit_alphabet=50)
     assert lodestar.load_bpe(tokenizer.to_str().encode()).byte_fallback
-    assert [tokenizer.id_to_token(at) for at in (0, 1, 256)] == ["<unk>", "<0x00>", "<0xFF>"]
+    assert [tokenizer.id_to_token(at) for at in (0, 2, 257)] == ["<unk>", "<0x00>", "<0xFF>"]
     assert not any("▁" in token.lstrip("▁") for token in tokenizer.get_vocab())
     assert tokenizer.decode(tokenizer.encode("Ω  😀\n").ids) == "Ω  😀\n"
 
@@ -161,17 +178,38 @@ def test_like_keeps_the_pipeline_and_renumbers_what_it_inserts(trainer, name):
     assert_the_oracle_agrees(new)
 
 
+@pytest.mark.parametrize("trainer", [train.bpe, train.wordpiece, train.unigram])
+def test_a_custom_normalizer_and_pre_tokenizer_are_saved_as_given(trainer):
+    given = {"normalizer": {"type": "Lowercase"}, "pre_tokenizer": {"type": "Whitespace"}}
+    assert given.items() <= json.loads(trainer(texts(), vocab_size=400, **given).to_str()).items()
+    with pytest.raises(TypeError, match=r"a dict as in tokenizer\.json, not Whitespace"):
+        trainer(texts(), pre_tokenizer=pre_tokenizers.Whitespace())
+
+
+@pytest.mark.parametrize(("spelt", "name"), [("Llama-3", "LLAMA3"), ("o200k_base", "O200K")])
+def test_a_pattern_is_known_by_its_usual_spellings(spelt, name):
+    spec = train.bpe(texts(50), vocab_size=270, pattern=spelt).spec
+    assert spec.pre_tokenizer.pretokenizers[0].pattern.text == getattr(lodestar.patterns, name)
+
+
+def test_by_default_bpe_keeps_marks_and_learns_blank_lines_and_indents(tmp_path):
+    (tmp_path / "a.py").write_text("if a:\n        say(தமிழ் மொழி)\n\nb\n\n" * 9, encoding="utf-8")
+    with pytest.warns(TrainingWarning, match="not 32,000"):
+        tokenizer = train.bpe(tmp_path)
+    assert [tokenizer.count(text) for text in ("\n\n", " " * 7, " மொழி")] == [1, 1, 1]
+
+
 def test_pruning_leaves_few_pieces_that_never_fire():
     def dead(**options):
         tokenizer = train.wordpiece(texts(), vocab_size=900, **options)
         fired = set(tokenizer.encode_flat(texts())[0].tolist())
-        return len(set(range(1 + tokenizer.training_stats["alphabet"], 900)) - fired)
+        return len(set(range(5 + tokenizer.training_stats["alphabet"], 900)) - fired)
 
     assert dead(prune=True) < 15 < dead()
 
 
 def test_unigram_needs_fewer_held_out_tokens_than_the_oracles():
-    ours = train.unigram(texts(), vocab_size=500)
+    ours = train.unigram(texts(), vocab_size=500, byte_fallback=False)
     oracle = tokenizers.Tokenizer.from_str(ours.to_str())
     options = {"unk_token": "<unk>", "special_tokens": ["<unk>"], "show_progress": False}
     oracle.train_from_iterator(
@@ -193,7 +231,7 @@ def test_a_word_floor_that_deletes_much_is_warned_of(recwarn):
 @pytest.mark.parametrize("trainer", [train.bpe, train.wordpiece, train.unigram])
 def test_a_corpus_that_runs_out_gives_a_smaller_vocabulary(trainer):
     with pytest.warns(TrainingWarning, match="not 5,000"):
-        assert trainer(["ab ab"], vocab_size=5000).count("ab") == 1
+        assert trainer(["ab ab"], vocab_size=5000).count("ab", add_special_tokens=False) == 1
 
 
 @pytest.mark.parametrize("trainer", [train.bpe, train.wordpiece, train.unigram])
@@ -205,9 +243,13 @@ def test_a_corpus_that_runs_out_gives_a_smaller_vocabulary(trainer):
         (["a b c"], {"vocab_size": 0}, "at least 1"),
         (["a b c"], {"pattern": "("}, "pattern"),
         (["a b c"], {"pre_tokenizer": "words"}, "choose from"),
+        (["a b c"], {"pattern": "llama-9"}, "no known name"),
+        (["a b c"], {"normalizer": {"type": "NFX"}}, "/normalizer/type.*NFX"),
+        (["a b c"], {"pre_tokenizer": {"type": "Split"}}, "/pre_tokenizer.*pattern"),
+        (["a b c"], {"pre_tokenizer": split("(")}, "/pre_tokenizer/pattern"),
         (["a b c"], {"special_tokens": [""]}, "is empty"),
         (["a b c"], {"min_word_frequency": 2}, "no word occurs"),
-        (["a b", "\ud800"], {}, "line 2"),
+        (["a b", "\ud800"], {}, "2.*surrogate"),
     ],
 )
 def test_bad_input_is_named(trainer, corpus, options, message):

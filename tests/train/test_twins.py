@@ -114,7 +114,9 @@ def test_lattices(corpus, as_bytes, limits, seed):
 
 
 def test_expected_uses_and_detours_are_those_worked_by_hand():
-    table = train.count_words(["ab", "ab"], pre_tokenizer="none", engine="reference").table
+    table = train.count_words(
+        ["ab", "ab"], pre_tokenizer="none", seeding="chars", engine="reference"
+    ).table
     lattice = PlainLattice(table, False, 16, 2, 10)
     assert [bytes(lattice.units(at)) for at in range(3)] == [b"a", b"b", b"ab"]
     # The two spellings weigh 1/16 and 3/16.
@@ -125,7 +127,7 @@ def test_expected_uses_and_detours_are_those_worked_by_hand():
 
 def test_a_very_long_word_does_not_underflow():
     word = "".join(line.strip() for line in texts())
-    table = train.count_words([word], pre_tokenizer="none").table
+    table = train.count_words([word], pre_tokenizer="none", seeding="chars").table
     lattice = Lattice(table, False, 16, 2, 2000)
     uses = array("Q", lattice.expected(np.full(len(lattice), 1e-6), 1))
     covered = sum(n * len(lattice.units(at)) for at, n in enumerate(uses)) / SCALE
@@ -141,9 +143,10 @@ def test_a_very_long_word_does_not_underflow():
         (train.unigram, {}),
     ],
 )
+@pytest.mark.filterwarnings("ignore::lodestar.train.TrainingWarning")
 def test_whole_trainers_write_the_same_bytes_on_both_engines(trainer, options):
     kernel, plain = (
-        trainer(texts(100), vocab_size=330, engine=engine, **options).to_str()
+        trainer(texts(100), vocab_size=430, engine=engine, **options).to_str()
         for engine in ("kernel", "reference")
     )
     assert kernel == plain

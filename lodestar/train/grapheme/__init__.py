@@ -5,26 +5,27 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from lodestar.corpus import Batch, Corpus
+from lodestar.corpus import Batch, Corpus, read_batches
 from lodestar.formats.akuru import akuru_spec
 from lodestar.oniguruma import parse
 from lodestar.oniguruma.nodes import Chars
 from lodestar.reference import normalize
+from lodestar.reference.classes import white_space
 from lodestar.reference.cluster_bpe import atoms
 from lodestar.reference.decoders import BYTE_TOKENS as READ_AS_BYTES
-from lodestar.spec import AddedToken, Spec, decoders, normalizers
+from lodestar.spec import AddedToken, Spec, decoders, normalizers, pre_tokenizers
 from lodestar.spec.common import Pattern, Replace
 from lodestar.spec.graphemes import (
     PRE_TOKENIZERS,
     SPACE_MARK,
     SPECIALS,
     UNK,
-    UNMARK,
     GraphemeBPE,
     Splitting,
     marking,
 )
 from lodestar.spec.models import BPE, BYTE_TOKENS
+from lodestar.spec.spelling import SpaceMark, decoder_for
 from lodestar.spec.vocab import Vocab
 from lodestar.tokenizer import Tokenizer
 from lodestar.tokenizer.arguments import check_text, check_well_formed
@@ -33,12 +34,32 @@ from lodestar.train.counts import Cutting
 from lodestar.train.grapheme.building import LONGEST_SYLLABLE, building_merges
 from lodestar.train.grapheme.sinhala import REASONS, Dropped, clean_line
 from lodestar.train.merges import Rules, learn
-from lodestar.train.options import Options, choice, count, reading_options, size
+from lodestar.train.options import (
+    MIN_FREQUENCY,
+    VOCAB_SIZE,
+    Options,
+    choice,
+    count,
+    reading_options,
+    size,
+)
 from lodestar.train.run import Run, check_room, warn_if_short
 from lodestar.unicode.syllables import UNICODE_VERSION, syllables
 
 Words = list[tuple[list[str], int]]
 
+BLOCKS = {"sinhala": 0x0D80, "tamil": 0x0B80, "devanagari": 0x0900, "malayalam": 0x0D00}
+
+_NFC = normalizers.NormalForm("NFC")
+# Under NFC a space is written Ġ. The text's own Ġ is then decomposed, as NFC never leaves it.
+_LITERAL_MARK = "G\u0307"
+# akuru's words, except that marks stay with a digit or a space, and each flag is a word.
+_MARKS = r"[\p{M}\x{200C}\x{200D}]*"
+_FLAG = r"\x{1F1E6}-\x{1F1FF}"
+_WORDS = marking(
+    rf" ?\p{{N}}{{1,3}}{_MARKS}| ?[{_FLAG}]{{1,2}}{_MARKS}| ?[^\s\p{{N}}{_FLAG}]+| |[^\S ]+{_MARKS}"
+)
+_CHILLUS = dict(zip("ണനരലളക", "ൺൻർൽൾൿ", strict=True))
 _LINE = re.compile("[^\n\u2028\u2029]*[\n\u2028\u2029]|.+")
 
 
@@ -47,18 +68,18 @@ def grapheme(
     /,
     *,
     script: str = "sinhala",
-    vocab_size: int = 32_000,
-    min_frequency: int = 2,
+    vocab_size: int = VOCAB_SIZE,
+    min_frequency: int = MIN_FREQUENCY,
     pre_tokenizer: Splitting = "grapheme",
     special_tokens: Sequence[str] = (),
     guaranteed_tokens: Iterable[str] = (),
-    normalize: bool = True,
+    normalize: bool | None = None,
     touching_letters: bool | None = None,
     chillus: bool = False,
     clean: bool = False,
     min_length: int = 10,
     on_drop: Callable[[Dropped], object] | None = None,
-    byte_fallback: bool = False,
+    byte_fallback: bool | None = None,
     akuru: bool = False,
     unk_fallback: bool = True,
     add_bos: bool = False,
@@ -73,6 +94,8 @@ def grapheme(
     options = reading_options("grapheme", reading, special_tokens=special_tokens)
     choice(script, "script", BLOCKS)
     choice(pre_tokenizer, "pre_tokenizer", PRE_TOKENIZERS)
+    nfc = bool(akuru or clean if normalize is None else normalize)
+    byte_fallback = bool(not akuru if byte_fallback is None else byte_fallback)
     _check_combination(script, clean, akuru, unk_fallback, byte_fallback, chillus)
     blank = GraphemeBPE(
         Vocab(),
@@ -83,39 +106,38 @@ def grapheme(
         tamil_conjuncts=script == "tamil",
         unk_fallback=bool(unk_fallback),
     )
-    specials = list(dict.fromkeys((*SPECIALS, *options.special_tokens)))
+    specials = list(dict.fromkeys((*SPECIALS, *(options.special_tokens or ()))))
     reserved = specials + list(BYTE_TOKENS if byte_fallback else ())
     rules = Rules(
         vocab_size=size(vocab_size),
         min_frequency=count(min_frequency, "min_frequency"),
         banned=frozenset((*specials, *(READ_AS_BYTES if byte_fallback else ()))),
     )
-    wanted = code_points(script) + _guaranteed(guaranteed_tokens, blank)
-    if not akuru:
-        wanted.append(LITERAL_MARK)  # the decoder must find it in one token
-    run = Run("grapheme", options)
+    spaces = [SPACE_MARK] if akuru else [SPACE_MARK, _LITERAL_MARK] if nfc else [" "]
+    wanted = _code_points(script) + spaces + _guaranteed(guaranteed_tokens, blank)
+    run = Run("grapheme", corpus, options)
     if clean:
-        run = _FilteredRun(options, count(min_length, "min_length"), blank, on_drop)
+        run = _FilteredRun(corpus, options, count(min_length, "min_length"), blank, on_drop)
     run.stats |= {"script": script, "unicode": UNICODE_VERSION}
-    cutting = standard_cutting(pre_tokenizer, bool(normalize), chillus)
+    cutting = _standard_cutting(pre_tokenizer, nfc, chillus)
     if akuru:
-        bare = akuru_spec(blank, normalize)
+        bare = akuru_spec(blank, nfc)
         cutting = Cutting(bare.normalizer, bare.pre_tokenizer)
-    words = [(_atoms(blank, word, akuru), n) for word, n in run.words(corpus, cutting).items()]
+    words = [(_atoms(blank, word, akuru), n) for word, n in run.words(cutting).items()]
     units = {atom for word, _ in words for atom in word}.union(wanted)
     building = [] if akuru else building_merges(units, blank.joins)
     symbols = units.union(*units, map("".join, building))
     tokens = list(dict.fromkeys(reserved + sorted(symbols)))
     vocab, merges = _learn(run, words, tokens, rules)
     if akuru:
-        spec = akuru_spec(replace(blank, vocab=vocab, merges=tuple(merges)), normalize)
+        spec = akuru_spec(replace(blank, vocab=vocab, merges=tuple(merges)), nfc)
     else:
         spec = Spec(
-            BPE(vocab, (*building, *merges), unk_token=UNK, byte_fallback=bool(byte_fallback)),
+            BPE(vocab, (*building, *merges), unk_token=UNK, byte_fallback=byte_fallback),
             tuple(AddedToken(vocab[token], token, special=True) for token in specials),
             cutting.normalizer,
             cutting.pre_tokenizer,
-            decoder=standard_decoder(normalize, byte_fallback),
+            decoder=_standard_decoder(nfc, byte_fallback),
         )
     tokenizer = run.tokenizer(
         spec,
@@ -142,6 +164,35 @@ def _check_combination(
         raise ValueError(f"akuru-token's format has no place for {option}. Leave out one of them")
 
 
+def _standard_cutting(splitting: Splitting, nfc: bool, chillus: bool) -> Cutting:
+    """With `chillus`, Malayalam's old spelling of a chillu becomes its own code point."""
+    steps: list[normalizers.Normalizer] = []
+    splits = _WORDS if splitting == "grapheme" else PRE_TOKENIZERS[splitting]
+    if nfc:
+        steps += [_NFC, Replace(Pattern(SPACE_MARK, False), _LITERAL_MARK)]
+    else:
+        splits = next(iter(pre_tokenizers.steps(splits).values()))  # Spaces stay unmarked.
+    if chillus:
+        steps += [Replace(Pattern(old + "\u0d4d\u200d", False), _CHILLUS[old]) for old in _CHILLUS]
+    return Cutting(normalizers.chained(steps), splits)
+
+
+def _standard_decoder(nfc: bool, byte_fallback: bool) -> decoders.Decoder:
+    if not nfc:
+        return decoder_for(byte_fallback=byte_fallback)
+    literal = Replace(Pattern(_LITERAL_MARK, False), SPACE_MARK)
+    return decoder_for(SpaceMark(SPACE_MARK, "never"), byte_fallback=byte_fallback, after=[literal])
+
+
+def _code_points(script: str) -> list[str]:
+    """What the script's block assigns and NFC leaves, with both joiners."""
+    assigned = parse(r"\P{Cn}")
+    assert isinstance(assigned, Chars)
+    block = map(chr, range(BLOCKS[script], BLOCKS[script] + 128))
+    kept = [char for char in block if char in assigned.members and normalize(_NFC, char) == char]
+    return [*kept, "\u200c", "\u200d"]
+
+
 def _guaranteed(tokens: Iterable[str], model: GraphemeBPE) -> list[str]:
     listed = list(tokens)
     for token in listed:
@@ -158,7 +209,7 @@ def _atoms(model: GraphemeBPE, word: str, akuru: bool) -> list[str]:
     elif model.splitting == "grapheme":
         found = syllables(word, model.joins)
     else:
-        found = re.findall(f"(?s){LITERAL_MARK}|.", word)
+        found = re.findall(f"(?s){_LITERAL_MARK}|.", word)
     if len(word) <= LONGEST_SYLLABLE:
         return found
     return [part for atom in found for part in (atom if len(atom) > LONGEST_SYLLABLE else [atom])]
@@ -186,18 +237,19 @@ class _FilteredRun(Run):
 
     def __init__(
         self,
+        corpus: Corpus,
         options: Options,
         min_length: int,
         model: GraphemeBPE,
         on_drop: Callable[[Dropped], object] | None,
     ) -> None:
-        super().__init__("grapheme", options)
+        super().__init__("grapheme", corpus, options)
         self._rules = min_length, model.touching_letters
         self._on_drop = on_drop
         self.stats |= {"lines": 0, "kept_lines": 0} | {f"dropped_{why}": 0 for why in REASONS}
 
-    def batches(self, corpus: Corpus) -> Iterator[Batch]:
-        for batch in super().batches(corpus):
+    def batches(self, cutting: Cutting) -> Iterator[Batch]:
+        for batch in read_batches(self.corpus, **self.reading | {"documents": "lines"}):
             lines = (line for text in batch.training_texts() for line in _LINE.findall(text))
             yield Batch([kept for line in lines if (kept := self._kept(line))], batch.end)
         if self.stats["lines"] and not self.stats["kept_lines"]:
@@ -206,7 +258,7 @@ class _FilteredRun(Run):
 
     def _kept(self, line: str) -> str:
         self.stats["lines"] += 1
-        if line.isspace():
+        if not line.strip(white_space()):
             return ""
         result = clean_line(line, self.stats["lines"], *self._rules)
         if isinstance(result, str):
@@ -216,48 +268,3 @@ class _FilteredRun(Run):
         if self._on_drop:
             self._on_drop(result)
         return ""
-
-
-BLOCKS = {"sinhala": 0x0D80, "tamil": 0x0B80, "devanagari": 0x0900, "malayalam": 0x0D00}
-
-_NFC = normalizers.NormalForm("NFC")
-# The text's own Ġ is written decomposed, as NFC never leaves it, and so is not read as a space.
-LITERAL_MARK = "G\u0307"
-# akuru's words, except that marks stay with a digit or a space, and each flag is a word.
-_MARKS = r"[\p{M}\x{200C}\x{200D}]*"
-_FLAG = r"\x{1F1E6}-\x{1F1FF}"
-_WORDS = marking(
-    rf" ?\p{{N}}{{1,3}}{_MARKS}| ?[{_FLAG}]{{1,2}}{_MARKS}| ?[^\s\p{{N}}{_FLAG}]+| |[^\S ]+{_MARKS}"
-)
-_CHILLUS = dict(zip("ണനരലളക", "ൺൻർൽൾൿ", strict=True))
-
-
-def standard_cutting(splitting: Splitting, nfc: bool, chillus: bool) -> Cutting:
-    """With `chillus`, Malayalam's old spelling of a chillu becomes its own code point."""
-    steps: list[normalizers.Normalizer] = [_NFC] * nfc
-    if nfc:
-        steps.append(Replace(Pattern(SPACE_MARK, False), LITERAL_MARK))
-    if chillus:
-        steps += [Replace(Pattern(old + "\u0d4d\u200d", False), _CHILLUS[old]) for old in _CHILLUS]
-    return Cutting(
-        normalizers.Sequence(tuple(steps)) if steps else None,
-        _WORDS if splitting == "grapheme" else PRE_TOKENIZERS[splitting],
-    )
-
-
-def standard_decoder(nfc: bool, byte_fallback: bool) -> decoders.Decoder:
-    steps: list[decoders.Step] = [UNMARK]
-    if nfc:
-        steps.append(Replace(Pattern(LITERAL_MARK, False), SPACE_MARK))
-    if byte_fallback:
-        steps.append(decoders.ByteFallback())
-    return decoders.Sequence((*steps, decoders.Fuse()))
-
-
-def code_points(script: str) -> list[str]:
-    """What the script's block assigns and NFC leaves, with both joiners and the space mark."""
-    assigned = parse(r"\P{Cn}")
-    assert isinstance(assigned, Chars)
-    block = map(chr, range(BLOCKS[script], BLOCKS[script] + 128))
-    kept = [char for char in block if char in assigned.members and normalize(_NFC, char) == char]
-    return [*kept, "\u200c", "\u200d", SPACE_MARK]

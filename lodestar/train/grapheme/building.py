@@ -8,6 +8,7 @@ later one. Every given syllable is therefore whole before a learned merge applie
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
+from lodestar.reference.merging import merge
 from lodestar.unicode.syllables import Join, syllables
 
 # Past this many code points a cluster is noise, such as a stack of accents, and is not built.
@@ -18,13 +19,7 @@ def building_merges(atoms: Iterable[str], joins: Sequence[Join]) -> list[tuple[s
     """The merges that turn each of these syllables, alone, into one token."""
     ranks: dict[tuple[str, str], int] = {}
     for atom in sorted(atoms, key=lambda atom: (len(atom), atom)):
-        parts = list(atom)
-        while pairs := list(pairwise(parts)):
-            if known := [(ranks[pair], at) for at, pair in enumerate(pairs) if pair in ranks]:
-                at = min(known)[1]
-            else:
-                whole = (len(syllables(left + right, joins)) == 1 for left, right in pairs)
-                at = next((at for at, is_whole in enumerate(whole) if is_whole), 0)
-                ranks[pairs[at]] = len(ranks)
-            parts[at : at + 2] = [parts[at] + parts[at + 1]]
+        while pairs := list(pairwise(merge(atom, ranks.get).values())):
+            whole = (pair for pair in pairs if len(syllables("".join(pair), joins)) == 1)
+            ranks[next(whole, pairs[0])] = len(ranks)
     return list(ranks)

@@ -1,9 +1,12 @@
 """A filter for Sinhala lines: SLS 1134:2011, as akuru-token reads that standard."""
 
 import re
-import unicodedata
 from functools import cache
 from typing import NamedTuple
+
+from lodestar.reference import normalize
+from lodestar.reference.classes import white_space
+from lodestar.spec.normalizers import NormalForm
 
 REASONS = ("other_script", "invalid", "too_short")
 
@@ -19,7 +22,7 @@ _SIGN = (
     "|[\u0dcf-\u0dd4\u0dd6\u0dd8\u0dda-\u0ddf\u0df2\u0df3]"
     f"|(?<!{_LINK}[යර]){_AL}"
 )
-_FOREIGN = re.compile(r"[^\s\0-\u02ff\u0d80-\u0dff\u2000-\u206f\u20a0-\u20cf\U000111e1-\U000111f4]")
+_FOREIGN = re.compile(r"[^\0-\u02ff\u0d80-\u0dff\u2000-\u206f\u20a0-\u20cf\U000111e1-\U000111f4]")
 _INVISIBLE = re.compile(r"[\0-\x08\x0b\x0c\x0e-\x1f\x7f\u200c]")
 _REPEATED = re.compile(r"([\u200d\u0dca\u0dcf-\u0ddf\u0df2\u0df3])\1+")
 
@@ -59,12 +62,14 @@ def _units(strict: bool, touching: bool) -> re.Pattern[str]:
 
 def clean_line(line: str, number: int, min_length: int, touching_letters: bool) -> str | Dropped:
     """The line in NFC, without stray joiners, controls or doubled signs; or why it is dropped."""
-    text = unicodedata.normalize("NFC", line).strip()
-    if foreign := _FOREIGN.search(text):
+    text = normalize(NormalForm("NFC"), line).strip(white_space())
+    others = (match for match in _FOREIGN.finditer(text) if match[0] not in white_space())
+    if foreign := next(others, None):
         return Dropped(number, "other_script", foreign.start(), text)
     text = _REPEATED.sub(r"\1", _INVISIBLE.sub("", text))
     touches = f"(?!(?<={_CONSONANT}{_ZWJ}){_AL}{_CONSONANT})" if touching_letters else ""
-    text = _REPEATED.sub(r"\1", re.sub(f"(?<!{_AL}){_ZWJ}{touches}", "", text)).strip()
+    text = _REPEATED.sub(r"\1", re.sub(f"(?<!{_AL}){_ZWJ}{touches}", "", text))
+    text = text.strip(white_space())
     if (index := find_invalid(text, touching_letters=touching_letters)) is not None:
         return Dropped(number, "invalid", index, text)
     return text if len(text) >= min_length else Dropped(number, "too_short", None, text)

@@ -2,27 +2,30 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from itertools import groupby
+from dataclasses import replace
 from typing import Any, NamedTuple
 
-from lodestar.corpus import Corpus
-from lodestar.formats.occam import MARK, mdl_normalizer, mdl_spec
+from lodestar.corpus import Corpus, read_pages
+from lodestar.formats.occam import mdl_normalizer, mdl_spec
 from lodestar.reference import normalize
+from lodestar.reference.classes import white_space
 from lodestar.reference.decoders import BYTE_TOKENS as READ_AS_BYTES
+from lodestar.spec.common import MARK, Pattern, Replace
 from lodestar.spec.models import BYTE_TOKENS
-from lodestar.spec.normalizers import Normalizer
+from lodestar.spec.normalizers import Lowercase, Normalizer, Strip, chained
+from lodestar.spec.spelling import decoder_for
 from lodestar.tokenizer import Tokenizer
 from lodestar.tokenizer.engines import uses_kernel
 from lodestar.train.mdl.description import NAT, Description, falling
 from lodestar.train.merges import Rules
-from lodestar.train.options import Options, choice, count, reading_options
+from lodestar.train.options import END_OF_TEXT, Options, choice, count, reading_options
 from lodestar.train.run import Run, warn
 
 CRITERIA = ("document", "corpus")
-DOCUMENTS = ("lines", "files")
 
 _FILLER = "[PAD]"
-_GIANT = 10_000  # characters
+_PAGE = 4096  # characters
+_FEWEST_PAGES = 32  # Fewer could not tell a general token from a local phrase.
 _MOST_REPEATED = 0.25  # of all characters
 
 
@@ -43,11 +46,10 @@ def mdl(
     lowercase: bool = False,
     max_merges: int = 100_000,
     criterion: str = "document",
-    documents: str = "lines",
     strip: bool = False,
     pad_token: str | None = None,
     unk_token: str | None = None,
-    special_tokens: Sequence[str] = (),
+    special_tokens: Sequence[str] | None = None,
     **reading: Any,
 ) -> Tokenizer:
     """Train BPE with no size to choose. docs/mdl.md has the criterion and the options.
@@ -58,11 +60,10 @@ def mdl(
     options = reading_options("mdl", reading, special_tokens=special_tokens)
     if options.cluster:
         raise ValueError("mdl learns from whole texts, not word counts, so it runs on one machine")
-    run = Run("mdl", options)
-    named = [token for token in (pad_token, unk_token) if token is not None]
-    specials = list(
-        dict.fromkeys([*Options(special_tokens=named).special_tokens, *options.special_tokens])
-    )
+    run = Run("mdl", corpus, options)
+    # occam-tokenizer's kind marks its spaces, and its format has no place for a third token.
+    is_occams = bool(strip and pad_token and unk_token)
+    specials = _specials(pad_token, unk_token, options.special_tokens, is_occams)
     filler = None if pad_token or _FILLER in specials else _FILLER
     longest = Rules.max_length
     if max_token_length is not None:
@@ -70,10 +71,10 @@ def mdl(
     count(candidates, "candidates", least=1)
     count(max_merges, "max_merges")
     pooled = choice(criterion, "criterion", CRITERIA) == "corpus"
-    texts = _documents(run, corpus, choice(documents, "documents", DOCUMENTS) == "files")
-    if not pooled:
-        _warn_of_lost_signal(texts)
-    normalizer = mdl_normalizer(lowercase=lowercase, strip=strip)
+    texts = _pages(run, warns=not pooled)
+    normalizer: Normalizer | None = mdl_normalizer(lowercase=lowercase, strip=strip)
+    if not is_occams:
+        normalizer = chained([Lowercase()] * lowercase + [Strip(True, True)] * strip)
     description = describe(texts, normalizer, longest, pooled, options.engine)
     characters, alphabet = description.tokens, list(map(chr, description.alphabet))
     reserved = {*specials, *READ_AS_BYTES}
@@ -85,10 +86,14 @@ def mdl(
         merges.append((left, right))
         lengths.append(length)
         options.progress("merging", done, None)
-    learned = sorted({MARK, *alphabet, *map("".join, merges)})
+    learned = sorted({MARK if is_occams else " ", *alphabet, *map("".join, merges)})
     first = [filler] * bool(filler) + specials + list(BYTE_TOKENS) * (unk_token is None)
     tokens = dict.fromkeys(token for token in (*first, *learned) if token)
-    spec = mdl_spec(list(tokens), merges, specials, unk_token, normalizer, filler)
+    spec = mdl_spec(list(tokens), merges, specials, unk_token, normalizer)
+    if not is_occams:
+        # No text yields the filler, and it decodes to nothing, so its spelling in a text survives.
+        unfilling = [Replace(Pattern(filler, False), "")] if filler else []
+        spec = replace(spec, decoder=decoder_for(byte_fallback=unk_token is None, after=unfilling))
     return run.tokenizer(
         spec,
         documents=len(texts),
@@ -107,8 +112,17 @@ def mdl(
     )
 
 
+def _specials(
+    pad_token: str | None, unk_token: str | None, others: Sequence[str] | None, is_occams: bool
+) -> list[str]:
+    if others is None:
+        others = () if is_occams else (END_OF_TEXT,)
+    named = Options(special_tokens=[token for token in (pad_token, unk_token) if token is not None])
+    return list(dict.fromkeys([*(named.special_tokens or ()), *others]))
+
+
 def describe(
-    texts: list[str], normalizer: Normalizer, longest: int, pooled: bool, engine: str
+    texts: list[str], normalizer: Normalizer | None, longest: int, pooled: bool, engine: str
 ) -> Any:
     """The `Description` of the normalized texts: the kernel's, or the plain one."""
     if not uses_kernel(engine):
@@ -144,35 +158,46 @@ def descend(
         yield Step(tokens[left], tokens[right], length)
 
 
-def _documents(run: Run, corpus: Corpus, whole_files: bool) -> list[str]:
-    """The documents that are not blank. Only plain text is joined into files; records never are."""
-    texts: list[str] = []
-    for _, batches in groupby(run.batches(corpus), lambda batch: batch.end.file):
-        parts: list[bytes] = []
-        for batch in batches:
-            if whole_files and isinstance(batch.content, bytes):
-                parts.append(batch.content)
-            else:
-                texts += batch.documents()
-        texts.append(b"".join(parts).decode())
-    texts = [text for text in texts if text and not text.isspace()]
+def _pages(run: Run, warns: bool) -> list[str]:
+    """What the criterion takes for documents: long ones cut into pages, and short ones gathered."""
+    if run.saved is not None:
+        raise ValueError("mdl learns from whole texts, not word counts")
+    pages = read_pages(run.corpus, size=_PAGE, **run.reading)
+    texts = [text for text in pages if text.strip(white_space())]
+    run.report_skipped()
     if not texts:
         raise ValueError("the corpus is empty: it holds no document that is not blank")
-    return texts
+    if warns:
+        _warn_of_lost_signal(texts)
+    if run.options.documents != "files" or sum(map(len, texts)) < _FEWEST_PAGES * _PAGE:
+        return texts
+    return list(_gathered(texts))
+
+
+def _gathered(texts: list[str]) -> Iterator[str]:
+    """Neighbours that fit on one page, each on a line of its own."""
+    page = texts[0]
+    for text in texts[1:]:
+        if len(page) + len(text) < _PAGE:
+            page += text if page.endswith("\n") else "\n" + text
+        else:
+            yield page
+            page = text
+    yield page
 
 
 def _warn_of_lost_signal(texts: list[str]) -> None:
     why = "A token is paid for in every document and repaid only where it occurs, so"
-    total, largest = sum(map(len, texts)), max(map(len, texts))
-    if len(texts) == 1 or (largest >= _GIANT and 2 * largest > total):
+    if len(texts) == 1:
         warn(
-            f"one document is {largest / total:.0%} of the corpus. {why} with one giant document "
-            "nothing tells a general token from a phrase that only repeats there, and the "
-            "vocabulary memorises such phrases. Divide it into lines, records or files."
+            f"the corpus is one page. {why} nothing tells a general token from a phrase that only "
+            "repeats there, and the vocabulary memorises such phrases. Use more text.",
+            stacklevel=5,
         )
-    elif (repeated := 1 - sum(map(len, set(texts))) / total) > _MOST_REPEATED:
+    elif (repeated := 1 - sum(map(len, set(texts))) / sum(map(len, texts))) > _MOST_REPEATED:
         warn(
             f"{repeated:.0%} of the corpus is documents that repeat an earlier one. {why} "
             "identical documents make their own phrases look general, and the vocabulary "
-            "memorises them. Remove the duplicates."
+            "memorises them. Remove the duplicates.",
+            stacklevel=5,
         )
