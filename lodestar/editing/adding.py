@@ -101,8 +101,9 @@ def _refuse_garbled(spec: Spec, text: str) -> None:
 def _with_words(old: Trial, asked: list[str], notes: list[str]) -> Spec:
     """By the model where it sees a word whole, and otherwise by added tokens."""
     missing = [word for word in asked if not all(_forms(old, word).values())]
-    for word in sorted(set(asked).difference(missing)):
-        notes.append(f"{quoted(word)} is one token already, and is left as it is.")
+    if whole := sorted(set(asked).difference(missing)):
+        more = f" and {len(whole) - 1:,} more" if whole[1:] else ""
+        notes.append(f"One token already, and left so: {quoted(whole[0])}{more}.")
     pieces = [piece for word in missing for piece in _whole_pieces(old, word)]
     new, loose = old.of(joined(old.spec, pieces)), []
     for place in (0, -1):
@@ -159,12 +160,14 @@ def _check_forms(old: Trial, new: Trial, word: str) -> None:
 
 def _check_neighbours(old: Trial, new: Trial, added: list[str]) -> None:
     """An added token cuts the text around it, so it is tried among the tokens that it could cut."""
-    has_open_end = any(text[0].isspace() for text in added)
-    spellings = sorted(old.token_texts()) if has_open_end else []
+    spellings = sorted(old.token_texts()) if added else []
+    # Only across a character that is no letter or digit can a single word be cut out of a token.
+    broken = [text for text in spellings if not text.strip().isalnum()]
     for token in sorted(added, key=len):
         texts = [before + token + after for before, after in product(_BEFORE, _AFTER)]
         if token[0].isspace():
             texts += ["a" + token + rest for rest in _overhangs(token, spellings)]
+        texts += [token * 2, *(text for text in broken if token in text)]
         word = token.strip() or token
         for text in texts:
             if (before := old.ids(text)) is None or old.unknown in before:
