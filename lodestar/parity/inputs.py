@@ -45,7 +45,8 @@ class LoadedFile:
         report = raise_unless(allow)
         located = locate(source, limits=limits, **locating)
         spec = read_strictly(located, limits, report)
-        return cls(Tokenizer(spec, engine=engine), located.data, located.folder)
+        tokenizer = Tokenizer(spec, engine=engine, side_files=located.side_files)
+        return cls(tokenizer, located.data, located.folder)
 
     @property
     def sha256(self) -> str:

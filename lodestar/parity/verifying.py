@@ -96,6 +96,8 @@ def verify(
     """
     if sum((frozen is not None, live, auto, against is not None)) > 1:
         raise ValueError("choose one of --frozen, --live, --auto and --against")
+    if oracle_python and (frozen is not None or against is not None):
+        raise ValueError("--oracle-python would not be run: it goes with --live or --auto")
     if frozen is not None:
         if corpus is not None or texts or probes is not None:
             raise ValueError("--frozen runs the texts that were frozen; give others to `freeze`")
@@ -108,7 +110,7 @@ def verify(
         tally = Tally(loaded.tokenizer, either_fit=True)
         return plan.report(tally, port.ask, f"`{port.name}`", ids_only=True)
     if auto:
-        # A hub id's cached folder holds only tokenizer.json, without the configs that matter here.
+        # A hub id's cached folder holds only the files that lodestar has read.
         hub = isinstance(source, str) and loaded.folder and is_hub_id(source)
         within = {name: loading[name] for name in ("revision", "subfolder") if loading.get(name)}
         place = {"auto": source, "within": within} if hub else None

@@ -184,6 +184,11 @@ def test_an_upgrade_that_cannot_load_the_file_does_not_pass_on_a_copy(tmp_path):
         lodestar.verify(b" " + GPT2.read_bytes(), oracle_python=python_with(tmp_path, picky))
 
 
+def test_an_interpreter_that_would_not_be_run_is_refused(pinned):
+    with pytest.raises(ValueError, match="would not be run"):
+        lodestar.verify("builtin:demo", frozen=pinned, oracle_python=sys.executable)
+
+
 def test_a_corpus_with_nothing_in_it_does_not_pass():
     with pytest.raises(ValueError, match="no documents"):
         lodestar.verify(GPT2, corpus=[], probes=0)
