@@ -6,7 +6,6 @@ from typing import Any, Self
 
 from lodestar._util.printable import quoted
 from lodestar.explaining.inspection import family
-from lodestar.loading import Source, load
 from lodestar.reference import ReferenceEncoder, Span
 from lodestar.reference.trace import Stage, TracedPiece, Word
 from lodestar.spec import Spec
@@ -39,24 +38,16 @@ class Explanation:
     notes: tuple[str, ...]
 
     @classmethod
-    def explain(
-        cls,
-        source: Source | Tokenizer,
-        text: str,
-        /,
-        *,
-        add_special_tokens: bool = True,
-        special_as_text: bool = False,
-        **loading: Any,
+    def of(
+        cls, tokenizer: Tokenizer, text: str, *, add_special_tokens: bool, special_as_text: bool
     ) -> Self:
-        """Show how a tokenizer, or its source, encodes a text. Other keywords go to `load`."""
+        """Trace the text through the reference, and encode it."""
         check_well_formed(check_text(text))
         if len(text) > MAX_CHARACTERS:
             raise ValueError(
                 f"the text has {len(text):,} characters, and explain takes {MAX_CHARACTERS:,}. "
                 "Pass the part in question."
             )
-        tokenizer = source if isinstance(source, Tokenizer) else load(source, **loading)
         notes = tuple(_notes(tokenizer.spec))
         if isinstance(tokenizer.spec.model, BPE) and tokenizer.spec.model.dropout:
             tokenizer = tokenizer.with_dropout(None)

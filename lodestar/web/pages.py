@@ -1,10 +1,11 @@
 """The pages of `explain` and `diff`."""
 
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from lodestar.equivalence.diff import DiffReport
 from lodestar.explaining.explanation import Explanation, stage_title
+from lodestar.loading import Source, load
 from lodestar.parity.mismatch import Difference, first_mismatch
 from lodestar.tokenizer import Tokenizer
 from lodestar.web import render
@@ -18,7 +19,20 @@ class ExplanationPage(Explanation):
         return render("explain.html", report=self, title=title, stage_title=stage_title)
 
 
-explain = ExplanationPage.explain
+def explain(
+    source: Source | Tokenizer,
+    text: str,
+    /,
+    *,
+    add_special_tokens: bool = True,
+    special_as_text: bool = False,
+    **loading: Any,
+) -> ExplanationPage:
+    """Show how a tokenizer, or any source of one, encodes a text. Other keywords go to `load`."""
+    tokenizer = source if isinstance(source, Tokenizer) else load(source, **loading)
+    return ExplanationPage.of(
+        tokenizer, text, add_special_tokens=add_special_tokens, special_as_text=special_as_text
+    )
 
 
 class Chip(NamedTuple):

@@ -109,6 +109,6 @@ def _results(tokenizers: Mapping[str, Tokenizer], request: object) -> str:
 
 
 def _stages(text: str, options: dict[str, bool], tokenizer: Tokenizer) -> object:
-    return Explanation.explain(
+    return Explanation.of(
         tokenizer, text[: _SHOWN["staged_characters"]], **options
     ).changed_stages()
