@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from lodestar.native import _kernel
 from lodestar.native.cuts import cut_rules
-from lodestar.native.steps import Step
+from lodestar.native.steps import CompiledStep
 
 # A chunk is held to the growth limit on its own, so the steps that run on chunks must be too few
 # to reach the limit of the whole text: none of a pre-tokenizer's more than quadruples a text.
@@ -13,7 +13,7 @@ _MOST_REWRITES_OF_CHUNKS = 3
 _MOST_STEPS_ANALYZED = 12
 
 
-def needs_spans(normalizing: Iterable[Step], cutting: Iterable[Step]) -> bool:
+def needs_spans(normalizing: Iterable[CompiledStep], cutting: Iterable[CompiledStep]) -> bool:
     """Whether only spans can tell which piece begins the original text.
 
     The kernel can tell without them as long as no step has split the text or deleted from it.
@@ -26,12 +26,14 @@ def needs_spans(normalizing: Iterable[Step], cutting: Iterable[Step]) -> bool:
     return False
 
 
-def ends_in_bytes(cutting: list[Step]) -> bool:
+def ends_in_bytes(cutting: list[CompiledStep]) -> bool:
     """Whether the last step only spells bytes, which may then be left to what follows."""
     return bool(cutting) and isinstance(cutting[-1].kernel, _kernel.SpellBytes)
 
 
-def best_cutter(cutting: list[Step], vectorized: bool) -> tuple[_kernel.PatternCutter | None, int]:
+def best_cutter(
+    cutting: list[CompiledStep], vectorized: bool
+) -> tuple[_kernel.PatternCutter | None, int]:
     """The safe cuts of the step that has most of them, and that step's place."""
     best, best_place, rewrites = None, 0, 0
     for place, step in reversed(list(enumerate(cutting))[-_MOST_STEPS_ANALYZED:]):

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar, assert_never
 
 from lodestar.native import _kernel
-from lodestar.reference.unigram import UNKNOWN_PENALTY
+from lodestar.reference.models import UNKNOWN_PENALTY
 from lodestar.spec import Spec
 from lodestar.spec.graphemes import GraphemeBPE
 from lodestar.spec.merges import pack

@@ -18,7 +18,7 @@ _NOTHING = array("I")
 _LONGEST_TEXT = 2**32
 
 
-class Step(NamedTuple):
+class CompiledStep(NamedTuple):
     """One step of the kernel, and what the encoder must know to arrange the chain."""
 
     kernel: _kernel.Step
@@ -33,72 +33,78 @@ class Step(NamedTuple):
         return isinstance(self.kernel, _kernel.Split | _kernel.FixedLength | _kernel.ScriptSplit)
 
 
-def normalizer_steps(normalizer: normalizers.Normalizer | None) -> list[Step]:
+def normalizer_steps(normalizer: normalizers.Normalizer | None) -> list[CompiledStep]:
     """The kernel's steps for a normalizer."""
     steps, dfas = normalizers.steps(normalizer).values(), Dfas()
     return [part for step in steps for part in _normalize(step, dfas)]
 
 
-def pre_tokenizer_steps(pre_tokenizer: pre_tokenizers.PreTokenizer | None) -> list[Step]:
+def pre_tokenizer_steps(pre_tokenizer: pre_tokenizers.PreTokenizer | None) -> list[CompiledStep]:
     """The kernel's steps for a pre-tokenizer."""
     steps, dfas = pre_tokenizers.steps(pre_tokenizer).values(), Dfas()
     return [part for step in steps for part in _cut(step, dfas)]
 
 
-def _normalize(step: normalizers.Step, dfas: Dfas) -> Iterator[Step]:
+def _normalize(step: normalizers.Step, dfas: Dfas) -> Iterator[CompiledStep]:
     match step:
         case normalizers.NormalForm(form):
             yield _normal_form(form)
         case normalizers.Lowercase():
-            yield Step(_kernel.Translate(table("lowercase"), _NOTHING, _NOTHING))
+            yield CompiledStep(_kernel.Translate(table("lowercase"), _NOTHING, _NOTHING))
         case normalizers.Strip(left, right):
-            yield Step(_kernel.Strip(table("white_space"), left, right))
+            yield CompiledStep(_kernel.Strip(table("white_space"), left, right))
         case normalizers.StripAccents():
-            yield Step(_kernel.Translate(_NOTHING, _NOTHING, table("mark")))
+            yield CompiledStep(_kernel.Translate(_NOTHING, _NOTHING, table("mark")))
         case normalizers.Prepend(prefix):
-            yield Step(_kernel.Prefix(prefix, False, False))
+            yield CompiledStep(_kernel.Prefix(prefix, False, False))
         case Replace(pattern, content):
             yield _replace(pattern, content, dfas)
         case normalizers.Nmt():
-            yield Step(_kernel.Translate(_to_spaces("nmt_space"), _NOTHING, table("nmt_removed")))
+            yield CompiledStep(
+                _kernel.Translate(_to_spaces("nmt_space"), _NOTHING, table("nmt_removed"))
+            )
         case normalizers.ByteLevel():
-            yield Step(_kernel.SpellBytes())
+            yield CompiledStep(_kernel.SpellBytes())
         case normalizers.BertNormalizer():
             yield from _bert(step)
         case normalizers.Precompiled(data):
-            yield Step(_kernel.Precompiled(data, table("grapheme")))
+            yield CompiledStep(_kernel.Precompiled(data, table("grapheme")))
         case _:
             assert_never(step)
 
 
-def _bert(step: normalizers.BertNormalizer) -> Iterator[Step]:
+def _bert(step: normalizers.BertNormalizer) -> Iterator[CompiledStep]:
     if step.clean_text or step.handle_chinese_chars:
         spaces = _to_spaces("white_space") if step.clean_text else _NOTHING
         padded = table("bert_chinese") if step.handle_chinese_chars else _NOTHING
         removed = table("bert_removed") if step.clean_text else _NOTHING
-        yield Step(_kernel.Translate(spaces, padded, removed))
+        yield CompiledStep(_kernel.Translate(spaces, padded, removed))
     strips = step.lowercase if step.strip_accents is None else step.strip_accents
     if strips:
         yield _normal_form("NFD")
     if strips or step.lowercase:
         lowered = table("lowercase") if step.lowercase else _NOTHING
-        yield Step(
+        yield CompiledStep(
             _kernel.Translate(lowered, _NOTHING, table("bert_accent") if strips else _NOTHING)
         )
 
 
 @cache
-def _normal_form(form: str) -> Step:
+def _normal_form(form: str) -> CompiledStep:
     decompositions = table("compatible" if "K" in form else "canonical")
     compositions = table("composition") if form.endswith("C") else _NOTHING
-    return Step(_kernel.NormalForm(table("combining_class"), decompositions, compositions))
+    return CompiledStep(_kernel.NormalForm(table("combining_class"), decompositions, compositions))
 
 
-def _replace(pattern: Pattern, content: str, dfas: Dfas) -> Step:
+def _replace(pattern: Pattern, content: str, dfas: Dfas) -> CompiledStep:
     if not pattern.is_regex and len(pattern.text) == 1 and len(content) <= 64:
-        return Step(_kernel.Translate(_string_map({pattern.text: content}), _NOTHING, _NOTHING))
+        return CompiledStep(
+            _kernel.Translate(_string_map({pattern.text: content}), _NOTHING, _NOTHING)
+        )
     dfa = dfas.of(pattern.text, pattern.is_regex)
-    return Step(_kernel.Replace(_matcher(dfa or pattern), content), calls_python=dfa is None)
+    return CompiledStep(
+        _kernel.Replace(_matcher(dfa or pattern), content), calls_python=dfa is None
+    )
 
 
 def _to_spaces(name: str) -> "array[int]":
@@ -110,16 +116,16 @@ def _string_map(images: Mapping[str, str]) -> "array[int]":
     return array("I", [number for row in rows for number in row])
 
 
-def _cut(step: pre_tokenizers.Step, dfas: Dfas) -> Iterator[Step]:
+def _cut(step: pre_tokenizers.Step, dfas: Dfas) -> Iterator[CompiledStep]:
     match step:
         case pre_tokenizers.Split(pattern, behavior, invert):
             yield _split(dfas.of(pattern.text, pattern.is_regex) or pattern, behavior, invert)
         case ByteLevel():
             if step.add_prefix_space:
-                yield Step(_kernel.Prefix(" ", True, False))
+                yield CompiledStep(_kernel.Prefix(" ", True, False))
             if step.use_regex:
                 yield from _cut(pre_tokenizers.Split(Pattern(patterns.GPT2, True)), dfas)
-            yield Step(_kernel.SpellBytes())
+            yield CompiledStep(_kernel.SpellBytes())
         case Metaspace():
             yield from _metaspace(step, dfas)
         case pre_tokenizers.Whitespace():
@@ -137,18 +143,20 @@ def _cut(step: pre_tokenizers.Step, dfas: Dfas) -> Iterator[Step]:
         case pre_tokenizers.CharDelimiterSplit(delimiter):
             yield _keep(_run(~CharSet.of(delimiter)))
         case pre_tokenizers.FixedLength(length):
-            yield Step(_kernel.FixedLength(min(length, _LONGEST_TEXT)))
+            yield CompiledStep(_kernel.FixedLength(min(length, _LONGEST_TEXT)))
         case pre_tokenizers.UnicodeScripts():
-            yield Step(_kernel.ScriptSplit(table("script")))
+            yield CompiledStep(_kernel.ScriptSplit(table("script")))
         case _:
             assert_never(step)
 
 
-def _metaspace(step: Metaspace, dfas: Dfas) -> Iterator[Step]:
+def _metaspace(step: Metaspace, dfas: Dfas) -> Iterator[CompiledStep]:
     yield _replace(Pattern(" ", False), step.replacement, dfas)
     if step.prepend_scheme != "never":
         first_only = step.prepend_scheme == "first"
-        yield Step(_kernel.Prefix(step.replacement, True, first_only), needs_origin=first_only)
+        yield CompiledStep(
+            _kernel.Prefix(step.replacement, True, first_only), needs_origin=first_only
+        )
     if step.split:
         yield _split_at(CharSet.of(step.replacement), "MergedWithNext")
 
@@ -157,23 +165,23 @@ def _run(members: CharSet) -> Node:
     return Repeat(Chars(members), 1, None)
 
 
-def _keep(*branches: Node) -> Step:
+def _keep(*branches: Node) -> CompiledStep:
     """Keep what the branches match, and drop the rest."""
     return _split(_class_dfa(Choice(branches)), "Removed", True)
 
 
-def _split_at(members: CharSet, behavior: Behavior) -> Step:
+def _split_at(members: CharSet, behavior: Behavior) -> CompiledStep:
     # Contiguous has no safe cuts; isolating whole runs is the same, and has them.
     if behavior == "Contiguous":
         return _split(_class_dfa(_run(members)), "Isolated", False)
     return _split(_class_dfa(Chars(members)), behavior, False)
 
 
-def _split(pattern: Dfa | Pattern, behavior: Behavior, invert: bool) -> Step:
+def _split(pattern: Dfa | Pattern, behavior: Behavior, invert: bool) -> CompiledStep:
     step = _kernel.Split(_matcher(pattern), get_args(Behavior).index(behavior), invert)
     if isinstance(pattern, Dfa):
-        return Step(step, (pattern, behavior, invert))
-    return Step(step, calls_python=True)
+        return CompiledStep(step, (pattern, behavior, invert))
+    return CompiledStep(step, calls_python=True)
 
 
 def _matcher(pattern: Dfa | Pattern) -> _kernel.Matcher:

@@ -1,8 +1,7 @@
 """The oracle's regular expressions (Oniguruma): parsed, then run by `regex` or made a DFA."""
 
-from lodestar.oniguruma.deadline import shared_deadline
 from lodestar.oniguruma.dfa import Dfa, Dfas, to_dfa
-from lodestar.oniguruma.matching import Span, finder
+from lodestar.oniguruma.matching import Span, finder, shared_deadline
 from lodestar.oniguruma.nodes import Node, literal
 from lodestar.oniguruma.parser import parse
 from lodestar.oniguruma.scanner import PatternInvalid, PatternUnsupported

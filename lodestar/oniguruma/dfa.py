@@ -1,20 +1,38 @@
-"""A pattern as tables that find, without backtracking, the match that a backtracker would."""
+"""A pattern as tables that find, without backtracking, the match that a backtracker would.
+
+The subset construction keeps threads in the order in which a backtracker tries them, and
+Hopcroft's algorithm minimises the result.
+"""
 
 from array import array
 from bisect import bisect_right
+from collections import defaultdict
 from dataclasses import dataclass
 from functools import lru_cache
 
-from lodestar.oniguruma.alphabet import Alphabet, alphabet_of
 from lodestar.oniguruma.matching import Span, scan
-from lodestar.oniguruma.minimize import equivalent_states
-from lodestar.oniguruma.nfa import CannotCompile, Nfa, spell_out_references
-from lodestar.oniguruma.nodes import Chars, Node, literal, walk
+from lodestar.oniguruma.nfa import (
+    AGAIN,
+    AHEAD,
+    BEHIND,
+    FORK,
+    MATCH,
+    READ,
+    ROUND,
+    CannotCompile,
+    Nfa,
+    spell_out_references,
+)
+from lodestar.oniguruma.nodes import CharClasses, Chars, Node, bits, classes_of, literal, walk
 from lodestar.oniguruma.parser import parse
-from lodestar.oniguruma.subsets import MAX_WORK, Subsets
 
 _MAX_SETS = 256
 _COSTLIEST_PATTERNS = 4
+
+MAX_WORK = 200_000
+_MAX_STATES = 4_096
+# The steps to go on from, best first; the previous symbol; whether a match ended before it.
+_State = tuple[tuple[int, ...], int, bool]
 
 
 @dataclass(frozen=True, slots=True)
@@ -120,14 +138,92 @@ def _costed(node: Node) -> tuple[Dfa | None, float]:
         node = spell_out_references(node)
         if len({part.members for part in walk(node) if isinstance(part, Chars)}) > _MAX_SETS:
             raise CannotCompile
-        alphabet = alphabet_of(node)
-        subsets = Subsets(Nfa(node, alphabet))
+        alphabet = classes_of(node)
+        subsets = _Subsets(Nfa(node, alphabet))
         return _pack(subsets, alphabet), subsets.work / MAX_WORK
     except CannotCompile:
         return None, 1.0
 
 
-def _pack(subsets: Subsets, alphabet: Alphabet) -> Dfa:
+class _Subsets:
+    """All states that a pattern can reach. `rows` has their targets by symbol; state 0 is dead."""
+
+    def __init__(self, nfa: Nfa) -> None:
+        self._nfa = nfa
+        self.work = 0
+        self._contexts = _contexts(nfa)
+        self._states: list[_State] = [((), 0, False)]
+        self._numbers = {self._states[0]: 0}
+        self.starts = [self._number(((nfa.start,), before, False)) for before in self._contexts]
+        # The list of states grows while it is read.
+        self.rows = [self._row(threads, before) for threads, before, _ in self._states]
+        self.accepting = [accepting for _, _, accepting in self._states]
+
+    def _number(self, state: _State) -> int:
+        number = self._numbers.setdefault(state, len(self._states))
+        if number == len(self._states):
+            self._states.append(state)
+        return number
+
+    def _spend(self, work: int) -> None:
+        self.work += work
+        if self.work > MAX_WORK or len(self._states) > _MAX_STATES:
+            raise CannotCompile
+
+    def _row(self, threads: tuple[int, ...], before: int) -> list[int]:
+        reads, matched = self._follow(threads, before)
+        targets: list[list[int]] = [[] for _ in self._contexts]
+        self._spend(2 * len(targets) + sum(mask.bit_count() for _, mask in reads))
+        for step, mask in reads:
+            for symbol in bits(mask):
+                targets[symbol].append(step)
+        return [
+            self._number((tuple(steps), context if steps else 0, matched >> symbol & 1 == 1))
+            for symbol, (steps, context) in enumerate(zip(targets, self._contexts, strict=True))
+        ]
+
+    def _follow(self, threads: tuple[int, ...], before: int) -> tuple[list[tuple[int, int]], int]:
+        """Run the threads up to their next reads, for every next symbol at once.
+
+        Gives the steps after those reads, best first, each with its symbols; and the symbols
+        before which a match ends. A match cuts off every thread that is worse than itself.
+        """
+        steps, everything = self._nfa.steps, self._nfa.every_symbol
+        reads: list[tuple[int, int]] = []
+        reached: dict[int, int] = {}
+        seen: dict[tuple[int, int], int] = {}
+        matched = 0
+        # `rounds` has a bit for each loop whose round began here, and so is still empty.
+        pending = [(step, 0, everything) for step in reversed(threads)]
+        while pending:
+            self._spend(1)
+            step, rounds, symbols = pending.pop()
+            known = seen.get((step, rounds), 0)
+            if not (symbols := symbols & ~(known | matched)):
+                continue
+            seen[step, rounds] = known | symbols
+            operation, operand, then = steps[step]
+            if operation == READ:
+                if fresh := symbols & operand & ~reached.get(then, 0):
+                    reached[then] = reached.get(then, 0) | fresh
+                    reads.append((then, fresh))
+            elif operation == FORK:
+                pending += ((then, rounds, symbols), (operand, rounds, symbols))
+            elif operation == MATCH:
+                matched |= symbols
+            elif operation == AHEAD:
+                pending.append((then, rounds, symbols & operand))
+            elif operation == ROUND:
+                pending.append((then, rounds | 1 << operand, symbols))
+            elif operation == AGAIN:
+                empty = rounds & 1 << step
+                pending.append((operand if empty else then, rounds ^ empty, symbols))
+            elif operand >> before & 1:
+                pending.append((then, rounds, symbols))
+        return reads, matched
+
+
+def _pack(subsets: _Subsets, alphabet: CharClasses) -> Dfa:
     """Merge equal states, then equal classes, and lay the tables flat."""
     merged = equivalent_states(subsets.rows, subsets.accepting)
     kept = {new: old for old, new in enumerate(merged)}.values()
@@ -145,7 +241,7 @@ def _pack(subsets: Subsets, alphabet: Alphabet) -> Dfa:
     )
 
 
-def _step_map(alphabet: Alphabet, renumbered: list[int]) -> "array[int]":
+def _step_map(alphabet: CharClasses, renumbered: list[int]) -> "array[int]":
     steps: list[int] = []
     last = None
     for start, old in zip(alphabet.starts, alphabet.classes, strict=True):
@@ -153,3 +249,50 @@ def _step_map(alphabet: Alphabet, renumbered: list[int]) -> "array[int]":
             last = renumbered[old]
             steps += (start, last)
     return array("I", steps)
+
+
+def _contexts(nfa: Nfa) -> list[int]:
+    """For each symbol, the first one that no look-behind tells from it."""
+    masks = {mask for operation, mask, _ in nfa.steps if operation == BEHIND}
+    firsts: dict[tuple[int, ...], int] = {}
+    return [
+        firsts.setdefault(tuple(mask >> symbol & 1 for mask in masks), symbol)
+        for symbol in range(nfa.every_symbol.bit_length())
+    ]
+
+
+def equivalent_states(rows: list[list[int]], accepting: list[bool]) -> list[int]:
+    """Number the states so that two share a number if no text tells them apart. State 0 keeps 0."""
+    arrivals: list[list[tuple[int, int]]] = [[] for _ in rows]
+    for state, row in enumerate(rows):
+        for symbol, target in enumerate(row):
+            arrivals[target].append((symbol, state))
+    block_of = [int(accepts) for accepts in accepting]
+    blocks = [{state for state, block in enumerate(block_of) if block == n} for n in (0, 1)]
+    splitters = [1]
+    while splitters:
+        sources: defaultdict[int, list[int]] = defaultdict(list)
+        for target in blocks[splitters.pop()]:
+            for symbol, state in arrivals[target]:
+                sources[symbol].append(state)
+        for states in sources.values():
+            splitters += _split(blocks, block_of, states)
+    numbers: dict[int, int] = {}
+    return [numbers.setdefault(block, len(numbers)) for block in block_of]
+
+
+def _split(blocks: list[set[int]], block_of: list[int], states: list[int]) -> range:
+    """Part these states from the others of their blocks. The smaller halves are the new blocks."""
+    first_new = len(blocks)
+    touched: defaultdict[int, set[int]] = defaultdict(set)
+    for state in states:
+        touched[block_of[state]].add(state)
+    for number, inside in touched.items():
+        block = blocks[number]
+        if len(inside) < len(block):
+            smaller = inside if 2 * len(inside) <= len(block) else block - inside
+            block -= smaller
+            for state in smaller:
+                block_of[state] = len(blocks)
+            blocks.append(smaller)
+    return range(first_new, len(blocks))

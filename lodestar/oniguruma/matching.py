@@ -1,19 +1,87 @@
-"""Finding a pattern's matches in a text, with the `regex` package as the backtracker."""
+"""Finding a pattern's matches in a text, with the `regex` package as the backtracker.
+
+All the patterns and pieces of one call share one allowance of time.
+"""
 
 import re
+import threading
 import time
 from bisect import bisect_right
 from collections.abc import Callable
 from functools import cache, lru_cache
+from time import thread_time
+from typing import TypeVar
 
-from lodestar.oniguruma.alphabet import Alphabet, alphabet_of, bits
-from lodestar.oniguruma.deadline import timed
-from lodestar.oniguruma.emit import emit
-from lodestar.oniguruma.nodes import can_be_empty, referenced
+from lodestar.oniguruma.nodes import (
+    Atomic,
+    Backreference,
+    CharClasses,
+    Chars,
+    Choice,
+    Concatenation,
+    Group,
+    Look,
+    Node,
+    Repeat,
+    bits,
+    can_be_empty,
+    classes_of,
+    referenced,
+)
 from lodestar.oniguruma.parser import parse
 from lodestar.unicode import CharSet
 
+BASE_SECONDS = 2.0
+SECONDS_PER_CHARACTER = 50e-6
+# What a search that does not backtrack may need, so that no number of them runs out of time.
+_SECONDS_PER_SEARCH = 50e-6
+_SECONDS_PER_CHARACTER_SEARCHED = 5e-6
+
+_T = TypeVar("_T")
+
 Span = tuple[int, int]
+
+
+class _Allowance(threading.local):
+    left: float | None = None
+
+
+_allowance = _Allowance()
+
+
+def seconds_for(characters: int) -> float:
+    """The processor time allowed for an input of this length."""
+    return BASE_SECONDS + SECONDS_PER_CHARACTER * characters
+
+
+class shared_deadline:
+    """Within it, this thread's searches share the time for an input of so many characters."""
+
+    def __init__(self, characters: int) -> None:
+        self._characters = characters
+
+    def __enter__(self) -> None:
+        self._is_outermost = _allowance.left is None
+        if self._is_outermost:
+            _allowance.left = seconds_for(self._characters)
+
+    def __exit__(self, *_: object) -> None:
+        if self._is_outermost:
+            _allowance.left = None
+
+
+def timed(search: Callable[[str, float], _T], text: str) -> _T:
+    """Run a search, which raises TimeoutError past the seconds that it is given."""
+    if _allowance.left is None:
+        return search(text, seconds_for(len(text)))
+    left = _allowance.left + _SECONDS_PER_SEARCH + _SECONDS_PER_CHARACTER_SEARCHED * len(text)
+    if left <= 0:
+        raise TimeoutError
+    began = thread_time()
+    try:
+        return search(text, left)
+    finally:
+        _allowance.left = left - (thread_time() - began)
 
 
 @lru_cache(maxsize=256)
@@ -46,7 +114,7 @@ def scan(search: Callable[[int], Span | None], length: int) -> list[Span]:
 class _ClassOf(dict[int, int]):
     """A table for `str.translate`, from code point to class, filled as characters are met."""
 
-    def __init__(self, alphabet: Alphabet) -> None:
+    def __init__(self, alphabet: CharClasses) -> None:
         self._alphabet = alphabet
 
     def __missing__(self, code: int) -> int:
@@ -72,7 +140,7 @@ class _Backtracker:
         if referenced(node):
             emitted = emit(node, lambda members: members)
         else:
-            alphabet = alphabet_of(node)
+            alphabet = classes_of(node)
             self._class_of = _ClassOf(alphabet)
             emitted = emit(node, cache(lambda s: CharSet.of(map(chr, bits(alphabet.masks[s])))))
         self._compiled = regex.compile(emitted, regex.VERSION0, cache_pattern=False)
@@ -101,3 +169,41 @@ class _Backtracker:
             return match.span() if match else None
 
         return scan(search, len(text))
+
+
+def emit(root: Node, recode: Callable[[CharSet], CharSet]) -> str:
+    """The source for a tree, in which each set stands as `recode` gives it."""
+    captured = referenced(root)
+
+    def write(node: Node) -> str:
+        match node:
+            case Chars(members):
+                return _brackets(recode(members))
+            case Concatenation(items):
+                return "".join(map(write, items))
+            case Choice(branches):
+                return f"(?:{'|'.join(map(write, branches))})"
+            case Repeat(body, low, high, lazy):
+                return f"(?:{write(body)}){{{low},{'' if high is None else high}}}{'?' * lazy}"
+            case Atomic(body):
+                return f"(?>{write(body)})"
+            case Group(body, index):
+                return f"(?P<g{index}>{write(body)})" if index in captured else write(body)
+            case Backreference(index):
+                return f"(?P=g{index})"
+            case Look(body, behind, negated):
+                return f"(?{'<' * behind}{'!' if negated else '='}{write(body)})"
+
+    return write(root)
+
+
+def _brackets(members: CharSet) -> str:
+    ranges = (
+        _escape(start) if stop == start + 1 else f"{_escape(start)}-{_escape(stop - 1)}"
+        for start, stop in members.ranges()
+    )
+    return f"[{''.join(ranges)}]" if members else r"[^\x00-\U0010ffff]"
+
+
+def _escape(code: int) -> str:
+    return f"\\x{code:02x}" if code < 0x80 else chr(code)

@@ -2,17 +2,17 @@
 
 from dataclasses import replace
 
-from lodestar.oniguruma.alphabet import Alphabet
 from lodestar.oniguruma.nodes import (
     Atomic,
     Backreference,
+    CharClasses,
     Chars,
     Choice,
+    Concatenation,
     Group,
     Look,
     Node,
     Repeat,
-    Sequence,
     can_be_empty,
     one_of,
     referenced,
@@ -40,7 +40,7 @@ class CannotCompile(Exception):
 class Nfa:
     """The steps of a pattern, built from its end backwards. Step 0 is the match."""
 
-    def __init__(self, node: Node, alphabet: Alphabet) -> None:
+    def __init__(self, node: Node, alphabet: CharClasses) -> None:
         self._alphabet = alphabet
         self._work = 0
         self.every_symbol = (2 << alphabet.size) - 1
@@ -59,7 +59,7 @@ class Nfa:
         match node:
             case Chars(members):
                 return self._add(READ, self._alphabet.masks[members], then)
-            case Sequence(items):
+            case Concatenation(items):
                 for item in reversed(items):
                     then = self._build(item, then)
                 return then
@@ -88,20 +88,20 @@ class Nfa:
                 return self._build(replace(inner, negated=negated != node.negated), then)
             case Choice(parts):
                 needs_all = node.negated
-            case Sequence(parts) if parts and all(isinstance(part, Look) for part in parts):
+            case Concatenation(parts) if parts and all(isinstance(part, Look) for part in parts):
                 needs_all = not node.negated
             case _:
                 mask = self._mask(node.body) ^ (self.every_symbol if node.negated else 0)
                 return self._add(BEHIND if node.behind else AHEAD, mask, then)
         tests = tuple(replace(node, body=part) for part in parts)
-        return self._build(Sequence(tests) if needs_all else Choice(tests), then)
+        return self._build(Concatenation(tests) if needs_all else Choice(tests), then)
 
     def _mask(self, node: Node) -> int:
         """The classes of a node that matches exactly one character."""
         match node:
             case Chars(members):
                 return self._alphabet.masks[members]
-            case Group(body) | Sequence((body,)):
+            case Group(body) | Concatenation((body,)):
                 return self._mask(body)
             case Choice(branches):
                 mask = 0
@@ -152,13 +152,13 @@ def _spell_out(node: Node, index: int, captured: Chars | None) -> Node:
             return node
         case Choice(branches):
             return Choice(tuple(_spell_out(branch, index, captured) for branch in branches))
-        case Sequence(items):
+        case Concatenation(items):
             for at, item in enumerate(items):
                 if options := _small_capture(item, index):
-                    rest = Sequence(items[at + 1 :])
-                    cases = (Sequence((one, _spell_out(rest, index, one))) for one in options)
-                    return Sequence((*items[:at], Choice(tuple(cases))))
-            return Sequence(tuple(_spell_out(item, index, captured) for item in items))
+                    rest = Concatenation(items[at + 1 :])
+                    cases = (Concatenation((one, _spell_out(rest, index, one))) for one in options)
+                    return Concatenation((*items[:at], Choice(tuple(cases))))
+            return Concatenation(tuple(_spell_out(item, index, captured) for item in items))
     return replace(node, body=_spell_out(node.body, index, captured))
 
 

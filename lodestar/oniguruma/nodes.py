@@ -1,9 +1,16 @@
-"""The tree of a parsed pattern. Flags, escapes and case folding are already resolved in it."""
+"""The tree of a parsed pattern, and the classes of characters that it tells apart.
+
+Flags, escapes and case folding are already resolved in the tree.
+"""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import accumulate
+from operator import xor
+from typing import NamedTuple
 
-from lodestar.unicode import CharSet
+from lodestar.unicode import CharSet, charset
+from lodestar.unicode.charset import END
 
 
 @dataclass(frozen=True, slots=True)
@@ -14,7 +21,7 @@ class Chars:
 
 
 @dataclass(frozen=True, slots=True)
-class Sequence:
+class Concatenation:
     """The items one after another; with none, the empty match."""
 
     items: "tuple[Node, ...]"
@@ -68,9 +75,9 @@ class Look:
     negated: bool = False
 
 
-Node = Chars | Sequence | Choice | Repeat | Atomic | Group | Backreference | Look
+Node = Chars | Concatenation | Choice | Repeat | Atomic | Group | Backreference | Look
 
-EMPTY = Sequence(())
+EMPTY = Concatenation(())
 ANY = Chars(~CharSet())
 
 
@@ -85,9 +92,9 @@ def literal(text: str) -> Node:
 
 
 def sequence(items: Iterable[Node]) -> Node:
-    """A Sequence, or its only item."""
+    """A Concatenation, or its only item."""
     parts = tuple(items)
-    return parts[0] if len(parts) == 1 else Sequence(parts)
+    return parts[0] if len(parts) == 1 else Concatenation(parts)
 
 
 def choice(branches: Iterable[Node]) -> Node:
@@ -101,7 +108,7 @@ def children(node: Node) -> tuple[Node, ...]:
     match node:
         case Chars() | Backreference():
             return ()
-        case Sequence(parts) | Choice(parts):
+        case Concatenation(parts) | Choice(parts):
             return parts
     return (node.body,)
 
@@ -129,3 +136,60 @@ def can_be_empty(node: Node) -> bool:
         case Choice(branches):
             return any(map(can_be_empty, branches))
     return all(map(can_be_empty, children(node)))
+
+
+NOT_NEWLINE = Chars(~CharSet.of("\n"))
+TEXT_START = Look(ANY, behind=True, negated=True)
+TEXT_END = Look(ANY, negated=True)
+LAST_LINE_END = Look(Concatenation((Repeat(literal("\n"), 0, 1), TEXT_END)))
+LINE_END = Look(NOT_NEWLINE, negated=True)
+# No line starts after a final LF.
+LINE_START = Choice((TEXT_START, Concatenation((Look(literal("\n"), behind=True), Look(ANY)))))
+LINE_BREAK = Atomic(Choice((literal("\r\n"), Chars(CharSet.of("\n\v\f\r\x85\u2028\u2029")))))
+
+
+def word_boundary(*, negated: bool) -> Node:
+    """`\\b`, or `\\B` if negated."""
+    word = Chars(charset("regex_word"))
+    after_word = (Look(word, behind=True), Look(word, negated=not negated))
+    elsewhere = (Look(word, behind=True, negated=True), Look(word, negated=negated))
+    return Choice((Concatenation(after_word), Concatenation(elsewhere)))
+
+
+class CharClasses(NamedTuple):
+    """Code points from `starts[n]` on are of class `classes[n]`; `masks` has a set's classes."""
+
+    starts: list[int]
+    classes: list[int]
+    size: int
+    masks: dict[CharSet, int]
+
+
+def classes_of(node: Node) -> CharClasses:
+    """The coarsest division of all code points in which each set of the tree is whole classes."""
+    sets = dict.fromkeys(part.members for part in walk(node) if isinstance(part, Chars))
+    toggles = {0: 0}
+    for number, members in enumerate(sets):
+        bit = 1 << number
+        for bound in members.bounds:
+            toggles[bound] = toggles.get(bound, 0) | bit
+    toggles.pop(END, None)
+    starts = sorted(toggles)
+    memberships = list(accumulate(map(toggles.__getitem__, starts), xor))
+    numbers = {membership: number for number, membership in enumerate(dict.fromkeys(memberships))}
+    masks = [0] * len(sets)
+    for membership, number in numbers.items():
+        for owner in bits(membership):
+            masks[owner] |= 1 << number
+    classes = list(map(numbers.__getitem__, memberships))
+    return CharClasses(starts, classes, len(numbers), dict(zip(sets, masks, strict=True)))
+
+
+def bits(mask: int) -> list[int]:
+    """The places of the bits that are set, lowest first."""
+    places = []
+    while mask:
+        lowest = mask & -mask
+        places.append(lowest.bit_length() - 1)
+        mask ^= lowest
+    return places

@@ -2,32 +2,48 @@
 
 from functools import lru_cache
 
-from lodestar.oniguruma import anchors
-from lodestar.oniguruma.brackets import read_brackets
-from lodestar.oniguruma.captures import Captures
-from lodestar.oniguruma.escapes import char_escape, class_escape
-from lodestar.oniguruma.folding import fold_class
 from lodestar.oniguruma.nodes import (
     ANY,
     EMPTY,
+    LAST_LINE_END,
+    LINE_BREAK,
+    LINE_END,
+    LINE_START,
+    NOT_NEWLINE,
+    TEXT_END,
+    TEXT_START,
     Atomic,
+    Backreference,
     Chars,
     Choice,
+    Concatenation,
     Group,
     Look,
     Node,
-    Sequence,
+    choice,
     one_of,
+    word_boundary,
 )
 from lodestar.oniguruma.repeats import Quantifier, read_quantifier, repeat
-from lodestar.oniguruma.scanner import PatternUnsupported, Scanner
+from lodestar.oniguruma.scanner import (
+    DIGITS,
+    PatternUnsupported,
+    Scanner,
+    char_escape,
+    class_escape,
+    read_brackets,
+)
 from lodestar.oniguruma.support import (
     MAX_HEIGHT,
     height,
     is_hollow_look_behind,
     unsupported_constructs,
 )
-from lodestar.oniguruma.terms import Assertion, Caseless, Term, join, settle
+from lodestar.oniguruma.terms import Assertion, Caseless, Term, fold_class, join, settle
+from lodestar.unicode import charset
+from lodestar.unicode.tables import property_set
+
+NAME_CLOSERS = {"<": ">", "'": "'"}
 
 _ORACLE_MAX_DEPTH = 2047
 _LOOKS = ("=", "!", "<=", "<!")
@@ -40,13 +56,93 @@ _OTHER_ESCAPES = {
     "Y": r"the text-segment boundary \Y",
 }
 _FIXED_ESCAPES: dict[str, Term] = {
-    "A": Assertion(anchors.TEXT_START),
-    "z": Assertion(anchors.TEXT_END),
-    "Z": Assertion(anchors.LAST_LINE_END),
-    "R": anchors.LINE_BREAK,
-    "N": anchors.NOT_NEWLINE,
+    "A": Assertion(TEXT_START),
+    "z": Assertion(TEXT_END),
+    "Z": Assertion(LAST_LINE_END),
+    "R": LINE_BREAK,
+    "N": NOT_NEWLINE,
     "O": ANY,
 }
+
+
+class _Captures:
+    """Numbers the groups as they open, and resolves references to them."""
+
+    def __init__(self, scanner: Scanner) -> None:
+        self._scanner = scanner
+        self._count = 0
+        self._closed: set[int] = set()
+        self._names: dict[str, list[int]] = {}
+        self._numbers_used: list[int] = []
+        self._forbidden: set[int] = set()
+
+    def open(self, *, named: bool, forbidden: bool) -> int:
+        """Number a new group, reading its name. `forbidden`: it stands where none may capture."""
+        self._count += 1
+        if named:
+            name = self._name()
+            if name[0] in property_set("digit") or name[0] not in charset("regex_word"):
+                raise self._scanner.invalid(f"{name!r} cannot name a group")
+            self._names.setdefault(name, []).append(self._count)
+        if forbidden:
+            self._forbidden.add(self._count)
+        return self._count
+
+    def close(self, index: int) -> None:
+        """Note that a group has ended."""
+        self._closed.add(index)
+
+    def read_reference(self) -> Node | None:
+        """After a backslash, read `1` or `k<name>`, if a back-reference is what follows."""
+        scanner, start = self._scanner, self._scanner.at
+        if scanner.sees("k<", "k'"):
+            scanner.take("k")
+            return self._named(self._name())
+        digits = scanner.take_run(DIGITS, 9)
+        if digits[:1] not in ("", "0") and int(digits) <= max(9, self._count):
+            return self._numbered(int(digits))
+        scanner.at = start
+        return None
+
+    def check(self) -> None:
+        """Raise for what shows only at the end: once a group has a name, unnamed ones are plain."""
+        if self._numbers_used and self._names:
+            raise self._scanner.invalid("a back-reference by number stands beside named groups")
+        for number in self._numbers_used:
+            if not 0 < number <= self._count:
+                raise self._scanner.invalid(f"a back-reference names the absent group {number}")
+        named = {index for indices in self._names.values() for index in indices}
+        if self._forbidden & (named or self._forbidden):
+            raise self._scanner.invalid("a negative look-behind holds a capturing group")
+
+    def _name(self) -> str:
+        closer = NAME_CLOSERS[self._scanner.next("a group's name")]
+        name = self._scanner.take_until(closer, "a group's name")
+        if not name or ")" in name[1:]:
+            raise self._scanner.invalid(f"{name!r} cannot name a group")
+        return name
+
+    def _named(self, name: str) -> Node:
+        sign, digits = (name[0], name[1:]) if name[0] in "+-" else ("", name)
+        if digits.isascii() and digits.isdigit() and len(digits) < 10:
+            offset = {"": 0, "+": self._count, "-": self._count + 1}[sign]
+            return self._numbered(offset + int(name) if int(name) else 0)
+        if "+" in name[1:] or "-" in name[1:]:
+            raise self._scanner.refuse("a back-reference with a recursion level")
+        if name not in self._names:
+            raise self._scanner.invalid(f"no earlier group is named {name!r}")
+        if len(self._names[name]) > 1:
+            self._scanner.refuse("a back-reference to a name that several groups share")
+        return choice(map(self._reference, self._names[name]))
+
+    def _numbered(self, number: int) -> Node:
+        self._numbers_used.append(number)
+        return self._reference(number)
+
+    def _reference(self, index: int) -> Node:
+        if index not in self._closed:
+            self._scanner.refuse("a back-reference to a group that has not ended")
+        return Backreference(index)
 
 
 @lru_cache(maxsize=256)
@@ -87,14 +183,14 @@ class _Frame:
             case "capture":
                 return Group(settle(body), self.index)
             case "flags" | "rest":
-                return Sequence((settle(body),))  # a quantifier does not see through flags
+                return Concatenation((settle(body),))  # a quantifier does not see through flags
         return Assertion(Look(settle(body), behind="<" in self.kind, negated="!" in self.kind))
 
 
 class _Parser:
     def __init__(self, source: str) -> None:
         self.scanner = Scanner(source)
-        self.captures = Captures(self.scanner)
+        self.captures = _Captures(self.scanner)
         self.frames = [_Frame(":", set(), set())]
 
     def read(self) -> Node:
@@ -154,11 +250,11 @@ class _Parser:
     def _atom(self, char: str, frame: _Frame) -> Term:
         match char:
             case ".":
-                return ANY if "m" in frame.flags else anchors.NOT_NEWLINE
+                return ANY if "m" in frame.flags else NOT_NEWLINE
             case "^":
-                return Assertion(anchors.LINE_START)
+                return Assertion(LINE_START)
             case "$":
-                return Assertion(anchors.LINE_END)
+                return Assertion(LINE_END)
             case "[":
                 members, negated = read_brackets(self.scanner)
                 if "i" in frame.flags:
@@ -186,7 +282,7 @@ class _Parser:
         if letter in "zZ" and frame.behind:
             raise scanner.invalid(f"a look-behind holds \\{letter}")
         if letter in "bB":
-            return Assertion(anchors.word_boundary(negated=letter == "B"))
+            return Assertion(word_boundary(negated=letter == "B"))
         if letter in _FIXED_ESCAPES:
             return _FIXED_ESCAPES[letter]
         scanner.refuse(_OTHER_ESCAPES.get(letter, r"the text segment \X"))

@@ -2,9 +2,16 @@
 
 from typing import NamedTuple
 
-from lodestar.oniguruma.escapes import DIGITS
-from lodestar.oniguruma.nodes import Atomic, Choice, Group, Node, Repeat, Sequence, can_be_empty
-from lodestar.oniguruma.scanner import Scanner
+from lodestar.oniguruma.nodes import (
+    Atomic,
+    Choice,
+    Concatenation,
+    Group,
+    Node,
+    Repeat,
+    can_be_empty,
+)
+from lodestar.oniguruma.scanner import DIGITS, Scanner
 
 _MAX_COUNT = 100_000
 
@@ -103,7 +110,7 @@ def _is_empty_last(node: Node) -> bool:
     match node:
         case Repeat(body, low, _, lazy=False):
             return _is_empty_last(body) if can_be_empty(body) else low == 0
-        case Sequence(items):
+        case Concatenation(items):
             return all(map(_is_empty_last, items))
         case Choice(branches):
             return _is_empty_last(branches[-1]) and not any(map(can_be_empty, branches[:-1]))

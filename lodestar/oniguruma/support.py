@@ -2,21 +2,21 @@
 
 from collections.abc import Iterator
 
-from lodestar.oniguruma.anchors import word_boundary
 from lodestar.oniguruma.nodes import (
     Atomic,
     Backreference,
     Chars,
     Choice,
+    Concatenation,
     Group,
     Look,
     Node,
     Repeat,
-    Sequence,
     can_be_empty,
     children,
     referenced,
     walk,
+    word_boundary,
 )
 from lodestar.oniguruma.repeats import counts_empty_rounds
 
@@ -36,7 +36,7 @@ def is_hollow_look_behind(node: Node) -> bool:
     if not isinstance(node, Look) or not node.behind:
         return False
     branches = node.body.branches if isinstance(node.body, Choice) else (node.body,)
-    lists = (branch.items for branch in branches if isinstance(branch, Sequence))
+    lists = (branch.items for branch in branches if isinstance(branch, Concatenation))
     return any(len(items) > 1 and all(map(_is_plain_option, items)) for items in lists)
 
 
@@ -50,7 +50,7 @@ def _is_text(node: Node) -> bool:
     match node:
         case Chars(members):
             return len(members) == 1
-        case Sequence(items):
+        case Concatenation(items):
             return len(items) != 1 and all(map(_is_text, items))
         case Repeat(body, low, high):
             return low == high and low > 1 and _is_text(body)

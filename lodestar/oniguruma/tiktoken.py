@@ -2,8 +2,10 @@
 
 import re
 
+from lodestar.oniguruma.nodes import Chars, Choice, Concatenation
 from lodestar.oniguruma.parser import parse
 from lodestar.oniguruma.scanner import PatternUnsupported
+from lodestar.oniguruma.terms import begins_long_fold
 
 _ESCAPE = r"\\(?:[pPxuU]\{[^}]*\}|[pP].|x[0-9a-fA-F]{2}|u[0-9a-fA-F]{4}|U[0-9a-fA-F]{8}|.)"
 _IN_BRACKETS = _ESCAPE + r"|\[:\^?[a-z]+:\]|\[\^?\]?|--|~~|."
@@ -44,6 +46,7 @@ class _Translator:
         self._flags: set[str] = set()
         self._groups: list[tuple[int, set[str]]] = []
         self._bare: list[str] = [""]  # per open group, the bare flags now in force
+        self._letter = ""  # the last literal character under `(?i)`
 
     def run(self) -> str:
         while token := self._next(_OUTSIDE):
@@ -53,7 +56,8 @@ class _Translator:
                 self._structure(token)
             else:
                 self._atom = len(self._out)
-                self._out.append(self._brackets(token) if token[0] == "[" else self._plain(token))
+                atom = self._brackets(token) if token[0] == "[" else self._plain(token)
+                self._out.append(self._simply_folded(atom) if "i" in self._flags else atom)
         return "".join(self._out) + self._end_bare()
 
     def _next(self, grammar: str) -> str:
@@ -111,6 +115,22 @@ class _Translator:
             return f"[{_escape(token)}]"
         return _ESCAPES.get(token) or _escape(token)
 
+    def _simply_folded(self, atom: str) -> str:
+        """Under `(?i)` the oracle lets ß and `ss` match each other, and tiktoken does not."""
+        if not (len(atom) == 1 or atom.startswith(("[", r"\x"))):
+            return atom
+        node = parse(f"(?i){atom}")
+        if isinstance(node, Concatenation):
+            (node,) = node.items
+        if isinstance(node, Choice):
+            members = next(one.members for one in node.branches if isinstance(one, Chars))
+            ranges = (f"{_char(start)}-{_char(stop - 1)}" for start, stop in members.ranges())
+            return f"(?-i:[{''.join(ranges)}])"
+        if atom == "." or atom[0] == "[" or not isinstance(node, Chars):
+            return atom
+        before, self._letter = self._letter, next(iter(node.members.chars()))
+        return f"[{atom}]" if begins_long_fold(before + self._letter) else atom
+
     def _brackets(self, opener: str) -> str:
         parts, depth = [opener], 1
         while depth and (token := self._next(_IN_BRACKETS)):
@@ -132,3 +152,8 @@ def _escape(token: str) -> str:
     if token[:2] in (r"\x", r"\u", r"\U") and len(token) > 2:
         return rf"\x{{{token[2:].strip('{}')}}}"
     return token
+
+
+def _char(code: int) -> str:
+    """A letter as it is, which keeps a large class within the limit on a pattern's length."""
+    return chr(code) if chr(code).isalpha() else rf"\x{{{code:X}}}"

@@ -2,10 +2,9 @@
 
 from lodestar.oniguruma import Span
 from lodestar.reference.added import added_strings, id_to_token
-from lodestar.reference.encoder import ReferenceEncoder, TextEncoder, Tokens, words
-from lodestar.reference.growth import growth_limit
-from lodestar.reference.models import compile_model
+from lodestar.reference.encoder import ReferenceEncoder, TextEncoder, Tokens, compile_model, words
 from lodestar.reference.normalizers import normalize
+from lodestar.reference.piece import growth_limit
 from lodestar.reference.trace import Trace
 
 __all__ = [

@@ -4,9 +4,8 @@ import re
 from collections.abc import Callable, Iterator
 
 from lodestar.reference.classes import bracket, white_space
-from lodestar.reference.growth import check_growth, growth_limit, utf8_size
 from lodestar.reference.normalizers import compile_normalizer, run_normalizer
-from lodestar.reference.piece import Piece
+from lodestar.reference.piece import Piece, check_growth, growth_limit, utf8_size
 from lodestar.reference.prefixes import Prefixes
 from lodestar.spec import AddedToken, Spec
 from lodestar.unicode import CharSet, charset
@@ -39,7 +38,7 @@ def id_to_token(spec: Spec) -> Callable[[int], str | None]:
     return lambda token_id: added[token_id] if token_id in added else vocab.token(token_id)
 
 
-class AddedPass:
+class AddedSplitter:
     """One of the two passes: over the raw text, or over each normalized segment."""
 
     def __init__(self, tokens: dict[str, AddedToken], rejected: frozenset[str]) -> None:
@@ -110,10 +109,10 @@ def _in_word(text: str, start: int, end: int) -> bool:
     return (start > 0 and text[start - 1] in word) or (end < len(text) and text[end] in word)
 
 
-def compile_added(spec: Spec, special_as_text: bool) -> tuple[AddedPass, AddedPass]:
+def compile_added(spec: Spec, special_as_text: bool) -> tuple[AddedSplitter, AddedSplitter]:
     """The raw pass and the normalized pass."""
     strings, tokens = added_strings(spec), added_by_id(spec).values()
     rejected = spec.special_contents if special_as_text else spec.never_matched
     raw = {token.content: token for token in tokens if not token.normalized}
     normalized = {strings[token.id]: token for token in tokens if token.normalized}
-    return AddedPass(raw, rejected), AddedPass(normalized, rejected)
+    return AddedSplitter(raw, rejected), AddedSplitter(normalized, rejected)

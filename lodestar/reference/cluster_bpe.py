@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from itertools import groupby
 
-from lodestar.reference.bpe import BPE, Symbol
-from lodestar.reference.growth import utf8_size
+from lodestar.reference.models import BpeModel, Symbol
+from lodestar.reference.piece import utf8_size
 from lodestar.reference.trace import Merge
 from lodestar.spec.graphemes import SPACE_MARK, GraphemeBPE
 from lodestar.unicode.syllables import syllables
@@ -19,7 +19,7 @@ def atoms(model: GraphemeBPE, word: str) -> list[str]:
     return syllables(word, model.joins)
 
 
-class ClusterBPE(BPE):
+class ClusterBpeModel(BpeModel):
     """Merges each run of known symbols; an unknown symbol is one unknown token."""
 
     _model: GraphemeBPE

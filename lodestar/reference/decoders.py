@@ -6,7 +6,7 @@ from itertools import groupby
 
 from lodestar.oniguruma import finder, shared_deadline
 from lodestar.reference.added import added_strings
-from lodestar.reference.growth import check_growth, growth_limit
+from lodestar.reference.piece import check_growth, growth_limit
 from lodestar.spec import Spec
 from lodestar.spec.common import ByteLevel, Metaspace, Replace
 from lodestar.spec.decoders import (
@@ -40,7 +40,7 @@ CLEANUP = (
 )
 
 
-class Decoder:
+class ReferenceDecoder:
     """`strings` maps each id to what the decoders are handed; `special` is what they may skip."""
 
     def __init__(self, spec: Spec) -> None:

@@ -1,22 +1,30 @@
 """The stages in order: added tokens, normalizer, added tokens again, pre-tokenizer, model."""
 
+from bisect import bisect_right
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from itertools import accumulate, chain
-from typing import TYPE_CHECKING, NamedTuple, Protocol, TypeVar
+from typing import TYPE_CHECKING, NamedTuple, Protocol, TypeVar, assert_never
 
 from lodestar.oniguruma import Span, shared_deadline
 from lodestar.reference.added import compile_added
-from lodestar.reference.bpe import BPE, random_draws
-from lodestar.reference.growth import growth_limit, utf8_size
-from lodestar.reference.model import Token
-from lodestar.reference.models import compile_model
+from lodestar.reference.cluster_bpe import ClusterBpeModel
+from lodestar.reference.models import (
+    BpeModel,
+    ModelToken,
+    ReferenceModel,
+    UnigramModel,
+    WordLevelModel,
+    WordPieceModel,
+    random_draws,
+)
 from lodestar.reference.normalizers import compile_normalizer
-from lodestar.reference.offsets import Offsets
-from lodestar.reference.piece import Piece, aligned, trimmed
+from lodestar.reference.piece import Piece, aligned, growth_limit, trimmed, utf8_size
 from lodestar.reference.pre_tokenizers import needs_spans, pre_tokenize
 from lodestar.reference.trace import Merge, Stage, StageKind, Trace, TracedPiece, TracedToken, Word
 from lodestar.spec import Spec, models, normalizers, pre_tokenizers
+from lodestar.spec.graphemes import GraphemeBPE
+from lodestar.spec.lazy import lazy
 
 if TYPE_CHECKING:
     import numpy as np
@@ -79,6 +87,40 @@ class TextEncoder(Protocol):
         """
 
 
+class Offsets:
+    """Places the tokens of one text."""
+
+    def __init__(self, text: str) -> None:
+        self._text = text
+
+    def of(self, piece: Piece, tokens: list[ModelToken]) -> list[Span]:
+        """A token runs from the start of its first byte's span to the end of its last one's."""
+        spans = piece.spans or []
+        if not piece.text.isascii():
+            pairs = zip(piece.text, spans, strict=True)
+            spans = [span for char, span in pairs for _ in char.encode()]
+        return [
+            (spans[start][0], spans[end - 1][1]) if end <= len(spans) else self._stray(start, end)
+            for _, _, start, end in tokens
+        ]
+
+    def _stray(self, start: int, end: int) -> Span:
+        """The oracle's offsets for a range that runs off its piece.
+
+        Byte fallback of a BPE prefix or suffix makes such ranges. The oracle then reads the
+        numbers as bytes of the whole text, as far as they lie inside it.
+        """
+        ends = self._character_ends
+        if start >= ends[-1]:
+            return start, end
+        first = bisect_right(ends, start)
+        return first, bisect_right(ends, end) if end <= ends[-1] else first + 2
+
+    @lazy
+    def _character_ends(self) -> list[int]:
+        return list(accumulate(map(utf8_size, self._text)))
+
+
 class ReferenceEncoder:
     """The `TextEncoder` that defines the others, and can also show its work."""
 
@@ -92,7 +134,7 @@ class ReferenceEncoder:
         hidden = spec.special_contents if special_as_text else frozenset()
         self._model = compile_model(spec.model, hidden)
         self._is_random = models.has_dropout(spec.model)
-        self._cache: dict[str, list[Token]] = {}
+        self._cache: dict[str, list[ModelToken]] = {}
 
     def ids(self, text: str, seed: int = 0, /) -> list[int]:
         ids: list[int] = []
@@ -182,10 +224,10 @@ class ReferenceEncoder:
             pieces = pre_tokenize(step, pieces, limit)
             yield pieces
 
-    def _tokens(self, piece: Piece, draws: Iterator[float]) -> list[Token]:
+    def _tokens(self, piece: Piece, draws: Iterator[float]) -> list[ModelToken]:
         text = piece.text
         if piece.added_id is not None:
-            return [Token(piece.added_id, text, 0, utf8_size(text))]
+            return [ModelToken(piece.added_id, text, 0, utf8_size(text))]
         if self._is_random or len(text) > _LONGEST_CACHED:
             return self._model.tokens(text, draws)
         if (tokens := self._cache.get(text)) is None:
@@ -196,7 +238,7 @@ class ReferenceEncoder:
 
     def _word(self, piece: Piece, draws: Iterator[float], offsets: Offsets) -> Word:
         merges: list[Merge] = []
-        if isinstance(self._model, BPE) and piece.added_id is None:
+        if isinstance(self._model, BpeModel) and piece.added_id is None:
             tokens = self._model.tokens(piece.text, draws, merges)
         else:
             tokens = self._tokens(piece, draws)
@@ -253,3 +295,20 @@ def _stage_labels(spec: Spec) -> Iterator[tuple[StageKind, str, str]]:
     yield "normalized_added_tokens", "normalized added tokens", "/added_tokens"
     for where, cut in pre_tokenizers.steps(spec.pre_tokenizer).items():
         yield "pre_tokenizer", type(cut).__name__, where
+
+
+def compile_model(model: models.Model, hidden: frozenset[str] = frozenset()) -> ReferenceModel:
+    """The model, acting as if the tokens in `hidden` were absent, but for the unknown one."""
+    match model:
+        case GraphemeBPE():
+            return ClusterBpeModel(model, hidden)
+        case models.BPE():
+            return BpeModel(model, hidden)
+        case models.WordPiece():
+            return WordPieceModel(model, hidden)
+        case models.WordLevel():
+            return WordLevelModel(model, hidden)
+        case models.Unigram():
+            return UnigramModel(model, hidden)
+        case _:
+            assert_never(model)

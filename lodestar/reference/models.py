@@ -1,28 +1,224 @@
-"""From a model's description to the object that runs it."""
+"""The four models, each of which turns one piece of text into tokens."""
 
-from typing import assert_never
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping
+from itertools import groupby, pairwise
+from typing import NamedTuple
 
-from lodestar.reference.bpe import BPE
-from lodestar.reference.cluster_bpe import ClusterBPE
-from lodestar.reference.model import Model
-from lodestar.reference.unigram import Unigram
-from lodestar.reference.wordpiece import WordLevel, WordPiece
+from lodestar.reference.merging import Candidate, by_list, merge
+from lodestar.reference.piece import utf8_size
+from lodestar.reference.prefixes import Prefixes
+from lodestar.reference.trace import Merge
 from lodestar.spec import models
-from lodestar.spec.graphemes import GraphemeBPE
+from lodestar.spec.merges import Pair
+from lodestar.spec.models import BYTE_TOKENS
+
+Symbol = tuple[str, int]  # a token, and how many bytes of the piece it is counted as
+UNKNOWN_PENALTY = 10.0
 
 
-def compile_model(model: models.Model, hidden: frozenset[str] = frozenset()) -> Model:
-    """The model, acting as if the tokens in `hidden` were absent, but for the unknown one."""
-    match model:
-        case GraphemeBPE():
-            return ClusterBPE(model, hidden)
-        case models.BPE():
-            return BPE(model, hidden)
-        case models.WordPiece():
-            return WordPiece(model, hidden)
-        case models.WordLevel():
-            return WordLevel(model, hidden)
-        case models.Unigram():
-            return Unigram(model, hidden)
-        case _:
-            assert_never(model)
+class ModelToken(NamedTuple):
+    """A model's token. `start` and `end` count UTF-8 bytes of the piece, as the oracle does."""
+
+    id: int
+    text: str
+    start: int
+    end: int
+
+
+class ReferenceModel(ABC):
+    """Turns one piece of text into tokens. `draws` are the random numbers for BPE dropout."""
+
+    def __init__(self, vocab: Mapping[str, int], unk: str | None, hidden: frozenset[str]) -> None:
+        """The tokens in `hidden`, but for the unknown one, are taken out of the vocabulary."""
+        self._unk = unk
+        self._ids = dict(vocab.items())
+        for token in hidden - {unk}:
+            self._ids.pop(token, None)
+
+    @abstractmethod
+    def tokens(self, piece: str, draws: Iterator[float] | None = None) -> list[ModelToken]:
+        """The tokens of a piece."""
+
+    def ids(self, piece: str, draws: Iterator[float] | None = None) -> list[int]:
+        """The ids of a piece."""
+        return [token.id for token in self.tokens(piece, draws)]
+
+    def _unknown(self, text: str) -> tuple[int, str]:
+        """The id and string of the unknown token, which has to stand for `text`."""
+        if self._unk is None or self._unk not in self._ids:
+            raise ValueError(
+                f"the vocabulary does not cover {text[:40]!r}, and holds no unknown token "
+                "to stand for it"
+            )
+        return self._ids[self._unk], self._unk
+
+    def _byte_tokens(self, text: str) -> list[str]:
+        """The `<0xHH>` tokens that spell the text; none unless the vocabulary has them all."""
+        tokens = [BYTE_TOKENS[byte] for byte in text.encode()]
+        return tokens if all(token in self._ids for token in tokens) else []
+
+
+def random_draws(seed: int) -> Iterator[float]:
+    """Numbers in [0, 1) from splitmix64, the same in the kernel."""
+    mask = 2**64 - 1
+    state = seed
+    while True:
+        state = (state + 0x9E3779B97F4A7C15) & mask
+        mixed = (state ^ state >> 30) * 0xBF58476D1CE4E5B9 & mask
+        mixed = (mixed ^ mixed >> 27) * 0x94D049BB133111EB & mask
+        yield ((mixed ^ mixed >> 31) >> 11) * 2.0**-53
+
+
+class BpeModel(ReferenceModel):
+    """Applies the lowest-ranked merge, leftmost first, one occurrence at a time."""
+
+    def __init__(self, model: models.BPE, hidden: frozenset[str]) -> None:
+        super().__init__(model.vocab, model.unk_token, hidden)
+        self._model = model
+        self._prefix, self._suffix = models.affixes_of(model)
+        self._listed = by_list(model.merges)
+
+    def tokens(
+        self, piece: str, draws: Iterator[float] | None = None, log: list[Merge] | None = None
+    ) -> list[ModelToken]:
+        """The tokens of a piece. Each merge that is made is appended to `log`."""
+        model = self._model
+        if model.ignore_merges and not model.dropout and piece and piece in self._ids:
+            return [ModelToken(self._ids[piece], piece, 0, utf8_size(piece))]
+        tokens, start = [], 0
+        for text, size in self._merged(self._symbols(piece), draws or random_draws(0), log):
+            tokens.append(ModelToken(self._ids[text], text, start, start + size))
+            start += size
+        return tokens
+
+    def _symbols(self, piece: str) -> list[Symbol]:
+        """A symbol per character; else its bytes, else the unknown token, else nothing."""
+        model = self._model
+        symbols: list[Symbol] = []
+        unknown: list[Symbol] = []  # At most one. It waits, even while byte tokens go past it.
+        for at, char in enumerate(piece):
+            text = (self._prefix if at else "") + char
+            if at == len(piece) - 1:
+                text += self._suffix
+            size = utf8_size(char)
+            if text in self._ids:
+                symbols += [*unknown, (text, size)]
+                unknown = []
+            elif model.byte_fallback and (byte_tokens := self._byte_tokens(text)):
+                symbols += [(token, 1) for token in byte_tokens]
+            elif unknown and model.fuse_unk:
+                unknown = [(unknown[0][0], unknown[0][1] + size)]
+            elif model.unk_token is not None:
+                symbols += unknown
+                unknown = [(self._unknown(char)[1], size)]
+        return symbols + unknown
+
+    def _merged(
+        self, symbols: list[Symbol], draws: Iterator[float], log: list[Merge] | None
+    ) -> list[Symbol]:
+        dropout = self._model.dropout
+        skips = (draw < dropout for draw in draws) if dropout else None
+        made: list[Candidate] = []
+        texts = [text for text, _ in symbols]
+        parts = merge(texts, self._rank, prefix=self._prefix, log=made, skips=skips)
+        if log is not None:
+            log += [Merge(rank, *pair, self._result(pair)) for rank, _, pair in made]
+        bounds = pairwise([*parts, len(symbols)])
+        return [(parts[at], sum(size for _, size in symbols[at:end])) for at, end in bounds]
+
+    def _rank(self, pair: Pair) -> int | None:
+        rank = self._listed(pair)
+        return rank if rank is not None and self._result(pair) in self._ids else None
+
+    def _result(self, pair: Pair) -> str:
+        return pair[0] + pair[1][len(self._prefix) :]
+
+
+class WordPieceModel(ReferenceModel):
+    """Takes the longest token again and again. Any failure makes the whole piece unknown."""
+
+    def __init__(self, model: models.WordPiece, hidden: frozenset[str]) -> None:
+        super().__init__(model.vocab, model.unk_token, hidden)
+        self._most_chars = model.max_input_chars_per_word
+        self._prefix = prefix = model.continuing_subword_prefix
+        self._first = Prefixes(self._ids)
+        self._later = Prefixes(
+            token[len(prefix) :] for token in self._ids if token.startswith(prefix)
+        )
+
+    def tokens(self, piece: str, draws: Iterator[float] | None = None) -> list[ModelToken]:
+        tokens: list[ModelToken] = []
+        at = start = 0
+        while at < len(piece):
+            found = next((self._later if at else self._first).at(piece, at), None)
+            if found is None or len(piece) > self._most_chars:
+                return [ModelToken(*self._unknown(piece), 0, utf8_size(piece))]
+            text = self._prefix + found if at else found
+            tokens.append(ModelToken(self._ids[text], text, start, start + utf8_size(found)))
+            at, start = at + len(found), tokens[-1].end
+        return tokens
+
+
+class WordLevelModel(ReferenceModel):
+    """The whole piece, or the unknown token."""
+
+    def __init__(self, model: models.WordLevel, hidden: frozenset[str]) -> None:
+        super().__init__(model.vocab, model.unk_token, hidden)
+
+    def tokens(self, piece: str, draws: Iterator[float] | None = None) -> list[ModelToken]:
+        known = (self._ids[piece], piece) if piece in self._ids else self._unknown(piece)
+        return [ModelToken(*known, 0, utf8_size(piece))]
+
+
+class UnigramModel(ReferenceModel):
+    """Viterbi in doubles. Of equal paths, the one with the longest last token wins."""
+
+    def __init__(self, model: models.Unigram, hidden: frozenset[str]) -> None:
+        super().__init__(model.vocab, models.unk_token_of(model), hidden)
+        self._model = model
+        self._prefixes = Prefixes(self._ids)
+        self._unknown_score = min(model.scores, default=0.0) - UNKNOWN_PENALTY
+
+    def tokens(self, piece: str, draws: Iterator[float] | None = None) -> list[ModelToken]:
+        tokens: list[ModelToken] = []
+        start = 0
+        for text in self._fused(piece):
+            end = start + utf8_size(text)
+            if text in self._ids:
+                tokens.append(ModelToken(self._ids[text], text, start, end))
+            elif self._model.byte_fallback and (byte_tokens := self._byte_tokens(text)):
+                tokens += [ModelToken(self._ids[token], token, start, end) for token in byte_tokens]
+            else:
+                tokens.append(ModelToken(self._unknown(text)[0], text, start, end))
+            start = end
+        return tokens
+
+    def _fused(self, piece: str) -> Iterator[str]:
+        """The best path, with each run of unknown steps as one. The literal unknown token joins."""
+        path = self._best_path(piece)
+        for is_unknown, steps in groupby(path, lambda step: step[1] == self._model.unk_id):
+            texts = [text for text, _ in steps]
+            yield from ["".join(texts)] if is_unknown else texts
+
+    def _best_path(self, piece: str) -> list[tuple[str, int]]:
+        scores = self._model.scores
+        # For each end: the best score, and the start and id of the last step. -1 is no path yet.
+        best = [(0.0, -1, -1)] * (len(piece) + 1)
+        for start, char in enumerate(piece):
+            so_far = best[start][0]
+            for text in self._prefixes.at(piece, start):
+                token_id, end = self._ids[text], start + len(text)
+                score = scores[token_id] + so_far
+                if best[end][1] < 0 or score > best[end][0]:
+                    best[end] = score, start, token_id
+            if char not in self._ids:
+                score, end = self._unknown_score + so_far, start + 1
+                if best[end][1] < 0 or score > best[end][0]:
+                    best[end] = score, start, self._unknown(char)[0]
+        path, end = [], len(piece)
+        while end:
+            _, start, token_id = best[end]
+            path.append((piece[start:end], token_id))
+            end = start
+        return path[::-1]

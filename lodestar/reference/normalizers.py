@@ -1,24 +1,28 @@
 """The normalizers: each turns a piece into a piece, and keeps its characters' spans."""
 
-from collections.abc import Callable, Iterable
+import struct
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache, lru_cache, partial
 from typing import assert_never
 
 from lodestar.oniguruma import finder
 from lodestar.reference.classes import white_space
-from lodestar.reference.growth import check_growth, growth_limit, utf8_size
-from lodestar.reference.normal_forms import normal_form
-from lodestar.reference.piece import CharMap, Piece
-from lodestar.reference.precompiled import Charsmap
+from lodestar.reference.piece import CharMap, Edit, Piece, check_growth, growth_limit, utf8_size
 from lodestar.spec import normalizers
 from lodestar.spec.common import Replace
-from lodestar.unicode import charset, string_map
+from lodestar.unicode import charset, compositions, graphemes, step_map, string_map
 from lodestar.unicode.byte_alphabet import to_alphabet
 
 # A step takes a piece and the growth limit of its segment.
 Step = Callable[[Piece, int], Piece]
 
 BYTE_LEVEL = CharMap(lambda char: to_alphabet(char.encode()))
+
+# Hangul is arithmetic: a syllable is a leading consonant, a vowel and perhaps a trailing one.
+_SYLLABLE, _LEADING, _VOWEL, _TRAILING = 0xAC00, 0x1100, 0x1161, 0x11A7
+_LEADINGS, _VOWELS, _TRAILINGS = 19, 21, 28
+_SYLLABLES = _LEADINGS * _VOWELS * _TRAILINGS
+_WHOLE_CLUSTER_BELOW = 6  # UTF-8 bytes
 
 
 def normalize(normalizer: normalizers.Normalizer | None, text: str) -> str:
@@ -122,6 +126,159 @@ def _spaced_chinese() -> CharMap:
 def _lowercase() -> CharMap:
     lower = string_map("lowercase")
     return CharMap(lambda char: lower.get(char, char))
+
+
+def normal_form(form: str, piece: Piece) -> Piece:
+    """The piece in one of the four forms."""
+    if piece.text.isascii():
+        return piece
+    edits = _decompose(piece.text, _decompositions("compatible" if "K" in form else "canonical"))
+    return piece.rewrite(_compose(edits) if form.endswith("C") else edits)
+
+
+@cache
+def _decompositions(name: str) -> CharMap:
+    table = string_map(name)
+    return CharMap(lambda char: table.get(char) or _jamo(char))
+
+
+def _jamo(char: str) -> str:
+    index = ord(char) - _SYLLABLE
+    if not 0 <= index < _SYLLABLES:
+        return char
+    rest, trailing = divmod(index, _TRAILINGS)
+    leading, vowel = divmod(rest, _VOWELS)
+    last = chr(_TRAILING + trailing) if trailing else ""
+    return chr(_LEADING + leading) + chr(_VOWEL + vowel) + last
+
+
+def _decompose(text: str, decompositions: CharMap) -> list[Edit]:
+    """Expand each character, then sort each run of marks by combining class."""
+    combining_class = step_map("combining_class")
+    edits: list[Edit] = []
+    marks: list[Edit] = []
+
+    def close_run() -> None:
+        edits.extend(sorted(marks, key=lambda edit: combining_class(edit[0])))
+        marks.clear()
+
+    for char in text:
+        takes = 1
+        for part in decompositions[ord(char)]:
+            if combining_class(part):
+                marks.append((part, takes))
+            else:
+                if marks:
+                    close_run()
+                edits.append((part, takes))
+            takes = 0
+    close_run()
+    return edits
+
+
+def _compose(decomposed: list[Edit]) -> list[Edit]:
+    """Join each character to the last starter, unless one between them blocks it."""
+    combining_class, composites = step_map("combining_class"), compositions()
+    edits: list[Edit] = []
+    starter, last_class = -1, 0
+    for char, takes in decomposed:
+        char_class = combining_class(char)
+        if starter >= 0 and (starter == len(edits) - 1 or last_class < char_class):
+            first, first_takes = edits[starter]
+            if composite := composites.get(first + char) or _syllable(first, char):
+                edits[starter] = composite, first_takes + takes
+                continue
+        if char_class == 0:
+            starter = len(edits)
+        last_class = char_class
+        edits.append((char, takes))
+    return edits
+
+
+def _syllable(first: str, second: str) -> str | None:
+    leading, vowel = ord(first) - _LEADING, ord(second) - _VOWEL
+    if 0 <= vowel < _VOWELS and 0 <= leading < _LEADINGS:
+        return chr(_SYLLABLE + (leading * _VOWELS + vowel) * _TRAILINGS)
+    index, trailing = ord(first) - _SYLLABLE, ord(second) - _TRAILING
+    if 0 < trailing < _TRAILINGS and 0 <= index < _SYLLABLES and index % _TRAILINGS == 0:
+        return chr(ord(first) + trailing)
+    return None
+
+
+class Charsmap:
+    """A trie's size in bytes, a double-array trie of keys, and replacements that end in NUL."""
+
+    def __init__(self, data: bytes) -> None:
+        count = int.from_bytes(data[:4], "little") // 4
+        if len(data) < 4 + 4 * count:
+            raise _damaged("is cut short")
+        self._units: tuple[int, ...] = struct.unpack_from(f"<{count}I", data, 4)
+        self._replacements = data[4 + 4 * count :]
+        self._lookup = lru_cache(maxsize=2**14)(self._search)
+
+    def apply(self, piece: Piece, limit: int) -> Piece:
+        """Output characters take the input's one for one; the last takes what is left over."""
+        replaced, size = [], 0
+        for old, new in self._replaced(piece.text):
+            size += len(new)
+            check_growth(size, limit)
+            replaced.append((old, new))
+        if piece.spans is None:
+            return Piece("".join([new for _, new in replaced]))
+        edits: list[Edit] = []
+        for old, new in replaced:
+            edits += [(char, int(at < len(old))) for at, char in enumerate(new)]
+            # A deletion at the very start is lost, so the spans after it shift left.
+            if len(new) < len(old) and edits:
+                char, takes = edits[-1]
+                edits[-1] = char, takes + len(old) - len(new)
+        return piece.rewrite(edits)
+
+    def _replaced(self, text: str) -> Iterator[tuple[str, str]]:
+        for cluster in graphemes(text):
+            is_short = len(cluster.encode()) < _WHOLE_CLUSTER_BELOW
+            if is_short and (new := self._lookup(cluster)) is not None:
+                yield cluster, new
+                continue
+            for char in cluster:
+                new = self._lookup(char)
+                yield char, char if new is None else new
+
+    def _search(self, text: str) -> str | None:
+        """The replacement of the shortest key that begins the text."""
+        starts = []
+        at = _offset(self._unit(0))
+        for byte in text.encode().partition(b"\0")[0]:
+            at ^= byte
+            unit = self._unit(at)
+            if unit & 0x800000FF != byte:
+                break
+            at ^= _offset(unit)
+            if unit & 0x100:
+                starts.append(self._unit(at) & 0x7FFFFFFF)
+        return self._replacement(starts[0]) if starts else None
+
+    def _unit(self, at: int) -> int:
+        if at >= len(self._units):
+            raise _damaged("points outside its trie")
+        return self._units[at]
+
+    def _replacement(self, start: int) -> str:
+        if start > len(self._replacements):
+            raise _damaged("points outside its replacements")
+        end = self._replacements.find(0, start)
+        try:
+            return self._replacements[start : end if end >= 0 else None].decode()
+        except UnicodeDecodeError:
+            raise _damaged("points into the middle of a character") from None
+
+
+def _offset(unit: int) -> int:
+    return (unit >> 10) << (8 if unit & 0x200 else 0)
+
+
+def _damaged(fault: str) -> ValueError:
+    return ValueError(f"the normalizer's precompiled_charsmap is damaged: it {fault}")
 
 
 _charsmap = lru_cache(maxsize=8)(Charsmap)

@@ -32,12 +32,17 @@ def check_well_formed(text: str, name: str = "the text") -> None:
         ) from None
 
 
+def unwrapped(values: Any) -> Any:
+    """An array, a tensor or one of their scalars as plain Python; anything else as it is."""
+    to_list = getattr(values, "tolist", None)
+    return values if to_list is None else to_list()
+
+
 def as_list(values: Any, name: str, of: str) -> list[Any]:
     """The items of a list, an array or any other iterable that is not itself a text."""
     if type(values) is list:
         return values
-    if hasattr(values, "tolist"):
-        values = values.tolist()
+    values = unwrapped(values)
     if isinstance(values, str | bytes | Mapping) or not isinstance(values, Iterable):
         raise TypeError(f"{name} must be a list of {of}, not {type(values).__name__}")
     return values if type(values) is list else list(values)

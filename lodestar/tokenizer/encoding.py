@@ -47,13 +47,6 @@ class Encoding:
         self._count = count
         self._read: dict[str, Any] | None = {"target": target} if target else None
 
-    @classmethod
-    def of(cls, ids: list[int], fields: Fields) -> "Encoding":
-        """An encoding that has its fields, and so needs no pipeline."""
-        encoding = cls.__new__(cls)
-        encoding.ids, encoding._read = ids, {"fields": fields}
-        return encoding
-
     @property
     def tokens(self) -> list[str]:
         """Each token as the vocabulary writes it."""
@@ -105,7 +98,7 @@ class Encoding:
         """The windows that truncation cut off."""
         cache = self._cache()
         if "overflowing" not in cache:
-            cache["overflowing"] = [Encoding.of(w.column("ids"), w) for w in self._fields.windows()]
+            cache["overflowing"] = [from_fields(w.column("ids"), w) for w in self._fields.windows()]
         windows: list[Encoding] = cache["overflowing"]
         return windows
 
@@ -171,7 +164,7 @@ class Encoding:
         return self.ids == other.ids and plain(self) == plain(other)
 
     def __reduce__(self) -> tuple[Callable[..., "Encoding"], tuple[list[int], Fields]]:
-        return Encoding.of, (self.ids, _WrittenFields(plain(self)))
+        return from_fields, (self.ids, _WrittenFields(plain(self)))
 
     def _cache(self) -> dict[str, Any]:
         if self._read is None:
@@ -215,6 +208,13 @@ class Encoding:
 
     def _is_from_text(self, token: int) -> bool:
         return token < self._size and self.token_to_sequence(token) is not None
+
+
+def from_fields(ids: list[int], fields: Fields) -> Encoding:
+    """An encoding that has its fields, and so needs no pipeline."""
+    encoding = Encoding.__new__(Encoding)
+    encoding.ids, encoding._read = ids, {"fields": fields}
+    return encoding
 
 
 def plain(encoding: Encoding) -> PlainEncoding:

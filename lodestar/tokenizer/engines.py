@@ -1,13 +1,15 @@
 """The compiled parts of a tokenizer: the kernel's or the reference's."""
 
 import warnings
+from dataclasses import replace
 from functools import cache
 from typing import Protocol
 
 from lodestar import native
 from lodestar.reference import ReferenceEncoder, TextEncoder
-from lodestar.reference.decoders import Decoder
+from lodestar.reference.decoders import ReferenceDecoder
 from lodestar.spec import Spec
+from lodestar.spec.models import BPE, BYTE_TOKENS, affixes_of
 
 ENGINES = ("auto", "kernel", "reference")
 
@@ -32,7 +34,7 @@ class Engines:
         self._spec = spec
         self._in_kernel = uses_kernel(requested) and native.fits(spec)
         self._encoders: dict[bool, TextEncoder] = {}
-        self._reference_decoder: Decoder | None = None
+        self._reference_decoder: ReferenceDecoder | None = None
         self._kernel_decoder: list[Decodes | None] = []  # Empty until it has been tried.
         self.name = self.encoder(False).engine
         if requested == "kernel" and self.name != "kernel":
@@ -47,10 +49,10 @@ class Engines:
             self._encoders[special_as_text] = self._compile(special_as_text)
         return self._encoders[special_as_text]
 
-    def reference_decoder(self) -> Decoder:
+    def reference_decoder(self) -> ReferenceDecoder:
         """The decoder that also knows each id's string and bytes."""
         if self._reference_decoder is None:
-            self._reference_decoder = Decoder(self._spec)
+            self._reference_decoder = ReferenceDecoder(self._spec)
         return self._reference_decoder
 
     def decode(self, ids: list[int], skip_special_tokens: bool, skip_unknown: bool) -> str:
@@ -67,9 +69,27 @@ class Engines:
         return self.reference_decoder().decode(ids, skip_special_tokens, skip_unknown)
 
     def _compile(self, special_as_text: bool) -> TextEncoder:
+        spec = _raising_for_hidden_symbols(self._spec) if special_as_text else self._spec
         if self._in_kernel:
-            return native.compile_encoder(self._spec, special_as_text=special_as_text)
-        return ReferenceEncoder(self._spec, special_as_text=special_as_text)
+            return native.compile_encoder(spec, special_as_text=special_as_text)
+        return ReferenceEncoder(spec, special_as_text=special_as_text)
+
+
+def _raising_for_hidden_symbols(spec: Spec) -> Spec:
+    """A BPE with no unknown token would drop a character whose only spelling is a special token.
+
+    Given an unknown token that it lacks, it raises there instead.
+    """
+    model = spec.model
+    if not isinstance(model, BPE) or model.unk_token is not None:
+        return spec
+    prefix, suffix = affixes_of(model)
+    for token in filter(model.vocab.__contains__, spec.special_contents):
+        is_byte = model.byte_fallback and token in BYTE_TOKENS
+        if is_byte or len(token.removeprefix(prefix).removesuffix(suffix)) == 1:
+            absent = max(model.vocab, key=len) + "?"
+            return replace(spec, model=replace(model, unk_token=absent))
+    return spec
 
 
 def uses_kernel(requested: str) -> bool:

@@ -17,7 +17,6 @@ from lodestar.tokenizer import settings
 from lodestar.tokenizer.arguments import as_list, check_text, check_well_formed, whole_number
 from lodestar.tokenizer.chunking import Chunker
 from lodestar.tokenizer.encoding import Encoding
-from lodestar.tokenizer.ends import with_end
 from lodestar.tokenizer.engines import Engines
 from lodestar.tokenizer.fields import Finisher
 from lodestar.tokenizer.pipeline import Pipeline
@@ -140,7 +139,8 @@ class Tokenizer:
         False for none, or None for the tokenizer's own.
         """
         cut = settings.call_truncation(self._spec, truncation, max_length, add_special_tokens)
-        fill = settings.call_padding(self._spec, padding, cut.max_length if cut else max_length)
+        limit = cut.max_length if cut else max_length
+        fill = settings.call_padding(self._spec, self._side_files, padding, limit)
         pipeline = pipeline_of(self, add_special_tokens, special_as_text, cut, fill)
         if isinstance(texts, str):
             (row,), (mask,) = pipeline.model_inputs([texts])
@@ -253,18 +253,20 @@ class Tokenizer:
     def with_padding(
         self,
         direction: str | None = "right",
-        pad_id: int = 0,
+        pad_id: int | None = None,
         pad_type_id: int = 0,
-        pad_token: str = "[PAD]",
+        pad_token: str | None = None,
         length: int | None = None,
         pad_to_multiple_of: int | None = None,
     ) -> Self:
-        """A tokenizer that pads to `length` or the batch's longest, or with None does not."""
+        """A tokenizer that pads to `length` or the batch's longest, or with None does not.
+
+        It pads with its own pad token, unless `pad_id` or `pad_token` names another.
+        """
         fill = None
         if direction is not None:
-            fill = settings.padding(
-                self._spec, direction, pad_id, pad_type_id, pad_token, length, pad_to_multiple_of
-            )
+            token = settings.token_to_pad_with(self._spec, self._side_files, pad_token, pad_id)
+            fill = settings.padding(*token, direction, pad_type_id, length, pad_to_multiple_of)
         return self._with(replace(self._spec, padding=fill))
 
     def with_dropout(self, p: float | None, seed: int | None = None) -> Self:
@@ -290,9 +292,9 @@ class Tokenizer:
         if unk_fallback is not None:
             spec = settings.with_unk_fallback(spec, bool(unk_fallback))
         if add_bos is not None:
-            spec = with_end(spec, "bos", add_bos if isinstance(add_bos, str) else bool(add_bos))
+            spec = settings.with_end(spec, self._side_files, "bos", add_bos)
         if add_eos is not None:
-            spec = with_end(spec, "eos", add_eos if isinstance(add_eos, str) else bool(add_eos))
+            spec = settings.with_end(spec, self._side_files, "eos", add_eos)
         return self._with(spec)
 
     def to_str(self, pretty: bool = False) -> str:

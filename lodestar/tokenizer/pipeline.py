@@ -14,7 +14,7 @@ from lodestar.reference import Span, TextEncoder
 from lodestar.reference.encoder import flattened, lines_of
 from lodestar.reference.finishing import padded_length
 from lodestar.tokenizer.arguments import as_list, check_text, check_well_formed
-from lodestar.tokenizer.encoding import Encoding
+from lodestar.tokenizer.encoding import Encoding, from_fields
 from lodestar.tokenizer.fields import Encoded, EncodedText, EncodedWords, Finisher, LazyFields
 
 if TYPE_CHECKING:
@@ -183,7 +183,7 @@ class Pipeline:
         if target := self._pad(rows):
             for fields in laid:
                 fields.target = target
-        return list(map(Encoding.of, rows, laid))
+        return list(map(from_fields, rows, laid))
 
     def _input(self, text: Any, pair: Any, is_pretokenized: bool, name: str) -> list[Encoded]:
         read: Callable[[Any, str], Encoded] = self._words if is_pretokenized else self._text

@@ -1,16 +1,28 @@
-"""Truncation, padding and dropout as callers ask for them, checked and turned into a spec."""
+"""Truncation, padding, dropout and the tokens at either end, as callers ask for them, in a spec."""
 
-from dataclasses import replace
-from typing import Any
+from collections.abc import Callable
+from dataclasses import fields, replace
+from typing import Any, Literal
 
-from lodestar.checkpoint.roles import token_for
+from lodestar.checkpoint.roles import NAMES, token_for
+from lodestar.checkpoint.side_files import SideFiles
 from lodestar.errors import Refusal
 from lodestar.limits import Limits
 from lodestar.spec import Padding, Spec, Truncation
-from lodestar.spec.graphemes import GraphemeBPE
+from lodestar.spec.common import ByteLevel
 from lodestar.spec.models import BPE
-from lodestar.spec.processors import added_count, steps
-from lodestar.tokenizer.arguments import check_text, check_well_formed, whole_number
+from lodestar.spec.processors import (
+    BertProcessing,
+    RobertaProcessing,
+    Sequence,
+    SequenceItem,
+    SpecialItem,
+    SpecialToken,
+    TemplateProcessing,
+    added_count,
+    steps,
+)
+from lodestar.tokenizer.arguments import check_text, whole_number
 
 _DIRECTIONS = {"right": "Right", "left": "Left"}
 STRATEGIES = {
@@ -19,6 +31,11 @@ STRATEGIES = {
     "only_second": "OnlySecond",
 }
 _LONGEST = Limits().max_padding_length
+
+End = Literal["bos", "eos"]
+Items = tuple[SequenceItem | SpecialItem, ...]
+_A = SequenceItem("A")
+_BARE = TemplateProcessing((_A,), (_A, SequenceItem("B", 1)), ())
 
 
 def _option(value: object, name: str, options: dict[str, str]) -> Any:
@@ -58,24 +75,60 @@ def truncation(
     )
 
 
+def token_to_pad_with(
+    spec: Spec, side_files: SideFiles, token: str | None = None, token_id: int | None = None
+) -> tuple[str, int]:
+    """The token to pad with and its id: the one that either names, or else the tokenizer's own."""
+    if token_id is not None:
+        token_id = whole_number(token_id, "pad_id")
+        added = (each.content for each in spec.added if each.id == token_id)
+        if (owner := next(added, spec.model.vocab.token(token_id))) is None:
+            raise _no_such_pad(f"pad_id {token_id} belongs to no token", "/pad_id")
+        if token is not None and _id_of(spec, check_text(token, "pad_token")) != token_id:
+            raise ValueError(
+                f"pad_id {token_id} is the token {owner!r}, but pad_token is {token!r}. "
+                "Pass only the one that you mean."
+            )
+        return owner if token is None else token, token_id
+    if token is not None:
+        if (found := _id_of(spec, check_text(token, "pad_token"))) is None:
+            raise _no_such_pad(f"pad_token {token!r} is not in the vocabulary", "/pad_token")
+        return token, found
+    if spec.padding:
+        return spec.padding.pad_token, spec.padding.pad_id
+    if own := token_for(spec, "pad", side_files):
+        return own.content, own.id
+    # A vocabulary may keep its pad token from being special, so that no text yields it.
+    plain = next(filter(spec.model.vocab.__contains__, NAMES["pad"]), None)
+    if plain and not side_files.stated("pad_token"):
+        return plain, spec.model.vocab[plain]
+    eos = token_for(spec, "eos", side_files)
+    raise ValueError(
+        "this tokenizer has no pad token. Name the token to pad with, as in "
+        f"tok = tok.with_padding(pad_token={eos.content if eos else 'TOKEN'!r})"
+    )
+
+
+def _id_of(spec: Spec, token: str) -> int | None:
+    added = (each.id for each in spec.added if each.content == token)
+    return next(added, spec.model.vocab.get(token))
+
+
+def _no_such_pad(fault: str, where: str) -> Refusal:
+    reason = f"{fault}. Pass a token of the vocabulary to pad with."
+    return Refusal("special-id-not-in-vocab", "/padding" + where, reason)
+
+
 def padding(
-    spec: Spec,
-    direction: str,
-    pad_id: int,
-    pad_type_id: int,
     pad_token: str,
-    length: int | None,
-    multiple: int | None,
+    pad_id: int,
+    direction: str = "right",
+    pad_type_id: int = 0,
+    length: int | None = None,
+    pad_to_multiple_of: int | None = None,
 ) -> Padding:
-    """A padding of bounded length, with an id of the vocabulary."""
-    pad_id = whole_number(pad_id, "pad_id")
-    if pad_id not in spec.model.vocab.values() and all(pad_id != one.id for one in spec.added):
-        raise Refusal(
-            "special-id-not-in-vocab",
-            "/padding/pad_id",
-            f"pad_id {pad_id} belongs to no token. Pass the id of a token to pad with.",
-        )
-    check_well_formed(check_text(pad_token, "pad_token"), "pad_token")
+    """A padding of bounded length."""
+    multiple = pad_to_multiple_of
     return Padding(
         None if length is None else _padding_length(length, "length", "/strategy/Fixed"),
         _option(direction, "direction", _DIRECTIONS),
@@ -103,6 +156,8 @@ def call_truncation(
     if asked is False:
         return None
     if not (asked is None or asked is True or isinstance(asked, str)):
+        if max_length not in (None, asked):
+            raise ValueError(f"truncation is {asked}, but max_length is {max_length}. Pass one.")
         max_length = asked
     if max_length is None:
         if asked is None:
@@ -115,14 +170,13 @@ def call_truncation(
     return truncation(spec, max_length, 0, strategy, own.direction, add_special_tokens)
 
 
-def call_padding(spec: Spec, asked: bool | int | str | None, limit: int | None) -> Padding | None:
+def call_padding(
+    spec: Spec, side_files: SideFiles, asked: bool | int | str | None, limit: int | None
+) -> Padding | None:
     """The padding of `tok(texts, padding=asked)`, where texts are truncated to `limit`."""
     if asked is False or asked is None:
         return None
-    own = spec.padding
-    if own is None:
-        token = token_for(spec, "pad") or token_for(spec, "eos")
-        own = Padding(pad_id=token.id, pad_token=token.content) if token else Padding()
+    own = spec.padding or padding(*token_to_pad_with(spec, side_files))
     if asked is True or asked == "longest":
         return replace(own, length=None)
     length: object = asked
@@ -149,9 +203,104 @@ def with_dropout(spec: Spec, p: float | None) -> Spec:
 
 def with_unk_fallback(spec: Spec, wanted: bool) -> Spec:
     """The spec that spells an unseen syllable in code points, or makes it one unknown token."""
-    if not isinstance(spec.model, GraphemeBPE):
+    option: dict[str, Any] = {"unk_fallback": wanted}
+    if not option.keys() <= {field.name for field in fields(spec.model)}:
         raise ValueError(
             "unk_fallback is an option of grapheme vocabularies in akuru-token's format, not of "
             f"{type(spec.model).__name__}"
         )
-    return replace(spec, model=replace(spec.model, unk_fallback=wanted))
+    return replace(spec, model=replace(spec.model, **option))
+
+
+def with_end(spec: Spec, side_files: SideFiles, end: End, wanted: bool | str) -> Spec:
+    """The spec with a token at that end of each text: none, its own or the one named."""
+    wanted = wanted if isinstance(wanted, str) else bool(wanted)
+    chain = list(steps(spec.post_processor).values())
+    inserting = [at for at, step in enumerate(chain) if not isinstance(step, ByteLevel)]
+    if len(inserting) > 1:
+        raise ValueError(f"add_{end} cannot rewrite a Sequence of post-processors that each insert")
+    at = inserting[0] if inserting else len(chain)
+    step = chain[at] if inserting else _BARE
+    assert not isinstance(step, ByteLevel)
+    template = step if isinstance(step, TemplateProcessing) else _as_template(step)
+    rewritten = _rewrite(template, end, wanted, lambda: _token(spec, side_files, end, wanted))
+    if rewritten == template:
+        return spec
+    chain[at : at + 1] = [rewritten]
+    if isinstance(step, RobertaProcessing) and step.trim_offsets:
+        chain.insert(at, ByteLevel(step.add_prefix_space, trim_offsets=True))
+    spec = replace(spec, post_processor=chain[0] if len(chain) == 1 else Sequence(tuple(chain)))
+    if cut := spec.truncation:  # With no room for the new token, it would stop cutting.
+        truncation(spec, cut.max_length, cut.stride, cut.strategy, cut.direction)
+    return spec
+
+
+def _as_template(step: BertProcessing | RobertaProcessing) -> TemplateProcessing:
+    cls, sep = SpecialItem(step.cls[0]), SpecialItem(step.sep[0])
+    second: Items = (sep, SequenceItem("B"), sep)
+    if isinstance(step, BertProcessing):
+        second = (SequenceItem("B", 1), SpecialItem(sep.id, 1))
+    tokens = tuple(_special(*token) for token in dict([step.cls, step.sep]).items())
+    return TemplateProcessing((cls, _A, sep), (cls, _A, sep, *second), tokens)
+
+
+def _special(content: str, token_id: int) -> SpecialToken:
+    return SpecialToken(content, content, (token_id,), (content,))
+
+
+def _rewrite(
+    template: TemplateProcessing, end: End, wanted: bool | str, find: Callable[[], SpecialToken]
+) -> TemplateProcessing:
+    # Read backwards, the end of a text is its beginning.
+    order = 1 if end == "bos" else -1
+    single, pair = template.single[::order], template.pair[::order]
+    first_text = next(at for at, item in enumerate(single) if isinstance(item, SequenceItem))
+    old = [item.id for item in single[:first_text]]
+    if wanted is True and old:
+        return template
+    tokens = {token.key: token for token in template.special_tokens}
+    new = []
+    if wanted is not False:
+        token = find()
+        tokens[token.key] = token
+        new = [token.key]
+    if new == old:
+        return template
+    single, pair = (_swap(items, old, new)[::order] for items in (single, pair))
+    return TemplateProcessing(single, pair, tuple(tokens[key] for key in sorted(tokens)))
+
+
+def _swap(items: Items, old: list[str], new: list[str]) -> Items:
+    """The items with `new` in place of `old` ahead of each text."""
+    result: list[SequenceItem | SpecialItem] = []
+    for item in items:
+        if isinstance(item, SequenceItem):
+            ahead = [one.id for one in result[-len(old) :] if isinstance(one, SpecialItem)]
+            if old and ahead == old:
+                del result[-len(old) :]
+            result += [SpecialItem(key, item.type_id) for key in new]
+        result.append(item)
+    return tuple(result)
+
+
+def _token(spec: Spec, side_files: SideFiles, end: End, wanted: bool | str) -> SpecialToken:
+    if isinstance(wanted, str):
+        token_id = _id_of(spec, wanted)
+        if token_id is None:
+            raise ValueError(f"add_{end} names {wanted!r}, which is not in the vocabulary")
+        return _special(wanted, token_id)
+    token = token_for(spec, end, side_files) or token_for(
+        spec, "cls" if end == "bos" else "sep", side_files
+    )
+    if (
+        token is None
+        and (eos := token_for(spec, "eos", side_files))
+        and eos.content == "<|endoftext|>"
+    ):
+        token = eos  # GPT-2 and its heirs have one token for both ends.
+    if token is None:
+        raise ValueError(
+            f"this tokenizer has no token that its configs or a customary name mark as {end}. "
+            f'Name the token: add_{end}="TOKEN".'
+        )
+    return _special(token.content, token.id)

@@ -2,7 +2,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from lodestar import native
-from lodestar.reference.decoders import Decoder
+from lodestar.reference.decoders import ReferenceDecoder
 from lodestar.spec import AddedToken, Spec
 from lodestar.spec.common import ByteLevel, Metaspace, Pattern, Replace
 from lodestar.spec.decoders import CTC, ByteFallback, Fuse, Sequence, Strip, WordPiece
@@ -39,7 +39,7 @@ def test_the_table_decodes_like_the_reference(chain, ids, repeats, skip_special)
     spec = Spec(bpe(TOKENS, []), ADDED, decoder=chain)
     kernel, expected = (
         native.compile_decoder(spec),
-        Decoder(spec).decode(ids * repeats, skip_special, True),
+        ReferenceDecoder(spec).decode(ids * repeats, skip_special, True),
     )
     assert kernel.decode(ids * repeats, skip_special, True) == expected
     all_known = all(0 <= token <= len(TOKENS) for token in ids)

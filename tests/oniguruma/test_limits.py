@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from lodestar.oniguruma import PatternUnsupported, deadline, finder, literal, parse, to_dfa
+from lodestar.oniguruma import PatternUnsupported, finder, literal, matching, parse, to_dfa
 from tests.oniguruma.fuzzing import compare
 
 REFUSED = {
@@ -44,7 +44,7 @@ def test_nesting_at_the_limit_runs(opener):
 
 @pytest.mark.parametrize("source", ["(?:a|aa)+$", "(?:a|aa)+$|"])
 def test_runaway_backtracking_raises(source, monkeypatch):
-    monkeypatch.setattr(deadline, "BASE_SECONDS", 0.02)
+    monkeypatch.setattr(matching, "BASE_SECONDS", 0.02)
     with pytest.raises(ValueError, match="backtracks too much"):
         finder(source, True)("a" * 60 + "b")
 

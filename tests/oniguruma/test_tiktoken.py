@@ -11,13 +11,14 @@ SOURCES = [
     *(GPT2, O200K, POSSESSIVE, r"\d{1,2}+\d", r"(?:a1){1,2}+", "a{2}?1", "^a|a$", "(?m)^a|a$"),
     *("a(?i)b|s", "(?s:a.)", r"\w+", r"[^\w\s]+", r"\ba|\Bb", r"\pL\PL", r"(?i)\p{Lu}"),
     *("[[:alpha:]]+", "[[:^alpha:]a]+", r"\xe9|\x{b2}", r"(?P<n>a)(?P=n)", r"\p{Script=Latin}+"),
+    *("(?i)ss", "(?i)s(?:s)", "(?i)ß", "(?i)[ßa]", r"(?i)\x73\xdf?s", r"(?i)\p{L}{2}1", "(?i)a.s"),
 ]
 
 
 @pytest.mark.parametrize("source", SOURCES)
 def test_the_translation_cuts_as_tiktoken_does(source):
     rng = random.Random(0)
-    texts = ["".join(rng.choices("aaabBsS111é²\u200d' \n\n", k=9)) for _ in range(150)]
+    texts = ["".join(rng.choices("aaabBssSßẞ111é²\u200d' \n\n", k=9)) for _ in range(150)]
     # With every part of every text a token, each match comes out as one id.
     parts = {text[i:j].encode() for text in texts for j in range(10) for i in range(j)}
     ranks = {part: rank for rank, part in enumerate(parts)}

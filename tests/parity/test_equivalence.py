@@ -110,6 +110,26 @@ def test_stream():
     assert [*map(stream.step, ids), stream.flush()] == ["a", "", "\ufffd the", ""]
 
 
+def test_strip_panic():
+    document = BASE | rows.decoder("Strip", content="a", start=1, stop=1)
+    ids, tok = [rows.VOCAB["a"], rows.VOCAB["ab"]], load(document)
+    assert attempt(oracle_for(document).decode, ids) is FAILED
+    with pytest.raises(ValueError, match="runs off the token"):
+        tok.decode(ids)
+    assert tok.stream().step(ids) == "b"
+
+
+def test_default_pad_token():
+    document = rows.bpe() | rows.added("<pad>", special=True)
+    oracle, tok = oracle_for(document), load(document)
+    oracle.enable_padding(length=1)
+    assert (oracle.encode("").ids, oracle.encode("").tokens) == ([0], ["[PAD]"])
+    padded = tok.with_padding(length=1).encode("")
+    assert (padded.ids, padded.tokens) == ([oracle.token_to_id("<pad>")], ["<pad>"])
+    with pytest.raises(ValueError, match="no pad token"):
+        load(BASE).with_padding()
+
+
 def test_surrogate():
     with pytest.raises(TypeError):
         oracle_for(BASE).encode("a\ud800")
@@ -140,6 +160,13 @@ def test_growth(engine):
 def test_the_page_has_every_row_and_no_other():
     assert sorted(re.findall(r"`test_exact\[(.+?)\]`", PAGE)) == sorted(EXACT)
     assert sorted(re.findall(r"`test_refused\[(.+?)\]`", PAGE)) == sorted(REFUSED)
+
+
+def test_every_row_names_a_test():
+    page = PAGE.partition("## Other formats")[0]
+    listed = re.findall(r"^\|.*\| (?:exact|differs|refused) \|.*$", page, re.MULTILINE)
+    assert len(listed) > len(REFUSED)
+    assert [row for row in listed if not re.search(r"\btest_\w+", row.split("|")[-2])] == []
 
 
 def test_every_test_that_the_page_names_exists():

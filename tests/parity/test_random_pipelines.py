@@ -5,7 +5,7 @@ from collections import Counter
 import pytest
 
 from lodestar.reference import pre_tokenizers
-from lodestar.reference.offsets import Offsets
+from lodestar.reference.encoder import Offsets
 from tests.support.comparison import compare
 from tests.support.pipelines import random_pipeline
 

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lodestar.reference import ReferenceEncoder, compile_model
-from lodestar.reference.bpe import random_draws
+from lodestar.reference.models import random_draws
 from lodestar.spec import Spec
 from lodestar.spec.models import BPE
 from lodestar.spec.pre_tokenizers import WhitespaceSplit

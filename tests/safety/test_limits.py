@@ -8,7 +8,7 @@ import pytest
 
 import lodestar
 from lodestar.formats import counts
-from lodestar.oniguruma import deadline
+from lodestar.oniguruma import matching
 from tests.support.capped import capped
 from tests.support.charsmaps import RULES, charsmap_bytes
 from tests.support.documents import added, bpe, fallback, unigram
@@ -238,8 +238,8 @@ def test_the_rules_do_not_build_an_exploding_automaton_for_each_replace():
 
 @pytest.fixture
 def short_deadline(monkeypatch):
-    monkeypatch.setattr(deadline, "BASE_SECONDS", 0.05)
-    monkeypatch.setattr(deadline, "SECONDS_PER_CHARACTER", 0.0)
+    monkeypatch.setattr(matching, "BASE_SECONDS", 0.05)
+    monkeypatch.setattr(matching, "SECONDS_PER_CHARACTER", 0.0)
 
 
 PIECE = "a" * 21  # A few milliseconds of backtracking.
@@ -268,7 +268,7 @@ def test_steps_and_tokens_share_one_time_limit():
     )
     assert "backtracks too much" in capped(lambda: tok.encode(PIECE))
     assert "backtracks too much" in capped(lambda: tok.decode([0]))
-    assert capped(lambda: tok.stream().step(0)) == PIECE
+    assert "backtracks too much" in capped(lambda: tok.stream().step(0))
     tokens = [added(3 + number, f"{PIECE}{number}", normalized=True) for number in range(5000)]
     document = bpe() | {"normalizer": steps[0], "added_tokens": tokens}
     assert capped(lambda: load(document)) == "added-token-unusable"

@@ -1,8 +1,11 @@
+from dataclasses import replace
+
 import pytest
 
-from lodestar import native
+from lodestar import Tokenizer, native
+from lodestar.spec import AddedToken
 from lodestar.tokenizer import engines
-from tests.support.letters import llama_file, oracle, ours
+from tests.support.letters import byte_level_file, llama_file, oracle, ours
 
 
 def test_without_the_kernel_auto_warns_once_and_kernel_is_an_error(monkeypatch):
@@ -29,3 +32,13 @@ def test_kernel_is_an_error_where_a_stage_runs_in_python():
 def test_an_unknown_engine_is_named():
     with pytest.raises(ValueError, match="not 'fast'"):
         ours(llama_file(), engine="fast")
+
+
+@pytest.mark.parametrize("engine", ["reference", "auto"])
+def test_special_as_text_drops_no_character_that_only_a_special_token_spells(engine):
+    spec = ours(byte_level_file()).spec
+    special = AddedToken(spec.model.vocab["!"], "!", special=True)
+    tok = Tokenizer(replace(spec, added_tokens=(special,)), engine=engine)
+    assert tok.encode("ab", special_as_text=True).tokens == ["ab"]
+    with pytest.raises(ValueError, match="unknown token"):
+        tok.encode("ab!", special_as_text=True)

@@ -1,7 +1,10 @@
+import json
 import pickle
 
 import pytest
 
+from lodestar import Tokenizer
+from lodestar.checkpoint.side_files import SideFiles
 from tests.support.letters import byte_level_file, llama_file, oracle, ours, template
 from tests.support.live import fields
 
@@ -26,6 +29,10 @@ def tok():
         (lambda tok: tok.with_padding(length=2**22 + 1), "padding-too-long"),
         (lambda tok: tok.with_padding(pad_to_multiple_of=2**40), "padding-too-long"),
         (lambda tok: tok.with_padding(pad_id=9999), "special-id-not-in-vocab"),
+        (lambda tok: tok.with_padding(pad_token="[PAD]"), "special-id-not-in-vocab"),
+        (lambda tok: tok.with_padding(pad_id=0, pad_token="<pad>"), "pad_id 0 is the token '<s>'"),
+        (lambda tok: tok("a", truncation=3, max_length=4), "truncation is 3, but max_length is 4"),
+        (lambda tok: tok.with_truncation(1).with_options(add_eos=True), "truncation-impossible"),
         (lambda tok: tok.with_dropout(1.5), "dropout-out-of-range"),
         (lambda tok: tok.with_dropout(float("nan")), "dropout-out-of-range"),
         (lambda tok: tok.with_dropout(0.5).chunk("a", 9), "dropout makes lengths random"),
@@ -107,3 +114,46 @@ def test_rewriting_robertas_processor_keeps_its_trimming():
 def test_add_bos_needs_a_token():
     with pytest.raises(ValueError, match='add_bos="TOKEN"'):
         ours(byte_level_file(added_tokens=[])).with_options(add_bos=True)
+
+
+def configured(file, **config):
+    side_files = SideFiles.of({"tokenizer_config.json": json.dumps(config).encode()})
+    return Tokenizer(ours(file).spec, side_files=side_files)
+
+
+def test_add_eos_takes_the_checkpoints_end_token():
+    tok = configured(byte_level_file(), eos_token="<pad>").with_options(add_eos=True)
+    assert tok.encode("a").tokens == ["a", "<pad>"]
+
+
+SAVED = {"strategy": "BatchLongest", "direction": "Right", "pad_type_id": 0}
+SAVED |= {"pad_id": 1, "pad_token": "</s>"}
+
+
+@pytest.mark.parametrize(
+    ("saved", "config", "options", "token"),
+    [
+        (None, {}, {}, "<pad>"),
+        (None, {"pad_token": "<unk>"}, {}, "<unk>"),
+        (SAVED, {"pad_token": "<unk>"}, {}, "</s>"),
+        (SAVED, {}, {"pad_id": 0}, "<s>"),
+        (SAVED, {}, {"pad_token": "c"}, "c"),
+        (None, {}, {"pad_id": 3, "pad_token": "<unk>"}, "<unk>"),
+    ],
+)
+def test_padding_uses_the_token_that_is_named_or_else_the_tokenizers_own(
+    saved, config, options, token
+):
+    tok = configured(byte_level_file(padding=saved), **config)
+    padded = tok.with_padding(length=2, **options)
+    expected = [tok.token_to_id("a"), tok.token_to_id(token)]
+    assert (padded.encode("a").ids, padded.encode("a").tokens) == (expected, ["a", token])
+    assert (padded if options else tok)("a", padding=2)["input_ids"] == expected
+
+
+@pytest.mark.parametrize("call", [lambda tok: tok.with_padding(), lambda tok: tok("a", padding=2)])
+def test_without_a_pad_token_padding_raises_with_the_remedy(call):
+    unnamed = ours(json.loads(json.dumps(byte_level_file()).replace("<pad>", "<x>")))
+    for tok in unnamed, configured(byte_level_file(), pad_token=None):
+        with pytest.raises(ValueError, match=r"with_padding\(pad_token='</s>'\)"):
+            call(tok)

@@ -93,4 +93,17 @@ def test_a_long_run_leaves_no_more_state_than_a_short_one(file, tokens):
         text = "".join(map(stream.step, ids * repeats))
         sizes.append(len(pickle.dumps(stream)))
         assert text + stream.flush() == oracle(file).decode(ids * repeats)
-    assert sizes[1] <= sizes[0] + 4  # a count of the characters so far
+    assert sizes[1] <= sizes[0] + 16  # counts of the characters so far
+
+
+def test_past_a_limit_a_stream_raises_as_decode_does_and_stays_ended():
+    step = {"type": "Replace", "pattern": {"String": "a"}, "content": "b" * 8000}
+    tok = ours(byte_level_file(decoder=step))
+    ids, stream = [tok.token_to_id("a")] * 200, tok.stream()
+    with pytest.raises(ValueError, match="multiply this text"):
+        tok.decode(ids)
+    with pytest.raises(ValueError, match="multiply this text"):
+        for token_id in ids:
+            assert stream.step(token_id) == "b" * 8000
+    with pytest.raises(ValueError, match="ended at an earlier step"):
+        stream.step(tok.token_to_id("c"))

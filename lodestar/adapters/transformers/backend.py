@@ -132,8 +132,14 @@ class Backend:
         names = ("length", "pad_id", "pad_token", "pad_type_id", "pad_to_multiple_of")
         return {name: getattr(fill, name) for name in names} | {"direction": fill.direction.lower()}
 
-    def enable_padding(self, **options: Any) -> None:
-        self._call.padding = self.tokenizer.with_padding(**options).spec.padding
+    def enable_padding(
+        self, pad_token: str | None = None, pad_id: int | None = None, **options: Any
+    ) -> None:
+        # transformers passes a saved padding back as it is, even if its two halves disagree.
+        if pad_token is None or pad_id is None:
+            spec, side_files = self.tokenizer.spec, self.tokenizer.side_files
+            pad_token, pad_id = settings.token_to_pad_with(spec, side_files, pad_token, pad_id)
+        self._call.padding = settings.padding(pad_token, pad_id, **options)
 
     def no_padding(self) -> None:
         self._call.padding = None
