@@ -113,7 +113,7 @@ def _samples(node: nodes.Node) -> list[str]:
         case nodes.Choice(options):
             rows = itertools.zip_longest(*map(_samples, options))
             found = [sample for row in rows for sample in row if sample is not None]
-        case nodes.Sequence(items):
+        case nodes.Concatenation(items):
             found = [""]
             for item in items:
                 found = _varied(found, _samples(item))

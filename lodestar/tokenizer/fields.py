@@ -234,7 +234,8 @@ class LazyFields:
         self.target, self._is_window = target, is_window
 
     def column(self, name: str) -> list[Any]:
-        own, values, done = getattr(self._frame.plain, name), [], 0
+        own, done = getattr(self._frame.plain, name), 0
+        values: list[Any] = []
         for at, run in self._frame.places:
             text, start, stop = self._runs[run]
             if name in _UNIFORM:

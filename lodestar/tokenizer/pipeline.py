@@ -61,12 +61,11 @@ class Pipeline:
         """Texts, pairs or both, padded together."""
         if self.ends and not is_pretokenized and _are_texts(inputs):
             return self._of_texts(inputs, self._rows(inputs))
-        return self._of_inputs(
-            [
-                self._input(*_sides(item, is_pretokenized, at), is_pretokenized, f"text {at}")
-                for at, item in enumerate(inputs)
-            ]
-        )
+        encoded = []
+        for at, item in enumerate(inputs):
+            text, pair = _sides(item, is_pretokenized, at)
+            encoded.append(self._input(text, pair, is_pretokenized, f"text {at}"))
+        return self._of_inputs(encoded)
 
     def model_inputs(self, inputs: list[Any]) -> tuple[list[list[int]], list[list[int]]]:
         """The ids and the attention masks of `encode_batch`."""
