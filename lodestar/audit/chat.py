@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from lodestar.audit.findings import Unusable
-from lodestar.checkpoint.folder import CHAT_TEMPLATE, ROLES, TOKENIZER_CONFIG, Folder, Setting
+from lodestar.checkpoint.side_files import ROLES, Setting, SideFiles
 from lodestar.parity.mismatch import first_mismatch
 
 _REPLY = "two"
@@ -24,12 +24,12 @@ class Chat(NamedTuple):
     where: str
 
 
-def sample_chat(folder: Folder) -> Chat | None:
+def sample_chat(side_files: SideFiles) -> Chat | None:
     """The chat, or None if the folder has no template."""
-    template, where = _template(folder)
+    template, where = _template(side_files)
     if template is None:
         return None
-    named = {f"{role}_token": token for role in ROLES if (token := folder.named(role).value)}
+    named = {f"{role}_token": token for role in ROLES if (token := side_files.named(role).value)}
     request = {
         "template": template,
         "variables": {**named, "add_generation_prompt": True, "tools": None, "documents": None},
@@ -44,17 +44,11 @@ def _turns(reply: str) -> list[dict[str, str]]:
     return [{"role": role, "content": content} for role, content in turns]
 
 
-def _template(folder: Folder) -> Setting:
-    if (text := folder.text(CHAT_TEMPLATE)) is not None:
-        return Setting(text, f"{CHAT_TEMPLATE}#")
-    value, where = folder.raw("chat_template", TOKENIZER_CONFIG)
-    if value is None or isinstance(value, str):
-        return Setting(value, where)
-    for at, entry in enumerate(value if isinstance(value, list) else ()):
-        is_default = isinstance(entry, dict) and entry.get("name") == "default"
-        if is_default and isinstance(entry.get("template"), str):
-            return Setting(entry["template"], f"{where}/{at}/template")
-    raise Unusable(where, "it is neither a template nor a list with one named default")
+def _template(side_files: SideFiles) -> Setting:
+    templates = side_files.chat_templates()
+    if templates and "default" not in templates:
+        raise Unusable(next(iter(templates.values())).where, "no template is named default")
+    return templates.get("default", Setting())
 
 
 def _render(request: str, where: str) -> list[str]:

@@ -5,7 +5,7 @@ import re
 from lodestar._util.printable import quoted
 from lodestar.audit.findings import SHOWN, Fault, Unusable, summed
 from lodestar.audit.subject import Subject
-from lodestar.checkpoint.folder import GENERATION_CONFIG, TOKENIZER_CONFIG
+from lodestar.checkpoint.side_files import GENERATION_CONFIG, TOKENIZER_CONFIG
 
 _NAME = r"[^\s<>]+?"
 _MARKER = re.compile(rf"<\|{_NAME}\|>|<｜{_NAME}｜>|<(?:start|end)_of_{_NAME}>")
@@ -18,7 +18,7 @@ def eos_not_turn_end(subject: Subject) -> Fault | None:
     openers = (token.content for token in subject.spec.added if rest.startswith(token.content))
     if not (token := max(openers, key=len, default="")):
         return None
-    at, (stops, where) = subject.ids[token], subject.folder.declared("eos")
+    at, (stops, where) = subject.ids[token], subject.side_files.declared("eos")
     if not stops or at in stops:
         return None
     return Fault(
@@ -71,8 +71,8 @@ def chat_marker_split(subject: Subject) -> Fault | None:
 
 
 def bos_flag_mismatch(subject: Subject) -> Fault | None:
-    flag, where = subject.folder.setting("add_bos_token", bool, TOKENIZER_CONFIG)
-    if flag is None or (token := subject.folder.named("bos").value) is None:
+    flag, where = subject.side_files.setting("add_bos_token", bool, TOKENIZER_CONFIG)
+    if flag is None or (token := subject.side_files.named("bos").value) is None:
         return None
     if (ids := subject.encode("a", special=True)) is None:
         return None

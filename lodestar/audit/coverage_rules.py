@@ -10,13 +10,12 @@ from lodestar.audit.findings import SHOWN, Fault
 from lodestar.audit.subject import PROBES, Subject
 from lodestar.reference import words
 from lodestar.reference.decoders import run_decoder
-from lodestar.rules.model import missing_bytes
 from lodestar.spec import Spec, decoders
 from lodestar.spec.common import Replace
-from lodestar.spec.models import BPE, BYTE_TOKENS, Model, Unigram
+from lodestar.spec.models import BPE, BYTE_TOKENS, Model, Unigram, has_byte_fallback
+from lodestar.spec.spelling import missing_fallback, missing_symbols
 from lodestar.spec.views import is_byte_level, without_settings
 from lodestar.tokenizer import Tokenizer
-from lodestar.unicode.byte_alphabet import ALPHABET
 from lodestar.unicode.utf8 import UTF8_BYTES
 
 _ORDINARY = {0x09, 0x0A, 0x0D, *range(0x20, 0x7F), *range(0x80, 0xC0), *range(0xC2, 0xF1)}
@@ -28,12 +27,12 @@ def text_dropped(subject: Subject) -> Fault | None:
         return None
     subject.need("normalizer", "pre_tokenizer")
     if is_byte_level(subject.spec):
-        missing = _without_symbol(model)
+        missing = missing_symbols(model.vocab)
         if _ORDINARY.isdisjoint(missing):
             return None
         fix = "Train with the whole byte alphabet, or set unk_token."
         return _dropped(subject, missing, f"Bytes with no symbol: {len(missing)}", fix)
-    missing = _without_fallback(model)
+    missing = missing_fallback(model)
     if model.byte_fallback and not missing:
         return None
     fix = "Set unk_token, or turn on byte_fallback with all its byte tokens."
@@ -44,7 +43,7 @@ def rare_bytes_dropped(subject: Subject) -> Fault | None:
     model = subject.spec.model
     if not isinstance(model, BPE) or model.unk_token is not None or not is_byte_level(subject.spec):
         return None
-    missing = _without_symbol(model)
+    missing = missing_symbols(model.vocab)
     if not missing or not _ORDINARY.isdisjoint(missing):
         return None
     fix = "Filter such input, or add the symbols and resize the embeddings."
@@ -64,7 +63,7 @@ def byte_fallback_incomplete(subject: Subject) -> Fault | None:
     model = subject.spec.model
     if not isinstance(model, BPE | Unigram) or not model.byte_fallback:
         return None
-    if not (missing := _without_fallback(model)):
+    if not (missing := missing_fallback(model)):
         return None
     return Fault(
         "/model/vocab",
@@ -90,15 +89,6 @@ def unk_not_in_vocab(subject: Subject) -> Fault | None:
     return Fault("/model", message, {"unk_token": getattr(subject.spec.model, "unk_token", None)})
 
 
-def _without_symbol(model: BPE) -> list[int]:
-    return [byte for byte in UTF8_BYTES if ALPHABET[byte] not in model.vocab]
-
-
-def _without_fallback(model: BPE | Unigram) -> list[int]:
-    absent = set(missing_bytes(model.vocab)) if model.byte_fallback else set(UTF8_BYTES)
-    return [b for b in UTF8_BYTES if b in absent and not (b < 0x80 and chr(b) in model.vocab)]
-
-
 def _loss(subject: Subject, missing: list[int]) -> dict[str, Any]:
     """The missing bytes and, if one is found, a text that suffers from it."""
     witness: dict[str, Any] = {"missing_bytes": [f"{byte:02X}" for byte in missing]}
@@ -122,8 +112,7 @@ def is_uncovered(spec: Spec, text: str) -> bool:
 
 def _spells(model: Model, char: str) -> bool:
     return char in model.vocab or (
-        getattr(model, "byte_fallback", False)
-        and all(BYTE_TOKENS[byte] in model.vocab for byte in char.encode())
+        has_byte_fallback(model) and all(BYTE_TOKENS[byte] in model.vocab for byte in char.encode())
     )
 
 

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any, Literal, NamedTuple
 
+from lodestar.errors import Refusal
+
 Severity = Literal["error", "warning", "note"]
 SEVERITIES: tuple[Severity, ...] = ("error", "warning", "note")
 SHOWN = 5
@@ -51,6 +53,11 @@ class Unusable(Exception):
         super().__init__(where, cause)
         self.where = where
         self.cause = cause
+
+    @classmethod
+    def of(cls, refusal: Refusal) -> "Unusable":
+        """For a side file, or a setting in one, that is refused."""
+        return cls(f"{refusal.source}#{refusal.where}", refusal.reason.rstrip("."))
 
 
 def summed(faults: Iterable[Fault], count: int | None = None) -> Fault | None:

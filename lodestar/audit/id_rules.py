@@ -7,13 +7,13 @@ from itertools import pairwise
 from lodestar._util.printable import quoted
 from lodestar.audit.findings import SHOWN, Fault, summed
 from lodestar.audit.subject import Subject
-from lodestar.checkpoint.folder import ROLES, TOKENIZER_CONFIG, Setting
+from lodestar.checkpoint.side_files import ROLES, TOKENIZER_CONFIG, Setting
 from lodestar.errors import pointer
 from lodestar.spec.views import stored_ids
 
 
 def id_beyond_vocab_size(subject: Subject) -> Fault | None:
-    size, where = subject.folder.vocab_size()
+    size, where = subject.side_files.vocab_size()
     if size is None:
         return None
     beyond = sorted((at for at in subject.tokens if at >= size), reverse=True)
@@ -84,7 +84,7 @@ def config_token_mismatch(subject: Subject) -> Fault | None:
 
 def _unknown_named_tokens(subject: Subject) -> Iterator[Fault]:
     for role in ROLES:
-        token, where = subject.folder.named(role)
+        token, where = subject.side_files.named(role)
         if token is not None and token not in subject.ids:
             yield Fault(
                 where,
@@ -95,9 +95,9 @@ def _unknown_named_tokens(subject: Subject) -> Iterator[Fault]:
 
 
 def _misnumbered_entries(subject: Subject) -> Iterator[Fault]:
-    entries, where = subject.folder.setting("added_tokens_decoder", dict, TOKENIZER_CONFIG)
+    entries, where = subject.side_files.setting("added_tokens_decoder", dict, TOKENIZER_CONFIG)
     for key, entry in (entries or {}).items():
-        token, place = subject.folder.content(Setting(entry, where + pointer(key)))
+        token, place = Setting(entry, where + pointer(key)).content()
         written = int(key) if re.fullmatch("[0-9]{1,18}", key) else key
         if token is not None and (loaded := subject.ids.get(token)) != written:
             yield Fault(
@@ -112,10 +112,10 @@ def _misnumbered_entries(subject: Subject) -> Iterator[Fault]:
 def config_id_mismatch(subject: Subject) -> Fault | None:
     faults = []
     for role in ("bos", "eos", "pad"):
-        token = subject.folder.named(role).value
+        token = subject.side_files.named(role).value
         if token not in subject.ids:
             continue
-        at, (declared, where) = subject.ids[token], subject.folder.declared(role)
+        at, (declared, where) = subject.ids[token], subject.side_files.declared(role)
         if declared and at not in declared:
             message = (
                 f"The tokenizer's {role} token is {quoted(token)} ({at}), but the model is set to "
@@ -144,10 +144,10 @@ def pad_equals_eos(subject: Subject) -> Fault | None:
 
 
 def _role_id(subject: Subject, role: str) -> Setting:
-    token, where = subject.folder.named(role)
+    token, where = subject.side_files.named(role)
     if token is not None:
         return Setting(subject.ids.get(token), where)
-    ids, where = subject.folder.declared(role)
+    ids, where = subject.side_files.declared(role)
     return Setting(ids and ids[0], where)
 
 
@@ -163,7 +163,7 @@ def _spare_token(subject: Subject, taken: int) -> str | None:
 
 def ids_without_token(subject: Subject) -> Fault | None:
     ids = sorted(subject.tokens)
-    size, where = subject.folder.vocab_size()
+    size, where = subject.side_files.vocab_size()
     bounds = [-1, *ids, size or 0]
     ranges = [[low + 1, high - 1] for low, high in pairwise(bounds) if high > low + 1]
     if not ranges:

@@ -1,20 +1,54 @@
 """Rules on folders that hold the tokenizer twice: as tokenizer.json and as tokenizer.model."""
 
+from collections.abc import Callable
+from typing import NamedTuple
+
 from lodestar._util.printable import quoted
-from lodestar.audit.findings import Fault, summed
-from lodestar.audit.piece_model import WHERE
+from lodestar.audit.findings import Fault, Unusable, summed
 from lodestar.audit.subject import PROBES, Subject
+from lodestar.errors import MissingExtra, import_extra
+
+_FILE = "tokenizer.model"
+_WHERE = f"{_FILE}#"
+
+
+class PieceModel(NamedTuple):
+    """By id, the pieces that are neither control nor unknown; and the library's encoder."""
+
+    pieces: dict[int, str]
+    encode: Callable[[str], list[int]]
+
+
+def _read(subject: Subject) -> PieceModel | None:
+    """The folder's model as SentencePiece's own library reads it, if there is one."""
+    if (data := subject.beside(_FILE)) is None:
+        return None
+    try:
+        model = import_extra("sentencepiece", "convert").SentencePieceProcessor()
+    except MissingExtra as error:
+        raise Unusable(_WHERE, str(error)) from None
+    try:
+        model.load_from_serialized_proto(data)
+        ids = range(model.get_piece_size())
+        pieces = {
+            at: str.__str__(model.id_to_piece(at))
+            for at in ids
+            if not (model.is_control(at) or model.is_unknown(at))
+        }
+    except (RuntimeError, OSError, ValueError, IndexError, TypeError):
+        raise Unusable(_WHERE, "it is not a SentencePiece model") from None
+    return PieceModel(pieces, model.encode)
 
 
 def sentencepiece_vocab_mismatch(subject: Subject) -> Fault | None:
-    if not (model := subject.sentencepiece()):
+    if not (model := _read(subject)):
         return None
     added = {token.id for token in subject.spec.added}
     return summed(
         Fault(
-            WHERE,
+            _WHERE,
             f"Id {at} is {quoted(piece)} here and {'no token' if token is None else quoted(token)} "
-            f"in {subject.folder.name}, so loaders of the two files give different ids. Convert "
+            f"in {subject.file_name}, so loaders of the two files give different ids. Convert "
             "again from the file that the model was trained with, and delete the other.",
             {"id": at, "token": token, "piece": piece},
         )
@@ -24,13 +58,13 @@ def sentencepiece_vocab_mismatch(subject: Subject) -> Fault | None:
 
 
 def sentencepiece_ids_differ(subject: Subject) -> Fault | None:
-    if not (model := subject.sentencepiece()) or sentencepiece_vocab_mismatch(subject):
+    if not (model := _read(subject)) or sentencepiece_vocab_mismatch(subject):
         return None
     return summed(
         Fault(
-            WHERE,
+            _WHERE,
             f"The vocabularies agree, yet SentencePiece gives {quoted(text)} other ids than "
-            f"{subject.folder.name} does. Say which file training used, and align the other.",
+            f"{subject.file_name} does. Say which file training used, and align the other.",
             {"text": text, "ids": ids, "sentencepiece_ids": theirs},
         )
         for text in PROBES

@@ -1,32 +1,28 @@
 """Rules on pipelines that are not what transformers builds, or what the family uses."""
 
+import json
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 from lodestar import patterns
 from lodestar._util.printable import quoted
 from lodestar.audit.findings import Fault, Unusable, summed
 from lodestar.audit.subject import Subject
-from lodestar.checkpoint.folder import MODEL_CONFIG, TEKKEN, TOKENIZER_CONFIG
+from lodestar.checkpoint.auto_class import auto_class
+from lodestar.checkpoint.families import byte_splitter, family_of, rebuilt_by_class
 from lodestar.checkpoint.saving import GENERIC_CLASS
+from lodestar.checkpoint.side_files import TOKENIZER, TOKENIZER_CONFIG
 from lodestar.limits import Limits
 from lodestar.oniguruma import parse, to_dfa, translate_tiktoken
 from lodestar.spec import Spec, normalizers, pre_tokenizers
-from lodestar.spec.common import ByteLevel, Metaspace, Pattern, PrependScheme, Replace
-from lodestar.spec.models import BPE
+from lodestar.spec.common import ByteLevel
 from lodestar.spec.pre_tokenizers import Split
 from lodestar.spec.views import is_byte_level
 
 _SENTENCEPIECE_CLASSES = ("LlamaTokenizer", "CodeLlamaTokenizer", "GemmaTokenizer")
-_CLASS_PATTERNS = {
-    "GPT2Tokenizer": patterns.GPT2,
-    "GPTNeoXTokenizer": patterns.GPT2,
-    "Qwen2Tokenizer": patterns.QWEN2,
-}
+_PATTERN_CLASSES = ("GPT2Tokenizer", "GPTNeoXTokenizer", "Qwen2Tokenizer")
+_TEKKEN = "tekken.json"
 _TEKKEN_LAYOUT = ["<unk>", "<s>", "</s>", "[INST]", "[/INST]"]
-# o200k's, with no contractions and one digit at a time.
-_TEKKEN_PATTERN = patterns.O200K.replace("(?i:'s|'t|'re|'ve|'m|'ll|'d)?", "").replace("{1,3}", "")
 
 
 class Override(NamedTuple):
@@ -42,7 +38,7 @@ def class_overrides_pipeline(subject: Subject) -> Fault | None:
     name = class_name(subject)
     faults = []
     for step, parts, key, value in overrides(subject):
-        witness = subject.difference(subject.variant(**parts), "auto_ids")
+        witness = subject.difference(subject.variant(**parts), "auto_ids") if parts else {}
         versions = ""
         if name == "LlamaTokenizer":
             versions = " (Version 5.27.1 no longer does; earlier 5.x versions do.)"
@@ -56,44 +52,46 @@ def class_overrides_pipeline(subject: Subject) -> Fault | None:
 
 
 def class_name(subject: Subject) -> str | None:
-    """The class that AutoTokenizer picks, where the folder tells."""
-    if name := subject.folder.tokenizer_class().value:
-        return str(name)
-    is_bert = subject.folder.setting("model_type", str, MODEL_CONFIG).value == "bert"
-    return "BertTokenizer" if is_bert else None
+    """The class that AutoTokenizer rebuilds a tokenizer.json with, where the folder tells."""
+    if subject.file_name.lower() != TOKENIZER:
+        return None
+    name = auto_class(subject.side_files).value
+    return name and f"{name}Tokenizer"
 
 
 def overrides(subject: Subject) -> Iterator[Override]:
     """Each way in which the folder's class departs from its file."""
-    name, spec = class_name(subject), subject.spec
-    if name in _SENTENCEPIECE_CLASSES and is_byte_level(spec):
-        yield Override("ByteLevel step", _escaping_parts(subject, name))
-    elif name in _CLASS_PATTERNS:
-        prefix = _flag(subject, "add_prefix_space", default=False)
-        parts = {"pre_tokenizer": _byte_splitter(_CLASS_PATTERNS[name], prefix)}
-        if not all(_same(split, _CLASS_PATTERNS[name]) for split in _splits(subject).values()):
-            yield Override("Split pattern", parts)
-        for step in pre_tokenizers.steps(spec.pre_tokenizer).values():
-            is_bytes = name == "GPT2Tokenizer" and isinstance(step, ByteLevel)
-            if is_bytes and getattr(step, "add_prefix_space", prefix) != prefix:
-                yield Override("add_prefix_space", parts, "add_prefix_space", not prefix)
+    name, spec, family = class_name(subject), subject.spec, family_of(subject.side_files)
+    if name and family and family.model not in (None, type(spec.model)):
+        yield Override(f"{type(spec.model).__name__} model", {})
+    elif name in _SENTENCEPIECE_CLASSES and is_byte_level(spec):
+        yield Override("ByteLevel step", _rebuilt(subject, "normalizer", "pre_tokenizer", "model"))
+    elif name in _PATTERN_CLASSES:
+        yield from _splitting_overrides(subject, name)
     elif name == "BertTokenizer":
         subject.need("normalizer")
-        lower = _flag(subject, "do_lower_case", default=True)
-        if lower != _lowers(spec):
-            own = spec.normalizer
-            bert = (
-                own if isinstance(own, normalizers.BertNormalizer) else normalizers.BertNormalizer()
-            )
-            lowering = {"normalizer": replace(bert, lowercase=lower)}
-            yield Override("lowercase", lowering, "do_lower_case", not lower)
+        parts = _rebuilt(subject, "normalizer")
+        if (lower := parts["normalizer"].lowercase) != _lowers(spec):
+            yield Override("lowercase", parts, "do_lower_case", not lower)
 
 
-def _flag(subject: Subject, key: str, *, default: bool) -> bool:
-    value, where = subject.folder.raw(key, TOKENIZER_CONFIG)
-    if not isinstance(value, bool | None):
-        raise Unusable(where, "it is neither true nor false")
-    return default if value is None else value
+def _splitting_overrides(subject: Subject, name: str) -> Iterator[Override]:
+    splits, parts = _splits(subject), _rebuilt(subject, "pre_tokenizer")
+    *cutting, spelling = pre_tokenizers.steps(parts["pre_tokenizer"]).values()
+    pattern = next((s.pattern.text for s in cutting if isinstance(s, Split)), patterns.GPT2)
+    if not all(_same(split, pattern) for split in splits.values()):
+        yield Override("Split pattern", parts)
+    assert isinstance(spelling, ByteLevel)
+    own = pre_tokenizers.steps(subject.spec.pre_tokenizer).values()
+    prefixes = {step.add_prefix_space for step in own if isinstance(step, ByteLevel)}
+    if name == "GPT2Tokenizer" and (prefix := not spelling.add_prefix_space) in prefixes:
+        yield Override("add_prefix_space", parts, "add_prefix_space", prefix)
+
+
+def _rebuilt(subject: Subject, *parts: str) -> dict[str, Any]:
+    """These parts as the class builds them, if it is known how."""
+    built = rebuilt_by_class(subject.plain, subject.side_files, framed=False)
+    return {part: getattr(built, part) for part in parts} if built else {}
 
 
 def _lowers(spec: Spec) -> bool:
@@ -101,30 +99,6 @@ def _lowers(spec: Spec) -> bool:
         isinstance(step, normalizers.Lowercase) or getattr(step, "lowercase", False)
         for step in normalizers.steps(spec.normalizer).values()
     )
-
-
-def _escaping_parts(subject: Subject, name: str) -> dict[str, Any]:
-    """What transformers builds for a class of SentencePiece descent."""
-    model = subject.plain.model
-    if isinstance(model, BPE):
-        unknown = subject.folder.named("unk").value or "<unk>"
-        has_unknown = name != "LlamaTokenizer" and unknown in model.vocab
-        unk_token = unknown if has_unknown else None
-        model = BPE(model.vocab, model.merges, None, unk_token, fuse_unk=True, byte_fallback=True)
-    if name == "GemmaTokenizer":
-        escape = Replace(Pattern(" ", False), "▁")
-        return {"normalizer": escape, "pre_tokenizer": None, "model": model}
-    scheme: PrependScheme = "always" if _flag(subject, "legacy", default=False) else "first"
-    if not _flag(subject, "add_prefix_space", default=True):
-        scheme = "never"
-    return {"normalizer": None, "pre_tokenizer": Metaspace("▁", scheme, False), "model": model}
-
-
-def _byte_splitter(pattern: str, add_prefix_space: bool = False) -> pre_tokenizers.PreTokenizer:
-    if pattern == patterns.GPT2:
-        return ByteLevel(add_prefix_space)
-    spelling = ByteLevel(add_prefix_space, use_regex=False)
-    return pre_tokenizers.Sequence((Split(Pattern(pattern, True)), spelling))
 
 
 def _splits(subject: Subject) -> dict[str, Split]:
@@ -149,12 +123,11 @@ def class_changes_prefix_space(subject: Subject) -> Fault | None:
     steps = normalizers.steps(subject.spec.normalizer).values()
     if not any(isinstance(step, normalizers.Prepend) for step in steps):
         return None
-    name, where = subject.folder.tokenizer_class()
+    name, where = class_name(subject), auto_class(subject.side_files).where
     if name != "LlamaTokenizer":
         return None
-    witness = subject.difference(
-        subject.variant(**_escaping_parts(subject, name)), "auto_ids", " lead"
-    )
+    parts = _rebuilt(subject, "normalizer", "pre_tokenizer", "model")
+    witness = subject.difference(subject.variant(**parts), "auto_ids", " lead")
     return Fault(
         where,
         f"AutoTokenizer builds {name}, with Metaspace in place of the file's Prepend"
@@ -172,7 +145,7 @@ def wrong_split_pattern(subject: Subject) -> Fault | None:
         return None
     where, split = next(iter(splits.items()), ("", None))
     witness = subject.difference(
-        subject.variant(pre_tokenizer=_byte_splitter(expected)), "expected_ids"
+        subject.variant(pre_tokenizer=byte_splitter(expected)), "expected_ids"
     )
     return Fault(
         f"{where}/pattern" if split else "/pre_tokenizer",
@@ -184,9 +157,14 @@ def wrong_split_pattern(subject: Subject) -> Fault | None:
 
 def _tekken_pattern(subject: Subject) -> tuple[str, str]:
     """The family's pattern as it is written, and in the oracle's dialect."""
-    if subject.folder.data(TEKKEN) is None:
-        return _TEKKEN_PATTERN, _TEKKEN_PATTERN
-    config, where = subject.folder.config(TEKKEN).get("config"), f"{TEKKEN}#/config/pattern"
+    if (data := subject.beside(_TEKKEN)) is None:
+        return patterns.TEKKEN, patterns.TEKKEN
+    try:
+        root = json.loads(data)
+    except (ValueError, RecursionError) as error:
+        raise Unusable(f"{_TEKKEN}#", f"it is not JSON: {error}") from None
+    config = root.get("config") if isinstance(root, dict) else None
+    where = f"{_TEKKEN}#/config/pattern"
     written = config.get("pattern") if isinstance(config, dict) else None
     if not isinstance(written, str) or len(written) > Limits().max_pattern_length:
         raise Unusable(where, "it holds no pattern of a usual length")

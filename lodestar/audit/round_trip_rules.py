@@ -6,10 +6,12 @@ from lodestar._util.printable import quoted
 from lodestar.audit.coverage_rules import is_uncovered
 from lodestar.audit.findings import Fault, summed
 from lodestar.audit.subject import PROBES, Subject
-from lodestar.checkpoint.folder import TOKENIZER_CONFIG
+from lodestar.checkpoint.side_files import TOKENIZER_CONFIG
 from lodestar.reference import words
 from lodestar.spec import normalizers, pre_tokenizers
+from lodestar.spec.common import MARK
 from lodestar.spec.models import BPE, Unigram
+from lodestar.spec.spelling import space_mark
 from lodestar.spec.views import is_byte_level
 from lodestar.unicode.byte_alphabet import from_alphabet
 
@@ -28,7 +30,8 @@ def _comes_back(text: str, back: str) -> str:
 
 def decoder_mismatch(subject: Subject) -> Fault | None:
     model = subject.spec.model
-    marks = ["▁", "<0x", *("ĠĊ" if is_byte_level(subject.spec) else "")]
+    escape = space_mark(subject.spec)
+    marks = [escape.text if escape else MARK, "<0x", *("ĠĊ" if is_byte_level(subject.spec) else "")]
     if prefix := getattr(model, "continuing_subword_prefix", None):
         marks.append(prefix)
     unknown = getattr(model, "unk_token", None) or ""
@@ -136,7 +139,7 @@ def _place(subject: Subject, content: str) -> str:
 def cleanup_eats_spaces(subject: Subject) -> Fault | None:
     if not isinstance(subject.spec.model, BPE):
         return None
-    flag, where = subject.folder.setting("clean_up_tokenization_spaces", bool, TOKENIZER_CONFIG)
+    flag, where = subject.side_files.setting("clean_up_tokenization_spaces", bool, TOKENIZER_CONFIG)
     text = "x , y ."
     if not flag or subject.round_trip(text) != text:
         return None

@@ -24,13 +24,14 @@ from lodestar.audit.findings import (
     summed,
 )
 from lodestar.audit.subject import Subject
-from lodestar.checkpoint.folder import Folder
-from lodestar.checkpoint.sources import naming
+from lodestar.checkpoint.config_faults import config_faults
+from lodestar.checkpoint.side_files import TOKENIZER
 from lodestar.errors import Refusal
 from lodestar.formats.faults import is_waivable, waivers
+from lodestar.formats.inputs import naming
 from lodestar.limits import Limits
 from lodestar.loading import Located, Source, locate
-from lodestar.loading.checking import collector_paused, read_located
+from lodestar.loading.checking import read_located
 from lodestar.spec import Spec
 
 # A rule is named after its function.
@@ -102,38 +103,35 @@ def check(
     except Refusal as refusal:
         if refusal.rule != "file-too-large":
             raise
-        fault = _as_fault(refusal)
-        return CheckReport((_finding(Folder(), refusal.rule, "error", fault),))
-    return audit(located, Folder.of(source, located), limits, allow, engine)
+        return CheckReport((_finding(TOKENIZER, refusal.rule, "error", _as_fault(refusal)),))
+    return audit(located, limits, allow, engine)
 
 
-def audit(
-    located: Located, folder: Folder, limits: Limits, allow: Collection[str], engine: str
-) -> CheckReport:
+def audit(located: Located, limits: Limits, allow: Collection[str], engine: str) -> CheckReport:
     """The findings for a tokenizer's bytes and the files beside them."""
-    waived = waivers(allow)
-    with collector_paused():
-        spec, refusals, counts = _read(located, limits)
-        faults = {
-            rule: summed((_as_fault(each) for each in refusals if each.rule == rule), count)
-            for rule, count in counts.items()
-        }
-        skipped: dict[tuple[str, str], list[str]] = defaultdict(list)
-        if spec is None:
-            skipped["/model", "its model cannot be read"] = list(RULES)
-        else:
-            subject = Subject(spec, folder, refusals, engine)
-            for rule, fault in _run_rules(subject, skipped):
-                refused = faults.get(rule)
-                faults[rule] = fault._replace(where=refused.where) if refused else fault
+    waived, file_name = waivers(allow), located.file_name or TOKENIZER
+    spec, refusals, counts = _read(located, limits)
+    faults = {
+        rule: summed((_as_fault(each, located) for each in refusals if each.rule == rule), count)
+        for rule, count in counts.items()
+    }
+    if damaged := summed(_as_fault(each, located) for each in config_faults(located.side_files)):
+        faults["config-invalid"] = damaged
+    skipped: dict[tuple[str, str], list[str]] = defaultdict(list)
+    if spec is None:
+        skipped["/model", "its model cannot be read"] = list(RULES)
+    else:
+        for rule, fault in _run_rules(Subject(spec, located, refusals, engine), skipped):
+            refused = faults.get(rule)
+            faults[rule] = fault._replace(where=refused.where) if refused else fault
     waived -= {refusal.rule for refusal in refusals if not is_waivable(refusal)}
     findings = [
-        _finding(folder, rule, RULES[rule][0] if rule in RULES else "error", fault)
+        _finding(file_name, rule, RULES[rule][0] if rule in RULES else "error", fault)
         for rule, fault in faults.items()
         if fault and rule not in waived
     ]
-    if gaps := _not_checked(folder, skipped):
-        findings.append(_finding(folder, "not-checked", "note", gaps))
+    if gaps := _not_checked(file_name, skipped):
+        findings.append(_finding(file_name, "not-checked", "note", gaps))
     findings.sort(key=lambda finding: (SEVERITIES.index(finding.severity), finding.rule))
     return CheckReport(tuple(findings))
 
@@ -165,22 +163,26 @@ def _run_rules(
     subject: Subject, skipped: dict[tuple[str, str], list[str]]
 ) -> Iterator[tuple[str, Fault]]:
     """Each rule's fault. A rule that met an unusable input is entered in `skipped`."""
-    doubts = subject.folder.doubts
-    for name, (_, rule) in RULES.items():
+    for name in RULES:
         try:
-            if fault := rule(subject):
+            if fault := run_rule(name, subject):
                 yield name, fault
         except Unusable as unusable:
-            doubts.append(unusable)
-        for key in dict.fromkeys((doubt.where, doubt.cause) for doubt in doubts):
-            skipped[key].append(name)
-        doubts.clear()
+            skipped[unusable.where, unusable.cause].append(name)
 
 
-def _not_checked(folder: Folder, skipped: dict[tuple[str, str], list[str]]) -> Fault | None:
+def run_rule(name: str, subject: Subject) -> Fault | None:
+    """One rule's fault. It raises `Unusable` if it cannot be decided."""
+    try:
+        return RULES[name][1](subject)
+    except Refusal as refusal:
+        raise Unusable.of(refusal) from None
+
+
+def _not_checked(file_name: str, skipped: dict[tuple[str, str], list[str]]) -> Fault | None:
     faults = []
     for (where, cause), rules in skipped.items():
-        place = _placed(folder, where)
+        place = _placed(file_name, where)
         listed = ", ".join(rules) if len(rules) <= SHOWN else f"{len(rules)} rules"
         message = f"{place.rstrip('#')} could not be used: {cause}. Not checked: {listed}."
         witness = {"file": place.partition("#")[0], "cause": cause, "rules_skipped": sorted(rules)}
@@ -188,16 +190,18 @@ def _not_checked(folder: Folder, skipped: dict[tuple[str, str], list[str]]) -> F
     return summed(faults)
 
 
-def _as_fault(refusal: Refusal) -> Fault:
+def _as_fault(refusal: Refusal, located: Located | None = None) -> Fault:
     message = refusal.reason[:1].upper() + refusal.reason[1:]
     if "_" in refusal.reason.partition(" ")[0]:
         message = refusal.reason
-    return Fault(refusal.where, message, {"pointer": refusal.where})
+    names = located.side_files.names if located else ()
+    file = next((f"{name}#" for name in names if f"/{refusal.source}".endswith(f"/{name}")), "")
+    return Fault(file + refusal.where, message, {"pointer": refusal.where})
 
 
-def _placed(folder: Folder, where: str) -> str:
-    return f"{folder.name}#{where}" if where[:1] in ("", "/") else where
+def _placed(file_name: str, where: str) -> str:
+    return f"{file_name}#{where}" if where[:1] in ("", "/") else where
 
 
-def _finding(folder: Folder, rule: str, severity: Severity, fault: Fault) -> Finding:
-    return Finding(rule, severity, _placed(folder, fault.where), fault.message, fault.witness)
+def _finding(file_name: str, rule: str, severity: Severity, fault: Fault) -> Finding:
+    return Finding(rule, severity, _placed(file_name, fault.where), fault.message, fault.witness)

@@ -1,15 +1,15 @@
 """The tokenizer under audit, as far as its file allows it to be run."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import islice
-from typing import Any, Generic, TypeVar
+from typing import Any
 
-from lodestar.audit.chat import sample_chat
+from lodestar.audit.chat import Chat, sample_chat
 from lodestar.audit.findings import Unusable
-from lodestar.audit.piece_model import read_sentencepiece
-from lodestar.checkpoint.folder import Folder
+from lodestar.checkpoint.side_files import TOKENIZER
+from lodestar.checkpoint.sources import Located
 from lodestar.errors import Refusal
 from lodestar.formats.faults import is_waivable
 from lodestar.spec import Spec
@@ -40,38 +40,18 @@ _SURVIVABLE = {"duplicate-id", "duplicate-piece", "special-id-not-in-vocab"}
 _ENCODING_BLOCKS = ("model", "added_tokens", "normalizer", "pre_tokenizer")
 _TOKENS_TRIED = 50_000
 
-_T = TypeVar("_T")
-
-
-class Once(Generic[_T]):
-    """A call that is made at most once, and then gives its result or its `Unusable` again."""
-
-    def __init__(self, make: Callable[[], _T]) -> None:
-        self._make = make
-        self._outcome: list[_T | Unusable] = []
-
-    def __call__(self) -> _T:
-        if not self._outcome:
-            try:
-                self._outcome.append(self._make())
-            except Unusable as unusable:
-                self._outcome.append(unusable)
-        if isinstance(outcome := self._outcome[0], Unusable):
-            raise outcome
-        return outcome
-
 
 class Subject:
     """What the rules look at. Whatever rests on a refused part of the file raises `Unusable`."""
 
     def __init__(
-        self, spec: Spec, folder: Folder, refusals: Sequence[Refusal] = (), engine: str = "auto"
+        self, spec: Spec, located: Located, refusals: Sequence[Refusal] = (), engine: str = "auto"
     ) -> None:
         self.spec = spec
-        self.folder = folder
+        self.located = located
+        self.side_files = located.side_files
+        self.file_name = located.file_name or TOKENIZER
         self.refused = {refusal.rule for refusal in refusals}
-        self.chat = Once(lambda: sample_chat(folder))
-        self.sentencepiece = Once(lambda: read_sentencepiece(folder))
         self.engine = "reference" if {"duplicate-id", "duplicate-piece"} & self.refused else engine
         self.damaged = {
             f"{refusal.where}/".split("/")[1]: refusal
@@ -84,6 +64,30 @@ class Subject:
         for block in blocks:
             if refusal := self.damaged.get(block):
                 raise Unusable(refusal.where, f"its {block} is refused as {refusal.rule}")
+
+    def beside(self, name: str) -> bytes | None:
+        """Another vocabulary file of the checkpoint, if the tokenizer is its tokenizer.json."""
+        if self.located.directory is None or self.file_name.lower() != TOKENIZER:
+            return None
+        try:
+            return self.located.directory.read(name)
+        except (OSError, Refusal) as error:
+            raise Unusable(f"{name}#", f"it cannot be read: {error}") from None
+
+    def chat(self) -> Chat | None:
+        """The sample chat, which is rendered once, whether that succeeds or not."""
+        if isinstance(self._chat, Unusable):
+            raise self._chat
+        return self._chat
+
+    @cached_property
+    def _chat(self) -> Chat | Unusable | None:
+        try:
+            return sample_chat(self.side_files)
+        except Unusable as unusable:
+            return unusable
+        except Refusal as refusal:
+            return Unusable.of(refusal)
 
     @cached_property
     def ids(self) -> dict[str, int]:

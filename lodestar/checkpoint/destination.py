@@ -4,6 +4,7 @@ import json
 from collections.abc import Collection
 from pathlib import Path
 
+from lodestar.checkpoint import reading
 from lodestar.checkpoint.configs import Configs
 from lodestar.checkpoint.directory import LocalDirectory
 from lodestar.checkpoint.renumbering import Held, Renumbering, held_ids
@@ -16,7 +17,6 @@ from lodestar.checkpoint.side_files import (
 )
 from lodestar.checkpoint.sources import locate
 from lodestar.errors import Refusal
-from lodestar.formats.companions import read_any
 from lodestar.formats.table import FILE_NAMES
 from lodestar.formats.tokenizer_json.reader import Document
 from lodestar.limits import Limits
@@ -76,7 +76,8 @@ class Destination:
     def _old(self) -> Spec | None:
         """The tokenizer that the folder holds, whatever its faults, if one can be made out."""
         try:
-            found = read_any(locate(self._folder), Limits(), lambda _: None)
+            located = locate(self._folder)
+            found = reading.read(*reading.gather(located, Limits(), lambda _: None), located)
             return found.read(lambda _: None) if isinstance(found, Document) else found
         except (ValueError, FileNotFoundError, ImportError):
             return None

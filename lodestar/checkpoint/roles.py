@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Literal
 
 from lodestar._util.printable import show
+from lodestar.checkpoint.families import family_of
 from lodestar.checkpoint.side_files import SideFiles
 from lodestar.spec import AddedToken, Spec
 
@@ -29,7 +30,7 @@ NAMES: dict[Role, tuple[str, ...]] = {
 
 
 def token_for(spec: Spec, role: Role, side_files: SideFiles | None = None) -> AddedToken | None:
-    """The token of a role: the one that the configs name or number, or else the customary one.
+    """The token of a role: the one that the configs or their class give it, or else by custom.
 
     A config that sets the role to null says that there is none. One that is damaged, or names a
     token that the vocabulary lacks, raises a `Refusal`.
@@ -40,13 +41,24 @@ def token_for(spec: Spec, role: Role, side_files: SideFiles | None = None) -> Ad
     if named.value is None:
         if side_files.stated(f"{role}_token"):
             return None
-        return _numbered(spec, side_files.declared(role).value or ()) or _customary(spec, role)
-    if token := next((each for each in spec.added if each.content == named.value), None):
-        return token
-    if (token_id := spec.model.vocab.get(named.value)) is None:
+        family = family_of(side_files)
+        return (
+            (_spelt(spec, family.roles.get(role)) if family else None)
+            or _numbered(spec, side_files.declared(role).value or ())
+            or _customary(spec, role)
+        )
+    if (token := _spelt(spec, named.value)) is None:
         reason = f"{show(named.value)} is not in the vocabulary. Add it, or name another token."
         raise named.refusal(reason)
-    return AddedToken(token_id, named.value, special=True)
+    return token
+
+
+def _spelt(spec: Spec, text: str | None) -> AddedToken | None:
+    if token := next((each for each in spec.added if each.content == text), None):
+        return token
+    if text is None or text not in spec.model.vocab:
+        return None
+    return AddedToken(spec.model.vocab[text], text, special=True)
 
 
 def _numbered(spec: Spec, ids: Sequence[int]) -> AddedToken | None:

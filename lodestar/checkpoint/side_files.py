@@ -32,6 +32,7 @@ CONFIGS = (
     "video_preprocessor_config.json",
     "normalizer.json",
 )
+ROLES = ("bos", "eos", "unk", "sep", "pad", "cls", "mask")
 
 _KINDS = {
     str: "a string",
@@ -104,7 +105,7 @@ class SideFiles:
 
     @classmethod
     def stating(cls, roles: Mapping[str, str], templates: Mapping[str, str]) -> Self:
-        """The side files that say this much, for a format that holds it within, as GGUF does."""
+        """The side files that name these tokens by role, and hold these templates by name."""
         config: dict[str, Any] = {f"{role}_token": token for role, token in roles.items()}
         if templates.keys() == {"default"}:
             config["chat_template"] = templates["default"]

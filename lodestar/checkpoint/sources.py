@@ -1,39 +1,32 @@
 """Finds the bytes of any source: a file, a folder, a hub id, bytes, a stream or a built-in."""
 
 import io
+import json
 import os
+import re
 import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
+from lodestar._util.files import unfinished
 from lodestar._util.printable import show
 from lodestar.checkpoint.directory import Directory, HubDirectory, LocalDirectory
-from lodestar.checkpoint.side_files import SideFiles
+from lodestar.checkpoint.families import FAMILIES, family_of
+from lodestar.checkpoint.side_files import TOKENIZER, TOKENIZER_CONFIG, SideFiles
 from lodestar.errors import Refusal
+from lodestar.formats import table
+from lodestar.formats.inputs import File, naming
 from lodestar.formats.json_text import check_size
 from lodestar.formats.recipe import Recipe
 from lodestar.limits import Limits
 
-# What is looked for in a folder or on the hub, in order of preference.
-FILE_NAMES = (
-    "tokenizer.json",
-    "tekken.json",
-    "tokenizer.model",
-    "spiece.model",
-    "sentencepiece.bpe.model",
-    "vocab.json",
-    "vocab.txt",
+# The files that transformers' classes read, besides those that the formats know by name.
+_FILE_NAMES = tuple(
+    dict.fromkeys((*table.FILE_NAMES, *(each.file for each in FAMILIES.values()), "tiktoken.model"))
 )
-GGUF_MAGIC = b"GGUF"
-
-_ASKED_FOR = (*FILE_NAMES, "merges.txt")
 # Named by itself, any other file stands alone: it says all that its own program goes by.
-_PART_OF_A_CHECKPOINT = ("tokenizer.json", "vocab.json", "merges.txt", "vocab.txt")
-# Failing those names, a folder's one file of such a kind.
-_LONE_EXTENSIONS = (".gguf", ".tiktoken", ".model", ".spm")
-_EXTENSIONS = (".json", ".model", ".spm", ".gguf", ".tiktoken", ".txt", ".bpe", ".gz")
+_PART_OF_A_CHECKPOINT = (TOKENIZER, "vocab.json", "merges.txt", "vocab.txt")
 _BUILTIN = Path(__file__).parents[1] / "builtin"
 _CHUNK = 2**20
 
@@ -52,7 +45,8 @@ class Located(NamedTuple):
     """A source's content, what messages call it, and the folder that it lies in, if any.
 
     `data` is unpacked if it was gzipped, and of a GGUF file it is the metadata alone. `directory`
-    holds its neighbours. `recipe` is the caller's.
+    holds its neighbours. `recipe` is the caller's. `is_whole` says that the source is a folder or
+    a hub id.
     """
 
     data: bytes
@@ -62,6 +56,12 @@ class Located(NamedTuple):
     directory: Directory | None = None
     recipe: Recipe | Path | None = None
     side_files: SideFiles = SideFiles()
+    is_whole: bool = False
+
+    @property
+    def file(self) -> File:
+        """The file as a format's reader takes it."""
+        return File(self.data, self.name, self.file_name)
 
     def beside(self, name: str) -> "Located | None":
         """A neighbour, if there is one of this name."""
@@ -86,17 +86,25 @@ def locate(
     located = _find(source, limits, revision, subfolder)
     if located.data.startswith(b"\x1f\x8b"):
         located = located._replace(data=_unpacked(located, limits))
-    return located._replace(recipe=recipe if isinstance(recipe, Recipe | None) else Path(recipe))
+    if notice := unfinished(located.data):
+        raise Refusal("not-json", "", notice, located.name)
+    return located._replace(
+        recipe=recipe if isinstance(recipe, Recipe | None) else Path(recipe),
+        side_files=_with_own_config(located, limits),
+    )
 
 
-@contextmanager
-def naming(source: str) -> Iterator[None]:
-    """Put the file's name on a refusal that has none."""
-    try:
-        yield
-    except Refusal as refusal:
-        name = refusal.source or source
-        raise Refusal(refusal.rule, refusal.where, refusal.reason, name) from None
+def _with_own_config(located: Located, limits: Limits) -> SideFiles:
+    """Some formats hold their token roles and chat templates within."""
+    files = dict(located.side_files.files)
+    for row in table.FORMATS:
+        if row.has_config and row.start and re.match(row.start, located.data):
+            try:
+                if config := row.config(located.file, limits):
+                    files.setdefault(TOKENIZER_CONFIG, json.dumps(config, indent=2).encode())
+            except Refusal as refusal:
+                files.setdefault(TOKENIZER_CONFIG, refusal.reason.rstrip("."))
+    return SideFiles.of(files)
 
 
 def _find(
@@ -105,7 +113,8 @@ def _find(
     if source is None:
         raise Refusal("no-source", "", "the source is None. Pass a path, a hub id or bytes.")
     if isinstance(source, str) and not source.startswith("builtin:") and is_hub_id(source):
-        return _checkpoint(HubDirectory(source, revision, subfolder, limits, _ASKED_FOR))
+        expected = *_FILE_NAMES, "merges.txt"
+        return _checkpoint(HubDirectory(source, revision, subfolder, limits, expected))
     if revision is not None:
         raise ValueError(
             f"revision {show(revision)} needs a hub id, and {_called(source)} is none."
@@ -136,10 +145,10 @@ def _called(source: Source) -> str:
 
 
 def _checkpoint(directory: Directory) -> Located:
-    name = _vocabulary_in(directory)
     # The side files come first, so that a cache which holds the vocabulary holds them too.
     side_files = directory.side_files()
-    return _in_directory(directory, name)._replace(side_files=side_files)
+    located = _in_directory(directory, _vocabulary_in(directory, side_files))
+    return located._replace(side_files=side_files, is_whole=True)
 
 
 def _named_file(path: Path, limits: Limits) -> Located:
@@ -174,21 +183,26 @@ def is_hub_id(source: str) -> bool:
         )
     return not (
         source.startswith((".", "/", "~"))
-        or source.lower().endswith((*_EXTENSIONS, "/"))
+        or source.lower().endswith((*table.EXTENSIONS, "/"))
         or source.count("/") > 1
         or "\\" in source
         or os.path.lexists(source)
     )
 
 
-def _vocabulary_in(directory: Directory) -> str:
-    if known := next(filter(None, map(directory.find, FILE_NAMES)), None):
+def _vocabulary_in(directory: Directory, side_files: SideFiles) -> str:
+    """As in transformers, the file of the configs' class comes after three that any class takes."""
+    names = list(_FILE_NAMES)
+    with suppress(Refusal):  # reading raises it, if it needs that config
+        if not directory.find(TOKENIZER) and (family := family_of(side_files)):
+            names.insert(names.index("tokenizer.model") + 1, family.file)
+    if known := next(filter(None, map(directory.find, names)), None):
         return known
-    others = [name for name in directory.names if name.lower().endswith(_LONE_EXTENSIONS)]
+    others = [name for name in directory.names if name.lower().endswith(table.LONE_EXTENSIONS)]
     if len(others) == 1:
         return others[0]
     besides = "and several other vocabularies: name one" if others else "nor any other vocabulary"
-    raise FileNotFoundError(f"{directory.name} has no {FILE_NAMES[0]}, {besides}.")
+    raise FileNotFoundError(f"{directory.name} has no {TOKENIZER}, {besides}.")
 
 
 def _builtin(source: str, limits: Limits) -> Located:
@@ -206,11 +220,9 @@ def _builtin(source: str, limits: Limits) -> Located:
 def _read_file(path: Path, name: str, limits: Limits) -> bytes:
     with path.open("rb") as file:
         size = os.fstat(file.fileno()).st_size
-        if size and file.peek().startswith(GGUF_MAGIC):
-            from lodestar.formats.gguf.metadata import metadata_bytes
-
-            with naming(name):
-                return metadata_bytes(file, limits)
+        with naming(name):
+            if size and (head := table.head(file, limits)) is not None:
+                return head
         return _read_stream(file, name, limits, size)
 
 

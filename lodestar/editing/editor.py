@@ -10,10 +10,9 @@ from lodestar.audit import Finding
 from lodestar.audit.run import audit
 from lodestar.checkpoint.configs import Configs
 from lodestar.checkpoint.destination import TWINS
-from lodestar.checkpoint.folder import Folder
 from lodestar.checkpoint.renumbering import Renumbering
 from lodestar.checkpoint.saving import name_class, write_folder
-from lodestar.checkpoint.side_files import TOKENIZER
+from lodestar.checkpoint.side_files import TOKENIZER, SideFiles
 from lodestar.checkpoint.sources import Located, Source, locate
 from lodestar.corpus import Corpus
 from lodestar.corpus.progress import Progress, quiet
@@ -196,12 +195,9 @@ class _Editor:
         old = read_strictly(self.located, self.limits, report)
         if not fix:
             return old, old, []
-        sound, fixed = fixes.fix(old, refusals, self._folder(), self.configs, self.request.engine)
+        sound, fixed = fixes.fix(old, refusals, self.located, self.configs, self.request.engine)
         with naming(self.located.name):
             return old, checked(sound, self.limits, self.allow), fixed
-
-    def _folder(self) -> Folder:
-        return Folder.of(self.located.folder or b"", self.located)
 
     def _renamed(self, spec: Spec) -> Spec:
         if not (names := self.request.rename):
@@ -240,9 +236,9 @@ class _Editor:
     def _audit(self, data: bytes, others: dict[str, bytes]) -> tuple[Finding, ...]:
         """The result's errors and warnings. An error that is new stops the edit."""
         settings = self.limits, self.allow, self.request.engine
-        report = audit(Located(data), Folder(others.get), *settings)
+        report = audit(Located(data, side_files=SideFiles.of(others)), *settings)
         if report.errors:
-            known = {each.rule for each in audit(self.located, self._folder(), *settings).errors}
+            known = {each.rule for each in audit(self.located, *settings).errors}
             for finding in report.errors:
                 if finding.rule not in known:
                     raise broken(f"{finding.message} [{finding.rule}]")

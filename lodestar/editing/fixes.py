@@ -5,10 +5,11 @@ from dataclasses import replace
 
 from lodestar.audit.findings import Fault, Unusable
 from lodestar.audit.pipeline_rules import overrides
-from lodestar.audit.run import RULES
+from lodestar.audit.run import run_rule
 from lodestar.audit.subject import Subject
 from lodestar.checkpoint.configs import Configs
-from lodestar.checkpoint.folder import GENERATION_CONFIG, TOKENIZER_CONFIG, Folder
+from lodestar.checkpoint.side_files import GENERATION_CONFIG, TOKENIZER_CONFIG
+from lodestar.checkpoint.sources import Located
 from lodestar.editing.numbering import pinned, restamped, with_added
 from lodestar.errors import Refusal
 from lodestar.spec import Spec
@@ -36,7 +37,7 @@ def _keep_written_ids(subject: Subject, _: Configs, __: Fault) -> Spec | None:
     written = {token.content: token.id for token in spec.added_tokens}
     tokens = [replace(t, id=vocab.get(t.content, written[t.content])) for t in spec.added]
     claimed = [token.id for token in tokens if token.content not in vocab]
-    size = subject.folder.vocab_size().value
+    size = subject.side_files.vocab_size().value
     if len({*claimed, *vocab.values()}) < len(claimed) + len(vocab):
         return None
     if size is not None and max(claimed, default=0) >= size:
@@ -52,7 +53,7 @@ def _find_unknown(subject: Subject, _: Configs, __: Fault) -> Spec | None:
     spec, model = subject.spec, subject.spec.model
     if getattr(model, "unk_token", None) in subject.added_places:
         return pinned(spec, spec.added)
-    if (named := subject.folder.named("unk").value) not in model.vocab:
+    if (named := subject.side_files.named("unk").value) not in model.vocab:
         return None
     if isinstance(model, Unigram):
         return replace(spec, model=replace(model, unk_id=model.vocab[named]))
@@ -67,15 +68,15 @@ def _write_current_ids(subject: Subject, _: Configs, __: Fault) -> Spec | None:
 def _set_decoder(subject: Subject, _: Configs, __: Fault) -> Spec | None:
     """The usual decoder for the pipeline, if the finding goes away with it."""
     spec = replace(subject.spec, decoder=fitting_decoder(subject.spec))
-    cured = Subject(spec, subject.folder, engine=subject.engine)
-    return None if RULES["decoder-mismatch"][1](cured) else spec
+    cured = Subject(spec, subject.located, engine=subject.engine)
+    return None if run_rule("decoder-mismatch", cured) else spec
 
 
 def _stop_at_turn_end(subject: Subject, configs: Configs, fault: Fault) -> Spec:
     """A new generation_config.json hides the ids of config.json, so it is given them too."""
     if GENERATION_CONFIG not in configs.objects:
         for role in ("bos", "pad", "decoder_start"):
-            if ids := subject.folder.declared(role).value:
+            if ids := subject.side_files.declared(role).value:
                 configs.put(GENERATION_CONFIG, f"{role}_token_id", ids[0])
     configs.put(
         GENERATION_CONFIG, "eos_token_id", [*fault.witness["stop_ids"], fault.witness["id"]]
@@ -112,18 +113,18 @@ _FIXES: dict[str, Callable[[Subject, Configs, Fault], Spec | None]] = {
 
 
 def fix(
-    spec: Spec, refusals: list[Refusal], folder: Folder, configs: Configs, engine: str
+    spec: Spec, refusals: list[Refusal], located: Located, configs: Configs, engine: str
 ) -> tuple[Spec, list[str]]:
     """The repaired spec and the rules that were repaired. The configs are changed in place."""
-    subject, fixed = Subject(spec, folder, refusals, engine), []
+    subject, fixed = Subject(spec, located, refusals, engine), []
     for rule, repair in _FIXES.items():
         try:
-            fault = RULES[rule][1](subject)
+            fault = run_rule(rule, subject)
             repaired = repair(subject, configs, fault) if fault else None
         except Unusable:
             continue
         if repaired is not None:
             fixed.append(rule)
             if repaired is not subject.spec:
-                subject = Subject(repaired, folder, refusals, engine)
+                subject = Subject(repaired, located, refusals, engine)
     return subject.spec, fixed

@@ -4,11 +4,11 @@ from lodestar.checkpoint.sources import Located, Source, locate
 from lodestar.loading.bpe import (
     BpeTokenizer,
     BpeVocabulary,
+    WhitespaceEscape,
     load_bpe,
     load_bpe_async,
     load_bpe_files,
 )
-from lodestar.loading.bpe_pipeline import WhitespaceEscape
 from lodestar.loading.checking import read_leniently
 from lodestar.loading.general import from_spec, load, loads
 from lodestar.loading.vocabularies import (

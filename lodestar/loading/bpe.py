@@ -8,24 +8,43 @@ from types import EllipsisType
 from typing import Any, Literal
 
 from lodestar import patterns
-from lodestar.checkpoint.sources import Located, Source, locate, naming
+from lodestar.checkpoint.sources import Located, Source, locate
 from lodestar.errors import Refusal
 from lodestar.formats.faults import raise_always
-from lodestar.formats.inputs import File
+from lodestar.formats.inputs import File, naming
 from lodestar.formats.tokenizer_json.structure import wrong_type
 from lodestar.formats.tokenizer_json.writer import to_block
 from lodestar.formats.vocab_json import read_halves
 from lodestar.limits import Limits
-from lodestar.loading import bpe_pipeline
-from lodestar.loading.bpe_pipeline import WhitespaceEscape
 from lodestar.loading.checking import read_strictly
 from lodestar.loading.general import DEFAULT_LIMITS
 from lodestar.loading.vocabularies import Vocabulary, VocabularyTokenizer
 from lodestar.rules import narrow
 from lodestar.spec import AddedToken, Spec, normalizers, pre_tokenizers
-from lodestar.spec.common import Pattern
+from lodestar.spec.common import MARK, ByteLevel, Metaspace, Pattern, PrependScheme, Replace
 from lodestar.spec.models import BPE
+from lodestar.spec.spelling import SpaceMark, decoder_for, space_mark
 from lodestar.spec.views import is_byte_level
+
+_SPACE = Pattern(" ", is_regex=False)
+_GPT2_SPLIT = pre_tokenizers.Split(Pattern(patterns.GPT2, is_regex=True))
+
+
+@dataclass(frozen=True, slots=True)
+class WhitespaceEscape:
+    """Spaces are written as `replacement`, which `prepend_scheme` may also put in front.
+
+    `skip_if_present` tells the two spellings apart. Metaspace prepends nothing to a piece that
+    already begins with the replacement; a normalizer of Prepend then Replace always does.
+    """
+
+    replacement: str = MARK
+    prepend_scheme: PrependScheme = "always"
+    skip_if_present: bool = True
+
+    def __post_init__(self) -> None:
+        if not self.skip_if_present and self.prepend_scheme != "always":
+            raise ValueError("without skip_if_present, the only prepend_scheme is 'always'")
 
 
 @dataclass(frozen=True, init=False, repr=False)
@@ -71,14 +90,15 @@ class BpeVocabulary(Vocabulary[BPE]):
         }
         blocks = {
             "added_tokens": _numbered(added_tokens, vocab),
-            "normalizer": bpe_pipeline.normalizer_for(form, escape),
-            "pre_tokenizer": bpe_pipeline.pre_tokenizer_for(split, escape, byte_level=byte_level),
-            "decoder": bpe_pipeline.decoder_for(
-                escape,
+            "normalizer": _normalizer_for(form, escape),
+            "pre_tokenizer": _pre_tokenizer_for(split, escape, byte_level=byte_level),
+            "decoder": decoder_for(
+                SpaceMark(escape.replacement, escape.prepend_scheme) if escape else None,
                 byte_level=byte_level,
                 byte_fallback=byte_fallback,
-                prefix=continuing_subword_prefix,
-                suffix=end_of_word_suffix,
+                prefix=continuing_subword_prefix or "",
+                suffix=end_of_word_suffix or "",
+                suffix_is_space=True,
             ),
         }
         # Written out and read back, it meets exactly the checks that a file does.
@@ -122,17 +142,17 @@ class BpeVocabulary(Vocabulary[BPE]):
     @property
     def pattern(self) -> str | None:
         """The split pattern; the first, if the pipeline has several."""
-        return split.pattern.text if (split := bpe_pipeline.split_of(self.spec)) else None
+        return split.pattern.text if (split := _split_of(self.spec)) else None
 
     @property
     def behavior(self) -> pre_tokenizers.Behavior:
         """What becomes of the pattern's matches."""
-        return split.behavior if (split := bpe_pipeline.split_of(self.spec)) else "Isolated"
+        return split.behavior if (split := _split_of(self.spec)) else "Isolated"
 
     @property
     def invert(self) -> bool:
         """Whether the gaps between the pattern's matches count as the matches."""
-        return split.invert if (split := bpe_pipeline.split_of(self.spec)) else False
+        return split.invert if (split := _split_of(self.spec)) else False
 
     @property
     def normalization(self) -> str | None:
@@ -143,7 +163,10 @@ class BpeVocabulary(Vocabulary[BPE]):
     @property
     def escape(self) -> WhitespaceEscape | None:
         """The whitespace escape, in whichever spelling the file has it."""
-        return bpe_pipeline.escape_of(self.spec)
+        mark = space_mark(self.spec)
+        if mark is None or not (mark.metaspace or mark.prepend_scheme == "always"):
+            return None
+        return WhitespaceEscape(mark.text, mark.prepend_scheme, mark.metaspace is not None)
 
 
 class BpeTokenizer(VocabularyTokenizer[BpeVocabulary]):
@@ -162,7 +185,7 @@ def load_bpe(
 ) -> BpeVocabulary:
     """Load a BPE vocabulary by the rules of `load` and some narrower ones, with no waivers."""
     located = locate(source, limits=limits, revision=revision, subfolder=subfolder)
-    return BpeVocabulary._of(_read_narrowly(located, limits))
+    return BpeVocabulary._of(_read_narrowly(located, limits), located.side_files)
 
 
 async def load_bpe_async(
@@ -249,3 +272,39 @@ def _numbered(tokens: Iterable[AddedToken | str], vocab: Mapping[str, int]) -> l
             AddedToken(token_id, token, special=True) if isinstance(token, str) else token
         )
     return numbered
+
+
+def _split_of(spec: Spec) -> pre_tokenizers.Split | None:
+    """The first step that cuts by a pattern; ByteLevel has GPT-2's built in."""
+    for step in pre_tokenizers.steps(spec.pre_tokenizer).values():
+        if isinstance(step, pre_tokenizers.Split):
+            return step
+        if isinstance(step, ByteLevel) and step.use_regex:
+            return _GPT2_SPLIT
+    return None
+
+
+def _normalizer_for(
+    form: normalizers.NormalForm | None, escape: WhitespaceEscape | None
+) -> normalizers.Normalizer | None:
+    """The normal form, then the escape if it is spelt as a normalizer."""
+    if escape is None or escape.skip_if_present:
+        return form
+    mark = escape.replacement
+    spelt = normalizers.Sequence((normalizers.Prepend(mark), Replace(_SPACE, mark)))
+    return normalizers.Sequence((form, spelt)) if form else spelt
+
+
+def _pre_tokenizer_for(
+    split: pre_tokenizers.Split | None, escape: WhitespaceEscape | None, *, byte_level: bool
+) -> pre_tokenizers.PreTokenizer | None:
+    """The escape if it is spelt as Metaspace, then the split, then the byte alphabet."""
+    steps: list[pre_tokenizers.Step] = []
+    if escape and escape.skip_if_present:
+        steps.append(Metaspace(escape.replacement, escape.prepend_scheme, split=False))
+    built_in = byte_level and split == _GPT2_SPLIT
+    if split and not built_in:
+        steps.append(split)
+    if byte_level:
+        steps.append(ByteLevel(use_regex=built_in))
+    return pre_tokenizers.chained(steps)

@@ -1,16 +1,16 @@
 """From bytes to a checked Spec: choose the format, read, and apply the rules."""
 
-import gc
 from collections import Counter
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from collections.abc import Collection
 from dataclasses import replace
 
-from lodestar import rules
-from lodestar.checkpoint.sources import Located, naming
+from lodestar import native, rules
+from lodestar.checkpoint import reading
+from lodestar.checkpoint.sources import Located
 from lodestar.errors import Refusal
-from lodestar.formats.companions import read_any
 from lodestar.formats.faults import Report, raise_unless
+from lodestar.formats.inputs import naming
+from lodestar.formats.table import TOKENIZER_JSON
 from lodestar.formats.tokenizer_json.numbers import storable
 from lodestar.formats.tokenizer_json.reader import Document
 from lodestar.formats.tokenizer_json.structure import block_faults
@@ -18,8 +18,7 @@ from lodestar.formats.tokenizer_json.writer import NO_STANDARD_FORM, model_optio
 from lodestar.limits import Limits
 from lodestar.rules.narrow import other_model
 from lodestar.spec import Spec
-from lodestar.spec.graphemes import GraphemeBPE
-from lodestar.spec.models import Unigram
+from lodestar.spec.models import Unigram, own_format_of
 
 # Rules that would only repeat the news that this block could not be read.
 _ECHOES = {"decoder": "byte-fallback-decoder", "added_tokens": "special-id-not-in-vocab"}
@@ -28,7 +27,10 @@ _LISTED_PER_RULE = 100
 
 def read_located(located: Located, limits: Limits, report: Report, only: str = "") -> Spec | None:
     """Read and check a source of any format. `only` names the one type of model to take."""
-    found = read_any(located, limits, report)
+    row, given = reading.gather(located, limits, report)
+    is_quick = row is TOKENIZER_JSON and native.available
+    flawless = native.read_flawless(located.data, limits) if is_quick else None
+    found = flawless or reading.read(row, given, located)
     if isinstance(found, Document):
         return read_document(found, limits, report, only)
     if only not in ("", kind := type(found.model).__name__):
@@ -53,7 +55,7 @@ def read_document(document: Document, limits: Limits, report: Report, only: str)
 
 def read_strictly(located: Located, limits: Limits, report: Report, only: str = "") -> Spec:
     """The Spec of a source, given a `report` that raises whatever is not waived."""
-    with naming(located.name), collector_paused():
+    with naming(located.name):
         spec = read_located(located, limits, report, only)
     assert spec is not None, "a fault that leaves no model has been raised"
     return spec
@@ -75,8 +77,7 @@ def read_leniently(data: bytes, limits: Limits | None = None) -> tuple[Spec | No
             refusals.append(refusal)
 
     try:
-        with collector_paused():
-            spec = read_located(Located(data), limits or Limits(), note)
+        spec = read_located(Located(data), limits or Limits(), note)
     except Refusal as refusal:
         refusals.append(refusal)
     return spec, refusals
@@ -86,7 +87,7 @@ def checked(spec: Spec, limits: Limits, allow: Collection[str]) -> Spec:
     """A Spec that was made in code, checked as a file is, with scores that a file can hold."""
     report = raise_unless(allow)
     model = spec.model
-    if isinstance(model, GraphemeBPE):
+    if own_format_of(model):
         raise Refusal("format-unfit", "/model", NO_STANDARD_FORM)
     options = {**model_options(model), "vocab": [] if isinstance(model, Unigram) else {}}
     if options["type"] == "BPE":
@@ -103,16 +104,3 @@ def _with_storable_scores(spec: Spec) -> Spec:
     if not isinstance(spec.model, Unigram):
         return spec
     return replace(spec, model=replace(spec.model, scores=storable(spec.model.scores)))
-
-
-@contextmanager
-def collector_paused() -> Iterator[None]:
-    """A parse makes no cycles, so looking for them among its many lists is time lost."""
-    if not gc.isenabled():
-        yield
-        return
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.enable()

@@ -1,9 +1,10 @@
 """Frozen vocabularies of one type of model, and the tokenizers made from them."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Generic, Self, TypeVar, cast
 
+from lodestar.checkpoint.side_files import SideFiles
 from lodestar.checkpoint.sources import Source, locate
 from lodestar.formats.faults import raise_always
 from lodestar.limits import Limits
@@ -22,14 +23,16 @@ class Vocabulary(Generic[M]):
     """A checked model with the rest of its pipeline. Frozen, hashable and picklable."""
 
     spec: Spec
+    side_files: SideFiles = field(default=SideFiles(), compare=False)
 
     def __init__(self) -> None:
         raise TypeError(f"a {type(self).__name__} comes from its loader, such as load_wordpiece")
 
     @classmethod
-    def _of(cls, spec: Spec) -> Self:
+    def _of(cls, spec: Spec, side_files: SideFiles) -> Self:
         made = object.__new__(cls)
         object.__setattr__(made, "spec", spec)
+        object.__setattr__(made, "side_files", side_files)
         return made
 
     @property
@@ -99,7 +102,7 @@ class VocabularyTokenizer(Tokenizer, Generic[V]):
                 f"{type(self).__name__} takes a {self._takes.__name__}, not "
                 f"{type(vocabulary).__name__}. To open a file, use lodestar.load."
             )
-        super().__init__(vocabulary.spec, engine=engine)
+        super().__init__(vocabulary.spec, engine=engine, side_files=vocabulary.side_files)
         self._vocabulary = vocabulary
 
     @property
@@ -130,7 +133,8 @@ def load_wordpiece(
 ) -> WordPieceVocabulary:
     """Load a WordPiece vocabulary by the rules of `load`, with no waivers."""
     located = locate(source, limits=limits, revision=revision, subfolder=subfolder)
-    return WordPieceVocabulary._of(read_strictly(located, limits, raise_always, "WordPiece"))
+    spec = read_strictly(located, limits, raise_always, "WordPiece")
+    return WordPieceVocabulary._of(spec, located.side_files)
 
 
 def load_unigram(
@@ -143,4 +147,5 @@ def load_unigram(
 ) -> UnigramVocabulary:
     """Load a Unigram vocabulary by the rules of `load`, with no waivers."""
     located = locate(source, limits=limits, revision=revision, subfolder=subfolder)
-    return UnigramVocabulary._of(read_strictly(located, limits, raise_always, "Unigram"))
+    spec = read_strictly(located, limits, raise_always, "Unigram")
+    return UnigramVocabulary._of(spec, located.side_files)

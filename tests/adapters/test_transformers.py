@@ -191,7 +191,7 @@ def test_files_with_a_byte_order_mark_load_or_are_named(tmp_path):
     (tmp_path / "tokenizer.json").write_text(text, "utf-8-sig")
     assert plain(lodestar.to_transformers(tmp_path)(TEXTS)) == plain(llama()[1](TEXTS))
     (tmp_path / "tokenizer_config.json").write_text("{}", "utf-8-sig")
-    with pytest.raises(ValueError, match=r"beside the tokenizer: .*BOM"):
+    with pytest.raises(ValueError, match=r"tokenizer_config.json: .*BOM"):
         lodestar.to_transformers(tmp_path)
 
 

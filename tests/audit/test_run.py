@@ -61,15 +61,17 @@ def test_a_limit_is_a_finding_and_bad_json_is_a_refusal():
 @pytest.mark.parametrize(
     "data", [b"", b"{", b"[]", b"\xff\xfe{\0}\0", b"<html>", b"[" * 100_000, b"9" * 5000]
 )
-def test_a_damaged_config_is_not_checked_and_its_fallback_is_not_trusted(tmp_path, data):
+def test_a_damaged_config_is_an_error_and_its_fallback_is_not_trusted(tmp_path, data):
     others = {"config": STOPS, "tokenizer_config": {"chat_template": a.CHAT}}
     found = rules(a.write_folder(tmp_path, a.chat_file(), generation_config_json=data, **others))
     assert "eos-not-turn-end" not in found
+    damage = found["config-invalid"]
+    assert (damage.severity, damage.where) == ("error", "generation_config.json#")
     assert found["not-checked"].witness["file"] == "generation_config.json"
     assert "eos-not-turn-end" in found["not-checked"].witness["rules_skipped"]
 
 
-def test_a_bom_and_crlf_change_nothing(tmp_path):
+def test_a_bom_that_stops_transformers_is_named_and_changes_nothing_else(tmp_path):
     def saved(text):
         return codecs.BOM_UTF8 + text.replace("\n", "\r\n").encode()
 
@@ -80,7 +82,9 @@ def test_a_bom_and_crlf_change_nothing(tmp_path):
     }
     found = rules(a.write_folder(tmp_path / "a", a.chat_file(), **clean))
     assert "eos-not-turn-end" in found
-    assert rules(a.write_folder(tmp_path / "b", a.chat_file(), **windows)) == found
+    marked = rules(a.write_folder(tmp_path / "b", a.chat_file(), **windows))
+    assert "byte order mark" in marked.pop("config-invalid").message
+    assert marked == found
 
 
 def test_a_folder_in_place_of_a_file_is_not_checked(tmp_path):

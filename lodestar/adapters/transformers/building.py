@@ -1,17 +1,16 @@
 """From a source to a transformers tokenizer, with the settings that its checkpoint states."""
 
 import inspect
-import json
 import os
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
-
-from transformers.utils.hub import cached_file
 
 from lodestar.adapters.transformers.backend import Backend
 from lodestar.adapters.transformers.tokenizer import LodestarTokenizer
-from lodestar.checkpoint.saving import tokenizer_config
-from lodestar.checkpoint.sources import FILE_NAMES, is_hub_id
+from lodestar.checkpoint.config_faults import config_faults
+from lodestar.checkpoint.roles import NAMES, token_for
+from lodestar.checkpoint.side_files import MODEL_CONFIG, TOKENIZER, SideFiles
 from lodestar.loading import Source, load
 from lodestar.tokenizer import Tokenizer
 
@@ -22,60 +21,38 @@ def build(source: Source | Tokenizer, options: dict[str, Any]) -> LodestarTokeni
     """See `to_transformers`."""
     loading = {name: options.pop(name) for name in _LOADING if name in options}
     tokenizer = source if isinstance(source, Tokenizer) else load(source, **loading)
+    spec, side_files = tokenizer.spec, tokenizer.side_files
+    if faults := config_faults(side_files):
+        raise faults[0]
     options["tokenizer_object"] = Backend(tokenizer, loading.get("limits"))
-    checkpoint = _checkpoint(source)
-    if checkpoint is None:
-        made = LodestarTokenizer(**options)
-    else:
-        place = {name: loading[name] for name in ("revision", "subfolder") if loading.get(name)}
-        made = _with_settings(checkpoint, place, options)
+    made = _with_settings(side_files, options) if side_files.names else LodestarTokenizer(**options)
+    name = os.fspath(source) if isinstance(source, str | os.PathLike) else ""
+    made.name_or_path = made.init_kwargs["name_or_path"] = name
     # transformers leaves these to each model's own class, so a checkpoint need not state them.
-    for name, token in tokenizer_config(tokenizer.spec).items():
-        if name.endswith("_token") and name not in made.init_kwargs:
-            setattr(made, name, token)
-    return made
-
-
-def _checkpoint(source: object) -> str | None:
-    """The hub id or the folder whose settings go with this source."""
-    if not isinstance(source, str | os.PathLike):
-        return None
-    if isinstance(source, str) and source.startswith("builtin:"):
-        return None
-    if isinstance(source, str) and is_hub_id(source):
-        return source
-    path = Path(source).expanduser()
-    if path.is_dir():
-        return str(path)
-    return str(path.parent) if path.name.lower() in FILE_NAMES else None
-
-
-def _with_settings(
-    checkpoint: str, place: dict[str, Any], options: dict[str, Any]
-) -> LodestarTokenizer:
-    try:
-        made: LodestarTokenizer = LodestarTokenizer.from_pretrained(checkpoint, **place, **options)
-        has_segments = _has_segments(checkpoint, place)
-    except (json.JSONDecodeError, UnicodeDecodeError) as error:
-        raise ValueError(
-            f"{checkpoint}: transformers cannot read one of the JSON files beside the tokenizer: "
-            f"{error}"
-        ) from error
-    if has_segments and "model_input_names" not in made.init_kwargs:
+    for role in NAMES:
+        if f"{role}_token" not in made.init_kwargs and (token := token_for(spec, role, side_files)):
+            setattr(made, f"{role}_token", token.content)
+    if _has_segments(side_files) and "model_input_names" not in made.init_kwargs:
         made.model_input_names = ["input_ids", "token_type_ids", "attention_mask"]
         made.init_kwargs["model_input_names"] = made.model_input_names
     return made
 
 
-def _has_segments(checkpoint: str, place: dict[str, Any]) -> bool:
+def _with_settings(side_files: SideFiles, options: dict[str, Any]) -> LodestarTokenizer:
+    """transformers reads its settings only from a folder, so it is given one."""
+    with TemporaryDirectory() as folder:
+        Path(folder, TOKENIZER).touch()
+        for name in set(side_files.names) - {MODEL_CONFIG}:
+            Path(folder, name).parent.mkdir(exist_ok=True)
+            Path(folder, name).write_bytes(side_files.data(name) or b"")
+        try:
+            made: LodestarTokenizer = LodestarTokenizer.from_pretrained(folder, **options)
+        except (AttributeError, KeyError, TypeError) as error:
+            raise ValueError(f"transformers cannot load these settings: {error}") from error
+    return made
+
+
+def _has_segments(side_files: SideFiles) -> bool:
     """Whether the model tells a pair's two texts apart by their type ids, as BERT does."""
-    path = cached_file(
-        checkpoint,
-        "config.json",
-        _raise_exceptions_for_missing_entries=False,
-        _raise_exceptions_for_connection_errors=False,
-        **place,
-    )
-    config = json.loads(Path(path).read_bytes()) if path else {}
-    segments = config.get("type_vocab_size") if isinstance(config, dict) else None
+    segments = side_files.config(MODEL_CONFIG).get("type_vocab_size")
     return isinstance(segments, int) and segments > 1

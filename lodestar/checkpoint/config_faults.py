@@ -1,0 +1,142 @@
+"""The faults of side files: what is damaged, and what transformers 5.27.1 raises on."""
+
+import codecs
+from collections.abc import Callable, Iterator
+from functools import partial
+
+from lodestar._util.printable import show
+from lodestar.checkpoint.auto_class import auto_class
+from lodestar.checkpoint.options import ADDITIONAL, EXTRA, LISTED, MODEL_SPECIFIC, Options
+from lodestar.checkpoint.side_files import (
+    ADDED_TOKENS,
+    ROLES,
+    SPECIAL_TOKENS,
+    TOKENIZER_CONFIG,
+    Setting,
+    SideFiles,
+)
+from lodestar.errors import Refusal
+from lodestar.spec.pipeline import ADDED_FLAGS
+
+# Each key of tokenizer_config.json becomes an attribute, which may not hide a method.
+METHODS = """
+    add_special_tokens add_tokens apply_chat_template batch_decode clean_up_tokenization
+    convert_added_tokens convert_ids_to_tokens convert_to_native_format convert_tokens_to_ids
+    convert_tokens_to_string decode encode encode_message_with_chat_template from_pretrained
+    get_added_vocab get_chat_template get_response_parser get_special_tokens_mask get_vocab
+    num_special_tokens_to_add pad parse_response push_to_hub register_for_auto_class
+    save_chat_templates save_pretrained save_vocabulary set_truncation_and_padding tokenize
+    train_new_from_iterator update_post_processor
+"""
+_KINDS = {
+    "add_prefix_space": bool,
+    "chat_control_tokens": list,
+    "do_lower_case": bool,
+    "extra_ids": int,
+    "split_special_tokens": bool,
+    "strip_accents": bool,
+    "tokenize_chinese_chars": bool,
+    "trim_offsets": bool,
+    MODEL_SPECIFIC: dict,
+}
+# What transformers goes through, so that not even null will do.
+_CONTAINERS = {
+    LISTED: (dict, "an object"),
+    "auto_map": (dict | list, "an object"),
+    "fast_tokenizer_files": (list, "a list"),
+    "init_inputs": (list, "a list"),
+    "model_input_names": (list, "a list"),
+}
+
+
+def config_faults(side_files: SideFiles) -> list[Refusal]:
+    """Each file that is damaged, and each setting that keeps transformers from loading."""
+    checks: list[Callable[[], object]] = [
+        *(partial(_check_file, side_files, name) for name in side_files.names),
+        *(partial(_check_option, *each) for each in _options(side_files).items()),
+        *(partial(side_files.declared, role) for role in ("bos", "eos", "pad")),
+        partial(_check_tokens, side_files),
+        partial(_check_sentinels, side_files),
+        partial(auto_class, side_files),
+        side_files.chat_templates,
+        side_files.vocab_size,
+    ]
+    faults: dict[tuple[str, str], Refusal] = {}
+    for check in checks:
+        try:
+            check()
+        except Refusal as refusal:
+            faults.setdefault((refusal.source, refusal.where), refusal)
+    return list(faults.values())
+
+
+def _check_file(side_files: SideFiles, name: str) -> None:
+    if not name.endswith(".json"):
+        side_files.text(name)
+        return
+    side_files.config(name)
+    is_unread = name in (SPECIAL_TOKENS, ADDED_TOKENS) and LISTED in _options(side_files)
+    if not is_unread and (side_files.data(name) or b"").startswith(codecs.BOM_UTF8):
+        reason = "it begins with a byte order mark (BOM), which transformers cannot read."
+        raise Refusal("config-invalid", "", f"{reason} Save it without one.", name)
+
+
+def _options(side_files: SideFiles) -> dict[str, Setting]:
+    try:
+        return Options(side_files).stated
+    except Refusal:
+        return {}
+
+
+def _check_option(key: str, option: Setting) -> None:
+    if key in METHODS.split():
+        raise option.refusal(f"transformers raises on {key}, the name of a method. Remove the key.")
+    if key in _KINDS:
+        option.of_kind(_KINDS[key])
+    if key in _CONTAINERS and not isinstance(option.value, _CONTAINERS[key][0]):
+        raise option.wrong(_CONTAINERS[key][1])
+    if key in ("padding_side", "truncation_side") and option.value not in ("left", "right"):
+        raise option.wrong('"left" or "right"')
+    if key in ("model_max_length", "max_len") and not isinstance(option.value, int | float | None):
+        raise option.wrong("a number")
+
+
+def _check_tokens(side_files: SideFiles) -> None:
+    options = Options(side_files)
+    for token in _token_objects(options):
+        for flag in ADDED_FLAGS:
+            if flag in token.value and not isinstance(token.value[flag], bool):
+                raise token.at(flag).wrong("true or false")
+    options.listed()
+    options.roles()
+    options.extras()
+    for token in _in_need_of_a_type(options):
+        if isinstance(token.value, dict) and token.value.get("__type") != "AddedToken":
+            found = f"transformers takes no bare object here, as for {show(token.content().value)}"
+            raise token.refusal(f"{found}. Write the token as a string.")
+
+
+def _token_objects(options: Options) -> Iterator[Setting]:
+    roles = (options.get(f"{role}_token") for role in ROLES)
+    listed = (entry for _, entry in options.get(LISTED).of_kind(dict).entries())
+    return (each for each in (*roles, *listed) if isinstance(each.value, dict))
+
+
+def _in_need_of_a_type(options: Options) -> Iterator[Setting]:
+    """Of special_tokens_map.json's objects, only those in the older list are left as they are."""
+    extras = options.get(EXTRA if EXTRA in options.stated else ADDITIONAL)
+    if extras.where != f"{SPECIAL_TOKENS}#/{EXTRA}":
+        yield from (entry for _, entry in extras.entries())
+    for role in ROLES:
+        if (token := options.get(f"{role}_token")).where.startswith(TOKENIZER_CONFIG):
+            yield token
+
+
+def _check_sentinels(side_files: SideFiles) -> None:
+    options = Options(side_files)
+    if auto_class(side_files).value != "T5" or EXTRA in options.stated:
+        return
+    count = sum("<extra_id_" in token.content for token in options.extras())
+    stated = options.get("extra_ids")
+    if count and (100 if stated.value is None else stated.value) not in (0, count):
+        raise stated.refusal(f"{count} sentinels are listed, and T5's class raises. Write {count}.")

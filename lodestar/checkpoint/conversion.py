@@ -1,0 +1,277 @@
+"""The tokenizer that AutoTokenizer makes of a checkpoint with no tokenizer.json."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+from typing import Any
+
+from lodestar import patterns
+from lodestar._util.printable import show
+from lodestar.checkpoint.auto_class import GENERIC
+from lodestar.checkpoint.families import FAMILIES, byte_level, byte_splitter
+from lodestar.checkpoint.options import (
+    EXTRA,
+    Options,
+    StatedToken,
+    tokens_to_add,
+    with_tokens,
+)
+from lodestar.checkpoint.side_files import Setting, SideFiles
+from lodestar.errors import Refusal
+from lodestar.formats import ranks, vocab_json, vocab_txt
+from lodestar.formats.counts import check_count
+from lodestar.formats.inputs import Input
+from lodestar.formats.sentencepiece.pieces import Kind, Pieces
+from lodestar.formats.sentencepiece.reader import parse_model, pieces_of
+from lodestar.formats.sentencepiece.text import any_of
+from lodestar.formats.table import Format
+from lodestar.spec import Spec, decoders, normalizers, pre_tokenizers
+from lodestar.spec.common import MARK, ByteLevel, Metaspace, Pattern, Replace
+from lodestar.spec.merges import Pair
+from lodestar.spec.models import BPE, Unigram, WordPiece
+from lodestar.spec.pre_tokenizers import Split
+from lodestar.spec.spelling import missing_symbols
+from lodestar.spec.vocab import Vocab
+
+PATTERN = "pretokenize_regex"
+
+# Each makes transformers take its pipeline from elsewhere, or match no special token.
+_UNFOLLOWED = (
+    "fast_tokenizer_files",
+    "fix_mistral_regex",
+    "gguf_file",
+    "init_inputs",
+    "merges",
+    "post_processor",
+    "split_special_tokens",
+    "vocab",
+)
+_UNIGRAM = 1
+
+
+def converted(row: Format, given: Input, name: Setting, side_files: SideFiles) -> Spec:
+    """The Spec of a vocabulary under the class `name`, or a Refusal if it cannot be followed."""
+    _check_followed(row, name, Options(side_files))
+    conversion = _Conversion(given, name.value, side_files)
+    family, options = conversion.family, conversion.options
+    match row.name:
+        case "sentencepiece" if family.file.endswith(".model"):
+            spec = conversion.of_sentencepiece()
+        case "tiktoken" if name.value in (GENERIC, "Llama"):
+            spec = conversion.of_ranks()
+        case "tekken" if name.value in (GENERIC, "Llama"):
+            found = row.read(given)
+            assert isinstance(found, Spec)
+            spec = found
+        case "vocab.json" if family.file == row.name or options.get(PATTERN).value:
+            spec = conversion.of_two_files()
+        case "vocab.txt" if family.file == row.name:
+            vocab = vocab_txt.read_tokens(given.file.data, given.limits, given.report)
+            spec = family.build(Spec(WordPiece(Vocab.holding(vocab))), options)
+        case _:
+            raise _unfollowed(row, name, f"its class reads no such file as {given.file.file_name}")
+    _check_pattern(row, spec, options)
+    spec = with_tokens(spec, conversion.tokens(spec), given.report)
+    return replace(spec, post_processor=family.frame(spec, options))
+
+
+def _check_followed(row: Format, name: Setting, options: Options) -> None:
+    code = options.get("auto_map")
+    if isinstance(code.value, list) or "AutoTokenizer" in (code.of_kind(dict).value or ()):
+        raise _unfollowed(row, code, "the checkpoint's own code says how it cuts text")
+    if name.value not in FAMILIES:
+        raise _unfollowed(row, name, f"how {show(name.value)} cuts text is not known")
+    for option in map(options.get, _UNFOLLOWED):
+        if option.value:
+            raise _unfollowed(row, option, "this option changes the ids, and is not reproduced")
+
+
+def _check_pattern(row: Format, spec: Spec, options: Options) -> None:
+    stated = options.get(PATTERN).of_kind(str)
+    steps = pre_tokenizers.steps(spec.pre_tokenizer).values()
+    used = next((step.pattern.text for step in steps if isinstance(step, Split)), patterns.GPT2)
+    if stated.value and stated.value != used:
+        cause = f"this pattern is not the one that AutoTokenizer would use, {show(used)}"
+        raise _unfollowed(row, stated, cause)
+
+
+def _unfollowed(row: Format, setting: Setting, cause: str) -> Refusal:
+    saving = "Save a tokenizer.json with transformers, or"
+    if row.takes_recipe:
+        advice = f"{saving} state the splitting with --pattern or --recipe."
+        return setting.refusal(f"{cause}. {advice}", "no-recipe")
+    advice = f"{saving} name the vocabulary's own file to get its ids alone."
+    return setting.refusal(f"{cause}. {advice}", "config-unsupported")
+
+
+class _Conversion:
+    """One vocabulary on its way through a class. Its file may bring special tokens of its own."""
+
+    def __init__(self, given: Input, name: str, side_files: SideFiles) -> None:
+        self.given, self.name, self.family = given, name, FAMILIES[name]
+        self.options = self.family.options(side_files)
+        self._additional: list[StatedToken] | None = None
+        self._matches_raw_text = False
+
+    def tokens(self, spec: Spec) -> list[StatedToken]:
+        """What the class adds to the pipeline that it has built, in order."""
+        extras = self.options.extras(self._additional)
+        tokens = tokens_to_add(spec, self.options, extras)
+        if self._matches_raw_text:
+            tokens = [t if t.id is None else replace(t, normalized=False) for t in tokens]
+        if self.family.resets_special_flags:
+            tokens += [StatedToken.named(t.content) for t in (*self.options.roles(), *extras)]
+        check_count("/added_tokens", len({token.content for token in tokens}), self.given.limits)
+        return tokens
+
+    def of_two_files(self) -> Spec:
+        file, partner = self.given.file, self.given.partner
+        assert partner is not None, "the other half has been fetched"
+        halves = (file, partner) if file.file_name.lower().endswith(".json") else (partner, file)
+        vocab, lines = vocab_json.read_halves(*halves, self.given.limits)
+        bare = Spec(BPE(Vocab.holding(vocab), vocab_json.merge_pairs(lines)))
+        if self.family.file == "vocab.json":
+            return self.family.build(bare, self.options)
+        return byte_level(bare, self.options, self.options.get(PATTERN).of_kind(str).value)
+
+    def of_ranks(self) -> Spec:
+        """Listed tokens keep their ids, with placeholders between them."""
+        ids = ranks.read_ranks(self.given.file.data, self.given.limits)
+        if absent := missing_symbols(ids):
+            reason = f"no token is the byte 0x{absent[0]:02X}. The file may be cut short."
+            raise Refusal("list-malformed", "", reason)
+        listed = {token.id or 0: token.content for token in self.options.listed()}
+        bound = max(listed, default=0) + 1
+        check_count("/added_tokens", bound - len(ids), self.given.limits)
+        texts = [listed.get(at, f"<|reserved_token_{at}|>") for at in range(len(ids), bound)]
+        if EXTRA in self.options.stated:
+            texts += [token.content for token in self.options.extras()]
+        spec = Spec(
+            BPE(Vocab.holding(ids), _merges(ids, ids.__getitem__), ignore_merges=True),
+            pre_tokenizer=byte_splitter(patterns.LLAMA3),
+            post_processor=ByteLevel(True, trim_offsets=False),
+            decoder=ByteLevel(True),
+        )
+        return with_tokens(spec, map(StatedToken.named, texts), self.given.report)
+
+    def of_sentencepiece(self) -> Spec:
+        proto = parse_model(self.given.file.data, self.given.limits)
+        pieces = pieces_of(proto, self.given.limits)
+        vocab = pieces.checked_vocab(self.given.limits)
+        if self.name == GENERIC:
+            return self._generic(proto, pieces, vocab)
+        if self.family.model is BPE:
+            self._additional = _reserved(pieces, Kind.CONTROL, Kind.USER_DEFINED)
+            model: BPE | Unigram = BPE(vocab, _merges(vocab, vocab.__getitem__))
+        else:
+            self._additional = _reserved(pieces, Kind.CONTROL)
+            model = self._unigram(pieces, proto.trainer_spec.unk_id)
+        return self.family.build(Spec(model, normalizer=_table(proto)), self.options)
+
+    def _unigram(self, pieces: Pieces, unk_id: int) -> Unigram:
+        """Some classes put pieces of their own before and after the file's."""
+        rows, text = list(zip(pieces.texts, pieces.scores, strict=True)), self.options.text
+        if self.name == "T5":
+            sentinels = self._sentinels()
+            rows += _unscored(reversed(sentinels))
+            self._additional = [*(self._additional or ()), *map(StatedToken.named, sentinels)]
+        elif self.name == "XLMRoberta":
+            first = _unscored(map(text, ("bos", "pad", "eos", "unk")))
+            rows = [*first, *rows[3:], (text("mask"), 0.0)]
+        elif self.name == "Camembert":
+            first = _unscored(["<s>NOTUSED", text("pad"), "</s>NOTUSED", text("unk")])
+            rows = [*first, ("<unk>NOTUSED", -100.0), *rows[1:], (text("mask"), 0.0)]
+        texts, scores = zip(*rows, strict=True)
+        return Unigram(texts, scores, unk_id)
+
+    def _sentinels(self) -> list[str]:
+        count = self.options.get("extra_ids").of_kind(int).value
+        check_count("/added_tokens", count or 0, self.given.limits)
+        return [f"<extra_id_{at}>" for at in range(100 if count is None else count)]
+
+    def _generic(self, proto: Any, pieces: Pieces, vocab: Vocab) -> Spec:
+        """With no class of its own, a model is rebuilt from the options in its file."""
+        trainer = proto.trainer_spec
+        self._additional = _reserved(pieces, Kind.CONTROL)
+        self._matches_raw_text = proto.normalizer_spec.add_dummy_prefix
+        for role, usual in (("bos", "<s>"), ("eos", "</s>"), ("unk", "<unk>")):
+            if getattr(trainer, f"{role}_id") >= 0:
+                self.options.suggest(role, getattr(trainer, f"{role}_piece") or usual)
+        model: BPE | Unigram
+        if trainer.model_type == _UNIGRAM:
+            scores = tuple(pieces.scores)
+            model = Unigram(tuple(pieces.texts), scores, trainer.unk_id, trainer.byte_fallback)
+        else:
+            pieces = replace(pieces, texts=_renamed(pieces, vocab, self.options.listed()))
+            model = _scored_bpe(pieces, trainer)
+        legacy = self.options.flag("legacy", True)
+        return _as_its_file_says(model, proto, list(pieces.of(Kind.USER_DEFINED)), legacy)
+
+
+def _reserved(pieces: Pieces, *kinds: Kind) -> list[StatedToken]:
+    return [
+        StatedToken(text, normalized=False, special=kind == Kind.CONTROL)
+        for text, kind in zip(pieces.texts, pieces.kinds, strict=True)
+        if kind in kinds
+    ]
+
+
+def _unscored(texts: Iterable[str]) -> list[tuple[str, float]]:
+    return [(text, 0.0) for text in texts]
+
+
+def _table(proto: Any) -> normalizers.Precompiled | None:
+    charsmap = proto.normalizer_spec.precompiled_charsmap
+    return normalizers.Precompiled(charsmap) if charsmap else None
+
+
+def _merges(tokens: Mapping[str, object], order: Callable[[str], Any]) -> tuple[Pair, ...]:
+    """Every way to make a token of two others."""
+    return tuple(
+        (token[:at], token[at:])
+        for token in sorted(tokens, key=order)
+        for at in range(1, len(token))
+        if token[:at] in tokens and token[at:] in tokens
+    )
+
+
+def _renamed(pieces: Pieces, vocab: Vocab, listed: list[StatedToken]) -> list[str]:
+    """A listed token takes the place of the piece with its id, unless it is another piece."""
+    names = {token.id: token.content for token in listed}
+    free = {at: name for at, name in names.items() if name not in vocab or vocab[name] in names}
+    return [free.get(at, text) for at, text in enumerate(pieces.texts)]
+
+
+def _scored_bpe(pieces: Pieces, trainer: Any) -> BPE:
+    normal = pieces.of(Kind.NORMAL)
+    return BPE(
+        Vocab.numbered(pieces.texts),
+        _merges(normal, lambda piece: -normal[piece]),
+        unk_token=trainer.unk_piece,
+        fuse_unk=True,
+        byte_fallback=trainer.byte_fallback,
+        ignore_merges=Kind.USER_DEFINED in pieces.kinds,
+    )
+
+
+def _as_its_file_says(model: BPE | Unigram, proto: Any, whole: list[str], legacy: bool) -> Spec:
+    options = proto.normalizer_spec
+    tidying: list[normalizers.Step] = [table] if (table := _table(proto)) else []
+    cutting: list[pre_tokenizers.Step] = []
+    decoding: list[decoders.Step] = [Replace(Pattern(MARK, False), " ")]
+    decoding += [decoders.ByteFallback()] * model.byte_fallback + [decoders.Fuse()]
+    if options.remove_extra_whitespaces:
+        tidying += [Replace(Pattern(r"\A +| +\z", True), ""), Replace(Pattern(" {2,}", True), " ")]
+    if options.escape_whitespaces:
+        tidying.append(Replace(Pattern(" ", False), MARK))
+    if options.add_dummy_prefix:
+        tidying += [Replace(Pattern(rf"\A{MARK}", True), MARK * 2)] * legacy
+        cutting.append(Metaspace(MARK, "always" if legacy else "first", split=False))
+        decoding.append(decoders.Strip(" ", 1, 0))
+    if whole:
+        cutting.append(Split(Pattern(any_of(whole), True)))
+    return Spec(
+        model,
+        normalizer=normalizers.chained(tidying),
+        pre_tokenizer=pre_tokenizers.chained(cutting),
+        decoder=decoders.chained(decoding),
+    )
