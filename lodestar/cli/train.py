@@ -195,8 +195,13 @@ def mdl(
 def grapheme(
     job: Job,
     script: Annotated[
-        str, option("--script", metavar="NAME", help="sinhala, tamil, devanagari or malayalam.")
-    ] = _GRAPHEME["script"],
+        str | None,
+        option(
+            "--script",
+            metavar="NAME",
+            help="sinhala, tamil, devanagari or malayalam; by default the commonest in the corpus.",
+        ),
+    ] = None,
     vocab_size: VocabSize = _GRAPHEME["vocab_size"],
     min_frequency: MinFrequency = _GRAPHEME["min_frequency"],
     pre_tokenizer: Annotated[

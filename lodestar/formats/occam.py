@@ -1,4 +1,4 @@
-"""occam-tokenizer's own JSON, and the standard pipeline that stands for an MDL vocabulary."""
+"""occam-tokenizer's own JSON, and the standard pipeline that stands for it."""
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
@@ -45,37 +45,30 @@ def _spec_of(root: dict[str, Any], limits: Limits) -> Spec:
             reason = f"the token {show(token)} is also entry {firsts[token]}. Rename one of them."
             raise Refusal("duplicate-piece", pointer("vocab", at), reason)
     specials = [token for token in dict.fromkeys((pad, unk)) if token in firsts]
-    normalizer = mdl_normalizer(lowercase=lowercase, strip=True)
-    return mdl_spec(list(firsts), merge_pairs(root, limits), specials, unk, normalizer)
+    return occam_spec(list(firsts), merge_pairs(root, limits), specials, unk, lowercase)
 
 
-def mdl_normalizer(*, lowercase: bool, strip: bool) -> normalizers.Normalizer:
-    """Spaces become the mark, after any lowercasing and stripping."""
-    first = (normalizers.Lowercase(),) * lowercase + (normalizers.Strip(True, True),) * strip
-    return normalizers.Sequence((*first, Replace(Pattern(" ", False), MARK)))
+def occam_normalizer(lowercase: bool) -> normalizers.Normalizer:
+    """Spaces become the mark, after any lowercasing, and stripping."""
+    steps = (normalizers.Strip(True, True), Replace(Pattern(" ", False), MARK))
+    return normalizers.Sequence((normalizers.Lowercase(),) * lowercase + steps)
 
 
-def mdl_spec(
+def occam_spec(
     tokens: Sequence[str],
     merges: Iterable[tuple[str, str]],
     specials: Iterable[str],
     unk_token: str | None,
-    normalizer: normalizers.Normalizer,
-    filler: str | None = None,
+    lowercase: bool,
 ) -> Spec:
-    """BPE over the whole text, with byte fallback unless there is an unknown token.
-
-    `filler` is a token to pad with that is not special: no text yields it, and it decodes to
-    nothing, so its spelling in a text survives like any other.
-    """
+    """BPE over the whole text, with one unknown token for each unseen character."""
     vocab = Vocab.numbered(tokens)
-    model = BPE(vocab, tuple(merges), unk_token=unk_token, byte_fallback=unk_token is None)
-    dropped = [Replace(Pattern(filler, False), "")] if filler else []
-    decoder = decoder_for(
-        SpaceMark(MARK, "never"), byte_fallback=model.byte_fallback, after=dropped
+    return Spec(
+        BPE(vocab, tuple(merges), unk_token=unk_token),
+        tuple(AddedToken(vocab[token], token, special=True) for token in specials),
+        occam_normalizer(lowercase),
+        decoder=decoder_for(SpaceMark(MARK, "never")),
     )
-    added = tuple(AddedToken(vocab[token], token, special=True) for token in specials)
-    return Spec(model, added, normalizer, decoder=decoder)
 
 
 def write(spec: Spec, writing: Writing) -> list[bytes]:

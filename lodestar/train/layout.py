@@ -1,19 +1,28 @@
 """What surrounds a trained model: how text is cut, the special tokens and the template."""
 
+import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from lodestar import patterns
 from lodestar.checkpoint import roles
-from lodestar.checkpoint.side_files import SideFiles
+from lodestar.checkpoint.saving import tokenizer_config
+from lodestar.checkpoint.side_files import TOKENIZER_CONFIG, SideFiles
 from lodestar.formats.splitting import in_bytes, isolating
 from lodestar.loading import load
 from lodestar.oniguruma import parse
 from lodestar.reference import words
 from lodestar.spec import AddedToken, Spec, decoders, normalizers, pre_tokenizers, processors
 from lodestar.spec.common import MARK, ByteLevel, Metaspace, Pattern, Replace
-from lodestar.spec.models import BYTE_TOKENS, Model, affixes_of, has_byte_fallback, unk_token_of
+from lodestar.spec.models import (
+    BYTE_TOKENS,
+    Model,
+    WordPiece,
+    affixes_of,
+    has_byte_fallback,
+    unk_token_of,
+)
 from lodestar.spec.processors import SequenceItem, SpecialItem, SpecialToken
 from lodestar.spec.spelling import fitting_decoder, space_mark
 from lodestar.spec.views import front_steps, is_byte_level
@@ -45,7 +54,8 @@ class Layout:
     """A tokenizer without its model. The ids of `added` are their places in it.
 
     `counting` is how the corpus is cut, where that is finer than `cutting` at places that no
-    token can then span, so that both give the same ids.
+    token can then span, so that both give the same ids. `config` is what tokenizer_config.json
+    must say beyond custom.
     """
 
     cutting: Cutting
@@ -59,7 +69,7 @@ class Layout:
     post_processor: processors.Processor | None
     ignore_merges: bool = False
     decoder: decoders.Decoder | None = None
-    side_files: SideFiles = field(default_factory=SideFiles)
+    config: Mapping[str, Any] = field(default_factory=dict)
 
     @property
     def all_bytes(self) -> bool:
@@ -81,6 +91,14 @@ class Layout:
             post_processor=self.post_processor,
         )
         return replace(spec, decoder=self.decoder or fitting_decoder(spec))
+
+    def side_files(self, spec: Spec) -> SideFiles:
+        """What transformers must be told beside that tokenizer, if custom does not tell it."""
+        config = dict(self.config)
+        if isinstance(spec.model, WordPiece) and spec.post_processor:
+            config["model_input_names"] = ["input_ids", "token_type_ids", "attention_mask"]
+        text = json.dumps(tokenizer_config(spec) | config)
+        return SideFiles.of({TOKENIZER_CONFIG: text.encode()} if config else {})
 
 
 def layout_of(
@@ -300,10 +318,10 @@ def _layout_like(options: Options, trainer: str, prefix: str, suffix: str) -> La
         raise ValueError("that model marks its words, so train BPE or Unigram like it")
     fallback = has_byte_fallback(model) if options.byte_fallback is None else options.byte_fallback
     fallback = fallback and not (prefix or suffix)
-    found = {role: roles.token_for(spec, role, like.side_files) for role in roles.NAMES}
-    cast: dict[str, str] = {role: token.content for role, token in found.items() if token}
+    cast = _roles(like)
     added, unk_token = _numbered(
-        _inherited(spec, list(cast.values())) + _special(options.special_tokens or ()),
+        _inherited(spec, list(filter(None, cast.values())))
+        + _special(options.special_tokens or ()),
         options.unk_token or unk_token_of(model) or None,
         trainer,
         not is_byte_level(spec) or trainer != "bpe" or bool(prefix or suffix),
@@ -323,8 +341,19 @@ def _layout_like(options: Options, trainer: str, prefix: str, suffix: str) -> La
         post_processor=processor and processors.restamped(processor, lambda token, _: ids[token]),
         ignore_merges=getattr(model, "ignore_merges", False),
         decoder=spec.decoder if spells_alike else None,
-        side_files=SideFiles.stating(cast, templates),
+        config={f"{role}_token": token for role, token in cast.items()}
+        | SideFiles.stating({}, templates).config(TOKENIZER_CONFIG),
     )
+
+
+def _roles(like: Tokenizer) -> dict[str, str | None]:
+    """Each role's token, or None where the configs deny the role to the customary one."""
+    cast: dict[str, str | None] = {}
+    for role in roles.NAMES:
+        token = roles.token_for(like.spec, role, like.side_files)
+        if token or roles.token_for(like.spec, role):
+            cast[role] = token.content if token else None
+    return cast
 
 
 def _inherited(spec: Spec, with_roles: list[str]) -> list[AddedToken]:

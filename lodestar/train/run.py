@@ -116,7 +116,8 @@ class Run:
         """The checked tokenizer of this model."""
         size = len(model.vocab)
         warn_if_short(size, wanted)
-        return self.tokenizer(layout.around(model), layout.side_files, vocab_size=size, **stats)
+        spec = layout.around(model)
+        return self.tokenizer(spec, layout.side_files(spec), vocab_size=size, **stats)
 
     def tokenizer(self, spec: Spec, side_files: SideFiles | None = None, **stats: Any) -> Tokenizer:
         # A pipeline that was taken from a loaded tokenizer keeps the waivers that let it load.

@@ -154,6 +154,7 @@ def test_a_folder_loads_in_transformers_with_its_roles_and_packs(arguments, role
     assert theirs.special_tokens_map == roles
     assert theirs(HELD_OUT).input_ids == [encoding.ids for encoding in ours.encode_batch(HELD_OUT)]
     if roles is BERT:
+        assert theirs("", ".").token_type_ids == [0, 0, 1, 1]
         assert ours.encode("", "").tokens == ["[CLS]", "[SEP]", "[SEP]"]
     lodestar.pack("new-1.5b", "corpus.txt", "shards")
 

@@ -137,8 +137,8 @@ def distinct_words():
 
 
 TRAININGS = {
-    "bpe": (lodestar.train.bpe, distinct_words, {"vocab_size": 10**6}),
-    "unigram": (lodestar.train.unigram, prose, {"vocab_size": 300}),
+    "bpe": (lodestar.train.bpe, distinct_words, {"vocab_size": 10**6, "pattern": r"\S+"}),
+    "unigram": (lodestar.train.unigram, prose, {"vocab_size": 600}),
     "mdl": (lodestar.train.mdl, prose, {}),
 }
 

@@ -152,6 +152,12 @@ def test_old_chillus_are_rewritten_only_on_request():
         assert tok.encode(f"ന്{Z}മ").tokens == expected
 
 
+def test_the_script_is_the_commonest_in_the_corpus():
+    corpus = ["ஸ்ரீ கடல் කිරි and more Latin than either"]
+    assert train.grapheme(corpus).spec == train.grapheme(corpus, script="tamil").spec
+    assert train.grapheme(corpus).spec != train.grapheme(corpus, script="sinhala").spec
+
+
 def test_a_stack_of_accents_is_not_built():
     tok = train.grapheme(["a" + "\u0316" * 20_000], min_frequency=10**6)
     assert [token for token in tok.get_vocab() if "\u0316" in token] == ["\u0316"]

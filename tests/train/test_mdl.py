@@ -11,14 +11,12 @@ from hypothesis import strategies as st
 
 import lodestar
 from lodestar import native, train
-from lodestar.formats.occam import mdl_normalizer
 from lodestar.train.mdl import descend, describe, initial_length
 from lodestar.train.mdl.description import NAT, log_factorial
 from tests.support.shared import corpus, needs_shared
 from tests.support.training import texts
 
 needs_kernel = pytest.mark.skipif(not native.available, reason="the kernel was not built")
-PLAIN = mdl_normalizer(lowercase=False, strip=False)
 OCCAM = {"strip": True, "pad_token": "[PAD]", "unk_token": "[UNK]"}
 HARD = ["", " ", "  two  spaces \n", "\t\r\n", "[PAD] [UNK]", "<0x41><0xab>", "🦉 É\0", "ΑΣ İ"]
 
@@ -110,7 +108,7 @@ def test_the_fixed_point_logarithm_is_rounded_correctly():
 def test_the_kernel_follows_the_definition_through_any_merges(
     documents, longest, count, pooled, picks
 ):
-    plain, fast = (describe(documents, PLAIN, longest, pooled, e) for e in ("reference", "kernel"))
+    plain, fast = (describe(documents, None, longest, pooled, e) for e in ("reference", "kernel"))
     assert fast.alphabet == plain.alphabet
     for pick in picks:
         assert (fast.cost(), fast.tokens, fast.in_use) == (plain.cost(), plain.tokens, plain.in_use)
@@ -134,7 +132,7 @@ def test_both_engines_train_the_same_tokenizer():
 def test_on_a_novel_the_length_never_drifts_and_storage_follows_the_counts():
     text = corpus("english", 400_000)
     documents = [text[at : at + 2000] for at in range(0, len(text), 2000)]
-    description = describe(documents, PLAIN, 25, False, "kernel")
+    description = describe(documents, None, 25, False, "kernel")
     alphabet = len(description.alphabet)
     naming = initial_length(description) - description.cost()
     for done, step in enumerate(descend(description, 12, lambda token: False)):

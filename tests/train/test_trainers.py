@@ -186,6 +186,17 @@ def test_a_custom_normalizer_and_pre_tokenizer_are_saved_as_given(trainer):
         trainer(texts(), pre_tokenizer=pre_tokenizers.Whitespace())
 
 
+def test_like_keeps_roles_that_are_denied_and_the_chat_template(tmp_path):
+    train.bpe(texts(), vocab_size=300, special_tokens=["<s>", "</s>"]).save_pretrained(tmp_path)
+    config = {"bos_token": None, "eos_token": "<s>", "chat_template": "{{ eos_token }}"}
+    (tmp_path / "tokenizer_config.json").write_text(json.dumps(config))
+    new = train.unigram(texts(), vocab_size=400, like=tmp_path, special_tokens=["<pad>"])
+    new.save_pretrained(tmp_path / "new")
+    saved = lodestar.load(tmp_path / "new").side_files
+    assert [saved.named(role).value for role in ("bos", "eos", "pad")] == [None, "<s>", "<pad>"]
+    assert saved.chat_templates()["default"].value == config["chat_template"]
+
+
 @pytest.mark.parametrize(("spelt", "name"), [("Llama-3", "LLAMA3"), ("o200k_base", "O200K")])
 def test_a_pattern_is_known_by_its_usual_spellings(spelt, name):
     spec = train.bpe(texts(50), vocab_size=270, pattern=spelt).spec

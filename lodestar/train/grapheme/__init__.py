@@ -1,6 +1,7 @@
 """The grapheme trainer: BPE whose atoms are whole syllables."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
@@ -30,7 +31,7 @@ from lodestar.spec.vocab import Vocab
 from lodestar.tokenizer import Tokenizer
 from lodestar.tokenizer.arguments import check_text, check_well_formed
 from lodestar.tokenizer.engines import uses_kernel
-from lodestar.train.counts import Cutting
+from lodestar.train.counts import Cutting, WordCounts
 from lodestar.train.grapheme.building import LONGEST_SYLLABLE, building_merges
 from lodestar.train.grapheme.sinhala import REASONS, Dropped, clean_line
 from lodestar.train.merges import Rules, learn
@@ -50,6 +51,7 @@ Words = list[tuple[list[str], int]]
 
 BLOCKS = {"sinhala": 0x0D80, "tamil": 0x0B80, "devanagari": 0x0900, "malayalam": 0x0D00}
 
+_BLOCK_SIZE = 128
 _NFC = normalizers.NormalForm("NFC")
 # Under NFC a space is written Ġ. The text's own Ġ is then decomposed, as NFC never leaves it.
 _LITERAL_MARK = "G\u0307"
@@ -67,7 +69,7 @@ def grapheme(
     corpus: Corpus,
     /,
     *,
-    script: str = "sinhala",
+    script: str | None = None,
     vocab_size: int = VOCAB_SIZE,
     min_frequency: int = MIN_FREQUENCY,
     pre_tokenizer: Splitting = "grapheme",
@@ -92,7 +94,8 @@ def grapheme(
     or with `akuru` as akuru-token's JSON.
     """
     options = reading_options("grapheme", reading, special_tokens=special_tokens)
-    choice(script, "script", BLOCKS)
+    if script is not None:
+        choice(script, "script", BLOCKS)
     choice(pre_tokenizer, "pre_tokenizer", PRE_TOKENIZERS)
     nfc = bool(akuru or clean if normalize is None else normalize)
     byte_fallback = bool(not akuru if byte_fallback is None else byte_fallback)
@@ -103,7 +106,7 @@ def grapheme(
         unk_token=UNK,
         splitting=pre_tokenizer,
         touching_letters=not akuru if touching_letters is None else bool(touching_letters),
-        tamil_conjuncts=script == "tamil",
+        tamil_conjuncts=script in ("tamil", None),
         unk_fallback=bool(unk_fallback),
     )
     specials = list(dict.fromkeys((*SPECIALS, *(options.special_tokens or ()))))
@@ -113,18 +116,25 @@ def grapheme(
         min_frequency=count(min_frequency, "min_frequency"),
         banned=frozenset((*specials, *(READ_AS_BYTES if byte_fallback else ()))),
     )
-    spaces = [SPACE_MARK] if akuru else [SPACE_MARK, _LITERAL_MARK] if nfc else [" "]
-    wanted = _code_points(script) + spaces + _guaranteed(guaranteed_tokens, blank)
+    guaranteed = _guaranteed(guaranteed_tokens, blank)
     run = Run("grapheme", corpus, options)
+    if run.saved is not None:
+        raise ValueError("grapheme BPE cuts words its own way, so it takes text, not word counts")
     if clean:
         run = _FilteredRun(corpus, options, count(min_length, "min_length"), blank, on_drop)
-    run.stats |= {"script": script, "unicode": UNICODE_VERSION}
     cutting = _standard_cutting(pre_tokenizer, nfc, chillus)
     if akuru:
         bare = akuru_spec(blank, nfc)
         cutting = Cutting(bare.normalizer, bare.pre_tokenizer)
-    words = [(_atoms(blank, word, akuru), n) for word, n in run.words(cutting).items()]
-    units = {atom for word, _ in words for atom in word}.union(wanted)
+    counts = run.words(cutting)
+    script = script or _commonest_script(counts)
+    run.stats |= {"script": script, "unicode": UNICODE_VERSION}
+    blank = replace(blank, tamil_conjuncts=script == "tamil")
+    words = [(_atoms(blank, word, akuru), n) for word, n in counts.items()]
+    spaces = [SPACE_MARK] if akuru else [SPACE_MARK, _LITERAL_MARK] if nfc else [" "]
+    units = {atom for word, _ in words for atom in word}.union(
+        _code_points(script), spaces, guaranteed
+    )
     building = [] if akuru else building_merges(units, blank.joins)
     symbols = units.union(*units, map("".join, building))
     tokens = list(dict.fromkeys(reserved + sorted(symbols)))
@@ -150,9 +160,14 @@ def grapheme(
 
 
 def _check_combination(
-    script: str, clean: bool, akuru: bool, unk_fallback: bool, byte_fallback: bool, chillus: bool
+    script: str | None,
+    clean: bool,
+    akuru: bool,
+    unk_fallback: bool,
+    byte_fallback: bool,
+    chillus: bool,
 ) -> None:
-    if clean and script != "sinhala":
+    if clean and script not in ("sinhala", None):
         raise ValueError(f"the line filter knows only Sinhala, and would drop all {script} text")
     if not unk_fallback and not akuru:
         raise ValueError(
@@ -184,11 +199,19 @@ def _standard_decoder(nfc: bool, byte_fallback: bool) -> decoders.Decoder:
     return decoder_for(SpaceMark(SPACE_MARK, "never"), byte_fallback=byte_fallback, after=[literal])
 
 
+def _commonest_script(counts: WordCounts) -> str:
+    """The script whose block has the most characters of the corpus; the first if none has any."""
+    uses: Counter[int] = Counter()
+    for form, occurrences in counts.table.form_counts(False).items():
+        uses[(form >> 2) // _BLOCK_SIZE] += occurrences
+    return max(BLOCKS, key=lambda script: uses[BLOCKS[script] // _BLOCK_SIZE])
+
+
 def _code_points(script: str) -> list[str]:
     """What the script's block assigns and NFC leaves, with both joiners."""
     assigned = parse(r"\P{Cn}")
     assert isinstance(assigned, Chars)
-    block = map(chr, range(BLOCKS[script], BLOCKS[script] + 128))
+    block = map(chr, range(BLOCKS[script], BLOCKS[script] + _BLOCK_SIZE))
     kept = [char for char in block if char in assigned.members and normalize(_NFC, char) == char]
     return [*kept, "\u200c", "\u200d"]
 
@@ -249,7 +272,8 @@ class _FilteredRun(Run):
         self.stats |= {"lines": 0, "kept_lines": 0} | {f"dropped_{why}": 0 for why in REASONS}
 
     def batches(self, cutting: Cutting) -> Iterator[Batch]:
-        for batch in read_batches(self.corpus, **self.reading | {"documents": "lines"}):
+        reading: dict[str, Any] = {**self.reading, "documents": "lines"}
+        for batch in read_batches(self.corpus, **reading):
             lines = (line for text in batch.training_texts() for line in _LINE.findall(text))
             yield Batch([kept for line in lines if (kept := self._kept(line))], batch.end)
         if self.stats["lines"] and not self.stats["kept_lines"]:

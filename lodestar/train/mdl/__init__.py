@@ -2,18 +2,19 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 from lodestar.corpus import Corpus, read_pages
-from lodestar.formats.occam import mdl_normalizer, mdl_spec
+from lodestar.formats.occam import occam_normalizer, occam_spec
 from lodestar.reference import normalize
 from lodestar.reference.classes import white_space
 from lodestar.reference.decoders import BYTE_TOKENS as READ_AS_BYTES
+from lodestar.spec import AddedToken, Spec
 from lodestar.spec.common import MARK, Pattern, Replace
-from lodestar.spec.models import BYTE_TOKENS
+from lodestar.spec.models import BPE, BYTE_TOKENS
 from lodestar.spec.normalizers import Lowercase, Normalizer, Strip, chained
 from lodestar.spec.spelling import decoder_for
+from lodestar.spec.vocab import Vocab
 from lodestar.tokenizer import Tokenizer
 from lodestar.tokenizer.engines import uses_kernel
 from lodestar.train.mdl.description import NAT, Description, falling
@@ -72,9 +73,9 @@ def mdl(
     count(max_merges, "max_merges")
     pooled = choice(criterion, "criterion", CRITERIA) == "corpus"
     texts = _pages(run, warns=not pooled)
-    normalizer: Normalizer | None = mdl_normalizer(lowercase=lowercase, strip=strip)
-    if not is_occams:
-        normalizer = chained([Lowercase()] * lowercase + [Strip(True, True)] * strip)
+    normalizer = chained([Lowercase()] * lowercase + [Strip(True, True)] * strip)
+    if is_occams:
+        normalizer = occam_normalizer(lowercase)
     description = describe(texts, normalizer, longest, pooled, options.engine)
     characters, alphabet = description.tokens, list(map(chr, description.alphabet))
     reserved = {*specials, *READ_AS_BYTES}
@@ -89,11 +90,13 @@ def mdl(
     learned = sorted({MARK if is_occams else " ", *alphabet, *map("".join, merges)})
     first = [filler] * bool(filler) + specials + list(BYTE_TOKENS) * (unk_token is None)
     tokens = dict.fromkeys(token for token in (*first, *learned) if token)
-    spec = mdl_spec(list(tokens), merges, specials, unk_token, normalizer)
-    if not is_occams:
-        # No text yields the filler, and it decodes to nothing, so its spelling in a text survives.
-        unfilling = [Replace(Pattern(filler, False), "")] if filler else []
-        spec = replace(spec, decoder=decoder_for(byte_fallback=unk_token is None, after=unfilling))
+    if is_occams:
+        spec = occam_spec(list(tokens), merges, specials, unk_token, lowercase)
+    else:
+        model = BPE(
+            Vocab.numbered(tokens), tuple(merges), unk_token=unk_token, byte_fallback=not unk_token
+        )
+        spec = _spec(model, specials, normalizer, filler)
     return run.tokenizer(
         spec,
         documents=len(texts),
@@ -119,6 +122,16 @@ def _specials(
         others = () if is_occams else (END_OF_TEXT,)
     named = Options(special_tokens=[token for token in (pad_token, unk_token) if token is not None])
     return list(dict.fromkeys([*(named.special_tokens or ()), *others]))
+
+
+def _spec(
+    model: BPE, specials: list[str], normalizer: Normalizer | None, filler: str | None
+) -> Spec:
+    """No text yields the filler, and it decodes to nothing, so its spelling in a text survives."""
+    added = tuple(AddedToken(model.vocab[token], token, special=True) for token in specials)
+    unfilling = [Replace(Pattern(filler, False), "")] if filler else []
+    decoder = decoder_for(byte_fallback=model.byte_fallback, after=unfilling)
+    return Spec(model, added, normalizer, decoder=decoder)
 
 
 def describe(
