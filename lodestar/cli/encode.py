@@ -2,11 +2,10 @@
 
 import codecs
 import contextlib
-import json
 import sys
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -71,24 +70,21 @@ def _answer(
     tokenizer: "Tokenizer", lines: Iterable[bytes], place: str, default: bool, as_text: bool
 ) -> None:
     """Answer each line before reading the next, so that a caller can wait for the answer."""
+    from lodestar.corpus.records import json_record
+
     for number, line in enumerate(lines, 1):
-        line = line.removeprefix(codecs.BOM_UTF8).strip()
-        if not line:
+        if not line.removeprefix(codecs.BOM_UTF8).strip():
             continue
         try:
-            text, special = _request(utf8(line, "the line"), default)
+            text, special = _request(json_record(line), default)
             ids = tokenizer.encode(text, add_special_tokens=special, special_as_text=as_text).ids
         except ValueError as error:
             raise ValueError(f"{place}, line {number}: {error}") from None
         say_json({"ids": ids})
 
 
-def _request(line: str, default: bool) -> tuple[str, bool]:
-    try:
-        request = json.loads(line)
-    except (ValueError, RecursionError):
-        raise ValueError('not JSON; each line must be like {"text": "..."}') from None
-    if not isinstance(request, dict) or not isinstance(request.get("text"), str):
+def _request(request: dict[str, Any], default: bool) -> tuple[str, bool]:
+    if not isinstance(request.get("text"), str):
         raise ValueError('expected an object with a string "text"')
     special = request.get("add_special_tokens", default)
     if not isinstance(special, bool):

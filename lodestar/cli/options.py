@@ -50,7 +50,7 @@ CorpusFiles = Annotated[
 ]
 Format = Annotated[
     str | None,
-    option("--format", metavar="NAME", help="text, jsonl or parquet, whatever the extension."),
+    option("--format", metavar="NAME", help="text, jsonl, json, csv or tsv, whatever it seems."),
 ]
 SkipBad = Annotated[
     bool, option("--skip-bad", help="Count and skip bad records instead of stopping.")

@@ -7,6 +7,7 @@ import typer
 
 from lodestar.cli.options import (
     CorpusFiles,
+    Documents,
     Field,
     Format,
     Json,
@@ -15,7 +16,6 @@ from lodestar.cli.options import (
     NoSpecialTokens,
     Overwrite,
     SkipBad,
-    SpecialAsText,
     Threads,
     option,
     utf8_argument,
@@ -32,18 +32,22 @@ def command(
     model: Model,
     corpus: CorpusFiles,
     output: Annotated[Path, option("-o", "--output", metavar="DIR", help="The folder to write.")],
+    documents: Documents = "files",
     eot: Annotated[
-        bool, option("--eot", help="End each document with the end-of-text token.")
-    ] = False,
+        bool, option("--eot/--no-eot", help="End each document with the end-of-text token.")
+    ] = True,
     eot_token: Annotated[
         str | None, option("--eot-token", metavar="TOKEN", help="End each with this token.")
     ] = None,
     no_special_tokens: NoSpecialTokens = False,
-    special_as_text: SpecialAsText = False,
+    special_as_text: Annotated[
+        bool,
+        option("--special-as-text/--no-special-as-text", help="Read special tokens as plain text."),
+    ] = True,
     shard_tokens: Annotated[
         int, typer.Option("--shard-tokens", metavar="N", min=1, help="The most in one shard.")
     ] = 2**28,
-    field: Field = "text",
+    field: Field = None,
     format: Format = None,
     skip_bad: SkipBad = False,
     threads: Threads = None,
@@ -54,12 +58,15 @@ def command(
     """Write a corpus as token shards for numpy and Megatron. Repeat the command to resume it."""
     from lodestar.packing import pack
 
+    if eot_token is not None and not eot:
+        raise ValueError("--eot-token does not go with --no-eot; give one")
     tokenizer = load(model)
     with cluster_at(ray) as cluster, bars() as progress:
         manifest = pack(
             tokenizer,
             corpus,
             output,
+            documents=documents,
             eot=eot if eot_token is None else utf8_argument(eot_token),
             add_special_tokens=not no_special_tokens,
             special_as_text=special_as_text,

@@ -1,4 +1,4 @@
-"""What reading a corpus yields: batches of documents, places to resume at, and bad records."""
+"""What reading a corpus yields: batches of documents, and the records that hold none."""
 
 import io
 from collections.abc import Callable
@@ -10,40 +10,60 @@ if TYPE_CHECKING:
 
     from lodestar.tokenizer import Tokenizer
 
+BATCH_BYTES = 1 << 22
+
+
+class BadRecord(ValueError):
+    """A line or row that holds no document. `line` counts from 1, in `unit`s."""
+
+    def __init__(self, source: str, line: int, reason: str, unit: str = "line") -> None:
+        super().__init__(source, line, reason, unit)
+        self.source = source
+        self.line = line
+        self.reason = reason
+        self.unit = unit
+
+    def __str__(self) -> str:
+        return f"{self.source}, {self.unit} {self.line}: {self.reason}"
+
+
+OnBad = Callable[[BadRecord], object]
+
+
+def stop(record: BadRecord) -> None:
+    """The default answer to a bad record."""
+    raise record from None
+
 
 class Position(NamedTuple):
-    """A place between two records: the file's index, and how much of that file lies before it.
+    """A place between two batches: a source's index, and how many of its batches lie before."""
 
-    `record` counts lines or Parquet rows; `offset` counts bytes after decompression.
-    """
-
-    file: int = 0
-    record: int = 0
-    offset: int = 0
+    source: int = 0
+    batch: int = 0
 
 
 @dataclass(frozen=True, slots=True)
 class Batch:
-    """Consecutive documents of one file, and the position just after them.
+    """Consecutive documents of one source.
 
-    `content` is the documents, or for a text file the valid UTF-8 of its lines, which the kernel
-    cuts without a string being made for each.
+    `content` is the documents, or the valid UTF-8 of lines that are each one, which the kernel
+    cuts without a string being made for each. The first may be the rest of a document that the
+    batch before left `unfinished`; `lead` is then that of the `Cut`.
     """
 
     content: bytes | list[str]
-    end: Position
+    end: Position = Position()  # noqa: RUF009 (a tuple)
     continues: bool = False
     unfinished: bool = False
-
-    def ids(self, tokenizer: "Tokenizer", *, special_as_text: bool = False) -> "NDArray[Any]":
-        """The ids of `documents(keep_ends=False)`, end to end, without the template's."""
-        texts = self.documents(keep_ends=False)
-        return tokenizer.encode_flat(
-            texts, add_special_tokens=False, special_as_text=special_as_text
-        )[0]
+    lead: str = ""
+    records: int = 0
+    """How many sound records end here, the empty ones included."""
+    faults: tuple[BadRecord, ...] = ()
+    place: str = ""
+    """What a message calls this stretch of the corpus."""
 
     def documents(self, *, keep_ends: bool = True) -> list[str]:
-        """The documents. Without `keep_ends`, a text file's lines lose their "\\n"."""
+        """The documents, or their parts. Without `keep_ends`, lines lose their "\\n"."""
         if isinstance(self.content, list):
             return self.content
         if keep_ends:
@@ -56,23 +76,21 @@ class Batch:
             return self.content
         return [line.decode() for line in io.BytesIO(self.content)]
 
+    def encoded(
+        self, tokenizer: "Tokenizer", *, special_as_text: bool = False, threads: int | None = None
+    ) -> "tuple[NDArray[Any], NDArray[Any]]":
+        """`encode_flat` of `documents(keep_ends=False)`, without the template's tokens."""
+        texts = self.documents(keep_ends=False)
+        if self.lead:
+            texts = [self.lead, self.lead + texts[0], *texts[1:]]
+        ids, bounds = tokenizer.encode_flat(
+            texts, add_special_tokens=False, special_as_text=special_as_text, threads=threads
+        )
+        if not self.lead:
+            return ids, bounds
+        dropped = 2 * int(bounds[1])
+        return ids[dropped:], (bounds[1:] - dropped).clip(0)
 
-class BadRecord(ValueError):
-    """A line or row that holds no document. `line` counts from 1."""
-
-    def __init__(self, source: str, line: int, reason: str) -> None:
-        super().__init__(source, line, reason)
-        self.source = source
-        self.line = line
-        self.reason = reason
-
-    def __str__(self) -> str:
-        return f"{self.source}, line {self.line}: {self.reason}"
-
-
-OnBad = Callable[[BadRecord], object]
-
-
-def stop(record: BadRecord) -> None:
-    """The default answer to a bad record."""
-    raise record from None
+    def ids(self, tokenizer: "Tokenizer", *, special_as_text: bool = False) -> "NDArray[Any]":
+        """The ids of `encoded`, end to end."""
+        return self.encoded(tokenizer, special_as_text=special_as_text)[0]

@@ -1,169 +1,217 @@
-"""One reader per corpus format. Each yields the batches of one open file."""
+"""Telling what a corpus file holds, from its name and its first bytes."""
 
-import codecs
+import csv
+import importlib
 import io
 import json
+import re
+import sys
 from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import filterfalse
-from typing import IO
+from contextlib import ExitStack, contextmanager
+from itertools import islice
+from pathlib import PurePath
+from typing import IO, Any, NamedTuple
 
-from lodestar.corpus.batch import BadRecord, Batch, OnBad, Position
+from lodestar._util.failed_downloads import impostor
+from lodestar.corpus.records import DEFAULT_FIELD, find_header, json_record, value_at
 from lodestar.errors import import_extra
 
-_PARQUET_ROWS = 1024
-_SLICE = 1 << 14
+RECORD_FORMATS = ("jsonl", "json", "csv", "tsv", "parquet", "arrow")
+FORMATS = ("text", *RECORD_FORMATS)
+ARCHIVES = ("tar", "zip")
+BINARY = "binary"
+
+BY_SUFFIX = {f".{name}": name for name in RECORD_FORMATS}
+BY_SUFFIX |= {".ndjson": "jsonl", ".jl": "jsonl", ".jsonlines": "jsonl", ".feather": "arrow"}
+COMPRESSED_SUFFIXES = (".gz", ".bz2", ".xz", ".zst", ".zstd")
+PROSE_SUFFIXES = (".txt", ".text", ".md", ".rst")
+
+_HEAD_BYTES = 1 << 16
+_COMPRESSION = re.compile(
+    rb"(?P<gzip>\x1f\x8b)|(?P<bz2>BZh\d(?:1AY&SY|\x17rE8P))|(?P<lzma>\xfd7zXZ\0)"
+    rb"|(?P<zstd>\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18)"
+)
+_CONTAINER = re.compile(
+    rb"(?P<parquet>PAR1[\x15\x19])|(?P<arrow>ARROW1\0\0|\xff{4}..\0\0)"
+    rb"|(?P<zip>PK\x03\x04|PK\x05\x06)|(?P<tar>.{257}ustar[\0 ])",
+    re.DOTALL,
+)
+# Files that can begin with a long stretch of printable bytes, or that users take for text.
+_NOT_TEXT = {
+    "a PDF": rb"%PDF-\d",
+    "an RTF document": rb"\{\\rtf1",
+    "an office document or a workbook": (
+        rb"\xd0\xcf\x11\xe0|PK\x03\x04.{26}(?:mimetype|.*?\[Content_Types\]\.xml|xl/|word/)"
+    ),
+    "a web archive (WARC)": rb"WARC/[01]\.\d+\r?\n",
+    "an SQLite database": rb"SQLite format 3\0",
+    "an image": rb"\x89PNG|\xff\xd8\xff|GIF8[79]a.{0,8}\0",
+    "a 7z, RAR or LZ4 archive": rb"7z\xbc\xaf|Rar!\x1a|\x04\x22\x4d\x18",
+}
+_WIDE = re.compile(rb"\xff\xfe|\xfe\xff|\0\0\xfe\xff|\0?(?:[\t\n\r -~]\0){4}")
+_CONTROLS = bytes([*range(8), *range(14, 26), *range(28, 32)])
+_OPENS_JSON = re.compile(r'\s*(?:\{\s*"|\[\s*\{\s*"|\[\s*")')
+_COLUMN_NAMES = re.compile(r'"?\w*"?(?:([,;\t])"?[A-Za-z_][\w.]*"?)+\n')
 
 
-@dataclass(frozen=True, slots=True)
-class Reader:
-    """How to read one file, and from where."""
+class Opened(NamedTuple):
+    """A file's decompressed content, still unread, and a copy of how it begins."""
 
-    name: str
-    field: str
-    on_bad: OnBad
-    batch_bytes: int
-    start: Position
-
-    def text(self, stream: IO[bytes]) -> Iterator[Batch]:
-        for block, first_line, end in self._blocks(stream):
-            lines = block.replace(b"\r\n", b"\n") if b"\r" in block else block
-            if not _is_utf8(lines):
-                lines = b"".join(self._sound_lines(lines, first_line))
-            yield Batch(lines, end)
-
-    def jsonl(self, stream: IO[bytes]) -> Iterator[Batch]:
-        for block, first_line, end in self._blocks(stream):
-            try:
-                texts = _plain_texts(block, self.field)
-            except (ValueError, LookupError, TypeError, RecursionError):
-                texts = list(self._sound_texts(block, first_line))
-            yield Batch(list(filter(None, texts)), end)
-
-    def parquet(self, stream: IO[bytes]) -> Iterator[Batch]:
-        texts: list[str] = []
-        size = 0
-        row = reported = self.start.record
-        for row, value in self._rows(stream):
-            if not isinstance(value, str):
-                self.on_bad(BadRecord(self.name, row, _not_text(self.field, value)))
-            elif value:
-                texts.append(value)
-                size += len(value)
-            if size >= self.batch_bytes:
-                yield Batch(texts, Position(self.start.file, row))
-                texts, size, reported = [], 0, row
-        if row > reported:
-            yield Batch(texts, Position(self.start.file, row))
-
-    def _rows(self, stream: IO[bytes]) -> Iterator[tuple[int, object]]:
-        """The field's values after the start, with their row numbers."""
-        parquet = import_extra("pyarrow.parquet", "parquet")
-        file = parquet.ParquetFile(stream if stream.seekable() else io.BytesIO(stream.read()))
-        if self.field not in file.schema_arrow.names:
-            raise ValueError(_no_field(self.field, file.schema_arrow.names))
-        row = 0
-        for group in range(file.num_row_groups):
-            if row + (rows := file.metadata.row_group(group).num_rows) <= self.start.record:
-                row += rows
-                continue
-            for part in file.iter_batches(_PARQUET_ROWS, [group], [self.field]):
-                skip = max(0, self.start.record - row)
-                yield from enumerate(part.column(0).to_pylist()[skip:], row + skip + 1)
-                row += part.num_rows
-
-    def _blocks(self, stream: IO[bytes]) -> Iterator[tuple[bytes, int, Position]]:
-        """Whole lines, the number of the first of them, and the position after the last."""
-        at = self.start
-        if at.offset:
-            stream.seek(at.offset)
-        while block := stream.read(self.batch_bytes):
-            if not block.endswith(b"\n"):
-                block += stream.readline()
-            lines = block.count(b"\n") + (not block.endswith(b"\n"))
-            end = Position(at.file, at.record + lines, at.offset + len(block))
-            yield block if at.offset else block.removeprefix(codecs.BOM_UTF8), at.record + 1, end
-            at = end
-
-    def _sound_lines(self, block: bytes, first_line: int) -> Iterator[bytes]:
-        for number, line in enumerate(io.BytesIO(block), first_line):
-            if fault := _fault(line):
-                self.on_bad(BadRecord(self.name, number, fault))
-            else:
-                yield line
-
-    def _sound_texts(self, block: bytes, first_line: int) -> Iterator[str]:
-        for number, line in enumerate(io.BytesIO(block), first_line):
-            try:
-                yield "" if line.isspace() else _json_text(line, self.field)
-            except (ValueError, RecursionError) as error:
-                self.on_bad(BadRecord(self.name, number, _reason(error)))
+    stream: IO[bytes]
+    head: bytes
 
 
-def _is_utf8(data: bytes) -> bool:
-    """Decoded a slice at a time, so that no large string is made."""
-    decoder = codecs.getincrementaldecoder("utf-8")()
+class Unseekable(io.RawIOBase):
+    """A stream that is only read forwards, after some bytes that were taken from it."""
+
+    def __init__(self, stream: IO[bytes], taken: bytes = b"") -> None:
+        self._stream = stream
+        self._taken = io.BytesIO(taken)
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        data = self._taken.read(len(buffer)) or self._stream.read(len(buffer))
+        buffer[: len(data)] = data
+        return len(data)
+
+
+@contextmanager
+def decompressed(stored: IO[bytes]) -> Iterator[Opened]:
+    """What a stream holds. It must be buffered, and at its start if it can seek."""
+    opened = _peeked(stored, stored.seekable())
+    with ExitStack() as stack:
+        if codec := _COMPRESSION.match(opened.head):
+            content = stack.enter_context(_codec(str(codec.lastgroup)).open(opened.stream))
+            opened = _peeked(content, stored.seekable())
+        yield opened
+
+
+def _peeked(stream: IO[bytes], can_seek: bool) -> Opened:
+    head = stream.read(_HEAD_BYTES)
+    if not can_seek:
+        return Opened(io.BufferedReader(Unseekable(stream, head)), head)
+    stream.seek(0)
+    return Opened(stream, head)
+
+
+def _codec(name: str) -> Any:
+    if name != "zstd":
+        return importlib.import_module(name)
+    module = "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd"
+    return import_extra(module, "zstd")
+
+
+def suffix_of(name: str) -> str:
+    """The extension that speaks of the content: ".jsonl" for "a.JSONL.00.gz"."""
+    suffixes = [s for s in PurePath(name.lower()).suffixes if s not in COMPRESSED_SUFFIXES]
+    return next((s for s in reversed(suffixes) if re.fullmatch(r"\.[a-z][a-z0-9+]*", s)), "")
+
+
+def not_text(name: str, head: bytes) -> str | None:
+    """What the file is, if it is of no use as a corpus."""
+    for kind, signature in _NOT_TEXT.items():
+        if re.match(signature, head, re.DOTALL):
+            return kind
+    if _CONTAINER.match(head) or _WIDE.match(head):
+        return None
+    controls = len(head) - len(head.translate(None, _CONTROLS))
+    is_excused = suffix_of(name) in PROSE_SUFFIXES and _is_utf8(head)
+    return "a binary file" if 50 * controls > len(head) and not is_excused else None
+
+
+def _is_utf8(head: bytes) -> bool:
+    return "\ufffd" not in head.decode(errors="replace")[:-1]
+
+
+def identify(name: str, head: bytes, field: str | None, stated: str | None) -> str:
+    """One of `FORMATS` or `ARCHIVES`, or `BINARY`. `stated` is the format that the user gave."""
+    if not_text(name, head):
+        return BINARY
+    if container := _CONTAINER.match(head):
+        return str(container.lastgroup)
+    if _WIDE.match(head):
+        raise ValueError("the file is UTF-16 or UTF-32. Save it as UTF-8")
+    suffix, start = suffix_of(name), start_of(head)
+    format = stated or BY_SUFFIX.get(suffix) or _by_content(suffix, start, field)
+    if cause := impostor(head[:64], may_be_markup=format == "text"):
+        raise ValueError(cause)
+    if format in ("json", "jsonl") and (shown := _json_layout(start, field)):
+        return shown
+    return format
+
+
+def start_of(head: bytes) -> str:
+    """A file's first bytes as text. It ends in "\\0" if the file goes on."""
+    text = io.TextIOWrapper(io.BytesIO(head), "utf-8-sig", "replace").read()
+    return text + "\0" * (len(head) == _HEAD_BYTES)
+
+
+def _by_content(suffix: str, start: str, field: str | None) -> str:
+    is_bare = not suffix or suffix in (".dat", ".data", ".tab", ".out", ".part")
+    if layout := _json_layout(start, field):
+        return layout
+    return "csv" if _is_table(start, field, is_bare, suffix in PROSE_SUFFIXES) else "text"
+
+
+def _json_layout(start: str, field: str | None) -> str | None:
+    """ "jsonl" or "json" if the text is plainly that, and does not merely open like it."""
+    if not _OPENS_JSON.match(start):
+        return None
+    lines = [line for line in start.split("\n", 100) if line.strip()][:3]
+    records = [_record_on(line) for line in lines]
+    if records[0] is not None:
+        rest_agrees = not lines[1:] or any(records[1:]) or lines[1].endswith("\0")
+        return "jsonl" if rest_agrees or _holds(records[0], field) else None
     try:
-        for at in range(0, len(data), _SLICE):
-            decoder.decode(data[at : at + _SLICE], final=at + _SLICE >= len(data))
-    except UnicodeDecodeError:
+        json.loads(start)
+    except json.JSONDecodeError as error:
+        is_sound = start.endswith("\0") and error.pos >= len(start) - 16
+        is_row = error.msg == "Extra data" and re.match(r'\s*\{\s*"', start[error.pos :])
+        if not (is_sound or is_row):
+            return None
+    except RecursionError:
+        return None
+    is_one_long_line = len(lines) == 1 and start.lstrip().startswith("{")
+    return "jsonl" if is_one_long_line else "json"
+
+
+def _record_on(line: str) -> dict[str, Any] | None:
+    try:
+        return json_record(line.encode())
+    except ValueError:
+        return None
+
+
+def _holds(record: object, field: str | None) -> bool:
+    try:
+        value_at(record, field or DEFAULT_FIELD)
+    except ValueError:
         return False
     return True
 
 
-def _fault(data: bytes) -> str | None:
-    """Why this is not UTF-8, if it is not."""
-    try:
-        data.decode()
-    except UnicodeDecodeError as error:
-        return _reason(error)
-    return None
+def _is_table(start: str, field: str | None, is_bare: bool, is_prose: bool) -> bool:
+    """Whether a file whose name says nothing has a header, and rows as wide as that.
 
-
-def _plain_texts(block: bytes, field: str) -> list[str]:
-    """The texts of a block with no flaw and no space around a record; else any error.
-
-    On short lines, the calls and checks around the parser cost more than the parser does.
+    Prose and code hold commas too, so under their names the header must show the field.
     """
-    parse, texts = json.JSONDecoder().raw_decode, []
-    for line in map(bytes.decode, filterfalse(bytes.isspace, io.BytesIO(block))):
-        record, end = parse(line)
-        if line[end:] not in ("\n", "\r\n", ""):
-            raise ValueError("something follows the record")
-        texts.append(record[field])
-    for text in filterfalse(str.isascii, texts):  # TypeError for what is no string
-        text.encode()
-    return texts
-
-
-def _json_text(line: bytes, field: str) -> str:
-    record = json.loads(line.decode())
-    if not isinstance(record, dict):
-        raise ValueError("the line is not a JSON object")
-    if field not in record:
-        raise ValueError(_no_field(field, list(record)))
-    text = record[field]
-    if not isinstance(text, str):
-        raise ValueError(_not_text(field, text))
-    if not text.isascii():
-        text.encode()
-    return text
-
-
-def _reason(error: Exception) -> str:
-    if isinstance(error, UnicodeDecodeError):
-        byte = error.object[error.start]
-        return f"byte {error.start + 1} (0x{byte:02X}) is not UTF-8. Save the file as UTF-8"
-    if isinstance(error, UnicodeEncodeError):
-        return f"character {error.start + 1} of the text is an unpaired surrogate"
-    if isinstance(error, json.JSONDecodeError):
-        return f"not one JSON object per line ({error.msg}: column {error.colno})"
-    return str(error)
-
-
-def _no_field(field: str, found: list[str]) -> str:
-    return f"there is no field {field!r} among {found[:20]}. Name the text's field with --field"
-
-
-def _not_text(field: str, value: object) -> str:
-    return f"{field!r} holds {'null' if value is None else type(value).__name__}, not text"
+    names = _COLUMN_NAMES.match(start)
+    try:
+        header = find_header(start, field or DEFAULT_FIELD, ",")
+    except (ValueError, csv.Error):
+        if not (names and is_bare):
+            return False
+        delimiter, skipped = names[1], 0
+    else:
+        if field is not None and (header.width > 1 or not is_prose):
+            return True
+        if not names:
+            return False
+        delimiter, skipped = names[1], header.rows - 1
+    rows = csv.reader(io.StringIO(start.rpartition("\n")[0]), delimiter=delimiter)
+    widths = [len(row) for row in islice(filter(None, rows), skipped, 20)]
+    if start.endswith("\0"):  # The last row may be cut short.
+        return len(set(widths[:-1])) <= 1
+    return len(widths) > 1 and len(set(widths)) == 1

@@ -1,33 +1,31 @@
-"""Reading a whole corpus, file by file, in batches."""
+"""The one reader of corpora: source by source, in batches."""
 
-import codecs
 import io
-import itertools
-import re
-from collections.abc import Callable, Iterable, Iterator
+import shutil
+import tarfile
+import tempfile
+import zipfile
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
 from typing import IO, Any, cast
 
-from lodestar._util.failed_downloads import impostor
-from lodestar.corpus.batch import BadRecord, Batch, OnBad, Position, stop
+from lodestar.corpus import folders, formats
+from lodestar.corpus.batch import BATCH_BYTES, Batch, OnBad, Position, stop
 from lodestar.corpus.cuts import Cuts
-from lodestar.corpus.formats import Reader
-from lodestar.corpus.sources import (
-    FORMATS,
-    Source,
-    format_of,
-    is_source,
-    list_files,
-    name_of,
-    names_a_file,
-    opened,
-    stored_size,
-)
-from lodestar.errors import MissingExtra
+from lodestar.corpus.records import Parsed, RecordReader
+from lodestar.corpus.sources import Corpus, CorpusSource, blamed, format_of, sources_of
+from lodestar.corpus.text import TextReader
 
-Corpus = Source | Iterable[Source] | Iterable[str]
-Progress = Callable[[int, int | None], object]
+DOCUMENTS = ("files", "paragraphs", "lines")
+# Given the stored bytes read so far, and their total if it is known.
+BytesRead = Callable[[int, int | None], object]
 
-BATCH_BYTES = 1 << 22
+_OBJECTS = ("items", "frame", "tables")
+_NEED_TO_SEEK = ("parquet", "arrow", *formats.ARCHIVES)
+_DEEPEST_ARCHIVE = 4
 _BEGINNING = Position()
 
 
@@ -40,154 +38,163 @@ def read_batches(
     format: str | None = None,
     cuts: Cuts | None = None,
     on_bad: OnBad = stop,
-    progress: Progress | None = None,
+    progress: BytesRead | None = None,
+    batch_bytes: int = BATCH_BYTES,
 ) -> Iterator[Batch]:
-    """The documents of a corpus. With `cuts`, a long one may come in parts."""
-    if documents not in ("files", "paragraphs", "lines"):
-        raise ValueError(f"documents is {documents!r}; choose from files, paragraphs, lines")
-    read = batches_of(
-        corpus, field=field or "text", format=format, on_bad=on_bad, progress=progress
-    )
-    for _, group in itertools.groupby(read, lambda batch: batch.end.file):
-        blocks = []
-        for batch in group:
-            if documents == "lines" or isinstance(batch.content, list):
-                yield batch
-            else:
-                blocks.append(batch.content)
-        text = b"".join(blocks).decode()
-        texts = [text] if documents == "files" else re.split(r"\n\s*\n", text.strip("\n"))
-        if text:
-            yield Batch(list(filter(None, texts)), batch.end)
+    """The documents of a corpus, about `batch_bytes` at a time. With `cuts`, long ones in parts.
+
+    `on_bad` is given each `BadRecord`, which is skipped unless it raises.
+    """
+    reader = CorpusReader(documents, field, format, cuts, batch_bytes)
+    for batch in reader.batches(sources_of(corpus, field, format), progress=progress):
+        for fault in batch.faults:
+            on_bad(fault)
+        yield batch
 
 
 def read_pages(corpus: Corpus, /, *, size: int = 4096, **options: Any) -> Iterator[str]:
     """The documents, with any of over `size` characters cut into pages, at line ends if it can."""
-    for batch in read_batches(corpus, **options):
-        for text in batch.documents():
-            start = 0
+    rest = ""
+    for batch in read_batches(corpus, cuts=Cuts.keeping_ids(), **options):
+        for number, part in enumerate(batch.documents()):
+            if rest and (number or not batch.continues):
+                yield rest
+                rest = ""
+            text, start = rest + part, 0
             while len(text) - start > size:
                 end = text.rfind("\n", start, start + size) + 1 or start + size
                 yield text[start:end]
                 start = end
-            yield text[start:]
+            rest = text[start:]
+    if rest:
+        yield rest
 
 
-def documents(
-    sources: Source | Iterable[Source],
-    /,
-    *,
-    field: str = "text",
-    format: str | None = None,
-    keep_ends: bool = True,
-    on_bad: OnBad = stop,
-    progress: Progress | None = None,
-) -> Iterator[str]:
-    """Each document of some files, folders or binary streams; "-" is stdin. See `batches`."""
-    for batch in batches(sources, field=field, format=format, on_bad=on_bad, progress=progress):
-        yield from batch.documents(keep_ends=keep_ends)
+@dataclass
+class CorpusReader:
+    """How to read. The same sources always give the same batches."""
+
+    documents: str
+    field: str | None
+    format: str | None
+    cuts: Cuts | None
+    batch_bytes: int = BATCH_BYTES
+    _met_records: bool = False
+
+    def __post_init__(self) -> None:
+        if self.documents not in DOCUMENTS:
+            raise ValueError(f"documents is {self.documents!r}; choose from {', '.join(DOCUMENTS)}")
+
+    def batches(
+        self,
+        sources: list[CorpusSource],
+        start: Position = _BEGINNING,
+        progress: BytesRead | None = None,
+    ) -> Iterator[Batch]:
+        """The batches after `start`, which is some batch's `end`."""
+        self._met_records = start != _BEGINNING
+        if sources and all(source.format == "text" for source in sources):
+            self._check_field_was_used(sources)
+        sizes = [source.size for source in sources]
+        total = None if None in sizes else sum(filter(None, sizes))
+        done = sum(filter(None, sizes[: start.source]))
+        for index, source in enumerate(sources[start.source :], start.source):
+            read = 0
+            with self._opened(source) as (stored, parts):
+                for number, part in enumerate(parts, 1):
+                    if (end := Position(index, number)) <= start:
+                        continue
+                    with blamed(source.name):
+                        batch = part if isinstance(part, Batch) else part()
+                    yield replace(batch, end=end)
+                    if progress:
+                        read = stored.tell() if stored and sizes[index] else read + _size(batch)
+                        progress(done + read, total)
+            done += sizes[index] or read
+        if sources:
+            self._check_field_was_used(sources)
+
+    def _check_field_was_used(self, sources: list[CorpusSource]) -> None:
+        if self.field is not None and not self._met_records:
+            raise ValueError(
+                f"{sources[0].name} reads as plain text, which has no field {self.field!r}. Leave "
+                "out --field (field=), or say what the file is with --format (format=)"
+            )
+
+    @contextmanager
+    def _opened(self, source: CorpusSource) -> Iterator[tuple[IO[bytes] | None, Iterator[Parsed]]]:
+        """The file as stored, if there is one, and its batches. A caller's stream is left open."""
+        if source.format in _OBJECTS:
+            yield None, self._records(source.name, source.format, source.content)
+        elif isinstance(source.content, Path):
+            with source.content.open("rb") as stored:
+                yield stored, self._file(source.name, stored, source.format)
+        else:
+            yield None, self._file(source.name, _forwards(source.content), None)
+
+    def _records(self, name: str, format: str, content: Any) -> Iterator[Parsed]:
+        self._met_records = True
+        read = getattr(RecordReader(name, self.field, self.batch_bytes), format)
+        # What the caller's own iterator raises is theirs to see.
+        with ExitStack() if format == "items" else blamed(name):
+            yield from read(content)
+
+    def _file(
+        self, name: str, stored: IO[bytes], format: str | None, depth: int = 0
+    ) -> Iterator[Parsed]:
+        with blamed(name, format), ExitStack() as stack:
+            stream, head = stack.enter_context(formats.decompressed(stored))
+            format = format or format_of(name, head, self.field, self.format)
+            if format in _NEED_TO_SEEK and not stored.seekable():
+                copy = stack.enter_context(tempfile.TemporaryFile())
+                shutil.copyfileobj(stream, copy)
+                copy.seek(0)
+                stream = copy
+            if format == "text":
+                reader = TextReader(name, self.documents, self.cuts)
+                yield from reader.batches(stream, self.batch_bytes)
+            elif format in formats.ARCHIVES:
+                yield from self._archive(name, partial(_members, stream, format), depth + 1)
+            else:
+                self._met_records = True
+                yield from getattr(RecordReader(name, self.field, self.batch_bytes), format)(stream)
+
+    def _archive(
+        self, name: str, members: Callable[[], Iterator[tuple[str, IO[bytes]]]], depth: int
+    ) -> Iterator[Parsed]:
+        """Like a folder: one pass to see what is there, and one to read it."""
+        if depth > _DEEPEST_ARCHIVE:
+            raise ValueError(f"archives are nested more than {_DEEPEST_ARCHIVE} deep")
+        seen = []
+        for inner, stored in members():
+            with blamed(f"{name}/{inner}"), formats.decompressed(stored) as opened:
+                seen.append(folders.look_at(inner, opened.head, self.field, self.format))
+        chosen = folders.choose(name, seen)
+        for inner, stored in members():
+            if inner in chosen:
+                yield from self._file(f"{name}/{inner}", stored, chosen[inner], depth)
 
 
-def batches(
-    sources: Source | Iterable[Source],
-    /,
-    *,
-    field: str = "text",
-    format: str | None = None,
-    on_bad: OnBad = stop,
-    progress: Progress | None = None,
-    start: Position = _BEGINNING,
-    batch_bytes: int = BATCH_BYTES,
-) -> Iterator[Batch]:
-    """The documents from `start` on, about `batch_bytes` at a time.
-
-    `format` overrides the extensions. `on_bad` is given each `BadRecord`, which is skipped unless
-    it raises. `progress` is given the stored bytes read so far and their total, if it is known.
-    Starting at a batch's `end` gives the same batches as reading on from it.
-    """
-    if format not in (None, *FORMATS):
-        raise ValueError(f"the corpus format is {format!r}; choose from {', '.join(FORMATS)}")
-    files = list_files(sources)
-    sizes = [stored_size(file) for file in files]
-    total = None if None in sizes else sum(filter(None, sizes))
-    done = sum(filter(None, sizes[: start.file]))
-    for index, file in enumerate(files[start.file :], start.file):
-        at = start if index == start.file else Position(index)
-        reader = Reader(name_of(file), field, on_bad, batch_bytes, at)
-        read = 0
-        with opened(file) as (stored, content):
-            for batch in _read(reader, format or format_of(file), content):
-                yield batch
-                read = stored.tell() if sizes[index] else batch.end.offset
-                if progress:
-                    progress(done + read, total)
-        done += sizes[index] or read
+def _members(archive: IO[bytes], format: str) -> Iterator[tuple[str, IO[bytes]]]:
+    """A zip's files by name; a tar's as they are stored, since it may be costly to seek in."""
+    archive.seek(0)
+    if format == "zip":
+        with zipfile.ZipFile(archive) as zipped:
+            for info in sorted(zipped.infolist(), key=lambda info: info.filename.split("/")):
+                if not (info.is_dir() or folders.is_hidden(info.filename)):
+                    with zipped.open(info) as file:
+                        yield info.filename, _forwards(file)
+        return
+    with tarfile.open(fileobj=archive, mode="r:") as tar:
+        for member in tar:
+            if (member.isfile() or member.islnk()) and not folders.is_hidden(member.name):
+                name = member.name.removeprefix("./")
+                yield name, _forwards(cast("IO[bytes]", tar.extractfile(member)))
 
 
-def _read(reader: Reader, format: str, content: IO[bytes]) -> Iterator[Batch]:
-    try:
-        _check_start(cast("io.BufferedReader", content).peek(64), format)
-        yield from getattr(reader, format)(content)
-    except (BadRecord, MissingExtra, MemoryError):
-        raise
-    except Exception as error:  # each decompressor, and pyarrow, has error types of its own
-        raise ValueError(f"{reader.name} cannot be read as {format}: {error}") from error
+def _forwards(stream: IO[bytes]) -> IO[bytes]:
+    return io.BufferedReader(formats.Unseekable(stream))
 
 
-def _check_start(start: bytes, format: str) -> None:
-    """A fault of the whole file, which skipping bad records would turn into nonsense."""
-    if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        raise ValueError("the file is UTF-16. Save it as UTF-8")
-    if cause := impostor(start, may_be_markup=format == "text"):
-        raise ValueError(cause)
-
-
-def batches_of(corpus: Corpus, /, **options: Any) -> Iterator[Batch]:
-    """`batches` of whatever a trainer takes: sources, or an iterable of the documents themselves.
-
-    One string is a path. The strings of a list or tuple are paths if all of them name files;
-    any other strings are documents.
-    """
-    items, are_sources = sorted_out(corpus)
-    if are_sources:
-        return batches(items, **options)
-    return _gathered(items, options.get("on_bad", stop), options.get("progress"))
-
-
-def sorted_out(corpus: Corpus) -> tuple[Iterable[Any], bool]:
-    """The items of a corpus, and whether they are sources rather than documents."""
-    if is_source(corpus):
-        return [corpus], True
-    items = iter(cast("Iterable[Any]", corpus))
-    head = list(itertools.islice(items, 1))
-    items = itertools.chain(head, items)
-    if head and is_source(head[0]) and not isinstance(head[0], str):
-        return items, True
-    return items, isinstance(corpus, list | tuple) and bool(head) and all(map(_is_path, corpus))
-
-
-def _is_path(item: object) -> bool:
-    return names_a_file(item) if isinstance(item, str) else is_source(item)
-
-
-def _gathered(items: Iterable[object], on_bad: OnBad, progress: Progress | None) -> Iterator[Batch]:
-    texts: list[str] = []
-    size = number = reported = 0
-    for number, text in enumerate(items, 1):
-        if not isinstance(text, str):
-            on_bad(BadRecord("<iterable>", number, f"{type(text).__name__} is not text"))
-            continue
-        try:
-            size += len(text) if text.isascii() else len(text.encode())
-        except UnicodeEncodeError as error:
-            reason = f"character {error.start + 1} is an unpaired surrogate"
-            on_bad(BadRecord("<iterable>", number, reason))
-            continue
-        if text:
-            texts.append(text)
-        if size - reported >= BATCH_BYTES:
-            yield Batch(texts, Position(0, number, size))
-            texts, reported = [], size
-            if progress:
-                progress(size, None)
-    yield Batch(texts, Position(0, number, size))
+def _size(batch: Batch) -> int:
+    return len(batch.content) if isinstance(batch.content, bytes) else sum(map(len, batch.content))

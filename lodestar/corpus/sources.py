@@ -1,113 +1,205 @@
-"""Finding a corpus's files and opening them, decompressed."""
+"""What a corpus argument stands for: files, streams, tables or the documents themselves."""
 
-import importlib
 import io
 import os
-import re
 import sys
-from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Any, cast
 
 from lodestar._util.files import PathLike
-from lodestar.errors import import_extra
+from lodestar.corpus import folders, formats
+from lodestar.corpus.batch import BadRecord
+from lodestar.corpus.text import not_utf8
+from lodestar.errors import MissingExtra
 
-Source = PathLike | IO[bytes]
-File = Path | IO[bytes]
+# A path, a binary stream or a table; several of those; or an iterable of strings or mappings.
+Corpus = PathLike | IO[bytes] | Iterable[Any]
 
-FORMATS = ("text", "jsonl", "parquet")
-_FORMAT_BY_SUFFIX = {
-    ".txt": "text",
-    ".jsonl": "jsonl",
-    ".ndjson": "jsonl",
-    ".json": "jsonl",
-    ".parquet": "parquet",
-}
-_COMPRESSED_SUFFIXES = (".gz", ".bz2", ".xz", ".zst", ".zstd")
-_SIGNATURE = re.compile(
-    rb"(?P<gzip>\x1f\x8b)|(?P<bz2>BZh\d1AY&SY)|(?P<lzma>\xfd7zXZ\0)|(?P<zstd>\x28\xb5\x2f\xfd)"
-)
+_TABLE_ROWS = 1024
+_NAMES_LOOKED_AT = 100
+_FILE_SUFFIXES = (*formats.BY_SUFFIX, *formats.COMPRESSED_SUFFIXES, ".txt", ".tar", ".tgz", ".zip")
 
 
-def list_files(sources: Source | Iterable[Source]) -> list[File]:
-    """The files in reading order. "-" is stdin; a folder gives all but its hidden files, sorted."""
-    files: list[File] = []
-    many = [sources] if is_source(sources) else sources
-    for source in cast("Iterable[Source]", many):
-        if not isinstance(source, str | os.PathLike):
-            files.append(source)
-        elif os.fspath(source) == "-":
-            files.append(sys.stdin.buffer)
-        else:
-            files += _files_at(Path(source).expanduser())
-    return files
+@dataclass(frozen=True, slots=True)
+class CorpusSource:
+    """One file, stream or object. `format` is None for a stream, which is yet to be looked at."""
+
+    name: str
+    content: Any
+    format: str | None = None
+
+    @property
+    def size(self) -> int | None:
+        """The size on disk, if this is a file that can be read again."""
+        is_file = isinstance(self.content, Path) and self.content.is_file()
+        return self.content.stat().st_size if is_file else None
 
 
-def _files_at(path: Path) -> list[Path]:
-    if not path.exists():
-        raise FileNotFoundError(f"{path}: there is no such corpus file or folder")
+def sources_of(
+    corpus: Corpus, field: str | None = None, format: str | None = None
+) -> list[CorpusSource]:
+    """The sources in reading order. A file that cannot be a corpus raises before any is read."""
+    if format not in (None, *formats.FORMATS):
+        raise ValueError(f"the format is {format!r}; choose from {', '.join(formats.FORMATS)}")
+    if isinstance(corpus, str) or _is_source(corpus):
+        return _expanded(corpus, field, format)
+    if isinstance(corpus, bytes | bytearray):
+        raise TypeError("a corpus cannot be bytes. Wrap them in io.BytesIO, or decode them")
+    if isinstance(corpus, Mapping):
+        raise TypeError(
+            f"a corpus cannot be a mapping. Give one of its values: {list(corpus)!r:.80}"
+        )
+    if hasattr(corpus, "to_pylist"):  # one column of pyarrow's
+        corpus = (value.as_py() for value in cast("Any", corpus))
+    items = iter(cast("Iterable[Any]", corpus))
+    head = []
+    for item in islice(items, _NAMES_LOOKED_AT):
+        head.append(item)
+        if not _is_a_name(item):
+            break
+    if head and _is_source(head[-1]):
+        return [s for item in chain(head, items) for s in _listed(item, field, format)]
+    if head and _is_a_name(head[-1]):
+        raise ValueError(
+            "strings in a list are documents, but these look like names of files. To read the "
+            f"files, write [Path({head[0]!r}), ...]. To take the strings as text, write "
+            f"[{{'text': {head[0]!r}}}, ...]"
+        )
+    return [CorpusSource("<iterable>", chain(head, items), "items")]
+
+
+def _is_source(item: object) -> bool:
+    is_splits = isinstance(item, Mapping) and _package_of(item) == "datasets"
+    return isinstance(item, os.PathLike) or hasattr(item, "read") or is_splits or _is_table(item)
+
+
+def _package_of(item: object) -> str:
+    return type(item).__module__.partition(".")[0]
+
+
+def _is_table(item: object) -> bool:
+    return any(hasattr(type(item), name) for name in ("columns", "column_names", "schema"))
+
+
+def _listed(item: object, field: str | None, format: str | None) -> list[CorpusSource]:
+    if not _is_source(item):
+        raise TypeError(
+            f"the corpus mixes files with {type(item).__name__} ({item!r:.60}). Strings in a list "
+            "are documents: name each file with a pathlib.Path"
+        )
+    return _expanded(item, field, format)
+
+
+def _is_a_name(item: object) -> bool:
+    """Whether this is a string that names a file, or is one word with a corpus's extension."""
+    if not isinstance(item, str):
+        return False
+    has_suffix = item.lower().endswith(_FILE_SUFFIXES) and len(item.split()) == 1
+    return has_suffix or os.path.exists(item)  # noqa: PTH110 (Path.exists raises on long text)
+
+
+def _expanded(item: Any, field: str | None, format: str | None) -> list[CorpusSource]:
+    if isinstance(item, str | os.PathLike):
+        path = existing(item)
+        return (
+            _files_at(path, field, format) if path else [CorpusSource("<stdin>", sys.stdin.buffer)]
+        )
+    name = f"<{type(item).__name__}>"
+    if isinstance(item, Mapping):
+        if len(item) > 1:
+            raise folders.several_splits(
+                name, list(map(str, item)), f"corpus[{next(iter(item))!r}]"
+            )
+        return [source for split in item.values() for source in _expanded(split, field, format)]
+    if hasattr(item, "read") and not _is_table(item):
+        stream = _Encoded(item) if isinstance(item, io.TextIOBase) else item
+        return [CorpusSource(str(getattr(item, "name", "<stream>")), stream)]
+    if _package_of(item) == "pandas":
+        return [CorpusSource(name, item, "frame")]
+    if hasattr(item, "iter_rows"):  # polars
+        return [CorpusSource(name, item.iter_rows(named=True), "items")]
+    if hasattr(item, "with_format"):  # datasets, which knows best how its rows were selected
+        if not hasattr(item, "__len__"):
+            return [CorpusSource(name, item.with_format(None), "items")]
+        has_transform = item.format["type"] == "custom"
+        rows = item if has_transform else item.with_format("arrow").iter(_TABLE_ROWS)
+        return [CorpusSource(name, rows, "items" if has_transform else "tables")]
+    if hasattr(item, "to_batches"):
+        return [CorpusSource(name, item.to_batches(), "tables")]
+    return [CorpusSource(name, [item] if hasattr(item, "num_rows") else item, "tables")]
+
+
+class _Encoded:
+    """A file that was opened as text, as the bytes that every reader takes."""
+
+    def __init__(self, text: io.TextIOBase) -> None:
+        self._text = text
+        self._spare = io.BytesIO()
+
+    def read(self, size: int) -> bytes:
+        if not (data := self._spare.read(size)):
+            self._spare = io.BytesIO(self._text.read(size).encode())
+        return data or self._spare.read(size)
+
+
+def existing(name: PathLike) -> Path | None:
+    """The file or folder of this name; None for "-", which is stdin."""
+    if os.fspath(name) == "-":
+        return None
+    path = Path(name).expanduser()
+    if not (os.fspath(name) and os.path.exists(path)):  # noqa: PTH110 (as above)
+        raise FileNotFoundError(f"{name!s:.200}: there is no such corpus file or folder")
+    return path
+
+
+def _files_at(path: Path, field: str | None, format: str | None) -> list[CorpusSource]:
+    if path.is_file():
+        with blamed(str(path)):
+            return [CorpusSource(str(path), path, format_of(str(path), _head(path), field, format))]
     if not path.is_dir():
-        return [path]
-    found = [
-        file
-        for file in sorted(path.rglob("*"))
-        if file.is_file() and not any(part[0] == "." for part in file.relative_to(path).parts)
-    ]
-    if not found:
-        raise FileNotFoundError(f"{path}: the corpus folder holds no files")
-    return found
+        return [CorpusSource(str(path), path)]
+    seen = []
+    for file in folders.walk(path):
+        with blamed(str(file)):
+            name = file.relative_to(path).as_posix()
+            seen.append(folders.look_at(name, _head(file), field, format))
+    chosen = folders.choose(str(path), seen)
+    return [CorpusSource(str(path / name), path / name, format) for name, format in chosen.items()]
 
 
-def is_source(item: object) -> bool:
-    """Whether this is one path or one binary stream, rather than a collection."""
-    is_stream = hasattr(item, "read") and not isinstance(item, io.TextIOBase)
-    return is_stream or isinstance(item, str | os.PathLike)
+def _head(path: Path) -> bytes:
+    with path.open("rb") as stored, formats.decompressed(stored) as opened:
+        return opened.head
 
 
-def names_a_file(text: str) -> bool:
-    """Whether a string is meant as a path: it exists, or is one word with a corpus extension."""
-    if os.path.exists(text):  # noqa: PTH110 (Path.exists raises on long text, and accepts "")
-        return True
-    suffixes = (*_FORMAT_BY_SUFFIX, *_COMPRESSED_SUFFIXES)
-    return text.lower().endswith(suffixes) and len(text.split()) == 1
+def format_of(name: str, head: bytes, field: str | None, stated: str | None) -> str:
+    """The format of a file that the user named, which has to be one that can be read."""
+    format = formats.identify(name, head, field, stated)
+    if format == formats.BINARY:
+        raise ValueError(
+            f"it is {formats.not_text(name, head)}. Save its text in UTF-8, as one of "
+            f"{', '.join(formats.FORMATS)}"
+        )
+    return format
 
 
-def name_of(file: File) -> str:
-    """What messages call a file."""
-    return str(file if isinstance(file, Path) else getattr(file, "name", "<stream>"))
-
-
-def format_of(file: File) -> str:
-    """The format that a file's extension states; text if it states none."""
-    name = Path(name_of(file).lower())
-    if name.suffix in _COMPRESSED_SUFFIXES:
-        name = name.with_suffix("")
-    return _FORMAT_BY_SUFFIX.get(name.suffix, "text")
-
-
-def stored_size(file: File) -> int | None:
-    """The size on disk, unless this is a stream or a pipe."""
-    return file.stat().st_size if isinstance(file, Path) and file.is_file() else None
+class Unreadable(ValueError):
+    """A fault of a whole file, which skipping bad records would turn into nonsense."""
 
 
 @contextmanager
-def opened(file: File) -> Iterator[tuple[IO[bytes], IO[bytes]]]:
-    """The file as stored, and its decompressed content. A caller's stream is left open."""
-    with ExitStack() as stack:
-        stored: Any = stack.enter_context(file.open("rb")) if isinstance(file, Path) else file
-        if not hasattr(stored, "peek"):
-            stored = io.BufferedReader(stored)
-            stack.callback(stored.detach)
-        signature = _SIGNATURE.match(stored.peek(10))
-        if signature is None:
-            yield stored, stored
-        else:
-            yield stored, stack.enter_context(_decompressed(stored, str(signature.lastgroup)))
-
-
-def _decompressed(stored: IO[bytes], codec: str) -> Any:
-    if codec == "zstd":
-        module = "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd"
-        return import_extra(module, "zstd").open(stored)
-    return importlib.import_module(codec).open(stored)
+def blamed(name: str, format: str | None = None) -> Iterator[None]:
+    """Name the file in whatever goes wrong while it is read."""
+    failed = f"{name} cannot be read" + (f" as {format}" if format else "")
+    try:
+        yield
+    except (BadRecord, Unreadable, MissingExtra, MemoryError, FileNotFoundError, Warning):
+        raise
+    except UnicodeDecodeError as error:
+        raise Unreadable(f"{failed}: {not_utf8(error, is_placed=False)}") from None
+    except Exception as error:  # each decompressor, and pyarrow, has error types of its own
+        raise Unreadable(f"{failed}: {error}") from error

@@ -1,11 +1,15 @@
 """What a worker does: turns a batch of documents into the ids that a shard stores."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from lodestar._util.printable import quoted
+from lodestar.checkpoint.roles import token_for
 from lodestar.corpus.batch import Batch
 from lodestar.packing import layout
 from lodestar.spec.models import has_dropout
@@ -32,11 +36,30 @@ class BatchEncoder:
 
     def __call__(self, batch: Batch) -> Encoded:
         pipeline = pipeline_of(self.tokenizer, self.add_special_tokens, self.special_as_text)
-        if isinstance(batch.content, bytes):
+        if batch.continues or batch.unfinished:
+            assert pipeline.ends, "a document is cut only where the template has two ends"
+            ids, bounds = self._with_parts(batch, *pipeline.ends)
+        elif isinstance(batch.content, bytes):
             ids, bounds = pipeline.flat_lines(batch.content, self.end)
         else:
             ids, bounds = pipeline.flat(batch.documents(keep_ends=False), 1, self.end)
         return Encoded(ids.astype(layout.stored_type(self.dtype)), bounds)
+
+    def _with_parts(
+        self, batch: Batch, before: Sequence[int], after: Sequence[int]
+    ) -> tuple[NDArray[Any], NDArray[np.int64]]:
+        """Put the template's tokens where a document begins or ends, and none at a cut."""
+        bare, bounds = batch.encoded(
+            self.tokenizer, special_as_text=self.special_as_text, threads=1
+        )
+        opening, closing = np.array(before, bare.dtype), np.array([*after, *self.end], bare.dtype)
+        rows = [[opening, bare[start:stop], closing] for start, stop in pairwise(bounds)]
+        if batch.continues:
+            del rows[0][0]
+        if batch.unfinished:
+            del rows[-1][-1]
+        lengths = [sum(map(len, row)) for row in rows]
+        return np.concatenate(list(chain.from_iterable(rows))), np.cumsum([0, *lengths])
 
 
 def batch_encoder(
@@ -53,3 +76,23 @@ def batch_encoder(
     largest = max(0, *spec.model.vocab.values(), *(token.id for token in spec.added), *inserted)
     dtype = layout.smallest_type(largest)
     return BatchEncoder(tokenizer, add_special_tokens, special_as_text, end, dtype)
+
+
+def eot_id_of(tokenizer: Tokenizer, eot: bool | str) -> int | None:
+    """The id that `pack`'s `eot` asks for. BERT's kind has no end of text but its separator."""
+    if isinstance(eot, str):
+        if (found := tokenizer.token_to_id(eot)) is None:
+            raise ValueError(f"the end-of-text token {quoted(eot)} is not in the vocabulary")
+        return found
+    if not isinstance(eot, bool):
+        raise TypeError(f"eot must be True, False or a token, not {eot!r}")
+    if not eot:
+        return None
+    spec, side_files = tokenizer.spec, tokenizer.side_files
+    token = token_for(spec, "eos", side_files) or token_for(spec, "sep", side_files)
+    if token is None:
+        raise ValueError(
+            "the tokenizer has no known end-of-text token to end documents with. Name one with "
+            "--eot-token (eot='...'), or let documents run together with --no-eot (eot=False)"
+        )
+    return token.id

@@ -1,10 +1,14 @@
 """The output folder: a pack grows in a hidden folder inside it, and moves out once it is whole.
 
-The checkpoint there is the manifest so far, with `inputs` (the corpus's files as they were, or
-null for a stream), `position` (where to read on) and `finished`.
+The checkpoint there is the manifest so far, and `resume`: the `position` to read on from, the
+`batch_bytes` that it counts by, the `open_tokens` of a document that it lies in, the `sha256` of
+the files up to it, and whether all is `finished`. Cutting batches otherwise needs a new version.
 """
 
+import copy
+import hashlib
 import json
+import math
 import os
 import shutil
 import time
@@ -22,22 +26,48 @@ from lodestar.packing import layout
 Record = dict[str, Any]
 
 _SECONDS_BETWEEN_CHECKPOINTS = 0.5
-_CHECKPOINT_ONLY = ("inputs", "position", "finished")
+_HASHED_AT_ONCE = 1 << 20
+_SECONDS_TO_STOP = 2
+_CHANGED = "another corpus, or one that has changed since"
 _MUST_MATCH = {
+    "version": "the defaults of an earlier release",
     "tokenizer_sha256": "another tokenizer",
-    "inputs": "another corpus, or one that has changed since",
+    "corpus": _CHANGED,
     "options": "other options",
 }
 
 
-class Folder:
-    """An output folder that this process alone is writing."""
+class Fingerprint:
+    """A hash of the content of a corpus's first files. Each file is read once."""
 
-    def __init__(self, path: Path, saver: ThreadPoolExecutor) -> None:
+    def __init__(self, files: list[Path]) -> None:
+        self._files = files
+        self._hashed = 0
+        self._hash = hashlib.sha256()
+        self.deadline = math.inf
+
+    def through(self, last: int) -> str:
+        """TimeoutError past the deadline, so that a run that is stopped waits for no huge file."""
+        for path in self._files[self._hashed : last + 1]:
+            with path.open("rb") as file:
+                while data := file.read(_HASHED_AT_ONCE):
+                    self._hash.update(data)
+                    if time.monotonic() > self.deadline:
+                        raise TimeoutError
+            self._hashed += 1
+        return self._hash.hexdigest()
+
+
+class OutputFolder:
+    """A folder that this process alone is writing. `files` is None if they cannot be read twice."""
+
+    def __init__(self, path: Path, files: list[Path] | None) -> None:
         self._path = path
         self.work = path / ".unfinished"
         self._checkpoint = self.work / "checkpoint.json"
-        self._saver = saver
+        self._files = files
+        self._fingerprint = Fingerprint(files or [])
+        self._saver = ThreadPoolExecutor(1)
         self._saving: Future[None] | None = None
         self._next_save = 0.0
 
@@ -53,10 +83,11 @@ class Folder:
         except ValueError:
             if not overwrite:
                 raise
-        if not (saved and saved["finished"]):
+        if not (saved and saved["resume"]["finished"]):
             for file in self.own_files():
                 check_free(file, overwrite=overwrite)
         if saved is None:
+            self._fingerprint = Fingerprint(self._files or [])
             self._checkpoint.unlink(missing_ok=True)
             shutil.rmtree(self.work, ignore_errors=True)
             self.work.mkdir()
@@ -70,12 +101,19 @@ class Folder:
             saved["options"]["skip_bad"] = fresh["options"]["skip_bad"]
         for key, other in _MUST_MATCH.items():
             if saved.get(key) != fresh[key]:
-                stated = f" {json.dumps(saved.get(key))}" if key == "options" else ""
-                raise ValueError(
-                    f"{self._path} holds an unfinished pack made with {other}{stated}. Repeat "
-                    "that run to finish it, or pass --overwrite (overwrite=True) to start anew"
-                )
+                raise self._foreign(other + f" {json.dumps(saved.get(key))}" * (key == "options"))
+        resume = saved["resume"]
+        if resume["batch_bytes"] != fresh["resume"]["batch_bytes"]:
+            raise self._foreign("another release")
+        if resume["sha256"] != self._fingerprint.through(resume["position"][0]):
+            raise self._foreign(_CHANGED)
         return saved
+
+    def _foreign(self, other: str) -> ValueError:
+        return ValueError(
+            f"{self._path} holds an unfinished pack made with {other}. Repeat that run to finish "
+            "it, or pass --overwrite (overwrite=True) to start anew"
+        )
 
     @property
     def wants_checkpoint(self) -> bool:
@@ -87,15 +125,17 @@ class Folder:
         """In the background, flush the files and then the checkpoint that vouches for them."""
         self._wait()
         self._next_save = time.monotonic() + _SECONDS_BETWEEN_CHECKPOINTS
-        data = json.dumps(record).encode() if record["inputs"] else None
-        self._saving = self._saver.submit(self._flush, files, data)
+        snapshot = record | copy.deepcopy({key: record[key] for key in ("shards", "resume")})
+        self._saving = self._saver.submit(self._flush, files, snapshot)
 
-    def _flush(self, files: set[Path], checkpoint: bytes | None) -> None:
+    def _flush(self, files: set[Path], record: Record) -> None:
         for path in files:
             with path.open("ab") as file:
                 os.fsync(file.fileno())
-        if checkpoint:
-            write_atomically(self._checkpoint, checkpoint, overwrite=True)
+        if self._files:
+            resume = record["resume"]
+            resume["sha256"] = self._fingerprint.through(resume["position"][0])
+            write_atomically(self._checkpoint, json.dumps(record).encode(), overwrite=True)
 
     def _wait(self) -> None:
         if self._saving:
@@ -106,7 +146,7 @@ class Folder:
         self._wait()
         numbers = range(len(record["shards"]))
         names = {path.name for at in numbers for path in layout.shard_paths(self.work, at)}
-        manifest = {key: value for key, value in record.items() if key not in _CHECKPOINT_ONLY}
+        manifest = {key: value for key, value in record.items() if key != "resume"}
         text = json.dumps(manifest, indent=2) + "\n"
         write_atomically(self.work / layout.MANIFEST, text.encode(), overwrite=True)
         for file in self.own_files():
@@ -117,14 +157,16 @@ class Folder:
                 (self.work / name).replace(self._path / name)
         self._checkpoint.unlink(missing_ok=True)
 
-    def tidy(self) -> None:
+    def close(self) -> None:
         """Remove the hidden folder, unless a run can go on from it."""
+        self._fingerprint.deadline = time.monotonic() + _SECONDS_TO_STOP
+        self._saver.shutdown()
         if not self._checkpoint.exists():
             shutil.rmtree(self.work, ignore_errors=True)
 
 
 @contextmanager
-def claimed(path: Path) -> Iterator[Folder]:
+def claimed(path: Path, files: list[Path] | None) -> Iterator[OutputFolder]:
     """The folder, locked against a second run."""
     if path.exists() and not path.is_dir():
         raise NotADirectoryError(f"{path} is a file, and pack writes a folder")
@@ -134,12 +176,10 @@ def claimed(path: Path) -> Iterator[Folder]:
         lock.acquire(timeout=0)
     except filelock.Timeout:
         raise BlockingIOError(f"another run is packing into {path}") from None
-    saver = ThreadPoolExecutor(1)
-    folder = Folder(path, saver)
+    folder = OutputFolder(path, files)
     try:
         yield folder
     finally:
-        saver.shutdown()
-        folder.tidy()
+        folder.close()
         lock.release()
         Path(lock.lock_file).unlink(missing_ok=True)

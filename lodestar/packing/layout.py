@@ -1,10 +1,12 @@
 """The files of a pack: a manifest, and for each shard the .bin and .idx that Megatron reads.
 
 A .bin is the ids of its documents, end to end. An .idx is a header and three columns: each
-document's length (int32), its byte offset in the .bin (int64), and the numbers from 0 to the count
-of documents (int64), which tell Megatron that each document is one sequence. All is little-endian.
+sequence's length (int32), its byte offset in the .bin (int64), and the number of each document's
+first sequence, then their count (int64). All is little-endian. A document is one sequence unless
+its length does not fit; the manifest then lists the further ones in the shard's `continued`.
 """
 
+import operator
 import re
 import struct
 from pathlib import Path
@@ -14,20 +16,21 @@ import numpy as np
 
 from lodestar._util.versions import Format
 
-FORMAT = Format("lodestar pack", 1, "manifest of a pack")
+FORMAT = Format("lodestar pack", 2, "manifest of a pack")
 MANIFEST = "manifest.json"
 OWN_FILE = re.compile(r"manifest\.json|shard-\d{5,}\.(bin|idx)")
 
 LENGTH, OFFSET = np.dtype("<i4"), np.dtype("<i8")
 # From the smallest up, with Megatron's code for each. It has none for uint32.
 CODES = {"uint8": 1, "uint16": 8, "int32": 4, "int64": 5}
+LONGEST_SEQUENCE = np.iinfo(LENGTH).max
 _HEADER = struct.Struct("<9sQBQQ")
 HEADER_SIZE = _HEADER.size
 
 
 def smallest_type(largest_id: int) -> str:
-    """The name of the smallest integer type that holds every id."""
-    return next(name for name in CODES if largest_id <= np.iinfo(name).max)
+    """The type to write. Megatron's fast path misreads uint8, which only version 1 has."""
+    return next(name for name in CODES if name != "uint8" and largest_id <= np.iinfo(name).max)
 
 
 def stored_type(name: str) -> np.dtype[Any]:
@@ -46,12 +49,17 @@ def shard_name(number: int) -> str:
     return f"shard-{number:05}"
 
 
-def index_header(dtype: str, documents: int) -> bytes:
-    return _HEADER.pack(b"MMIDIDX\0\0", 1, CODES[dtype], documents, documents + 1)
+def sequences_in(shard: dict[str, Any]) -> int:
+    """How many sequences a shard of the manifest has."""
+    return operator.index(shard["documents"]) + len(shard.get("continued", ()))
 
 
-def index_size(documents: int) -> int:
-    return HEADER_SIZE + documents * (LENGTH.itemsize + 2 * OFFSET.itemsize) + OFFSET.itemsize
+def index_header(dtype: str, sequences: int, documents: int) -> bytes:
+    return _HEADER.pack(b"MMIDIDX\0\0", 1, CODES[dtype], sequences, documents + 1)
+
+
+def index_size(sequences: int, documents: int) -> int:
+    return HEADER_SIZE + sequences * LENGTH.itemsize + (sequences + documents + 1) * OFFSET.itemsize
 
 
 def read_record(path: Path) -> dict[str, Any]:

@@ -36,12 +36,12 @@ class Pack:
         try:
             self._dtype = layout.stored_type(self.manifest["dtype"])
             self._sizes = [
-                (operator.index(shard["documents"]), operator.index(shard["tokens"]))
+                (shard["documents"], layout.sequences_in(shard), operator.index(shard["tokens"]))
                 for shard in self.manifest["shards"]
             ]
         except (KeyError, TypeError) as error:
             raise layout.FORMAT.damaged(path, repr(error)) from None
-        self._firsts = list(accumulate((documents for documents, _ in self._sizes), initial=0))
+        self._firsts = list(accumulate((sizes[0] for sizes in self._sizes), initial=0))
         self._mapped = lru_cache(_OPEN_SHARDS)(self._map)
         for number in range(len(self._sizes)):
             self._check(number)
@@ -55,10 +55,11 @@ class Pack:
             raise IndexError(f"there is no document {at} in a pack of {len(self):,}")
         at %= len(self)
         number = bisect_right(self._firsts, at) - 1
-        ids, lengths, offsets = self._mapped(number)
+        ids, lengths, offsets, firsts = self._mapped(number)
         at -= self._firsts[number]
-        start = int(offsets[at]) // ids.itemsize
-        return ids[start : start + int(lengths[at])]
+        last = firsts[at + 1] - 1
+        start, last_start = offsets[firsts[at]] // ids.itemsize, offsets[last] // ids.itemsize
+        return ids[start : last_start + lengths[last]]
 
     def __iter__(self) -> Iterator[NDArray[Any]]:
         return map(self.__getitem__, range(len(self)))
@@ -74,8 +75,8 @@ class Pack:
         return f"<Pack: {len(self):,} documents in {str(self._folder)!r}>"
 
     def _check(self, number: int) -> None:
-        documents, tokens = self._sizes[number]
-        sizes = tokens * self._dtype.itemsize, layout.index_size(documents)
+        documents, sequences, tokens = self._sizes[number]
+        sizes = tokens * self._dtype.itemsize, layout.index_size(sequences, documents)
         for path, size in zip(layout.shard_paths(self._folder, number), sizes, strict=True):
             if (found := path.stat().st_size) != size:
                 raise ValueError(
@@ -83,12 +84,12 @@ class Pack:
                     "Copy it again, or pack again"
                 )
 
-    def _map(self, number: int) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]]:
-        documents, tokens = self._sizes[number]
+    def _map(self, number: int) -> tuple[NDArray[Any], ...]:
+        _, sequences, tokens = self._sizes[number]
         data, index = layout.shard_paths(self._folder, number)
         # An empty file cannot be mapped.
         ids = np.memmap(data, self._dtype, "r") if tokens else np.empty(0, self._dtype)
         columns = np.memmap(index, mode="r", offset=layout.HEADER_SIZE).data
-        lengths = np.frombuffer(columns, layout.LENGTH, documents)
-        offsets = np.frombuffer(columns, layout.OFFSET, documents, lengths.nbytes)
-        return np.asarray(ids), lengths, offsets
+        lengths = np.frombuffer(columns, layout.LENGTH, sequences)
+        numbers = np.frombuffer(columns, layout.OFFSET, offset=lengths.nbytes)
+        return np.asarray(ids), lengths, numbers[:sequences], numbers[sequences:]

@@ -1,6 +1,7 @@
 """Appending documents to shards. Where the shards are cut does not depend on the batches."""
 
 import os
+import shutil
 from pathlib import Path
 from typing import Any
 
@@ -10,61 +11,78 @@ from numpy.typing import NDArray
 from lodestar.packing import layout
 
 _ROWS = 1 << 16
+_BIN, _IDX = 0, 1
 
 
 class ShardWriter:
     """Keeps `shards`, the manifest's list, in step with the files. Its last shard is still open.
 
     The open shard's .idx holds only lengths, so both its files grow at their ends alone, and
-    cutting them back restores any earlier state.
+    cutting them back restores any earlier state. `open_tokens` counts the ids at the end of its
+    .bin that belong to a document whose last part is still to come.
     """
 
     def __init__(
-        self, folder: Path, dtype: str, shard_tokens: int, shards: list[dict[str, Any]]
+        self,
+        folder: Path,
+        dtype: str,
+        shard_tokens: int,
+        shards: list[dict[str, Any]],
+        open_tokens: int = 0,
     ) -> None:
         self._folder = folder
         self._dtype = dtype
         self._width = np.dtype(dtype).itemsize
         self._shard_tokens = shard_tokens
         self._shards = shards
+        self.open_tokens = open_tokens
         self._touched: set[Path] = set()
         if shards:
             self._cut_back()
         else:
             self._begin()
 
-    def append(self, ids: NDArray[Any], bounds: NDArray[np.int64]) -> None:
-        """Add whole documents. One that is longer than a shard gets a shard to itself."""
-        first = 0
-        while first < len(bounds) - 1:
-            used = self._shards[-1]["tokens"]
-            end = min(int(bounds[first]) + self._shard_tokens - used, int(bounds[-1]))
-            last = max(int(bounds.searchsorted(end, "right")) - 1, first + (not used))
-            if last == first:
-                self.seal()
-                self._begin()
-            else:
-                self._write(ids[bounds[first] : bounds[last]], np.diff(bounds[first : last + 1]))
-            first = last
+    @property
+    def is_settled(self) -> bool:
+        """Whether all that is written stays where it is. An open document may outgrow its shard."""
+        return not (self.open_tokens and self._shards[-1]["tokens"])
+
+    def append(
+        self,
+        ids: NDArray[Any],
+        bounds: NDArray[np.int64],
+        continues: bool = False,
+        unfinished: bool = False,
+    ) -> None:
+        """Add documents, of which the first and the last may be parts, as in a `Batch`."""
+        first, last = int(continues), len(bounds) - 1 - unfinished
+        if continues:
+            self._extend(ids[: bounds[1]])
+        if continues and first <= last:
+            self._close()
+        self._append_whole(ids, bounds[first : last + 1])
+        if unfinished and first <= last:
+            self._extend(ids[bounds[last] :])
 
     def seal(self) -> None:
         """Complete the open shard's index, a stretch at a time."""
-        documents = self._shards[-1]["documents"]
+        shard = self._shards[-1]
+        sequences = layout.sequences_in(shard)
         _, path = self._open_paths()
         with path.open("rb") as lengths, path.open("r+b") as index:
-            index.write(layout.index_header(self._dtype, documents))
+            index.write(layout.index_header(self._dtype, sequences, shard["documents"]))
             index.seek(0, os.SEEK_END)
             lengths.seek(layout.HEADER_SIZE)
             offset = 0
-            for row in range(0, documents, _ROWS):
-                stretch = lengths.read(min(_ROWS, documents - row) * layout.LENGTH.itemsize)
+            for row in range(0, sequences, _ROWS):
+                stretch = lengths.read(min(_ROWS, sequences - row) * layout.LENGTH.itemsize)
                 sizes = np.frombuffer(stretch, layout.LENGTH).astype(np.int64) * self._width
                 ends = offset + sizes.cumsum()
                 index.write((ends - sizes).astype(layout.OFFSET, copy=False).data)
                 offset = int(ends[-1])
-            for row in range(0, documents + 1, _ROWS):
-                stop = min(row + _ROWS, documents + 1)
-                index.write(np.arange(row, stop, dtype=layout.OFFSET).data)
+            for row in range(0, sequences + 1, _ROWS):
+                numbers = np.arange(row, min(row + _ROWS, sequences + 1), dtype=layout.OFFSET)
+                index.write(numbers[~np.isin(numbers, shard.get("continued", []))].data)
 
     def take_touched(self) -> set[Path]:
         """The files that were written since the last call."""
@@ -83,20 +101,63 @@ class ShardWriter:
         data.write_bytes(b"")
         index.write_bytes(bytes(layout.HEADER_SIZE))
 
-    def _write(self, ids: NDArray[Any], lengths: NDArray[np.int64]) -> None:
-        if lengths.max() > np.iinfo(layout.LENGTH).max:
-            raise ValueError("a document has 2^31 tokens or more. Divide it")
-        columns = ids, lengths.astype(layout.LENGTH)
-        for path, column in zip(self._open_paths(), columns, strict=True):
-            with path.open("ab") as file:
-                file.write(column.data)
-        self._shards[-1]["documents"] += len(lengths)
-        self._shards[-1]["tokens"] += len(ids)
+    def _append_whole(self, ids: NDArray[Any], bounds: NDArray[np.int64]) -> None:
+        """A document that is longer than a shard gets a shard to itself."""
+        first = 0
+        while first < len(bounds) - 1:
+            used = self._shards[-1]["tokens"]
+            end = min(int(bounds[first]) + self._shard_tokens - used, int(bounds[-1]))
+            last = max(int(bounds.searchsorted(end, "right")) - 1, first + (not used))
+            if last == first:
+                self.seal()
+                self._begin()
+            else:
+                self._write(_BIN, ids[bounds[first] : bounds[last]])
+                self._index(np.diff(bounds[first : last + 1]))
+            first = last
+
+    def _extend(self, ids: NDArray[Any]) -> None:
+        """Add to the open document, which moves to a new shard once it is too long for this one."""
+        used = self._shards[-1]["tokens"]
+        if used and used + self.open_tokens + len(ids) > self._shard_tokens:
+            full, _ = self._open_paths()
+            self.seal()
+            self._begin()
+            with full.open("r+b") as old, self._open_paths()[_BIN].open("ab") as new:
+                old.seek(used * self._width)
+                shutil.copyfileobj(old, new)
+                old.truncate(used * self._width)
+        self._write(_BIN, ids)
+        self.open_tokens += len(ids)
+
+    def _close(self) -> None:
+        self._index(np.array([self.open_tokens], np.int64))
+        self.open_tokens = 0
+
+    def _index(self, lengths: NDArray[np.int64]) -> None:
+        """Enter documents whose ids are written."""
+        shard, most = self._shards[-1], layout.LONGEST_SEQUENCE
+        sequences = lengths
+        if lengths.max() > most:
+            before, divided = layout.sequences_in(shard), list[int]()
+            for length in lengths.tolist():
+                for start in range(0, length or 1, most):
+                    if start:
+                        shard.setdefault("continued", []).append(before + len(divided))
+                    divided.append(min(most, length - start))
+            sequences = np.array(divided)
+        self._write(_IDX, sequences.astype(layout.LENGTH))
+        shard["documents"] += len(lengths)
+        shard["tokens"] += int(lengths.sum())
+
+    def _write(self, which: int, column: NDArray[Any]) -> None:
+        with self._open_paths()[which].open("ab") as file:
+            file.write(column.data)
 
     def _cut_back(self) -> None:
         shard = self._shards[-1]
-        index_size = layout.HEADER_SIZE + shard["documents"] * layout.LENGTH.itemsize
-        sizes = shard["tokens"] * self._width, index_size
+        index_size = layout.HEADER_SIZE + layout.sequences_in(shard) * layout.LENGTH.itemsize
+        sizes = (shard["tokens"] + self.open_tokens) * self._width, index_size
         for path, size in zip(self._open_paths(), sizes, strict=True):
             if not path.exists() or path.stat().st_size < size:
                 raise ValueError(

@@ -11,7 +11,7 @@ import numpy as np
 from lodestar._util.printable import visible
 from lodestar.corpus import Batch, Cuts, read_batches
 from lodestar.corpus.progress import Progress, quiet
-from lodestar.corpus.sources import list_files
+from lodestar.corpus.sources import existing
 from lodestar.loading import load
 from lodestar.spec.models import unk_id_of
 from lodestar.spec.views import id_bound
@@ -105,7 +105,7 @@ def compare(
     named_corpora = _named(corpora, "corpus")
     for corpus in named_corpora.values():
         if isinstance(corpus, str | os.PathLike):
-            list_files(corpus)  # A misspelt path fails before any work.
+            existing(corpus)  # A misspelt path fails before any work.
     tokenizers = {
         name: model if isinstance(model, Tokenizer) else load(model, **options)
         for name, model in _named(models, "model").items()

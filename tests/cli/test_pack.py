@@ -31,6 +31,7 @@ def test_stdin_is_packed_and_the_manifest_printed(tmp_path):
 def test_the_report_counts_and_a_second_run_is_refused(tmp_path):
     (tmp_path / "c.txt").write_text("a\n\nb\n")
     arguments = ["pack", MODEL, str(tmp_path / "c.txt"), "-o", str(tmp_path / "out")]
+    arguments += ["--documents", "lines", "--eot", "--special-as-text"]
     first, second = (CliRunner().invoke(build(["pack"]), arguments) for _ in range(2))
     assert (first.exit_code, second.exit_code) == (0, 2)
     assert "documents 2" in (said := " ".join(first.stdout.split())) and "empty records 1" in said

@@ -13,8 +13,10 @@ SAMPLE = Path(__file__).parent / "samples" / "pack-version-1"
 DOCUMENTS = [[1, 2, 300], [2, 300], [0, 1, 1, 300]]
 
 
-def test_a_pack_of_version_1_opens():
-    pack = lodestar.Pack(SAMPLE)
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_pack_of_each_version_opens(version):
+    pack = lodestar.Pack(SAMPLE.with_name(f"pack-version-{version}"))
+    assert pack.manifest["version"] == version
     assert rows(pack) == rows(pickle.loads(pickle.dumps(pack))) == DOCUMENTS
     assert pack[-1].tolist() == pack.tokens(1).tolist() == DOCUMENTS[2]
     assert pack.tokens(0).tolist() == DOCUMENTS[0] + DOCUMENTS[1]
@@ -22,10 +24,15 @@ def test_a_pack_of_version_1_opens():
         pack[3]
 
 
+def test_a_pack_of_uint8_opens():
+    pack = lodestar.Pack(SAMPLE.with_name("pack-version-1-uint8"))
+    assert (pack.manifest["dtype"], rows(pack)) == ("uint8", [[1, 2, 3], [2, 3], [0, 1, 1, 3]])
+
+
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"version": 2}, "version 2.*Upgrade lodestar"),
+        ({"version": 3}, "version 3.*Upgrade lodestar"),
         ({"format": "other"}, "no manifest of a pack"),
         ({"shards": [{}]}, "damaged"),
         ({"dtype": "float16"}, "damaged.*float16"),

@@ -1,6 +1,7 @@
 import errno
 import itertools
 import json
+import os
 import shutil
 import signal
 import subprocess
@@ -10,13 +11,15 @@ from pathlib import Path
 import pytest
 
 import lodestar
+from lodestar.packing import run
+from lodestar.packing.folder import OutputFolder
 from lodestar.packing.writer import ShardWriter
 from tests.support.packs import contents
 from tests.support.shapes import FIXTURES
 from tests.support.training import lines
 
 LLAMA = FIXTURES / "llama2.json"
-OPTIONS = {"eot": True, "shard_tokens": 1500, "threads": 1}
+OPTIONS = {"documents": "lines", "shard_tokens": 1500, "threads": 1}
 CHECKPOINT = Path("out/.unfinished/checkpoint.json")
 
 # Writes several shards past its only checkpoint, and is killed.
@@ -44,8 +47,8 @@ def killed(tmp_path_factory):
     for at in range(12):
         (folder / f"corpus/{at:02}.txt").write_bytes("\n".join(lines(30, at)).encode())
     lodestar.pack(LLAMA, folder / "corpus", folder / "whole", **OPTIONS)
-    run = subprocess.run([sys.executable, "-c", KILLED], cwd=folder, timeout=120)
-    assert run.returncode == -signal.SIGKILL
+    child = subprocess.run([sys.executable, "-c", KILLED], cwd=folder, timeout=120)
+    assert child.returncode == -signal.SIGKILL
     return folder
 
 
@@ -61,9 +64,9 @@ def test_a_killed_run_resumes_to_the_same_bytes(monkeypatch):
         lodestar.Pack("out")
     appended, append = [], ShardWriter.append
 
-    def counting(self, ids, bounds):
+    def counting(self, ids, *rest):
         appended.append(len(ids))
-        append(self, ids, bounds)
+        append(self, ids, *rest)
 
     monkeypatch.setattr(ShardWriter, "append", counting)
     pack = lodestar.pack(LLAMA, "corpus", "out", **OPTIONS | {"threads": 3})
@@ -80,7 +83,9 @@ def test_another_job_is_refused_until_it_asks_to_start_anew():
     with pytest.raises(ValueError, match="another corpus"):
         lodestar.pack(LLAMA, iter(["a"]), "out", **OPTIONS)
     first = Path("corpus/00.txt")
+    stat = first.stat()
     first.write_bytes(first.read_bytes().replace(b"a", b"e"))
+    os.utime(first, ns=(stat.st_atime_ns, stat.st_mtime_ns))
     with pytest.raises(ValueError, match="has changed since"):
         lodestar.pack(LLAMA, "corpus", "out", **OPTIONS)
     assert contents(CHECKPOINT.parent) == before
@@ -102,15 +107,42 @@ def test_lost_data_is_never_passed_off_as_whole():
         lodestar.pack(LLAMA, "corpus", "out", **OPTIONS)
 
 
-def test_a_newer_checkpoint_is_refused():
-    CHECKPOINT.write_text(CHECKPOINT.read_text().replace('"version": 1', '"version": 2'))
-    with pytest.raises(ValueError, match="Upgrade lodestar"):
+@pytest.mark.parametrize(("version", "message"), [(1, "earlier release"), (3, "Upgrade lodestar")])
+def test_a_checkpoint_of_another_version_is_refused(version, message):
+    CHECKPOINT.write_text(CHECKPOINT.read_text().replace('"version": 2', f'"version": {version}'))
+    with pytest.raises(ValueError, match=message):
         lodestar.pack(LLAMA, "corpus", "out", **OPTIONS)
+
+
+@pytest.mark.parametrize("share", [0.3, 0.6, 0.9])
+def test_a_run_resumes_inside_a_document(monkeypatch, share):
+    corpus, options = (
+        [Path("corpus/00.txt"), Path("long.txt")],
+        {"shard_tokens": 1500, "threads": 1},
+    )
+    corpus[1].write_text("".join(lines(300)))
+    lodestar.pack(LLAMA, corpus, "at once", **options)
+    monkeypatch.setattr(run, "BATCH_BYTES", 200)
+    monkeypatch.setattr(OutputFolder, "wants_checkpoint", True)
+
+    def interrupt(stage, done, total):
+        seen.append(done)
+        if len(seen) > share * total / 250:
+            raise KeyboardInterrupt
+
+    seen = []
+    with pytest.raises(KeyboardInterrupt):
+        lodestar.pack(LLAMA, corpus, "parts", progress=interrupt, **options)
+    assert json.loads(Path("parts/.unfinished/checkpoint.json").read_text())["resume"][
+        "open_tokens"
+    ]
+    lodestar.pack(LLAMA, corpus, "parts", **options)
+    assert contents("parts") == contents("at once")
 
 
 @pytest.mark.parametrize(
     ("owner", "step", "after"),
-    [(ShardWriter, "_write", 9), (ShardWriter, "seal", 2), (Path, "replace", 6)],
+    [(ShardWriter, "_write", 18), (ShardWriter, "seal", 2), (Path, "replace", 6)],
 )
 def test_a_full_disk_at_any_step_can_be_resumed_from(monkeypatch, owner, step, after):
     calls, original = itertools.count(), getattr(owner, step)

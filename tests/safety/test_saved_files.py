@@ -7,12 +7,12 @@ from functools import cache
 import pytest
 
 import lodestar
-from lodestar.corpus import batches_of
 from lodestar.editing.numbering import id_map_bytes, read_id_map
 from lodestar.formats.saving import contents
 from lodestar.packing.layout import FORMAT, read_record
 from lodestar.parity.frozen import read_frozen
 from lodestar.train.counts import WordCounts
+from tests.support import corpora
 from tests.support.shapes import frozen_path, shape_path
 
 LFS = b"version https://git-lfs.github.com/spec/v1\noid sha256:" + b"0" * 64 + b"\nsize 12\n"
@@ -24,7 +24,7 @@ def encoded(path):
 
 
 def documents(path):
-    return [text for batch in batches_of([path]) for text in batch.documents() if text.strip()]
+    return [text for text in corpora.read(path, documents="lines") if text.strip()]
 
 
 def piece_list(shape, name):

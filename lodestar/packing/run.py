@@ -4,21 +4,21 @@ import hashlib
 import warnings
 from collections.abc import Iterator
 from contextlib import closing
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from lodestar._util.files import PathLike
-from lodestar._util.printable import quoted
-from lodestar.checkpoint.roles import token_for
-from lodestar.corpus.batch import Batch, Position
+from lodestar.corpus import BadRecord, Batch, Corpus, Cuts
+from lodestar.corpus.batch import BATCH_BYTES, Position, stop
 from lodestar.corpus.cluster import Cluster, Threads
 from lodestar.corpus.progress import Progress, quiet
-from lodestar.corpus.reading import Corpus
+from lodestar.corpus.reading import CorpusReader
+from lodestar.corpus.sources import CorpusSource, sources_of
 from lodestar.loading import Source, load
 from lodestar.packing import layout
-from lodestar.packing.encoding import BatchEncoder, Encoded, batch_encoder
-from lodestar.packing.folder import Folder, Record, claimed
-from lodestar.packing.intake import LISTED_SKIPS, Intake, Receipt
+from lodestar.packing.encoding import BatchEncoder, Encoded, batch_encoder, eot_id_of
+from lodestar.packing.folder import OutputFolder, Record, claimed
 from lodestar.packing.reader import Pack
 from lodestar.packing.writer import ShardWriter
 from lodestar.tokenizer import Tokenizer
@@ -28,6 +28,7 @@ from lodestar.tokenizer.pipeline import cores
 SHARD_TOKENS = 2**28
 # More than this many only wait for the one thread that reads and writes, and cost memory.
 _MOST_THREADS = 16
+_LISTED_SKIPS = 100
 
 
 def pack(
@@ -36,11 +37,12 @@ def pack(
     folder: PathLike,
     /,
     *,
-    eot: bool | str = False,
+    documents: str = "files",
+    eot: bool | str = True,
     add_special_tokens: bool = True,
-    special_as_text: bool = False,
+    special_as_text: bool = True,
     shard_tokens: int = SHARD_TOKENS,
-    field: str = "text",
+    field: str | None = None,
     format: str | None = None,
     skip_bad: bool = False,
     threads: int | None = None,
@@ -56,10 +58,12 @@ def pack(
     tokenizer = model if isinstance(model, Tokenizer) else load(model)
     threads = min(cores(), _MOST_THREADS) if threads is None else threads
     workers = cluster or Threads(whole_number(threads, "threads", least=1, most=4096))
-    intake = Intake(corpus, field, format, skip_bad)
-    eot_id = _eot_id(tokenizer, eot)
+    reader = CorpusReader(documents, field, format, Cuts.keeping_ids(tokenizer.spec), BATCH_BYTES)
+    sources = sources_of(corpus, field, format)
+    eot_id = eot_id_of(tokenizer, eot)
     encoder = batch_encoder(tokenizer, bool(add_special_tokens), bool(special_as_text), eot_id)
     options = {
+        "documents": documents,
         "eot_id": eot_id,
         "add_special_tokens": encoder.add_special_tokens,
         "special_as_text": encoder.special_as_text,
@@ -68,12 +72,15 @@ def pack(
         "format": format,
         "skip_bad": bool(skip_bad),
     }
-    with claimed(Path(folder).expanduser()) as output:
-        _check_apart(intake, output)
-        record = output.begin(_fresh_record(encoder, intake, options), overwrite)
-        if not record["finished"]:
-            report = partial(progress or quiet, "packing")
-            batches = intake.read(Position(*record["position"]), report)
+    files = [source.content for source in sources if source.size is not None]
+    with claimed(
+        Path(folder).expanduser(), files if len(files) == len(sources) else None
+    ) as output:
+        _check_apart(files, output)
+        record = output.begin(_fresh_record(encoder, sources, options), overwrite)
+        if not record["resume"]["finished"]:
+            start = Position(*record["resume"]["position"])
+            batches = reader.batches(sources, start, partial(progress or quiet, "packing"))
             with closing(workers.map(partial(_encode, encoder), batches)) as results:
                 _write(results, record, output)
         output.publish(record)
@@ -83,32 +90,14 @@ def pack(
     return Pack(folder)
 
 
-def _eot_id(tokenizer: Tokenizer, eot: bool | str) -> int | None:
-    if isinstance(eot, str):
-        if (found := tokenizer.token_to_id(eot)) is None:
-            raise ValueError(f"the end-of-text token {quoted(eot)} is not in the vocabulary")
-        return found
-    if not isinstance(eot, bool):
-        raise TypeError(f"eot must be True, False or a token, not {eot!r}")
-    if not eot:
-        return None
-    token = token_for(tokenizer.spec, "eos") or token_for(tokenizer.spec, "sep")
-    if token is None:
-        raise ValueError(
-            "no special token has a customary end-of-text name. Name one with --eot-token "
-            "(eot='...')"
-        )
-    return token.id
-
-
-def _check_apart(intake: Intake, output: Folder) -> None:
+def _check_apart(files: list[Path], output: OutputFolder) -> None:
     replaced = {file.resolve() for file in output.own_files()}
-    for path in intake.paths:
+    for path in files if replaced else ():
         if path.resolve() in replaced:
             raise ValueError(f"{path} is both corpus and output. Choose another output folder")
 
 
-def _fresh_record(encoder: BatchEncoder, intake: Intake, options: Record) -> Record:
+def _fresh_record(encoder: BatchEncoder, sources: list[CorpusSource], options: Record) -> Record:
     return {
         **layout.FORMAT.stamp,
         "tokenizer_sha256": hashlib.sha256(encoder.tokenizer.to_str().encode()).hexdigest(),
@@ -120,45 +109,56 @@ def _fresh_record(encoder: BatchEncoder, intake: Intake, options: Record) -> Rec
         "skipped_records": 0,
         "first_skipped": [],
         "options": options,
-        "corpus": intake.listing(),
+        "corpus": [{"name": Path(source.name).name, "bytes": source.size} for source in sources],
         "shards": [],
-        "inputs": intake.fingerprint(),
-        "position": Position(),
-        "finished": False,
+        "resume": {
+            "position": Position(),
+            "batch_bytes": BATCH_BYTES,
+            "open_tokens": 0,
+            "finished": False,
+        },
     }
 
 
-def _encode(encoder: BatchEncoder, item: tuple[Batch, Receipt]) -> tuple[Encoded, Receipt]:
-    batch, receipt = item
+def _encode(encoder: BatchEncoder, batch: Batch) -> tuple[Encoded, Batch]:
+    """The ids, and the batch without its text."""
     try:
-        return encoder(batch), receipt
+        return encoder(batch), replace(batch, content=[])
     except ValueError as error:
-        lines = f"{receipt.start + 1} to {receipt.end.record}"
-        raise ValueError(f"{receipt.name}, one of lines {lines}: {error}") from None
+        raise ValueError(f"{batch.place}: {error}") from None
 
 
-def _write(results: Iterator[tuple[Encoded, Receipt]], record: Record, output: Folder) -> None:
-    shard_tokens = record["options"]["shard_tokens"]
-    writer = ShardWriter(output.work, record["dtype"], shard_tokens, record["shards"])
-    for encoded, receipt in results:
-        writer.append(*encoded)
-        _account(record, encoded, receipt)
-        if record["documents"] and output.wants_checkpoint:
+def _write(results: Iterator[tuple[Encoded, Batch]], record: Record, output: OutputFolder) -> None:
+    resume, shard_tokens = record["resume"], record["options"]["shard_tokens"]
+    writer = ShardWriter(
+        output.work, record["dtype"], shard_tokens, record["shards"], resume["open_tokens"]
+    )
+    for encoded, batch in results:
+        if batch.faults and not record["options"]["skip_bad"]:
+            stop(batch.faults[0])
+        writer.append(*encoded, batch.continues, batch.unfinished)
+        _account(record, encoded, batch)
+        resume |= {"position": batch.end, "open_tokens": writer.open_tokens}
+        if record["tokens"] and writer.is_settled and output.wants_checkpoint:
             output.save(record, writer.take_touched())
     if not record["documents"]:
         faults = "".join(f". {fault}" for fault in record["first_skipped"][:1])
         raise ValueError(f"the corpus holds no documents{faults}")
     writer.seal()
-    record["finished"] = True
+    resume["finished"] = True
     output.save(record, writer.take_touched())
 
 
-def _account(record: Record, encoded: Encoded, receipt: Receipt) -> None:
+def _account(record: Record, encoded: Encoded, batch: Batch) -> None:
     """Count each record of a batch as a document, as skipped or as empty."""
-    documents = len(encoded.bounds) - 1
+    documents = len(encoded.bounds) - 1 - batch.unfinished
     record["documents"] += documents
     record["tokens"] += len(encoded.ids)
-    record["skipped_records"] += receipt.skipped
-    record["first_skipped"] = (record["first_skipped"] + receipt.faults)[:LISTED_SKIPS]
-    record["empty_records"] += receipt.end.record - receipt.start - documents - receipt.skipped
-    record["position"] = receipt.end
+    record["empty_records"] += batch.records - documents
+    record["skipped_records"] += len(batch.faults)
+    listed = [_portable(fault) for fault in batch.faults[:_LISTED_SKIPS]]
+    record["first_skipped"] = (record["first_skipped"] + listed)[:_LISTED_SKIPS]
+
+
+def _portable(fault: BadRecord) -> str:
+    return str(BadRecord(Path(fault.source).name, fault.line, fault.reason, fault.unit))

@@ -1,0 +1,99 @@
+import io
+from pathlib import Path
+
+import pyarrow
+import pytest
+
+from tests.support.corpora import jsonl, parquet, read, table, write
+
+TEXTS = ["one", "two\nlines"]
+CARD = b"---\nlicense: mit\n---\n# Data"
+
+
+@pytest.fixture(autouse=True)
+def here(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def test_a_folder_is_read_in_order_without_hidden_files(tmp_path):
+    write(tmp_path, {"b.parquet": parquet(["two"]), "a/z.txt": b"one", ".cache/c.txt": b"hidden"})
+    seen = []
+    assert read(tmp_path, progress=lambda *sizes: seen.append(sizes)) == ["one", "two"]
+    assert seen[0] == (3, 3 + (tmp_path / "b.parquet").stat().st_size)
+
+
+def test_links_are_followed_but_not_in_circles(tmp_path):
+    write(tmp_path, {"corpus/a.txt": b"a", "elsewhere/b.txt": b"b"})
+    Path("corpus/more").symlink_to(tmp_path / "elsewhere")
+    Path("elsewhere/back").symlink_to(tmp_path / "corpus")
+    assert read("corpus") == ["a", "b"]
+    Path("corpus/gone").symlink_to("nowhere")
+    with pytest.raises(FileNotFoundError, match="gone links to nowhere"):
+        read("corpus")
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"README.md": b"# Data", "LICENSE": b"MIT", "data/a.parquet": parquet(TEXTS)},
+        {"_SUCCESS": b"ok", "dataset_infos.json": b'{"a": 1}', "part-00000": jsonl(TEXTS)},
+        {"README.md": CARD, "a.txt": b"one", "notice_to_mariners.txt": b"two\nlines"},
+    ],
+)
+def test_a_datasets_metadata_is_no_document(tmp_path, files):
+    write(tmp_path, files)
+    assert read(tmp_path) == TEXTS
+
+
+def test_a_folder_of_source_code_just_works(tmp_path):
+    code = {"README.md": b"# A", "a.py": b"a = 1\n", "b.py": b"b = 2\n", "x.json": b'{"a": 1}\n'}
+    write(tmp_path, code | {"a.pyc": bytes(range(40)), "sizes.csv": table("a", field="size")})
+    with pytest.warns(UserWarning, match=r"left out 2 files.*a\.pyc.*sizes\.csv"):
+        assert read(tmp_path) == [data.decode() for data in code.values()]
+
+
+def test_objects_give_their_rows():
+    import datasets
+    import pandas
+
+    rows = {"text": TEXTS, "meta": [{"body": text} for text in TEXTS]}
+    dataset, arrow = datasets.Dataset.from_dict(rows), pyarrow.table(rows)
+    dataset.save_to_disk("saved")
+    datasets.DatasetDict(train=dataset).save_to_disk("one split")
+    corpora = [dataset, dataset.with_format("numpy"), dataset.to_iterable_dataset(), "saved"]
+    corpora += [datasets.DatasetDict(train=dataset), "one split", pandas.DataFrame(rows)]
+    for corpus in [*corpora, arrow, arrow.to_batches(), dataset.to_list()]:
+        assert read(corpus) == read(corpus, field="meta.body") == TEXTS
+    assert read(dataset["text"]) == read(pandas.Series(TEXTS)) == read(arrow["text"]) == TEXTS
+    assert read(dataset.select([1, 0])) == TEXTS[::-1]
+
+    splits = datasets.DatasetDict(train=dataset, test=dataset)
+    splits.save_to_disk("two splits")
+    for corpus, spelling in (splits, r"corpus\['train'\]"), ("two splits", "two splits.train"):
+        with pytest.raises(ValueError, match=f"has the splits .* as {spelling}"):
+            read(corpus)
+    assert read(splits.values()) == TEXTS * 2
+
+
+def test_strings_in_an_iterable_are_never_opened():
+    Path("secret").write_text("a\nb")
+    assert read("secret") == read(iter([Path("secret")])) == read(io.StringIO("a\nb")) == ["a\nb"]
+    assert read(["secret", "some text", ""]) == ["secret", "some text"]
+    assert read([{"text": "secret"}]) == ["secret"]
+    for names in ["secret"], iter(["secret", "missing.txt"]):
+        with pytest.raises(ValueError, match=r"Path\('secret'\).*\{'text': 'secret'\}"):
+            read(names)
+
+
+@pytest.mark.parametrize(
+    ("corpus", "message"),
+    [
+        ([Path(__file__), "a.txt"], "mixes files with str"),
+        (["a b", b"c"], "item 2: bytes is not text"),
+        ({"text": ["a"]}, "cannot be a mapping"),
+        (b"a", "cannot be bytes"),
+    ],
+)
+def test_what_is_no_corpus_is_named(corpus, message):
+    with pytest.raises((TypeError, ValueError), match=message):
+        read(corpus)
