@@ -10,6 +10,7 @@ from typing import Any
 
 from lodestar._util.printable import show
 from lodestar.errors import Refusal, pointer
+from lodestar.formats.faults import Unwaivable
 from lodestar.formats.inputs import Input, Writing
 from lodestar.formats.json_text import counted_table, merge_pairs, typed
 from lodestar.spec import AddedToken, Spec
@@ -79,7 +80,7 @@ def _ends(vocab: Vocab, before: tuple[str, ...], after: tuple[str, ...]) -> Temp
     for name in before + after:
         if name not in vocab:
             reason = f"{name} is to be added, but is not in the vocabulary. Turn that option off."
-            raise Refusal("special-id-not-in-vocab", "/lodestar", reason)
+            raise Unwaivable("special-id-not-in-vocab", "/lodestar", reason)
 
     def around(text: SequenceItem) -> tuple[SequenceItem | SpecialItem, ...]:
         left = [SpecialItem(name, text.type_id) for name in before]

@@ -7,12 +7,19 @@ from lodestar.errors import Refusal
 
 WAIVABLE = frozenset(
     {
+        "added-token-empty",
         "added-token-id-conflict",
         "byte-fallback-decoder",
         "byte-fallback-incomplete",
         "duplicate-key",
         "escape-declared-twice",
+        "list-malformed",
+        "merge-lacks-prefix",
         "saved-dropout",
+        "special-id-not-in-vocab",
+        "template-sequence-misused",
+        "template-token-lengths",
+        "truncation-impossible",
         "unk-not-in-vocab",
         "unknown-field",
     }
@@ -51,7 +58,7 @@ def raise_unless(allow: Collection[str]) -> Report:
         if not is_waivable(refusal):
             raise refusal
         if refusal.rule not in names:
-            hint = f"To load it as tokenizers does, allow {refusal.rule}."
+            hint = f"To load it as it is, allow {refusal.rule}."
             raise Refusal(refusal.rule, refusal.where, f"{refusal.reason} {hint}")
 
     return report
@@ -79,3 +86,9 @@ def ids_not_kept(extension: str, cause: str, witness: str, ours: object, theirs:
     found = f"{witness!r} gives {ours}, and would give {theirs}"
     reason = f"a {extension} file cannot keep the ids, as {cause}: {found}. {_REMEDY}"
     return Refusal("ids-not-kept", "", reason)
+
+
+def not_reproducible(cause: str) -> Refusal:
+    """The refusal for a sound file whose ids no standard components give."""
+    advice = "Use the model's tokenizer.json, if it has one."
+    return Refusal("ids-not-kept", "", f"its ids cannot be kept: {cause}. {advice}")

@@ -58,4 +58,4 @@ def naming(source: str) -> Iterator[None]:
         yield
     except Refusal as refusal:
         name = refusal.source or source
-        raise Refusal(refusal.rule, refusal.where, refusal.reason, name) from None
+        raise type(refusal)(refusal.rule, refusal.where, refusal.reason, name) from None

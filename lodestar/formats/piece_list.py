@@ -6,11 +6,12 @@ from copy import deepcopy
 from dataclasses import replace
 from itertools import count
 
+from lodestar import patterns
 from lodestar._util.printable import show
 from lodestar.errors import Refusal
 from lodestar.formats import splitting
 from lodestar.formats.counts import check_count
-from lodestar.formats.faults import past_limit, raise_always
+from lodestar.formats.faults import Unwaivable, past_limit, raise_always
 from lodestar.formats.json_text import check_impostor, decode_text
 from lodestar.formats.recipe import Recipe
 from lodestar.formats.tokenizer_json.components import Block
@@ -20,6 +21,8 @@ from lodestar.spec import AddedToken, Spec, normalizers, pre_tokenizers
 from lodestar.spec.common import Metaspace
 from lodestar.spec.vocab import Vocab
 
+# An empty token would leave no column, so Whisper's file spells it with padding alone.
+_EMPTY = {"=": ""}
 _BLOCKS = ("normalizer", "post_processor", "decoder", "added_tokens", "truncation", "padding")
 
 
@@ -37,7 +40,7 @@ def lines_of(data: bytes, limits: Limits) -> list[str]:
     check_count("/model/vocab", data.count(b"\n") + 1, limits)
     text = decode_text(data)
     if not text:
-        raise Refusal("list-malformed", "", "the file is empty. Download or save it again.")
+        raise Unwaivable("list-malformed", "", "the file is empty. Download or save it again.")
     return [line.rstrip(" \t\r") for line in text.split("\n")]
 
 
@@ -47,7 +50,7 @@ def records(data: bytes, limits: Limits, shape: str) -> Iterator[tuple[int, byte
     for number, line in enumerate(lines_of(data, limits), 1):
         if columns := line.split(maxsplit=3):
             try:
-                piece = binascii.a2b_base64(columns[0], strict_mode=True)
+                piece = binascii.a2b_base64(_EMPTY.get(columns[0], columns[0]), strict_mode=True)
             except ValueError:
                 raise bad_line(number, f"is {show(line)}, and not `{shape}`") from None
             check_length(len(piece), limits)
@@ -56,9 +59,15 @@ def records(data: bytes, limits: Limits, shape: str) -> Iterator[tuple[int, byte
 
 def bad_line(number: int, fault: str) -> Refusal:
     """The refusal for one line of a list."""
-    return Refusal(
-        "list-malformed", "", f"line {number} {fault}. Mend it, or fetch the file again."
+    return Unwaivable(
+        "list-malformed", "", f"line {number} {fault}. Fetch the file again, or mend the line."
     )
+
+
+def doubtful_line(number: int, fault: str) -> Refusal:
+    """The waivable refusal for a line that holds an id, and that the format's own tool reads."""
+    advice = "Removing a line would move or free an id: write a placeholder token there."
+    return Refusal("list-malformed", "", f"line {number} {fault}. {advice}")
 
 
 def required(recipe: Recipe | None, size: int, example: str) -> Recipe:
@@ -93,6 +102,8 @@ def frame(recipe: Recipe, model: Block, limits: Limits, kinds: Sequence[str] = (
         raise mismatch(
             f"the recipe is for a model of type {show(kind)}, which this list cannot hold"
         )
+    if recipe.scores is not None and kind != "Unigram":
+        raise mismatch("the recipe has scores, and this list has no use for any")
     options = {**model, **stated} if kind == model["type"] else dict(stated)
     options["vocab"] = [] if kind == "Unigram" else {}
     if kind == "BPE":
@@ -107,17 +118,31 @@ def frame(recipe: Recipe, model: Block, limits: Limits, kinds: Sequence[str] = (
 
 def _split(spec: Spec, recipe: Recipe, limits: Limits) -> Spec:
     stated = recipe.pattern if recipe.pre_tokenizer is None else recipe.pre_tokenizer
-    if not isinstance(stated, str):
-        return spec
-    return replace(
-        spec, pre_tokenizer=pre_tokenizers.chained(splitting.named_steps(stated, limits))
-    )
+    if isinstance(stated, str):
+        named = splitting.named_steps(stated, limits)
+        spec = replace(spec, pre_tokenizer=pre_tokenizers.chained(named))
+    if recipe.pattern is not None and recipe.pattern != stated:
+        _check_same_split(spec, recipe.pattern)
+    return spec
+
+
+def _check_same_split(spec: Spec, pattern: str) -> None:
+    """Beside a pre-tokenizer, a pattern can only say the same again, for other tools."""
+    steps = list(pre_tokenizers.steps(spec.pre_tokenizer).values())
+    own = [step.pattern.text for step in steps if isinstance(step, pre_tokenizers.Split)]
+    if patterns.resolve(pattern) not in [*own, splitting.tiktoken_pattern(steps)]:
+        reason = "the recipe's pattern and its pre_tokenizer cut text differently. Keep one."
+        raise Refusal("recipe-mismatch", "/pattern", reason)
 
 
 def _marked(spec: Spec, marker: str | None) -> Spec:
     steps = pre_tokenizers.steps(spec.pre_tokenizer).values()
-    if marker is None or any(isinstance(step, Metaspace) for step in steps):
+    marks = [step.replacement for step in steps if isinstance(step, Metaspace)]
+    if marker is None or marker in marks:
         return spec
+    if marks:
+        reason = f"found {show(marker)}, and the pre-tokenizer's is {show(marks[0])}. Keep one."
+        raise Refusal("recipe-mismatch", "/word_marker", reason)
     if len(marker) != 1:
         raise Refusal("not-one-character", "/word_marker", f"found {show(marker)}. Write one.")
     return replace(spec, pre_tokenizer=pre_tokenizers.chained([*steps, Metaspace(marker)]))

@@ -6,23 +6,22 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import chain, islice
 
-from lodestar import patterns
 from lodestar._util.printable import show
 from lodestar.errors import Refusal
 from lodestar.formats import piece_list
-from lodestar.formats.faults import ids_not_kept, unfit
+from lodestar.formats.faults import Report, Unwaivable, ids_not_kept, raise_always, unfit
 from lodestar.formats.inputs import Input, Writing
 from lodestar.formats.recipe import Recipe, recipe_json
-from lodestar.formats.splitting import leaves_no_gaps
+from lodestar.formats.splitting import tiktoken_pattern
 from lodestar.limits import Limits
 from lodestar.oniguruma import translate_tiktoken
 from lodestar.reference import ReferenceEncoder
 from lodestar.reference.merging import by_list, by_product, last_merges
 from lodestar.spec import Spec, pre_tokenizers
-from lodestar.spec.common import ByteLevel, Pattern
+from lodestar.spec.common import ByteLevel
 from lodestar.spec.merges import Pair
 from lodestar.spec.models import BPE
-from lodestar.spec.pre_tokenizers import Split, WhitespaceSplit
+from lodestar.spec.pre_tokenizers import Split
 from lodestar.spec.spelling import missing_symbols
 from lodestar.unicode.byte_alphabet import ALPHABET, from_alphabet, to_alphabet
 
@@ -33,18 +32,18 @@ _SHAPE = "base64 rank"
 
 def read(given: Input) -> Spec:
     """The tokenizer that gives tiktoken's ids, with all special tokens allowed."""
-    ranks = read_ranks(given.file.data, given.limits)
+    ranks = read_ranks(given.file.data, given.limits, given.report)
     return ranked_spec(ranks, piece_list.required(given.recipe, len(ranks), "cl100k"), given.limits)
 
 
-def read_ranks(data: bytes, limits: Limits) -> dict[str, int]:
+def read_ranks(data: bytes, limits: Limits, report: Report = raise_always) -> dict[str, int]:
     """Each token, spelt in the byte alphabet, and its rank."""
     ranks: dict[str, int] = {}
     for number, piece, columns in piece_list.records(data, limits, _SHAPE):
         if len(columns) != 1 or not (columns[0].isdecimal() and len(columns[0]) < 20):
             raise piece_list.bad_line(number, f"is not `{_SHAPE}`")
         if (token := to_alphabet(piece)) in ranks:
-            raise piece_list.bad_line(number, f"repeats the token of rank {ranks[token]}")
+            report(piece_list.doubtful_line(number, f"repeats the token of rank {ranks[token]}"))
         ranks[token] = int(columns[0])
     return ranks
 
@@ -53,7 +52,7 @@ def ranked_spec(ranks: dict[str, int], recipe: Recipe, limits: Limits) -> Spec:
     """The Spec of ranked tokens, which are spelt in the byte alphabet."""
     if absent := missing_symbols(ranks):
         reason = f"no token is the byte 0x{absent[0]:02X}, so tiktoken fails on text that needs it."
-        raise Refusal("list-malformed", "", f"{reason} The file may be cut short.")
+        raise Unwaivable("list-malformed", "", f"{reason} The file may be cut short.")
     spec = piece_list.frame(recipe, {"type": "BPE", "ignore_merges": True}, limits)
     assert isinstance(spec.model, BPE)
     added = piece_list.added_tokens(spec, recipe, ranks)
@@ -81,7 +80,7 @@ def write(spec: Spec, writing: Writing) -> tuple[bytes, bytes]:
         if getattr(model, option):
             raise unfit(_EXTENSION, f"/model/{option}", "a model with this option")
     ranks = _ranks(spec, model)
-    lines = [b"%s %d\n" % (b64encode(_bytes(token)), rank) for token, rank in ranks.items()]
+    lines = [b"%s %d\n" % (b64encode(_bytes(token)) or b"=", rank) for token, rank in ranks.items()]
     if absent := missing_symbols(ranks):
         fault = (
             f"a vocabulary without the byte 0x{absent[0]:02X}: tiktoken fails on text that needs it"
@@ -92,22 +91,13 @@ def write(spec: Spec, writing: Writing) -> tuple[bytes, bytes]:
 
 
 def _pattern(spec: Spec) -> str:
-    """The one pattern, in tiktoken's dialect, whose matches are the pre-tokenizer's pieces."""
-    match list(pre_tokenizers.steps(spec.pre_tokenizer).values()):
-        case [ByteLevel(add_prefix_space=False, use_regex=has_split)]:
-            return patterns.GPT2 if has_split else r"[\s\S]+"
-        case [WhitespaceSplit(), ByteLevel(add_prefix_space=False, use_regex=False)]:
-            return r"\S+"
-        case [
-            Split(Pattern(source, True), behavior, invert),
-            ByteLevel(add_prefix_space=False, use_regex=False),
-        ] if behavior == "Isolated" or (behavior == "Removed" and invert):
-            _check_dialect(source)
-            if behavior == "Removed" or leaves_no_gaps(source):
-                return source
-            return rf"(?:{source})|(?:(?!{source})[\s\S])+"
-    fault = "this pre-tokenizer: it must be one pattern and then bytes, with no prefix space"
-    raise unfit(_EXTENSION, "/pre_tokenizer", fault)
+    steps = list(pre_tokenizers.steps(spec.pre_tokenizer).values())
+    if (pattern := tiktoken_pattern(steps)) is None:
+        fault = "this pre-tokenizer: it must be one pattern and then bytes, with no prefix space"
+        raise unfit(_EXTENSION, "/pre_tokenizer", fault)
+    if isinstance(steps[0], Split):
+        _check_dialect(steps[0].pattern.text)
+    return pattern
 
 
 def _check_dialect(source: str) -> None:
@@ -133,7 +123,7 @@ def _ranks(spec: Spec, model: BPE) -> dict[str, int]:
 
 
 def _bytes(token: str) -> bytes:
-    if not (data := from_alphabet(token)):
+    if (data := from_alphabet(token)) is None:
         raise unfit(_EXTENSION, "/model/vocab", f"the token {show(token)}, which spells no bytes")
     return data
 

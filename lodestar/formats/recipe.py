@@ -36,8 +36,8 @@ class Recipe:
 
     `pattern` is a name such as `llama3`, or a regular expression in tiktoken's dialect.
     `special_tokens` maps each to its id; in a plain list, each keeps its id in the piece list or
-    takes the lowest free one. `pre_tokenizer`, which goes before `pattern`, is a name or an
-    object. It and the fields from `normalizer` to `model` are written as in tokenizer.json.
+    takes the lowest free one. `pre_tokenizer`, a name or an object, stands in the place of
+    `pattern`. It and the fields from `normalizer` to `model` are written as in tokenizer.json.
     `size` is the number of pieces to expect, and `scores` a Unigram's scores in full precision.
     """
 

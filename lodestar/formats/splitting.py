@@ -1,4 +1,4 @@
-"""The ways of cutting text that a recipe can state by a name or a pattern."""
+"""The steps that a format's names and patterns stand for, and the patterns for given texts."""
 
 from collections.abc import Iterable
 
@@ -8,7 +8,7 @@ from lodestar.formats.faults import past_limit
 from lodestar.limits import Limits
 from lodestar.oniguruma import Dfas, PatternInvalid, PatternUnsupported, translate_tiktoken
 from lodestar.spec import pre_tokenizers
-from lodestar.spec.common import ByteLevel, Metaspace, Pattern
+from lodestar.spec.common import ByteLevel, Metaspace, Pattern, Replace
 from lodestar.spec.pre_tokenizers import Split, Step
 
 PRE_TOKENIZERS: dict[str, tuple[Step, ...]] = {
@@ -45,6 +45,23 @@ def tiktoken_split(pattern: str, limits: Limits) -> Split:
     return Split(Pattern(source, True), "Removed", invert=True)
 
 
+def tiktoken_pattern(steps: list[Step]) -> str | None:
+    """The pattern for tiktoken whose matches are these steps' pieces, if there is one."""
+    match steps:
+        case [ByteLevel(add_prefix_space=False, use_regex=has_split)]:
+            return patterns.GPT2 if has_split else r"[\s\S]+"
+        case [pre_tokenizers.WhitespaceSplit(), ByteLevel(add_prefix_space=False, use_regex=False)]:
+            return r"\S+"
+        case [
+            Split(Pattern(source, True), behavior, invert),
+            ByteLevel(add_prefix_space=False, use_regex=False),
+        ] if behavior == "Isolated" or (behavior == "Removed" and invert):
+            if behavior == "Removed" or leaves_no_gaps(source):
+                return source
+            return rf"(?:{source})|(?:(?!{source})[\s\S])+"
+    return None
+
+
 def isolating(pattern: str) -> Split:
     """Keep each match and each gap as a piece."""
     return Split(Pattern(pattern, True))
@@ -64,3 +81,29 @@ def in_bytes(steps: Iterable[Step]) -> tuple[Step, ...]:
     if steps == (isolating(patterns.GPT2),):
         return (ByteLevel(),)
     return (*steps, ByteLevel(use_regex=False))
+
+
+def any_of(texts: Iterable[str]) -> str:
+    """A pattern for the longest of these texts."""
+    return "|".join(map(escaped, sorted(texts, key=len, reverse=True)))
+
+
+def bracket(chars: Iterable[str]) -> str:
+    """A pattern for one of these characters."""
+    return f"[{escaped(''.join(sorted(chars)))}]"
+
+
+def escaped(text: str) -> str:
+    """A pattern for this text, inside brackets or outside."""
+    return "".join(map(_escaped_char, text))
+
+
+def _escaped_char(char: str) -> str:
+    if char in "\\^$.|?*+()[]{}-&":
+        return f"\\{char}"
+    return char if char.isascii() and char.isprintable() else rf"\x{{{ord(char):X}}}"
+
+
+def replacing(pattern: str, content: str) -> Replace:
+    """The step that puts `content` in the place of each match of a regular expression."""
+    return Replace(Pattern(pattern, True), content)

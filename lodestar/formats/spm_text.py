@@ -52,6 +52,8 @@ def _entry(number: int, piece: bytes, columns: list[str]) -> tuple[str, float, s
         entry = piece.decode(), float(score), kind
     except ValueError:
         raise piece_list.bad_line(number, f"is not `{_SHAPE}` with a piece in UTF-8") from None
+    if not piece:
+        raise piece_list.bad_line(number, "has an empty piece")
     if kind not in (NORMAL, SPECIAL):
         raise piece_list.bad_line(number, "has a type other than 1 (normal) and 4 (special)")
     if not math.isfinite(single_precision([entry[1]])[0]):

@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 from lodestar._util.printable import show
 from lodestar.errors import Refusal, pointer
 from lodestar.formats.counts import check_count
+from lodestar.formats.faults import Unwaivable
 from lodestar.formats.inputs import Input
 from lodestar.formats.piece_list import check_length
 from lodestar.formats.ranks import ranked_spec
@@ -85,4 +86,4 @@ def _field(root: Any, kind: type[T], *place: str | int) -> T:
 
 
 def _malformed(fault: str, *place: str | int) -> Refusal:
-    return Refusal("list-malformed", pointer(*place), f"{fault}. Fetch the file again.")
+    return Unwaivable("list-malformed", pointer(*place), f"{fault}. Fetch the file again.")

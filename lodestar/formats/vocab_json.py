@@ -1,13 +1,16 @@
-"""Reads vocab.json with merges.txt as a tokenizer: GPT-2's, unless a recipe says otherwise."""
+"""A BPE in two files, vocab.json and merges.txt. They do not say how text is cut."""
 
-from collections.abc import Container, Mapping
+from collections.abc import Collection, Container, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
+
+import regex
 
 from lodestar._util.printable import show
 from lodestar.errors import Refusal
 from lodestar.formats import piece_list
 from lodestar.formats.counts import PARSED_FIRST, check_count, count_faults
+from lodestar.formats.faults import Report, raise_always
 from lodestar.formats.inputs import File, Input, naming
 from lodestar.formats.json_text import check_impostor, decode_text
 from lodestar.formats.recipe import Recipe
@@ -20,9 +23,19 @@ from lodestar.spec.merges import Pair
 from lodestar.spec.models import BPE
 from lodestar.unicode.byte_alphabet import ALPHABET, from_alphabet
 
-# Words may have been added to a vocabulary. So many, and so large a share, point to lost merges.
-_MANY_UNMADE, _LARGE_SHARE = 100, 0.5
-_LONGEST_TRIED = 32
+_SUFFIX = "</w>"
+# A vocabulary with fewer joined tokens was written by hand, and need not have their merges.
+_TRAINED = 100
+_LONGEST_TRIED = 256
+
+# Any stretch of a piece that GPT-2's pattern cuts.
+_WITHIN_A_PIECE = r" ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s*|'(?:[stmd]|re?|ve?|ll?)"
+# Whisper's vocabulary, which goes with that pattern, has 5 tokens in 50,000 that span pieces.
+_STRAY_SHARE = 0.001
+# That pattern keeps a space with what follows. Training under it has joined a space to each of
+# these by so many merges; and to a digit, once it has made so many words and numbers.
+_KINDS = {"letter": r"\p{L}", "digit": r"\p{N}", "symbol": r"[^\s\p{L}\p{N}]"}
+_TELLING, _WORDS, _NUMBERS = 1000, 50, 3
 
 
 def read(given: Input) -> Spec:
@@ -31,16 +44,17 @@ def read(given: Input) -> Spec:
     recipe, limits = given.recipe or Recipe(), given.limits
     halves = sorted([given.file, given.partner], key=lambda f: f.file_name[-5:].lower() != ".json")
     ignore_merges = bool((recipe.model or {}).get("ignore_merges"))
-    vocab, lines = read_halves(halves[0], halves[1], limits, ignore_merges=ignore_merges)
-    check_count("/model/vocab", len(vocab), limits)
-    check_count("/model/merges", len(lines), limits)
+    vocab, lines = read_halves(
+        halves[0], halves[1], limits, ignore_merges=ignore_merges, report=given.report
+    )
     merges = merge_pairs(lines)
     is_bytes = _is_byte_level(vocab, merges)
-    has_suffix = any(right.endswith("</w>") for _, right in merges)
-    if is_bytes and not has_suffix and recipe.pattern is None:
+    has_suffix = any(right.endswith(_SUFFIX) for _, right in merges)
+    if is_bytes and not has_suffix and recipe.pattern is None and recipe.pre_tokenizer is None:
+        check_gpt2(lines.values())
         recipe = replace(recipe, pattern="gpt2")
     recipe = piece_list.required(recipe, len(vocab), "whitespace")
-    options = {"type": "BPE", "end_of_word_suffix": "</w>" if has_suffix else None}
+    options = {"type": "BPE", "end_of_word_suffix": _SUFFIX if has_suffix else None}
     spec = piece_list.frame(recipe, options, limits)
     assert isinstance(spec.model, BPE)
     added = piece_list.added_tokens(spec, recipe, vocab)
@@ -49,6 +63,84 @@ def read(given: Input) -> Spec:
     if is_bytes:
         return replace(piece_list.byte_level(spec), decoder=spec.decoder or ByteLevel())
     return spec
+
+
+def read_halves(
+    vocab_json: File,
+    merges_txt: File,
+    limits: Limits,
+    *,
+    ignore_merges: bool = False,
+    report: Report = raise_always,
+) -> tuple[dict[str, int], dict[int, str]]:
+    """The vocabulary, and the merges by line number. A refusal names the file that is at fault."""
+    with naming(vocab_json.name):
+        vocab = _read_vocab(vocab_json, limits)
+    with naming(merges_txt.name):
+        lines = _merge_lines(merges_txt.data, limits)
+        if not ignore_merges and (lost := _lost_tokens(vocab, lines.values())):
+            report(_cut_short(lost, len(lines)))
+    return vocab, lines
+
+
+def merge_pairs(lines: Mapping[int, str]) -> tuple[Pair, ...]:
+    """The two tokens on each line."""
+    return tuple(_merge(number, line) for number, line in lines.items())
+
+
+def check_gpt2(lines: Collection[str]) -> None:
+    """Refuse merges, written as in merges.txt, that were not learned under GPT-2's pattern."""
+    if fault := next(_signs_of_another_pattern([line.replace(" ", "") for line in lines]), None):
+        raise Refusal(
+            "no-recipe",
+            "",
+            f"the two files do not say how text is cut, and GPT-2's pattern does not fit: {fault}. "
+            "Load the checkpoint's folder, or state the pattern, as in --pattern llama3 "
+            "(recipe=Recipe('llama3'), or pattern= of load_bpe_files).",
+        )
+
+
+def _signs_of_another_pattern(tokens: list[str]) -> Iterator[str]:
+    """A coarser pattern leaves tokens that span GPT-2's pieces. A finer one leaves kinds out."""
+    spelt = list(map(from_alphabet, tokens))
+    if None in spelt:
+        yield f"the token {show(tokens[spelt.index(None)])} is not byte-level"
+    texts = [data.decode(errors="ignore") for data in spelt if data]
+    fits = regex.compile(_WITHIN_A_PIECE).fullmatch
+    if len(strays := [text for text in texts if not fits(text)]) > _STRAY_SHARE * len(texts):
+        yield f"it would cut {len(strays):,} of the tokens, such as {show(strays[0])}"
+    spaced = "".join(text[1:2] for text in texts if text.startswith(" "))
+    counts = {kind: len(regex.findall(chars, spaced)) for kind, chars in _KINDS.items()}
+    has_numbers = sum(map(str.isdecimal, texts)) >= _NUMBERS and counts["letter"] >= _WORDS
+    for kind in _KINDS if len(texts) >= _TELLING else ["digit"] * has_numbers:
+        if not counts[kind]:
+            yield f"it keeps a space with a {kind}, and none of {len(texts):,} merges joins them"
+
+
+def _read_vocab(file: File, limits: Limits) -> dict[str, Any]:
+    """Refusals are placed as they would be in a tokenizer.json."""
+    vocab, repeats = file.json(limits)
+    if not isinstance(vocab, dict):
+        raise wrong_type(vocab, "object", "model", "vocab")
+    if repeats:
+        raise next(duplicate_keys(vocab, ("model", "vocab")))
+    if fault := next(id_faults(vocab), None):
+        raise fault
+    check_count("/model/vocab", len(vocab), limits)
+    return vocab
+
+
+def _merge_lines(data: bytes, limits: Limits) -> dict[int, str]:
+    """The merges by line number, less blank lines and `#version` lines."""
+    ending = "\n" if b"\n" in data else "\r"
+    count = data.rstrip().count(ending.encode()) + (b"#version" not in data[:16])
+    if count > PARSED_FIRST:
+        for fault in count_faults("/model/merges", count, limits):
+            raise fault
+    text = decode_text(data)
+    check_impostor(data)
+    lines = enumerate(text.replace("\r\n", "\n").split(ending), start=1)
+    return {at: line for at, line in lines if line.strip(" ") and not line.startswith("#version")}
 
 
 def _merge(number: int, line: str) -> Pair:
@@ -64,68 +156,36 @@ def _is_byte_level(vocab: dict[str, int], merges: tuple[Pair, ...]) -> bool:
     return spelling is not None and " " not in vocab and ALPHABET[ord(" ")] in vocab
 
 
-def read_halves(
-    vocab_json: File, merges_txt: File, limits: Limits, *, ignore_merges: bool = False
-) -> tuple[dict[str, int], dict[int, str]]:
-    """The vocabulary, and the merges by line number. A refusal names the file that is at fault."""
-    with naming(vocab_json.name):
-        vocab = _read_vocab(vocab_json, limits)
-    with naming(merges_txt.name):
-        lines = merge_lines(merges_txt.data, limits)
-        if not ignore_merges:
-            check_whole(merges_txt.data, len(lines), vocab)
-    return vocab, lines
+def _lost_tokens(vocab: Mapping[str, int], lines: Collection[str]) -> list[str]:
+    """The tokens that are two others joined and have no merge, unless they were plainly added.
 
-
-def merge_pairs(lines: Mapping[int, str]) -> tuple[Pair, ...]:
-    """The two tokens on each line."""
-    return tuple(_merge(number, line) for number, line in lines.items())
-
-
-def _read_vocab(file: File, limits: Limits) -> dict[str, Any]:
-    """The entries of a vocab.json, with refusals placed as they would be in a tokenizer.json."""
-    vocab, repeats = file.json(limits)
-    if not isinstance(vocab, dict):
-        raise wrong_type(vocab, "object", "model", "vocab")
-    if repeats:
-        raise next(duplicate_keys(vocab, ("model", "vocab")))
-    if fault := next(id_faults(vocab), None):
-        raise fault
-    return vocab
-
-
-def merge_lines(data: bytes, limits: Limits) -> dict[int, str]:
-    """The merges of a merges.txt by line number, less blank lines and `#version` lines."""
-    ending = "\n" if b"\n" in data else "\r"
-    count = data.rstrip().count(ending.encode()) + (b"#version" not in data[:16])
-    if count > PARSED_FIRST:
-        for fault in count_faults("/model/merges", count, limits):
-            raise fault
-    text = decode_text(data)
-    check_impostor(data)
-    lines = enumerate(text.replace("\r\n", "\n").split(ending), start=1)
-    return {at: line for at, line in lines if line.strip(" ") and not line.startswith("#version")}
-
-
-def check_whole(data: bytes, merge_count: int, vocab: Mapping[str, int]) -> None:
-    """Refuse a merges.txt that looks cut short and has too few merges for its vocabulary.
-
-    One that ends with a whole merge passes: it is like that of a vocabulary that was extended.
+    Training numbers its tokens with no break, so those past a token such as <|endoftext|> that
+    follows the last merge's were added later.
     """
-    if merge_count and data.endswith((b"\n", b"\r")):
-        return
-    joined = sum(_is_joined(token, vocab) for token in vocab)
-    if joined - merge_count >= max(_MANY_UNMADE, _LARGE_SHARE * joined):
-        found = f"stops inside a line, after {merge_count:,} merges"
-        raise Refusal(
-            "list-malformed",
-            "/model/merges",
-            f"the file {found if merge_count else 'has no merges'}, yet {joined:,} tokens of the "
-            "vocabulary are two others joined. It seems cut short: download it again."
-            + (" If it is whole, end it with a line break." if merge_count else ""),
-        )
+    made = {line.replace(" ", "") for line in lines}
+    unmade = sorted((t for t in vocab if len(t) > 1 and t not in made), key=vocab.__getitem__)
+    joined = {token: None for token in unmade if _is_joined(token, vocab)}
+    if not joined or len(joined) + len(made) < _TRAINED:
+        return []
+    if len(joined) > len(made):
+        return list(joined)
+    last = max(vocab.get(token, -1) for token in made)
+    breaks = (vocab[token] for token in unmade if vocab[token] > last and token not in joined)
+    end = next(breaks, None)
+    return [token for token in joined if end is None or vocab[token] < end]
 
 
 def _is_joined(token: str, vocab: Container[str]) -> bool:
     places = range(1, len(token)) if len(token) <= _LONGEST_TRIED else ()
     return any(token[:at] in vocab and token[at:] in vocab for at in places)
+
+
+def _cut_short(lost: list[str], count: int) -> Refusal:
+    found = f"ends after {count:,} merges" if count else "has no merges"
+    return Refusal(
+        "list-malformed",
+        "/model/merges",
+        f"the file {found}, and {len(lost):,} tokens of the vocabulary, from {show(lost[0])}, are "
+        "two others joined that no merge makes. Either it is cut short, and must be downloaded "
+        "again, or they were added by hand, and no text gives them.",
+    )

@@ -48,12 +48,13 @@ def read_tokens(data: bytes, limits: Limits, report: Report) -> dict[str, int]:
         check_impostor(data)
     vocab: dict[str, int] = {}
     for at, token in enumerate(piece_list.lines_of(data, limits)):
-        if not token or "\r" in token:
-            fault = "holds a carriage return" if token else "is blank, yet would take an id"
-            raise piece_list.bad_line(at + 1, fault)
-        if token in vocab:
+        if "\r" in token:
+            raise piece_list.bad_line(at + 1, "holds a carriage return")
+        if not token:
+            report(piece_list.doubtful_line(at + 1, "is blank, yet takes an id"))
+        elif token in vocab:
             found = f"line {at + 1} repeats {show(token)}, whose id {vocab[token]} would be lost."
-            report(Refusal("duplicate-key", "", f"{found} Rename one of the two."))
+            report(Refusal("duplicate-key", "", f"{found} Rename the earlier one."))
         vocab[token] = at
     return vocab
 
@@ -69,6 +70,7 @@ def _as_bert(recipe: Recipe, vocab: Mapping[str, int]) -> Recipe:
     ends = {"sep": ["[SEP]", vocab["[SEP]"]], "cls": ["[CLS]", vocab["[CLS]"]]}
     return replace(
         recipe,
+        pattern=None if recipe.pattern == name else recipe.pattern,
         pre_tokenizer="bert",
         special_tokens=recipe.special_tokens or [text for text in _BERT_SPECIALS if text in vocab],
         normalizer=recipe.normalizer or {"type": "BertNormalizer", **normalizer},

@@ -1,6 +1,7 @@
 """The normalizers: each turns a piece into a piece, and keeps its characters' spans."""
 
 import struct
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache, lru_cache, partial
 from typing import assert_never
@@ -23,6 +24,7 @@ _SYLLABLE, _LEADING, _VOWEL, _TRAILING = 0xAC00, 0x1100, 0x1161, 0x11A7
 _LEADINGS, _VOWELS, _TRAILINGS = 19, 21, 28
 _SYLLABLES = _LEADINGS * _VOWELS * _TRAILINGS
 _WHOLE_CLUSTER_BELOW = 6  # UTF-8 bytes
+_MOST_PATHS, _LONGEST_KEY = 2**21, 2**10
 
 
 def normalize(normalizer: normalizers.Normalizer | None, text: str) -> str:
@@ -214,7 +216,7 @@ class Charsmap:
             raise _damaged("is cut short")
         self._units: tuple[int, ...] = struct.unpack_from(f"<{count}I", data, 4)
         self._replacements = data[4 + 4 * count :]
-        self._lookup = lru_cache(maxsize=2**14)(self._search)
+        self.image = lru_cache(maxsize=2**14)(self._search)
 
     def apply(self, piece: Piece, limit: int) -> Piece:
         """Output characters take the input's one for one; the last takes what is left over."""
@@ -234,14 +236,33 @@ class Charsmap:
                 edits[-1] = char, takes + len(old) - len(new)
         return piece.rewrite(edits)
 
+    def long_keys(self) -> Iterator[tuple[str, str]]:
+        """Each key of more than one character, with its replacement."""
+        children = defaultdict(list)
+        for at, unit in enumerate(self._units):
+            if 0 < (byte := unit & 0x800000FF) <= 0xFF:
+                children[at ^ byte].append((byte, at ^ _offset(unit), unit & 0x100))
+        paths = [(b"", _offset(self._unit(0)))]
+        for _ in range(_MOST_PATHS):
+            if not paths:
+                return
+            start, node = paths.pop()
+            for byte, child, is_key in children[node]:
+                paths.append((key := start + bytes([byte]), child))
+                if len(key) > _LONGEST_KEY:
+                    raise _damaged("has a loop in its trie")
+                if is_key and len(text := key.decode()) > 1:
+                    yield text, self._replacement(self._unit(child) & 0x7FFFFFFF)
+        raise _damaged("has more keys than there are characters")
+
     def _replaced(self, text: str) -> Iterator[tuple[str, str]]:
         for cluster in graphemes(text):
             is_short = len(cluster.encode()) < _WHOLE_CLUSTER_BELOW
-            if is_short and (new := self._lookup(cluster)) is not None:
+            if is_short and (new := self.image(cluster)) is not None:
                 yield cluster, new
                 continue
             for char in cluster:
-                new = self._lookup(char)
+                new = self.image(char)
                 yield char, char if new is None else new
 
     def _search(self, text: str) -> str | None:

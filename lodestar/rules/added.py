@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from lodestar._util.printable import show
 from lodestar.errors import Refusal
 from lodestar.formats.counts import count_faults
-from lodestar.formats.faults import past_limit
+from lodestar.formats.faults import Unwaivable, past_limit
 from lodestar.limits import Limits
 from lodestar.reference.normalizers import compile_normalizer, run_normalizer
 from lodestar.rules.model import id_violations, length_violations, model_ids
@@ -35,11 +35,11 @@ def violations(spec: Spec, limits: Limits) -> Iterator[Refusal]:
             yield _conflict(where, token.content, f"{fault}. Write that id")
         elif real_id in taken and token.content not in spec.model.vocab:
             fault = f"has id {real_id}, as does {show(spec.model.vocab.token(real_id))}"
-            yield _conflict(where, token.content, f"{fault}. Close the gaps between the ids")
+            yield _conflict(where, token.content, f"{fault}. Fill the gaps in the ids")
 
 
 def _conflict(where: str, content: str, fault: str) -> Refusal:
-    reason = f"{show(content)} {fault}, or put the token in the model's vocabulary."
+    reason = f"{show(content)} {fault}, or list the token in the model's vocabulary."
     return Refusal("added-token-id-conflict", f"{where}/id", reason)
 
 
@@ -74,4 +74,4 @@ def normalized_violations(spec: Spec, limits: Limits) -> Iterator[Refusal]:
 
 
 def _misfit(rule: str, where: str, content: str, fault: str) -> Refusal:
-    return Refusal(rule, where, f"{show(content)} {fault}. Remove it, or set normalized to false.")
+    return Unwaivable(rule, where, f"{show(content)} {fault}. Set normalized to false.")

@@ -11,7 +11,7 @@ from lodestar import native
 from lodestar._util.printable import show
 from lodestar.errors import Refusal, pointer
 from lodestar.formats.counts import count_faults
-from lodestar.formats.faults import past_limit
+from lodestar.formats.faults import Unwaivable, past_limit
 from lodestar.formats.tokenizer_json.structure import negative_number
 from lodestar.limits import Limits
 from lodestar.spec.models import BPE, BYTE_TOKENS, Model, Unigram, has_byte_fallback
@@ -147,22 +147,26 @@ def _unk_token(token: str | None, vocab: Vocab) -> Iterator[Refusal]:
 def _merges(model: BPE) -> Iterator[Refusal]:
     tokens, prefix = model.vocab.keys(), model.continuing_subword_prefix or ""
     for at, (left, right) in enumerate(model.merges):
+        cuts_alike = False
+        result = left + right[len(prefix) :]
         if left not in tokens or right not in tokens:
             rule, absent = "merge-part-not-in-vocab", right if left in tokens else left
             fault = f"uses {show(absent)}, which is not in the vocabulary"
         elif not right.startswith(prefix):
             rule = "merge-lacks-prefix"
             fault = f"has no {show(prefix)} on its right half, which would lose its start instead"
-        elif (result := left + right[len(prefix) :]) not in tokens:
+            # The oracle cuts as many bytes as the prefix has, and we as many characters.
+            cuts_alike = len(right[: len(prefix)].encode()) == len(prefix.encode())
+        elif result not in tokens:
             rule = "merge-result-not-in-vocab"
             fault = f"makes {show(result)}, which is not in the vocabulary"
         else:
             continue
-        yield Refusal(
+        yield (Refusal if cuts_alike and result in tokens else Unwaivable)(
             rule,
             pointer("model", "merges", at),
             f"the merge of {show(left)} and {show(right)} {fault}. "
-            "Remove it, or use the vocabulary that these merges were trained with.",
+            "Use the vocabulary that these merges were trained with.",
         )
 
 

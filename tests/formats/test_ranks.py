@@ -37,6 +37,26 @@ def test_patterns_are_tiktokens(pattern):
     formats.assert_oracle_agrees(ours, texts)
 
 
+def test_an_empty_token_holds_its_id(tmp_path):
+    data = rank_file([*BYTES, b"ab"]) + b"= 257\n"
+    ours = lodestar.load(data, recipe=Recipe("gpt2", ["<s>"]))
+    assert ids_of(ours) == tiktoken_ids(data, patterns.GPT2, {"<s>": 258}, TEXTS)
+    ours.save(tmp_path / "a.tiktoken")
+    assert (tmp_path / "a.tiktoken").read_bytes() == data
+
+
+def test_a_repeated_token_can_be_allowed():
+    data = rank_file([*BYTES, b"ab", b"bc", b"ab"])
+    ours = lodestar.load(data, recipe=Recipe("gpt2"), allow=["list-malformed"])
+    assert ids_of(ours, ["abc ab"]) == tiktoken_ids(data, patterns.GPT2, {}, ["abc ab"])
+
+
+def test_the_longer_of_two_special_tokens_wins():
+    special = {"<s>": 256, "<s>>": 257}
+    ours = lodestar.load(rank_file(BYTES), recipe=Recipe("gpt2", special))
+    assert ours.encode("<s>><s>").ids == [257, 256]
+
+
 def test_bad_rank_files_are_refused(tmp_path):
     data, recipe = rank_file([*BYTES, b"ab"]), Recipe("gpt2")
     for line in b"YWI= 257", b"!! 257", b"YWJj", b"YWJj -1", b"YWJj " + b"9" * 5000:

@@ -54,6 +54,46 @@ def test_charsmap_takes_the_longest_key():
     assert_same_ids(model.SerializeToString(), [*DECOMPOSED, *MIXED])
 
 
+def with_pieces(kind, pieces, **options):
+    """A trained model, in which these pieces are user-defined."""
+    model = formats.sentencepiece_model_pb2.ModelProto.FromString(
+        trained(model_type=kind, **options)
+    )
+    known = {piece.piece: piece for piece in model.pieces}
+    for text in pieces:
+        (known.get(text) or model.pieces.add(piece=text)).type = 4
+    return model.SerializeToString()
+
+
+def texts_of(*bits):
+    parts = [*bits, " ", "a", "b", "\u0301", "\ufdd0\U000f0001"]
+    return ["".join(some) for some in itertools.product(parts, repeat=3)]
+
+
+@pytest.mark.parametrize("kind", ["bpe", "unigram"])
+@pytest.mark.parametrize(
+    "pieces",
+    [["\n", "\t", "\n\n", "\r\n"], ["ａ", "ｂｃ"], ["▁▁", "▁▁▁"], ["e\u0301", "\n "], ["A", "no"]],
+    ids=ascii,
+)
+def test_the_table_spares_user_defined_pieces(kind, pieces):
+    data = with_pieces(kind, pieces, normalization_rule_name="nmt_nfkc")
+    assert_same_ids(data, texts_of(*pieces, "\r", "ｂ"))
+
+
+@pytest.mark.parametrize("pieces", [["  "], ["\n\t", "\t\n"]], ids=ascii)
+def test_pieces_that_cannot_be_spared_are_refused(pieces):
+    found = refusal(with_pieces("bpe", pieces, normalization_rule_name="nmt_nfkc"))
+    assert (found.rule, repr(pieces[0]) in found.reason) == ("ids-not-kept", True)
+
+
+def test_a_table_of_ones_own(tmp_path):
+    rules = tmp_path / "rules.tsv"
+    rules.write_text("61 62\t78\n61\t7A\n65 301\t65\nFF41\t61\n")
+    data = with_pieces("bpe", ["<a>"], normalization_rule_tsv=str(rules))
+    assert_same_ids(data, texts_of("<a>", "e", "ａ"))
+
+
 def test_a_dummy_suffix_needs_text_before_it():
     data = trained(treat_whitespace_as_suffix=True)
     assert_same_ids(data, [text for text in MIXED if text.strip(" ▁")])
@@ -66,6 +106,21 @@ def test_decoding_drops_control_pieces():
     for text in MIXED:
         ids = [1, *theirs.encode(text), 2]
         assert ours.decode(ids) == theirs.decode(ids)
+
+
+def test_decoding_strips_one_space_and_has_no_denormalizer(tmp_path):
+    rules = tmp_path / "rules.tsv"
+    rules.write_text("61\t41\n")
+    ours, theirs = both(trained(model_type="bpe", denormalization_rule_tsv=str(rules)))
+    ids = theirs.encode("a")
+    assert (ours.decode(ids), theirs.decode(ids)) == ("a", "A")
+    assert (ours.decode([0]), theirs.decode([0])) == ("⁇ ", " ⁇ ")
+
+
+def test_a_mark_composes_with_the_symbol_that_ends_a_piece():
+    ours, theirs = both(with_pieces("bpe", ["<u>"], normalization_rule_name="nmt_nfkc"))
+    assert "<u>" in theirs.encode("<u>\u0338", out_type=str)
+    assert "<u>" not in ours.encode("<u>\u0338").tokens
 
 
 def test_equal_scores_join_leftmost():
@@ -84,6 +139,8 @@ def test_unused_unigram_pieces_never_match():
         ([("a", 0, 1), ("b", 0, 1), ("ab", -1, 1), ("ba", -1, 1)], "'bab'"),
         ([("a", 0, 1), ("ab", -1, 1)], "'ab'"),
         ([("a", 0, 1), ("aa", -1, 5)], "'aa'"),
+        ([("a", 0, 1), ("b", 0, 3)], "'b'"),
+        ([("a", 0, 1), ("b", 0, 5)], "'b'"),
     ],
 )
 def test_what_merges_cannot_say_is_refused(pieces, witness):

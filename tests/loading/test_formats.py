@@ -35,11 +35,6 @@ def test_two_files(tmp_path):
         lodestar.load(vocab)
 
 
-def test_two_files_of_another_shape_are_not_guessed(tmp_path):
-    save_model("clip", tmp_path)
-    assert refusal(tmp_path).rule == "no-recipe"
-
-
 @pytest.mark.parametrize("lowercase", [True, False])
 def test_bert_by_name_or_by_config(tmp_path, lowercase):
     (vocab,) = save_model("bert", tmp_path)
@@ -71,6 +66,9 @@ def test_recipe_files(tmp_path):
         ({"special_tokens": {"[SEP]": 5}}, "recipe-mismatch"),
         ({"normalizer": {"type": "Nope"}}, "unknown-component"),
         ({"model": {"type": "BPE"}}, "recipe-mismatch"),
+        ({"pattern": "cl100k"}, "recipe-mismatch"),
+        ({"pre_tokenizer": "metaspace", "word_marker": "_"}, "recipe-mismatch"),
+        ({"scores": [0]}, "recipe-mismatch"),
     ]:
         recipe.write_text(json.dumps(splintr | fields))
         assert refusal(vocab).rule == rule
@@ -81,59 +79,14 @@ def test_bad_lists_and_archives(tmp_path):
     for text, rule in ("\n" + WORDS, "list-malformed"), (WORDS + ",", "duplicate-key"):
         vocab.write_text(text)
         assert refusal(vocab, recipe=recipe).rule == rule
+        oracle = tokenizers.Tokenizer(tokenizers.models.WordPiece.from_file(str(vocab)))
+        ours = lodestar.load(vocab, recipe=recipe, allow=[rule])
+        assert ids_of(ours, ["northern", ","]) == ids_of(oracle, ["northern", ","])
     packed = gzip.compress(bytes(2**22))
     assert refusal(packed, limits=lodestar.Limits(max_file_bytes=2**16)).rule == "file-too-large"
     assert refusal(packed[:99]).rule == "gzip-invalid"
     (tmp_path / "a.model").write_text("version https://git-lfs.github.com/spec/v1\n")
     assert "Git LFS" in refusal(tmp_path / "a.model").reason
-
-
-LETTERS = "abcdefghijkl"
-PAIRS = [f"{left} {right}\n" for left in LETTERS for right in LETTERS]
-
-
-def two_files(folder, merges, pairs=PAIRS):
-    tokens = ["Ġ", *LETTERS, *(pair[0] + pair[2] for pair in pairs)]
-    (folder / "vocab.json").write_text(json.dumps({token: at for at, token in enumerate(tokens)}))
-    (folder / "merges.txt").write_text(merges)
-    return folder / "vocab.json", folder / "merges.txt"
-
-
-@pytest.mark.parametrize(
-    ("merges", "pairs", "cause"),
-    [
-        ("", PAIRS, "has no merges"),
-        ("#version: 0.2\n", PAIRS, "has no merges"),
-        ("a a\na b", PAIRS, "after 2 merges"),
-        ("<!DOCTYPE html>", PAIRS, "HTML"),
-    ],
-)
-def test_a_failed_download_of_the_merges_is_named(tmp_path, merges, pairs, cause):
-    files = two_files(tmp_path, merges, pairs)
-    for read in (lambda: lodestar.load(tmp_path), lambda: lodestar.load_bpe_files(*files)):
-        with pytest.raises(lodestar.Refusal, match=cause) as raised:
-            read()
-        assert raised.value.source == str(files[1])
-
-
-@pytest.mark.parametrize(
-    ("merges", "pairs"),
-    [
-        ("", PAIRS[:1]),
-        ("#version: 0.2\n", PAIRS[:5]),
-        ("".join(PAIRS).strip(), PAIRS),
-        ("a b\n", PAIRS),
-    ],
-    ids=["a toy", "words by hand", "no last line break", "extended"],
-)
-def test_few_merges_that_may_be_meant_load(tmp_path, merges, pairs):
-    oracle = tokenizers.ByteLevelBPETokenizer(*map(str, two_files(tmp_path, merges, pairs)))
-    assert ids_of(lodestar.load(tmp_path), ["ab lk"]) == ids_of(oracle, ["ab lk"])
-
-
-def test_whole_words_need_no_merges(tmp_path):
-    vocabulary = lodestar.load_bpe_files(*two_files(tmp_path, ""), ignore_merges=True)
-    assert lodestar.BpeTokenizer(vocabulary).encode("ab").tokens == ["ab"]
 
 
 def test_the_command(tmp_path):

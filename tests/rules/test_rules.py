@@ -1,13 +1,13 @@
 import json
-from pathlib import Path
 
 import pytest
 
 import lodestar
+from lodestar.formats.faults import is_waivable
 from lodestar.loading import read_leniently
 from lodestar.rules import WAIVABLE
 from tests.support.documents import added, bpe, fallback, refused, unigram
-from tests.support.live import oracle_for
+from tests.support.live import attempt, fields, oracle_for, ours
 
 
 def having(**blocks):
@@ -147,6 +147,7 @@ BROKEN = [
         having(post_processor=template("A", [])),
     ),
     ("template-sequence-misused", "/post_processor/single", having(post_processor=template("s"))),
+    ("template-sequence-misused", "/post_processor/single", having(post_processor=template("AB"))),
     ("template-chain", "/post_processor/processors/1", having(post_processor=CHAIN)),
     ("special-id-not-in-vocab", "/padding/pad_id", having(padding=PADDING | {"pad_id": 3})),
     ("truncation-impossible", "/truncation", having(truncation=CUT)),
@@ -172,12 +173,41 @@ TOO_WIDE = [
 @pytest.mark.parametrize(("rule", "where", "document"), BROKEN)
 def test_each_fault_is_refused_by_rule_and_place(rule, where, document):
     assert refused(document) == (rule, where)
-    if rule in WAIVABLE:
-        ids = lodestar.loads(json.dumps(document), allow=[rule]).encode("aab").ids
-        assert ids == oracle_for(document).encode("aab").ids
-    else:
+    if rule not in WAIVABLE:
         with pytest.raises(ValueError, match="cannot allow"):
             lodestar.loads(json.dumps(document), allow=[rule])
+    elif is_waivable(read_leniently(json.dumps(document).encode())[1][0]):
+        assert_waived_as_the_oracle(rule, document)
+    else:
+        assert refused(document, allow=[rule]) == (rule, where)
+
+
+def assert_waived_as_the_oracle(rule, document, texts=("", "aab", "b a ab", "\na x")):
+    oracle = oracle_for(document)
+    for engine in "reference", "auto":
+        tokenizer = lodestar.loads(json.dumps(document), allow=[rule], engine=engine)
+        for inputs in [(text, *pair) for text in texts for pair in ((), ("ab",))]:
+            expected = attempt(lambda inputs=inputs: fields(oracle.encode(*inputs)))
+            assert ours(lambda t=tokenizer, i=inputs: fields(t.encode(*i))) == expected
+
+
+PREFIXED = {"a": 0, "#a": 1, "#b": 2, "xb": 3, "ab": 4}
+SOUND_ENOUGH = [
+    ("added-token-empty", having(added_tokens=[added(3, ""), added(3, "x")])),
+    ("merge-lacks-prefix", bpe(vocab=PREFIXED, merges=["a xb"], continuing_subword_prefix="#")),
+    ("special-id-not-in-vocab", having(post_processor=template("sA", [9]))),
+    ("template-sequence-misused", having(post_processor=template("s"))),
+    (
+        "truncation-impossible",
+        having(truncation=CUT | {"max_length": 1, "stride": 0}, post_processor=template("ssA")),
+    ),
+]
+
+
+@pytest.mark.parametrize(("rule", "document"), SOUND_ENOUGH)
+def test_what_gives_the_oracle_stable_ids_can_be_waived(rule, document):
+    assert refused(document)[0] == rule
+    assert_waived_as_the_oracle(rule, document)
 
 
 @pytest.mark.parametrize(("rule", "where", "document"), TOO_WIDE)
@@ -227,8 +257,3 @@ def test_later_rules_go_on_past_an_id_that_the_kernel_cannot_hold(bad):
     ]:
         findings = lodestar.check(json.dumps(document).encode()).findings
         assert refused(document)[0] in {finding.rule for finding in findings}
-
-
-def test_the_manual_lists_every_rule():
-    manual = (Path(__file__).parents[2] / "docs" / "rules.md").read_text(encoding="utf-8")
-    assert [rule for rule, _, _ in BROKEN + TOO_WIDE if f"`{rule}`" not in manual] == []

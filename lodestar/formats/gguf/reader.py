@@ -6,6 +6,7 @@ from typing import IO, Any, TypeVar
 
 from lodestar._util.printable import show
 from lodestar.errors import Refusal
+from lodestar.formats.faults import Unwaivable
 from lodestar.formats.gguf import metadata as gguf_file
 from lodestar.formats.gguf.splits import FAMILIES
 from lodestar.formats.inputs import File, Input
@@ -142,7 +143,7 @@ class _Vocabulary:
         token_id = self.get(f"{role}_token_id", default)
         if not 0 <= token_id < len(self.vocab):
             reason = f"{_PREFIX}{role}_token_id is needed, and names no token. Convert it again."
-            raise Refusal("special-id-not-in-vocab", "", reason)
+            raise Unwaivable("special-id-not-in-vocab", "", reason)
         return self.pieces.texts[token_id]
 
     def ends(self, bos: tuple[bool, int], eos: tuple[bool, int]) -> TemplateProcessing | None:
@@ -240,7 +241,7 @@ def _respelt(text: str) -> str:
 
 def _unigram(file: _Vocabulary) -> Spec:
     if Kind.UNKNOWN not in file.pieces.kinds:
-        raise Refusal("unk-not-in-vocab", "", "no token has the type unknown. Convert it again.")
+        raise Unwaivable("unk-not-in-vocab", "", "no token has the type unknown. Convert it again.")
     table: list[Any] = file.get("precompiled_charsmap", [])
     if table and type(table[0]) is not int:
         raise gguf_file.invalid(f"{_PREFIX}precompiled_charsmap is not an array of bytes")

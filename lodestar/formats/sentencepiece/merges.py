@@ -10,7 +10,7 @@ from graphlib import CycleError, TopologicalSorter
 from itertools import islice
 
 from lodestar._util.printable import show
-from lodestar.errors import Refusal
+from lodestar.formats.faults import not_reproducible
 from lodestar.reference.merging import Rank, by_list, by_product, last_merges, merge
 from lodestar.spec.merges import Pair
 
@@ -30,12 +30,6 @@ def scored_merges(scores: Mapping[str, float], vocab: Container[str]) -> tuple[P
         merges = sorted(_left_first(merges, rivals), key=lambda pair: -scores["".join(pair)])
         _try_ties(rivals, rank, by_list(merges))
     return tuple(merges)
-
-
-def not_reproducible(cause: str) -> Refusal:
-    """The refusal for a sound file whose ids no standard components give."""
-    advice = "Use the model's tokenizer.json, if it has one."
-    return Refusal("ids-not-kept", "", f"its ids cannot be kept: {cause}. {advice}")
 
 
 def _rivals(merges: list[Pair], scores: Mapping[str, float]) -> Iterator[tuple[Pair, Pair]]:

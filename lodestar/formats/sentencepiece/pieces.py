@@ -10,7 +10,7 @@ from itertools import pairwise
 from lodestar._util.printable import show
 from lodestar.errors import Refusal
 from lodestar.formats.piece_list import check_length
-from lodestar.formats.sentencepiece.text import bracket, escaped
+from lodestar.formats.splitting import bracket, escaped
 from lodestar.limits import Limits
 from lodestar.spec.common import Pattern
 from lodestar.spec.pre_tokenizers import Split

@@ -9,13 +9,14 @@ from typing import Any
 from lodestar._util.printable import show
 from lodestar.errors import Refusal, import_extra
 from lodestar.formats.counts import check_count
+from lodestar.formats.faults import not_reproducible
 from lodestar.formats.inputs import Input
 from lodestar.formats.json_text import check_impostor
 from lodestar.formats.sentencepiece import text
-from lodestar.formats.sentencepiece.merges import not_reproducible, scored_merges
+from lodestar.formats.sentencepiece.merges import scored_merges
 from lodestar.formats.sentencepiece.pieces import Kind, Pieces, cuts_inside
 from lodestar.formats.sentencepiece.text import Spacing
-from lodestar.formats.splitting import isolating
+from lodestar.formats.splitting import any_of, isolating
 from lodestar.limits import Limits
 from lodestar.spec import AddedToken, Spec
 from lodestar.spec.common import MARK, Pattern
@@ -36,12 +37,15 @@ def read(given: Input) -> Spec:
     trainer, normalizer = proto.trainer_spec, proto.normalizer_spec
     pieces = pieces_of(proto, limits)
     vocab = pieces.checked_vocab(limits)
+    if lone := next((piece for piece in pieces.of(Kind.CONTROL, Kind.UNUSED) if not piece[1:]), ""):
+        raise not_reproducible(f"the piece {show(lone)} is one character that no text may give")
     spacing = Spacing(
         charsmap=normalizer.precompiled_charsmap,
         dummy=normalizer.add_dummy_prefix,
         squeeze=normalizer.remove_extra_whitespaces,
         space=MARK if normalizer.escape_whitespaces else " ",
         as_suffix=trainer.treat_whitespace_as_suffix,
+        spared=pieces.of(Kind.USER_DEFINED),
     )
     if trainer.model_type == _UNIGRAM:
         spec = unigram_spec(pieces, trainer.byte_fallback, _BONUS)
@@ -134,5 +138,5 @@ def _bpe_spec(pieces: Pieces, vocab: Vocab, byte_fallback: bool, spacing: Spacin
     visible = {*made, *whole, *(piece for piece in vocab if len(piece) == 1)}
     hidden = (piece for piece in vocab if piece not in visible)
     splits, _ = cuts_inside(hidden, visible, fuses_unknown=not byte_fallback)
-    cutting = chained([isolating(text.any_of(whole)), *splits])
+    cutting = chained([isolating(any_of(whole)), *splits])
     return Spec(replace(model, ignore_merges=True), pre_tokenizer=cutting)

@@ -85,7 +85,7 @@ class Document:
         at = int(refusal.where.removeprefix(_MERGE))
         for comment in self._comments:
             at += comment <= at
-        return Refusal(refusal.rule, pointer("model", "merges", at), refusal.reason)
+        return type(refusal)(refusal.rule, pointer("model", "merges", at), refusal.reason)
 
     def _read_block(self, name: str, report: Report) -> Any:
         block = self._blocks[name]
