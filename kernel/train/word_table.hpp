@@ -1,4 +1,4 @@
-// Distinct words and how often each occurs. The twin is lodestar/train/word_table.py.
+// Distinct words and how often each occurs. The twin is in lodestar/train/counts.py.
 #pragma once
 
 #include <array>

@@ -104,7 +104,7 @@ class EditRequest:
         return pruned, usage.sample
 
     def _extended(self, spec: Spec, corpus: Corpus) -> Spec:
-        from lodestar.train.extension import extend
+        from lodestar.train.bpe import extend
 
         now, size = len(token_ids(spec)), self._room(spec)
         if size is not None and size <= now:

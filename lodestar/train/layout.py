@@ -27,6 +27,7 @@ from lodestar.spec.processors import SequenceItem, SpecialItem, SpecialToken
 from lodestar.spec.spelling import fitting_decoder, space_mark
 from lodestar.spec.views import front_steps, is_byte_level
 from lodestar.tokenizer import Tokenizer
+from lodestar.tokenizer.arguments import check_text
 from lodestar.train.counts import Cutting, component
 from lodestar.train.options import END_OF_TEXT, Options, choice
 
@@ -147,19 +148,19 @@ def _cuttings(options: Options, trainer: str, counted: Cutting | None) -> tuple[
     if counted is None or stated[1].cuts_like(counted):
         return stated
     normalizer = stated[0].normalizer if options.normalizer else counted.normalizer
+    implied: dict[str, Any] = {
+        "seeding": "bytes" if counted.byte_level else "chars",
+        "metaspace": space_mark(counted.spec) is not None,
+    }
+    given = {name: getattr(options, name) for name in implied if getattr(options, name) is not None}
     splits = counted.pre_tokenizer
-    if any(getattr(options, name) is not None for name in _CUTTING_OPTIONS):
-        implied: dict[str, Any] = {
-            "seeding": "bytes" if counted.byte_level else "chars",
-            "metaspace": space_mark(counted.spec) is not None,
-        }
-        implied = {name: implied[name] for name in implied if getattr(options, name) is None}
-        splits = _stated_cuttings(replace(options, **implied), trainer)[1].pre_tokenizer
+    if options.pre_tokenizer or options.pattern or implied | given != implied:
+        splits = _stated_cuttings(replace(options, **implied | given), trainer)[1].pre_tokenizer
     return Cutting(normalizer, splits), Cutting(normalizer, splits)
 
 
 def _stated_cuttings(options: Options, trainer: str) -> tuple[Cutting, Cutting]:
-    given = options.normalizer or ()
+    given = () if options.normalizer is None else options.normalizer
     normalizing = list(map(_normalizer, given if isinstance(given, list | tuple) else [given]))
     name = _pre_tokenizer_name(options, trainer)
     marked = options.metaspace
@@ -242,7 +243,7 @@ def _splits(name: str, options: Options, trainer: str) -> tuple[pre_tokenizers.S
 
 
 def _pattern(name_or_regex: str) -> str:
-    source = patterns.resolve(name_or_regex)
+    source = patterns.resolve(check_text(name_or_regex, "pattern"))
     try:
         parse(source)
     except ValueError as error:

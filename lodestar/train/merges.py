@@ -10,8 +10,7 @@ from itertools import groupby, pairwise
 from typing import Any, NamedTuple
 
 from lodestar.limits import Limits
-from lodestar.train.counts import WordCounts
-from lodestar.train.word_table import forms
+from lodestar.train.counts import WordCounts, forms
 
 Pair = tuple[int, int]
 Word = tuple[Sequence[int], int]

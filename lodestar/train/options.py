@@ -27,7 +27,7 @@ class Options:
 
     special_tokens: Sequence[str] | None = None
     unk_token: str | None = None
-    normalizer: Component | Sequence[Component] = ()
+    normalizer: Component | Sequence[Component] | None = ()
     pre_tokenizer: Component | None = None
     pattern: str | None = None
     metaspace: bool | None = None

@@ -76,7 +76,7 @@ def test_a_large_file_counted_in_parts_gives_the_counts_of_the_whole(options, tm
 
 def test_counts_that_were_cut_differently_do_not_mix():
     counts = count_words(["a b"], trainer="wordpiece")
-    for options in ({"pattern": "gpt2"}, {"normalizer": "nfc"}):
+    for options in ({"pattern": "gpt2"}, {"normalizer": "nfc"}, {"seeding": "bytes"}):
         with pytest.raises(ValueError, match="same options"):
             bpe(counts, **options)
     with pytest.raises(ValueError, match="same options"):
@@ -89,6 +89,7 @@ def test_counts_that_were_cut_differently_do_not_mix():
         (bpe, {"pattern": "gpt2"}, {}),
         (bpe, {"pattern": "gpt2", "normalizer": "nfc"}, {"normalizer": "nfc"}),
         (bpe, {"pattern": "llama3", "seeding": "chars"}, {"pattern": "llama3"}),
+        (bpe, {"pre_tokenizer": "whitespace"}, {"seeding": "chars"}),
         (bpe, {"byte_fallback": True}, {"byte_fallback": True}),
         (unigram, {"pre_tokenizer": "spaces"}, {}),
         (unigram, {"pattern": "gpt2", "metaspace": True}, {"pattern": "gpt2"}),

@@ -14,9 +14,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from lodestar.train.counts import WordCounts
+from lodestar.train.counts import PlainTable, WordCounts, units
 from lodestar.train.options import Options
-from lodestar.train.word_table import PlainTable, units
 
 Piece = tuple[int, ...]
 # For each position of a word, the id and length of each piece that starts there, longest first.

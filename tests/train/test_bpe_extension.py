@@ -4,7 +4,7 @@ import tokenizers
 import lodestar
 from lodestar import train
 from lodestar.loading import from_spec
-from lodestar.train.extension import extend
+from lodestar.train.bpe import extend
 from tests.support.training import lines, texts
 
 LATIN = [line for line in lines() if line.isascii()]
