@@ -29,6 +29,7 @@ public:
     void tokens(string_view piece, Buffer<Token>& out, ModelScratch& scratch) const override;
     const Cutter* cutter() const override { return junctions_.get(); }
     bool is_random() const override { return options_.dropout > 0; }
+    bool takes_raw_bytes() const { return options_.raw_bytes; }
 
 private:
     bool has_affix() const { return !options_.prefix.empty() || !options_.suffix.empty(); }

@@ -1,6 +1,8 @@
 #include "encoder.hpp"
 
+#include "bpe.hpp"
 #include "parallel.hpp"
+#include "rewriters.hpp"
 
 namespace lodestar {
 namespace {
@@ -8,7 +10,21 @@ namespace {
 // Threads take a long text in parts of about this many bytes.
 constexpr u32 kPart = 1 << 18;
 
+// No pre-tokenizer's step makes more of a text: at worst, each byte gets a prefix of four.
+size_t most_growth(const Step* step) {
+    if (dynamic_cast<const SpellBytes*>(step)) return 2;
+    return dynamic_cast<const Rewriter*>(step) ? 5 : 1;
+}
+
 }  // namespace
+
+Encoder::Encoder(Pipeline pipeline) : pipeline_(std::move(pipeline)) {
+    pipeline_.measured = pipeline_.pre_tokenizers;
+    const auto* bpe = dynamic_cast<const Bpe*>(pipeline_.model.get());
+    if (bpe && bpe->takes_raw_bytes()) pipeline_.measured.push_back(std::make_shared<SpellBytes>());
+    for (const auto& step : pipeline_.measured)
+        pipeline_.growth = std::min<u64>(pipeline_.growth * most_growth(step.get()), kNone);
+}
 
 void Encoder::encode(Source source, u64 seed, Workspace& work, Ids& out) const {
     const TextView text = work.read(source, pipeline_.needs_spans, pipeline_.vectorized);
@@ -16,26 +32,24 @@ void Encoder::encode(Source source, u64 seed, Workspace& work, Ids& out) const {
     work.scratch.model.pulse.add(text.size());
     for_each_segment(
         pipeline_, text, work,
-        [&](TextView segment, size_t limit) { return encode_segment(segment, limit, work, out); },
+        [&](TextView segment, size_t limit) { encode_segment(segment, limit, work, out); },
         [&](u32 id, TextView) { out.push(id); });
 }
 
-// Returns the most bytes that a step made of the segment as a whole.
-size_t Encoder::encode_segment(TextView segment, size_t limit, Workspace& work, Ids& out) const {
+void Encoder::encode_segment(TextView segment, size_t limit, Workspace& work, Ids& out) const {
     Chain& chain = work.scratch.cutting;
     if (!pipeline_.cutter) {
         chain.run(pipeline_.pre_tokenizers, segment, limit);
         encode_pieces(chain, work, out);
-        return chain.most_made();
+        return;
     }
     if (pipeline_.cut_step == 0) {
         share(*pipeline_.cutter, &Encoder::encode_chunks, segment.bytes, work, out);
-        return 0;
+        return;
     }
     chain.run(Steps(pipeline_.pre_tokenizers).first(pipeline_.cut_step), segment, limit);
     for (size_t at = 0; at < chain.size(); ++at)
         share(*pipeline_.cutter, &Encoder::encode_chunks, chain.piece(at).bytes, work, out);
-    return chain.most_made();
 }
 
 void Encoder::encode_chunks(string_view text, Workspace& work, Ids& out) const {

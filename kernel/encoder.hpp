@@ -13,7 +13,7 @@ class Encoder {
 public:
     using Lease = Pool<Workspace>::Lease;
 
-    explicit Encoder(Pipeline pipeline) : pipeline_(std::move(pipeline)) {}
+    explicit Encoder(Pipeline pipeline);
 
     const Pipeline& pipeline() const { return pipeline_; }
     Lease lend() const { return workspaces_.lend(); }
@@ -22,7 +22,7 @@ public:
     void encode(Source text, u64 seed, Workspace& work, Ids& out) const;
 
 private:
-    size_t encode_segment(TextView segment, size_t limit, Workspace& work, Ids& out) const;
+    void encode_segment(TextView segment, size_t limit, Workspace& work, Ids& out) const;
     void encode_chunks(string_view text, Workspace& work, Ids& out) const;
     void encode_new_chunks(Texts chunks, Workspace& work, Ids& out, size_t* sizes) const;
     void encode_pieces(const Chain& pieces, Workspace& work, Ids& out) const;

@@ -14,7 +14,7 @@ public:
     virtual void find_all(string_view text, Ranges& out, Pulse& pulse) const = 0;
 };
 
-// Runs a lodestar.pattern.Dfa, in time linear in the text.
+// Runs a lodestar.oniguruma.Dfa, in time linear in the text.
 class DfaMatcher final : public Matcher {
 public:
     DfaMatcher(Words classes, u32 class_count, std::span<const u16> transitions,

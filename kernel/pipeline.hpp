@@ -21,6 +21,10 @@ struct Pipeline {
     // Whether the ids themselves depend on where pieces lie in the original text.
     bool needs_spans = false;
     bool vectorized = false;
+    // The pre-tokenizers with the spelling of bytes that is left to the model, and the most that
+    // they can multiply a text. The encoder fills these in.
+    StepList measured = {};
+    u64 growth = 1;
 };
 
 // One thread's memory. The caches last; the rest is scratch for one text.
@@ -62,9 +66,23 @@ struct Workspace {
     }
 };
 
+// Holds the pre-tokenizers to the limit on one piece. `made` has what each step made of the
+// segment's earlier pieces. Encoding cannot tell as it goes: a cached chunk meets no step.
+inline void measure(const Pipeline& pipeline, TextView piece, size_t limit,
+                    Workspace::Scratch& scratch, std::vector<size_t>& made) {
+    Chain& chain = scratch.cutting;
+    made.resize(pipeline.measured.size());
+    chain.run({}, piece, limit);
+    for (size_t step = 0; step < made.size(); ++step) {
+        pipeline.measured[step]->apply(chain);
+        for (size_t at = 0; at < chain.size(); ++at) made[step] += chain.piece(at).size();
+        check_growth(made[step], limit);
+        scratch.model.pulse.add(chain.whole().size());
+    }
+}
+
 // Runs both passes for added tokens, and the normalizer between them. Calls `on_token(id, piece)`
-// for each added token, and `on_text(piece, growth limit)` for each stretch between them. That
-// returns the most bytes that a step made of the piece: the pieces of a segment share its limit.
+// for each added token, and `on_text(piece, growth limit)` for each stretch between them.
 template <class OnText, class OnToken>
 void for_each_segment(const Pipeline& pipeline, TextView text, Workspace& work, OnText on_text,
                       OnToken on_token) {
@@ -76,9 +94,11 @@ void for_each_segment(const Pipeline& pipeline, TextView text, Workspace& work, 
             if (!scratch.normalizing.size()) return;
             segment = scratch.normalizing.piece(0);
         }
-        size_t made = 0;
+        const bool may_pass_limit = segment.size() * pipeline.growth > limit;
+        std::vector<size_t> made;
         const auto take = [&](TextView piece) {
-            check_growth(made += on_text(piece, limit), limit);
+            if (may_pass_limit) measure(pipeline, piece, limit, scratch, made);
+            on_text(piece, limit);
         };
         pipeline.normalized_tokens->split(segment, scratch.normalized_matches, take, on_token);
     };

@@ -8,15 +8,14 @@ public:
     Placer(const Pipeline& pipeline, TextView original, Workspace& work)
         : pipeline_(pipeline), model_(*pipeline.model), original_(original), work_(work) {}
 
-    // Returns the most bytes that a step made of the segment.
-    size_t add_segment(TextView segment, size_t limit) {
+    void add_segment(TextView segment, size_t limit) {
         Chain& chain = work_.scratch.cutting;
         chain.run(pipeline_.pre_tokenizers, segment, limit);
         if (!model_.cutter()) {
             const Ranges& pieces = chain.ranges();
             add_fragments(chain.whole(), pieces.begins.begin(), pieces.ends.begin(), pieces.size(),
                           1);
-            return chain.most_made();
+            return;
         }
         for (size_t at = 0; at < chain.size(); ++at, ++word_) {
             const TextView piece = chain.piece(at);
@@ -24,7 +23,6 @@ public:
                 add_fragments(piece, bounds, bounds + 1, count, 0);
             });
         }
-        return chain.most_made();
     }
 
     void add_token(u32 id, TextView piece) {
@@ -111,7 +109,7 @@ PlacedTokens place_tokens(const Pipeline& pipeline, Source source, u64 seed, Wor
     Placer placer(pipeline, text, work);
     for_each_segment(
         pipeline, text, work,
-        [&](TextView segment, size_t limit) { return placer.add_segment(segment, limit); },
+        [&](TextView segment, size_t limit) { placer.add_segment(segment, limit); },
         [&](u32 id, TextView piece) { placer.add_token(id, piece); });
     return std::move(placer.result);
 }

@@ -46,7 +46,6 @@ public:
     void run(Steps steps, TextView text, size_t limit) {
         text_ = text;
         limit_ = limit;
-        most_made_ = 0;
         pieces_.clear();
         if (text.size()) pieces_.push(0, text.size());
         for (const auto& step : steps) {
@@ -61,8 +60,6 @@ public:
     }
     TextView whole() const { return text_; }
     const Ranges& ranges() const { return pieces_; }
-    // The size of the largest text that a step wrote.
-    size_t most_made() const { return most_made_; }
 
     void rewrite(const Rewriter& step) {
         if (size() == 0 || (size() == 1 && !step.changes(piece(0)))) return;
@@ -77,7 +74,6 @@ public:
             check_growth(out.bytes.size(), limit_);
             if (begin < out.bytes.size()) next_.push(u32(begin), u32(out.bytes.size()));
         }
-        most_made_ = std::max(most_made_, out.bytes.size());
         text_ = {view(out.bytes), text_.spans ? out.spans.begin() : nullptr, text_.opens};
         std::swap(pieces_, next_);
     }
@@ -95,7 +91,7 @@ private:
     StepScratch scratch_;
     Text texts_[2];
     int turn_ = 0;
-    size_t limit_ = 0, most_made_ = 0;
+    size_t limit_ = 0;
 };
 
 inline void Rewriter::apply(Chain& chain) const { chain.rewrite(*this); }

@@ -3,6 +3,7 @@
 import random
 import resource
 from contextlib import suppress
+from dataclasses import replace
 from itertools import count
 
 import psutil
@@ -11,7 +12,7 @@ import pytest
 from lodestar import native, patterns
 from lodestar.reference import ReferenceEncoder
 from lodestar.spec import AddedToken, Spec
-from lodestar.spec.common import Pattern
+from lodestar.spec.common import ByteLevel, Metaspace, Pattern, Replace
 from lodestar.spec.models import BPE
 from lodestar.spec.pre_tokenizers import Sequence, Split
 from lodestar.spec.vocab import Vocab
@@ -66,3 +67,15 @@ def test_pieces_between_normalized_tokens_share_the_room_to_grow(last):
     for call in (ReferenceEncoder(spec).ids, kernel.ids, kernel.tokens):
         with pytest.raises(ValueError, match="multiply this text"):
             call("é|" * 40)
+
+
+@pytest.mark.parametrize("pre_tokenizer", [ByteLevel(), Metaspace(split=True)])
+def test_a_normalizer_and_a_cached_pre_tokenizer_share_the_growth_limit(pre_tokenizer):
+    """The normalizer stays within the limit, and only the longer text passes it afterwards."""
+    spaces = Replace(Pattern("a", False), " " * 999 + "b")
+    spec = replace(byte_level([], patterns.GPT2), normalizer=spaces, pre_tokenizer=pre_tokenizer)
+    kernel, reference = native.compile_encoder(spec), ReferenceEncoder(spec)
+    assert kernel.ids("aa") == reference.ids("aa")
+    for call in reference.ids, kernel.ids, kernel.tokens:
+        with pytest.raises(ValueError, match="multiply this text"):
+            call("a" * 600)
