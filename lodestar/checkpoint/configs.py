@@ -7,6 +7,7 @@ from dataclasses import asdict
 from typing import Any
 
 from lodestar._util.printable import quoted
+from lodestar.checkpoint.options import LISTED
 from lodestar.checkpoint.renumbering import Held, Renumbering, held_ids
 from lodestar.checkpoint.side_files import (
     ADDED_TOKENS,
@@ -19,7 +20,6 @@ from lodestar.errors import Refusal
 from lodestar.spec import AddedToken, Spec
 from lodestar.spec.views import id_bound, token_ids
 
-LISTED = "added_tokens_decoder"
 # Their keys are words, and no settings.
 _WORD_LISTS = (ADDED_TOKENS, "normalizer.json")
 

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Collection
+from dataclasses import replace
 from pathlib import Path
 
 from lodestar.checkpoint import reading
@@ -12,7 +13,6 @@ from lodestar.checkpoint.roles import NAMES, token_for
 from lodestar.checkpoint.side_files import (
     MODEL_CONFIG,
     TOKENIZER,
-    TOKENIZER_CONFIG,
     SideFiles,
 )
 from lodestar.checkpoint.sources import locate
@@ -20,10 +20,11 @@ from lodestar.errors import Refusal
 from lodestar.formats.table import FILE_NAMES
 from lodestar.formats.tokenizer_json.reader import Document
 from lodestar.limits import Limits
-from lodestar.spec import Spec
+from lodestar.spec import Spec, processors
+from lodestar.spec.common import ByteLevel
 from lodestar.spec.lazy import lazy
-from lodestar.spec.models import BPE, WordPiece
-from lodestar.spec.views import token_ids
+from lodestar.spec.models import BPE, WordPiece, affixes_of, has_byte_fallback, unk_token_of
+from lodestar.spec.views import front_steps, is_byte_level, token_ids
 
 TWINS = (*(name for name in FILE_NAMES if name != TOKENIZER), "merges.txt")
 """The files that hold a checkpoint's vocabulary in other formats."""
@@ -72,6 +73,10 @@ class Destination:
                 self._notes.append(f"{name} stays: its ids hold, but it lacks the new tokens.")
         return files
 
+    def has_pipeline(self) -> bool:
+        """Whether the folder's tokenizer differs from the new one in its tokens at most."""
+        return self._old is not None and cuts_alike(self._old, self._spec)
+
     @lazy
     def _old(self) -> Spec | None:
         """The tokenizer that the folder holds, whatever its faults, if one can be made out."""
@@ -100,7 +105,6 @@ class Destination:
         named = kept.token_names() | (old.special_contents if old else set())
         self._replace_roles(kept, added)
         kept.rename(lambda name: name if name in added else None)
-        kept.objects.get(TOKENIZER_CONFIG, {}).pop("fast_tokenizer_files", None)
         kept.refuse_templates_with(named - added, but=brought.chat_templates())
         if old is not None:
             change = Renumbering.between(old, spec)
@@ -133,6 +137,28 @@ class Destination:
                         f"{at} may be an id from before the edit or from after it, as the folder "
                         "has no tokenizer to tell by. Remove the key, or write to another folder."
                     )
+
+
+def cuts_alike(one: Spec, other: Spec) -> bool:
+    """Whether two specs would give the same ids with the same tokens, as their steps show."""
+    return _steps(one) == _steps(other)
+
+
+def _steps(spec: Spec) -> list[object]:
+    model = spec.model
+    options: list[object] = [type(model), affixes_of(model), has_byte_fallback(model)]
+    if isinstance(model, BPE):
+        options += [model.ignore_merges, model.dropout or 0]
+    if not (has_byte_fallback(model) or is_byte_level(spec)):
+        options += [unk_token_of(model), isinstance(model, BPE) and model.fuse_unk]
+    for step in front_steps(spec):
+        options.append(replace(step, trim_offsets=True) if isinstance(step, ByteLevel) else step)
+    for frame in processors.steps(spec.post_processor).values():
+        if isinstance(frame, processors.RobertaProcessing):
+            options += [frame.cls, frame.sep]
+        elif not isinstance(frame, ByteLevel):
+            options.append(frame)
+    return options
 
 
 def _counts(name: str, data: bytes | str) -> bool:

@@ -1,11 +1,14 @@
 """The one writer of a checkpoint folder: what it brings, joined with what the folder holds."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from lodestar._util.files import PathLike, check_free, clear_litter, write_together
+from lodestar.checkpoint.auto_class import GENERIC, auto_class
 from lodestar.checkpoint.configs import Configs
-from lodestar.checkpoint.destination import Destination
+from lodestar.checkpoint.destination import Destination, cuts_alike
+from lodestar.checkpoint.families import FAMILIES, family_of, rebuilt_by_class
 from lodestar.checkpoint.roles import NAMES, token_for
 from lodestar.checkpoint.side_files import (
     CHAT_TEMPLATE,
@@ -19,22 +22,10 @@ from lodestar.checkpoint.side_files import (
 )
 from lodestar.formats.tokenizer_json.writer import to_json
 from lodestar.spec import Spec
+from lodestar.spec.views import stored_ids, token_ids
 
 GENERIC_CLASS = "PreTrainedTokenizerFast"
-
-
-def tokenizer_config(spec: Spec) -> dict[str, object]:
-    """For a tokenizer that has no configs: the generic class, and the customary roles."""
-    config: dict[str, object] = {
-        "tokenizer_class": GENERIC_CLASS,
-        "clean_up_tokenization_spaces": False,
-    }
-    for role in NAMES:
-        if token := token_for(spec, role):
-            config[f"{role}_token"] = token.content
-    if spec.padding and spec.padding.pad_token in spec.special_contents:
-        config["pad_token"] = spec.padding.pad_token
-    return config
+_CLASS = "tokenizer_class"
 
 
 def check_target(folder: PathLike, *, overwrite: bool) -> Path:
@@ -52,14 +43,17 @@ def save_pretrained(
 ) -> list[Path]:
     """Write a tokenizer with its own side files. The model's configs are not its to copy."""
     path, configs = check_target(folder, overwrite=overwrite), Configs(side_files)
-    if side_files.names:
-        configs.list_added(spec, spec.added)
-        name_class(configs, spec)
-    for name in (MODEL_CONFIG, GENERATION_CONFIG):
-        configs.objects.pop(name, None)
-    configs.objects.setdefault(TOKENIZER_CONFIG, {})
+    configs.list_added(spec, spec.added)
+    _state_implied_roles(configs, spec)
+    config = configs.objects.setdefault(TOKENIZER_CONFIG, {})
+    if (name := auto_class(side_files).value) in FAMILIES and not config.get(_CLASS):
+        config[_CLASS] = GENERIC_CLASS if name == GENERIC else f"{name}Tokenizer"
+    for file in (MODEL_CONFIG, GENERATION_CONFIG):
+        configs.objects.pop(file, None)
     files = {TOKENIZER: to_json(spec, pretty=True).encode()}
-    return [path / name for name in write_folder(path, spec, configs, files, overwrite=overwrite)]
+    guesses = not {TOKENIZER_CONFIG, SPECIAL_TOKENS} & set(side_files.names)
+    names = write_folder(path, spec, configs, files, overwrite=overwrite, guess_roles=guesses)
+    return [path / name for name in names]
 
 
 def write_folder(
@@ -70,21 +64,29 @@ def write_folder(
     *,
     overwrite: bool,
     earlier: Spec | None = None,
+    keep_class: bool = False,
+    guess_roles: bool = False,
     notes: list[str] | None = None,
 ) -> list[str]:
     """Write `configs` and `files`, among them the spec's tokenizer.json, and give their names.
 
     Nothing in the folder is removed. What speaks of its old tokenizer is brought in step, or a
     `Refusal` is raised before anything is written. `earlier` is what the spec was edited from.
+    With `keep_class`, the class of `configs` is taken on trust. With `guess_roles`, a folder that
+    would have no roles gets the customary ones.
     """
     destination = Destination(folder, spec, earlier, [] if notes is None else notes)
     brought, kept = configs.side_files(), destination.configs(configs)
     joined = _joined(kept, brought)
-    if destination.side_files.names:
+    joined.objects.get(TOKENIZER_CONFIG, {}).pop("fast_tokenizer_files", None)
+    if kept.objects:
         joined.list_added(spec, spec.added)
-        name_class(joined, spec, destination.side_files)
-    elif joined.objects.get(TOKENIZER_CONFIG) == {}:
-        name_class(joined, spec)
+    is_trusted = keep_class and _same_class(spec, brought, joined.side_files())
+    if joined.objects and not is_trusted:
+        _settle_class(joined, spec, destination)
+        _state_frame(joined, spec)
+    if guess_roles:
+        _guess_roles(joined, spec)
     written = {
         name: data
         for name, data in joined.files().items()
@@ -97,12 +99,72 @@ def write_folder(
     return sorted(written)
 
 
-def name_class(configs: Configs, spec: Spec, *others: SideFiles) -> None:
-    """Name the generic class, which builds the spec's own pipeline."""
-    config = configs.objects.setdefault(TOKENIZER_CONFIG, {})
-    if not config and SPECIAL_TOKENS not in configs.objects:
-        config |= tokenizer_config(spec)
-    config["tokenizer_class"] = GENERIC_CLASS
+def _same_class(spec: Spec, one: SideFiles, other: SideFiles) -> bool:
+    is_named_alike = auto_class(one).value == auto_class(other).value
+    return one == other or (
+        is_named_alike and rebuilt_by_class(spec, one) == rebuilt_by_class(spec, other)
+    )
+
+
+def _settle_class(configs: Configs, spec: Spec, destination: Destination) -> None:
+    """A model's own class rebuilds the pipeline its own way, so it stays only if that is alike."""
+    side_files = configs.side_files()
+    name, stays = auto_class(side_files), destination.has_pipeline()
+    if name.value and name.value not in FAMILIES:
+        fits = stays and name.value == auto_class(destination.side_files).value
+    else:
+        rebuilt = rebuilt_by_class(spec, side_files)
+        lacks_roles = not set(_implied_roles(side_files).values()) <= token_ids(spec).keys()
+        fits = rebuilt is not None and cuts_alike(rebuilt, spec) and not lacks_roles
+    if fits:
+        return
+    _state_implied_roles(configs, spec)
+    configs.put(TOKENIZER_CONFIG, _CLASS, GENERIC_CLASS)
+    code = configs.objects[TOKENIZER_CONFIG].pop("auto_map", None)
+    if isinstance(code, dict) and (
+        others := {k: v for k, v in code.items() if k != "AutoTokenizer"}
+    ):
+        configs.put(TOKENIZER_CONFIG, "auto_map", others)
+    if auto_class(configs.side_files()).value != GENERIC and not stays:
+        raise name.refusal(
+            f"for this type of model AutoTokenizer builds {name.value}Tokenizer, which would give "
+            "other ids than the new tokenizer. Write to a folder without this file."
+        )
+
+
+def _implied_roles(side_files: SideFiles) -> dict[str, str]:
+    """The roles that the class has where the configs are silent."""
+    family = family_of(side_files)
+    roles = {f"{role}_token": text for role, text in (family.roles if family else {}).items()}
+    return {key: text for key, text in roles.items() if not side_files.stated(key)}
+
+
+def _state_implied_roles(configs: Configs, spec: Spec) -> None:
+    ids = token_ids(spec)
+    for key, text in _implied_roles(configs.side_files()).items():
+        if text in ids:
+            configs.put(TOKENIZER_CONFIG, key, text)
+
+
+def _state_frame(configs: Configs, spec: Spec) -> None:
+    """transformers 4 rebuilds the post-processor from these two flags."""
+    side_files, config = configs.side_files(), configs.objects.get(TOKENIZER_CONFIG, {})
+    framing = {token for _, token, _ in stored_ids(replace(spec, padding=None))}
+    ends = {f"add_{role}_token": side_files.named(role).value for role in ("bos", "eos")}
+    if len(set(ends.values())) > 1:
+        config |= {key: token in framing for key, token in ends.items() if key in config}
+
+
+def _guess_roles(configs: Configs, spec: Spec) -> None:
+    side_files, config = configs.side_files(), configs.objects[TOKENIZER_CONFIG]
+    if _implied_roles(side_files) or any(side_files.stated(f"{role}_token") for role in NAMES):
+        return
+    config.setdefault("clean_up_tokenization_spaces", False)
+    for role in NAMES:
+        if token := token_for(spec, role, side_files):
+            config[f"{role}_token"] = token.content
+    if spec.padding and spec.padding.pad_token in spec.special_contents:
+        config["pad_token"] = spec.padding.pad_token
 
 
 def _joined(kept: Configs, brought: SideFiles) -> Configs:
@@ -115,10 +177,12 @@ def _joined(kept: Configs, brought: SideFiles) -> Configs:
     if not theirs.names:
         return joined
     for key in (f"{role}_token" for role in NAMES):
-        role = brought.stated(key) or theirs.stated(key)
-        for name in (TOKENIZER_CONFIG, SPECIAL_TOKENS) if role else ():
-            if role and not ((now := joined.side_files().stated(key)) and now.value == role.value):
-                joined.put(name, key, role.content().value)
+        if role := brought.stated(key) or theirs.stated(key):
+            # Which of the two files counts depends on the other keys of the first.
+            now = joined.side_files().stated(key)
+            if now is None or now.value != role.value:
+                file = now.where.partition("#")[0] if now else TOKENIZER_CONFIG
+                joined.put(file, key, role.content().value)
     if kept.templates:  # These files would hide a template that a config brings.
         for name, template in brought.chat_templates().items():
             file = (

@@ -10,8 +10,9 @@ from lodestar.audit import Finding
 from lodestar.audit.run import audit
 from lodestar.checkpoint.configs import Configs
 from lodestar.checkpoint.destination import TWINS
+from lodestar.checkpoint.options import Options, tokens_to_add, with_tokens
 from lodestar.checkpoint.renumbering import Renumbering
-from lodestar.checkpoint.saving import name_class, write_folder
+from lodestar.checkpoint.saving import write_folder
 from lodestar.checkpoint.side_files import TOKENIZER, SideFiles
 from lodestar.checkpoint.sources import Located, Source, locate
 from lodestar.corpus import Corpus
@@ -22,7 +23,7 @@ from lodestar.editing.numbering import ID_MAP, id_map_bytes, renamed
 from lodestar.editing.request import EditRequest
 from lodestar.editing.trial import Trial, broken, prove
 from lodestar.errors import Refusal
-from lodestar.formats.faults import raise_unless
+from lodestar.formats.faults import raise_always, raise_unless
 from lodestar.formats.inputs import naming
 from lodestar.formats.tokenizer_json.writer import to_json
 from lodestar.limits import Limits
@@ -155,7 +156,8 @@ class _Editor:
     def run(self, output: _Output) -> EditReport:
         request, engine = self.request, self.request.engine
         old, sound, fixed = self._read()
-        named = self._renamed(sound)
+        whole = self._with_config_tokens(sound)
+        named = self._renamed(whole)
         new, sample = request.apply(named, self.configs.named_ids(named), self.notes)
         data = to_json(checked(new, self.limits, self.allow), pretty=True).encode()
         new = load(data, limits=self.limits, allow=self.allow, engine=engine).spec
@@ -164,17 +166,19 @@ class _Editor:
         texts = prove(Trial(named, engine), Trial(new, engine), change.moves, request.texts, sample)
         self._follow(named, new, change)
 
-        id_map = Renumbering.between(old, new, request.rename).moves
+        listed = {token.content: token.id for token in set(whole.added) - set(sound.added)}
+        id_map = {**Renumbering.between(old, new, request.rename).moves}
+        id_map |= {at: change.moves[at] for at in sorted(listed.values())}
         files = {output.tokenizer: data, output.id_map: id_map_bytes(id_map, id_bound(new))}
         files |= self._twins(output, is_same=token_ids(old) == token_ids(new))
         findings = self._audit(data, {} if output.is_file else self.configs.files() | files)
-        old_ids, new_ids, kept = token_ids(old), token_ids(new), set(id_map.values())
+        old_ids, new_ids, kept = token_ids(old) | listed, token_ids(new), set(id_map.values())
         return EditReport(
             output=str(output.path),
             files=tuple(self._write(output, named, new, files)),
             old_size=len(old_ids),
             new_size=len(new_ids),
-            id_map=dict(id_map),
+            id_map=id_map,
             added={token: at for token, at in new_ids.items() if at not in kept},
             renamed=dict(request.rename),
             removed=len(old_ids) - len(id_map),
@@ -199,6 +203,15 @@ class _Editor:
         with naming(self.located.name):
             return old, checked(sound, self.limits, self.allow), fixed
 
+    def _with_config_tokens(self, spec: Spec) -> Spec:
+        """AutoTokenizer gives ids to tokens that only the configs have, and an edit must too."""
+        if not self.request.changes_tokens:
+            return spec
+        options, ids = Options(self.configs.side_files()), token_ids(spec)
+        tokens = tokens_to_add(spec, options, options.extras())
+        missing = [token for token in tokens if token.content not in ids]
+        return with_tokens(spec, missing, raise_always) if missing else spec
+
     def _renamed(self, spec: Spec) -> Spec:
         if not (names := self.request.rename):
             return spec
@@ -217,8 +230,6 @@ class _Editor:
             before = {(token.content, token.special) for token in old.added}
             changed = [token for token in new.added if (token.content, token.special) not in before]
             self.configs.list_added(new, changed)
-        if self.configs.objects and self.located.file_name != TOKENIZER:
-            name_class(self.configs, new)
 
     def _twins(self, output: _Output, *, is_same: bool) -> dict[str, bytes]:
         """The source's vocabulary in other formats, as long as it is the result's too."""
@@ -253,6 +264,7 @@ class _Editor:
                 files,
                 overwrite=output.overwrite,
                 earlier=old,
+                keep_class=self.located.file_name in ("", TOKENIZER),
                 notes=self.notes,
             )
         if names := sorted(self.configs.files()):

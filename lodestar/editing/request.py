@@ -40,13 +40,17 @@ class EditRequest:
             check_well_formed(check_text(text, "a new token"))
             if not text:
                 raise ValueError("a new token is empty")
-        if not (self.fix or self.texts or self.prunes or self.extend_on is not None):
+        if not (self.fix or self.changes_tokens):
             raise ValueError("nothing to do: give tokens to add, a corpus, a size, or --fix")
 
     @property
     def texts(self) -> tuple[str, ...]:
         """The texts that must each be one token of the result."""
         return (*self.additions.texts, *self.rename.values())
+
+    @property
+    def changes_tokens(self) -> bool:
+        return bool(self.texts) or self.prunes or self.extend_on is not None
 
     @property
     def prunes(self) -> bool:
@@ -116,7 +120,8 @@ class EditRequest:
             spec,
             corpus,
             new_tokens=_NEW_TOKENS if size is None else size - now,
-            field=self.field or "text",
+            documents=self.documents,
+            field=self.field,
             progress=self.progress,
             engine=self.engine,
         )

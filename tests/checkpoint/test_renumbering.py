@@ -69,3 +69,19 @@ def test_a_number_that_may_be_an_id_is_not_guessed(tmp_path, config):
 def test_an_id_with_no_token_is_neither_dropped_nor_given_away(tmp_path, request_):
     with pytest.raises(lodestar.Refusal, match=r"image_token_index.*the id of no token"):
         edited(tmp_path, {"vocab_size": 512, "image_token_index": END + 1}, **request_)
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"tokenizer_config": {"added_tokens_decoder": {END + 1: {"content": "<pad2>"}}}},
+        {"added_tokens": {"<pad2>": END + 1}},
+        {"tokenizer_config": {"pad_token": "<pad2>"}},
+    ],
+)
+def test_a_token_that_only_a_config_adds_keeps_its_id(tmp_path, files):
+    lodestar.edit(
+        a.write_folder(tmp_path / "in", CHAT, **files), tmp_path / "out", add_special="<x>"
+    )
+    new = lodestar.load(tmp_path / "out")
+    assert (new.token_to_id("<pad2>"), new.token_to_id("<x>")) == (END + 1, END + 2)

@@ -7,6 +7,7 @@ from lodestar.loading import load
 from tests.support import audited as a
 from tests.support.letters import llama_file, oracle, ours
 from tests.support.live import fields
+from tests.support.shared import SHARED, needs_shared
 
 TEXT = " ab é</s> c"
 
@@ -179,3 +180,21 @@ def test_a_folder_that_is_half_swapped_loads_nowhere(tok, tmp_path, monkeypatch)
     tok.save_pretrained(folder, overwrite=True)
     assert seen(folder)[2] == 77
     assert contents(folder).keys() == {"tokenizer.json", "tokenizer_config.json"}
+
+
+def test_a_class_that_cannot_be_overruled_stops_another_pipeline(tok, tmp_path):
+    folder = a.write_folder(tmp_path / "out", CHAT, config={"model_type": "qwen2"})
+    with pytest.raises(lodestar.Refusal, match="builds Qwen2Tokenizer"):
+        tok.save_pretrained(folder, overwrite=True)
+
+
+@needs_shared
+@pytest.mark.parametrize("name", ["bert-base-uncased", "gpt2", "mistral-v0.1", "t5-small"])
+def test_a_real_checkpoint_keeps_its_class(tmp_path, name):
+    from transformers import AutoTokenizer
+
+    source = SHARED / "checkpoints" / name
+    load(source).save_pretrained(tmp_path)
+    old, new = map(AutoTokenizer.from_pretrained, (source, tmp_path))
+    assert (type(new), new.special_tokens_map) == (type(old), old.special_tokens_map)
+    assert (new(TEXT), new.model_max_length) == (old(TEXT), old.model_max_length)
