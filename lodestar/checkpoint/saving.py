@@ -28,6 +28,17 @@ GENERIC_CLASS = "PreTrainedTokenizerFast"
 _CLASS = "tokenizer_class"
 
 
+def tokenizer_config(spec: Spec, side_files: SideFiles | None = None) -> dict[str, object]:
+    """For a tokenizer that has no config: the generic class, and the customary roles."""
+    config: dict[str, object] = {_CLASS: GENERIC_CLASS, "clean_up_tokenization_spaces": False}
+    for role in NAMES:
+        if token := token_for(spec, role, side_files):
+            config[f"{role}_token"] = token.content
+    if spec.padding and spec.padding.pad_token in spec.special_contents:
+        config["pad_token"] = spec.padding.pad_token
+    return config
+
+
 def check_target(folder: PathLike, *, overwrite: bool) -> Path:
     """The folder, once what killed writers left is cleared and a tokenizer may be written there."""
     path = Path(folder).expanduser()
@@ -159,12 +170,7 @@ def _guess_roles(configs: Configs, spec: Spec) -> None:
     side_files, config = configs.side_files(), configs.objects[TOKENIZER_CONFIG]
     if _implied_roles(side_files) or any(side_files.stated(f"{role}_token") for role in NAMES):
         return
-    config.setdefault("clean_up_tokenization_spaces", False)
-    for role in NAMES:
-        if token := token_for(spec, role, side_files):
-            config[f"{role}_token"] = token.content
-    if spec.padding and spec.padding.pad_token in spec.special_contents:
-        config["pad_token"] = spec.padding.pad_token
+    config |= {k: v for k, v in tokenizer_config(spec, side_files).items() if k not in config}
 
 
 def _joined(kept: Configs, brought: SideFiles) -> Configs:

@@ -1,9 +1,8 @@
 """Saving a Spec in the format that is named, or else that a path's extension names."""
 
-from contextlib import ExitStack
 from pathlib import Path
 
-from lodestar._util.files import PathLike, check_free, staged, write_atomically
+from lodestar._util.files import PathLike, check_free, write_atomically, write_together
 from lodestar._util.printable import show
 from lodestar.formats.faults import unfit
 from lodestar.formats.inputs import Writing
@@ -73,8 +72,9 @@ def save(
     """Write a file, and its recipe if it takes one: both whole, or neither."""
     files = outputs(path, overwrite=overwrite, to=to)
     written = contents(spec, path, Writing(pretty, training_stats or {}), to)
-    with ExitStack() as stack:
-        for file, data in zip(files, written, strict=True):
-            scratch = stack.enter_context(staged(file, overwrite=overwrite))
-            write_atomically(scratch, data, overwrite=False)
+    if len(files) == 1:
+        write_atomically(files[0], written[0], overwrite=overwrite)
+    else:
+        named = {file.name: data for file, data in zip(files, written, strict=True)}
+        write_together(files[0].parent, named, files[0].name)
     return files
