@@ -206,11 +206,11 @@ def _missing_characters(
     """The symbols that the words need and the vocabulary lacks, commonest first."""
     prefix, suffix = affixes_of(model)
     missing: dict[str, int] = {}
-    for word, count in words:
+    for word, occurrences in words:
         symbols = [word[0], *(prefix + char for char in word[1:])] if prefix else list(word)
         symbols[-1] += suffix
         for symbol in symbols:
             if symbol not in vocab:
-                missing[symbol] = missing.get(symbol, 0) + count
+                missing[symbol] = missing.get(symbol, 0) + occurrences
     frequent = (symbol for symbol, count in missing.items() if count >= floor)
     return sorted(frequent, key=lambda symbol: (-missing[symbol], symbol))

@@ -148,7 +148,7 @@ class _Tally:
             texts, add_special_tokens=False, special_as_text=as_text
         )
         self.lost += lost_bytes(tokenizer, texts, ids, bounds)
-        if batch.continues or batch.unfinished:
+        if batch.continues:
             ids = batch.ids(tokenizer, special_as_text=as_text)
         self.uses += np.bincount(ids, minlength=len(self.uses))
 

@@ -157,6 +157,8 @@ def test_a_folder_loads_in_transformers_with_its_roles_and_packs(arguments, role
         assert theirs("", ".").token_type_ids == [0, 0, 1, 1]
         assert ours.encode("", "").tokens == ["[CLS]", "[SEP]", "[SEP]"]
     lodestar.pack("new-1.5b", "corpus.txt", "shards")
+    end = roles.get("eos_token", "[SEP]")
+    assert lodestar.Pack("shards")[0][-1] == theirs.convert_tokens_to_ids(end)
 
 
 def test_no_special_leaves_out_the_customary_tokens():

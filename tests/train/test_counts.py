@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from lodestar.corpus import Batch, Position
+from lodestar.corpus.batch import Batch
 from lodestar.train import TrainingWarning, WordCounts, bpe, count_words, unigram
 from tests.support.training import texts
 
@@ -70,7 +70,7 @@ def test_a_large_file_counted_in_parts_gives_the_counts_of_the_whole(options, tm
     (tmp_path / "large.txt").write_text(text, encoding="utf-8")
     parts = count_words(tmp_path / "large.txt", **options)
     whole = WordCounts(parts.cutting)
-    whole.count([Batch([text], Position())], 1)
+    whole.count([Batch([text])], 1)
     assert parts == whole
 
 

@@ -1,7 +1,7 @@
 """A filter for Sinhala lines: SLS 1134:2011, as akuru-token reads that standard."""
 
 import re
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 from lodestar.reference import normalize
@@ -60,9 +60,15 @@ def _units(strict: bool, touching: bool) -> re.Pattern[str]:
     return re.compile(f"{valid}|(?P<invalid>[\u0d80-\u0dff{_ZWJ}])")
 
 
+@lru_cache(maxsize=2**16)
+def _nfc(word: str) -> str:
+    """Nothing composes across a space, and most words recur."""
+    return normalize(NormalForm("NFC"), word)
+
+
 def clean_line(line: str, number: int, min_length: int, touching_letters: bool) -> str | Dropped:
     """The line in NFC, without stray joiners, controls or doubled signs; or why it is dropped."""
-    text = normalize(NormalForm("NFC"), line).strip(white_space())
+    text = " ".join(map(_nfc, line.split(" "))).strip(white_space())
     others = (match for match in _FOREIGN.finditer(text) if match[0] not in white_space())
     if foreign := next(others, None):
         return Dropped(number, "other_script", foreign.start(), text)

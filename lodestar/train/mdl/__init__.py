@@ -25,7 +25,7 @@ from lodestar.train.run import Run, warn
 CRITERIA = ("document", "corpus")
 
 _FILLER = "[PAD]"
-_PAGE = 4096  # characters
+_PAGE, _SHORT = 4096, 1024  # characters
 _FEWEST_PAGES = 32  # Fewer could not tell a general token from a local phrase.
 _MOST_REPEATED = 0.25  # of all characters
 
@@ -182,9 +182,9 @@ def _pages(run: Run, warns: bool) -> list[str]:
         raise ValueError("the corpus is empty: it holds no document that is not blank")
     if warns:
         _warn_of_lost_signal(texts)
-    if run.options.documents != "files" or sum(map(len, texts)) < _FEWEST_PAGES * _PAGE:
-        return texts
-    return list(_gathered(texts))
+    total = sum(map(len, texts))
+    would_starve = total < len(texts) * _SHORT and total >= _FEWEST_PAGES * _PAGE
+    return list(_gathered(texts)) if would_starve and run.options.documents == "files" else texts
 
 
 def _gathered(texts: list[str]) -> Iterator[str]:
