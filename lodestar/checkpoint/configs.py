@@ -7,6 +7,7 @@ from dataclasses import asdict
 from typing import Any
 
 from lodestar._util.printable import quoted
+from lodestar.checkpoint.families import family_of
 from lodestar.checkpoint.options import LISTED
 from lodestar.checkpoint.renumbering import Held, Renumbering, held_ids
 from lodestar.checkpoint.side_files import (
@@ -42,11 +43,13 @@ class Configs:
         self.objects.setdefault(name, {})[key] = value
 
     def named_ids(self, spec: Spec) -> set[int]:
-        """The ids that the configs hold, as numbers or as the names of special tokens."""
+        """The ids that the configs hold, as numbers, by name, or by their class's own roles."""
         ids, bound = token_ids(spec), id_bound(spec)
         held = (each for config in self.settings() for each in held_ids(config, bound))
         numbers = {each.number.value for each in held if each.holder is not None}
-        return numbers | {ids[name] for name in self.token_names() if name in ids}
+        family = family_of(self._given)
+        names = {*self.token_names(), *(family.roles.values() if family else ())}
+        return numbers | {ids[name] for name in names if name in ids}
 
     def settings(self) -> Iterator[Setting]:
         """Each config that may hold ids as numbers."""

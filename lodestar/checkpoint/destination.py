@@ -56,7 +56,8 @@ class Destination:
     def twins(self, brought: Collection[str]) -> dict[str, bytes]:
         """The folder's other vocabulary files that must change, as they must be."""
         files = {}
-        for name in TWINS:
+        versioned = sorted(path.name for path in self._folder.glob("tokenizer.model.v*"))
+        for name in (*TWINS, *versioned):
             if name in brought or not (self._folder / name).exists():
                 continue
             if self._old and self._old.model == self._spec.model:

@@ -4,6 +4,7 @@ import pytest
 
 import lodestar
 from tests.support import audited as a
+from tests.support.letters import byte_level_file
 
 CHAT = a.chat_file()
 END = len(CHAT["model"]["vocab"])
@@ -85,3 +86,10 @@ def test_a_token_that_only_a_config_adds_keeps_its_id(tmp_path, files):
     )
     new = lodestar.load(tmp_path / "out")
     assert (new.token_to_id("<pad2>"), new.token_to_id("<x>")) == (END + 1, END + 2)
+
+
+def test_a_role_that_only_the_class_gives_survives_a_pruning(tmp_path):
+    file = a.with_tokens(byte_level_file(), more=["<|endoftext|>"])
+    source = a.write_folder(tmp_path / "in", file, config={"model_type": "gpt2"})
+    lodestar.edit(source, tmp_path / "out", prune_to=["c"])
+    assert "<|endoftext|>" in lodestar.load(tmp_path / "out").get_vocab()

@@ -141,6 +141,7 @@ def test_what_spoke_of_another_tokenizer_is_brought_in_step(tok, tmp_path):
     ("files", "message"),
     [
         ({"tokenizer_model": b"pieces"}, r"tokenizer\.model: it holds another vocabulary"),
+        ({"tokenizer.model_v3": b"pieces"}, "it holds another vocabulary"),
         ({"chat_template_jinja": TEMPLATE.encode()}, "the chat template writes"),
         ({"config": {"image_token_id": END}}, "image_token_id.*the new vocabulary lacks"),
         ({"tokenizer_config_json": b'{"chat_template": "cut sh'}, "it is not JSON"),
