@@ -8,10 +8,10 @@ from lodestar import patterns
 from lodestar._util.printable import quoted
 from lodestar.audit.findings import Fault, Unusable, summed
 from lodestar.audit.subject import Subject
-from lodestar.checkpoint.auto_class import auto_class
+from lodestar.checkpoint.auto_class import OVERRULING, auto_class
 from lodestar.checkpoint.families import byte_splitter, family_of, rebuilt_by_class
 from lodestar.checkpoint.saving import GENERIC_CLASS
-from lodestar.checkpoint.side_files import TOKENIZER, TOKENIZER_CONFIG
+from lodestar.checkpoint.side_files import MODEL_CONFIG, TOKENIZER, TOKENIZER_CONFIG
 from lodestar.limits import Limits
 from lodestar.oniguruma import parse, to_dfa, translate_tiktoken
 from lodestar.spec import Spec, normalizers, pre_tokenizers
@@ -36,16 +36,18 @@ class Override(NamedTuple):
 
 def class_overrides_pipeline(subject: Subject) -> Fault | None:
     name = class_name(subject)
+    is_overruled = subject.side_files.setting("model_type", str, MODEL_CONFIG).value in OVERRULING
     faults = []
     for step, parts, key, value in overrides(subject):
         witness = subject.difference(subject.variant(**parts), "auto_ids") if parts else {}
         versions = ""
         if name == "LlamaTokenizer":
             versions = " (Version 5.27.1 no longer does; earlier 5.x versions do.)"
-        message = (
-            f"AutoTokenizer builds {name}, which replaces the file's {step}{_shown(witness)}."
-            f"{versions} Set {key} to {value if isinstance(value, str) else str(value).lower()}."
-        )
+        fix = f"Set {key} to {value if isinstance(value, str) else str(value).lower()}."
+        if key == "tokenizer_class" and is_overruled:
+            fix = f"The model's type overrules any {key}, so load the folder with {value} itself."
+        message = f"AutoTokenizer builds {name}, which replaces the file's {step}{_shown(witness)}."
+        message += f"{versions} {fix}"
         where = f"{TOKENIZER_CONFIG}#/{key}"
         faults.append(Fault(where, message, {"class": name, "step": step, **witness}))
     return summed(faults)

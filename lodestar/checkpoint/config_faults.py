@@ -48,6 +48,13 @@ _CONTAINERS = {
     "model_input_names": (list, "a list"),
 }
 
+# The classes that hand a flag to `tokenizers` as it is, so that null raises.
+_NEVER_NULL = {
+    "add_prefix_space": ("CodeGen", "Deberta", "GPT2", "GPTNeoX", "Roberta", "Whisper"),
+    "do_lower_case": ("Bert", "MPNet"),
+    "tokenize_chinese_chars": ("Bert", "MPNet"),
+}
+
 
 def config_faults(side_files: SideFiles) -> list[Refusal]:
     """Each file that is damaged, and each setting that keeps transformers from loading."""
@@ -57,7 +64,7 @@ def config_faults(side_files: SideFiles) -> list[Refusal]:
         *(partial(side_files.declared, role) for role in ("bos", "eos", "pad")),
         partial(_check_tokens, side_files),
         partial(_check_sentinels, side_files),
-        partial(auto_class, side_files),
+        partial(_check_class, side_files),
         side_files.chat_templates,
         side_files.vocab_size,
     ]
@@ -101,6 +108,13 @@ def _check_option(key: str, option: Setting) -> None:
         raise option.wrong("a number")
 
 
+def _check_class(side_files: SideFiles) -> None:
+    name, stated = auto_class(side_files).value, _options(side_files)
+    for key, classes in _NEVER_NULL.items():
+        if name in classes and key in stated and stated[key].value is None:
+            raise stated[key].wrong("true or false")
+
+
 def _check_tokens(side_files: SideFiles) -> None:
     options = Options(side_files)
     for token in _token_objects(options):
@@ -127,6 +141,7 @@ def _in_need_of_a_type(options: Options) -> Iterator[Setting]:
     extras = options.get(EXTRA if EXTRA in options.stated else ADDITIONAL)
     if extras.where != f"{SPECIAL_TOKENS}#/{EXTRA}":
         yield from (entry for _, entry in extras.entries())
+    yield from options.model_specific.values()
     for role in ROLES:
         if (token := options.get(f"{role}_token")).where.startswith(TOKENIZER_CONFIG):
             yield token

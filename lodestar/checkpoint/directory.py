@@ -111,7 +111,7 @@ class HubDirectory(Directory):
     ) -> None:
         from lodestar.checkpoint.hub import Repository
 
-        self._prefix = f"{Path(subfolder).as_posix().strip('/')}/" if subfolder else ""
+        self._prefix = "".join(f"{part}/" for part in Path((subfolder or "").strip("/")).parts)
         super().__init__(f"{repo}/{self._prefix}".rstrip("/"), limits)
         wanted = [self._prefix + name for name in (*expected, *CONFIGS, CHAT_TEMPLATE)]
         self._repository = Repository(repo, revision, limits, wanted)

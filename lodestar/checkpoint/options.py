@@ -84,7 +84,7 @@ class Options:
         self.stated = stated = dict(_entries(side_files, TOKENIZER_CONFIG))
         if ADDITIONAL in stated and not self.get(EXTRA).value:
             stated[EXTRA] = stated.pop(ADDITIONAL)
-        self._model_specific = {
+        self.model_specific = {
             key: stated.pop(key)
             for key, entry in list(stated.items())
             if _is_other_role(key) and isinstance(entry.value, str)
@@ -126,7 +126,7 @@ class Options:
             for key, entry in self.stated.items()
             if _is_other_role(key) and (isinstance(entry.value, str) or _is_token_object(entry))
         }
-        others |= self._model_specific or dict(self.get(MODEL_SPECIFIC).of_kind(dict).entries())
+        others |= self.model_specific or dict(self.get(MODEL_SPECIFIC).of_kind(dict).entries())
         return [*filter(None, map(self.role, ROLES)), *map(_special_if_mapped, others.values())]
 
     def extras(self, additional: Iterable[StatedToken] | None = None) -> list[StatedToken]:
@@ -169,7 +169,7 @@ class Options:
                 earlier = self.get(EXTRA).of_kind(list).value or []
                 entry = Setting([*earlier, *entry.value], entry.where)
             self.stated[key] = entry
-        self._model_specific |= self._named_extras()
+        self.model_specific |= self._named_extras()
 
     def _named_extras(self) -> dict[str, Setting]:
         is_named = isinstance(self.get(EXTRA).value, dict)

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from lodestar._util.printable import show
 from lodestar.checkpoint.auto_class import GENERIC, auto_class
 from lodestar.checkpoint.conversion import PATTERN, converted
 from lodestar.checkpoint.families import FAMILIES, family_of
@@ -30,6 +31,9 @@ def gather(located: Located, limits: Limits, report: Report) -> tuple[table.Form
     if (name := row.partner_of(file.file_name)) and (found := located.beside(name)):
         partner = found.file
     elif name:
+        if (kind := auto_class(located.side_files)).value not in (None, *FAMILIES):
+            reason = f"how {show(kind.value)} cuts text is not known, and it has no tokenizer.json."
+            raise kind.refusal(reason, "config-unsupported")
         raise FileNotFoundError(f"{file.name} is half a vocabulary: {name} must lie beside it.")
     wants_recipe = row.takes_recipe or (row.takes_pattern and located.recipe is not None)
     recipe = _recipe_for(located, limits) if wants_recipe else None

@@ -57,7 +57,7 @@ def both(source):
     """Ours and theirs, with the same token to pad with and some chat template."""
     try:
         ours = lodestar.to_transformers(source)
-    except OSError as error:
+    except ConnectionError as error:
         if source != SMOL:
             raise
         pytest.skip(f"the hub cannot be reached: {error}")

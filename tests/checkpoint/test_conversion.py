@@ -154,6 +154,7 @@ def test_an_id_that_auto_tokenizer_would_move_is_refused_until_allowed(tmp_path,
     ("files", "options", "rule", "where"),
     [
         (LLAMA, named("Marian"), "config-unsupported", "/tokenizer_class"),
+        ({"vocab.json": {"a": 0}}, named("Wav2Vec2CTC"), "config-unsupported", "/tokenizer_class"),
         (LLAMA, named("Bert"), "config-unsupported", "/tokenizer_class"),
         (LLAMA, {"auto_map": {"AutoTokenizer": ["a.B", None]}}, "config-unsupported", "/auto_map"),
         (LLAMA, {"split_special_tokens": True}, "config-unsupported", "/split_special_tokens"),

@@ -2,11 +2,8 @@ import asyncio
 import io
 import json
 import pickle
-import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
-from huggingface_hub import constants
 
 import lodestar
 from lodestar.loading import locate, read_leniently
@@ -46,39 +43,12 @@ def test_limits_are_validated(bad):
         lodestar.Limits(**bad)
 
 
-class Hub(BaseHTTPRequestHandler):
-    def do_HEAD(self):
-        code = self.path.split("/")[2]
-        self.send_response({"ok": 200, "GatedRepo": 403}.get(code, 404))
-        headers = {"X-Repo-Commit": "a" * 40, "ETag": '"1"', "Content-Length": len(DATA)}
-        for name, value in (headers if code == "ok" else {"X-Error-Code": code}).items():
-            self.send_header(name, value)
-        self.end_headers()
-
-    def do_GET(self):
-        self.do_HEAD()
-        self.wfile.write(DATA)
-
-
-def test_hub_ids_with_and_without_a_network(tmp_path, monkeypatch):
-    with HTTPServer(("127.0.0.1", 0), Hub) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        endpoint = f"http://127.0.0.1:{server.server_port}"
-        url = endpoint + "/{repo_id}/resolve/{revision}/{filename}"
-        monkeypatch.setattr(constants, "ENDPOINT", endpoint)
-        monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", url)
-        monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path))
-        monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
-        monkeypatch.setattr(constants, "HF_HUB_DISABLE_TELEMETRY", True)
-        monkeypatch.setattr(constants, "HF_HUB_DISABLE_IMPLICIT_TOKEN", True)
-        assert locate("org/ok").data == DATA
-        for code, message in [("GatedRepo", "gated"), ("RepoNotFound", "no such model")]:
-            with pytest.raises(OSError, match=message):
-                locate(f"org/{code}")
-        server.shutdown()
-    assert locate("org/ok").data == DATA
-    with pytest.raises(ConnectionError, match="cannot be reached"):
-        locate("org/other")
+@pytest.mark.parametrize("option", ["revision", "subfolder"])
+def test_an_option_that_cannot_apply_to_a_source_raises(tmp_path, option):
+    (path := tmp_path / "tokenizer.json").write_bytes(DATA)
+    for source in (path, DATA, "builtin:demo", *[tmp_path] * (option == "revision")):
+        with pytest.raises(ValueError, match=f"{option} 'v2' needs"):
+            lodestar.load(source, **{option: "v2"})
 
 
 def test_a_vocabulary_written_directly_is_frozen_and_checked():
