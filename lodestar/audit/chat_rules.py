@@ -9,6 +9,30 @@ from lodestar.checkpoint.side_files import GENERATION_CONFIG, TOKENIZER_CONFIG
 
 _NAME = r"[^\s<>]+?"
 _MARKER = re.compile(rf"<\|{_NAME}\|>|<｜{_NAME}｜>|<(?:start|end)_of_{_NAME}>")
+_GENERATION_TAG = re.compile(r"(\{%[-+]?\s*(?:end)?)generation\b")
+
+
+def chat_template_invalid(subject: Subject) -> Fault | None:
+    templates = subject.side_files.chat_templates().values()
+    return summed(filter(None, (_syntax_fault(*template) for template in templates)))
+
+
+def _syntax_fault(template: str, where: str) -> Fault | None:
+    """Parsing runs nothing. transformers' own tag is parsed as another that takes no argument."""
+    import jinja2
+
+    try:
+        parser = jinja2.Environment(extensions=["jinja2.ext.loopcontrols"])
+        parser.parse(_GENERATION_TAG.sub(r"\1with", template))
+    except jinja2.TemplateSyntaxError as error:
+        message = (
+            f"Line {error.lineno} of the chat template is not Jinja, so no chat can be rendered. "
+            "It may be cut short: download it again."
+        )
+        return Fault(where, message, {"line": error.lineno, "error": error.message})
+    except (RecursionError, ValueError):
+        raise Unusable(where, "the chat template is too deep or too large to parse") from None
+    return None
 
 
 def eos_not_turn_end(subject: Subject) -> Fault | None:

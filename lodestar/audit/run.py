@@ -37,6 +37,7 @@ from lodestar.spec import Spec
 # A rule is named after its function.
 _BY_SEVERITY: dict[Severity, tuple[Callable[[Subject], Fault | None], ...]] = {
     "error": (
+        chat_rules.chat_template_invalid,
         chat_rules.eos_not_turn_end,
         coverage_rules.byte_fallback_incomplete,
         coverage_rules.text_dropped,

@@ -57,6 +57,10 @@ FAULTS = [
      config(tokenizer_class="GPT2Tokenizer", add_prefix_space=True), {"step": "add_prefix_space"}),
     ("class-overrides-pipeline", a.bert_file(lowercase=False), {"config": {"model_type": "bert"}},
      {"class": "BertTokenizer", "text": "Hello world"}),
+    ("class-overrides-pipeline", a.bert_file(), config(tokenizer_class="RobertaTokenizer"),
+     {"class": "RobertaTokenizer", "step": "WordPiece model"}),
+    ("chat-template-invalid", BYTES, config(chat_template={"default": "", "tools": a.CHAT[:-9]}),
+     {"line": 2}),
     ("wrong-split-pattern", a.tekken_file(patterns.LLAMA3), {},
      {"pattern": patterns.LLAMA3, "text": "34"}),
     ("wrong-split-pattern", a.tekken_file(patterns.LLAMA3),
@@ -101,6 +105,8 @@ FAULTS = [
 ]  # fmt: skip
 
 SOUND = [
+    (BYTES, config(tokenizer_class="LlamaTokenizer") | {"config": {"model_type": "mistral"}}),
+    (BYTES, config(chat_template="{%- generation %}a{% endgeneration -%}")),
     (a.chat_file(), config(chat_template=a.CHAT) | {"config": {"eos_token_id": [1, SIZE]}}),
     (a.chat_file(post_processor=BOS), config(chat_template="<s><s>" + a.CHAT)),
     (a.chat_file(), {"config": {"vocab_size": SIZE + 1}}),

@@ -195,6 +195,18 @@ def test_a_model_file_that_is_named_stands_alone(tmp_path):
     assert lodestar.load_unigram(tmp_path).vocab.keys() - alone.get_vocab() >= {"<extra_id_0>"}
 
 
+def test_every_job_sees_the_tokens_that_the_configs_add(tmp_path):
+    options = named("Llama", eos_token="<a>", **listed(800, MARK))
+    config = {"model_type": "llama", "vocab_size": 801, "eos_token_id": 800}
+    folder = f.write(tmp_path / "model", LLAMA, tokenizer_config=options, config=config)
+    assert not lodestar.check(folder).errors
+    assert lodestar.load_bpe(folder).added_tokens[-1].id == 800
+    lodestar.convert(folder, tmp_path / "out.json")
+    assert lodestar.load(tmp_path / "out.json").encode("<a>").ids == [800]
+    assert lodestar.diff(folder, tmp_path / "out.json").verdict == "equivalent"
+    assert lodestar.edit(folder, tmp_path / "edited", add_special=["<b>"]).added == {"<b>": 801}
+
+
 def test_the_tables_are_those_of_transformers():
     def family(name):
         name = name.removesuffix("Fast").removesuffix("Tokenizer")

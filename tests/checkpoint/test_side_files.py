@@ -49,7 +49,8 @@ def test_template_files_hide_the_configs_and_travel_with_the_tokenizer(tmp_path)
 
 
 def test_a_gguf_file_brings_its_roles(tmp_path):
-    write_gguf(tmp_path / "a.gguf", **gguf_keys("llama2") | {"model": "llama", "eos_token_id": 1})
+    keys = {"model": "gpt2", "pre": "gpt-2", "eos_token_id": 1}
+    write_gguf(tmp_path / "a.gguf", **gguf_keys("gpt2") | keys)
     loaded = lodestar.load(tmp_path / "a.gguf")
     assert token_for(loaded.spec, "eos", loaded.side_files).id == 1
 
