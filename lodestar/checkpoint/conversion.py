@@ -22,7 +22,7 @@ from lodestar.formats.counts import check_count
 from lodestar.formats.inputs import Input
 from lodestar.formats.sentencepiece.pieces import Kind, Pieces
 from lodestar.formats.sentencepiece.reader import parse_model, pieces_of
-from lodestar.formats.sentencepiece.text import any_of
+from lodestar.formats.splitting import any_of
 from lodestar.formats.table import Format
 from lodestar.spec import Spec, decoders, normalizers, pre_tokenizers
 from lodestar.spec.common import MARK, ByteLevel, Metaspace, Pattern, Replace
@@ -127,7 +127,7 @@ class _Conversion:
         file, partner = self.given.file, self.given.partner
         assert partner is not None, "the other half has been fetched"
         halves = (file, partner) if file.file_name.lower().endswith(".json") else (partner, file)
-        vocab, lines = vocab_json.read_halves(*halves, self.given.limits)
+        vocab, lines = vocab_json.read_halves(*halves, self.given.limits, report=self.given.report)
         bare = Spec(BPE(Vocab.holding(vocab), vocab_json.merge_pairs(lines)))
         if self.family.file == "vocab.json":
             return self.family.build(bare, self.options)
@@ -135,7 +135,7 @@ class _Conversion:
 
     def of_ranks(self) -> Spec:
         """Listed tokens keep their ids, with placeholders between them."""
-        ids = ranks.read_ranks(self.given.file.data, self.given.limits)
+        ids = ranks.read_ranks(self.given.file.data, self.given.limits, self.given.report)
         if absent := missing_symbols(ids):
             reason = f"no token is the byte 0x{absent[0]:02X}. The file may be cut short."
             raise Refusal("list-malformed", "", reason)

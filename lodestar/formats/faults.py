@@ -59,7 +59,7 @@ def raise_unless(allow: Collection[str]) -> Report:
             raise refusal
         if refusal.rule not in names:
             hint = f"To load it as it is, allow {refusal.rule}."
-            raise Refusal(refusal.rule, refusal.where, f"{refusal.reason} {hint}")
+            raise Refusal(refusal.rule, refusal.where, f"{refusal.reason} {hint}", refusal.source)
 
     return report
 

@@ -14,7 +14,6 @@ from lodestar.formats.faults import raise_always
 from lodestar.formats.inputs import File, naming
 from lodestar.formats.tokenizer_json.structure import wrong_type
 from lodestar.formats.tokenizer_json.writer import to_block
-from lodestar.formats.vocab_json import read_halves
 from lodestar.limits import Limits
 from lodestar.loading.checking import read_strictly
 from lodestar.loading.general import DEFAULT_LIMITS
@@ -216,14 +215,19 @@ def load_bpe_files(
 ) -> BpeVocabulary:
     """Load a vocab.json and a merges.txt. `options` are those of `BpeVocabulary`.
 
-    Unless it is given, the pattern is GPT-2's for a byte-level vocabulary, and otherwise none.
+    Unless it is given, the pattern is none without `byte_level`. With it, it is GPT-2's, and
+    merges that were learned under another are refused.
     """
-    if pattern is ...:
-        pattern = patterns.GPT2 if byte_level else None
+    from lodestar.formats.vocab_json import check_gpt2, read_halves
+
     halves = (locate(source, limits=limits) for source in (vocab_json, merges_txt))
     vocab_file, merges_file = (File(half.data, half.name) for half in halves)
     ignore_merges = bool(options.get("ignore_merges"))
     vocab, lines = read_halves(vocab_file, merges_file, limits, ignore_merges=ignore_merges)
+    if pattern is ...:
+        pattern = patterns.GPT2 if byte_level else None
+        with naming(vocab_file.name):
+            check_gpt2(lines.values() if byte_level else ())
     try:
         return BpeVocabulary(
             vocab, lines.values(), byte_level=byte_level, pattern=pattern, limits=limits, **options

@@ -1,6 +1,7 @@
 """GGUF vocabularies, against llama.cpp's recorded ids and the tokenizers that they came from."""
 
 import io
+import json
 import re
 import struct
 from pathlib import Path
@@ -11,8 +12,12 @@ import tokenizers
 from sentencepiece import SentencePieceProcessor, sentencepiece_model_pb2
 
 import lodestar
+from lodestar import Recipe
 from lodestar.formats.gguf.splits import FAMILIES
+from lodestar.formats.inputs import File
+from lodestar.formats.table import identify
 from lodestar.oniguruma import parse
+from tests.formats import llama_cpp
 from tests.support import formats
 from tests.support.formats import MIXED, gguf_keys, ids_of, refusal, write_gguf
 from tests.support.shapes import FIXTURES
@@ -77,6 +82,53 @@ def test_wordpiece(tmp_path):
     ours = lodestar.load(write_gguf(tmp_path / "a.gguf", model="bert", **keys, **ids))
     texts = [text for text in MIXED if "▁" not in text]
     assert ids_of(ours, texts) == oracle_ids("bert", texts)
+
+
+RECORDED = json.loads(llama_cpp.RECORD.read_text())
+
+
+def our_ids(folder, keys, text):
+    return lodestar.load(llama_cpp.case_file(folder, keys), engine="reference").encode(text).ids
+
+
+@pytest.mark.parametrize("name", llama_cpp.SAME)
+def test_text_is_cut_as_in_llama_cpp(tmp_path, name):
+    assert our_ids(tmp_path, *llama_cpp.SAME[name]) == RECORDED[name]
+
+
+@pytest.mark.parametrize(
+    ("name", "tokens"),
+    [
+        ("special by spelling", ["a", "</", "s", ">"]),
+        ("overlapping special tokens", ["<a><", "bc", ">"]),
+        ("phi-3", ["<s>", "</s>"]),
+        ("a long s", ["a", "'Å¿", "t"]),
+        ("a mark in a word", ["eÌĤ"]),
+        ("a tilde", ["a", "Ġ~"]),
+        ("bert: a lone mark", ["<s>", "▁a", "</s>"]),
+    ],
+)
+def test_known_differences(tmp_path, name, tokens):
+    keys, text = llama_cpp.DIFFERENT[name]
+    ids = our_ids(tmp_path, keys, text)
+    assert ids != RECORDED[name]
+    assert [keys["tokens"][at] for at in ids] == tokens
+
+
+def test_a_pattern_stands_in_for_an_unknown_name(tmp_path):
+    path = gpt2_file(tmp_path, pre="north-star")
+    assert ids_of(lodestar.load(path, recipe=Recipe("gpt2")), MIXED) == oracle_ids("gpt2")
+    assert refusal(path, recipe=Recipe("gpt2", ["<x>"])).rule == "recipe-mismatch"
+
+
+def test_roles_and_templates_are_handed_on(tmp_path):
+    templates = [{"name": "default", "template": "a"}, {"name": "tool_use", "template": "b"}]
+    for stated in "a", templates:
+        file = File(gpt2_file(tmp_path, eos_token_id=5, chat_template=stated).read_bytes())
+        config = identify(file, lodestar.Limits()).config(file, lodestar.Limits())
+        assert config.pop("eos_token") == gguf_keys("gpt2")["tokens"][5]
+        found = config.pop("chat_template")
+        assert (found if stated == "a" else sorted(found, key=str), config) == (stated, {})
 
 
 def test_tensors_are_not_read(tmp_path):

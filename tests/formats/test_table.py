@@ -1,6 +1,8 @@
 """The table of formats, and the table of named patterns."""
 
 import json
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -30,6 +32,13 @@ SAMPLES = [
 @pytest.mark.parametrize(("name", "file_name", "data"), SAMPLES, ids=[row[0] for row in SAMPLES])
 def test_content_decides_and_then_the_name(name, file_name, data):
     assert table.identify(File(data, file_name=file_name), lodestar.Limits()).name == name
+
+
+def test_importing_lodestar_imports_no_other_formats_code():
+    code = "import sys, lodestar; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    others = [row for row in table.FORMATS if row is not table.TOKENIZER_JSON]
+    assert [row.name for row in others if f"lodestar.formats.{row.reader}" in loaded] == []
 
 
 def test_the_manual_names_each_format_and_pattern():

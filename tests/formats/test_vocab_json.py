@@ -79,6 +79,8 @@ def saved_model(path, folder):
 
 def assert_no_pattern_is_guessed(folder, files):
     assert refusal(folder).rule == "no-recipe"
+    with pytest.raises(lodestar.Refusal, match="no-recipe"):
+        lodestar.load_bpe_files(*files)
 
 
 @pytest.mark.parametrize("name", ["llama3", "clip"])

@@ -106,8 +106,12 @@ def written_sentencepiece(kind, pieces):
 
 
 def write_gguf(path, endianess=gguf.GGUFEndian.LITTLE, **keys):
-    """A GGUF file with these keys under tokenizer.ggml."""
+    """A GGUF file with these keys under tokenizer.ggml, but for `name` and `chat_template`."""
     writer = gguf.GGUFWriter(path, "llama", endianess=endianess)
+    if name := keys.pop("name", None):
+        writer.add_name(name)
+    if templates := keys.pop("chat_template", None):
+        writer.add_chat_template(templates)
     for key, value in keys.items():
         add = {list: writer.add_array, str: writer.add_string, bool: writer.add_bool}
         add.get(type(value), writer.add_uint32)(f"tokenizer.ggml.{key}", value)

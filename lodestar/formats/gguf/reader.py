@@ -11,11 +11,12 @@ from lodestar.formats.gguf import metadata as gguf_file
 from lodestar.formats.gguf.splits import FAMILIES
 from lodestar.formats.inputs import File, Input
 from lodestar.formats.json_text import check_impostor, decode_text
+from lodestar.formats.recipe import Recipe
 from lodestar.formats.sentencepiece.merges import scored_merges
 from lodestar.formats.sentencepiece.pieces import Kind, Pieces
 from lodestar.formats.sentencepiece.reader import unigram_spec
 from lodestar.formats.sentencepiece.text import Spacing, decoder_of, normalizer_of
-from lodestar.formats.splitting import in_bytes, isolating
+from lodestar.formats.splitting import in_bytes, isolating, named_steps, replacing
 from lodestar.limits import Limits
 from lodestar.spec import AddedToken, Spec, normalizers, pre_tokenizers
 from lodestar.spec.common import MARK, ByteLevel
@@ -41,6 +42,8 @@ _ROLES = {
 _SPECIAL = (Kind.CONTROL, Kind.UNKNOWN)
 # llama.cpp has no such limit; the oracle's time on a word is cubic in its length.
 _LONGEST_WORD = 1000
+# llama.cpp ends a word at these, which BertNormalizer deletes.
+_CONTROLS_AS_SPACES = replacing(r"[\x{B}\x{C}\x{85}]", " ")
 _KEEP_SPACE_IN_PHI3 = ("<unk>", "<s>", "<|endoftext|>")
 
 
@@ -73,10 +76,12 @@ def stated_config(file: File, limits: Limits) -> dict[str, Any]:
 def read(given: Input) -> Spec:
     """The tokenizer that the metadata describe."""
     check_impostor(given.file.data)
-    file = _Vocabulary(gguf_file.read_metadata(given.file.data, given.limits), given.limits)
+    metadata = gguf_file.read_metadata(given.file.data, given.limits)
+    file = _Vocabulary(metadata, given.limits, given.recipe)
     model = file.text("model")
     if model not in _MODELS:
-        raise _unknown("model", model, ", ".join(_MODELS))
+        advice = f"The models that load are {', '.join(_MODELS)}. Use the model's tokenizer.json."
+        raise _unknown("unknown-component", "model", model, advice)
     spec = _MODELS[model](file)
     return replace(spec, added_tokens=file.added_tokens())
 
@@ -84,9 +89,11 @@ def read(given: Input) -> Spec:
 class _Vocabulary:
     """Typed access to the tokenizer's keys, and the pieces that they list."""
 
-    def __init__(self, metadata: dict[str, Any], limits: Limits) -> None:
+    def __init__(
+        self, metadata: dict[str, Any], limits: Limits, recipe: Recipe | None = None
+    ) -> None:
         self._metadata = metadata
-        self.limits = limits
+        self.limits, self.recipe = limits, recipe
         if _PREFIX + "tokens" not in metadata:
             reason = (
                 f"the file has no {_PREFIX}tokens. Of a model in several files, give the first."
@@ -207,26 +214,39 @@ def _with_byte_fallback(file: _Vocabulary, merges: tuple[Pair, ...], spacing: Sp
 
 
 def _byte_level(file: _Vocabulary) -> Spec:
-    if (name := file.text("pre")) not in FAMILIES:
-        raise _unknown("pre", name, "those in docs/formats.md")
-    family = FAMILIES[name]
+    if family := FAMILIES.get(file.text("pre")):
+        steps: tuple[pre_tokenizers.Step, ...] = tuple(map(isolating, family.patterns))
+        ignore_merges, add_bos = family.ignore_merges, family.add_bos
+    else:
+        steps, ignore_merges, add_bos = _stated_steps(file), False, False
     return Spec(
-        BPE(file.vocab, file.merges(), ignore_merges=family.ignore_merges),
-        pre_tokenizer=chained(in_bytes(map(isolating, family.patterns))),
-        post_processor=file.ends((family.add_bos, 11), (False, 11)),
+        BPE(file.vocab, file.merges(), ignore_merges=ignore_merges),
+        pre_tokenizer=chained(in_bytes(steps)),
+        post_processor=file.ends((add_bos, 11), (False, 11)),
         decoder=ByteLevel(),
     )
+
+
+def _stated_steps(file: _Vocabulary) -> tuple[pre_tokenizers.Step, ...]:
+    """The caller's pattern, for a file whose own name for one is not known."""
+    if file.recipe is None or file.recipe.pattern is None:
+        advice = "State the model's pattern with --pattern (recipe=Recipe(pattern))."
+        raise _unknown("unknown-pre-tokenizer", "pre", file.text("pre"), advice)
+    if file.recipe != Recipe(file.recipe.pattern):
+        raise Refusal("recipe-mismatch", "", "a GGUF file takes a pattern alone. Remove the rest.")
+    return named_steps(file.recipe.pattern, file.limits)
 
 
 def _wordpiece(file: _Vocabulary) -> Spec:
     file.respell()
     lowercase = file.get("normalizer.lowercase", True)
     strip_accents = file.get("normalizer.strip_accents", lowercase)
+    bert = normalizers.BertNormalizer(
+        strip_accents=None if strip_accents == lowercase else strip_accents, lowercase=lowercase
+    )
     return Spec(
         WordPiece(file.vocab, file.token("unknown", 100), max_input_chars_per_word=_LONGEST_WORD),
-        normalizer=normalizers.BertNormalizer(
-            strip_accents=None if strip_accents == lowercase else strip_accents, lowercase=lowercase
-        ),
+        normalizer=normalizers.Sequence((_CONTROLS_AS_SPACES, bert)),
         pre_tokenizer=pre_tokenizers.BertPreTokenizer(),
         post_processor=file.template([file.token("bos", 101)], [file.token("seperator", 102)], []),
         decoder=decoder_for(prefix="##", cleanup=True),
@@ -256,10 +276,8 @@ def _unigram(file: _Vocabulary) -> Spec:
     )
 
 
-def _unknown(key: str, name: str, known: str) -> Refusal:
+def _unknown(rule: str, key: str, name: str, advice: str) -> Refusal:
     found = f"{_PREFIX}{key} is {show(name) if name else 'absent'}"
-    advice = f"The names that load are {known}. Use the model's tokenizer.json."
-    rule = "unknown-pre-tokenizer" if key == "pre" else "unknown-component"
     return Refusal(rule, "", f"{found}, so how text is cut is not known. {advice}")
 
 

@@ -22,6 +22,49 @@ _QWEN35 = (
     rf"{_CONTRACTION}|{_LEAD}[\p{{L}}\p{{M}}]+|\p{{N}}| ?[^\s\p{{L}}\p{{M}}\p{{N}}]+[\r\n]*|"
     + _SPACES
 )
+_SEED_CODER = rf"{_CONTRACTION}|{_LEAD}\p{{L}}+|\p{{N}}| ?[^\s\p{{L}}\p{{N}}]+|{_SPACES}"
+_EXAONE_MOE = (
+    rf"{_CONTRACTION}|{_LEAD}\p{{L}}(?:[\p{{L}}\p{{M}}]| \p{{L}})*|\p{{N}}"
+    r"| ?[^\s\p{L}\p{N}]+[\r\n/]?|\s*[\r\n]|\s+(?!\S)|\s+"
+)
+_NOT_WORDS = r"\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*"
+_JAIS2 = (
+    rf"{_CONTRACTION}|{_LEAD}\p{{L}}+|{_NOT_WORDS}|\s*[\r\n]+|"
+    + "".join(rf"\s{{{2**power}}}(?!\S)|" for power in range(9, 1, -1))
+    + r"\s{1,2}(?!\S)|\s"
+)
+_HAN = (
+    r"\x{3400}-\x{4DBF}\x{4E00}-\x{9FFF}\x{F900}-\x{FAFF}"
+    r"\x{20000}-\x{2A6DF}\x{2A700}-\x{2EBEF}\x{2F800}-\x{2FA1F}"
+)
+_KIMI = rf"[{_HAN}]+|{_LEAD}[\p{{L}}&&[^{_HAN}]]+{_CONTRACTION}?|{_NOT_WORDS}|{_SPACES}"
+_YOUTU = (
+    r"[\x{AC00}-\x{D7A3}\x{3131}-\x{318E}]+|[！…“”‘’—：；，\x{3001}-\x{303F}\x{FE30}-\x{FE4F}]+"
+    r"|[\x{3105}-\x{312F}]+|[\x{4E00}-\x{9FA5}\x{3040}-\x{30FF}]+",
+    # llama.cpp takes each class of letters in this pattern, such as Lu, for all letters.
+    rf"{_LEAD}[\p{{L}}\p{{M}}]+{_CONTRACTION}?|\p{{N}}| ?[^\s\p{{L}}\p{{N}}]+[\r\n/]*|{_SPACES}",
+)
+_CHAMELEON = (
+    "<sentinel:[0-9]+>",
+    "IMGIMG[A-I]{1,4}Z",
+    r"[\t\n]| {4}| {2}",
+    r"\p{N}",
+    r"[\p{P}!-/:-@\[-`{-~]",
+    GPT2,
+)
+# The cased letters that deepseek-llm's list of them leaves out.
+_UNLISTED = (
+    r"\x{560}-\x{588}\x{10C7}-\x{10FF}\x{1C80}-\x{1C8A}\x{2D00}-\x{2D2D}"
+    r"\x{A790}-\x{AB68}\x{10570}-\x{105BC}\x{10D50}-\x{10D85}\x{16E40}-\x{1DF2A}"
+)
+_DEEPSEEK_LLM = (
+    r"[\r\n]",
+    rf"\s?[\p{{Lu}}\p{{Ll}}\p{{Lt}}&&[^{_UNLISTED}]]+",
+    r"\s?[!-/:-~！-／：-～‘-‟、。]+",
+    r"\s+\z",
+    r"[\x{800}-\x{9FA5}\x{AC00}-\x{D7FF}&&\S]+",
+    r"\p{N}+",
+)
 _DEEPSEEK_CODER = (
     r"[\r\n]",
     r"\s?\p{L}+",
@@ -46,18 +89,34 @@ def _by_case(ending: str, digits: str) -> str:
 
 _NAMES = {
     "default": Family((r"[\p{P}$+<=>^~|]+", GPT2, r"\p{N}+", _THREE_DIGITS)),
-    "gpt-2 phi-2 mpt olmo jais trillion gigachat mellum exaone4 roberta-bpe": Family((GPT2,)),
+    "gpt-2 phi-2 mpt olmo jais trillion gigachat mellum exaone4 roberta-bpe a.x-4.0": Family(
+        (GPT2,)
+    ),
+    "jina-es jina-de jina-v1-en jina-v2-es jina-v2-de jina-v2-code": Family((GPT2,)),
+    "modern-bert granite-docling": Family((GPT2,)),
     "starcoder refact command-r smollm codeshell exaone minerva-7b": Family((r"\p{N}", GPT2)),
     "falcon": Family((r"[\p{P}$+<=>^~|`]+", GPT2, _THREE_DIGITS)),
     "llama3 llama-v3 llama-bpe falcon3 falcon-h1 lfm2": Family((LLAMA3,), True, True),
-    "dbrx smaug-bpe chatglm-bpe": Family((LLAMA3,)),
-    "qwen2 deepseek-r1-qwen stablelm2 hunyuan megrez grok-2": Family((QWEN2,)),
+    "pixtral midm-2.0 jina-v5-nano": Family((LLAMA3,), True, True),
+    "dbrx smaug-bpe chatglm-bpe glm4": Family((LLAMA3,)),
+    "qwen2 deepseek-r1-qwen stablelm2 hunyuan megrez grok-2 kormo f2llmv2 solar-open": Family(
+        (QWEN2,)
+    ),
+    "bailingmoe bailingmoe2 llada-moe": Family((QWEN2,)),
     "qwen35": Family((_QWEN35,)),
+    "seed-coder": Family((_SEED_CODER,)),
+    "exaone-moe": Family((_EXAONE_MOE,)),
+    "jais-2": Family((_JAIS2,)),
+    "kimi-k2": Family((_KIMI,)),
+    "chameleon": Family(_CHAMELEON, add_bos=True),
+    "superbpe": Family((r"\p{N}+", r"(?=(?:[0-9]{3})+(?![0-9]))")),
+    "deepseek-llm": Family(_DEEPSEEK_LLM),
     "deepseek-coder": Family(_DEEPSEEK_CODER),
-    "deepseek-v3 hunyuan-dense": Family(_DEEPSEEK_V3),
+    "deepseek-v3 hunyuan-dense joyai-llm": Family(_DEEPSEEK_V3),
     "bloom poro-chat gpt3-finnish": Family((_BLOOM,)),
     "viking": Family((_BLOOM, r"\p{N}")),
     "tekken": Family((_by_case("", r"\p{N}"),), True, True),
-    "gpt-4o llama4 minimax-m2": Family((_by_case(f"{_CONTRACTION}?", r"\p{N}{1,3}"),)),
+    "gpt-4o llama4 minimax-m2 kanana2": Family((_by_case(f"{_CONTRACTION}?", r"\p{N}{1,3}"),)),
+    "youtu": Family(_YOUTU, ignore_merges=True),
 }
 FAMILIES = {name: family for names, family in _NAMES.items() for name in names.split()}

@@ -1,0 +1,79 @@
+"""Small GGUF files, and a record of how llama.cpp cuts a text with each.
+
+python -m tests.formats.llama_cpp PATH/TO/llama-tokenize     # writes the record again
+"""
+
+import json
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from lodestar.formats.gguf.splits import FAMILIES
+from lodestar.unicode.byte_alphabet import ALPHABET, to_alphabet
+from tests.support.formats import write_gguf
+
+RECORD = Path(__file__).with_name("llama-cpp-b9222.json")
+BREAK = "<|>"
+PROBES = ["aB'S жЖ's", "  12345 6", "a b!\n\n/$", "     \t.a", "a中あ가。", "x`1 \r\n "]
+
+
+def substring_keys(texts, pre, specials=(BREAK,)):
+    """Every stretch of the texts is a token, so each piece that is cut becomes one."""
+    spelt = [to_alphabet(text.encode()) for text in texts]
+    stretches = {t[a:b] for t in spelt for b in range(len(t) + 1) for a in range(b - 1)}
+    joined = sorted(stretches, key=lambda token: (len(token), token))
+    return {
+        "model": "gpt2",
+        "pre": pre,
+        "tokens": [*ALPHABET, *joined, *specials],
+        "token_type": [1] * (len(ALPHABET) + len(joined)) + [3] * len(specials),
+        "merges": [f"{token[:at]} {token[at:]}" for token in joined for at in range(1, len(token))],
+        "bos_token_id": 7,
+    }
+
+
+def piece_keys(model, *pieces, **keys):
+    """A vocabulary of these plain pieces, after an unknown one and two control ones."""
+    ids = {"unknown_token_id": 0, "bos_token_id": 1, "eos_token_id": 2, "seperator_token_id": 2}
+    ids["mask_token_id"] = 0
+    tokens, kinds = ["<unk>", "<s>", "</s>", *pieces], [2, 3, 3] + [1] * len(pieces)
+    return {"model": model, "tokens": tokens, "token_type": kinds, **ids, **keys}
+
+
+def one_text(text, pre, **options):
+    return substring_keys([text], pre, **options), text
+
+
+BYTE_PIECES = [f"<0x{byte:02X}>" for byte in range(256)]
+# By name: the keys of a file, and a text.
+SAME = {
+    **{name: (substring_keys(PROBES, name), BREAK.join(PROBES)) for name in FAMILIES},
+    "bert: controls that are spaces": (piece_keys("bert", "▁a", "a"), "a\x0ba\x0ca\x85a\x01a"),
+}
+DIFFERENT = {
+    "special by spelling": one_text("a</s>", "qwen2"),
+    "overlapping special tokens": (substring_keys(["bc"], "qwen2", ["<a><", "><bc>"]), "<a><bc>"),
+    "phi-3": (piece_keys("llama", "<|endoftext|>", "▁", *BYTE_PIECES, name="Phi-3"), "</s>\xa0"),
+    "a long s": one_text("a'ſt", "qwen2"),
+    "a mark in a word": one_text("e\u0302", "gpt-4o"),
+    "a tilde": one_text("a ~", "deepseek-v3"),
+    "bert: a lone mark": (piece_keys("bert", "▁a"), "a \u0301"),
+}
+
+
+def case_file(folder, keys):
+    return write_gguf(Path(folder) / "a.gguf", **keys)
+
+
+def llama_ids(program, keys, text):
+    with tempfile.TemporaryDirectory() as folder:
+        command = [program, "-m", case_file(folder, keys), "--stdin", "--ids", "--no-escape"]
+        done = subprocess.run(command, input=text.encode(), capture_output=True, check=True)
+    return json.loads(done.stdout)
+
+
+if __name__ == "__main__":
+    found = {name: llama_ids(sys.argv[1], *case) for name, case in (SAME | DIFFERENT).items()}
+    lines = (f" {json.dumps(name)}: {json.dumps(ids)}" for name, ids in found.items())
+    RECORD.write_text("{\n" + ",\n".join(lines) + "\n}\n")
