@@ -149,6 +149,16 @@ auto to_array(Buffer<T>& buffer) {
     return nb::ndarray<nb::numpy, T, nb::ndim<1>>(data, {size}, owner);
 }
 
+// The ids, then the starts, then the ends, in one array.
+auto placed_rows(const Encoder& encoder, nb::handle text, u64 seed) {
+    const PlacedTokens placed = place(encoder, text, seed);
+    Buffer<u32> rows;
+    for (const auto& token : placed.tokens) rows.push(token.id);
+    for (const auto& token : placed.tokens) rows.push(token.span.begin);
+    for (const auto& token : placed.tokens) rows.push(token.span.end);
+    return to_array(rows);
+}
+
 // A tuple, since another thread could change a list while the GIL is released.
 nb::tuple flat(const Encoder& encoder, nb::tuple texts, const std::vector<u32>& before,
                const std::vector<u32>& after, size_t threads) {
@@ -203,6 +213,7 @@ void bind_encoder(nb::module_& module) {
              })
         .def("tokens", tokens)
         .def("offsets", offsets, "text"_a, "seed"_a, "trimmed"_a.none(), "add_prefix_space"_a)
+        .def("placed", placed_rows)
         .def("flat_lines", flat_lines)
         .def("flat", flat);
 

@@ -18,7 +18,7 @@ from lodestar.spec.models import BPE, has_dropout
 from lodestar.unicode import table
 
 if TYPE_CHECKING:
-    from lodestar.reference.encoder import Flat
+    from lodestar.reference.encoder import Flat, Placed
 
 
 class NativeEncoder:
@@ -35,6 +35,9 @@ class NativeEncoder:
 
     def offsets(self, text: str, seed: int, trim: bool | None, /) -> list[Span]:
         return self._encoder.offsets(text, seed, None if trim is None else _trimmed(), bool(trim))
+
+    def placed(self, text: str, seed: int, /) -> "Placed":
+        return self._encoder.placed(text, seed).reshape(3, -1)
 
     def framer(
         self, before: Sequence[int], after: Sequence[int], kind: type[Made], origin: object, /
@@ -59,7 +62,7 @@ class MixedEncoder(NativeEncoder):
 
     def __init__(self, encoder: _kernel.Encoder) -> None:
         super().__init__(encoder, "mixed")
-        for name in ("ids", "count", "tokens", "offsets", "flat_lines"):
+        for name in ("ids", "count", "tokens", "offsets", "placed", "flat_lines"):
             setattr(self, name, partial(_timed, getattr(self, name)))
 
     def framer(

@@ -148,7 +148,7 @@ class _Captures:
 @lru_cache(maxsize=256)
 def parse(source: str) -> Node:
     """The tree of a pattern. Raises PatternInvalid or PatternUnsupported."""
-    node = _Parser(source).read()
+    node = _PatternParser(source).read()
     for construct in unsupported_constructs(node):
         raise PatternUnsupported(f"{construct} is not supported")
     return node
@@ -187,7 +187,7 @@ class _Frame:
         return Assertion(Look(settle(body), behind="<" in self.kind, negated="!" in self.kind))
 
 
-class _Parser:
+class _PatternParser:
     def __init__(self, source: str) -> None:
         self.scanner = Scanner(source)
         self.captures = _Captures(self.scanner)

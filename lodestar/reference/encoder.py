@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     Flat = tuple[NDArray[np.uint32], NDArray[np.int64]]
+    Placed = NDArray[np.uint32]
 
 Made = TypeVar("Made")
 
@@ -69,6 +70,9 @@ class TextEncoder(Protocol):
 
     def offsets(self, text: str, seed: int, trim: bool | None, /) -> list[Span]:
         """The offsets alone. `trim` is None, or the `add_prefix_space` to trim them with."""
+
+    def placed(self, text: str, seed: int, /) -> "Placed":
+        """An array of three rows: the ids, and where each token starts and ends, untrimmed."""
 
     def flat(
         self, texts: Sequence[str], before: Sequence[int], after: Sequence[int], threads: int, /
@@ -160,6 +164,13 @@ class ReferenceEncoder:
     def offsets(self, text: str, seed: int, trim: bool | None, /) -> list[Span]:
         _, tokens, offsets, _ = self.tokens(text, seed)
         return offsets if trim is None else trimmed(offsets, tokens, trim)
+
+    def placed(self, text: str, seed: int, /) -> "Placed":
+        import numpy as np
+
+        ids, _, offsets, _ = self.tokens(text, seed)
+        starts, ends = [start for start, _ in offsets], [end for _, end in offsets]
+        return np.array([ids, starts, ends], np.uint32)
 
     def flat(
         self, texts: Sequence[str], before: Sequence[int], after: Sequence[int], threads: int, /

@@ -4,9 +4,11 @@ The reference post-processes stand-ins, one token for each run of text, and that
 field is the frame's own, with each run's values in its stand-in's place.
 """
 
+from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 from itertools import chain
 from math import factorial, prod
+from operator import is_not, or_
 from typing import Any, NamedTuple
 
 from lodestar.reference import Span, TextEncoder, Tokens, finishing
@@ -87,13 +89,22 @@ TokenRun = tuple[Encoded, int, int]  # A text, and the first and past the last o
 
 
 class Frame:
-    """Post-processed stand-ins. That of run `n` has the id `~n`. A place is a position and `n`."""
+    """Post-processed stand-ins: negative ids, each of which keeps the place of a run of tokens.
 
-    __slots__ = ("places", "plain")
+    For each place there is its position, its text, and whether it is a window that overflowed.
+    """
+
+    __slots__ = ("are_windows", "plain", "positions", "texts")
 
     def __init__(self, plain: PlainEncoding) -> None:
         self.plain = plain
-        self.places = [(at, ~token_id) for at, token_id in enumerate(plain.ids) if token_id < 0]
+        self.positions = [at for at, token_id in enumerate(plain.ids) if token_id < 0]
+        self.texts = [~plain.ids[at] // 2 for at in self.positions]
+        self.are_windows = tuple(~plain.ids[at] % 2 == 1 for at in self.positions)
+
+
+def _stand_in(text: int, is_window: bool) -> PlainEncoding:
+    return finishing.of_text(Tokens([~(2 * text + is_window)], [""], [(0, 0)], [0]), text)
 
 
 class Trim(NamedTuple):
@@ -130,24 +141,27 @@ class Finisher:
         # An encoder trims at most once, and takes the text's first token to open the encoding.
         self.trim = self.trims[0].add_prefix_space if self.trims else None
         self.encoder_trims = len(self.trims) < 2 and (not self.trim or self.trims[0].opens)
-        self._window_frames: dict[tuple[int, int], Frame] = {}
+        self._window_frames: dict[tuple[bool, ...], dict[tuple[bool, ...], Frame]] = {}
 
     @lazy
     def single(self) -> Frame:
-        return self._frame([[0]])
+        return Frame(self._post_processed([False]))
 
     @lazy
     def pair(self) -> Frame:
-        return self._frame([[0], [1]])
+        return Frame(self._post_processed([False, False]))
 
-    def kept(self, texts: Sequence[Encoded]) -> list[TokenRun]:
-        """The tokens that stay, of one text or two."""
+    def fields(self, texts: Sequence[Encoded], target: int = 0) -> "LazyFields":
+        """One text or two, truncated and post-processed."""
         cut, added = self.truncation, self._added[len(texts) - 1]
         lengths = [text.count for text in texts]
         if cut is None or sum(lengths) + added <= cut.max_length:
-            return [(text, 0, text.count) for text in texts]
-        kept = zip(texts, finishing.kept_lengths(cut, added, lengths), strict=True)
-        return [(text, *finishing.window(text.count, keep, cut)) for text, keep in kept]
+            runs = [(text, 0, text.count) for text in texts]
+        else:
+            kept = zip(texts, finishing.kept_lengths(cut, added, lengths), strict=True)
+            runs = [(text, *finishing.window(text.count, keep, cut)) for text, keep in kept]
+        frame = self.pair if len(texts) == 2 else self.single
+        return LazyFields(self, frame, [runs[at] for at in frame.texts], target)
 
     def truncated(self, ids: list[int]) -> list[int]:
         """The ids that stay of a single text."""
@@ -166,47 +180,52 @@ class Finisher:
             row[at:at] = filler * (target - len(row))
 
     def windows(
-        self, kept: Sequence[TokenRun], frame: Frame, size: int
+        self, frame: Frame, runs: Sequence[TokenRun], size: int
     ) -> list[tuple[Frame, Sequence[TokenRun]]]:
-        """What overflows from the runs that stay, which fill `frame` to `size` tokens."""
-        cut = self.truncation
-        if cut is None:
+        """What overflows from runs that fill a frame to `size` tokens, in the reference's order."""
+        if (cut := self.truncation) is None:
             return []
-        lengths = [(text, text.count, stop - start) for text, start, stop in kept]
-        counts = [finishing.window_count(length, keep, cut) for _, length, keep in lengths]
-        overflowing = [run for _, run in frame.places if counts[run] > 1]
-        _check_overflow([counts[run] for run in overflowing], frame, size)
-        runs, numbers = [*kept], []
-        for at, (text, length, keep) in enumerate(lengths):
-            numbers.append([at, *range(len(runs), len(runs) + counts[at] - 1)])
-            runs += [(text, *finishing.window(length, keep, cut, n)) for n in range(1, counts[at])]
-        if len(overflowing) != 1:
-            return [(Frame(window), runs) for window in self._frame(numbers).plain.overflowing]
-        (at,) = overflowing
-        shared = self._window_frame(len(kept), at)
-        return [(shared, [*kept[:at], runs[n], *kept[at + 1 :]]) for n in numbers[at][1:]]
+        counts = [
+            1 if is_window else finishing.window_count(text.count, stop - start, cut)
+            for (text, start, stop), is_window in zip(runs, frame.are_windows, strict=True)
+        ]
+        _check_overflow([count for count in counts if count > 1], frame, size)
+        choices: list[tuple[TokenRun, ...]] = []
+        for at, (text, start, stop) in enumerate(runs):
+            numbers = range(1, counts[at])
+            later = [(text, *finishing.window(text.count, stop - start, cut, n)) for n in numbers]
+            choices = [(*choice, run) for choice in choices for run in (runs[at], *later)]
+            choices += [(*runs[:at], run) for run in later]
+        if not choices:
+            return []
+        overflows = [False] * (max(frame.texts) + 1)
+        for sequence, count, is_window in zip(frame.texts, counts, frame.are_windows, strict=True):
+            overflows[sequence] |= is_window or count > 1
+        frames = self._frames_of_windows(tuple(overflows))
+        return [
+            (frames[tuple(map(or_, frame.are_windows, map(is_not, choice, runs)))], choice)
+            for choice in choices
+        ]
 
-    def _window_frame(self, texts: int, which: int) -> Frame:
-        """The one frame that all windows have, where a single place of a single text overflows."""
-        if (texts, which) not in self._window_frames:
-            numbers = [[at, at] if at == which else [at] for at in range(texts)]
-            self._window_frames[texts, which] = Frame(self._frame(numbers).plain.overflowing[0])
-        return self._window_frames[texts, which]
+    def _frames_of_windows(self, overflows: tuple[bool, ...]) -> dict[tuple[bool, ...], Frame]:
+        """A frame for each choice of places that are windows, where these texts overflow."""
+        if overflows not in self._window_frames:
+            frames = map(Frame, self._post_processed(overflows).overflowing)
+            self._window_frames[overflows] = {frame.are_windows: frame for frame in frames}
+        return self._window_frames[overflows]
 
-    def _frame(self, texts: Sequence[Sequence[int]]) -> Frame:
-        """The frame for texts with these runs, of which the first stays and the rest overflow."""
-        parts = []
-        for sequence, runs in enumerate(texts):
-            stand_ins = (Tokens([~run], [""], [(0, 0)], [0]) for run in runs)
-            first, *rest = (finishing.of_text(one, sequence) for one in stand_ins)
-            parts.append(first._replace(overflowing=rest))
-        return Frame(finishing.post_process(self._processor, parts, self._add_special_tokens))
+    def _post_processed(self, overflows: Sequence[bool]) -> PlainEncoding:
+        parts = [
+            _stand_in(text, False)._replace(overflowing=[_stand_in(text, True)] * has_window)
+            for text, has_window in enumerate(overflows)
+        ]
+        return finishing.post_process(self._processor, parts, self._add_special_tokens)
 
 
 def _check_overflow(counts: list[int], frame: Frame, size: int) -> None:
     """`counts` has the number of windows for each place of the frame that overflows."""
     windows, combined = prod(counts) - 1, len(counts)
-    # A window that combines places overflows in its turn, in every order of those places.
+    # The reference makes the frames of such windows in every order of their places.
     most = MAX_OVERFLOW_WINDOWS if combined < 2 else 2 * MAX_COMBINED_WINDOWS // factorial(combined)
     most //= max(frame.plain.size // _USUAL_FRAME, 1)
     if windows > most or windows * size > MAX_OVERFLOW_TOKENS:
@@ -218,26 +237,20 @@ def _check_overflow(counts: list[int], frame: Frame, size: int) -> None:
 
 
 class LazyFields:
-    """Some runs in their frame, padded to `target`: an `encoding.Fields`."""
+    """A frame with a run for each of its places, padded to `target`: an `encoding.Fields`."""
 
-    __slots__ = ("_finisher", "_frame", "_is_window", "_runs", "target")
+    __slots__ = ("_finisher", "_frame", "_runs", "target")
 
     def __init__(
-        self,
-        finisher: Finisher,
-        frame: Frame,
-        runs: Sequence[TokenRun],
-        target: int,
-        is_window: bool = False,
+        self, finisher: Finisher, frame: Frame, runs: Sequence[TokenRun], target: int
     ) -> None:
-        self._finisher, self._frame, self._runs = finisher, frame, runs
-        self.target, self._is_window = target, is_window
+        self._finisher, self._frame, self._runs, self.target = finisher, frame, runs, target
 
     def column(self, name: str) -> list[Any]:
         own, done = getattr(self._frame.plain, name), 0
         values: list[Any] = []
-        for at, run in self._frame.places:
-            text, start, stop = self._runs[run]
+        for place, at in enumerate(self._frame.positions):
+            text, start, stop = self._runs[place]
             if name in _UNIFORM:
                 made = own[at : at + 1] * (stop - start)
             elif name == "offsets":
@@ -263,22 +276,13 @@ class LazyFields:
         }
 
     def windows(self) -> list["LazyFields"]:
-        finisher, runs = self._finisher, self._runs
-        windows: list[tuple[Frame, Sequence[TokenRun]]]
-        if self._is_window:
-            windows = [(Frame(window), runs) for window in self._frame.plain.overflowing]
-        else:
-            windows = finisher.windows(runs, self._frame, self.size())
-        return [LazyFields(finisher, *window, self.target, is_window=True) for window in windows]
+        windows = self._finisher.windows(self._frame, self._runs, self.size())
+        return [LazyFields(self._finisher, frame, runs, self.target) for frame, runs in windows]
 
-    def _position(self, place: int) -> int:
-        """Where a place of the frame comes to lie, before any padding."""
-        position = place
-        for at, run in self._frame.places:
-            if at < place:
-                _, start, stop = self._runs[run]
-                position += stop - start - 1
-        return position
+    def _position(self, position: int) -> int:
+        """Where a position of the frame comes to lie, before any padding."""
+        earlier = self._runs[: bisect_left(self._frame.positions, position)]
+        return position + sum([stop - start - 1 for _, start, stop in earlier])
 
     def _offsets(self, text: Encoded, start: int, stop: int) -> list[Span]:
         finisher = self._finisher

@@ -41,8 +41,8 @@ class Pipeline:
         self.ends: tuple[list[int], list[int]] | None = None
         with suppress(ValueError):  # Encoding will raise it.
             frame = finisher.single
-            if len(frame.places) == 1 and not draw:
-                at = frame.places[0][0]
+            if len(frame.positions) == 1 and not draw:
+                (at,) = frame.positions
                 self.ends = frame.plain.ids[:at], frame.plain.ids[at + 1 :]
 
     def text_encoder(self) -> Callable[[str], Encoding]:
@@ -106,9 +106,7 @@ class Pipeline:
 
     def fields(self, text: str, count: int, target: int) -> LazyFields:
         """As `TextPipeline` asks."""
-        finisher, encoded = self._finisher, EncodedText(self.encoder, text, 0, count)
-        runs = finisher.kept([encoded]) if finisher.truncation else [(encoded, 0, count)]
-        return LazyFields(finisher, finisher.single, runs, target)
+        return self._finisher.fields([EncodedText(self.encoder, text, 0, count)], target)
 
     def offsets(self, text: str) -> list[Span] | None:
         """As `TextPipeline` asks."""
@@ -171,13 +169,7 @@ class Pipeline:
         return list(map(Encoding, framed, repeat(self), texts, counts, repeat(target)))
 
     def _of_inputs(self, inputs: list[list[Encoded]]) -> list[Encoding]:
-        finisher = self._finisher
-        laid = [
-            LazyFields(
-                finisher, finisher.pair if texts[1:] else finisher.single, finisher.kept(texts), 0
-            )
-            for texts in inputs
-        ]
+        laid = list(map(self._finisher.fields, inputs))
         rows = [fields.column("ids") for fields in laid]
         if target := self._pad(rows):
             for fields in laid:
