@@ -3,8 +3,8 @@
 import re
 
 from lodestar._util.printable import quoted
+from lodestar.audit.audited import AuditedTokenizer
 from lodestar.audit.findings import SHOWN, Fault, Unusable, summed
-from lodestar.audit.subject import Subject
 from lodestar.checkpoint.side_files import GENERATION_CONFIG, TOKENIZER_CONFIG
 
 _NAME = r"[^\s<>]+?"
@@ -12,8 +12,8 @@ _MARKER = re.compile(rf"<\|{_NAME}\|>|<｜{_NAME}｜>|<(?:start|end)_of_{_NAME}>
 _GENERATION_TAG = re.compile(r"(\{%[-+]?\s*(?:end)?)generation\b")
 
 
-def chat_template_invalid(subject: Subject) -> Fault | None:
-    templates = subject.side_files.chat_templates().values()
+def chat_template_invalid(audited: AuditedTokenizer) -> Fault | None:
+    templates = audited.side_files.chat_templates().values()
     return summed(filter(None, (_syntax_fault(*template) for template in templates)))
 
 
@@ -35,14 +35,14 @@ def _syntax_fault(template: str, where: str) -> Fault | None:
     return None
 
 
-def eos_not_turn_end(subject: Subject) -> Fault | None:
-    if not (chat := subject.chat()):
+def eos_not_turn_end(audited: AuditedTokenizer) -> Fault | None:
+    if not (chat := audited.chat()):
         return None
     rest = chat.after_reply.lstrip()
-    openers = (token.content for token in subject.spec.added if rest.startswith(token.content))
+    openers = (token.content for token in audited.spec.added if rest.startswith(token.content))
     if not (token := max(openers, key=len, default="")):
         return None
-    at, (stops, where) = subject.ids[token], subject.side_files.declared("eos")
+    at, (stops, where) = audited.ids[token], audited.side_files.declared("eos")
     if not stops or at in stops:
         return None
     return Fault(
@@ -54,30 +54,30 @@ def eos_not_turn_end(subject: Subject) -> Fault | None:
     )
 
 
-def double_bos(subject: Subject) -> Fault | None:
-    if not (chat := subject.chat()):
+def double_bos(audited: AuditedTokenizer) -> Fault | None:
+    if not (chat := audited.chat()):
         return None
-    framed, bare = subject.encode(chat.text, special=True) or [], subject.encode(chat.text) or []
+    framed, bare = audited.encode(chat.text, special=True) or [], audited.encode(chat.text) or []
     twice = framed[:1] * 2
     if not bare or framed[:2] != twice or bare[0] != framed[0] or bare[:2] == twice:
         return None
     return Fault(
         chat.where,
-        f"The template and the post-processor each put {quoted(subject.tokens[bare[0]])} first, so "
+        f"The template and the post-processor each put {quoted(audited.tokens[bare[0]])} first, so "
         "a rendered chat that is then encoded begins with it twice. Encode chats with "
         "add_special_tokens=False; apply_chat_template needs the template's own.",
         {"with_special_tokens": framed[:SHOWN], "without_special_tokens": bare[:SHOWN]},
     )
 
 
-def chat_marker_split(subject: Subject) -> Fault | None:
-    if not (chat := subject.chat()) or (ids := subject.encode(chat.text)) is None:
+def chat_marker_split(audited: AuditedTokenizer) -> Fault | None:
+    if not (chat := audited.chat()) or (ids := audited.encode(chat.text)) is None:
         return None
     present = set(ids)
     split = [
         marker
         for marker in dict.fromkeys(_MARKER.findall(chat.text))
-        if subject.ids.get(marker) not in present
+        if audited.ids.get(marker) not in present
     ]
     faults = (
         Fault(
@@ -86,7 +86,7 @@ def chat_marker_split(subject: Subject) -> Fault | None:
             "Add it with normalized false, or use the template that belongs to this model.",
             {
                 "marker": marker,
-                "pieces": [subject.tokens[at] for at in subject.encode(marker) or ()],
+                "pieces": [audited.tokens[at] for at in audited.encode(marker) or ()],
             },
         )
         for marker in split
@@ -94,13 +94,13 @@ def chat_marker_split(subject: Subject) -> Fault | None:
     return summed(faults, len(split))
 
 
-def bos_flag_mismatch(subject: Subject) -> Fault | None:
-    flag, where = subject.side_files.setting("add_bos_token", bool, TOKENIZER_CONFIG)
-    if flag is None or (token := subject.side_files.named("bos").value) is None:
+def bos_flag_mismatch(audited: AuditedTokenizer) -> Fault | None:
+    flag, where = audited.side_files.setting("add_bos_token", bool, TOKENIZER_CONFIG)
+    if flag is None or (token := audited.side_files.named("bos").value) is None:
         return None
-    if (ids := subject.encode("a", special=True)) is None:
+    if (ids := audited.encode("a", special=True)) is None:
         return None
-    adds = ids[:1] == [subject.ids.get(token)] and ids != subject.encode("a")
+    adds = ids[:1] == [audited.ids.get(token)] and ids != audited.encode("a")
     if adds == flag:
         return None
     return Fault(
@@ -112,8 +112,8 @@ def bos_flag_mismatch(subject: Subject) -> Fault | None:
     )
 
 
-def special_token_injectable(subject: Subject) -> Fault | None:
-    spec = subject.spec
+def special_token_injectable(audited: AuditedTokenizer) -> Fault | None:
+    spec = audited.spec
     fault = summed(
         Fault(
             "/added_tokens",
@@ -123,22 +123,22 @@ def special_token_injectable(subject: Subject) -> Fault | None:
         )
         for token in spec.added
         if token.content in spec.special_contents
-        and token.id in (ids := subject.encode(token.content) or [])
+        and token.id in (ids := audited.encode(token.content) or [])
     )
-    if not fault or not (live := _plain_chat_tokens(subject)):
+    if not fault or not (live := _plain_chat_tokens(audited)):
         return fault
     message = f"{fault.message} That leaves live the chat's {quoted(live[0])}: it is not special."
     return Fault(fault.where, message, fault.witness | {"not_special": live})
 
 
-def _plain_chat_tokens(subject: Subject) -> list[str]:
+def _plain_chat_tokens(audited: AuditedTokenizer) -> list[str]:
     try:
-        chat = subject.chat()
+        chat = audited.chat()
     except Unusable:
         return []
-    ids = set(subject.encode(chat.text) or ()) if chat else ()
+    ids = set(audited.encode(chat.text) or ()) if chat else ()
     return [
         token.content
-        for token in subject.spec.added
-        if token.id in ids and token.content not in subject.spec.special_contents
+        for token in audited.spec.added
+        if token.id in ids and token.content not in audited.spec.special_contents
     ]

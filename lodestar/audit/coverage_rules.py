@@ -6,8 +6,8 @@ from itertools import chain, islice
 from typing import Any
 
 from lodestar._util.printable import quoted
+from lodestar.audit.audited import PROBES, AuditedTokenizer
 from lodestar.audit.findings import SHOWN, Fault
-from lodestar.audit.subject import PROBES, Subject
 from lodestar.reference import words
 from lodestar.reference.decoders import run_decoder
 from lodestar.spec import Spec, decoders
@@ -21,37 +21,37 @@ from lodestar.unicode.utf8 import UTF8_BYTES
 _ORDINARY = {0x09, 0x0A, 0x0D, *range(0x20, 0x7F), *range(0x80, 0xC0), *range(0xC2, 0xF1)}
 
 
-def text_dropped(subject: Subject) -> Fault | None:
-    model = subject.spec.model
+def text_dropped(audited: AuditedTokenizer) -> Fault | None:
+    model = audited.spec.model
     if not isinstance(model, BPE) or model.unk_token is not None:
         return None
-    subject.need("normalizer", "pre_tokenizer")
-    if is_byte_level(subject.spec):
+    audited.need("normalizer", "pre_tokenizer")
+    if is_byte_level(audited.spec):
         missing = missing_symbols(model.vocab)
         if _ORDINARY.isdisjoint(missing):
             return None
         fix = "Train with the whole byte alphabet, or set unk_token."
-        return _dropped(subject, missing, f"Bytes with no symbol: {len(missing)}", fix)
+        return _dropped(audited, missing, f"Bytes with no symbol: {len(missing)}", fix)
     missing = missing_fallback(model)
     if model.byte_fallback and not missing:
         return None
     fix = "Set unk_token, or turn on byte_fallback with all its byte tokens."
-    return _dropped(subject, missing, "There is no complete byte fallback", fix)
+    return _dropped(audited, missing, "There is no complete byte fallback", fix)
 
 
-def rare_bytes_dropped(subject: Subject) -> Fault | None:
-    model = subject.spec.model
-    if not isinstance(model, BPE) or model.unk_token is not None or not is_byte_level(subject.spec):
+def rare_bytes_dropped(audited: AuditedTokenizer) -> Fault | None:
+    model = audited.spec.model
+    if not isinstance(model, BPE) or model.unk_token is not None or not is_byte_level(audited.spec):
         return None
     missing = missing_symbols(model.vocab)
     if not missing or not _ORDINARY.isdisjoint(missing):
         return None
     fix = "Filter such input, or add the symbols and resize the embeddings."
-    return _dropped(subject, missing, f"Rare bytes with no symbol: {len(missing)}", fix)
+    return _dropped(audited, missing, f"Rare bytes with no symbol: {len(missing)}", fix)
 
 
-def _dropped(subject: Subject, missing: list[int], cause: str, fix: str) -> Fault:
-    witness = _loss(subject, missing)
+def _dropped(audited: AuditedTokenizer, missing: list[int], cause: str, fix: str) -> Fault:
+    witness = _loss(audited, missing)
     shown = ""
     if witness.get("round_trip") is not None:
         shown = f": {quoted(witness['text'])} comes back as {quoted(witness['round_trip'])}"
@@ -59,8 +59,8 @@ def _dropped(subject: Subject, missing: list[int], cause: str, fix: str) -> Faul
     return Fault("/model/vocab", message, witness)
 
 
-def byte_fallback_incomplete(subject: Subject) -> Fault | None:
-    model = subject.spec.model
+def byte_fallback_incomplete(audited: AuditedTokenizer) -> Fault | None:
+    model = audited.spec.model
     if not isinstance(model, BPE | Unigram) or not model.byte_fallback:
         return None
     if not (missing := missing_fallback(model)):
@@ -70,34 +70,34 @@ def byte_fallback_incomplete(subject: Subject) -> Fault | None:
         f"byte_fallback is on, but {len(missing)} of its byte tokens are absent, from "
         f"{BYTE_TOKENS[missing[0]]}, so text that needs one becomes unknown or is lost. "
         "Add all byte tokens to the model's vocabulary.",
-        _loss(subject, missing),
+        _loss(audited, missing),
     )
 
 
-def unk_not_in_vocab(subject: Subject) -> Fault | None:
-    if "unk-not-in-vocab" not in subject.refused:
+def unk_not_in_vocab(audited: AuditedTokenizer) -> Fault | None:
+    if "unk-not-in-vocab" not in audited.refused:
         return None
-    is_unigram = isinstance(subject.spec.model, Unigram)
+    is_unigram = isinstance(audited.spec.model, Unigram)
     fix = "Set unk_id." if is_unigram else "Add the unknown token to the model's own vocabulary."
     for text in chain(PROBES, _texts_with(UTF8_BYTES)):
         try:
-            subject.tokenizer.encode(text)
+            audited.tokenizer.encode(text)
         except ValueError as error:
             message = f"The model has no unknown token, so encoding {quoted(text)} raises. {fix}"
             return Fault("/model", message, {"text": text, "error": str(error)})
     message = f"The model has no unknown token, so text that it does not cover would raise. {fix}"
-    return Fault("/model", message, {"unk_token": getattr(subject.spec.model, "unk_token", None)})
+    return Fault("/model", message, {"unk_token": getattr(audited.spec.model, "unk_token", None)})
 
 
-def _loss(subject: Subject, missing: list[int]) -> dict[str, Any]:
+def _loss(audited: AuditedTokenizer, missing: list[int]) -> dict[str, Any]:
     """The missing bytes and, if one is found, a text that suffers from it."""
     witness: dict[str, Any] = {"missing_bytes": [f"{byte:02X}" for byte in missing]}
-    if subject.damaged.keys() - {"post_processor", "truncation", "padding"}:
+    if audited.damaged.keys() - {"post_processor", "truncation", "padding"}:
         return witness
     for text in chain(PROBES, _texts_with(missing)):
-        if is_uncovered(subject.spec, text):
-            ids = subject.encode(text)
-            return witness | {"text": text, "ids": ids, "round_trip": subject.round_trip(text)}
+        if is_uncovered(audited.spec, text):
+            ids = audited.encode(text)
+            return witness | {"text": text, "ids": ids, "round_trip": audited.round_trip(text)}
     return witness
 
 
@@ -130,19 +130,19 @@ def _texts_with(wanted: Iterable[int]) -> Iterator[str]:
                 yield f"a{char}b"
 
 
-def unreachable_tokens(subject: Subject) -> Fault | None:
-    model = without_settings(subject.spec).model
+def unreachable_tokens(audited: AuditedTokenizer) -> Fault | None:
+    model = without_settings(audited.spec).model
     if not isinstance(model, BPE) or model.ignore_merges:
         return None
     if model.continuing_subword_prefix or model.end_of_word_suffix:
         return None
-    subject.need("model", "added_tokens")
-    exempt = {model.unk_token, *BYTE_TOKENS, *(token.content for token in subject.spec.added)}
+    audited.need("model", "added_tokens")
+    exempt = {model.unk_token, *BYTE_TOKENS, *(token.content for token in audited.spec.added)}
     if model.unk_token is not None and model.unk_token not in model.vocab:
         model = replace(model, unk_token=None)
-    alone = Tokenizer(Spec(model), engine=subject.engine)
+    alone = Tokenizer(Spec(model), engine=audited.engine)
     tokens = [token for token in _not_returned(alone, model) if token not in exempt]
-    tokens = _not_deleted(subject, tokens)
+    tokens = _not_deleted(audited, tokens)
     if not tokens:
         return None
     pieces = [alone.encode(token).tokens for token in islice(tokens, SHOWN)]
@@ -155,11 +155,11 @@ def unreachable_tokens(subject: Subject) -> Fault | None:
     )
 
 
-def _not_deleted(subject: Subject, tokens: list[str]) -> list[str]:
+def _not_deleted(audited: AuditedTokenizer, tokens: list[str]) -> list[str]:
     """A token that the decoder deletes stands for no text: it is padding, or a control piece."""
-    steps = decoders.steps(subject.spec.decoder).values()
+    steps = decoders.steps(audited.spec.decoder).values()
     deleting = [step for step in steps if isinstance(step, Replace) and not step.content]
-    if not deleting or "decoder" in subject.damaged:
+    if not deleting or "decoder" in audited.damaged:
         return tokens
     return [token for token in tokens if run_decoder(deleting, [token])]
 

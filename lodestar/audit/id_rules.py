@@ -5,34 +5,34 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from lodestar._util.printable import quoted
+from lodestar.audit.audited import AuditedTokenizer
 from lodestar.audit.findings import SHOWN, Fault, summed
-from lodestar.audit.subject import Subject
 from lodestar.checkpoint.side_files import ROLES, TOKENIZER_CONFIG, Setting
 from lodestar.errors import pointer
 from lodestar.spec.views import stored_ids
 
 
-def id_beyond_vocab_size(subject: Subject) -> Fault | None:
-    size, where = subject.side_files.vocab_size()
+def id_beyond_vocab_size(audited: AuditedTokenizer) -> Fault | None:
+    size, where = audited.side_files.vocab_size()
     if size is None:
         return None
-    beyond = sorted((at for at in subject.tokens if at >= size), reverse=True)
+    beyond = sorted((at for at in audited.tokens if at >= size), reverse=True)
     faults = (
         Fault(
             where,
-            f"{quoted(subject.tokens[at])} has id {at}, but the model has {size:,} embeddings, so "
+            f"{quoted(audited.tokens[at])} has id {at}, but the model has {size:,} embeddings, so "
             f"it crashes on this token. Resize them to {beyond[0] + 1:,}, or remove the token.",
-            {"token": subject.tokens[at], "id": at, "vocab_size": size},
+            {"token": audited.tokens[at], "id": at, "vocab_size": size},
         )
         for at in beyond
     )
     return summed(faults, len(beyond))
 
 
-def duplicate_id(subject: Subject) -> Fault | None:
-    if len(subject.tokens) == len(subject.ids):
+def duplicate_id(audited: AuditedTokenizer) -> Fault | None:
+    if len(audited.tokens) == len(audited.ids):
         return None
-    places = subject.added_places
+    places = audited.added_places
     owners: dict[int, str] = {}
     return summed(
         Fault(
@@ -41,12 +41,12 @@ def duplicate_id(subject: Subject) -> Fault | None:
             "apart and one decodes as the other. Give one of them a free id.",
             {"id": at, "tokens": [owner, token]},
         )
-        for token, at in subject.ids.items()
+        for token, at in audited.ids.items()
         if (owner := owners.setdefault(at, token)) != token
     )
 
 
-def added_token_id_conflict(subject: Subject) -> Fault | None:
+def added_token_id_conflict(audited: AuditedTokenizer) -> Fault | None:
     return summed(
         Fault(
             f"/added_tokens/{at}/id",
@@ -55,16 +55,16 @@ def added_token_id_conflict(subject: Subject) -> Fault | None:
             "or fill the gap before it with placeholders.",
             {"token": token.content, "written_id": token.id, "loaded_id": loaded},
         )
-        for at, token in enumerate(subject.spec.added_tokens)
-        if token.content and (loaded := subject.ids[token.content]) != token.id
+        for at, token in enumerate(audited.spec.added_tokens)
+        if token.content and (loaded := audited.ids[token.content]) != token.id
     )
 
 
-def stale_template_id(subject: Subject) -> Fault | None:
+def stale_template_id(audited: AuditedTokenizer) -> Fault | None:
     return summed(
-        _stale(where, token, stored, subject.tokens.get(stored), subject.ids.get(token))
-        for where, token, stored in stored_ids(subject.spec)
-        if subject.ids.get(token) != stored
+        _stale(where, token, stored, audited.tokens.get(stored), audited.ids.get(token))
+        for where, token, stored in stored_ids(audited.spec)
+        if audited.ids.get(token) != stored
     )
 
 
@@ -78,14 +78,14 @@ def _stale(where: str, token: str, stored: int, meaning: str | None, right: int 
     )
 
 
-def config_token_mismatch(subject: Subject) -> Fault | None:
-    return summed([*_unknown_named_tokens(subject), *_misnumbered_entries(subject)])
+def config_token_mismatch(audited: AuditedTokenizer) -> Fault | None:
+    return summed([*_unknown_named_tokens(audited), *_misnumbered_entries(audited)])
 
 
-def _unknown_named_tokens(subject: Subject) -> Iterator[Fault]:
+def _unknown_named_tokens(audited: AuditedTokenizer) -> Iterator[Fault]:
     for role in ROLES:
-        token, where = subject.side_files.named(role)
-        if token is not None and token not in subject.ids:
+        token, where = audited.side_files.named(role)
+        if token is not None and token not in audited.ids:
             yield Fault(
                 where,
                 f"The {role} token {quoted(token)} has no id, so AutoTokenizer appends a token "
@@ -94,12 +94,12 @@ def _unknown_named_tokens(subject: Subject) -> Iterator[Fault]:
             )
 
 
-def _misnumbered_entries(subject: Subject) -> Iterator[Fault]:
-    entries, where = subject.side_files.setting("added_tokens_decoder", dict, TOKENIZER_CONFIG)
+def _misnumbered_entries(audited: AuditedTokenizer) -> Iterator[Fault]:
+    entries, where = audited.side_files.setting("added_tokens_decoder", dict, TOKENIZER_CONFIG)
     for key, entry in (entries or {}).items():
         token, place = Setting(entry, where + pointer(key)).content()
         written = int(key) if re.fullmatch("[0-9]{1,18}", key) else key
-        if token is not None and (loaded := subject.ids.get(token)) != written:
+        if token is not None and (loaded := audited.ids.get(token)) != written:
             yield Fault(
                 place,
                 f"{quoted(token)} is listed under {quoted(key)} but has "
@@ -109,31 +109,31 @@ def _misnumbered_entries(subject: Subject) -> Iterator[Fault]:
             )
 
 
-def config_id_mismatch(subject: Subject) -> Fault | None:
+def config_id_mismatch(audited: AuditedTokenizer) -> Fault | None:
     faults = []
     for role in ("bos", "eos", "pad"):
-        token = subject.side_files.named(role).value
-        if token not in subject.ids:
+        token = audited.side_files.named(role).value
+        if token not in audited.ids:
             continue
-        at, (declared, where) = subject.ids[token], subject.side_files.declared(role)
+        at, (declared, where) = audited.ids[token], audited.side_files.declared(role)
         if declared and at not in declared:
             message = (
                 f"The tokenizer's {role} token is {quoted(token)} ({at}), but the model is set to "
                 f"{declared[:SHOWN]}, so training and generation can use different tokens. "
                 "Make the files agree."
             )
-            meanings = [subject.tokens.get(each) for each in declared]
+            meanings = [audited.tokens.get(each) for each in declared]
             ids = {"declared_ids": declared, "declared_tokens": meanings}
             faults.append(Fault(where, message, {"token": token, "id": at, **ids}))
     return summed(faults)
 
 
-def pad_equals_eos(subject: Subject) -> Fault | None:
-    pad, where = _role_id(subject, "pad")
-    if pad is None or pad != _role_id(subject, "eos").value:
+def pad_equals_eos(audited: AuditedTokenizer) -> Fault | None:
+    pad, where = _role_id(audited, "pad")
+    if pad is None or pad != _role_id(audited, "eos").value:
         return None
-    token = subject.tokens.get(pad)
-    spare = _spare_token(subject, pad)
+    token = audited.tokens.get(pad)
+    spare = _spare_token(audited, pad)
     return Fault(
         where,
         f"Padding and the end of text share id {pad}, so a trainer that masks padding masks every "
@@ -143,17 +143,17 @@ def pad_equals_eos(subject: Subject) -> Fault | None:
     )
 
 
-def _role_id(subject: Subject, role: str) -> Setting:
-    token, where = subject.side_files.named(role)
+def _role_id(audited: AuditedTokenizer, role: str) -> Setting:
+    token, where = audited.side_files.named(role)
     if token is not None:
-        return Setting(subject.ids.get(token), where)
-    ids, where = subject.side_files.declared(role)
+        return Setting(audited.ids.get(token), where)
+    ids, where = audited.side_files.declared(role)
     return Setting(ids and ids[0], where)
 
 
-def _spare_token(subject: Subject, taken: int) -> str | None:
+def _spare_token(audited: AuditedTokenizer, taken: int) -> str | None:
     """A special token whose name says that it is for padding, or for nothing."""
-    special = [token.content for token in subject.spec.added if token.special and token.id != taken]
+    special = [token.content for token in audited.spec.added if token.special and token.id != taken]
     for names in (r"[\W_]pad[\W_]*$|padding", "reserved|unused|placeholder|special_[0-9]"):
         for token in special:
             if re.search(names, token.lower()) and not re.search("image|video|vision|fim", token):
@@ -161,9 +161,9 @@ def _spare_token(subject: Subject, taken: int) -> str | None:
     return None
 
 
-def ids_without_token(subject: Subject) -> Fault | None:
-    ids = sorted(subject.tokens)
-    size, where = subject.side_files.vocab_size()
+def ids_without_token(audited: AuditedTokenizer) -> Fault | None:
+    ids = sorted(audited.tokens)
+    size, where = audited.side_files.vocab_size()
     bounds = [-1, *ids, size or 0]
     ranges = [[low + 1, high - 1] for low, high in pairwise(bounds) if high > low + 1]
     if not ranges:

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from lodestar._util.printable import quoted
+from lodestar.audit.audited import PROBES, AuditedTokenizer
 from lodestar.audit.findings import Fault, Unusable, summed
-from lodestar.audit.subject import PROBES, Subject
 from lodestar.errors import MissingExtra, import_extra
 
 _FILE = "tokenizer.model"
@@ -19,9 +19,9 @@ class PieceModel(NamedTuple):
     encode: Callable[[str], list[int]]
 
 
-def _read(subject: Subject) -> PieceModel | None:
+def _read(audited: AuditedTokenizer) -> PieceModel | None:
     """The folder's model as SentencePiece's own library reads it, if there is one."""
-    if (data := subject.beside(_FILE)) is None:
+    if (data := audited.beside(_FILE)) is None:
         return None
     try:
         model = import_extra("sentencepiece", "convert").SentencePieceProcessor()
@@ -40,33 +40,33 @@ def _read(subject: Subject) -> PieceModel | None:
     return PieceModel(pieces, model.encode)
 
 
-def sentencepiece_vocab_mismatch(subject: Subject) -> Fault | None:
-    if not (model := _read(subject)):
+def sentencepiece_vocab_mismatch(audited: AuditedTokenizer) -> Fault | None:
+    if not (model := _read(audited)):
         return None
-    added = {token.id for token in subject.spec.added}
+    added = {token.id for token in audited.spec.added}
     return summed(
         Fault(
             _WHERE,
             f"Id {at} is {quoted(piece)} here and {'no token' if token is None else quoted(token)} "
-            f"in {subject.file_name}, so loaders of the two files give different ids. Convert "
+            f"in {audited.file_name}, so loaders of the two files give different ids. Convert "
             "again from the file that the model was trained with, and delete the other.",
             {"id": at, "token": token, "piece": piece},
         )
         for at, piece in model.pieces.items()
-        if (token := subject.tokens.get(at)) != piece and at not in added
+        if (token := audited.tokens.get(at)) != piece and at not in added
     )
 
 
-def sentencepiece_ids_differ(subject: Subject) -> Fault | None:
-    if not (model := _read(subject)) or sentencepiece_vocab_mismatch(subject):
+def sentencepiece_ids_differ(audited: AuditedTokenizer) -> Fault | None:
+    if not (model := _read(audited)) or sentencepiece_vocab_mismatch(audited):
         return None
     return summed(
         Fault(
             _WHERE,
             f"The vocabularies agree, yet SentencePiece gives {quoted(text)} other ids than "
-            f"{subject.file_name} does. Say which file training used, and align the other.",
+            f"{audited.file_name} does. Say which file training used, and align the other.",
             {"text": text, "ids": ids, "sentencepiece_ids": theirs},
         )
         for text in PROBES
-        if (ids := subject.encode(text)) is not None and ids != (theirs := model.encode(text))
+        if (ids := audited.encode(text)) is not None and ids != (theirs := model.encode(text))
     )

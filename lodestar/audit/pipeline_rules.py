@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 from lodestar import patterns
 from lodestar._util.printable import quoted
+from lodestar.audit.audited import AuditedTokenizer
 from lodestar.audit.findings import Fault, Unusable, summed
-from lodestar.audit.subject import Subject
 from lodestar.checkpoint.auto_class import OVERRULING, auto_class
 from lodestar.checkpoint.families import byte_splitter, family_of, rebuilt_by_class
 from lodestar.checkpoint.saving import GENERIC_CLASS
@@ -34,12 +34,12 @@ class Override(NamedTuple):
     value: str | bool = GENERIC_CLASS
 
 
-def class_overrides_pipeline(subject: Subject) -> Fault | None:
-    name = class_name(subject)
-    is_overruled = subject.side_files.setting("model_type", str, MODEL_CONFIG).value in OVERRULING
+def class_overrides_pipeline(audited: AuditedTokenizer) -> Fault | None:
+    name = class_name(audited)
+    is_overruled = audited.side_files.setting("model_type", str, MODEL_CONFIG).value in OVERRULING
     faults = []
-    for step, parts, key, value in overrides(subject):
-        witness = subject.difference(subject.variant(**parts), "auto_ids") if parts else {}
+    for step, parts, key, value in overrides(audited):
+        witness = audited.difference(audited.variant(**parts), "auto_ids") if parts else {}
         versions = ""
         if name == "LlamaTokenizer":
             versions = " (Version 5.27.1 no longer does; earlier 5.x versions do.)"
@@ -53,46 +53,46 @@ def class_overrides_pipeline(subject: Subject) -> Fault | None:
     return summed(faults)
 
 
-def class_name(subject: Subject) -> str | None:
+def class_name(audited: AuditedTokenizer) -> str | None:
     """The class that AutoTokenizer rebuilds a tokenizer.json with, where the folder tells."""
-    if subject.file_name.lower() != TOKENIZER:
+    if audited.file_name.lower() != TOKENIZER:
         return None
-    name = auto_class(subject.side_files).value
+    name = auto_class(audited.side_files).value
     return name and f"{name}Tokenizer"
 
 
-def overrides(subject: Subject) -> Iterator[Override]:
+def overrides(audited: AuditedTokenizer) -> Iterator[Override]:
     """Each way in which the folder's class departs from its file."""
-    name, spec, family = class_name(subject), subject.spec, family_of(subject.side_files)
+    name, spec, family = class_name(audited), audited.spec, family_of(audited.side_files)
     if name and family and family.model not in (None, type(spec.model)):
         yield Override(f"{type(spec.model).__name__} model", {})
     elif name in _SENTENCEPIECE_CLASSES and is_byte_level(spec):
-        yield Override("ByteLevel step", _rebuilt(subject, "normalizer", "pre_tokenizer", "model"))
+        yield Override("ByteLevel step", _rebuilt(audited, "normalizer", "pre_tokenizer", "model"))
     elif name in _PATTERN_CLASSES:
-        yield from _splitting_overrides(subject, name)
+        yield from _splitting_overrides(audited, name)
     elif name == "BertTokenizer":
-        subject.need("normalizer")
-        parts = _rebuilt(subject, "normalizer")
+        audited.need("normalizer")
+        parts = _rebuilt(audited, "normalizer")
         if (lower := parts["normalizer"].lowercase) != _lowers(spec):
             yield Override("lowercase", parts, "do_lower_case", not lower)
 
 
-def _splitting_overrides(subject: Subject, name: str) -> Iterator[Override]:
-    splits, parts = _splits(subject), _rebuilt(subject, "pre_tokenizer")
+def _splitting_overrides(audited: AuditedTokenizer, name: str) -> Iterator[Override]:
+    splits, parts = _splits(audited), _rebuilt(audited, "pre_tokenizer")
     *cutting, spelling = pre_tokenizers.steps(parts["pre_tokenizer"]).values()
     pattern = next((s.pattern.text for s in cutting if isinstance(s, Split)), patterns.GPT2)
     if not all(_same(split, pattern) for split in splits.values()):
         yield Override("Split pattern", parts)
     assert isinstance(spelling, ByteLevel)
-    own = pre_tokenizers.steps(subject.spec.pre_tokenizer).values()
+    own = pre_tokenizers.steps(audited.spec.pre_tokenizer).values()
     prefixes = {step.add_prefix_space for step in own if isinstance(step, ByteLevel)}
     if name == "GPT2Tokenizer" and (prefix := not spelling.add_prefix_space) in prefixes:
         yield Override("add_prefix_space", parts, "add_prefix_space", prefix)
 
 
-def _rebuilt(subject: Subject, *parts: str) -> dict[str, Any]:
+def _rebuilt(audited: AuditedTokenizer, *parts: str) -> dict[str, Any]:
     """These parts as the class builds them, if it is known how."""
-    built = rebuilt_by_class(subject.plain, subject.side_files, framed=False)
+    built = rebuilt_by_class(audited.plain, audited.side_files, framed=False)
     return {part: getattr(built, part) for part in parts} if built else {}
 
 
@@ -103,9 +103,9 @@ def _lowers(spec: Spec) -> bool:
     )
 
 
-def _splits(subject: Subject) -> dict[str, Split]:
-    subject.need("pre_tokenizer")
-    steps = pre_tokenizers.steps(subject.spec.pre_tokenizer)
+def _splits(audited: AuditedTokenizer) -> dict[str, Split]:
+    audited.need("pre_tokenizer")
+    steps = pre_tokenizers.steps(audited.spec.pre_tokenizer)
     return {where: step for where, step in steps.items() if isinstance(step, Split)}
 
 
@@ -121,15 +121,15 @@ def _shown(witness: dict[str, Any]) -> str:
     return f", so {quoted(witness['text'])} gets other ids" if witness else ""
 
 
-def class_changes_prefix_space(subject: Subject) -> Fault | None:
-    steps = normalizers.steps(subject.spec.normalizer).values()
+def class_changes_prefix_space(audited: AuditedTokenizer) -> Fault | None:
+    steps = normalizers.steps(audited.spec.normalizer).values()
     if not any(isinstance(step, normalizers.Prepend) for step in steps):
         return None
-    name, where = class_name(subject), auto_class(subject.side_files).where
+    name, where = class_name(audited), auto_class(audited.side_files).where
     if name != "LlamaTokenizer":
         return None
-    parts = _rebuilt(subject, "normalizer", "pre_tokenizer", "model")
-    witness = subject.difference(subject.variant(**parts), "auto_ids", " lead")
+    parts = _rebuilt(audited, "normalizer", "pre_tokenizer", "model")
+    witness = audited.difference(audited.variant(**parts), "auto_ids", " lead")
     return Fault(
         where,
         f"AutoTokenizer builds {name}, with Metaspace in place of the file's Prepend"
@@ -138,16 +138,16 @@ def class_changes_prefix_space(subject: Subject) -> Fault | None:
     )
 
 
-def wrong_split_pattern(subject: Subject) -> Fault | None:
-    if not is_byte_level(subject.spec) or list(map(subject.tokens.get, range(5))) != _TEKKEN_LAYOUT:
+def wrong_split_pattern(audited: AuditedTokenizer) -> Fault | None:
+    if not is_byte_level(audited.spec) or list(map(audited.tokens.get, range(5))) != _TEKKEN_LAYOUT:
         return None
-    written, expected = _tekken_pattern(subject)
-    splits = _splits(subject)
+    written, expected = _tekken_pattern(audited)
+    splits = _splits(audited)
     if any(split.pattern.text == written or _same(split, expected) for split in splits.values()):
         return None
     where, split = next(iter(splits.items()), ("", None))
-    witness = subject.difference(
-        subject.variant(pre_tokenizer=byte_splitter(expected)), "expected_ids"
+    witness = audited.difference(
+        audited.variant(pre_tokenizer=byte_splitter(expected)), "expected_ids"
     )
     return Fault(
         f"{where}/pattern" if split else "/pre_tokenizer",
@@ -157,9 +157,9 @@ def wrong_split_pattern(subject: Subject) -> Fault | None:
     )
 
 
-def _tekken_pattern(subject: Subject) -> tuple[str, str]:
+def _tekken_pattern(audited: AuditedTokenizer) -> tuple[str, str]:
     """The family's pattern as it is written, and in the oracle's dialect."""
-    if (data := subject.beside(_TEKKEN)) is None:
+    if (data := audited.beside(_TEKKEN)) is None:
         return patterns.TEKKEN, patterns.TEKKEN
     try:
         root = json.loads(data)

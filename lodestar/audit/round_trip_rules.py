@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from lodestar._util.printable import quoted
+from lodestar.audit.audited import PROBES, AuditedTokenizer
 from lodestar.audit.coverage_rules import is_uncovered
 from lodestar.audit.findings import Fault, summed
-from lodestar.audit.subject import PROBES, Subject
 from lodestar.checkpoint.side_files import TOKENIZER_CONFIG
 from lodestar.reference import words
 from lodestar.spec import normalizers, pre_tokenizers
@@ -18,9 +18,9 @@ from lodestar.unicode.byte_alphabet import from_alphabet
 _SETTINGS = ("one {} two", "one{}two", "one{}\ntwo")
 
 
-def _changed_probes(subject: Subject) -> Iterator[tuple[str, str]]:
+def _changed_probes(audited: AuditedTokenizer) -> Iterator[tuple[str, str]]:
     for text in PROBES:
-        if (back := subject.round_trip(text)) is not None and back != text:
+        if (back := audited.round_trip(text)) is not None and back != text:
             yield text, back
 
 
@@ -28,10 +28,10 @@ def _comes_back(text: str, back: str) -> str:
     return f"{quoted(text)} comes back as {quoted(back)}"
 
 
-def decoder_mismatch(subject: Subject) -> Fault | None:
-    model = subject.spec.model
-    escape = space_mark(subject.spec)
-    marks = [escape.text if escape else MARK, "<0x", *("ĠĊ" if is_byte_level(subject.spec) else "")]
+def decoder_mismatch(audited: AuditedTokenizer) -> Fault | None:
+    model = audited.spec.model
+    escape = space_mark(audited.spec)
+    marks = [escape.text if escape else MARK, "<0x", *("ĠĊ" if is_byte_level(audited.spec) else "")]
     if prefix := getattr(model, "continuing_subword_prefix", None):
         marks.append(prefix)
     unknown = getattr(model, "unk_token", None) or ""
@@ -42,15 +42,15 @@ def decoder_mismatch(subject: Subject) -> Fault | None:
             "Set the decoder that undoes the normalizer, the pre-tokenizer and the model.",
             {"text": text, "round_trip": back},
         )
-        for text, back in _changed_probes(subject)
+        for text, back in _changed_probes(audited)
         if any(back.replace(unknown, "").count(mark) > text.count(mark) for mark in marks)
     )
 
 
-def lossy_round_trip(subject: Subject) -> Fault | None:
+def lossy_round_trip(audited: AuditedTokenizer) -> Fault | None:
     faults = []
-    for text, back in _changed_probes(subject):
-        where, step = _losing_step(subject, text, back)
+    for text, back in _changed_probes(audited):
+        where, step = _losing_step(audited, text, back)
         message = (
             f"{_comes_back(text, back)}, because of {step}. "
             "To recover the source text, use the encoding's offsets."
@@ -59,9 +59,9 @@ def lossy_round_trip(subject: Subject) -> Fault | None:
     return summed(faults)
 
 
-def _losing_step(subject: Subject, text: str, back: str) -> tuple[str, str]:
+def _losing_step(audited: AuditedTokenizer, text: str, back: str) -> tuple[str, str]:
     """The first step after which the text and its round trip can no longer be told apart."""
-    spec = subject.spec
+    spec = audited.spec
     rewriting, cutting = (
         normalizers.steps(spec.normalizer),
         pre_tokenizers.steps(spec.pre_tokenizer),
@@ -74,24 +74,24 @@ def _losing_step(subject: Subject, text: str, back: str) -> tuple[str, str]:
                 return where, getattr(step, "form", type(step).__name__)
         except ValueError:
             break
-    if subject.encode(text) == subject.encode(back) or is_uncovered(spec, text):
+    if audited.encode(text) == audited.encode(back) or is_uncovered(spec, text):
         return "/model", "the model"
     return "/decoder", "the decoder"
 
 
-def added_token_garbled(subject: Subject) -> Fault | None:
-    if not is_byte_level(subject.spec):
+def added_token_garbled(audited: AuditedTokenizer) -> Fault | None:
+    if not is_byte_level(audited.spec):
         return None
     return summed(
         Fault(
-            _place(subject, token.content),
+            _place(audited, token.content),
             f"The added token {quoted(token.content)} decodes to {quoted(back)}, since the decoder "
             "reads its characters as bytes. Remove it from added_tokens, and reach it by merges.",
             {"token": token.content, "id": token.id, "decoded": back},
         )
-        for token in subject.spec.added
+        for token in audited.spec.added
         if looks_like_bytes(token.content)
-        and (back := subject.decode([token.id])) is not None
+        and (back := audited.decode([token.id])) is not None
         and back != token.content
     )
 
@@ -101,47 +101,47 @@ def looks_like_bytes(text: str) -> bool:
     return not text.isascii() and from_alphabet(text) is not None
 
 
-def added_token_breaks_spaces(subject: Subject) -> Fault | None:
+def added_token_breaks_spaces(audited: AuditedTokenizer) -> Fault | None:
     fix = "Clear its lstrip and rstrip, and prepend the space to the first segment only."
-    return summed(_respaced(subject, fix, special=False))
+    return summed(_respaced(audited, fix, special=False))
 
 
-def special_token_alters_spaces(subject: Subject) -> Fault | None:
+def special_token_alters_spaces(audited: AuditedTokenizer) -> Fault | None:
     fix = "To join texts, join their ids; do not decode them and encode again."
-    return summed(_respaced(subject, fix, special=True))
+    return summed(_respaced(audited, fix, special=True))
 
 
-def _respaced(subject: Subject, fix: str, *, special: bool) -> Iterator[Fault]:
-    spec = subject.spec
+def _respaced(audited: AuditedTokenizer, fix: str, *, special: bool) -> Iterator[Fault]:
+    spec = audited.spec
     if not isinstance(spec.model, BPE | Unigram) or not spec.added:
         return
-    if subject.round_trip("one, two") != "one, two":
+    if audited.round_trip("one, two") != "one, two":
         return
     settings = [
-        each for each in _SETTINGS if subject.round_trip(each.format("a")) == each.format("a")
+        each for each in _SETTINGS if audited.round_trip(each.format("a")) == each.format("a")
     ]
     for token in (each.content for each in spec.added):
         if (token in spec.special_contents) != special or token.isspace():
             continue
         for text in (setting.format(token) for setting in settings):
-            back = subject.round_trip(text) or text
+            back = audited.round_trip(text) or text
             if back != text and "".join(back.split()) == "".join(text.split()):
                 message = f"Spaces change around {quoted(token)}: {_comes_back(text, back)}. {fix}"
                 witness = {"token": token, "text": text, "round_trip": back}
-                yield Fault(_place(subject, token), message, witness)
+                yield Fault(_place(audited, token), message, witness)
                 break
 
 
-def _place(subject: Subject, content: str) -> str:
-    return f"/added_tokens/{subject.added_places[content]}"
+def _place(audited: AuditedTokenizer, content: str) -> str:
+    return f"/added_tokens/{audited.added_places[content]}"
 
 
-def cleanup_eats_spaces(subject: Subject) -> Fault | None:
-    if not isinstance(subject.spec.model, BPE):
+def cleanup_eats_spaces(audited: AuditedTokenizer) -> Fault | None:
+    if not isinstance(audited.spec.model, BPE):
         return None
-    flag, where = subject.side_files.setting("clean_up_tokenization_spaces", bool, TOKENIZER_CONFIG)
+    flag, where = audited.side_files.setting("clean_up_tokenization_spaces", bool, TOKENIZER_CONFIG)
     text = "x , y ."
-    if not flag or subject.round_trip(text) != text:
+    if not flag or audited.round_trip(text) != text:
         return None
     cleaned = text.replace(" ,", ",").replace(" .", ".")
     return Fault(

@@ -13,6 +13,7 @@ from lodestar.audit import (
     round_trip_rules,
     setting_rules,
 )
+from lodestar.audit.audited import AuditedTokenizer
 from lodestar.audit.findings import (
     SEVERITIES,
     SHOWN,
@@ -23,7 +24,6 @@ from lodestar.audit.findings import (
     Unusable,
     summed,
 )
-from lodestar.audit.subject import Subject
 from lodestar.checkpoint.config_faults import config_faults
 from lodestar.checkpoint.side_files import TOKENIZER
 from lodestar.errors import Refusal
@@ -35,7 +35,7 @@ from lodestar.loading.checking import read_located
 from lodestar.spec import Spec
 
 # A rule is named after its function.
-_BY_SEVERITY: dict[Severity, tuple[Callable[[Subject], Fault | None], ...]] = {
+_BY_SEVERITY: dict[Severity, tuple[Callable[[AuditedTokenizer], Fault | None], ...]] = {
     "error": (
         chat_rules.chat_template_invalid,
         chat_rules.eos_not_turn_end,
@@ -122,7 +122,7 @@ def audit(located: Located, limits: Limits, allow: Collection[str], engine: str)
     if spec is None:
         skipped["/model", "its model cannot be read"] = list(RULES)
     else:
-        for rule, fault in _run_rules(Subject(spec, located, refusals, engine), skipped):
+        for rule, fault in _run_rules(AuditedTokenizer(spec, located, refusals, engine), skipped):
             refused = faults.get(rule)
             faults[rule] = fault._replace(where=refused.where) if refused else fault
     waived -= {refusal.rule for refusal in refusals if not is_waivable(refusal)}
@@ -161,21 +161,21 @@ def _read(located: Located, limits: Limits) -> tuple[Spec | None, list[Refusal],
 
 
 def _run_rules(
-    subject: Subject, skipped: dict[tuple[str, str], list[str]]
+    audited: AuditedTokenizer, skipped: dict[tuple[str, str], list[str]]
 ) -> Iterator[tuple[str, Fault]]:
     """Each rule's fault. A rule that met an unusable input is entered in `skipped`."""
     for name in RULES:
         try:
-            if fault := run_rule(name, subject):
+            if fault := run_rule(name, audited):
                 yield name, fault
         except Unusable as unusable:
             skipped[unusable.where, unusable.cause].append(name)
 
 
-def run_rule(name: str, subject: Subject) -> Fault | None:
+def run_rule(name: str, audited: AuditedTokenizer) -> Fault | None:
     """One rule's fault. It raises `Unusable` if it cannot be decided."""
     try:
-        return RULES[name][1](subject)
+        return RULES[name][1](audited)
     except Refusal as refusal:
         raise Unusable.of(refusal) from None
 

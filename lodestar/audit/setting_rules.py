@@ -3,8 +3,8 @@
 import contextlib
 from typing import Any
 
+from lodestar.audit.audited import PROBES, AuditedTokenizer, ids_or_none
 from lodestar.audit.findings import Fault, Unusable
-from lodestar.audit.subject import PROBES, Subject, ids_or_none
 from lodestar.spec import Truncation
 from lodestar.spec.models import BPE
 
@@ -13,14 +13,14 @@ _LONGEST_SHOWN = 8192
 _DRAWS = 50
 
 
-def saved_dropout(subject: Subject) -> Fault | None:
-    model = subject.spec.model
+def saved_dropout(audited: AuditedTokenizer) -> Fault | None:
+    model = audited.spec.model
     if not isinstance(model, BPE) or not 0 < (model.dropout or 0) <= 1:
         return None
     witness: dict[str, Any] = {"dropout": model.dropout}
     # Skipping every merge is one of the outcomes, however rare.
-    if sure := subject.difference(subject.tokenizer.with_dropout(1.0), "other"):
-        random = subject.tokenizer.with_dropout(model.dropout, seed=0)
+    if sure := audited.difference(audited.tokenizer.with_dropout(1.0), "other"):
+        random = audited.tokenizer.with_dropout(model.dropout, seed=0)
         draws = (random.encode(sure["text"], add_special_tokens=False).ids for _ in range(_DRAWS))
         other = next((ids for ids in draws if ids != sure["ids"]), sure["other"])
         witness |= {"text": sure["text"], "encodings": [sure["ids"], other]}
@@ -32,14 +32,14 @@ def saved_dropout(subject: Subject) -> Fault | None:
     )
 
 
-def truncation_on(subject: Subject) -> Fault | None:
-    if not (truncation := subject.spec.truncation):
+def truncation_on(audited: AuditedTokenizer) -> Fault | None:
+    if not (truncation := audited.spec.truncation):
         return None
     witness: dict[str, Any] = {"max_length": truncation.max_length}
     with contextlib.suppress(Unusable):
-        subject.need("truncation")
+        audited.need("truncation")
         if truncation.max_length <= _LONGEST_SHOWN:
-            witness |= _cut_text(subject, truncation)
+            witness |= _cut_text(audited, truncation)
     return Fault(
         "/truncation",
         f"Every encoding is cut to {truncation.max_length:,} tokens, silently, in each library "
@@ -48,26 +48,26 @@ def truncation_on(subject: Subject) -> Fault | None:
     )
 
 
-def _cut_text(subject: Subject, truncation: Truncation) -> dict[str, Any]:
+def _cut_text(audited: AuditedTokenizer, truncation: Truncation) -> dict[str, Any]:
     """A text that is too long, with its length before and after the cut."""
-    truncating = subject.variant(truncation=truncation)
+    truncating = audited.variant(truncation=truncation)
     for word in ("a", *PROBES):
         text = " ".join([word] * (truncation.max_length + 1))
-        whole, cut = subject.encode(text, special=True), ids_or_none(truncating, text, special=True)
+        whole, cut = audited.encode(text, special=True), ids_or_none(truncating, text, special=True)
         if whole and cut is not None and len(cut) < len(whole):
             return {"length": len(whole), "truncated_length": len(cut), "text": text}
     return {}
 
 
-def padding_on(subject: Subject) -> Fault | None:
-    if not (padding := subject.spec.padding):
+def padding_on(audited: AuditedTokenizer) -> Fault | None:
+    if not (padding := audited.spec.padding):
         return None
     strategy = "BatchLongest" if padding.length is None else {"Fixed": padding.length}
     witness: dict[str, Any] = {"strategy": strategy}
     batch = ["a", "a b c d"] if padding.length is None else ["a"]
     with contextlib.suppress(Unusable, ValueError):
-        subject.need("padding", "post_processor")
-        ids = subject.variant(padding=padding).encode_batch(batch)[0].ids
+        audited.need("padding", "post_processor")
+        ids = audited.variant(padding=padding).encode_batch(batch)[0].ids
         witness |= {"text": "a", "batch": batch, "length": len(ids), "ids": ids[:_LONGEST_SHOWN]}
     return Fault(
         "/padding",

@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from dataclasses import replace
 
+from lodestar.audit.audited import AuditedTokenizer
 from lodestar.audit.findings import Fault, Unusable
 from lodestar.audit.pipeline_rules import overrides
 from lodestar.audit.run import run_rule
-from lodestar.audit.subject import Subject
 from lodestar.checkpoint.configs import Configs
 from lodestar.checkpoint.side_files import GENERATION_CONFIG, TOKENIZER_CONFIG
 from lodestar.checkpoint.sources import Located
@@ -31,13 +31,13 @@ CURABLE = frozenset(
 )
 
 
-def _keep_written_ids(subject: Subject, _: Configs, __: Fault) -> Spec | None:
+def _keep_written_ids(audited: AuditedTokenizer, _: Configs, __: Fault) -> Spec | None:
     """The written id is the one that was meant, if it is free and the model has a row for it."""
-    spec, vocab = subject.spec, subject.spec.model.vocab
+    spec, vocab = audited.spec, audited.spec.model.vocab
     written = {token.content: token.id for token in spec.added_tokens}
     tokens = [replace(t, id=vocab.get(t.content, written[t.content])) for t in spec.added]
     claimed = [token.id for token in tokens if token.content not in vocab]
-    size = subject.side_files.vocab_size().value
+    size = audited.side_files.vocab_size().value
     if len({*claimed, *vocab.values()}) < len(claimed) + len(vocab):
         return None
     if size is not None and max(claimed, default=0) >= size:
@@ -48,59 +48,59 @@ def _keep_written_ids(subject: Subject, _: Configs, __: Fault) -> Spec | None:
         return None
 
 
-def _find_unknown(subject: Subject, _: Configs, __: Fault) -> Spec | None:
+def _find_unknown(audited: AuditedTokenizer, _: Configs, __: Fault) -> Spec | None:
     """Use the added token of that name, or the config's. Only text that raised is affected."""
-    spec, model = subject.spec, subject.spec.model
-    if getattr(model, "unk_token", None) in subject.added_places:
+    spec, model = audited.spec, audited.spec.model
+    if getattr(model, "unk_token", None) in audited.added_places:
         return pinned(spec, spec.added)
-    if (named := subject.side_files.named("unk").value) not in model.vocab:
+    if (named := audited.side_files.named("unk").value) not in model.vocab:
         return None
     if isinstance(model, Unigram):
         return replace(spec, model=replace(model, unk_id=model.vocab[named]))
     return replace(spec, model=replace(model, unk_token=named))
 
 
-def _write_current_ids(subject: Subject, _: Configs, __: Fault) -> Spec | None:
-    spec = restamped(subject.spec, subject.ids.get)
-    return None if spec == subject.spec else spec
+def _write_current_ids(audited: AuditedTokenizer, _: Configs, __: Fault) -> Spec | None:
+    spec = restamped(audited.spec, audited.ids.get)
+    return None if spec == audited.spec else spec
 
 
-def _set_decoder(subject: Subject, _: Configs, __: Fault) -> Spec | None:
+def _set_decoder(audited: AuditedTokenizer, _: Configs, __: Fault) -> Spec | None:
     """The usual decoder for the pipeline, if the finding goes away with it."""
-    spec = replace(subject.spec, decoder=fitting_decoder(subject.spec))
-    cured = Subject(spec, subject.located, engine=subject.engine)
+    spec = replace(audited.spec, decoder=fitting_decoder(audited.spec))
+    cured = AuditedTokenizer(spec, audited.located, engine=audited.engine)
     return None if run_rule("decoder-mismatch", cured) else spec
 
 
-def _stop_at_turn_end(subject: Subject, configs: Configs, fault: Fault) -> Spec:
+def _stop_at_turn_end(audited: AuditedTokenizer, configs: Configs, fault: Fault) -> Spec:
     """A new generation_config.json hides the ids of config.json, so it is given them too."""
     if GENERATION_CONFIG not in configs.objects:
         for role in ("bos", "pad", "decoder_start"):
-            if ids := subject.side_files.declared(role).value:
+            if ids := audited.side_files.declared(role).value:
                 configs.put(GENERATION_CONFIG, f"{role}_token_id", ids[0])
     configs.put(
         GENERATION_CONFIG, "eos_token_id", [*fault.witness["stop_ids"], fault.witness["id"]]
     )
-    return subject.spec
+    return audited.spec
 
 
-def _follow_the_file(subject: Subject, configs: Configs, _: Fault) -> Spec:
-    for override in overrides(subject):
+def _follow_the_file(audited: AuditedTokenizer, configs: Configs, _: Fault) -> Spec:
+    for override in overrides(audited):
         configs.put(TOKENIZER_CONFIG, override.key, override.value)
-    return subject.spec
+    return audited.spec
 
 
-def _keep_spaces(subject: Subject, configs: Configs, _: Fault) -> Spec:
+def _keep_spaces(audited: AuditedTokenizer, configs: Configs, _: Fault) -> Spec:
     configs.put(TOKENIZER_CONFIG, "clean_up_tokenization_spaces", False)
-    return subject.spec
+    return audited.spec
 
 
 # In the order they run: the one that moves ids comes before those that write them.
-_FIXES: dict[str, Callable[[Subject, Configs, Fault], Spec | None]] = {
-    "truncation-on": lambda subject, *_: replace(subject.spec, truncation=None),
-    "padding-on": lambda subject, *_: replace(subject.spec, padding=None),
-    "saved-dropout": lambda subject, *_: replace(
-        subject.spec, model=without_settings(subject.spec).model
+_FIXES: dict[str, Callable[[AuditedTokenizer, Configs, Fault], Spec | None]] = {
+    "truncation-on": lambda audited, *_: replace(audited.spec, truncation=None),
+    "padding-on": lambda audited, *_: replace(audited.spec, padding=None),
+    "saved-dropout": lambda audited, *_: replace(
+        audited.spec, model=without_settings(audited.spec).model
     ),
     "added-token-id-conflict": _keep_written_ids,
     "unk-not-in-vocab": _find_unknown,
@@ -116,15 +116,15 @@ def fix(
     spec: Spec, refusals: list[Refusal], located: Located, configs: Configs, engine: str
 ) -> tuple[Spec, list[str]]:
     """The repaired spec and the rules that were repaired. The configs are changed in place."""
-    subject, fixed = Subject(spec, located, refusals, engine), []
+    audited, fixed = AuditedTokenizer(spec, located, refusals, engine), []
     for rule, repair in _FIXES.items():
         try:
-            fault = run_rule(rule, subject)
-            repaired = repair(subject, configs, fault) if fault else None
+            fault = run_rule(rule, audited)
+            repaired = repair(audited, configs, fault) if fault else None
         except Unusable:
             continue
         if repaired is not None:
             fixed.append(rule)
-            if repaired is not subject.spec:
-                subject = Subject(repaired, located, refusals, engine)
-    return subject.spec, fixed
+            if repaired is not audited.spec:
+                audited = AuditedTokenizer(repaired, located, refusals, engine)
+    return audited.spec, fixed

@@ -5,7 +5,7 @@ from functools import cached_property
 from itertools import chain
 
 from lodestar._util.printable import quoted
-from lodestar.audit.subject import PROBES, ids_or_none
+from lodestar.audit.audited import PROBES, ids_or_none
 from lodestar.parity.probes import evenly
 from lodestar.reference import words
 from lodestar.spec import Spec

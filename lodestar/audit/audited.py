@@ -41,7 +41,7 @@ _ENCODING_BLOCKS = ("model", "added_tokens", "normalizer", "pre_tokenizer")
 _TOKENS_TRIED = 50_000
 
 
-class Subject:
+class AuditedTokenizer:
     """What the rules look at. Whatever rests on a refused part of the file raises `Unusable`."""
 
     def __init__(
