@@ -28,8 +28,11 @@ SCRIPTS = (
 
 
 def parts(lines):
-    training, held_out = split(lines)
-    return training, [normalize(NormalForm("NFC"), line.strip()) for line in held_out]
+    """In NFC, so that a syllable has one spelling."""
+    training, held_out = (
+        [normalize(NormalForm("NFC"), line) for line in part] for part in split(lines)
+    )
+    return training, [line.strip() for line in held_out]
 
 
 def per_word(tokenizer, lines):
@@ -76,8 +79,7 @@ def tokens():
         ]
         row(name.title(), f"{size:,}", *cells, akuru)
         joins = joins_of(touching_letters=True, tamil_conjuncts=script == "tamil")
-        text = normalize(NormalForm("NFC"), "".join(training))
-        seen = set(syllables(text, joins))
+        seen = set(syllables("".join(training), joins))
         cuts.append((name.title(), *(cut_share(one, held_out, seen, joins) for one in models)))
     header("Seen syllables cut", *names[:-1])
     for cells in cuts:
