@@ -13,6 +13,8 @@ from collections import Counter
 from itertools import product
 from typing import NamedTuple
 
+from lodestar.native import _kernel
+from lodestar.native.steps import CompiledStep
 from lodestar.oniguruma import Dfa
 from lodestar.spec.pre_tokenizers import Behavior
 
@@ -27,6 +29,12 @@ _SAMPLE = (
     "    total = count(ships) + late['west'] / 40\n"
     "маяк 灯台 ▁▁"
 )
+
+# A chunk is held to the growth limit on its own, so the steps that run on chunks must be too few
+# to reach the limit of the whole text: none of a pre-tokenizer's more than quadruples a text.
+_MOST_REWRITES_OF_CHUNKS = 3
+# Finding safe cuts takes time, so only the last few steps are looked at.
+_MOST_STEPS_ANALYZED = 12
 
 
 class CutRules(NamedTuple):
@@ -162,3 +170,22 @@ def _pack(dfa: Dfa, rules: list[_Rule], density: float) -> CutRules:
     anything = (2 << dfa.class_count) - 1
     any_second = sum(1 << at for at, rule in enumerate(rules) if rule.second == anything)
     return CutRules(classes, before, after, second, any_second, density)
+
+
+def best_cutter(
+    cutting: list[CompiledStep], vectorized: bool
+) -> tuple[_kernel.PatternCutter | None, int]:
+    """The safe cuts of the step that has most of them, and that step's place."""
+    best, best_place, rewrites = None, 0, 0
+    for place, step in reversed(list(enumerate(cutting))[-_MOST_STEPS_ANALYZED:]):
+        rewrites += not step.splits
+        if step.needs_origin or rewrites > _MOST_REWRITES_OF_CHUNKS:
+            break
+        rules = cut_rules(*step.split) if step.split else None
+        # An earlier step leaves less to do outside the cache, so it wins with somewhat fewer cuts.
+        if rules and (best is None or rules.density >= 0.7 * best.density):
+            best, best_place = rules, place
+    if best is None:
+        return None, 0
+    tables = best.classes, best.before, best.after, best.second, best.any_second
+    return _kernel.PatternCutter(*tables, vectorized), best_place

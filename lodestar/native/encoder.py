@@ -6,9 +6,9 @@ from functools import cache, partial
 from typing import TYPE_CHECKING, Any
 
 from lodestar.native import _kernel
-from lodestar.native.arranging import best_cutter, ends_in_bytes, needs_spans
+from lodestar.native.cuts import best_cutter
 from lodestar.native.models import compile_model
-from lodestar.native.steps import normalizer_steps, pre_tokenizer_steps
+from lodestar.native.steps import ends_in_bytes, needs_spans, normalizer_steps, pre_tokenizer_steps
 from lodestar.oniguruma import Span, shared_deadline
 from lodestar.reference.added import added_by_id, added_strings
 from lodestar.reference.encoder import Made, Tokens

@@ -1,7 +1,7 @@
 """Normalizers and pre-tokenizers as chains of the kernel's few kinds of step."""
 
 from array import array
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cache, lru_cache
 from typing import NamedTuple, assert_never, get_args
 
@@ -197,3 +197,21 @@ def _class_dfa(node: Node) -> Dfa:
     dfa = to_dfa(node)
     assert dfa is not None, "runs of characters always have a DFA"
     return dfa
+
+
+def needs_spans(normalizing: Iterable[CompiledStep], cutting: Iterable[CompiledStep]) -> bool:
+    """Whether only spans can tell which piece begins the original text.
+
+    The kernel can tell without them as long as no step has split the text or deleted from it.
+    """
+    disturbed = bool(list(normalizing))
+    for step in cutting:
+        if step.needs_origin and disturbed:
+            return True
+        disturbed = disturbed or step.splits
+    return False
+
+
+def ends_in_bytes(cutting: list[CompiledStep]) -> bool:
+    """Whether the last step only spells bytes, which may then be left to what follows."""
+    return bool(cutting) and isinstance(cutting[-1].kernel, _kernel.SpellBytes)

@@ -11,9 +11,9 @@ from lodestar.native._train import (
     learn_from_table,
     token_uses,
 )
-from lodestar.native.arranging import best_cutter, ends_in_bytes, needs_spans
+from lodestar.native.cuts import best_cutter
 from lodestar.native.models import compile_model
-from lodestar.native.steps import normalizer_steps, pre_tokenizer_steps
+from lodestar.native.steps import ends_in_bytes, needs_spans, normalizer_steps, pre_tokenizer_steps
 from lodestar.spec.models import WordPiece
 from lodestar.spec.normalizers import Normalizer
 from lodestar.spec.pre_tokenizers import PreTokenizer

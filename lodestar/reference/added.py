@@ -3,9 +3,15 @@
 import re
 from collections.abc import Callable, Iterator
 
-from lodestar.reference.classes import bracket, white_space
 from lodestar.reference.normalizers import compile_normalizer, run_normalizer
-from lodestar.reference.piece import Piece, check_growth, growth_limit, utf8_size
+from lodestar.reference.piece import (
+    Piece,
+    bracket,
+    check_growth,
+    growth_limit,
+    utf8_size,
+    white_space,
+)
 from lodestar.reference.prefixes import Prefixes
 from lodestar.spec import AddedToken, Spec
 from lodestar.unicode import CharSet, charset

@@ -7,8 +7,15 @@ from functools import cache, lru_cache, partial
 from typing import assert_never
 
 from lodestar.oniguruma import finder
-from lodestar.reference.classes import white_space
-from lodestar.reference.piece import CharMap, Edit, Piece, check_growth, growth_limit, utf8_size
+from lodestar.reference.piece import (
+    CharMap,
+    Edit,
+    Piece,
+    check_growth,
+    growth_limit,
+    utf8_size,
+    white_space,
+)
 from lodestar.spec import normalizers
 from lodestar.spec.common import Replace
 from lodestar.unicode import charset, compositions, graphemes, step_map, string_map

@@ -76,6 +76,18 @@ class CharMap(dict[int, str]):
         return image
 
 
+def bracket(chars: CharSet) -> str:
+    """A class for `re` that lists its members, so that Python's own tables play no part."""
+    ranges = chars.ranges()
+    return "[" + "".join(rf"\U{start:08x}-\U{end - 1:08x}" for start, end in ranges) + "]"
+
+
+@cache
+def white_space() -> str:
+    """Every White_Space character."""
+    return "".join(charset("white_space").chars())
+
+
 @cache
 def trimmed_chars() -> CharSet:
     """What `trim_offsets` leaves out: white space, and the byte alphabet's letter for the space."""

@@ -8,9 +8,8 @@ from typing import assert_never
 
 from lodestar import patterns
 from lodestar.oniguruma import Span, finder
-from lodestar.reference.classes import bracket
 from lodestar.reference.normalizers import BYTE_LEVEL
-from lodestar.reference.piece import Piece, check_growth, utf8_size
+from lodestar.reference.piece import Piece, bracket, check_growth, utf8_size
 from lodestar.spec import pre_tokenizers
 from lodestar.spec.common import ByteLevel, Metaspace
 from lodestar.spec.pre_tokenizers import Behavior

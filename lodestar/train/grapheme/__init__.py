@@ -11,9 +11,9 @@ from lodestar.formats.akuru import akuru_spec
 from lodestar.oniguruma import parse
 from lodestar.oniguruma.nodes import Chars
 from lodestar.reference import normalize
-from lodestar.reference.classes import white_space
 from lodestar.reference.cluster_bpe import atoms
 from lodestar.reference.decoders import BYTE_TOKENS as READ_AS_BYTES
+from lodestar.reference.piece import white_space
 from lodestar.spec import AddedToken, Spec, decoders, normalizers, pre_tokenizers
 from lodestar.spec.common import Pattern, Replace
 from lodestar.spec.graphemes import (

@@ -5,7 +5,7 @@ from functools import cache, lru_cache
 from typing import NamedTuple
 
 from lodestar.reference import normalize
-from lodestar.reference.classes import white_space
+from lodestar.reference.piece import white_space
 from lodestar.spec.normalizers import NormalForm
 
 REASONS = ("other_script", "invalid", "too_short")

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 from lodestar.corpus import Corpus, read_pages
 from lodestar.formats.occam import occam_normalizer, occam_spec
 from lodestar.reference import normalize
-from lodestar.reference.classes import white_space
 from lodestar.reference.decoders import BYTE_TOKENS as READ_AS_BYTES
+from lodestar.reference.piece import white_space
 from lodestar.spec import AddedToken, Spec
 from lodestar.spec.common import MARK, Pattern, Replace
 from lodestar.spec.models import BPE, BYTE_TOKENS
