@@ -314,7 +314,7 @@ def test_decoders_that_multiply_text_stop_early(step):
     assert "multiply this text" in capped(lambda: tok.decode([0, 1] * 5))
     assert "multiply this text" in capped(lambda: tok.token_bytes(0))
     stream = tok.stream()
-    assert capped(lambda: len(stream.step([0, 1]) + stream.flush())) < 2**22
+    assert "multiply this text" in capped(lambda: stream.step([0, 1] * 5) + stream.flush())
 
 
 @pytest.mark.parametrize("places", [3, 64])

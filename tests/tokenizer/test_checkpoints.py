@@ -9,8 +9,16 @@ from tests.support.shared import SHARED, corpus, needs_shared
 
 
 @needs_shared
-@pytest.mark.parametrize("name", ["bert-base-uncased", "llama-2", "roberta-base", "t5-small"])
-def test_windows_streams_and_chunks(name):
+@pytest.mark.parametrize(
+    ("name", "pad"),
+    [
+        ("bert-base-uncased", "[PAD]"),
+        ("llama-2", None),
+        ("roberta-base", "<pad>"),
+        ("t5-small", "<pad>"),
+    ],
+)
+def test_windows_streams_and_chunks(name, pad):
     path = SHARED / "checkpoints" / name / "tokenizer.json"
     tok, theirs = load(path), oracle(path.read_text("utf-8"))
     text = corpus("english", 800) + " é😀 ශ්‍රී ලංකා 中文，\ufffd </s>\r\n  don't . x"
@@ -23,7 +31,13 @@ def test_windows_streams_and_chunks(name):
     assert max(len(theirs.encode(chunk)) for chunk in chunks) == 32
 
     theirs.enable_truncation(64, stride=8)
-    theirs.enable_padding(direction="left", length=64)
+    if pad is None:
+        with pytest.raises(ValueError, match="no pad token"):
+            tok.with_padding()
+        tok = tok.with_padding(pad_token=(pad := "</s>"))
+    theirs.enable_padding(
+        direction="left", length=64, pad_id=theirs.token_to_id(pad), pad_token=pad
+    )
     windowed = tok.with_truncation(64, stride=8).with_padding("left", length=64)
     for texts in ([text], [text[:300], text[-300:]]):
         assert fields(windowed.encode(*texts)) == fields(theirs.encode(*texts))
