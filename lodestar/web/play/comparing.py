@@ -22,7 +22,7 @@ class Token:
 
 
 @dataclass(slots=True)
-class Side:
+class PlaySide:
     """One tokenizer's tokens, or why it has none."""
 
     name: str
@@ -40,9 +40,9 @@ class Place:
     tokens: list[list[Token]]
 
 
-def sides_of(tokenizers: Mapping[str, Tokenizer], text: str, **options: bool) -> list[Side]:
+def sides_of(tokenizers: Mapping[str, Tokenizer], text: str, **options: bool) -> list[PlaySide]:
     """What each tokenizer makes of the text. `options` are `encode`'s."""
-    sides = [Side(name, tokenizer) for name, tokenizer in tokenizers.items()]
+    sides = [PlaySide(name, tokenizer) for name, tokenizer in tokenizers.items()]
     for side in sides:
         try:
             side.tokens = _tokens(side.tokenizer, text, options)
@@ -74,7 +74,7 @@ def _trimmed(text: str, start: int, end: int) -> Span:
     return end - len(covered.lstrip()), start + len(covered.rstrip())
 
 
-def mark_differences(sides: list[Side], text: str) -> list[Place]:
+def mark_differences(sides: list[PlaySide], text: str) -> list[Place]:
     """Mark each token whose span the sides do not all have equally often; group those by place."""
     counts = [Counter(token.span for token in side.tokens) for side in sides]
     marked = []
@@ -99,5 +99,5 @@ def _goes_on(place: Place, start: int, text: str) -> bool:
     return start <= place.end
 
 
-def have_same_ids(sides: list[Side]) -> bool:
+def have_same_ids(sides: list[PlaySide]) -> bool:
     return len({tuple(token.id for token in side.tokens) for side in sides}) == 1
