@@ -1,26 +1,45 @@
-"""Ray's workers as a `Cluster`. The caller reads and writes, so workers need no shared disk."""
+"""Ray's workers as a `Cluster`. The caller reads and writes, so workers need no shared disk.
+
+Ray takes the settings that keep it to this machine from the environment, some of them when it is
+imported. So a local Ray is started and driven by a process of its own, which runs `serve`.
+"""
 
 import logging
 import os
 import pickle
+import subprocess
+import sys
+import tempfile
+import threading
 import uuid
+from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import Any
-from unittest import mock
 
-from lodestar.corpus.cluster import Cluster, Item, Result, in_order
+from lodestar.corpus.cluster import Cluster, Item, Result
 from lodestar.errors import import_extra
 
 _RETRIES = 5
-# The caller holds a batch or a result for each task under way.
+# Ray holds a batch or a result for each task under way.
 _MOST_TASKS = 32
-_LOCAL_STORE_BYTES = 2**29
+_SECONDS_TO_STOP = 15
 _LOCAL_ENVIRONMENT = {
     "RAY_USAGE_STATS_ENABLED": "0",
     # On any system, this makes Ray take the loopback address instead of looking for a route out.
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
 }
+_LOCAL_OPTIONS = {
+    "include_dashboard": False,
+    "object_store_memory": 2**29,
+    "num_gpus": 0,
+    # Of a TPU that it detects, Ray asks the cloud's metadata service.
+    "resources": {"TPU": 0},
+}
+# Where Ray's launcher describes a cluster, in the home folder. Without that file, Ray asks the
+# metadata services of three clouds which of them it is on, even with usage reports off.
+_CLUSTER_CONFIG = "ray_bootstrap_config.yaml"
 
 # In a worker: the job that it ran last, by key, so that a tokenizer is compiled once.
 _jobs: dict[str, Callable[[Any], Any]] = {}
@@ -37,62 +56,57 @@ def ray_cluster(address: str | None = None, /) -> Iterator[Cluster]:
     if ray.is_initialized():
         if address is not None:
             raise ValueError("this process is connected to Ray already: leave the address out")
-        yield RayCluster(ray)
-        return
-    if address in ("", "local"):
+        yield RayCluster(RayDriver().call)
+    elif address in ("", "local"):
         raise ValueError("to start a local Ray, give no address")
-    with ExitStack() as stack:
+    elif address is None:
+        with _local_driver() as call:
+            yield RayCluster(call)
+    else:
+        driver = RayDriver()
         try:
-            options = {"address": address} if address else stack.enter_context(_private())
-            stack.callback(ray.shutdown)
-            ray.init(**options, logging_level=logging.ERROR, log_to_driver=False)
-        except Exception as error:  # Ray raises plain Exceptions, and may rename its internals.
-            step = f"join Ray at {address}" if address else "start Ray"
-            raise ConnectionError(f"cannot {step}: {error}") from error
-        yield RayCluster(ray)
-
-
-@contextmanager
-def _private() -> Iterator[dict[str, Any]]:
-    """The settings and options of a Ray that listens on loopback alone and calls no one."""
-    from ray._private.accelerators import get_all_accelerator_resource_names
-
-    with (
-        mock.patch.dict(os.environ, _LOCAL_ENVIRONMENT),
-        mock.patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False),
-        # This server asks a cloud's metadata service even with reporting and the dashboard off.
-        mock.patch("ray._private.node.Node.start_api_server"),
-    ):
-        yield {
-            "address": "local",
-            "_node_ip_address": "127.0.0.1",
-            "include_dashboard": False,
-            "object_store_memory": _LOCAL_STORE_BYTES,
-            # Stating that there are no accelerators skips their detection, which can ask it too.
-            "num_gpus": 0,
-            "resources": dict.fromkeys(get_all_accelerator_resource_names() - {"GPU"}, 0),
-        }
+            driver.connect(address)
+            yield RayCluster(driver.call)
+        finally:
+            ray.shutdown()
 
 
 class RayCluster:
-    """Runs each item as a task, which Ray runs again elsewhere if its worker dies."""
+    """Runs each item as a task. `call` calls a `RayDriver`, in this process or in another."""
 
-    def __init__(self, ray: Any) -> None:
-        self._ray = ray
-        self._task = ray.remote(max_retries=_RETRIES)(_run)
+    def __init__(self, call: Callable[..., Any]) -> None:
+        self._call = call
 
     def map(
         self, job: Callable[[Item], Result], items: Iterable[Item], /
     ) -> Generator[Result, None, None]:
-        ray = self._ray
-        window = min(2 * int(ray.cluster_resources().get("CPU", 0)) + 2, _MOST_TASKS)
-        # Inside a list, Ray leaves the job in its store until a worker asks for it.
-        key, stored = uuid.uuid4().hex, [ray.put(ray.cloudpickle.dumps(job))]
+        key, waiting = uuid.uuid4().hex, 0
+        window = self._call("begin", key, import_extra("ray", "ray").cloudpickle.dumps(job))
         try:
-            yield from in_order(
-                lambda item: self._task.remote(key, stored, item).future(), items, window
-            )
-        except ray.exceptions.RayError as error:
+            for item in items:
+                self._call("submit", key, item)
+                if (waiting := waiting + 1) == window:
+                    waiting -= 1
+                    yield self._call("result", key)
+            for _ in range(waiting):
+                yield self._call("result", key)
+        finally:
+            with suppress(ChildProcessError):
+                self._call("end", key)
+
+
+class RayDriver:
+    """What is done in the process that is connected to Ray. Ray retries a dead worker's tasks."""
+
+    def __init__(self) -> None:
+        self._ray = import_extra("ray", "ray")
+        self._task = self._ray.remote(max_retries=_RETRIES)(_run)
+        self._jobs: dict[str, tuple[Any, deque[Any]]] = {}
+
+    def call(self, method: str, *arguments: Any) -> Any:
+        try:
+            return getattr(self, method)(*arguments)
+        except self._ray.exceptions.RayError as error:
             cause = getattr(error, "cause", None)
             if isinstance(cause, ValueError | MemoryError):
                 raise cause from None
@@ -101,9 +115,104 @@ class RayCluster:
                 f"Ray failed: {last_line} (Each node needs this version of lodestar installed.)"
             ) from error
 
+    def connect(self, address: str) -> None:
+        options = _LOCAL_OPTIONS if address == "local" else {}
+        try:
+            self._ray.init(address, **options, logging_level=logging.ERROR, log_to_driver=False)
+        except Exception as error:  # Ray raises plain Exceptions.
+            step = "start Ray" if address == "local" else f"join Ray at {address}"
+            raise ConnectionError(f"cannot {step}: {error}") from error
+
+    def begin(self, key: str, job: bytes) -> int:
+        """Store a job. Returns how many of its tasks to keep under way."""
+        self._jobs[key] = self._ray.put(job), deque()
+        return min(2 * int(self._ray.cluster_resources().get("CPU", 0)) + 2, _MOST_TASKS)
+
+    def submit(self, key: str, item: object) -> None:
+        stored, tasks = self._jobs[key]
+        # Inside a list, Ray leaves the job in its store until a worker asks for it.
+        tasks.append(self._task.remote(key, [stored], item))
+
+    def result(self, key: str) -> Any:
+        """The result of the job's oldest task."""
+        return self._ray.get(self._jobs[key][1].popleft())
+
+    def end(self, key: str) -> None:
+        del self._jobs[key]
+
 
 def _run(key: str, stored: list[Any], item: Any) -> Any:
     if key not in _jobs:
         _jobs.clear()
         _jobs[key] = pickle.loads(import_extra("ray", "ray").get(stored[0]))
     return _jobs[key](item)
+
+
+@contextmanager
+def _local_driver() -> Iterator[Callable[..., Any]]:
+    """The `call` of a driver whose Ray listens on loopback alone and calls no one."""
+    with tempfile.TemporaryDirectory() as home:
+        Path(home, _CLUSTER_CONFIG).write_text("provider: {type: local}\n")
+        settings = {"HOME": home, "USERPROFILE": home, "PYTHONPATH": os.pathsep.join(sys.path)}
+        driver = _DriverProcess(os.environ | _LOCAL_ENVIRONMENT | settings)
+        try:
+            driver.call("connect", "local")
+            yield driver.call
+        finally:
+            driver.stop()
+
+
+class _DriverProcess:
+    """A `RayDriver` at the other end of two pipes. It stops Ray when its input ends."""
+
+    def __init__(self, environment: dict[str, str]) -> None:
+        self._process: Any = subprocess.Popen(
+            [sys.executable, "-P", "-c", f"import {__name__} as ray; ray.serve()"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env=environment,
+            start_new_session=True,
+        )
+        self._lock = threading.Lock()
+        self._is_in_step = True
+
+    def call(self, *request: Any) -> Any:
+        data = pickle.dumps(request)
+        with self._lock:
+            if not self._is_in_step:
+                raise ChildProcessError("this local Ray was interrupted. Start another")
+            self._is_in_step = False
+            try:
+                self._process.stdin.write(data)
+                self._process.stdin.flush()
+                answer, error = pickle.load(self._process.stdout)
+            except (BrokenPipeError, EOFError):
+                raise ChildProcessError("Ray failed: the process that drives it ended") from None
+            self._is_in_step = True
+        if error:
+            raise error
+        return answer
+
+    def stop(self) -> None:
+        if not self._is_in_step:
+            self._process.terminate()
+        try:
+            self._process.communicate(timeout=_SECONDS_TO_STOP)
+        except subprocess.TimeoutExpired:
+            self._process.kill()
+            self._process.wait()
+
+
+def serve() -> None:
+    """The driver's process: answer each request on stdin."""
+    answers = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)
+    driver = RayDriver()
+    with suppress(EOFError, BrokenPipeError):
+        while request := pickle.load(sys.stdin.buffer):
+            try:
+                reply: tuple[Any, Exception | None] = driver.call(*request), None
+            except Exception as error:
+                reply = None, error
+            pickle.dump(reply, answers)
+            answers.flush()

@@ -28,21 +28,14 @@ class Threads:
     def map(
         self, job: Callable[[Item], Result], items: Iterable[Item], /
     ) -> Generator[Result, None, None]:
-        pool = ThreadPoolExecutor(self.count)
+        """At most a few more items than threads are under way, which is what bounds memory."""
+        pool, running = ThreadPoolExecutor(self.count), deque[Future[Result]]()
         try:
-            yield from in_order(lambda item: pool.submit(job, item), items, self.count + 3)
+            for item in items:
+                running.append(pool.submit(job, item))
+                while running and (len(running) >= self.count + 3 or running[0].done()):
+                    yield running.popleft().result()
+            while running:
+                yield running.popleft().result()
         finally:
             pool.shutdown(cancel_futures=True)
-
-
-def in_order(
-    submit: Callable[[Item], Future[Result]], items: Iterable[Item], window: int
-) -> Generator[Result, None, None]:
-    """Each item's result. At most `window` items are under way, which is what bounds memory."""
-    running: deque[Future[Result]] = deque()
-    for item in items:
-        running.append(submit(item))
-        while running and (len(running) >= window or running[0].done()):
-            yield running.popleft().result()
-    while running:
-        yield running.popleft().result()

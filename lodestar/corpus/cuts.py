@@ -101,7 +101,7 @@ class Cuts:
         for stretch in (near, end), (start, near):
             ends = [match.start() for match in _WORD_END.finditer(text, *stretch)]
             yield from islice(reversed(ends), _TRIED)
-        pairs = {text[at - 1 : at + 1]: at for at in range(start, end)}
+        pairs = {(text[at - 1], text[at]): at for at in range(start, end)}
         kinds = {
             (ord(a).bit_length(), a.isalpha(), b.isalpha()): at for (a, b), at in pairs.items()
         }
@@ -368,7 +368,7 @@ def _second_halves() -> set[str]:
 
 def _starts_a_cluster(text: str, at: int) -> bool:
     """After a mark or a joiner it depends on what came before, unless ASCII follows."""
-    before, char = text[at - 1 : at + 1]
+    before, char = text[at - 1], text[at]
     is_certain = char.isascii() or len(graphemes("a" + before)) == 2
     return is_certain and len(graphemes(before + char)) == 2
 

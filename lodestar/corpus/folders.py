@@ -30,17 +30,15 @@ class Seen(NamedTuple):
 
     name: str
     format: str
-    names_the_field: bool = False
+    shows_documents: bool = False
     is_dataset_card: bool = False
 
 
 def look_at(name: str, head: bytes, field: str | None, stated: str | None) -> Seen:
     """Identify a file that was found, not named by the user."""
     format = formats.identify(name, head, field, stated)
-    key = re.escape((field or DEFAULT_FIELD).partition(".")[0].encode())
-    pattern = rb'"%s[."]' % key if format.startswith("json") else rb"(?i)\b%s\b" % key
     is_card = _is_metadata(name) and bool(_DATASET_CARD.match(formats.start_of(head)))
-    return Seen(name, format, format == "text" or bool(re.search(pattern, head)), is_card)
+    return Seen(name, format, formats.shows_documents(format, head, field), is_card)
 
 
 def is_hidden(name: str) -> bool:
@@ -118,18 +116,21 @@ def _is_code(name: str) -> bool:
     return formats.suffix_of(name) not in ("", *formats.PROSE_SUFFIXES)
 
 
+def _is_settings(file: Seen) -> bool:
+    """Whether this is JSON such as a program's package.json."""
+    is_named_as_data = formats.BY_SUFFIX.get(formats.suffix_of(file.name)) == "jsonl"
+    return file.format.startswith("json") and not (file.shows_documents or is_named_as_data)
+
+
 def _holds_records(file: Seen) -> bool:
-    is_setting = file.format.startswith("json") and not file.names_the_field
-    return file.format in (*formats.RECORD_FORMATS, *formats.ARCHIVES) and not is_setting
+    return file.format in (*formats.RECORD_FORMATS, *formats.ARCHIVES) and not _is_settings(file)
 
 
 def _in_source_code(file: Seen) -> str:
     """How to read a file that lies among source code. Data without the field is left out."""
-    suffix = formats.suffix_of(file.name)
-    if file.format.startswith("json") and formats.BY_SUFFIX.get(suffix) != "jsonl":
+    if file.format == "text" or _is_settings(file):
         return "text"
-    is_data = file.format in formats.RECORD_FORMATS and file.names_the_field
-    return file.format if file.format == "text" or is_data else formats.BINARY
+    return file.format if file.shows_documents else formats.BINARY
 
 
 def _some(names: Sequence[str]) -> str:

@@ -117,7 +117,7 @@ def not_text(name: str, head: bytes) -> str | None:
     if _CONTAINER.match(head) or _WIDE.match(head):
         return None
     controls = len(head) - len(head.translate(None, _CONTROLS))
-    is_excused = suffix_of(name) in PROSE_SUFFIXES and _is_utf8(head)
+    is_excused = suffix_of(name) in (*PROSE_SUFFIXES, *BY_SUFFIX) and _is_utf8(head)
     return "a binary file" if 50 * controls > len(head) and not is_excused else None
 
 
@@ -127,7 +127,7 @@ def _is_utf8(head: bytes) -> bool:
 
 def identify(name: str, head: bytes, field: str | None, stated: str | None) -> str:
     """One of `FORMATS` or `ARCHIVES`, or `BINARY`. `stated` is the format that the user gave."""
-    if not_text(name, head):
+    if not_text(name, head) and not (stated == "text" and _is_utf8(head)):
         return BINARY
     if container := _CONTAINER.match(head):
         return str(container.lastgroup)
@@ -149,14 +149,14 @@ def start_of(head: bytes) -> str:
 
 
 def _by_content(suffix: str, start: str, field: str | None) -> str:
-    is_bare = not suffix or suffix in (".dat", ".data", ".tab", ".out", ".part")
     if layout := _json_layout(start, field):
         return layout
+    is_bare = suffix in ("", ".dat", ".data", ".tab")
     return "csv" if _is_table(start, field, is_bare, suffix in PROSE_SUFFIXES) else "text"
 
 
 def _json_layout(start: str, field: str | None) -> str | None:
-    """ "jsonl" or "json" if the text is plainly that, and does not merely open like it."""
+    """JSONL or JSON, if the text is plainly that and does not merely open like it."""
     if not _OPENS_JSON.match(start):
         return None
     lines = [line for line in start.split("\n", 100) if line.strip()][:3]
@@ -186,10 +186,26 @@ def _record_on(line: str) -> dict[str, Any] | None:
 
 def _holds(record: object, field: str | None) -> bool:
     try:
-        value_at(record, field or DEFAULT_FIELD)
+        return isinstance(value_at(record, field or DEFAULT_FIELD), str)
     except ValueError:
         return False
-    return True
+
+
+def shows_documents(format: str, head: bytes, field: str | None) -> bool:
+    """Whether a file of records seems to hold documents, and not settings or numbers."""
+    if format.startswith("json"):
+        start = start_of(head).lstrip("[ \t\n")
+        try:
+            first, _ = json.JSONDecoder().raw_decode(start)
+        except (ValueError, RecursionError):  # Only a record of documents fills the whole start.
+            return start.endswith("\0") and start.count("\n") < 100
+        return isinstance(first, str) or _holds(first, field)
+    if format in ("csv", "tsv"):
+        try:
+            find_header(start_of(head), field or DEFAULT_FIELD, ",")
+        except ValueError:
+            return False
+    return format in RECORD_FORMATS
 
 
 def _is_table(start: str, field: str | None, is_bare: bool, is_prose: bool) -> bool:

@@ -275,15 +275,17 @@ def _csv_rows(lines: Iterable[str], dialect: dict[str, Any]) -> Any:
 def find_header(start: str, field: str, delimiter: str) -> Header:
     """The header among a table's first rows. The delimiter is the one that shows the field."""
     stated = _STATED_DELIMITER.match(start)
-    found, names = [], []
+    found, names = list[Header](), list[str]()
     for candidate in stated[1] if stated else delimiter + _DELIMITERS:
         rows = _csv_rows(io.StringIO(start), {"delimiter": candidate})
         has_title = False
         for number, row in enumerate(islice(rows, _TITLE_ROWS), 1):
-            cells = [] if stated and number == 1 else [cell.strip() for cell in row]
+            cells = [] if stated and number == 1 else [cell.strip(' \t"\xa0') for cell in row]
             filled = sum(map(bool, cells))
             if (column := _column_of(field, cells)) is not None and filled > has_title:
-                found.append(Header({"delimiter": candidate}, number, len(cells), column))
+                is_spaced = len(row) > 1 and all(cell.startswith(" ") for cell in row[1:])
+                dialect = {"delimiter": candidate, "skipinitialspace": is_spaced}
+                found.append(Header(dialect, number, len(cells), column))
             if column is not None or filled > 1:
                 names = max(names, cells, key=len)
                 break
@@ -292,11 +294,12 @@ def find_header(start: str, field: str, delimiter: str) -> Header:
     if not found:
         raise ValueError(_no_field(field, names))
     header = max(found, key=lambda header: header.width)
-    # With one column nothing is a delimiter, and spreadsheets leave the other locale's unquoted.
-    dialect = {"delimiter": header.dialect["delimiter"] if header.width > 1 else "\x1f"}
-    may_be_raw = (header.dialect["delimiter"] == "\t") and not _is_quoted(start, dialect)
-    quoting = csv.QUOTE_NONE if may_be_raw else csv.QUOTE_MINIMAL
-    return header._replace(dialect=dialect | {"quoting": quoting, "strict": True})
+    dialect = header.dialect | {"strict": True}
+    if dialect["delimiter"] == "\t" and not _is_quoted(start, dialect):
+        dialect["quoting"] = csv.QUOTE_NONE
+    if header.width == 1:  # A spreadsheet that writes semicolons leaves commas unquoted.
+        dialect["delimiter"] = "\x1f"
+    return header._replace(dialect=dialect)
 
 
 def _column_of(field: str, cells: list[str]) -> int | None:
@@ -310,7 +313,7 @@ def _column_of(field: str, cells: list[str]) -> int | None:
 def _is_quoted(start: str, dialect: dict[str, Any]) -> bool:
     """Whether quotes enclose cells, as in a spreadsheet's TSV. In other TSV they are text."""
     try:
-        list(_csv_rows(io.StringIO(start), dialect | {"strict": True}))
+        list(_csv_rows(io.StringIO(start), dialect))
     except csv.Error as error:
         return "end of data" in str(error)
     return True

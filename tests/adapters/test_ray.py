@@ -2,10 +2,14 @@
 
 import json
 import os
+import secrets
+import select
 import signal
+import socket
 import subprocess
 import sys
 import time
+from contextlib import suppress
 
 import psutil
 import pytest
@@ -16,13 +20,31 @@ from tests.support.shapes import FIXTURES
 from tests.support.training import lines
 
 LLAMA = FIXTURES / "llama2.json"
-OPTIONS = {"eot": True, "shard_tokens": 5000}
+OPTIONS = {"shard_tokens": 5000}
 
 
 @pytest.fixture(scope="module")
-def cluster():
-    with lodestar.ray_cluster() as started:
-        yield started
+def proxy():
+    """Where any HTTP request of Ray's would go, instead of to its host."""
+    with socket.create_server(("127.0.0.1", 0)) as server, pytest.MonkeyPatch.context() as patch:
+        for name in "http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY":
+            patch.setenv(name, f"http://127.0.0.1:{server.getsockname()[1]}")
+        for name in "no_proxy", "NO_PROXY":
+            patch.setenv(name, "127.0.0.1,localhost")
+        yield server
+
+
+@pytest.fixture(scope="module")
+def cluster(proxy):
+    with pytest.MonkeyPatch.context() as patch:
+        # A local Ray would make a token for itself alone, and other processes are to join this one.
+        patch.setenv("RAY_AUTH_MODE", "token")
+        patch.setenv("RAY_AUTH_TOKEN", secrets.token_hex())
+        with lodestar.ray_cluster() as started:
+            yield started
+            processes = ray_processes()
+    _, alive = psutil.wait_procs(processes, timeout=30)
+    assert not [process for process in alive if process.status() != psutil.STATUS_ZOMBIE]
 
 
 @pytest.fixture(autouse=True)
@@ -35,12 +57,20 @@ def corpus(tmp_path, monkeypatch):
 
 
 def ray_processes():
-    """All that Ray started from this process."""
+    """The driver of the local Ray, and all that it started."""
+    drivers = [p for p in psutil.Process().children() if "adapters.ray" in " ".join(p.cmdline())]
+    return [process for driver in drivers for process in (driver, *driver.children(recursive=True))]
+
+
+def run_beside(cluster, *arguments):
+    """Run Python with the cluster's address as its last argument, and on loopback alone."""
     import ray
 
-    started = ray._private.worker._global_node.all_processes.values()
-    parents = [psutil.Process(info.process.pid) for infos in started for info in infos]
-    return [process for parent in parents for process in (parent, *parent.children(recursive=True))]
+    (address,) = cluster.map(lambda _: ray.get_runtime_context().gcs_address, [None])
+    environment = os.environ | {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
+    command = [sys.executable, *arguments, address]
+    run = subprocess.run(command, capture_output=True, text=True, timeout=200, env=environment)
+    assert (run.returncode, run.stderr) == (0, "")
 
 
 def fatal(job, marker):
@@ -92,15 +122,9 @@ def test_word_counts_have_the_same_bytes_though_a_worker_is_killed(cluster, tmp_
     assert counts.to_bytes() == lodestar.train.count_words("corpus").to_bytes()
 
 
-def test_the_commands_join_a_cluster(cluster, tmp_path):
-    import ray
-
-    address = ray.get_runtime_context().gcs_address
+def test_the_commands_join_a_cluster(cluster):
     for arguments in (["pack", LLAMA, "-o", "there"], ["train", "bpe", "-n300", "-o", "t.json"]):
-        command = [sys.executable, "-m", "lodestar", *arguments, "corpus", "--ray", address]
-        run = subprocess.run(command, capture_output=True, text=True, timeout=200)
-        assert (run.returncode, run.stderr) == (0, "")
-    assert len(ray._private.state.jobs()) == 3
+        run_beside(cluster, "-m", "lodestar", *arguments, "corpus", "--ray")
     lodestar.pack(LLAMA, "corpus", "here")
     assert contents("there") == contents("here")
     trained = lodestar.train.bpe("corpus", vocab_size=300)
@@ -115,9 +139,14 @@ def test_a_workers_error_arrives_as_it_was_raised(cluster):
 
 
 def test_a_ray_that_is_running_is_used_and_left_running(cluster):
-    with lodestar.ray_cluster() as same:
-        assert list(same.map(abs, [-1, -2])) == [1, 2]
-    assert list(cluster.map(abs, [-3])) == [3]
+    program = """
+import sys, lodestar, ray
+ray.init(sys.argv[1], logging_level="ERROR")
+with lodestar.ray_cluster() as same:
+    assert list(same.map(abs, [-1, -2])) == [1, 2]
+assert ray.is_initialized()
+"""
+    run_beside(cluster, "-W", "ignore", "-c", program)
 
 
 def test_a_trainer_that_counts_no_words_refuses_a_cluster(cluster):
@@ -125,27 +154,11 @@ def test_a_trainer_that_counts_no_words_refuses_a_cluster(cluster):
         lodestar.train.mdl("corpus", cluster=cluster)
 
 
-def test_the_local_ray_keeps_to_loopback_and_runs_no_reporting_server(cluster):
-    hosts, commands = set(), []
+def test_the_local_ray_keeps_to_loopback_and_asks_no_one(cluster, proxy):
+    hosts = set()
     for process in ray_processes():
-        try:
-            commands.append(" ".join(process.cmdline()))
+        with suppress(psutil.NoSuchProcess):
             sockets = process.net_connections("inet")
-        except psutil.NoSuchProcess:
-            continue
-        hosts |= {end.ip for each in sockets for end in (each.laddr, each.raddr) if end}
+            hosts |= {end.ip for each in sockets for end in (each.laddr, each.raddr) if end}
     assert {host.removeprefix("::ffff:") for host in hosts} == {"127.0.0.1"}
-    assert not any("dashboard.py" in command for command in commands)
-
-
-def test_ray_is_not_started_if_its_reporting_server_cannot_be_left_out(monkeypatch):
-    import ray
-
-    started = []
-    monkeypatch.setattr(ray, "is_initialized", lambda: False)
-    monkeypatch.setattr(ray, "init", lambda **options: started.append(options))
-    monkeypatch.setattr(ray, "shutdown", lambda: None)
-    monkeypatch.delattr("ray._private.node.Node.start_api_server")
-    with pytest.raises(ConnectionError, match="cannot start Ray"), lodestar.ray_cluster():
-        pass
-    assert not started
+    assert select.select([proxy], [], [], 0)[0] == []

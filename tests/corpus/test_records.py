@@ -41,11 +41,12 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(tmp_path, name, data, s
         ("a.csv", 'text\na, b\n"c; d"\n', ["a, b", "c; d"]),
         ("a.csv", f'id,text\n1,"{"x" * 200_000}"\n', ["x" * 200_000]),
         ("a.tsv", 'id\ttext\n1\t"No," he said\n2\tb\n', ['"No," he said', "b"]),
+        ("a.csv", 'id, text\n1, "a, b"\n2, c\0\n', ["a, b", "c\0"]),
         ("a.json", '["a", "b"]', ["a", "b"]),
         ("a.json", '{\n"text": "a"\n}\n{\n"text": "b"\n}', ["a", "b"]),
         ("a.jsonl", ' {"text": "a"} \n\t{"text": "b"}', ["a", "b"]),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_layouts_with_one_meaning(tmp_path, name, data, texts):
     assert read(write(tmp_path, {name: data.encode()})) == texts

@@ -37,6 +37,7 @@ def test_links_are_followed_but_not_in_circles(tmp_path):
     [
         {"README.md": b"# Data", "LICENSE": b"MIT", "data/a.parquet": parquet(TEXTS)},
         {"_SUCCESS": b"ok", "dataset_infos.json": b'{"a": 1}', "part-00000": jsonl(TEXTS)},
+        {"README.md": b"# Data", "a.json": b'["one", "two\\nlines"]'},
         {"README.md": CARD, "a.txt": b"one", "notice_to_mariners.txt": b"two\nlines"},
     ],
 )
@@ -48,8 +49,9 @@ def test_a_datasets_metadata_is_no_document(tmp_path, files):
 def test_a_folder_of_source_code_just_works(tmp_path):
     code = {"README.md": b"# A", "a.py": b"a = 1\n", "b.py": b"b = 2\n", "x.json": b'{"a": 1}\n'}
     write(tmp_path, code | {"a.pyc": bytes(range(40)), "sizes.csv": table("a", field="size")})
+    write(tmp_path, {"z.json": b'[{"text": "a record"}]', "y.c": b"{\n}\n"})
     with pytest.warns(UserWarning, match=r"left out 2 files.*a\.pyc.*sizes\.csv"):
-        assert read(tmp_path) == [data.decode() for data in code.values()]
+        assert read(tmp_path) == [*map(bytes.decode, code.values()), "{\n}\n", "a record"]
 
 
 def test_objects_give_their_rows():
