@@ -23,6 +23,8 @@ from bench.measuring import SHARED, header, memory, row
 from lodestar.tokenizer.pipeline import cores
 
 MEGABYTE = 10**6
+# The ids that the other routes give.
+BARE = {"eot": False, "special_as_text": False}
 
 
 def lines_of(path):
@@ -36,12 +38,12 @@ def encode_flat(model, folder, repeats):
     return time.perf_counter() - start, tokens
 
 
-def pack(model, folder, name):
+def pack(model, folder, name, documents="lines"):
     tokenizer, write = lodestar.load(model), lodestar.pack
     with tempfile.TemporaryDirectory(dir=folder) as output:
         start = time.perf_counter()
-        tokens = write(tokenizer, folder / name, output).manifest["tokens"]
-        return time.perf_counter() - start, tokens
+        made = write(tokenizer, folder / name, output, documents=documents, **BARE)
+        return time.perf_counter() - start, made.manifest["tokens"]
 
 
 def datasets_map(model, folder):
@@ -61,7 +63,7 @@ def datasets_map(model, folder):
         remove_columns="text",
     )
     seconds = time.perf_counter() - start
-    ours = lodestar.pack(model, folder / "slice.txt", folder / "slice")
+    ours = lodestar.pack(model, folder / "slice.txt", folder / "slice", documents="lines", **BARE)
     if mapped.to_dict()["input_ids"] != [ids.tolist() for ids in ours]:
         raise SystemExit("datasets.map and pack give different ids")
     return seconds, ours.manifest["tokens"]
@@ -119,6 +121,8 @@ def main():
         }
         if flat[1] != packed[1]:
             raise SystemExit("encode_flat and pack give different numbers of tokens")
+        as_one = measure(pack, model, folder, "all.txt", "files")
+        rows["`pack`, text file as one document"] = whole, *as_one
         from_jsonl = measure(pack, model, folder, "fifth.jsonl")
         rows["`pack`, JSONL file, on a fifth"] = whole / repeats * -(-repeats // 5), *from_jsonl
         if part:

@@ -8,7 +8,6 @@ from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from lodestar.corpus import formats
-from lodestar.corpus.records import DEFAULT_FIELD
 
 # What comes with a dataset without being part of it.
 _METADATA = re.compile(
