@@ -122,10 +122,11 @@ private:
 };
 
 // The content has the span of the match's last character; of the one before an empty match.
+// Before the first character, which takes `may_open`, its span is empty.
 class Replace final : public Rewriter {
 public:
-    Replace(std::shared_ptr<const Matcher> matcher, std::string content)
-        : matcher_(std::move(matcher)), content_(std::move(content)) {}
+    Replace(std::shared_ptr<const Matcher> matcher, std::string content, bool may_open)
+        : matcher_(std::move(matcher)), content_(std::move(content)), may_open_(may_open) {}
 
     void rewrite(TextView piece, Text& out, StepScratch& scratch) const override {
         Ranges& matches = scratch.matches;
@@ -135,11 +136,16 @@ public:
         for (size_t at = 0; at < matches.size(); ++at) {
             out.copy(piece.cut(done, matches.begins[at]));
             done = matches.ends[at];
-            if (!done && !content_.empty())
+            if (!done && !content_.empty() && !may_open_)
                 throw std::invalid_argument(
                     "a Replace normalizer inserts text before the first character, where the "
                     "oracle's offsets break");
-            out.put(content_, piece, done ? done - 1 : 0);
+            if (done || !piece.spans) {
+                out.put(content_, piece, done ? done - 1 : 0);
+            } else {
+                const Span start{piece.spans[0].begin, piece.spans[0].begin};
+                out.put(content_, {piece.bytes, &start}, 0);
+            }
         }
         out.copy(piece.cut(done, piece.size()));
     }
@@ -147,6 +153,7 @@ public:
 private:
     std::shared_ptr<const Matcher> matcher_;
     std::string content_;
+    bool may_open_;
 };
 
 // Puts text in front, with the first character's span.

@@ -6,6 +6,7 @@
 #include "bpe.hpp"
 #include "cluster_bpe.hpp"
 #include "json_tables.hpp"
+#include "last_merges.hpp"
 #include "python.hpp"
 #include "unigram.hpp"
 #include "word_models.hpp"
@@ -69,6 +70,23 @@ nb::object lift(std::span<const char> json) {
                           tables->merge_count);
 }
 
+// The packed merge of each token that has one, in order of id, and their number.
+nb::tuple last_merges(const Vocabulary& tokens, const std::vector<double>& ranks) {
+    if (ranks.size() != tokens.id_bound()) throw nb::value_error("each id needs a rank");
+    Halver halver(tokens, ranks);
+    std::string packed;
+    size_t count = 0;
+    for (u32 id = 0; id < ranks.size(); ++id) {
+        const string_view token = tokens.has(id) ? tokens.token(id) : string_view();
+        const u32 cut = halver.left_size(token);
+        if (!cut) continue;
+        packed.append(token.substr(0, cut)).push_back(kSeparator);
+        packed.append(token.substr(cut)).push_back(kSeparator);
+        ++count;
+    }
+    return nb::make_tuple(nb::bytes(packed.data(), packed.size()), count);
+}
+
 void make_bpe(Bpe* self, Tokens tokens, const Merges& merges, double dropout,
               std::optional<std::string> unk_token, std::string prefix, std::string suffix,
               bool fuse_unk, bool byte_fallback, bool ignore_merges, bool raw_bytes,
@@ -97,6 +115,7 @@ void bind_models(nb::module_& module) {
     module.attr("MOST_MERGES") = MergeTable::kNoRank;
 
     module.def("lift_tables", lift);
+    module.def("last_merges", last_merges);
     nb::class_<Vocabulary>(module, "Vocabulary").def("__init__", make_vocabulary);
     nb::class_<Merges>(module, "Merges")
         .def(nb::init<const Vocabulary&, std::span<const char>, string_view>())

@@ -76,7 +76,9 @@ void bind_steps(nb::module_& module) {
 
     nb::class_<Step>(module, "Step");
     nb::class_<Translate, Step>(module, "Translate").def(nb::init<Words, Words, Words>());
-    nb::class_<Replace, Step>(module, "Replace").def(nb::init<Pattern, std::string>());
+    nb::class_<Replace, Step>(module, "Replace")
+        .def(nb::init<Pattern, std::string, bool>(), nb::arg("matcher"), nb::arg("content"),
+             nb::arg("may_open") = false);
     nb::class_<Prefix, Step>(module, "Prefix").def(nb::init<std::string, bool, bool>());
     nb::class_<Strip, Step>(module, "Strip").def(nb::init<Words, bool, bool>());
     nb::class_<SpellBytes, Step>(module, "SpellBytes").def(nb::init<>());

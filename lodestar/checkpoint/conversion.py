@@ -19,11 +19,12 @@ from lodestar.checkpoint.side_files import Setting, SideFiles
 from lodestar.errors import Refusal
 from lodestar.formats import ranks, vocab_json, vocab_txt
 from lodestar.formats.counts import check_count
+from lodestar.formats.faults import Unwaivable
 from lodestar.formats.inputs import Input
-from lodestar.formats.sentencepiece.pieces import Kind, Pieces
+from lodestar.formats.sentencepiece.pieces import Kind, TypedPieces
 from lodestar.formats.sentencepiece.reader import parse_model, pieces_of
 from lodestar.formats.splitting import any_of
-from lodestar.formats.table import Format
+from lodestar.formats.table import FileFormat
 from lodestar.spec import Spec, decoders, normalizers, pre_tokenizers
 from lodestar.spec.common import MARK, ByteLevel, Metaspace, Pattern, Replace
 from lodestar.spec.merges import Pair
@@ -48,7 +49,7 @@ _UNFOLLOWED = (
 _UNIGRAM = 1
 
 
-def converted(row: Format, given: Input, name: Setting, side_files: SideFiles) -> Spec:
+def converted(row: FileFormat, given: Input, name: Setting, side_files: SideFiles) -> Spec:
     """The Spec of a vocabulary under the class `name`, or a Refusal if it cannot be followed."""
     _check_followed(row, name, Options(side_files))
     conversion = _Conversion(given, name.value, side_files)
@@ -74,7 +75,7 @@ def converted(row: Format, given: Input, name: Setting, side_files: SideFiles) -
     return replace(spec, post_processor=family.frame(spec, options))
 
 
-def _check_followed(row: Format, name: Setting, options: Options) -> None:
+def _check_followed(row: FileFormat, name: Setting, options: Options) -> None:
     code = options.get("auto_map")
     if isinstance(code.value, list) or "AutoTokenizer" in (code.of_kind(dict).value or ()):
         raise _unfollowed(row, code, "the checkpoint's own code says how it cuts text")
@@ -85,7 +86,7 @@ def _check_followed(row: Format, name: Setting, options: Options) -> None:
             raise _unfollowed(row, option, "this option changes the ids, and is not reproduced")
 
 
-def _check_pattern(row: Format, spec: Spec, options: Options) -> None:
+def _check_pattern(row: FileFormat, spec: Spec, options: Options) -> None:
     stated = options.get(PATTERN).of_kind(str)
     steps = pre_tokenizers.steps(spec.pre_tokenizer).values()
     used = next((step.pattern.text for step in steps if isinstance(step, Split)), patterns.GPT2)
@@ -94,7 +95,7 @@ def _check_pattern(row: Format, spec: Spec, options: Options) -> None:
         raise _unfollowed(row, stated, cause)
 
 
-def _unfollowed(row: Format, setting: Setting, cause: str) -> Refusal:
+def _unfollowed(row: FileFormat, setting: Setting, cause: str) -> Refusal:
     saving = "Save a tokenizer.json with transformers, or"
     if row.takes_recipe:
         advice = f"{saving} state the splitting with --pattern or --recipe."
@@ -138,7 +139,7 @@ class _Conversion:
         ids = ranks.read_ranks(self.given.file.data, self.given.limits, self.given.report)
         if absent := missing_symbols(ids):
             reason = f"no token is the byte 0x{absent[0]:02X}. The file may be cut short."
-            raise Refusal("list-malformed", "", reason)
+            raise Unwaivable("list-malformed", "", reason)
         listed = {token.id or 0: token.content for token in self.options.listed()}
         bound = max(listed, default=0) + 1
         check_count("/added_tokens", bound - len(ids), self.given.limits)
@@ -167,7 +168,7 @@ class _Conversion:
             model = self._unigram(pieces, proto.trainer_spec.unk_id)
         return self.family.build(Spec(model, normalizer=_table(proto)), self.options)
 
-    def _unigram(self, pieces: Pieces, unk_id: int) -> Unigram:
+    def _unigram(self, pieces: TypedPieces, unk_id: int) -> Unigram:
         """Some classes put pieces of their own before and after the file's."""
         rows, text = list(zip(pieces.texts, pieces.scores, strict=True)), self.options.text
         if self.name == "T5":
@@ -188,7 +189,7 @@ class _Conversion:
         check_count("/added_tokens", count or 0, self.given.limits)
         return [f"<extra_id_{at}>" for at in range(100 if count is None else count)]
 
-    def _generic(self, proto: Any, pieces: Pieces, vocab: Vocab) -> Spec:
+    def _generic(self, proto: Any, pieces: TypedPieces, vocab: Vocab) -> Spec:
         """With no class of its own, a model is rebuilt from the options in its file."""
         trainer = proto.trainer_spec
         self._additional = _reserved(pieces, Kind.CONTROL)
@@ -207,7 +208,7 @@ class _Conversion:
         return _as_its_file_says(model, proto, list(pieces.of(Kind.USER_DEFINED)), legacy)
 
 
-def _reserved(pieces: Pieces, *kinds: Kind) -> list[StatedToken]:
+def _reserved(pieces: TypedPieces, *kinds: Kind) -> list[StatedToken]:
     return [
         StatedToken(text, normalized=False, special=kind == Kind.CONTROL)
         for text, kind in zip(pieces.texts, pieces.kinds, strict=True)
@@ -234,14 +235,14 @@ def _merges(tokens: Mapping[str, object], order: Callable[[str], Any]) -> tuple[
     )
 
 
-def _renamed(pieces: Pieces, vocab: Vocab, listed: list[StatedToken]) -> list[str]:
+def _renamed(pieces: TypedPieces, vocab: Vocab, listed: list[StatedToken]) -> list[str]:
     """A listed token takes the place of the piece with its id, unless it is another piece."""
     names = {token.id: token.content for token in listed}
     free = {at: name for at, name in names.items() if name not in vocab or vocab[name] in names}
     return [free.get(at, text) for at, text in enumerate(pieces.texts)]
 
 
-def _scored_bpe(pieces: Pieces, trainer: Any) -> BPE:
+def _scored_bpe(pieces: TypedPieces, trainer: Any) -> BPE:
     normal = pieces.of(Kind.NORMAL)
     return BPE(
         Vocab.numbered(pieces.texts),

@@ -4,7 +4,6 @@ from dataclasses import replace
 
 from lodestar._util.printable import show
 from lodestar.checkpoint.auto_class import GENERIC, auto_class
-from lodestar.checkpoint.conversion import PATTERN, converted
 from lodestar.checkpoint.families import FAMILIES, family_of
 from lodestar.checkpoint.options import Options, tokens_to_add, with_tokens
 from lodestar.checkpoint.side_files import TOKENIZER_CONFIG, Setting, SideFiles
@@ -23,7 +22,7 @@ _READ_BY_CLASSES = ("sentencepiece", "tekken", "tiktoken", "vocab.json", "vocab.
 _OF_A_CLASS = ("add_prefix_space", "cls_token", "do_lower_case", "extra_ids")
 
 
-def gather(located: Located, limits: Limits, report: Report) -> tuple[table.Format, Input]:
+def gather(located: Located, limits: Limits, report: Report) -> tuple[table.FileFormat, Input]:
     """The file's format, and all that its reader needs."""
     file = located.file
     row = table.identify(file, limits, has_recipe=located.recipe is not None)
@@ -40,7 +39,7 @@ def gather(located: Located, limits: Limits, report: Report) -> tuple[table.Form
     return row, Input(file, limits, report, partner, recipe)
 
 
-def read(row: table.Format, given: Input, located: Located) -> Document | Spec:
+def read(row: table.FileFormat, given: Input, located: Located) -> Document | Spec:
     """A Spec that the rules are still to check, or a tokenizer.json that is still to be read."""
     side_files = located.side_files
     stands_alone = not side_files.names or (given.recipe is not None and not located.is_whole)
@@ -48,6 +47,8 @@ def read(row: table.Format, given: Input, located: Located) -> Document | Spec:
         return row.read(given)
     try:
         if given.recipe is None and (name := _class_for(row, located)).value:
+            from lodestar.checkpoint.conversion import converted
+
             return converted(row, given, name, side_files)
         spec = row.read(given)
         assert isinstance(spec, Spec)
@@ -59,8 +60,10 @@ def read(row: table.Format, given: Input, located: Located) -> Document | Spec:
         raise Refusal(refusal.rule, refusal.where, refusal.reason, source) from None
 
 
-def _class_for(row: table.Format, located: Located) -> Setting:
+def _class_for(row: table.FileFormat, located: Located) -> Setting:
     """AutoTokenizer's class or, where the configs name none, the one that they plainly mean."""
+    from lodestar.checkpoint.conversion import PATTERN
+
     if (name := auto_class(located.side_files)).value:
         return name
     options, where = Options(located.side_files), f"{TOKENIZER_CONFIG}#/tokenizer_class"

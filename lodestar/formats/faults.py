@@ -12,6 +12,8 @@ WAIVABLE = frozenset(
         "byte-fallback-decoder",
         "byte-fallback-incomplete",
         "duplicate-key",
+        "duplicate-piece",
+        "empty-match-edit",
         "escape-declared-twice",
         "list-malformed",
         "merge-lacks-prefix",

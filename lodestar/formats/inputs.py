@@ -1,6 +1,6 @@
 """What a reader is handed, and what a writer is told besides the Spec."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
@@ -10,9 +10,13 @@ from lodestar.formats.counts import check_unparsed
 from lodestar.formats.faults import Report, raise_always
 from lodestar.formats.json_text import parse_json
 from lodestar.limits import Limits
+from lodestar.reference.merging import ranked_merges
+from lodestar.spec.merges import Pair
 
 if TYPE_CHECKING:
     from lodestar.formats.recipe import Recipe
+
+Merger = Callable[[Mapping[str, float]], Sequence[Pair]]
 
 
 @dataclass(eq=False)
@@ -41,6 +45,8 @@ class Input:
     report: Report = raise_always
     partner: File | None = None
     recipe: "Recipe | None" = None
+    merger: Merger = ranked_merges
+    """Finds the merges that ranks imply. A caller may hand down a quicker equal."""
 
 
 @dataclass(frozen=True)

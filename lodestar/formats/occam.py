@@ -6,6 +6,7 @@ from typing import Any
 
 from lodestar._util.printable import show
 from lodestar.errors import Refusal, pointer
+from lodestar.formats.faults import Unwaivable
 from lodestar.formats.inputs import Input, Writing
 from lodestar.formats.json_text import counted_table, merge_pairs, typed
 from lodestar.limits import Limits
@@ -43,7 +44,7 @@ def _spec_of(root: dict[str, Any], limits: Limits) -> Spec:
     for at, token in enumerate(counted_table(root, "vocab", list, limits)):
         if firsts.setdefault(typed(token, str, "vocab", at), at) != at:
             reason = f"the token {show(token)} is also entry {firsts[token]}. Rename one of them."
-            raise Refusal("duplicate-piece", pointer("vocab", at), reason)
+            raise Unwaivable("duplicate-piece", pointer("vocab", at), reason)
     specials = [token for token in dict.fromkeys((pad, unk)) if token in firsts]
     return occam_spec(list(firsts), merge_pairs(root, limits), specials, unk, lowercase)
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import replace
 from itertools import count
+from operator import itemgetter
 
 from lodestar import patterns
 from lodestar._util.printable import show
@@ -179,4 +180,10 @@ def with_added(vocab: dict[str, int], added: Sequence[AddedToken]) -> Vocab:
     outside = {token.content: token.id for token in added if token.content not in vocab}
     if list(outside.values()) != list(range(len(vocab), len(vocab) + len(outside))):
         vocab = vocab | outside
-    return Vocab.by_id(vocab)
+    return Vocab(by_id(vocab))
+
+
+def by_id(vocab: dict[str, int]) -> dict[str, int]:
+    """The entries in order of id, as most lists have them already."""
+    ids = list(vocab.values())
+    return vocab if ids == sorted(ids) else dict(sorted(vocab.items(), key=itemgetter(1)))

@@ -1,22 +1,25 @@
 """tiktoken's rank files: a line `base64(bytes) rank` for each token. A rank is an id."""
 
+import re
 from base64 import b64encode
+from binascii import a2b_base64
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import chain, islice
 
 from lodestar._util.printable import show
 from lodestar.errors import Refusal
 from lodestar.formats import piece_list
 from lodestar.formats.faults import Report, Unwaivable, ids_not_kept, raise_always, unfit
-from lodestar.formats.inputs import Input, Writing
+from lodestar.formats.inputs import Input, Merger, Writing
 from lodestar.formats.recipe import Recipe, recipe_json
 from lodestar.formats.splitting import tiktoken_pattern
 from lodestar.limits import Limits
 from lodestar.oniguruma import translate_tiktoken
 from lodestar.reference import ReferenceEncoder
-from lodestar.reference.merging import by_list, by_product, last_merges
+from lodestar.reference.merging import by_list, last_merges, ranked_merges
 from lodestar.spec import Spec, pre_tokenizers
 from lodestar.spec.common import ByteLevel
 from lodestar.spec.merges import Pair
@@ -27,17 +30,43 @@ from lodestar.unicode.byte_alphabet import ALPHABET, from_alphabet, to_alphabet
 
 _EXTENSION = ".tiktoken"
 _MOST_TRIALS = 50_000
+_PLAIN_LINES = rb"(?:\S++ \d{1,18}+\n)++"
 _SHAPE = "base64 rank"
 
 
 def read(given: Input) -> Spec:
     """The tokenizer that gives tiktoken's ids, with all special tokens allowed."""
     ranks = read_ranks(given.file.data, given.limits, given.report)
-    return ranked_spec(ranks, piece_list.required(given.recipe, len(ranks), "cl100k"), given.limits)
+    return ranked_spec(ranks, piece_list.required(given.recipe, len(ranks), "cl100k"), given)
 
 
 def read_ranks(data: bytes, limits: Limits, report: Report = raise_always) -> dict[str, int]:
     """Each token, spelt in the byte alphabet, and its rank."""
+    return _flawless_ranks(data, limits) or _ranks_by_line(data, limits, report)
+
+
+def _flawless_ranks(data: bytes, limits: Limits) -> dict[str, int] | None:
+    """In bulk, for a file as tiktoken writes it. None for any other, and for any fault."""
+    if data.count(b"\n") > limits.max_vocab_size or not re.fullmatch(_PLAIN_LINES, data):
+        return None
+    columns = data.split()
+    if (tokens := spelt_tokens(columns[::2], limits)) is None:
+        return None
+    ranks = dict(zip(tokens, map(int, columns[1::2]), strict=True))
+    return ranks if len(ranks) == len(tokens) else None
+
+
+def spelt_tokens(encoded: Iterable[str | bytes], limits: Limits) -> list[str] | None:
+    """Tokens in base64, spelt in the byte alphabet. None if one is not base64."""
+    try:
+        pieces = list(map(partial(a2b_base64, strict_mode=True), encoded))
+    except (TypeError, ValueError):
+        return None
+    piece_list.check_length(max(map(len, pieces), default=0), limits)
+    return list(map(to_alphabet, pieces))
+
+
+def _ranks_by_line(data: bytes, limits: Limits, report: Report) -> dict[str, int]:
     ranks: dict[str, int] = {}
     for number, piece, columns in piece_list.records(data, limits, _SHAPE):
         if len(columns) != 1 or not (columns[0].isdecimal() and len(columns[0]) < 20):
@@ -48,26 +77,26 @@ def read_ranks(data: bytes, limits: Limits, report: Report = raise_always) -> di
     return ranks
 
 
-def ranked_spec(ranks: dict[str, int], recipe: Recipe, limits: Limits) -> Spec:
+def ranked_spec(ranks: dict[str, int], recipe: Recipe, given: Input) -> Spec:
     """The Spec of ranked tokens, which are spelt in the byte alphabet."""
     if absent := missing_symbols(ranks):
         reason = f"no token is the byte 0x{absent[0]:02X}, so tiktoken fails on text that needs it."
         raise Unwaivable("list-malformed", "", f"{reason} The file may be cut short.")
-    spec = piece_list.frame(recipe, {"type": "BPE", "ignore_merges": True}, limits)
+    spec = piece_list.frame(recipe, {"type": "BPE", "ignore_merges": True}, given.limits)
     assert isinstance(spec.model, BPE)
     added = piece_list.added_tokens(spec, recipe, ranks)
     vocab = piece_list.with_added(ranks, added)
     return replace(
         piece_list.byte_level(spec),
-        model=replace(spec.model, vocab=vocab, merges=tuple(merges_of(ranks))),
+        model=replace(spec.model, vocab=vocab, merges=merges_of(ranks, given.merger)),
         added_tokens=added,
         decoder=spec.decoder or ByteLevel(),
     )
 
 
-def merges_of(ranks: dict[str, int]) -> list[Pair]:
+def merges_of(ranks: dict[str, int], merger: Merger = ranked_merges) -> Sequence[Pair]:
     """The merge list that joins as tiktoken does."""
-    return last_merges(sorted(ranks, key=ranks.__getitem__), by_product(ranks))
+    return merger(piece_list.by_id(ranks))
 
 
 def write(spec: Spec, writing: Writing) -> tuple[bytes, bytes]:
@@ -130,7 +159,7 @@ def _bytes(token: str) -> bytes:
 
 def _check_joins(spec: Spec, model: BPE, ranks: dict[str, int]) -> None:
     """Ranks keep the ids if they make each token from the same parts, in the same order."""
-    theirs = merges_of(ranks)
+    theirs = list(merges_of(ranks))
     ours = list(model.merges)
     if ours != theirs:
         places = {pair: at for at, pair in enumerate(ours)}

@@ -7,12 +7,18 @@ from lodestar._util.printable import show
 from lodestar.formats.faults import unfit
 from lodestar.formats.inputs import Writing
 from lodestar.formats.recipe import SUFFIX
-from lodestar.formats.table import EXTENSIONS, TOKENIZER_JSON, WRITTEN, WRITTEN_EXTENSIONS, Format
+from lodestar.formats.table import (
+    EXTENSIONS,
+    TOKENIZER_JSON,
+    WRITTEN,
+    WRITTEN_EXTENSIONS,
+    FileFormat,
+)
 from lodestar.spec import Spec
 from lodestar.spec.models import own_format_of, starts_from_characters
 
 
-def format_for(path: PathLike, to: str | None = None) -> Format:
+def format_for(path: PathLike, to: str | None = None) -> FileFormat:
     """The format called `to`, which the extension must agree with, or else the extension's."""
     extension = Path(path).suffix.lower()
     if to is not None:
@@ -56,7 +62,7 @@ def json_text(spec: Spec, pretty: bool) -> str:
     return _json_format(spec).write(spec, Writing(pretty))[0].decode()
 
 
-def _json_format(spec: Spec) -> Format:
+def _json_format(spec: Spec) -> FileFormat:
     return WRITTEN[own_format_of(spec.model) or TOKENIZER_JSON.name]
 
 

@@ -24,7 +24,7 @@ _BASE64 = _START + rb"[A-Za-z0-9+/]{2,}={0,2}[ \t]+"
 
 
 @dataclass(frozen=True, kw_only=True)
-class Format:
+class FileFormat:
     """How a format is recognised, what it needs beside it, and where its code is."""
 
     name: str
@@ -78,14 +78,14 @@ def _module(name: str) -> Any:
 
 # A folder is searched in this order. Of rows that share an extension, the first is meant by it.
 FORMATS = (
-    TOKENIZER_JSON := Format(
+    TOKENIZER_JSON := FileFormat(
         name="tokenizer.json",
         reader="tokenizer_json.reader",
         writer="tokenizer_json.writer",
         extension=".json",
         file_names=("tokenizer.json",),
     ),
-    Format(
+    FileFormat(
         name="tekken",
         reader="tekken",
         extension=".json",
@@ -94,15 +94,15 @@ FORMATS = (
             isinstance(root.get("config"), dict) and "vocab" in root and "alphabet" not in root
         ),
     ),
-    Format(
+    FileFormat(
         name="sentencepiece",
         reader="sentencepiece.reader",
         extension=".model",
-        file_names=("tokenizer.model", "spiece.model", "sentencepiece.bpe.model"),
+        file_names=("tokenizer.model", "spiece.model", "sentencepiece.bpe.model", "spm.model"),
         # The first piece of a ModelProto: its length, its text, and the tag of its score or type.
         start=rb"(?s)\n.{1,2}\n.{2,130}?[\x15\x18]",
     ),
-    Format(
+    FileFormat(
         name="vocab.json",
         reader="vocab_json",
         extension=".json",
@@ -111,7 +111,7 @@ FORMATS = (
         halves={"vocab.json": "merges.txt", "encoder.json": "vocab.bpe"},
         takes_recipe=True,
     ),
-    _VOCAB_TXT := Format(
+    _VOCAB_TXT := FileFormat(
         name="vocab.txt",
         reader="vocab_txt",
         writer="vocab_txt",
@@ -119,7 +119,7 @@ FORMATS = (
         file_names=("vocab.txt",),
         takes_recipe=True,
     ),
-    Format(
+    FileFormat(
         name="gguf",
         reader="gguf.reader",
         extension=".gguf",
@@ -128,15 +128,16 @@ FORMATS = (
         has_config=True,
         has_head=True,
     ),
-    Format(
+    FileFormat(
         name="tiktoken",
         reader="ranks",
         writer="ranks",
         extension=".tiktoken",
+        file_names=("tiktoken.model",),
         start=_BASE64 + rb"\d+[ \t]*(?:\r?\n|\Z)",
         takes_recipe=True,
     ),
-    Format(
+    FileFormat(
         name="spm",
         reader="spm_text",
         writer="spm_text",
@@ -144,7 +145,7 @@ FORMATS = (
         start=_BASE64 + rb"-?\d[\d.eE+-]*(?:[ \t]+\d)?[ \t]*(?:\r?\n|\Z)",
         takes_recipe=True,
     ),
-    Format(
+    FileFormat(
         name="akuru",
         reader="akuru",
         writer="akuru",
@@ -153,7 +154,7 @@ FORMATS = (
             isinstance(root.get("vocab"), dict) and ("merges" in root or "pretokenizer" in root)
         ),
     ),
-    Format(
+    FileFormat(
         name="occam",
         reader="occam",
         writer="occam",
@@ -182,7 +183,7 @@ WRITTEN = {row.name: row for row in FORMATS if row.writer}
 WRITTEN_EXTENSIONS = tuple(dict.fromkeys(row.extension for row in WRITTEN.values()))
 
 
-def identify(file: File, limits: Limits, *, has_recipe: bool = False) -> Format:
+def identify(file: File, limits: Limits, *, has_recipe: bool = False) -> FileFormat:
     """What the content looks like; failing that, what the name says; failing that, JSON."""
     is_json = re.match(_JSON, file.data)
     if is_json and not re.search(_MODEL_BLOCK, file.data):
@@ -202,7 +203,7 @@ def identify(file: File, limits: Limits, *, has_recipe: bool = False) -> Format:
     return next(named, claiming[0] if claiming else unnamed)
 
 
-def _kind_of_json(file: File, limits: Limits) -> Format:
+def _kind_of_json(file: File, limits: Limits) -> FileFormat:
     try:
         root, _ = file.json(limits)
     except Refusal:

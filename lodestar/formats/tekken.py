@@ -1,6 +1,7 @@
 """Reads Mistral's tekken.json: special tokens, then ranked bytes, and a pattern for tiktoken."""
 
-import binascii
+from contextlib import suppress
+from operator import itemgetter
 from typing import Any, TypeVar
 
 from lodestar._util.printable import show
@@ -8,13 +9,11 @@ from lodestar.errors import Refusal, pointer
 from lodestar.formats.counts import check_count
 from lodestar.formats.faults import Unwaivable
 from lodestar.formats.inputs import Input
-from lodestar.formats.piece_list import check_length
-from lodestar.formats.ranks import ranked_spec
+from lodestar.formats.ranks import ranked_spec, spelt_tokens
 from lodestar.formats.recipe import Recipe
 from lodestar.formats.tokenizer_json.structure import wrong_type
 from lodestar.limits import Limits
 from lodestar.spec import Spec
-from lodestar.unicode.byte_alphabet import to_alphabet
 
 T = TypeVar("T")
 
@@ -39,24 +38,33 @@ def read(given: Input) -> Spec:
     check_count("/added_tokens", reserved, limits)
     if not 0 <= reserved <= size <= reserved + len(_field(root, list, "vocab")):
         raise _malformed(f"{show(size)} tokens, {show(reserved)} special, are not there", "config")
-    ranks: dict[str, int] = {}
-    for at in range(size - reserved):
-        if ranks.setdefault(_token(root, at, limits), reserved + at) != reserved + at:
-            raise _malformed("this token is listed twice", "vocab", at)
+    tokens = _tokens(root, size - reserved, limits)
+    ranks = dict(zip(tokens, range(reserved, size), strict=True))
+    if len(ranks) < len(tokens):
+        at = next(at for at, token in enumerate(tokens) if ranks[token] != reserved + at)
+        raise _malformed("this token is listed twice", "vocab", at)
     recipe = Recipe(_field(root, str, "config", "pattern"), _special_tokens(root, reserved))
-    return ranked_spec(ranks, recipe, limits)
+    return ranked_spec(ranks, recipe, given)
+
+
+def _tokens(root: dict[str, Any], count: int, limits: Limits) -> list[str]:
+    """They are read in bulk, and one by one only to find a fault."""
+    entries = root["vocab"][:count]
+    with suppress(KeyError, TypeError):
+        is_in_order = list(map(itemgetter("rank"), entries)) == list(range(count))
+        tokens = spelt_tokens(map(itemgetter("token_bytes"), entries), limits)
+        if is_in_order and tokens is not None:
+            return tokens
+    return [_token(root, at, limits) for at in range(count)]
 
 
 def _token(root: dict[str, Any], at: int, limits: Limits) -> str:
     if _field(root, int, "vocab", at, "rank") != at:
         raise _malformed(f"the rank is not {at}", "vocab", at, "rank")
     text = _field(root, str, "vocab", at, "token_bytes")
-    try:
-        piece = binascii.a2b_base64(text, strict_mode=True)
-    except ValueError:
-        raise _malformed(f"{show(text)} is not base64", "vocab", at, "token_bytes") from None
-    check_length(len(piece), limits)
-    return to_alphabet(piece)
+    if (tokens := spelt_tokens([text], limits)) is None:
+        raise _malformed(f"{show(text)} is not base64", "vocab", at, "token_bytes")
+    return tokens[0]
 
 
 def _special_tokens(root: dict[str, Any], count: int) -> dict[str, int]:

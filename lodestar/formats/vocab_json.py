@@ -140,7 +140,10 @@ def _merge_lines(data: bytes, limits: Limits) -> dict[int, str]:
     text = decode_text(data)
     check_impostor(data)
     lines = enumerate(text.replace("\r\n", "\n").split(ending), start=1)
-    return {at: line for at, line in lines if line.strip(" ") and not line.startswith("#version")}
+    kept = {at: line for at, line in lines if line.strip(" ") and not line.startswith("#version")}
+    for fault in count_faults("/model/merges", len(kept), limits):
+        raise fault
+    return kept
 
 
 def _merge(number: int, line: str) -> Pair:

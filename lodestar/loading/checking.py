@@ -28,6 +28,8 @@ _LISTED_PER_RULE = 100
 def read_located(located: Located, limits: Limits, report: Report, only: str = "") -> Spec | None:
     """Read and check a source of any format. `only` names the one type of model to take."""
     row, given = reading.gather(located, limits, report)
+    if native.available:
+        given = replace(given, merger=native.ranked_merges)
     is_quick = row is TOKENIZER_JSON and native.available
     flawless = native.read_flawless(located.data, limits) if is_quick else None
     found = flawless or reading.read(row, given, located)

@@ -11,7 +11,7 @@ if available:
     from lodestar.native.decoder import compile_decoder
     from lodestar.native.encoder import compile_encoder
     from lodestar.native.models import fits, merges_resolve
-    from lodestar.native.reading import read_flawless
+    from lodestar.native.reading import ranked_merges, read_flawless
 
 __all__ = [
     "available",
@@ -19,5 +19,6 @@ __all__ = [
     "compile_encoder",
     "fits",
     "merges_resolve",
+    "ranked_merges",
     "read_flawless",
 ]

@@ -1,5 +1,6 @@
-"""A quick way through a flawless tokenizer.json: the kernel reads its two large tables."""
+"""The kernel's share of a load: a flawless tokenizer.json's tables, and merges from ranks."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from lodestar.errors import Refusal
@@ -7,12 +8,14 @@ from lodestar.formats.counts import check_unparsed
 from lodestar.formats.tokenizer_json.reader import read_spec
 from lodestar.limits import Limits
 from lodestar.native import _kernel
+from lodestar.reference import merging
 from lodestar.spec import Spec
-from lodestar.spec.merges import PackedMerges
+from lodestar.spec.merges import PackedMerges, Pair
 from lodestar.spec.models import BPE, Unigram
 from lodestar.spec.vocab import Vocab
 
 _NESTING_OF_MERGES = 4
+_EXACT_DOUBLES = 2**53
 
 
 def read_flawless(data: bytes, limits: Limits) -> Spec | None:
@@ -35,3 +38,11 @@ def read_flawless(data: bytes, limits: Limits) -> Spec | None:
     if isinstance(model, BPE):
         model = replace(model, merges=PackedMerges(merges, merge_count))
     return replace(spec, model=replace(model, vocab=Vocab.holding(vocab)))
+
+
+def ranked_merges(ranks: Mapping[str, float]) -> Sequence[Pair]:
+    """What the reference's function of this name gives."""
+    if len(ranks) > _kernel.ID_BOUND or max(map(abs, ranks.values()), default=0) > _EXACT_DOUBLES:
+        return merging.ranked_merges(ranks)
+    tokens = _kernel.Vocabulary(len(ranks), ranks, range(len(ranks)))
+    return PackedMerges(*_kernel.last_merges(tokens, list(ranks.values())))

@@ -7,8 +7,8 @@ from typing import NamedTuple, assert_never, get_args
 
 from lodestar import patterns
 from lodestar.native import _kernel
-from lodestar.oniguruma import Dfa, Dfas, Node, finder, to_dfa
-from lodestar.oniguruma.nodes import Chars, Choice, Repeat
+from lodestar.oniguruma import Dfa, Dfas, Node, finder, parse, to_dfa
+from lodestar.oniguruma.nodes import Chars, Choice, Repeat, can_be_empty
 from lodestar.spec import normalizers, pre_tokenizers
 from lodestar.spec.common import ByteLevel, Metaspace, Pattern, Replace
 from lodestar.spec.pre_tokenizers import Behavior
@@ -36,7 +36,16 @@ class CompiledStep(NamedTuple):
 def normalizer_steps(normalizer: normalizers.Normalizer | None) -> list[CompiledStep]:
     """The kernel's steps for a normalizer."""
     steps, dfas = normalizers.steps(normalizer).values(), Dfas()
-    return [part for step in steps for part in _normalize(step, dfas)]
+    compiled = [part for step in steps for part in _normalize(step, dfas)]
+    if (first := normalizers.opening_step(normalizer)) and _can_be_empty(first.pattern):
+        dfa = dfas.of(first.pattern.text, first.pattern.is_regex)
+        opening = _kernel.Replace(_matcher(dfa or first.pattern), first.content, may_open=True)
+        compiled[0] = compiled[0]._replace(kernel=opening)
+    return compiled
+
+
+def _can_be_empty(pattern: Pattern) -> bool:
+    return can_be_empty(parse(pattern.text)) if pattern.is_regex else not pattern.text
 
 
 def pre_tokenizer_steps(pre_tokenizer: pre_tokenizers.PreTokenizer | None) -> list[CompiledStep]:

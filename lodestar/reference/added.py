@@ -14,6 +14,7 @@ from lodestar.reference.piece import (
 )
 from lodestar.reference.prefixes import Prefixes
 from lodestar.spec import AddedToken, Spec
+from lodestar.spec.models import Unigram
 from lodestar.unicode import CharSet, charset
 
 
@@ -40,8 +41,9 @@ def added_strings(spec: Spec) -> dict[int, str]:
 
 def id_to_token(spec: Spec) -> Callable[[int], str | None]:
     """The look-up from an id to its string, added tokens first; it gives None for no token."""
-    added, vocab = added_strings(spec), spec.model.vocab
-    return lambda token_id: added[token_id] if token_id in added else vocab.token(token_id)
+    added, model = added_strings(spec), spec.model
+    own = model.piece if isinstance(model, Unigram) else model.vocab.token
+    return lambda token_id: added[token_id] if token_id in added else own(token_id)
 
 
 class AddedSplitter:

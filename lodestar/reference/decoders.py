@@ -19,6 +19,7 @@ from lodestar.spec.decoders import (
     WordPiece,
     steps,
 )
+from lodestar.spec.models import entries_of
 from lodestar.unicode.byte_alphabet import from_alphabet
 
 # The oracle reads the two characters as Rust reads a number, which takes either case and a sign.
@@ -44,8 +45,7 @@ class ReferenceDecoder:
     """`strings` maps each id to what the decoders are handed; `special` is what they may skip."""
 
     def __init__(self, spec: Spec) -> None:
-        vocab = spec.model.vocab
-        self.strings = dict(zip(vocab.values(), vocab, strict=True)) | added_strings(spec)
+        self.strings = dict(entries_of(spec.model)) | added_strings(spec)
         self.special = spec.special_contents
         self.steps = None if spec.decoder is None else list(steps(spec.decoder).values())
 

@@ -1,6 +1,6 @@
 """The merge loop of BPE. Whatever needs to know what merges do to some symbols calls it."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from heapq import heapify, heappop, heappush
 from itertools import pairwise
 from typing import Any
@@ -98,3 +98,8 @@ def last_merges(tokens: Iterable[str], rank: Rank) -> list[Pair]:
     """
     halves = (tuple(merge(token, rank, fewest=2).values()) for token in tokens)
     return [two for two in halves if len(two) == 2 and rank(two) is not None]
+
+
+def ranked_merges(ranks: Mapping[str, float]) -> Sequence[Pair]:
+    """The merges of an encoder that joins whatever spells a token, in the order of `ranks`."""
+    return tuple(last_merges(ranks, by_product(ranks)))

@@ -190,9 +190,13 @@ class UnigramModel(ReferenceModel):
             elif self._model.byte_fallback and (byte_tokens := self._byte_tokens(text)):
                 tokens += [ModelToken(self._ids[token], token, start, end) for token in byte_tokens]
             else:
-                tokens.append(ModelToken(self._unknown(text)[0], text, start, end))
+                tokens.append(ModelToken(self._unknown_id(text), text, start, end))
             start = end
         return tokens
+
+    def _unknown_id(self, text: str) -> int:
+        """The model's own, even if the same piece is listed again later."""
+        return self._unknown(text)[0] if self._model.unk_id is None else self._model.unk_id
 
     def _fused(self, piece: str) -> Iterator[str]:
         """The best path, with each run of unknown steps as one. The literal unknown token joins."""
@@ -215,7 +219,7 @@ class UnigramModel(ReferenceModel):
             if char not in self._ids:
                 score, end = self._unknown_score + so_far, start + 1
                 if best[end][1] < 0 or score > best[end][0]:
-                    best[end] = score, start, self._unknown(char)[0]
+                    best[end] = score, start, self._unknown_id(char)
         path, end = [], len(piece)
         while end:
             _, start, token_id = best[end]

@@ -41,7 +41,10 @@ def normalize(normalizer: normalizers.Normalizer | None, text: str) -> str:
 
 def compile_normalizer(normalizer: normalizers.Normalizer | None) -> list[Step]:
     """A function for each step, in order."""
-    return [partial(_apply, step) for step in normalizers.steps(normalizer).values()]
+    steps: list[Step] = [partial(_apply, step) for step in normalizers.steps(normalizer).values()]
+    if opening := normalizers.opening_step(normalizer):
+        steps[0] = partial(_apply, opening, may_open=True)
+    return steps
 
 
 def run_normalizer(steps: Iterable[Step], text: str, whole: int = 0) -> str:
@@ -52,13 +55,13 @@ def run_normalizer(steps: Iterable[Step], text: str, whole: int = 0) -> str:
     return piece.text
 
 
-def _apply(step: normalizers.Step, piece: Piece, limit: int) -> Piece:
-    piece = _normalized(step, piece, limit)
+def _apply(step: normalizers.Step, piece: Piece, limit: int, may_open: bool = False) -> Piece:
+    piece = _normalized(step, piece, limit, may_open)
     check_growth(utf8_size(piece.text), limit)
     return piece
 
 
-def _normalized(step: normalizers.Step, piece: Piece, limit: int) -> Piece:
+def _normalized(step: normalizers.Step, piece: Piece, limit: int, may_open: bool) -> Piece:
     match step:
         case normalizers.NormalForm(form):
             return normal_form(form, piece)
@@ -72,7 +75,7 @@ def _normalized(step: normalizers.Step, piece: Piece, limit: int) -> Piece:
         case normalizers.Prepend(prefix):
             return piece.prepend(prefix)
         case Replace():
-            return _replace(step, piece, limit)
+            return _replace(step, piece, limit, may_open)
         case normalizers.Nmt():
             return piece.translate(_cleaner("nmt_removed", "nmt_space"))
         case normalizers.ByteLevel():
@@ -85,11 +88,11 @@ def _normalized(step: normalizers.Step, piece: Piece, limit: int) -> Piece:
             assert_never(step)
 
 
-def _replace(step: Replace, piece: Piece, limit: int) -> Piece:
+def _replace(step: Replace, piece: Piece, limit: int, may_open: bool) -> Piece:
     """The content has the span of the match's last character; of the one before an empty match."""
     text = piece.text
     matches = finder(step.pattern.text, step.pattern.is_regex)(text)
-    if step.content and matches[:1] == [(0, 0)]:
+    if step.content and matches[:1] == [(0, 0)] and not may_open:
         raise ValueError(
             f"Replace of {step.pattern.text!r} inserts text before this text's first character, "
             "which gives tokenizers offsets that it cannot use [empty-match-edit]"
@@ -103,7 +106,8 @@ def _replace(step: Replace, piece: Piece, limit: int) -> Piece:
         return Piece(replaced)
     spans = piece.spans[: gap_ends[0]]
     for start, end in gaps[1:]:
-        spans += [piece.spans[start - 1]] * len(step.content)
+        span = piece.spans[start - 1] if start else (piece.spans[0][0], piece.spans[0][0])
+        spans += [span] * len(step.content)
         spans += piece.spans[start:end]
     return Piece(replaced, spans)
 

@@ -113,7 +113,7 @@ def _pieces(model: Unigram, limits: Limits) -> Iterator[Refusal]:
                 "duplicate-piece",
                 pointer("model", "vocab", at),
                 f"the piece {show(piece)} is also entry {first}, whose id would never be used. "
-                "Rename one of the two.",
+                "Rename that earlier one: removing either would move the ids after it.",
             )
 
 

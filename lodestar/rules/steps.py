@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from lodestar._util.printable import show
 from lodestar.errors import Refusal
-from lodestar.formats.faults import past_limit
+from lodestar.formats.faults import Unwaivable, past_limit
 from lodestar.limits import Limits
 from lodestar.oniguruma import (
     Dfas,
@@ -20,6 +20,7 @@ from lodestar.oniguruma.support import MAX_UNROLLED, unrolled_size
 from lodestar.spec import Spec, decoders, normalizers, pre_tokenizers
 from lodestar.spec.common import ByteLevel, Metaspace, Pattern, Replace
 from lodestar.spec.models import has_byte_fallback
+from lodestar.spec.views import is_byte_level
 
 _OPENINGS = [*map(chr, range(0x20, 0x7F)), *"\t\né中"]
 # A file's regular expressions together may be this many times as large as the largest single one.
@@ -38,7 +39,7 @@ def violations(spec: Spec, limits: Limits) -> Iterator[Refusal]:
             for where, normalizer in normalizers.steps(spec.normalizer).items()
             for fault in _normalizer(normalizer, where, limits, dfas)
         ]
-    yield from faults
+    yield from (_waivable(fault, spec) for fault in faults)
     for where, step in pre_tokenizers.steps(spec.pre_tokenizer).items():
         if isinstance(step, pre_tokenizers.Split):
             yield from _pattern(step.pattern, where, limits)
@@ -147,12 +148,21 @@ def _matches_nothing_at_start(pattern: Pattern, dfas: Dfas) -> bool:
 
 
 def _empty_edit(where: str, found: str) -> Refusal:
-    return Refusal(
+    return Unwaivable(
         "empty-match-edit",
         where,
-        f"{found}, which leaves offsets that make tokenizers panic in a later step. "
-        "Remove this step; to put text in front, use a Prepend of that text.",
+        f"{found}, which leaves offsets that make tokenizers panic in some later steps. "
+        "To put text in front of every text, use a Prepend of it.",
     )
+
+
+def _waivable(fault: Refusal, spec: Spec) -> Refusal:
+    """An opening insertion gives stable ids if no step that fails on it comes after."""
+    first = next(iter(normalizers.steps(spec.normalizer)))
+    is_harmless = normalizers.opening_step(spec.normalizer) and not is_byte_level(spec)
+    if fault.rule == "empty-match-edit" and is_harmless and fault.where.startswith(f"{first}/"):
+        return Refusal(fault.rule, fault.where, fault.reason)
+    return fault
 
 
 def _charsmap_fault(table: bytes) -> str | None:

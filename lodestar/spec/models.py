@@ -1,6 +1,7 @@
 """The models, which turn one piece of text into tokens. Each has a `vocab`."""
 
 from collections import abc
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import ClassVar
 
@@ -66,8 +67,24 @@ class Unigram:
     def vocab(self) -> Vocab:
         return Vocab.numbered(self.pieces)
 
+    def piece(self, token_id: int) -> str | None:
+        """The piece with this id, even if `vocab` gives that piece a later one."""
+        return self.pieces[token_id] if 0 <= token_id < len(self.pieces) else None
+
 
 Model = BPE | WordPiece | WordLevel | Unigram
+
+
+def entries_of(model: Model) -> Iterable[tuple[int, str]]:
+    """Each id with its token. A Unigram's piece that is listed twice has two."""
+    if isinstance(model, Unigram):
+        return enumerate(model.pieces)
+    return zip(model.vocab.values(), model.vocab, strict=True)
+
+
+def size_of(model: Model) -> int:
+    """How many entries there are."""
+    return len(model.pieces if isinstance(model, Unigram) else model.vocab)
 
 
 def affixes_of(model: Model) -> tuple[str, str]:

@@ -5,7 +5,7 @@ from typing import Literal
 
 from lodestar.spec.decoders import Decoder
 from lodestar.spec.lazy import lazy
-from lodestar.spec.models import BPE, Model
+from lodestar.spec.models import BPE, Model, size_of
 from lodestar.spec.normalizers import Normalizer
 from lodestar.spec.pre_tokenizers import PreTokenizer
 from lodestar.spec.processors import Processor
@@ -70,7 +70,7 @@ class Spec:
         other content takes the next one from the model's size. A repeat takes the last flags.
         """
         vocab = self.model.vocab
-        next_id = len(vocab)
+        next_id = size_of(self.model)
         by_content: dict[str, AddedToken] = {}
         for token in self.added_tokens:
             if not token.content:

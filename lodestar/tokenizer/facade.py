@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Self
 from lodestar._util.files import PathLike
 from lodestar.checkpoint.side_files import SideFiles
 from lodestar.spec import Padding, Spec, Truncation
-from lodestar.spec.models import has_dropout
+from lodestar.spec.models import has_dropout, size_of
 from lodestar.spec.processors import added_count, steps
 from lodestar.tokenizer import settings
 from lodestar.tokenizer.arguments import as_list, check_text, check_well_formed, whole_number
@@ -226,7 +226,7 @@ class Tokenizer:
         """How many tokens there are. Where ids have gaps, the largest id is past this."""
         vocab = self._spec.model.vocab
         added = self._added_ids if with_added_tokens else {}
-        return len(vocab) + sum(token not in vocab for token in added)
+        return size_of(self._spec.model) + sum(token not in vocab for token in added)
 
     @property
     def vocab_size(self) -> int:

@@ -163,8 +163,7 @@ def test_the_page_has_every_row_and_no_other():
 
 
 def test_every_row_names_a_test():
-    page = PAGE.partition("## Other formats")[0]
-    listed = re.findall(r"^\|.*\| (?:exact|differs|refused) \|.*$", page, re.MULTILINE)
+    listed = re.findall(r"^\|.*\| (?:exact|differs|refused) \|.*$", PAGE, re.MULTILINE)
     assert len(listed) > len(REFUSED)
     assert [row for row in listed if not re.search(r"\btest_\w+", row.split("|")[-2])] == []
 

@@ -172,4 +172,4 @@ def test_an_insertion_before_the_first_character_is_an_error():
     step = Replace(Pattern("(?=中)", True), "-")
     assert normalize(step, "a中") == "a-中"
     with pytest.raises(ValueError, match="empty-match-edit"):
-        normalize(step, "中")
+        normalize(normalizers.Sequence((step, normalizers.Lowercase())), "中")

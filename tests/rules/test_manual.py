@@ -21,21 +21,25 @@ def strings_in(node):
 
 
 def rules_in(module, makers):
-    """A rule is the first argument of a maker. If that is a variable, any name here may be one."""
+    """The rule that each call of a maker names. Where one names none, any name here may be it."""
     for call in (node for node in ast.walk(module) if isinstance(node, ast.Call)):
-        if makers.isdisjoint(re.findall(r"\w+", ast.unparse(call.func))):
+        if makers.isdisjoint(re.findall(r"\w+", ast.unparse(call.func).rpartition(".")[2])):
             continue
-        rule = (call.args or [word.value for word in call.keywords if word.arg == "rule"])[0]
-        if isinstance(rule, ast.Constant):
-            yield rule.value
-        elif not ast.unparse(rule).endswith(".rule"):
-            yield from strings_in(module)
+        arguments = [*call.args, *(word.value for word in call.keywords)]
+        named = {
+            name
+            for each in arguments
+            if isinstance(each, ast.Constant)
+            for name in strings_in(each)
+        }
+        is_relayed = any(ast.unparse(each).endswith(".rule") for each in arguments)
+        yield from named if named or is_relayed else strings_in(module)
 
 
 def rules_in_the_source():
     package = ROOT / "lodestar"
     sources = [path.read_text(encoding="utf-8") for path in package.rglob("*.py")]
-    helpers = re.findall(r"def (\w+)\(\s*(?:self, )?rule: str[^)]*\) -> Refusal", "".join(sources))
+    helpers = re.findall(r"def (\w+)\([^)]*\brule: str[^)]*\) -> Refusal", "".join(sources))
     makers = {"Refusal", "Unwaivable", *helpers}
     found = {rule for source in sources for rule in rules_in(ast.parse(source), makers)}
     schema = next(package.rglob("tokenizer.schema.json")).read_text(encoding="utf-8")

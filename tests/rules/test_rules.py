@@ -126,6 +126,16 @@ BROKEN = [
         "/normalizer/pattern/Regex",
         having(normalizer=replace("Regex", r"(?=\p{Han})")),
     ),
+    (
+        "empty-match-edit",
+        "/normalizer/pattern/Regex",
+        having(normalizer=replace("Regex", "^"), pre_tokenizer=BYTE_LEVEL),
+    ),
+    (
+        "empty-match-edit",
+        "/normalizer/normalizers/0/pattern/Regex",
+        having(normalizer=normalizers(replace("Regex", "^"), {"type": "NFC"})),
+    ),
     ("empty-match-edit", "/normalizer/prepend", having(normalizer=PREPEND | {"prepend": ""})),
     *[
         ("charsmap-invalid", TABLE, charsmap(text))
@@ -189,10 +199,19 @@ def assert_waived_as_the_oracle(rule, document, texts=("", "aab", "b a ab", "\na
         for inputs in [(text, *pair) for text in texts for pair in ((), ("ab",))]:
             expected = attempt(lambda inputs=inputs: fields(oracle.encode(*inputs)))
             assert ours(lambda t=tokenizer, i=inputs: fields(t.encode(*i))) == expected
+        ids = range(len(document["model"]["vocab"]))
+        assert list(map(tokenizer.id_to_token, ids)) == list(map(oracle.id_to_token, ids))
 
 
 PREFIXED = {"a": 0, "#a": 1, "#b": 2, "xb": 3, "ab": 4}
+REPEATED = [["b", 0], ["a", -1], ["b", -1], ["ab", -1.5], ["ab", -5]]
+MARKED = unigram(vocab=[["?", 0], ["▁", -3], ["▁a", -2], ["a", -2], ["b", -2]], unk_id=0)
+OPENING = normalizers(replace("Regex", r"(?<!\n)^"), replace("String", " "))
 SOUND_ENOUGH = [
+    ("duplicate-piece", unigram(vocab=REPEATED, unk_id=0) | {"added_tokens": [added(5, "x")]}),
+    ("empty-match-edit", MARKED | {"normalizer": OPENING}),
+    ("empty-match-edit", MARKED | {"normalizer": OPENING, "added_tokens": [added(5, "aa")]}),
+    ("empty-match-edit", MARKED | {"normalizer": replace("String", ""), "pre_tokenizer": META}),
     ("added-token-empty", having(added_tokens=[added(3, ""), added(3, "x")])),
     ("merge-lacks-prefix", bpe(vocab=PREFIXED, merges=["a xb"], continuing_subword_prefix="#")),
     ("special-id-not-in-vocab", having(post_processor=template("sA", [9]))),

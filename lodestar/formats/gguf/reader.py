@@ -1,6 +1,6 @@
 """Reads the vocabulary in a GGUF file into a Spec with llama.cpp's ids, special tokens parsed."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import IO, Any, TypeVar
 
@@ -13,7 +13,7 @@ from lodestar.formats.inputs import File, Input
 from lodestar.formats.json_text import check_impostor, decode_text
 from lodestar.formats.recipe import Recipe
 from lodestar.formats.sentencepiece.merges import scored_merges
-from lodestar.formats.sentencepiece.pieces import Kind, Pieces
+from lodestar.formats.sentencepiece.pieces import Kind, TypedPieces
 from lodestar.formats.sentencepiece.reader import unigram_spec
 from lodestar.formats.sentencepiece.text import Spacing, decoder_of, normalizer_of
 from lodestar.formats.splitting import in_bytes, isolating, named_steps, replacing
@@ -55,7 +55,7 @@ def head(file: IO[bytes], limits: Limits) -> bytes:
 def stated_config(file: File, limits: Limits) -> dict[str, Any]:
     """The tokens to which the file gives a role, and its chat templates."""
     metadata = gguf_file.read_metadata(file.data, limits)
-    vocabulary = _Vocabulary(metadata, limits)
+    vocabulary = _Vocabulary(metadata, Input(file, limits))
     if vocabulary.text("model") == "bert":
         vocabulary.respell()
     texts = vocabulary.pieces.texts
@@ -77,7 +77,7 @@ def read(given: Input) -> Spec:
     """The tokenizer that the metadata describe."""
     check_impostor(given.file.data)
     metadata = gguf_file.read_metadata(given.file.data, given.limits)
-    file = _Vocabulary(metadata, given.limits, given.recipe)
+    file = _Vocabulary(metadata, given)
     model = file.text("model")
     if model not in _MODELS:
         advice = f"The models that load are {', '.join(_MODELS)}. Use the model's tokenizer.json."
@@ -89,11 +89,9 @@ def read(given: Input) -> Spec:
 class _Vocabulary:
     """Typed access to the tokenizer's keys, and the pieces that they list."""
 
-    def __init__(
-        self, metadata: dict[str, Any], limits: Limits, recipe: Recipe | None = None
-    ) -> None:
+    def __init__(self, metadata: dict[str, Any], given: Input) -> None:
         self._metadata = metadata
-        self.limits, self.recipe = limits, recipe
+        self.given = given
         if _PREFIX + "tokens" not in metadata:
             reason = (
                 f"the file has no {_PREFIX}tokens. Of a model in several files, give the first."
@@ -102,8 +100,10 @@ class _Vocabulary:
         tokens = self.texts("tokens")
         texts = [token or f"[EMPTY_{at}]" for at, token in enumerate(tokens)]
         scores = self._column("scores", len(texts), 0.0)
-        self.pieces = Pieces(texts, scores, self._column("token_type", len(texts), Kind.NORMAL))
-        self.vocab = self.pieces.checked_vocab(limits)
+        self.pieces = TypedPieces(
+            texts, scores, self._column("token_type", len(texts), Kind.NORMAL)
+        )
+        self.vocab = self.pieces.checked_vocab(given.limits)
 
     def get(self, key: str, default: T) -> T:
         """The value of a key, which must be of the default's type."""
@@ -133,7 +133,7 @@ class _Vocabulary:
         whole = self.pieces.of(*_SPECIAL, Kind.USER_DEFINED)
         texts = [text if text in whole else _respelt(text) for text in self.pieces.texts]
         self.pieces = replace(self.pieces, texts=texts)
-        self.vocab = self.pieces.checked_vocab(self.limits)
+        self.vocab = self.pieces.checked_vocab(self.given.limits)
 
     def merges(self) -> tuple[Pair, ...]:
         """A merge's left part may begin with a space. Of a repeated merge, the first counts."""
@@ -193,7 +193,9 @@ class _Vocabulary:
 def _by_scores(file: _Vocabulary) -> Spec:
     joinable = file.pieces.of(*set(Kind).difference(_SPECIAL))
     spacing = Spacing(dummy=file.get("add_space_prefix", True))
-    spec = _with_byte_fallback(file, scored_merges(joinable, file.vocab), spacing)
+    spec = _with_byte_fallback(
+        file, scored_merges(joinable, file.vocab, file.given.merger), spacing
+    )
     return replace(spec, post_processor=file.ends((True, 1), (False, 2)))
 
 
@@ -207,7 +209,7 @@ def _gemma4(file: _Vocabulary) -> Spec:
     )
 
 
-def _with_byte_fallback(file: _Vocabulary, merges: tuple[Pair, ...], spacing: Spacing) -> Spec:
+def _with_byte_fallback(file: _Vocabulary, merges: Sequence[Pair], spacing: Spacing) -> Spec:
     unknown = next(iter(file.pieces.of(Kind.UNKNOWN)), None)
     model = BPE(file.vocab, merges, unk_token=unknown, fuse_unk=True, byte_fallback=True)
     return Spec(model, normalizer=normalizer_of(spacing), decoder=decoder_of(spacing, True))
@@ -229,12 +231,12 @@ def _byte_level(file: _Vocabulary) -> Spec:
 
 def _stated_steps(file: _Vocabulary) -> tuple[pre_tokenizers.Step, ...]:
     """The caller's pattern, for a file whose own name for one is not known."""
-    if file.recipe is None or file.recipe.pattern is None:
+    if (recipe := file.given.recipe) is None or recipe.pattern is None:
         advice = "State the model's pattern with --pattern (recipe=Recipe(pattern))."
         raise _unknown("unknown-pre-tokenizer", "pre", file.text("pre"), advice)
-    if file.recipe != Recipe(file.recipe.pattern):
+    if recipe != Recipe(recipe.pattern):
         raise Refusal("recipe-mismatch", "", "a GGUF file takes a pattern alone. Remove the rest.")
-    return named_steps(file.recipe.pattern, file.limits)
+    return named_steps(recipe.pattern, file.given.limits)
 
 
 def _wordpiece(file: _Vocabulary) -> Spec:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from lodestar.patterns import GPT2, LLAMA3, QWEN2
 
 
-class Family(NamedTuple):
+class Preset(NamedTuple):
     """The patterns, and the defaults that come with the name."""
 
     patterns: tuple[str, ...]
@@ -88,35 +88,35 @@ def _by_case(ending: str, digits: str) -> str:
 
 
 _NAMES = {
-    "default": Family((r"[\p{P}$+<=>^~|]+", GPT2, r"\p{N}+", _THREE_DIGITS)),
-    "gpt-2 phi-2 mpt olmo jais trillion gigachat mellum exaone4 roberta-bpe a.x-4.0": Family(
+    "default": Preset((r"[\p{P}$+<=>^~|]+", GPT2, r"\p{N}+", _THREE_DIGITS)),
+    "gpt-2 phi-2 mpt olmo jais trillion gigachat mellum exaone4 roberta-bpe a.x-4.0": Preset(
         (GPT2,)
     ),
-    "jina-es jina-de jina-v1-en jina-v2-es jina-v2-de jina-v2-code": Family((GPT2,)),
-    "modern-bert granite-docling": Family((GPT2,)),
-    "starcoder refact command-r smollm codeshell exaone minerva-7b": Family((r"\p{N}", GPT2)),
-    "falcon": Family((r"[\p{P}$+<=>^~|`]+", GPT2, _THREE_DIGITS)),
-    "llama3 llama-v3 llama-bpe falcon3 falcon-h1 lfm2": Family((LLAMA3,), True, True),
-    "pixtral midm-2.0 jina-v5-nano": Family((LLAMA3,), True, True),
-    "dbrx smaug-bpe chatglm-bpe glm4": Family((LLAMA3,)),
-    "qwen2 deepseek-r1-qwen stablelm2 hunyuan megrez grok-2 kormo f2llmv2 solar-open": Family(
+    "jina-es jina-de jina-v1-en jina-v2-es jina-v2-de jina-v2-code": Preset((GPT2,)),
+    "modern-bert granite-docling": Preset((GPT2,)),
+    "starcoder refact command-r smollm codeshell exaone minerva-7b": Preset((r"\p{N}", GPT2)),
+    "falcon": Preset((r"[\p{P}$+<=>^~|`]+", GPT2, _THREE_DIGITS)),
+    "llama3 llama-v3 llama-bpe falcon3 falcon-h1 lfm2": Preset((LLAMA3,), True, True),
+    "pixtral midm-2.0 jina-v5-nano": Preset((LLAMA3,), True, True),
+    "dbrx smaug-bpe chatglm-bpe glm4": Preset((LLAMA3,)),
+    "qwen2 deepseek-r1-qwen stablelm2 hunyuan megrez grok-2 kormo f2llmv2 solar-open": Preset(
         (QWEN2,)
     ),
-    "bailingmoe bailingmoe2 llada-moe": Family((QWEN2,)),
-    "qwen35": Family((_QWEN35,)),
-    "seed-coder": Family((_SEED_CODER,)),
-    "exaone-moe": Family((_EXAONE_MOE,)),
-    "jais-2": Family((_JAIS2,)),
-    "kimi-k2": Family((_KIMI,)),
-    "chameleon": Family(_CHAMELEON, add_bos=True),
-    "superbpe": Family((r"\p{N}+", r"(?=(?:[0-9]{3})+(?![0-9]))")),
-    "deepseek-llm": Family(_DEEPSEEK_LLM),
-    "deepseek-coder": Family(_DEEPSEEK_CODER),
-    "deepseek-v3 hunyuan-dense joyai-llm": Family(_DEEPSEEK_V3),
-    "bloom poro-chat gpt3-finnish": Family((_BLOOM,)),
-    "viking": Family((_BLOOM, r"\p{N}")),
-    "tekken": Family((_by_case("", r"\p{N}"),), True, True),
-    "gpt-4o llama4 minimax-m2 kanana2": Family((_by_case(f"{_CONTRACTION}?", r"\p{N}{1,3}"),)),
-    "youtu": Family(_YOUTU, ignore_merges=True),
+    "bailingmoe bailingmoe2 llada-moe": Preset((QWEN2,)),
+    "qwen35": Preset((_QWEN35,)),
+    "seed-coder": Preset((_SEED_CODER,)),
+    "exaone-moe": Preset((_EXAONE_MOE,)),
+    "jais-2": Preset((_JAIS2,)),
+    "kimi-k2": Preset((_KIMI,)),
+    "chameleon": Preset(_CHAMELEON, add_bos=True),
+    "superbpe": Preset((r"\p{N}+", r"(?=(?:[0-9]{3})+(?![0-9]))")),
+    "deepseek-llm": Preset(_DEEPSEEK_LLM),
+    "deepseek-coder": Preset(_DEEPSEEK_CODER),
+    "deepseek-v3 hunyuan-dense joyai-llm": Preset(_DEEPSEEK_V3),
+    "bloom poro-chat gpt3-finnish": Preset((_BLOOM,)),
+    "viking": Preset((_BLOOM, r"\p{N}")),
+    "tekken": Preset((_by_case("", r"\p{N}"),), True, True),
+    "gpt-4o llama4 minimax-m2 kanana2": Preset((_by_case(f"{_CONTRACTION}?", r"\p{N}{1,3}"),)),
+    "youtu": Preset(_YOUTU, ignore_merges=True),
 }
 FAMILIES = {name: family for names, family in _NAMES.items() for name in names.split()}

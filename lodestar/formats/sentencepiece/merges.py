@@ -4,32 +4,41 @@ Of two joins with equal scores they make the one further left, which a list cann
 are ordered to agree with that, and the texts on which the order could tell are tried.
 """
 
-from collections import defaultdict
-from collections.abc import Container, Iterator, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from graphlib import CycleError, TopologicalSorter
 from itertools import islice
 
 from lodestar._util.printable import show
 from lodestar.formats.faults import not_reproducible
-from lodestar.reference.merging import Rank, by_list, by_product, last_merges, merge
+from lodestar.formats.inputs import Merger
+from lodestar.reference.merging import Rank, by_list, by_product, merge
 from lodestar.spec.merges import Pair
+from lodestar.spec.vocab import Vocab
 
 _MOST_RIVALS = 20_000
 
 
-def scored_merges(scores: Mapping[str, float], vocab: Container[str]) -> tuple[Pair, ...]:
+def scored_merges(scores: Mapping[str, float], vocab: Vocab, merger: Merger) -> Sequence[Pair]:
     """The merges that make the pieces in `scores`, or a Refusal if no list joins as scores do."""
-    rank = by_product({piece: -score for piece, score in scores.items()})
-    merges = last_merges(sorted(scores, key=lambda piece: (-scores[piece], -len(piece))), rank)
-    for pair in merges:
-        if absent := [part for part in pair if part not in vocab]:
-            found = f"the piece {show(''.join(pair))} is made from {show(absent[0])}, which is none"
+    order = sorted(sorted(scores, key=len, reverse=True), key=scores.__getitem__, reverse=True)
+    ranks = {piece: -scores[piece] for piece in order}
+    merges = merger(ranks)
+    absent = set("".join(scores)).difference(vocab.keys())
+    for pair in merges if absent else ():
+        if parts := absent.intersection(pair):
+            found = (
+                f"the piece {show(''.join(pair))} is made from {show(min(parts))}, which is none"
+            )
             raise not_reproducible(f"{found}, and merges can join only pieces")
-    rivals = list(islice(_rivals(merges, scores), _MOST_RIVALS + 1))
-    if rivals:
-        merges = sorted(_left_first(merges, rivals), key=lambda pair: -scores["".join(pair)])
-        _try_ties(rivals, rank, by_list(merges))
-    return tuple(merges)
+    counts = Counter(score for piece, score in scores.items() if piece[1:])
+    tied = {piece for piece, score in scores.items() if counts[score] > 1 and piece[1:]}
+    contenders = [pair for pair in merges if pair[0] + pair[1] in tied] if tied else []
+    if rivals := list(islice(_rivals(contenders, scores), _MOST_RIVALS + 1)):
+        ordered = _left_first(list(merges), rivals)
+        merges = tuple(sorted(ordered, key=lambda pair: ranks[pair[0] + pair[1]]))
+        _try_ties(rivals, by_product(ranks), by_list(merges))
+    return merges
 
 
 def _rivals(merges: list[Pair], scores: Mapping[str, float]) -> Iterator[tuple[Pair, Pair]]:

@@ -5,10 +5,11 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import compress, pairwise
 
 from lodestar._util.printable import show
 from lodestar.errors import Refusal
+from lodestar.formats.faults import Unwaivable
 from lodestar.formats.piece_list import check_length
 from lodestar.formats.splitting import bracket, escaped
 from lodestar.limits import Limits
@@ -29,7 +30,7 @@ class Kind(enum.IntEnum):
 
 
 @dataclass(frozen=True)
-class Pieces:
+class TypedPieces:
     """Three columns, by id."""
 
     texts: Sequence[str]
@@ -38,8 +39,8 @@ class Pieces:
 
     def of(self, *kinds: Kind) -> dict[str, float]:
         """The pieces of these kinds, with their scores."""
-        rows = zip(self.texts, self.scores, self.kinds, strict=True)
-        return {text: score for text, score, kind in rows if kind in kinds}
+        rows = zip(self.texts, self.scores, strict=True)
+        return dict(compress(rows, map(set(map(int, kinds)).__contains__, self.kinds)))
 
     def checked_vocab(self, limits: Limits) -> Vocab:
         """Piece to id, once the pieces are known to be distinct, short and finitely scored."""
@@ -48,7 +49,7 @@ class Pieces:
         if len(vocab) < len(self.texts):
             at, text = next((at, text) for at, text in enumerate(self.texts) if vocab[text] != at)
             reason = f"the piece {show(text)} has both id {at} and id {vocab[text]}. Rename one."
-            raise Refusal("duplicate-piece", "", reason)
+            raise Unwaivable("duplicate-piece", "", reason)
         if not all(map(math.isfinite, self.scores)):
             at = list(map(math.isfinite, self.scores)).index(False)
             raise Refusal("wrong-type", "", f"the score of piece {at} is not finite. Correct it.")

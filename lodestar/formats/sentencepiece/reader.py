@@ -14,7 +14,7 @@ from lodestar.formats.inputs import Input
 from lodestar.formats.json_text import check_impostor
 from lodestar.formats.sentencepiece import text
 from lodestar.formats.sentencepiece.merges import scored_merges
-from lodestar.formats.sentencepiece.pieces import Kind, Pieces, cuts_inside
+from lodestar.formats.sentencepiece.pieces import Kind, TypedPieces, cuts_inside
 from lodestar.formats.sentencepiece.text import Spacing
 from lodestar.formats.splitting import any_of, isolating
 from lodestar.limits import Limits
@@ -22,7 +22,6 @@ from lodestar.spec import AddedToken, Spec
 from lodestar.spec.common import MARK, Pattern
 from lodestar.spec.models import BPE, Unigram
 from lodestar.spec.pre_tokenizers import Split, chained
-from lodestar.spec.vocab import Vocab
 
 _UNIGRAM, _BPE = 1, 2
 _NEVER_IN_TEXT = (Kind.UNKNOWN, Kind.CONTROL, Kind.UNUSED, Kind.BYTE)
@@ -50,7 +49,8 @@ def read(given: Input) -> Spec:
     if trainer.model_type == _UNIGRAM:
         spec = unigram_spec(pieces, trainer.byte_fallback, _BONUS)
     elif trainer.model_type == _BPE:
-        spec = _bpe_spec(pieces, vocab, trainer.byte_fallback, spacing)
+        merges = scored_merges(pieces.of(Kind.NORMAL, Kind.UNUSED), vocab, given.merger)
+        spec = _bpe_spec(pieces, BPE(vocab, merges, byte_fallback=trainer.byte_fallback), spacing)
     else:
         reason = "this is a SentencePiece word or character model. Only BPE and Unigram load."
         raise Refusal("unknown-component", "", reason)
@@ -78,7 +78,7 @@ def parse_model(data: bytes, limits: Limits) -> Any:
     return proto
 
 
-def pieces_of(proto: Any, limits: Limits) -> Pieces:
+def pieces_of(proto: Any, limits: Limits) -> TypedPieces:
     """The pieces of a ModelProto."""
     check_count("/model/vocab", len(proto.pieces), limits)
     texts = [piece.piece for piece in proto.pieces]
@@ -90,7 +90,7 @@ def pieces_of(proto: Any, limits: Limits) -> Pieces:
         raise _invalid(f"piece {texts.index('')} is empty")
     if (unknowns := kinds.count(Kind.UNKNOWN)) != 1:
         raise _invalid(f"it has {unknowns} unknown pieces, and needs one")
-    return Pieces(texts, [piece.score for piece in proto.pieces], kinds)
+    return TypedPieces(texts, [piece.score for piece in proto.pieces], kinds)
 
 
 def _invalid(fault: str) -> Refusal:
@@ -98,7 +98,7 @@ def _invalid(fault: str) -> Refusal:
     return Refusal("sentencepiece-invalid", "", f"not a SentencePiece model: {fault}. {advice}")
 
 
-def unigram_spec(pieces: Pieces, byte_fallback: bool, bonus: float) -> Spec:
+def unigram_spec(pieces: TypedPieces, byte_fallback: bool, bonus: float) -> Spec:
     """The model and its splitting. A user-defined piece scores `bonus` a byte, past the first."""
     visible = pieces.of(Kind.NORMAL, Kind.USER_DEFINED)
     splits, uncut = cuts_inside(
@@ -120,13 +120,14 @@ def unigram_spec(pieces: Pieces, byte_fallback: bool, bonus: float) -> Spec:
     return Spec(model, pre_tokenizer=chained(splits))
 
 
-def _bpe_spec(pieces: Pieces, vocab: Vocab, byte_fallback: bool, spacing: Spacing) -> Spec:
-    merges = scored_merges(pieces.of(Kind.NORMAL, Kind.UNUSED), vocab)
-    made = set(map("".join, merges))
+def _bpe_spec(pieces: TypedPieces, model: BPE, spacing: Spacing) -> Spec:
+    vocab = model.vocab
+    has_exceptions = Kind.UNUSED in pieces.kinds or Kind.USER_DEFINED in pieces.kinds
+    made = set(map("".join, model.merges if has_exceptions else ()))
     if unused := [piece for piece in pieces.of(Kind.UNUSED) if piece in made]:
         raise not_reproducible(f"the unused piece {show(unused[0])} is made, then taken apart")
     unknown = pieces.texts[pieces.kinds.index(Kind.UNKNOWN)]
-    model = BPE(vocab, merges, unk_token=unknown, fuse_unk=True, byte_fallback=byte_fallback)
+    model = replace(model, unk_token=unknown, fuse_unk=True)
     whole = [
         piece for piece in pieces.of(Kind.USER_DEFINED) if spacing.space == " " or " " not in piece
     ]
@@ -137,6 +138,6 @@ def _bpe_spec(pieces: Pieces, vocab: Vocab, byte_fallback: bool, spacing: Spacin
     # these pieces are split off and looked up whole, which other pieces must then be kept from.
     visible = {*made, *whole, *(piece for piece in vocab if len(piece) == 1)}
     hidden = (piece for piece in vocab if piece not in visible)
-    splits, _ = cuts_inside(hidden, visible, fuses_unknown=not byte_fallback)
+    splits, _ = cuts_inside(hidden, visible, fuses_unknown=not model.byte_fallback)
     cutting = chained([isolating(any_of(whole)), *splits])
     return Spec(replace(model, ignore_merges=True), pre_tokenizer=cutting)
