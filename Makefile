@@ -24,6 +24,8 @@ lint: install
 
 install: $(UV)
 	$(UV) sync --quiet --locked --inexact --all-extras
+	@# Only for its chat templates, which the tests read; its dependencies include PyTorch.
+	$(UV) pip install --quiet --python $(BIN)/python --no-deps trl==1.20.0
 
 # The long comparisons with the live oracle, which CI runs only a slice of.
 parity: install
@@ -35,6 +37,7 @@ parity: install
 bench: install $(PEERS)/installed
 	$(BIN)/python -m bench.encode.run --data "$(DATA)" --peers-python $(PEERS)/bin/python
 	$(BIN)/python -m bench.encode.worst_cases --data "$(DATA)"
+	$(BIN)/python -m bench.chat --data "$(DATA)"
 
 $(PEERS)/installed: bench/peers.txt | $(UV)
 	$(UV) venv --quiet --clear --python $(BIN)/python $(PEERS)

@@ -28,6 +28,10 @@ from lodestar.tokenizer import Encoding, Tokenizer
 
 # Imported on first use: name to module. A name that is a subpackage maps to itself.
 _LAZY = {
+    "load_chat": "lodestar.chat",
+    "Chat": "lodestar.chat",
+    "ChatEncoding": "lodestar.chat",
+    "ChatError": "lodestar.chat",
     "explain": "lodestar.web.pages",
     "edit": "lodestar.editing",
     "convert": "lodestar.editing.conversion",
@@ -48,6 +52,10 @@ if TYPE_CHECKING:
     from lodestar.adapters.ray import ray_cluster as ray_cluster
     from lodestar.adapters.transformers import to_transformers as to_transformers
     from lodestar.audit import check as check
+    from lodestar.chat import Chat as Chat
+    from lodestar.chat import ChatEncoding as ChatEncoding
+    from lodestar.chat import ChatError as ChatError
+    from lodestar.chat import load_chat as load_chat
     from lodestar.editing import edit as edit
     from lodestar.editing.conversion import convert as convert
     from lodestar.equivalence.diff import diff as diff

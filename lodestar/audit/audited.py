@@ -6,7 +6,7 @@ from functools import cached_property
 from itertools import islice
 from typing import Any
 
-from lodestar.audit.chat import Chat, sample_chat
+from lodestar.audit.chat import SampleChat, sample_chat
 from lodestar.audit.findings import Unusable
 from lodestar.checkpoint.side_files import TOKENIZER
 from lodestar.checkpoint.sources import Located
@@ -74,14 +74,14 @@ class AuditedTokenizer:
         except (OSError, Refusal) as error:
             raise Unusable(f"{name}#", f"it cannot be read: {error}") from None
 
-    def chat(self) -> Chat | None:
+    def chat(self) -> SampleChat | None:
         """The sample chat, which is rendered once, whether that succeeds or not."""
         if isinstance(self._chat, Unusable):
             raise self._chat
         return self._chat
 
     @cached_property
-    def _chat(self) -> Chat | Unusable | None:
+    def _chat(self) -> SampleChat | Unusable | None:
         try:
             return sample_chat(self.side_files)
         except Unusable as unusable:

@@ -1,22 +1,15 @@
-"""The sample chat: the folder's template, rendered on three turns in a process of its own."""
+"""The sample chat: the folder's template, rendered on three turns."""
 
-import json
-import subprocess
-import sys
-from pathlib import Path
 from typing import NamedTuple
 
 from lodestar.audit.findings import Unusable
-from lodestar.checkpoint.side_files import ROLES, Setting, SideFiles
-from lodestar.parity.mismatch import first_mismatch
+from lodestar.checkpoint.side_files import SideFiles
 
-_REPLY = "two"
-# A second rendering with this reply shows where the first one's is, whatever else says "two".
-_OTHER_REPLY = "zwei"
-_WALL_SECONDS = 20
+_TURNS = ("user", "one"), ("assistant", "two"), ("user", "three")
+_REPLY = 1
 
 
-class Chat(NamedTuple):
+class SampleChat(NamedTuple):
     """The rendered text, what follows the assistant's reply in it, and the template's place."""
 
     text: str
@@ -24,45 +17,25 @@ class Chat(NamedTuple):
     where: str
 
 
-def sample_chat(side_files: SideFiles) -> Chat | None:
+def sample_chat(side_files: SideFiles) -> SampleChat | None:
     """The chat, or None if the folder has no template."""
-    template, where = _template(side_files)
-    if template is None:
+    if not (templates := side_files.chat_templates()):
         return None
-    named = {f"{role}_token": token for role in ROLES if (token := side_files.named(role).value)}
-    request = {
-        "template": template,
-        "variables": {**named, "add_generation_prompt": True, "tools": None, "documents": None},
-        "chats": [_turns(_REPLY), _turns(_OTHER_REPLY)],
-    }
-    text, other = _render(json.dumps(request), where)
-    return Chat(text, text[first_mismatch(text, other) :].partition(_REPLY)[2], where)
+    from lodestar.chat.budget import ChatError  # Jinja is slow to import.
+    from lodestar.chat.conversation import Conversation
+    from lodestar.chat.sources import DEFAULT, named_tokens
+    from lodestar.chat.template import Template
 
-
-def _turns(reply: str) -> list[dict[str, str]]:
-    turns = ("user", "one"), ("assistant", reply), ("user", "three")
-    return [{"role": role, "content": content} for role, content in turns]
-
-
-def _template(side_files: SideFiles) -> Setting:
-    templates = side_files.chat_templates()
-    if templates and "default" not in templates:
+    if DEFAULT not in templates:
         raise Unusable(next(iter(templates.values())).where, "no template is named default")
-    return templates.get("default", Setting())
-
-
-def _render(request: str, where: str) -> list[str]:
-    command = [sys.executable, "-P", str(Path(__file__).with_name("chat_worker.py"))]
+    source, where = templates[DEFAULT]
+    messages = [{"role": role, "content": content} for role, content in _TURNS]
+    conversation = Conversation(messages, {}, named_tokens(side_files))
     try:
-        done = subprocess.run(
-            command, input=request.encode(), capture_output=True, timeout=_WALL_SECONDS, check=True
-        )
-        answer = json.loads(done.stdout)
-    except subprocess.SubprocessError:
-        answer = {"error": "it was stopped at its limit of time or memory"}
-    except (OSError, ValueError) as error:
-        answer = {"error": f"the sandbox did not run ({error})"}
-    if "error" in answer:
-        raise Unusable(where, f"the chat template does not render: {answer['error']}")
-    texts: list[str] = answer["texts"]
-    return texts
+        template = Template(source)
+        text, origins, _ = conversation.render(template, True, conversation.budget(template))
+    except ChatError as error:
+        raise Unusable(where, str(error)) from None
+    runs = conversation.message_runs(origins)
+    ends = (run.end for run in runs if conversation.owners[run.origin] == _REPLY)
+    return SampleChat(text, text[max(ends, default=len(text)) :], where)

@@ -9,6 +9,7 @@ is heavy inside its function, so that `--help` stays quick.
 COMMANDS = (
     "encode",
     "decode",
+    "chat",
     "inspect",
     "explain",
     "convert",

@@ -55,6 +55,14 @@ Format = Annotated[
 SkipBad = Annotated[
     bool, option("--skip-bad", help="Count and skip bad records instead of stopping.")
 ]
+Template = Annotated[
+    str | None,
+    option("--template", metavar="NAME_OR_FILE", help="One of the checkpoint's, or a Jinja file."),
+]
+AllowSpecial = Annotated[
+    list[str] | None,
+    option("--allow-special", metavar="TOKEN", help="Let messages hold this token. Repeatable."),
+]
 Threads = Annotated[int | None, option("--threads", metavar="N", help="All cores by default.")]
 Probes = Annotated[
     int | None,
@@ -131,6 +139,13 @@ def _limit(setting: str) -> tuple[str, int]:
     if not value.isdecimal():
         raise ValueError(f"--limit {setting}: write a whole number, as in {name}=1000")
     return name, int(value)
+
+
+def template_of(argument: str | None) -> str | None:
+    """`--template` as `load_chat` takes it: a file's text, or else a name."""
+    if argument is not None and os.path.isfile(argument):  # noqa: PTH113 - Path raises on long names.
+        return utf8(Path(argument).read_bytes(), argument).removeprefix("\ufeff")
+    return argument
 
 
 def utf8_argument(argument: str) -> str:

@@ -1,0 +1,220 @@
+"""The caller's messages, tools and variables, copied into the plain data that a template sees."""
+
+import dataclasses
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from lodestar._util.printable import show
+from lodestar.chat.budget import ITEM, Budget, ChatError
+from lodestar.chat.template import Rendering, Template
+from lodestar.chat.traced import (
+    FIRST_LEAF,
+    LOST,
+    MOST_LEAVES,
+    Run,
+    Traced,
+    TracedFloat,
+    TracedInt,
+    runs_of,
+    traced,
+)
+
+ASSISTANT = "assistant"
+NO_MESSAGE = -1
+MOST_NESTING = 100
+
+# Words that give a conversation its structure count as the template's own, so that
+# '<|' + role + '|>' makes a token. Any other role or type is the caller's text.
+SYSTEM_ROLES = frozenset(["system", "developer"])
+_ROLES = SYSTEM_ROLES | {ASSISTANT, "user", "tool", "function", "ipython", "observation"}
+_PART_TYPES = frozenset(["text", "image", "video", "audio"])
+_FIELDS = frozenset(["role", "content", "tool_calls", "reasoning_content", "thinking"])
+
+_REASONING = ("reasoning_content", "thinking", "reasoning")
+_CONTINUE_HERE = "LODESTAR_CONTINUES_HERE"
+
+Message = dict[str, Any]
+
+
+class Conversation:
+    """Each string and number of the caller's is a leaf, with an origin of its own.
+
+    By origin, `owners` has a leaf's message, and `texts` its text. `settings` are the variables,
+    of a list only whether it is empty. `tokens` are variables that count as the template's own.
+    """
+
+    def __init__(
+        self, messages: Sequence[Any], variables: Mapping[str, Any], tokens: Mapping[str, str]
+    ) -> None:
+        self.owners: dict[str, int] = {}
+        self.texts: dict[str, str] = {}
+        self.unusual_roles: set[str] = set()
+        self._size = 0
+        self._owner = NO_MESSAGE
+        copies = {name: self._copy(value, 0) for name, value in variables.items()}
+        self._given = copies, tokens
+        self._variables = {"tools": None, "documents": None, **tokens, **copies}
+        self.settings = (
+            *tokens.values(),
+            *[(name, bool(v) if isinstance(v, list) else repr(v)) for name, v in copies.items()],
+        )
+        self.messages = [self._message(at, each) for at, each in enumerate(messages)]
+        self.roles: tuple[str, ...] = tuple([message["role"] for message in self.messages])
+
+    def with_messages(self, messages: Sequence[Message]) -> "Conversation":
+        """Other messages with the same variables."""
+        return Conversation(messages, *self._given)
+
+    def message_runs(self, origins: str) -> list[Run]:
+        """The stretches of a rendering that come from messages."""
+        return [run for run in runs_of(origins) if self.owners.get(run.origin, NO_MESSAGE) >= 0]
+
+    def role_of(self, origin: str) -> str | None:
+        """The role of the message that a leaf is in, if it is in one."""
+        owner = self.owners[origin]
+        return None if owner == NO_MESSAGE else self.roles[owner]
+
+    def budget(self, template: Template) -> Budget:
+        """What a template may spend on this conversation."""
+        return Budget(self._size, len(self.owners), template.needles)
+
+    def render(
+        self, template: Template, prompt: bool, budget: Budget, count: int | None = None
+    ) -> Rendering:
+        """The first `count` messages, or all, with the generation prompt or without."""
+        given = {"messages": self.messages[:count], "add_generation_prompt": prompt}
+        return template.render(self._variables | given, budget)
+
+    def render_unfinished(self, template: Template, field: str) -> Rendering:
+        """All the messages, up to where a field of the last one ends."""
+        self._owner = len(self.messages) - 1
+        tag = self._copy(f"{_CONTINUE_HERE} ", 0)
+        messages = [*self.messages[:-1], _with_tag(self.messages[-1], field, tag)]
+        given = {"messages": messages, "add_generation_prompt": False}
+        text, origins, marked = template.render(self._variables | given, self.budget(template))
+        if (end := text.rfind(_CONTINUE_HERE)) < 0 or origins[end] not in (tag._origins[0], LOST):
+            raise ChatError(f"the template leaves out the final {field}, so it cannot be continued")
+        if not text.startswith(tag, end):  # The template trims it.
+            end = len(text[:end].rstrip())
+        return Rendering(text[:end], origins[:end], marked)
+
+    def sightings(self, needles: Sequence[str]) -> tuple[object, ...]:
+        """For each message, the needles that it holds, and those up to it in the order last seen.
+
+        Empty if no text has any.
+        """
+        everything = "\n".join(self.texts.values()).lower() if needles else ""
+        present = sorted(needle for needle in needles if needle.lower() in everything)
+        if not present:
+            return ()
+        held: dict[int, list[object]] = {at: [] for at in range(NO_MESSAGE, len(self.roles))}
+        for origin, text in self.texts.items():
+            lower, role = text.lower(), self.role_of(origin)
+            held[self.owners[origin]] += [
+                (needle, role, needle in text, text.startswith(needle), text.endswith(needle))
+                for needle in present
+                if needle.lower() in lower
+            ]
+        found, so_far = [], list[object]()
+        for own in map(dict.fromkeys, held.values()):
+            so_far = [*(each for each in so_far if each not in own), *own]
+            found.append((len(own), *so_far))
+        return tuple(found[1:])
+
+    def _message(self, index: int, given: Any) -> Message:
+        fields = given if type(given) is dict else _fields(given)
+        if fields is None:
+            raise TypeError(f"message {index} is {show(given)}, not a dict with role and content")
+        if not isinstance(role := fields.get("role"), str):
+            raise ChatError(f'message {index} has no "role": its keys are {list(fields)[:8]}')
+        self._owner = index
+        self._size += ITEM
+        message: Message = {}
+        for key, value in fields.items():
+            if key == "role":
+                message[key] = self._role(str.__str__(role))
+            elif value is not None:
+                message[key if key in _FIELDS else self._copy(key, 0)] = self._copy(value, 0)
+        if type(parts := message.get("content")) is list:
+            for part in parts:
+                if type(part) is dict and isinstance(kind := part.get("type"), str):
+                    part["type"] = str.__str__(kind) if kind in _PART_TYPES else kind
+        for name in _REASONING:  # As in transformers, whichever name the template reads is set.
+            if name in message:
+                return {"thinking": message[name], **message, "reasoning_content": message[name]}
+        return message
+
+    def _role(self, role: str) -> str:
+        if role in _ROLES:
+            return role
+        leaf: Traced = self._copy(role, 0)
+        self.unusual_roles.update(leaf._origins[:1])
+        return leaf
+
+    def _copy(self, value: Any, depth: int) -> Any:
+        if isinstance(value, str):
+            leaf = Traced(text := str.__str__(value))
+            leaf._origins = self._origin(text) * len(text)
+            return leaf
+        if value is None or isinstance(value, bool):
+            return value
+        if isinstance(value, int | float):
+            number = TracedInt(value) if isinstance(value, int) else TracedFloat(value)
+            number._origin = self._origin("")
+            return number
+        if depth > MOST_NESTING:
+            raise ChatError(f"the conversation is nested more than {MOST_NESTING} deep")
+        self._size += ITEM
+        if isinstance(value, list | tuple):
+            items = [self._copy(item, depth + 1) for item in value]
+            return items if isinstance(value, list) else tuple(items)
+        if (fields := _fields(value)) is not None:
+            return {self._copy(k, depth + 1): self._copy(v, depth + 1) for k, v in fields.items()}
+        if getattr(value, "shape", None) == ():  # One of numpy's numbers.
+            return self._copy(value.item(), depth + 1)
+        return self._copy(f"<{type(value).__name__}>", depth)  # An image, say: never its methods.
+
+    def _origin(self, text: str) -> str:
+        if len(self.owners) == MOST_LEAVES:
+            raise ChatError(f"the conversation has more than {MOST_LEAVES:,} strings and numbers")
+        origin = chr(FIRST_LEAF + 2 * len(self.owners))
+        self.owners[origin] = self._owner
+        self.texts[origin] = text
+        self._size += len(text) + ITEM
+        return origin
+
+
+def as_messages(messages: Any) -> list[Any]:
+    """The messages as a list."""
+    if isinstance(messages, str | bytes | Mapping) or not isinstance(messages, Iterable):
+        raise TypeError(
+            f"messages must be a list of dicts with role and content, not {show(messages)}"
+        )
+    return list(messages)
+
+
+def _fields(value: Any) -> Mapping[Any, Any] | None:
+    """The fields of a mapping, a dataclass or a pydantic model."""
+    if isinstance(value, Mapping):
+        return value
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    return value.model_dump() if callable(getattr(value, "model_dump", None)) else None
+
+
+def _with_tag(message: Message, field: str, tag: Traced) -> Message:
+    """The message with the tag at the end of a field's text."""
+
+    def tagged(text: Traced) -> str:
+        return traced(text + tag, text._origins + tag._origins)
+
+    value = message.get(field)
+    if isinstance(value, Traced):
+        names = _REASONING if field in _REASONING else (field,)
+        return message | {name: tagged(value) for name in names if message.get(name) == value}
+    parts = list(value) if isinstance(value, list | tuple) else []
+    for at in reversed(range(len(parts))):
+        if isinstance(parts[at], dict) and isinstance(parts[at].get("text"), Traced):
+            parts[at] = parts[at] | {"text": tagged(parts[at]["text"])}
+            return message | {field: parts}
+    raise ChatError(f"the final message has no text in {field!r} to continue")

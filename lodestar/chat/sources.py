@@ -1,0 +1,50 @@
+"""Which of a checkpoint's templates are used, and the tokens that they are given as variables."""
+
+from lodestar._util.printable import show
+from lodestar.chat.budget import ChatError
+from lodestar.checkpoint.roles import NAMES, token_for
+from lodestar.checkpoint.side_files import SPECIAL_TOKENS, TOKENIZER_CONFIG, SideFiles
+from lodestar.spec import Spec
+
+DEFAULT, TOOL_USE = "default", "tool_use"
+_GENERIC = (None, "PreTrainedTokenizer", "TokenizersBackend")
+
+
+def templates_of(side_files: SideFiles, template: str | None) -> dict[str, str]:
+    """The default template and the one for tools, as far as there are any."""
+    if template is not None and not isinstance(template, str):
+        raise TypeError(f"template must be Jinja text or a name, not {show(template)}")
+    if template is not None and ("{{" in template or "{%" in template):
+        return {DEFAULT: template}
+    found = {name: setting.value for name, setting in side_files.chat_templates().items()}
+    if template in found:
+        return {DEFAULT: found[template]}
+    if template is None and found.keys() & {DEFAULT, TOOL_USE}:
+        return {name: found[name] for name in (DEFAULT, TOOL_USE) if name in found}
+    wanted = "default chat template" if template is None else f"chat template {show(template)}"
+    choices = f", or one of the names {', '.join(map(show, found))}" if found else ""
+    raise ChatError(f"this checkpoint has no {wanted}. Give as template its Jinja text{choices}.")
+
+
+def token_variables(spec: Spec, side_files: SideFiles) -> dict[str, str]:
+    """`bos_token` and its kin.
+
+    Where there is no tokenizer config, or its class has defaults, the customary ones fill in.
+    """
+    if side_files.config(TOKENIZER_CONFIG) and side_files.tokenizer_class().value in _GENERIC:
+        return named_tokens(side_files)
+    found = {f"{role}_token": token_for(spec, role, side_files) for role in NAMES}
+    return {name: each.content for name, each in found.items() if each} | named_tokens(side_files)
+
+
+def named_tokens(side_files: SideFiles) -> dict[str, str]:
+    """The tokens that the configs name, such as `eos_token` and `image_token`."""
+    tokens: dict[str, str] = {}
+    for key in ("model_specific_special_tokens", "extra_special_tokens"):
+        if isinstance((extra := side_files.raw(key, TOKENIZER_CONFIG)).value, dict):
+            tokens |= {name: entry.content().value for name, entry in extra.entries()}
+    stated = side_files.config(SPECIAL_TOKENS) | side_files.config(TOKENIZER_CONFIG)
+    for key, value in stated.items():
+        if key.endswith("_token") and isinstance(value, str | dict):
+            tokens[key] = side_files.named(key.removesuffix("_token")).value
+    return {name: token for name, token in tokens.items() if token}

@@ -1,0 +1,326 @@
+"""A chat template, compiled so that each of its operations is bounded and keeps origins."""
+
+from collections.abc import Callable, Mapping
+from datetime import datetime
+from types import BuiltinMethodType, MethodType
+from typing import Any, ClassVar, NamedTuple, NoReturn
+
+from jinja2 import TemplateSyntaxError, Undefined, nodes
+from jinja2.ext import Extension
+from jinja2.parser import Parser
+from jinja2.runtime import Context, LoopContext, Macro
+from jinja2.sandbox import ImmutableSandboxedEnvironment, safe_range
+from jinja2.utils import Cycler, Joiner, Namespace
+from jinja2.visitor import NodeTransformer
+
+from lodestar.chat import filters, methods, traced
+from lodestar.chat.budget import BUDGET, ITEM, Budget, ChatError, OverBudget
+from lodestar.chat.methods import STRING_METHODS
+from lodestar.chat.traced import Run, to_text
+
+LONGEST_TEMPLATE = 2**18
+_LONGEST_MESSAGE = 400
+_DICT_ATTRIBUTES = frozenset(dir(dict))
+_LOOP_ATTRIBUTES = frozenset(name for name in dir(LoopContext) if not name.startswith("_"))
+_DICT_READERS = frozenset(["get", "items", "keys", "values"])
+_CONTAINER_METHODS = _DICT_READERS | {"copy", "index", "count"}
+
+
+class Rendering(NamedTuple):
+    """A template's output, each character's origin, and what {% generation %} marked."""
+
+    text: str
+    origins: str
+    marked: list[Run] | None
+
+
+class Template:
+    """Renders as transformers does. `needles` are the strings it has looked for in contents."""
+
+    def __init__(self, source: str) -> None:
+        if len(source) > LONGEST_TEMPLATE:
+            raise OverBudget(
+                f"the chat template is past the limit of {LONGEST_TEMPLATE:,} characters"
+            )
+        self.source = source
+        self.needles: set[str] = set()
+        try:
+            tree = _SANDBOX.parse(source)
+            self._has_marks = any(each.name == "$generated" for each in tree.find_all(nodes.Filter))
+            self._compiled = _SANDBOX.from_string(_Rewriter().visit(tree).set_environment(_SANDBOX))
+        except TemplateSyntaxError as error:
+            raise ChatError(f"line {error.lineno} of the chat template: {error.message}") from None
+        except (RecursionError, SyntaxError, MemoryError, ValueError) as error:
+            raise ChatError(f"the chat template does not compile: {_brief(error)}") from None
+
+    def render(self, variables: Mapping[str, Any], budget: Budget) -> Rendering:
+        """The output for these variables, in which the caller's strings are `Traced`."""
+        budget.start_rendering()
+        context = self._compiled.new_context({**_SANDBOX.globals, **variables}, shared=True)
+        before = BUDGET.set(budget)
+        try:
+            pieces, size = [], 0
+            for piece in self._compiled.root_render_func(context):
+                pieces.append(piece)
+                if (size := size + len(piece)) > budget.largest:
+                    budget.allow(size, "output")
+            output = traced.concat(pieces)
+            output.encode()  # Half of a surrogate pair is no text.
+        except OverBudget as error:
+            raise OverBudget(f"the chat template was stopped: {error}") from None
+        except RecursionError:
+            raise OverBudget("the chat template was stopped: its recursion is too deep") from None
+        except Exception as error:  # A template can raise anything.
+            raise ChatError(f"the chat template fails: {_brief(error)}") from None
+        finally:
+            BUDGET.reset(before)
+        text, origins = str.__str__(output), traced.origins_of(output)
+        if self._has_marks:
+            return Rendering(text, *traced.unmarked(origins))
+        return Rendering(text, origins, None)
+
+
+def _brief(error: Exception) -> str:
+    text = str(error)[:_LONGEST_MESSAGE] or type(error).__name__
+    return text if text.isprintable() else repr(text)
+
+
+class _Generation(Extension):
+    tags: ClassVar[set[str]] = {"generation"}  # type: ignore[misc]
+
+    def parse(self, parser: Parser) -> nodes.Node:
+        line = next(parser.stream).lineno
+        body = parser.parse_statements(("name:endgeneration",), drop_needle=True)
+        return nodes.FilterBlock(body, _hook("generated", None), lineno=line)
+
+
+class _Namespace(Namespace):
+    """It can change after it is weighed, so it never prints what it holds."""
+
+    __getattribute__ = object.__getattribute__
+
+    def __init__(self, /, *args: Any, **kwargs: Any) -> None:
+        self._values = dict(*args, **kwargs)
+
+    def __setitem__(self, name: str, value: Any) -> None:
+        self._values[name] = value
+
+    def __repr__(self) -> NoReturn:
+        raise ChatError("printing a namespace is not supported")
+
+
+def _dict(*args: Any, **kwargs: Any) -> dict[Any, Any]:
+    return dict(*args, **kwargs)
+
+
+def _raise_exception(message: object) -> NoReturn:
+    raise ChatError(to_text(message))
+
+
+def _strftime_now(format: str) -> str:
+    BUDGET.get().allow(len(format) * 2**12)  # A field can ask for padding.
+    return traced.blurred(datetime.now().strftime(format), format)
+
+
+def _write(value: Any) -> str:
+    BUDGET.get().spend(ITEM)
+    return value if isinstance(value, str) else to_text(value)
+
+
+def _step(value: Any) -> Any:
+    BUDGET.get().step()
+    return value
+
+
+def _made(value: Any) -> Any:
+    return BUDGET.get().made(value)
+
+
+def _cut(value: Any) -> Any:
+    if isinstance(value, list | tuple):
+        BUDGET.get().hold(value, ITEM * len(value))
+        return value
+    return BUDGET.get().made(value)
+
+
+# What the rewritten tree calls, as filters with names that no template can write.
+_HOOKS: dict[str, Callable[..., Any]] = {
+    "add": methods.add,
+    "subtract": methods.subtract,
+    "multiply": methods.multiply,
+    "power": methods.power,
+    "modulo": methods.modulo,
+    "contains": methods.contains,
+    "iterated": methods.iterated,
+    "concat": lambda *values: traced.concat([to_text(value) for value in values]),
+    "made": _made,
+    "generated": traced.generated,
+    "write": _write,
+    "step": _step,
+    "cut": _cut,
+}
+_OPERATORS: dict[type, str] = {nodes.Mul: "multiply", nodes.Pow: "power", nodes.Mod: "modulo"}
+_KEEPING = (nodes.Macro, nodes.CallBlock, nodes.AssignBlock, nodes.FilterBlock)
+_FUNCTIONS: dict[str, Callable[..., Any]] = {
+    "cycler": Cycler,
+    "dict": _dict,
+    "joiner": Joiner,
+    "namespace": _Namespace,
+    "raise_exception": _raise_exception,
+    "range": safe_range,
+    "strftime_now": _strftime_now,
+}
+
+
+def _hook(name: str, first: nodes.Node | None, *others: nodes.Expr) -> nodes.Filter:
+    line = first.lineno if first else 0
+    return nodes.Filter(first, f"${name}", list(others), [], None, None, lineno=line)
+
+
+def _is_literal(node: nodes.Expr) -> bool:
+    """Whether this is text that is written out in the template, and not empty."""
+    text = node.value if isinstance(node, nodes.Const) else getattr(node, "data", None)
+    return isinstance(text, str) and text != ""
+
+
+class _Rewriter(NodeTransformer):
+    """Sends through a hook whatever Jinja would leave to Python's own operators."""
+
+    def visit(self, node: nodes.Node, is_kept: bool = False) -> Any:
+        """`is_kept` says that output gathers in memory here, where `render` does not count it."""
+        is_kept |= isinstance(node, _KEEPING) or getattr(node, "recursive", False)
+        if isinstance(node, nodes.CallBlock) and isinstance(node.call.node, nodes.Getattr):
+            raise TemplateSyntaxError("a call block needs the name of a macro", node.lineno)
+        match self.generic_visit(node, is_kept):
+            case nodes.Add(left=nodes.Filter(name="$add") as chain, right=term):
+                chain.args.append(term)
+                return chain
+            case nodes.Add(left=left, right=right):
+                return _hook("add", left, right)
+            case nodes.BinExpr(left=left, right=right) if type(node) in _OPERATORS:
+                return _hook(_OPERATORS[type(node)], left, right)
+            case nodes.Sub(left=left, right=right) if (
+                type(getattr(right, "value", None)) is not int
+            ):
+                return _hook("subtract", left, right)
+            case nodes.Concat(nodes=terms):
+                return _hook("concat", *terms)
+            case nodes.Compare(expr=needle, ops=[nodes.Operand(op="in" | "notin") as operand]):
+                found = _hook("contains", needle, operand.expr)
+                return found if operand.op == "in" else nodes.Not(found, lineno=node.lineno)
+            case nodes.Operand(expr=right) as operand if not isinstance(right, nodes.Const):
+                operand.expr = _hook("step", right)
+            case nodes.Getitem(arg=nodes.Slice()) as cut:
+                return _hook("cut", cut)
+            case nodes.List() | nodes.Dict() | nodes.Tuple(ctx="load") as literal:
+                if not all(isinstance(item, nodes.Const) for item in literal.iter_child_nodes()):
+                    return _hook("made", literal)
+            case nodes.Call(node=nodes.Getattr(node=owner, attr=name)) as call:
+                arguments = (
+                    [nodes.Const(name), *call.args],
+                    call.kwargs,
+                    call.dyn_args,
+                    call.dyn_kwargs,
+                )
+                return nodes.Filter(owner, "$method", *arguments, lineno=node.lineno)
+            case nodes.Output() as output:
+                output.nodes = [
+                    child if _is_literal(child) and not is_kept else _hook("write", child)
+                    for child in output.nodes
+                ]
+            case nodes.For() as loop:
+                loop.iter = _hook("iterated", loop.iter)
+                loop.test = loop.test and _hook("step", loop.test)
+                loop.body.insert(
+                    0, nodes.ExprStmt(_hook("step", nodes.Const(0)), lineno=node.lineno)
+                )
+            case nodes.EvalContextModifier():
+                raise TemplateSyntaxError("autoescape is not supported", node.lineno)
+        return node
+
+
+class _Sandbox(ImmutableSandboxedEnvironment):
+    """Jinja's sandbox, in which only what is listed may be called."""
+
+    concat = staticmethod(traced.concat)  # type: ignore[assignment]
+
+    def __init__(self) -> None:
+        extensions: list[Any] = [_Generation, "jinja2.ext.loopcontrols"]
+        super().__init__(
+            trim_blocks=True, lstrip_blocks=True, extensions=extensions, optimized=False
+        )
+        self.filters = filters.filters() | {f"${name}": hook for name, hook in _HOOKS.items()}
+        self.filters["$method"] = self.call_method
+        self.tests = filters.tests()
+        self.globals = dict(_FUNCTIONS)
+
+    def getattr(self, obj: Any, attribute: str) -> Any:
+        kind = type(obj)
+        if kind is dict and attribute not in _DICT_ATTRIBUTES:
+            return obj[attribute] if attribute in obj else Undefined(None, obj, attribute)
+        if kind is _Namespace:
+            values = obj._values
+            return values[attribute] if attribute in values else Undefined(name=attribute)
+        if kind is LoopContext and attribute in _LOOP_ATTRIBUTES:
+            return getattr(obj, attribute)
+        return super().getattr(obj, attribute)
+
+    def getitem(self, obj: Any, argument: Any) -> Any:
+        kind = type(argument)
+        if kind is not str and kind is not int:  # Its hash can take long.
+            BUDGET.get().step()
+        try:
+            return obj[argument]
+        except (TypeError, LookupError):
+            if isinstance(argument, str) and type(obj) in (dict, _Namespace):
+                return self.getattr(obj, argument)
+            return super().getitem(obj, argument)
+
+    def wrap_str_format(self, value: Any) -> None:
+        """`call` sees to `format`."""
+
+    def call_method(self, owner: Any, name: str, /, *args: Any, **kwargs: Any) -> Any:
+        """`owner.name(...)`, with a short way for the commonest."""
+        BUDGET.get().step()
+        if type(owner) is dict and name in _DICT_READERS:
+            return getattr(owner, name)(*args, **kwargs)
+        if isinstance(owner, str) and name in STRING_METHODS:
+            return STRING_METHODS[name](name, owner, *args, **kwargs)
+        return self.call(None, self.getattr(owner, name), *args, **kwargs)
+
+    def call(self, context: Context | None, function: Any, /, *args: Any, **kwargs: Any) -> Any:
+        budget = BUDGET.get()
+        budget.step()
+        kwargs.pop("_loop_vars", None)
+        kwargs.pop("_block_vars", None)
+        if type(function) is BuiltinMethodType:
+            owner, name = function.__self__, function.__name__
+            if isinstance(owner, str):
+                return self._call_on_text(owner, name, args, kwargs)
+            if isinstance(owner, dict | list | tuple) and name in _CONTAINER_METHODS:
+                result = function(*args, **kwargs)
+                return budget.made(result) if name == "copy" else result
+        elif isinstance(function, Macro | LoopContext | Joiner | Undefined):
+            if getattr(function, "catch_varargs", 0) or getattr(function, "catch_kwargs", 0):
+                budget.made((args, kwargs))
+            return function(*args, **kwargs)
+        elif function in _FUNCTIONS.values() or (
+            type(function) is MethodType and isinstance(function.__self__, LoopContext | Cycler)
+        ):
+            result = function(*(args and budget.made(args)), **kwargs)
+            budget.spend(ITEM * len(getattr(result, "_values", ())))
+            return budget.made(result)
+        name = getattr(function, "__name__", type(function).__name__)
+        raise ChatError(f"calling {name} is not supported")
+
+    def _call_on_text(self, text: str, name: str, args: Any, kwargs: Any) -> Any:
+        if name in STRING_METHODS:
+            return STRING_METHODS[name](name, text, *args, **kwargs)
+        if name == "format":
+            return methods.format_fields(self, text, args, kwargs)
+        if name == "format_map":
+            return methods.format_fields(self, text, (), *args)
+        raise ChatError(f"the string method {name} is not supported")
+
+
+_SANDBOX = _Sandbox()
