@@ -7,6 +7,7 @@ imported. So a local Ray is started and driven by a process of its own, which ru
 import logging
 import os
 import pickle
+import secrets
 import subprocess
 import sys
 import tempfile
@@ -154,7 +155,8 @@ def _local_driver() -> Iterator[Callable[..., Any]]:
     with tempfile.TemporaryDirectory() as home:
         Path(home, _CLUSTER_CONFIG).write_text("provider: {type: local}\n")
         settings = {"HOME": home, "USERPROFILE": home, "PYTHONPATH": os.pathsep.join(sys.path)}
-        driver = _DriverProcess(os.environ | _LOCAL_ENVIRONMENT | settings)
+        token = {"RAY_AUTH_TOKEN": secrets.token_hex()}  # Ray would make one, and announce it.
+        driver = _DriverProcess(token | os.environ | _LOCAL_ENVIRONMENT | settings)
         try:
             driver.call("connect", "local")
             yield driver.call

@@ -143,11 +143,10 @@ class _Judge:
             for step in normalizers.steps(self._spec.normalizer).values():
                 sides = self._normalized(sides, step)
             joined: _Sides | None = self._between_tokens(sides, normalized)
-            for split in pre_tokenizers.steps(self._spec.pre_tokenizer).values():
-                if joined:
-                    joined = self._pre_tokenized(joined, split)
-                elif isinstance(split, Metaspace) and split.prepend_scheme == "first":
-                    self._marks_a_start(True)
+            for at, split in enumerate(pre_tokenizers.steps(self._spec.pre_tokenizer).values()):
+                if at and isinstance(split, Metaspace):  # Any piece may then lie at the start.
+                    self._marks_a_start(split.prepend_scheme == "first")
+                joined = joined and self._pre_tokenized(joined, split)
         except _Unsure:
             return False
         return joined is None or self._no_merge_joins(joined.left[-1], joined.right[0])

@@ -197,8 +197,9 @@ def shows_documents(format: str, head: bytes, field: str | None) -> bool:
         start = start_of(head).lstrip("[ \t\n")
         try:
             first, _ = json.JSONDecoder().raw_decode(start)
-        except (ValueError, RecursionError):  # Only a record of documents fills the whole start.
-            return start.endswith("\0") and start.count("\n") < 100
+        except (ValueError, RecursionError):
+            key = re.escape((field or DEFAULT_FIELD).rpartition(".")[2])
+            return start.endswith("\0") and bool(re.search(rf'^"|"{key}"\s*:\s*"', start))
         return isinstance(first, str) or _holds(first, field)
     if format in ("csv", "tsv"):
         try:

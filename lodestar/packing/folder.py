@@ -1,8 +1,8 @@
 """The output folder: a pack grows in a hidden folder inside it, and moves out once it is whole.
 
 The checkpoint there is the manifest so far, and `resume`: the `position` to read on from, the
-`batch_bytes` that it counts by, the `open_tokens` of a document that it lies in, the `sha256` of
-the files up to it, and whether all is `finished`. Cutting batches otherwise needs a new version.
+`batch_bytes` that it counts by, the `open_tokens` of a document that it lies in, the `fingerprint`
+of the files up to it, and whether all is `finished`. Cutting batches otherwise needs a new version.
 """
 
 import copy
@@ -12,6 +12,7 @@ import math
 import os
 import shutil
 import time
+import zlib
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
@@ -38,7 +39,10 @@ _MUST_MATCH = {
 
 
 class Fingerprint:
-    """A hash of the content of a corpus's first files. Each file is read once."""
+    """A hash of the content of a corpus's first files, each of which is read once.
+
+    It is made from each mebibyte's CRC, as hashing every byte would cost a tenth of a run.
+    """
 
     def __init__(self, files: list[Path]) -> None:
         self._files = files
@@ -51,7 +55,7 @@ class Fingerprint:
         for path in self._files[self._hashed : last + 1]:
             with path.open("rb") as file:
                 while data := file.read(_HASHED_AT_ONCE):
-                    self._hash.update(data)
+                    self._hash.update(zlib.crc32(data).to_bytes(4))
                     if time.monotonic() > self.deadline:
                         raise TimeoutError
             self._hashed += 1
@@ -105,7 +109,7 @@ class OutputFolder:
         resume = saved["resume"]
         if resume["batch_bytes"] != fresh["resume"]["batch_bytes"]:
             raise self._foreign("another release")
-        if resume["sha256"] != self._fingerprint.through(resume["position"][0]):
+        if resume["fingerprint"] != self._fingerprint.through(resume["position"][0]):
             raise self._foreign(_CHANGED)
         return saved
 
@@ -134,7 +138,7 @@ class OutputFolder:
                 os.fsync(file.fileno())
         if self._files:
             resume = record["resume"]
-            resume["sha256"] = self._fingerprint.through(resume["position"][0])
+            resume["fingerprint"] = self._fingerprint.through(resume["position"][0])
             write_atomically(self._checkpoint, json.dumps(record).encode(), overwrite=True)
 
     def _wait(self) -> None:

@@ -37,7 +37,7 @@ def proxy():
 @pytest.fixture(scope="module")
 def cluster(proxy):
     with pytest.MonkeyPatch.context() as patch:
-        # A local Ray would make a token for itself alone, and other processes are to join this one.
+        # A local Ray has a token of its own, and other processes are to join this one.
         patch.setenv("RAY_AUTH_MODE", "token")
         patch.setenv("RAY_AUTH_TOKEN", secrets.token_hex())
         with lodestar.ray_cluster() as started:

@@ -117,6 +117,12 @@ def test_the_parts_of_a_file_have_the_words_of_the_whole(steps):
     assert len(parts) > 10
 
 
+def test_words_are_not_cut_where_a_later_piece_would_get_the_first_ones_mark():
+    steps = (pre_tokenizers.Punctuation(), Metaspace(prepend_scheme="first"))
+    cuts = Cuts.keeping_words(normalizers.Prepend(" "), pre_tokenizers.Sequence(steps))
+    assert cuts.at("north (star)", 5) is None
+
+
 def test_a_pattern_that_looks_behind_is_never_cut():
     split = pre_tokenizers.Split(Pattern(r"(?<=e) ", True))
     assert Cuts.keeping_words(None, split).last(PROSE) is None
