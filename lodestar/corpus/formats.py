@@ -198,8 +198,8 @@ def shows_documents(format: str, head: bytes, field: str | None) -> bool:
         try:
             first, _ = json.JSONDecoder().raw_decode(start)
         except (ValueError, RecursionError):
-            key = re.escape((field or DEFAULT_FIELD).rpartition(".")[2])
-            return start.endswith("\0") and bool(re.search(rf'^"|"{key}"\s*:\s*"', start))
+            key = re.escape((field or DEFAULT_FIELD).partition(".")[0])
+            return start.endswith("\0") and bool(re.match(rf'"|\{{[^{{\[]*"{key}"\s*:', start))
         return isinstance(first, str) or _holds(first, field)
     if format in ("csv", "tsv"):
         try:

@@ -48,7 +48,7 @@ def test_a_datasets_metadata_is_no_document(tmp_path, files):
 
 def test_a_folder_of_source_code_just_works(tmp_path):
     code = {"README.md": b"# A", "a.py": b"a = 1\n", "b.py": b"b = 2\n", "x.json": b'{"a": 1}\n'}
-    code["x2.json"] = b'{"vocab": {"text": 1' + b', "a": 1' * 10_000 + b"}}"
+    code["x2.json"] = b'{"vocab": {"text": "a"' + b', "a": 1' * 10_000 + b"}}"
     write(tmp_path, code | {"a.pyc": bytes(range(40)), "sizes.csv": table("a", field="size")})
     write(tmp_path, {"z.json": b'[{"text": "a record"}]', "y.c": b"{\n}\n"})
     with pytest.warns(UserWarning, match=r"left out 2 files.*a\.pyc.*sizes\.csv"):
