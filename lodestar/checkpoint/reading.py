@@ -10,7 +10,7 @@ from lodestar.checkpoint.side_files import TOKENIZER_CONFIG, Setting, SideFiles
 from lodestar.checkpoint.sources import Located, locate
 from lodestar.errors import Refusal
 from lodestar.formats import table
-from lodestar.formats.faults import Report
+from lodestar.formats.faults import Report, recipe_unused
 from lodestar.formats.inputs import File, Input, naming
 from lodestar.formats.recipe import SUFFIX, Recipe, parse_recipe
 from lodestar.formats.tokenizer_json.reader import Document
@@ -35,6 +35,10 @@ def gather(located: Located, limits: Limits, report: Report) -> tuple[table.File
             raise kind.refusal(reason, "config-unsupported")
         raise FileNotFoundError(f"{file.name} is half a vocabulary: {name} must lie beside it.")
     wants_recipe = row.takes_recipe or (row.takes_pattern and located.recipe is not None)
+    if located.recipe is not None and not wants_recipe:
+        if row is table.TOKENIZER_JSON:
+            file.json(limits)  # A file of no known format has a fault to name first.
+        raise recipe_unused(f"this {row.name} file")
     recipe = _recipe_for(located, limits) if wants_recipe else None
     return row, Input(file, limits, report, partner, recipe)
 

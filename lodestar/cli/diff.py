@@ -33,7 +33,8 @@ def command(
 
     if html:
         check_free(html, overwrite=overwrite)
-    first, second = (_rereadable(each, load) if html else each for each in (a, b))
+    loads_twice = html or load.keywords["recipe"]
+    first, second = (_rereadable(each, load) if loads_twice else each for each in (a, b))
     report = diff(
         first,
         second,
@@ -45,9 +46,10 @@ def command(
     )
     if html:
         from lodestar.loading import load as load_source
+        from lodestar.loading import open_each
         from lodestar.web.pages import diff_page
 
-        sides = (load_source(each, **load.keywords) for each in (first, second))
+        sides = open_each((first, second), load.keywords, load_source)
         write_atomically(html, diff_page(report, (a, b), sides).encode(), overwrite=overwrite)
         note(f"wrote {html}")
     say_report(report, as_json)
@@ -55,7 +57,7 @@ def command(
 
 
 def _rereadable(source: str, load: Loader) -> str | bytes:
-    """The page loads each side again, to name its tokens, and a pipe can be read only once."""
+    """A side is loaded again for the page, or without the recipe, and a pipe is read only once."""
     from lodestar.loading import locate
 
     return locate(source, limits=load.keywords["limits"]).data if Path(source).is_fifo() else source

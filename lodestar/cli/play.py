@@ -19,9 +19,12 @@ def command(
 ) -> None:
     """Serve a page, to this machine only, that tokenizes as you type."""
     import_extra("flask", "play")
+    from lodestar.loading import load as load_source
+    from lodestar.loading import open_each
     from lodestar.web.play.app import HOST, serve
 
-    server = serve({model: load(model) for model in models}, port)
+    tokenizers = open_each(models, load.keywords, load_source)
+    server = serve(dict(zip(models, tokenizers, strict=True)), port)
     say(f"http://{HOST}:{server.port}/")
     sys.stdout.flush()
     note("Open that address in a browser. Ctrl-C stops the server.")

@@ -12,7 +12,7 @@ from lodestar.corpus import Corpus
 from lodestar.equivalence import witness
 from lodestar.equivalence.proofs import Proofs, without_special
 from lodestar.equivalence.witness import Search
-from lodestar.loading import Source
+from lodestar.loading import Source, open_each
 from lodestar.parity.descriptions import changes
 from lodestar.parity.hard_texts import HARD_PAIRS, HARD_TEXTS, added_token_texts
 from lodestar.parity.inputs import LoadedFile, corpus_pages
@@ -114,7 +114,7 @@ def diff(
     if unknown := sorted(ignored - {"truncation", "padding"}):
         raise ValueError(f"diff can ignore truncation and padding, but not {unknown[0]!r}")
     pages = corpus_pages(corpus, documents, field, _LONGEST_DOCUMENT)
-    files = LoadedFile.open(a, loading), LoadedFile.open(b, loading)
+    files = open_each((a, b), loading, lambda source, **given: LoadedFile.open(source, given))
     first, second = (file.tokenizer for file in files)
     if first.spec != second.spec:
         report = _compare(_without(ignored, first), _without(ignored, second), pages)

@@ -94,3 +94,9 @@ def not_reproducible(cause: str) -> Refusal:
     """The refusal for a sound file whose ids no standard components give."""
     advice = "Use the model's tokenizer.json, if it has one."
     return Refusal("ids-not-kept", "", f"its ids cannot be kept: {cause}. {advice}")
+
+
+def recipe_unused(what: str) -> Refusal:
+    """The refusal for a recipe that would have no effect."""
+    advice = "Leave out --pattern and --recipe (recipe=)."
+    return Refusal("recipe-unused", "", f"{what} says itself how text is cut. {advice}")

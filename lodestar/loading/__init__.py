@@ -10,7 +10,7 @@ from lodestar.loading.bpe import (
     load_bpe_files,
 )
 from lodestar.loading.checking import read_leniently
-from lodestar.loading.general import from_spec, load, loads
+from lodestar.loading.general import from_spec, load, loads, open_each
 from lodestar.loading.vocabularies import (
     UnigramTokenizer,
     UnigramVocabulary,
@@ -39,5 +39,6 @@ __all__ = [
     "load_wordpiece",
     "loads",
     "locate",
+    "open_each",
     "read_leniently",
 ]

@@ -12,7 +12,7 @@ from lodestar._util.printable import visible
 from lodestar.corpus import Batch, Cuts, read_batches
 from lodestar.corpus.progress import Progress, quiet
 from lodestar.corpus.sources import existing
-from lodestar.loading import load
+from lodestar.loading import load, open_each
 from lodestar.spec.models import unk_id_of
 from lodestar.spec.views import id_bound
 from lodestar.tokenizer import Tokenizer
@@ -106,10 +106,9 @@ def compare(
     for corpus in named_corpora.values():
         if isinstance(corpus, str | os.PathLike):
             existing(corpus)  # A misspelt path fails before any work.
-    tokenizers = {
-        name: model if isinstance(model, Tokenizer) else load(model, **options)
-        for name, model in _named(models, "model").items()
-    }
+    named = _named(models, "model")
+    sources = {name: model for name, model in named.items() if not isinstance(model, Tokenizer)}
+    tokenizers = named | dict(zip(sources, open_each(sources.values(), options, load), strict=True))
     cuts = Cuts.keeping_ids(*(tokenizer.spec for tokenizer in tokenizers.values()))
     read = partial(read_batches, documents=documents, field=field, format=format, cuts=cuts)
     fits: list[Fit] = []

@@ -119,6 +119,7 @@ def test_a_pattern_stands_in_for_an_unknown_name(tmp_path):
     path = gpt2_file(tmp_path, pre="north-star")
     assert ids_of(lodestar.load(path, recipe=Recipe("gpt2")), MIXED) == oracle_ids("gpt2")
     assert refusal(path, recipe=Recipe("gpt2", ["<x>"])).rule == "recipe-mismatch"
+    assert refusal(gpt2_file(tmp_path), recipe=Recipe("gpt2")).rule == "recipe-unused"
 
 
 def test_roles_and_templates_are_handed_on(tmp_path):

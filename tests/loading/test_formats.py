@@ -74,6 +74,16 @@ def test_recipe_files(tmp_path):
         assert refusal(vocab).rule == rule
 
 
+def test_a_recipe_is_never_ignored(tmp_path):
+    standard, ranks, recipe = FIXTURES / "gpt2.json", tmp_path / "a.tiktoken", Recipe("gpt2")
+    fixture("gpt2").save(ranks)
+    for source in standard, trained_sentencepiece():
+        assert refusal(source, recipe=recipe).rule == "recipe-unused"
+    assert lodestar.diff(standard, ranks, recipe=Recipe("llama3")).verdict == "different"
+    with pytest.raises(lodestar.Refusal, match="recipe-unused"):
+        lodestar.diff(standard, standard, recipe=recipe)
+
+
 def test_bad_lists_and_archives(tmp_path):
     vocab, recipe = tmp_path / "vocab.txt", Recipe("spaces")
     for text, rule in ("\n" + WORDS, "list-malformed"), (WORDS + ",", "duplicate-key"):

@@ -6,7 +6,7 @@ from typing import IO, Any, TypeVar
 
 from lodestar._util.printable import show
 from lodestar.errors import Refusal
-from lodestar.formats.faults import Unwaivable
+from lodestar.formats.faults import Unwaivable, recipe_unused
 from lodestar.formats.gguf import metadata as gguf_file
 from lodestar.formats.gguf.splits import FAMILIES
 from lodestar.formats.inputs import File, Input
@@ -82,6 +82,8 @@ def read(given: Input) -> Spec:
     if model not in _MODELS:
         advice = f"The models that load are {', '.join(_MODELS)}. Use the model's tokenizer.json."
         raise _unknown("unknown-component", "model", model, advice)
+    if given.recipe is not None and (model != "gpt2" or file.text("pre") in FAMILIES):
+        raise recipe_unused("this gguf file")
     spec = _MODELS[model](file)
     return replace(spec, added_tokens=file.added_tokens())
 
