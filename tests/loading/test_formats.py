@@ -30,6 +30,7 @@ def test_two_files(tmp_path):
     (tmp_path / "tokenizer_config.json").write_text('{"tokenizer_class": "OtherTokenizer"}')
     assert refusal(tmp_path).rule == "no-recipe"
     assert ids_of(lodestar.load(tmp_path, recipe=Recipe("gpt2"))) == expected
+    (tmp_path / "tokenizer_config.json").unlink()
     Path(merges).unlink()
     with pytest.raises(FileNotFoundError, match=r"merges\.txt"):
         lodestar.load(vocab)
