@@ -17,7 +17,7 @@ _GROWTH = 16
 ITEM = 16  # An item of a list, or a number, weighs as much as this many characters.
 CONTAINERS = (list, tuple, dict, KeysView, ValuesView, ItemsView)
 _VALUES_HELD = 4
-_LARGE = 2048
+LARGE = 2048  # A shorter string is counted for good, which costs less than watching it.
 _STEPS_BETWEEN_CHECKS = 64
 
 T = TypeVar("T")
@@ -76,7 +76,7 @@ class Budget:
         if not isinstance(value, str):
             self.weigh(value)
             self.step()
-        elif len(value) < _LARGE:
+        elif len(value) < LARGE:
             self.spend(len(value))
         else:
             self.hold(value, len(value), len(value))

@@ -132,7 +132,7 @@ class Conversation:
         message: Message = {}
         for key, value in fields.items():
             if key == "role":
-                message[key] = self._role(str.__str__(role))
+                message[key] = role if type(role) is str and role in _ROLES else self._role(role)
             elif value is not None:
                 message[key if key in _FIELDS else self._copy(key, 0)] = self._copy(value, 0)
         if type(parts := message.get("content")) is list:
@@ -146,7 +146,7 @@ class Conversation:
 
     def _role(self, role: str) -> str:
         if role in _ROLES:
-            return role
+            return str.__str__(role)
         leaf: Traced = self._copy(role, 0)
         self.unusual_roles.update(leaf._origins[:1])
         return leaf

@@ -1,7 +1,7 @@
 """`ChatEncoding`: a conversation's ids, and what follows from the origins of its text."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from lodestar.chat.conversation import NO_MESSAGE
 from lodestar.chat.spelling import Spelling
@@ -12,11 +12,7 @@ from lodestar.reference import Span
 from lodestar.spec.lazy import lazy
 
 IGNORED_LABEL = -100
-
-
-class _Turns(NamedTuple):
-    mask: list[int]
-    indices: list[int]
+_COMPARED = ("text", "ids", "assistant_mask", "message_indices")
 
 
 class ChatEncoding:
@@ -39,15 +35,15 @@ class ChatEncoding:
         """Each token's start and end in the text."""
         return list(zip(self._spelling.starts.tolist(), self._spelling.ends.tolist(), strict=True))
 
-    @property
+    @lazy
     def assistant_mask(self) -> list[int]:
         """1 for each token that the model would have to generate, and 0 for the others."""
-        return self._turns.mask
+        return self._painted(0, self._stretches[1])
 
-    @property
+    @lazy
     def message_indices(self) -> list[int]:
         """The index of each token's message; -1 for what the template puts before or after all."""
-        return self._turns.indices
+        return self._painted(NO_MESSAGE, self._stretches[0])
 
     @property
     def labels(self) -> list[int]:
@@ -61,9 +57,8 @@ class ChatEncoding:
         return self._painted(0, [(start, end, 1) for start, end, _ in runs_of(self._origins)])
 
     @lazy
-    def _turns(self) -> _Turns:
-        messages, mask = self._layout().stretches()
-        return _Turns(self._painted(0, mask), self._painted(NO_MESSAGE, messages))
+    def _stretches(self) -> tuple[list[Stretch], list[Stretch]]:
+        return self._layout().stretches()
 
     def _painted(self, ground: int, stretches: Sequence[Stretch]) -> list[int]:
         """For each token, the value of the last stretch that it overlaps."""
@@ -80,10 +75,10 @@ class ChatEncoding:
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, ChatEncoding):
             return NotImplemented
-        return (self.text, self.ids, self._turns) == (other.text, other.ids, other._turns)
+        return all(getattr(self, name) == getattr(other, name) for name in _COMPARED)
 
     def __repr__(self) -> str:
         return f"<ChatEncoding: {len(self):,} tokens>"
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_turns": self._turns, "_layout": None}
+        return vars(self) | {"_stretches": self._stretches, "_layout": None}

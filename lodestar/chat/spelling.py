@@ -2,7 +2,8 @@
 
 import re
 import secrets
-from collections.abc import Collection, Iterator, Sequence
+from bisect import bisect_left, bisect_right
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from operator import itemgetter
 
@@ -36,13 +37,12 @@ class Spelling:
     """
 
     def __init__(self, placed: NDArray[np.uint32]) -> None:
-        self.ids, self.starts, self.ends = placed
+        self.ids, self.starts, self.ends = placed[0], placed[1], placed[2]
 
-    def overlapping(self, spans: Sequence[Sequence[int]]) -> Iterator[tuple[int, int]]:
+    def overlapping(self, spans: Sequence[Sequence[int]]) -> list[tuple[int, int]]:
         """For each start and end, the range of the tokens that hold any character between them."""
-        firsts = self.ends.searchsorted([span[0] for span in spans], "right")
-        stops = self.starts.searchsorted([span[1] for span in spans])
-        return zip(firsts.tolist(), stops.tolist(), strict=True)
+        starts, ends = self.starts.data, self.ends.data
+        return [(bisect_right(ends, span[0]), bisect_left(starts, span[1])) for span in spans]
 
 
 def _is_marker(content: str, templates: Collection[str]) -> bool:
@@ -72,8 +72,8 @@ class Speller:
             for token in spec.added
             if token.content in self._special or _is_marker(token.content, templates)
         }
-        self._is_control = np.zeros(max(self.control, default=0) + 2, bool)
-        self._is_control[list(self.control)] = True
+        self._sizes = np.zeros(max(self.control, default=0) + 2, np.uint32)  # 0 for other ids.
+        self._sizes[list(self.control)] = [len(each.content) for each in self.control.values()]
 
     def spell(
         self, rendering: Rendering, conversation: Conversation, allowed: Collection[str]
@@ -84,7 +84,7 @@ class Speller:
         forged = {
             (token, start, end)
             for token, start, end in found
-            if origins.count(OWN, start, end) < end - start
+            if origins[start:end].strip(OWN)
             and self.control[token].content not in allowed
             and not self._may_stand(self.control[token].content, origins[start:end], conversation)
         }
@@ -104,14 +104,17 @@ class Speller:
     def _whole(self, text: str) -> tuple[Spelling, list[_Found]]:
         """The plain encoding of a text, and the control tokens in it."""
         placed = self._encoder.placed(text, 0)
-        spelling, found = Spelling(placed), []
-        (places,) = self._is_control.take(spelling.ids, mode="clip").nonzero()
-        for at, token, start, end in zip(places.tolist(), *placed[:, places].tolist(), strict=True):
-            if end - start != len(content := self.control[token].content):
-                start, end = _without_margins(text, start, end, content)
-                spelling.starts[at], spelling.ends[at] = start, end
-            found.append((token, start, end))
-        return spelling, found
+        spelling = Spelling(placed)
+        sizes = self._sizes.take(spelling.ids, mode="clip")
+        (places,) = (sizes > 0).nonzero()
+        found = placed.take(places, axis=1)
+        ids, starts, ends = found.tolist()
+        if (wider := (found[2] - found[1] != sizes[places]).nonzero()[0]).size:
+            for at in wider.tolist():
+                content = self.control[ids[at]].content
+                starts[at], ends[at] = _without_margins(text, starts[at], ends[at], content)
+            placed[1:, places] = starts, ends
+        return spelling, list(zip(ids, starts, ends, strict=True))
 
     def _may_stand(self, token: str, origins: str, conversation: Conversation) -> bool:
         """Whether a control token in which the caller had a hand is one all the same."""

@@ -1,6 +1,6 @@
 """A chat template, compiled so that each of its operations is bounded and keeps origins."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from datetime import datetime
 from types import BuiltinMethodType, MethodType
 from typing import Any, ClassVar, NamedTuple, NoReturn
@@ -16,7 +16,7 @@ from jinja2.visitor import NodeTransformer
 from lodestar.chat import filters, methods, traced
 from lodestar.chat.budget import BUDGET, ITEM, Budget, ChatError, OverBudget
 from lodestar.chat.methods import STRING_METHODS
-from lodestar.chat.traced import Run, to_text
+from lodestar.chat.traced import OWN, Run, to_text
 
 LONGEST_TEMPLATE = 2**18
 _LONGEST_MESSAGE = 400
@@ -59,13 +59,8 @@ class Template:
         context = self._compiled.new_context({**_SANDBOX.globals, **variables}, shared=True)
         before = BUDGET.set(budget)
         try:
-            pieces, size = [], 0
-            for piece in self._compiled.root_render_func(context):
-                pieces.append(piece)
-                if (size := size + len(piece)) > budget.largest:
-                    budget.allow(size, "output")
-            output = traced.concat(pieces)
-            output.encode()  # Half of a surrogate pair is no text.
+            text, origins = _gathered(self._compiled.root_render_func(context), budget)
+            text.encode()  # Half of a surrogate pair is no text.
         except OverBudget as error:
             raise OverBudget(f"the chat template was stopped: {error}") from None
         except RecursionError:
@@ -74,10 +69,20 @@ class Template:
             raise ChatError(f"the chat template fails: {_brief(error)}") from None
         finally:
             BUDGET.reset(before)
-        text, origins = str.__str__(output), traced.origins_of(output)
         if self._has_marks:
             return Rendering(text, *traced.unmarked(origins))
         return Rendering(text, origins, None)
+
+
+def _gathered(output: Iterable[Any], budget: Budget) -> tuple[str, str]:
+    pieces, origins, room = [], [], budget.largest
+    for piece in output:
+        if size := len(piece):
+            if (room := room - size) < 0:
+                budget.allow(budget.largest - room, "output")
+            pieces.append(piece)
+            origins.append(OWN * size if type(piece) is str else piece._origins)
+    return "".join(pieces), "".join(origins)
 
 
 def _brief(error: Exception) -> str:
@@ -122,7 +127,7 @@ def _strftime_now(format: str) -> str:
     return traced.blurred(datetime.now().strftime(format), format)
 
 
-def _write(value: Any) -> str:
+def _keep(value: Any) -> str:
     BUDGET.get().spend(ITEM)
     return value if isinstance(value, str) else to_text(value)
 
@@ -130,6 +135,11 @@ def _write(value: Any) -> str:
 def _step(value: Any) -> Any:
     BUDGET.get().step()
     return value
+
+
+def _get(owner: Any, *args: Any) -> Any:
+    """`owner.get("key")`, which some templates call a dozen times for each message."""
+    return owner.get(*args) if type(owner) is dict else _SANDBOX.call_method(owner, "get", *args)
 
 
 def _made(value: Any) -> Any:
@@ -155,8 +165,10 @@ _HOOKS: dict[str, Callable[..., Any]] = {
     "concat": lambda *values: traced.concat([to_text(value) for value in values]),
     "made": _made,
     "generated": traced.generated,
-    "write": _write,
+    "keep": _keep,
+    "text": to_text,
     "step": _step,
+    "get": _get,
     "cut": _cut,
 }
 _OPERATORS: dict[type, str] = {nodes.Mul: "multiply", nodes.Pow: "power", nodes.Mod: "modulo"}
@@ -177,10 +189,12 @@ def _hook(name: str, first: nodes.Node | None, *others: nodes.Expr) -> nodes.Fil
     return nodes.Filter(first, f"${name}", list(others), [], None, None, lineno=line)
 
 
-def _is_literal(node: nodes.Expr) -> bool:
-    """Whether this is text that is written out in the template, and not empty."""
+def _written(node: nodes.Expr, is_kept: bool) -> nodes.Expr:
+    """The node as a piece of output. `render` counts the pieces that reach it."""
+    if is_kept:
+        return _hook("keep", node)
     text = node.value if isinstance(node, nodes.Const) else getattr(node, "data", None)
-    return isinstance(text, str) and text != ""
+    return node if isinstance(text, str) else _hook("text", node)
 
 
 class _Rewriter(NodeTransformer):
@@ -215,6 +229,14 @@ class _Rewriter(NodeTransformer):
             case nodes.List() | nodes.Dict() | nodes.Tuple(ctx="load") as literal:
                 if not all(isinstance(item, nodes.Const) for item in literal.iter_child_nodes()):
                     return _hook("made", literal)
+            case nodes.Call(
+                node=nodes.Getattr(node=owner, attr="get"),
+                args=[nodes.Const(value=str()), *_] as given,
+                kwargs=[],
+                dyn_args=None,
+                dyn_kwargs=None,
+            ):
+                return _hook("get", owner, *given)
             case nodes.Call(node=nodes.Getattr(node=owner, attr=name)) as call:
                 arguments = (
                     [nodes.Const(name), *call.args],
@@ -224,10 +246,7 @@ class _Rewriter(NodeTransformer):
                 )
                 return nodes.Filter(owner, "$method", *arguments, lineno=node.lineno)
             case nodes.Output() as output:
-                output.nodes = [
-                    child if _is_literal(child) and not is_kept else _hook("write", child)
-                    for child in output.nodes
-                ]
+                output.nodes = [_written(child, is_kept) for child in output.nodes]
             case nodes.For() as loop:
                 loop.iter = _hook("iterated", loop.iter)
                 loop.test = loop.test and _hook("step", loop.test)
@@ -300,6 +319,10 @@ class _Sandbox(ImmutableSandboxedEnvironment):
             if isinstance(owner, dict | list | tuple) and name in _CONTAINER_METHODS:
                 result = function(*args, **kwargs)
                 return budget.made(result) if name == "copy" else result
+        elif function is _Namespace:
+            made = _Namespace(*args, **kwargs)
+            budget.spend(ITEM * len(made._values))
+            return made
         elif isinstance(function, Macro | LoopContext | Joiner | Undefined):
             if getattr(function, "catch_varargs", 0) or getattr(function, "catch_kwargs", 0):
                 budget.made((args, kwargs))
@@ -307,9 +330,7 @@ class _Sandbox(ImmutableSandboxedEnvironment):
         elif function in _FUNCTIONS.values() or (
             type(function) is MethodType and isinstance(function.__self__, LoopContext | Cycler)
         ):
-            result = function(*(args and budget.made(args)), **kwargs)
-            budget.spend(ITEM * len(getattr(result, "_values", ())))
-            return budget.made(result)
+            return budget.made(function(*(args and budget.made(args)), **kwargs))
         name = getattr(function, "__name__", type(function).__name__)
         raise ChatError(f"calling {name} is not supported")
 

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, SupportsIndex
 
 from jinja2 import Undefined
 
-from lodestar.chat.budget import BUDGET, CONTAINERS, ITEM
+from lodestar.chat.budget import BUDGET, CONTAINERS, ITEM, LARGE
 
 # An origin is a character with an even code. One more marks it as inside {% generation %}.
 OWN = "\0"
@@ -105,11 +105,15 @@ def concat(pieces: Sequence[str]) -> str:
         else:
             origins.append(piece._origins)  # type: ignore[attr-defined]
             is_own = False
-    if is_own:
-        return budget.made("".join(pieces))
-    made = Traced("".join(pieces))
-    made._origins = "".join(origins)
-    return budget.made(made)
+    text = "".join(pieces)
+    if not is_own:
+        text = Traced(text)
+        text._origins = "".join(origins)
+    if size < LARGE:
+        budget.spend(size)
+    else:
+        budget.hold(text, size, size)
+    return text
 
 
 def join(separator: str, pieces: Sequence[str]) -> str:

@@ -10,11 +10,12 @@ kind is worked out once.
 from bisect import bisect_left
 from typing import NamedTuple
 
-from lodestar.chat.budget import ChatError, OverBudget
+from lodestar.chat.budget import Budget, ChatError, OverBudget
 from lodestar.chat.conversation import ASSISTANT, NO_MESSAGE, SYSTEM_ROLES, Conversation
 from lodestar.chat.endings import Habits, Markers, Sampler, end_of_turn
 from lodestar.chat.template import Rendering, Template
 from lodestar.chat.traced import OWN, Run
+from lodestar.spec.lazy import lazy
 
 _CHARACTERS_REMEMBERED = 2**22
 _MOST_NEEDLES = 64
@@ -92,7 +93,6 @@ class Layout:
         self._marked = rendering.marked
         self._unfinished = unfinished
         self.habits = dialect.habits(conversation)
-        self._budget = conversation.budget(dialect.template)
         self._all_runs = conversation.message_runs(rendering.origins)
         self._runs = [Run(0, 0, OWN), *_in_order(self._all_runs, conversation)]
         self._owners = [conversation.owners.get(run.origin, NO_MESSAGE) for run in self._runs]
@@ -100,6 +100,10 @@ class Layout:
         self._gaps = tuple([self._text[r.end : s] for r, s in zip(self._runs, starts, strict=True)])
         self._first_runs = {run.origin: run for run in reversed(self._all_runs)}
         self._look_for_needles()
+
+    @lazy
+    def _budget(self) -> Budget:
+        return self._conversation.budget(self._dialect.template)
 
     def stretches(self) -> tuple[list[Stretch], list[Stretch]]:
         """The text's message indices, and its mask. Where stretches overlap, the later holds."""
