@@ -51,7 +51,7 @@ def read(given: Input) -> Spec:
     is_bytes = _is_byte_level(vocab, merges)
     has_suffix = any(right.endswith(_SUFFIX) for _, right in merges)
     if is_bytes and not has_suffix and recipe.pattern is None and recipe.pre_tokenizer is None:
-        check_gpt2(lines.values())
+        check_gpt2(lines.values(), vocab)
         recipe = replace(recipe, pattern="gpt2")
     recipe = piece_list.required(recipe, len(vocab), "whitespace")
     options = {"type": "BPE", "end_of_word_suffix": _SUFFIX if has_suffix else None}
@@ -88,9 +88,12 @@ def merge_pairs(lines: Mapping[int, str]) -> tuple[Pair, ...]:
     return tuple(_merge(number, line) for number, line in lines.items())
 
 
-def check_gpt2(lines: Collection[str]) -> None:
-    """Refuse merges, written as in merges.txt, that were not learned under GPT-2's pattern."""
-    if fault := next(_signs_of_another_pattern([line.replace(" ", "") for line in lines]), None):
+def check_gpt2(lines: Collection[str], tokens: Collection[str] = ()) -> None:
+    """Refuse merges, written as in merges.txt, that were not learned under GPT-2's pattern.
+
+    `tokens` are searched for added ones, where the caller has no other word of them.
+    """
+    if fault := next(_signs_of_another_pattern(tokens, _products(lines)), None):
         raise Refusal(
             "no-recipe",
             "",
@@ -100,8 +103,10 @@ def check_gpt2(lines: Collection[str]) -> None:
         )
 
 
-def _signs_of_another_pattern(tokens: list[str]) -> Iterator[str]:
+def _signs_of_another_pattern(vocab: Collection[str], tokens: list[str]) -> Iterator[str]:
     """A coarser pattern leaves tokens that span GPT-2's pieces. A finer one leaves kinds out."""
+    if run := next((token for token in vocab if token.startswith("  ")), None):
+        yield f"{show(run)} is not byte-level, so it is an added token, which is cut out first"
     spelt = list(map(from_alphabet, tokens))
     if None in spelt:
         yield f"the token {show(tokens[spelt.index(None)])} is not byte-level"
@@ -165,9 +170,9 @@ def _lost_tokens(vocab: Mapping[str, int], lines: Collection[str]) -> list[str]:
     Training numbers its tokens with no break, so those past a token such as <|endoftext|> that
     follows the last merge's were added later.
     """
-    made = {line.replace(" ", "") for line in lines}
-    unmade = sorted((t for t in vocab if len(t) > 1 and t not in made), key=vocab.__getitem__)
-    joined = {token: None for token in unmade if _is_joined(token, vocab)}
+    made = set(_products(lines))
+    unmade = sorted((t for t in vocab if t not in made and len(t) > 1), key=vocab.__getitem__)
+    joined = {token: None for token in unmade if " " not in token and _is_joined(token, vocab)}
     if not joined or len(joined) + len(made) < _TRAINED:
         return []
     if len(joined) > len(made):
@@ -176,6 +181,10 @@ def _lost_tokens(vocab: Mapping[str, int], lines: Collection[str]) -> list[str]:
     breaks = (vocab[token] for token in unmade if vocab[token] > last and token not in joined)
     end = next(breaks, None)
     return [token for token in joined if end is None or vocab[token] < end]
+
+
+def _products(lines: Collection[str]) -> list[str]:
+    return "\n".join(lines).replace(" ", "").split("\n") if lines else []
 
 
 def _is_joined(token: str, vocab: Container[str]) -> bool:

@@ -115,11 +115,12 @@ def test_known_differences(tmp_path, name, tokens):
     assert [keys["tokens"][at] for at in ids] == tokens
 
 
-def test_a_pattern_stands_in_for_an_unknown_name(tmp_path):
-    path = gpt2_file(tmp_path, pre="north-star")
+@pytest.mark.parametrize("name", ["north-star", "qwen2"])
+def test_a_pattern_goes_before_the_name(tmp_path, name):
+    path = gpt2_file(tmp_path, pre=name)
     assert ids_of(lodestar.load(path, recipe=Recipe("gpt2")), MIXED) == oracle_ids("gpt2")
     assert refusal(path, recipe=Recipe("gpt2", ["<x>"])).rule == "recipe-mismatch"
-    assert refusal(gpt2_file(tmp_path), recipe=Recipe("gpt2")).rule == "recipe-unused"
+    assert refusal(gpt2_file(tmp_path, model="bert"), recipe=Recipe("gpt2")).rule == "recipe-unused"
 
 
 def test_roles_and_templates_are_handed_on(tmp_path):

@@ -58,6 +58,14 @@ def test_few_merges_that_may_be_meant_load(tmp_path, merges, pairs):
     assert ids_of(lodestar.load(tmp_path), ["ab lk"]) == ids_of(oracle, ["ab lk"])
 
 
+def test_added_runs_of_spaces_need_a_recipe_and_no_merges(tmp_path):
+    vocab, _ = two_files(tmp_path, "".join(PAIRS))
+    ids = json.loads(vocab.read_text())
+    vocab.write_text(json.dumps(ids | {"  ": len(ids), "    ": len(ids) + 1}))
+    assert refusal(tmp_path).rule == "no-recipe"
+    assert lodestar.load(tmp_path, recipe=Recipe("gpt2", ["  "])).encode("  ").ids == [len(ids)]
+
+
 def test_whole_words_need_no_merges(tmp_path):
     vocabulary = lodestar.load_bpe_files(*two_files(tmp_path, ""), ignore_merges=True)
     assert lodestar.BpeTokenizer(vocabulary).encode("ab").tokens == ["ab"]

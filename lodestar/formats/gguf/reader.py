@@ -1,6 +1,6 @@
 """Reads the vocabulary in a GGUF file into a Spec with llama.cpp's ids, special tokens parsed."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import IO, Any, TypeVar
 
@@ -8,7 +8,7 @@ from lodestar._util.printable import show
 from lodestar.errors import Refusal
 from lodestar.formats.faults import Unwaivable, recipe_unused
 from lodestar.formats.gguf import metadata as gguf_file
-from lodestar.formats.gguf.splits import FAMILIES
+from lodestar.formats.gguf.splits import FAMILIES, Preset
 from lodestar.formats.inputs import File, Input
 from lodestar.formats.json_text import check_impostor, decode_text
 from lodestar.formats.recipe import Recipe
@@ -82,8 +82,8 @@ def read(given: Input) -> Spec:
     if model not in _MODELS:
         advice = f"The models that load are {', '.join(_MODELS)}. Use the model's tokenizer.json."
         raise _unknown("unknown-component", "model", model, advice)
-    if given.recipe is not None and (model != "gpt2" or file.text("pre") in FAMILIES):
-        raise recipe_unused("this gguf file")
+    if given.recipe is not None and model != "gpt2":
+        raise recipe_unused(f"this gguf file, of the model {model},")
     spec = _MODELS[model](file)
     return replace(spec, added_tokens=file.added_tokens())
 
@@ -218,27 +218,25 @@ def _with_byte_fallback(file: _Vocabulary, merges: Sequence[Pair], spacing: Spac
 
 
 def _byte_level(file: _Vocabulary) -> Spec:
-    if family := FAMILIES.get(file.text("pre")):
-        steps: tuple[pre_tokenizers.Step, ...] = tuple(map(isolating, family.patterns))
-        ignore_merges, add_bos = family.ignore_merges, family.add_bos
-    else:
-        steps, ignore_merges, add_bos = _stated_steps(file), False, False
+    """The caller's pattern goes before the one that the file names."""
+    name, recipe = file.text("pre"), file.given.recipe
+    if recipe is None and name not in FAMILIES:
+        advice = "State the model's pattern with --pattern (recipe=Recipe(pattern))."
+        raise _unknown("unknown-pre-tokenizer", "pre", name, advice)
+    family = FAMILIES.get(name, Preset(()))
+    steps = _stated_steps(recipe, file.given.limits) if recipe else map(isolating, family.patterns)
     return Spec(
-        BPE(file.vocab, file.merges(), ignore_merges=ignore_merges),
+        BPE(file.vocab, file.merges(), ignore_merges=family.ignore_merges),
         pre_tokenizer=chained(in_bytes(steps)),
-        post_processor=file.ends((add_bos, 11), (False, 11)),
+        post_processor=file.ends((family.add_bos, 11), (False, 11)),
         decoder=ByteLevel(),
     )
 
 
-def _stated_steps(file: _Vocabulary) -> tuple[pre_tokenizers.Step, ...]:
-    """The caller's pattern, for a file whose own name for one is not known."""
-    if (recipe := file.given.recipe) is None or recipe.pattern is None:
-        advice = "State the model's pattern with --pattern (recipe=Recipe(pattern))."
-        raise _unknown("unknown-pre-tokenizer", "pre", file.text("pre"), advice)
-    if recipe != Recipe(recipe.pattern):
-        raise Refusal("recipe-mismatch", "", "a GGUF file takes a pattern alone. Remove the rest.")
-    return named_steps(recipe.pattern, file.given.limits)
+def _stated_steps(recipe: Recipe, limits: Limits) -> Iterable[pre_tokenizers.Step]:
+    if recipe.pattern is None or recipe != Recipe(recipe.pattern):
+        raise Refusal("recipe-mismatch", "", "a GGUF file takes a pattern alone. Give only that.")
+    return named_steps(recipe.pattern, limits)
 
 
 def _wordpiece(file: _Vocabulary) -> Spec:
