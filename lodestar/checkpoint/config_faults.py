@@ -124,10 +124,19 @@ def _check_tokens(side_files: SideFiles) -> None:
     options.listed()
     options.roles()
     options.extras()
+    merged = side_files.raw(EXTRA, SPECIAL_TOKENS) if _is_merged(options) else Setting()
+    for _, token in merged.entries():
+        if isinstance(token.value, dict) and "special" in token.value:
+            raise token.at("special").refusal("transformers sets this flag itself. Remove it.")
     for token in _in_need_of_a_type(options):
         if isinstance(token.value, dict) and token.value.get("__type") != "AddedToken":
             found = f"transformers takes no bare object here, as for {show(token.content().value)}"
             raise token.refusal(f"{found}. Write the token as a string.")
+
+
+def _is_merged(options: Options) -> bool:
+    """Whether special_tokens_map.json adds to the list of special tokens."""
+    return options.get(EXTRA).where.startswith(SPECIAL_TOKENS)
 
 
 def _token_objects(options: Options) -> Iterator[Setting]:
@@ -138,8 +147,8 @@ def _token_objects(options: Options) -> Iterator[Setting]:
 
 def _in_need_of_a_type(options: Options) -> Iterator[Setting]:
     """Of special_tokens_map.json's objects, only those in the older list are left as they are."""
-    extras = options.get(EXTRA if EXTRA in options.stated else ADDITIONAL)
-    if extras.where != f"{SPECIAL_TOKENS}#/{EXTRA}":
+    if not _is_merged(options):
+        extras = options.get(EXTRA if EXTRA in options.stated else ADDITIONAL)
         yield from (entry for _, entry in extras.entries())
     yield from options.model_specific.values()
     for role in ROLES:

@@ -25,12 +25,12 @@ from lodestar.formats.sentencepiece.pieces import Kind, TypedPieces
 from lodestar.formats.sentencepiece.reader import parse_model, pieces_of
 from lodestar.formats.splitting import any_of
 from lodestar.formats.table import FileFormat
-from lodestar.spec import Spec, decoders, normalizers, pre_tokenizers
+from lodestar.spec import Spec, normalizers, pre_tokenizers
 from lodestar.spec.common import MARK, ByteLevel, Metaspace, Pattern, Replace
 from lodestar.spec.merges import Pair
 from lodestar.spec.models import BPE, Unigram, WordPiece
 from lodestar.spec.pre_tokenizers import Split
-from lodestar.spec.spelling import missing_symbols
+from lodestar.spec.spelling import SpaceMark, decoder_for, missing_symbols
 from lodestar.spec.vocab import Vocab
 
 PATTERN = "pretokenize_regex"
@@ -47,6 +47,8 @@ _UNFOLLOWED = (
     "vocab",
 )
 _UNIGRAM = 1
+_ESCAPE = Replace(Pattern(" ", False), MARK)
+_DOUBLING = Replace(Pattern(rf"\A{MARK}", True), MARK * 2)
 
 
 def converted(row: FileFormat, given: Input, name: Setting, side_files: SideFiles) -> Spec:
@@ -205,7 +207,9 @@ class _Conversion:
             pieces = replace(pieces, texts=_renamed(pieces, vocab, self.options.listed()))
             model = _scored_bpe(pieces, trainer)
         legacy = self.options.flag("legacy", True)
-        return _as_its_file_says(model, proto, list(pieces.of(Kind.USER_DEFINED)), legacy)
+        spec = _as_its_file_says(model, proto, list(pieces.of(Kind.USER_DEFINED)), legacy)
+        has_normalized = any(token.numbered(0).normalized for token in self.tokens(spec))
+        return spec if has_normalized else _in_the_usual_spelling(spec)
 
 
 def _reserved(pieces: TypedPieces, *kinds: Kind) -> list[StatedToken]:
@@ -258,21 +262,31 @@ def _as_its_file_says(model: BPE | Unigram, proto: Any, whole: list[str], legacy
     options = proto.normalizer_spec
     tidying: list[normalizers.Step] = [table] if (table := _table(proto)) else []
     cutting: list[pre_tokenizers.Step] = []
-    decoding: list[decoders.Step] = [Replace(Pattern(MARK, False), " ")]
-    decoding += [decoders.ByteFallback()] * model.byte_fallback + [decoders.Fuse()]
+    mark = SpaceMark(MARK, "always" if options.add_dummy_prefix else "never")
     if options.remove_extra_whitespaces:
         tidying += [Replace(Pattern(r"\A +| +\z", True), ""), Replace(Pattern(" {2,}", True), " ")]
     if options.escape_whitespaces:
-        tidying.append(Replace(Pattern(" ", False), MARK))
+        tidying.append(_ESCAPE)
     if options.add_dummy_prefix:
-        tidying += [Replace(Pattern(rf"\A{MARK}", True), MARK * 2)] * legacy
+        tidying += [_DOUBLING] * legacy
         cutting.append(Metaspace(MARK, "always" if legacy else "first", split=False))
-        decoding.append(decoders.Strip(" ", 1, 0))
     if whole:
         cutting.append(Split(Pattern(any_of(whole), True)))
     return Spec(
         model,
         normalizer=normalizers.chained(tidying),
         pre_tokenizer=pre_tokenizers.chained(cutting),
-        decoder=decoders.chained(decoding),
+        decoder=decoder_for(mark, byte_fallback=model.byte_fallback),
     )
+
+
+def _in_the_usual_spelling(spec: Spec) -> Spec:
+    """The same marking in one of its two usual spellings. Only a normalized token could tell."""
+    tidying = list(normalizers.steps(spec.normalizer).values())
+    cutting = list(pre_tokenizers.steps(spec.pre_tokenizer).values())
+    if tidying[-2:] == [_ESCAPE, _DOUBLING]:
+        tidying[-2:], cutting = [normalizers.Prepend(MARK), _ESCAPE], cutting[1:]
+    elif tidying[-1:] == [_ESCAPE] and cutting and isinstance(cutting[0], Metaspace):
+        tidying.pop()
+    normalizer, pre_tokenizer = normalizers.chained(tidying), pre_tokenizers.chained(cutting)
+    return replace(spec, normalizer=normalizer, pre_tokenizer=pre_tokenizer)

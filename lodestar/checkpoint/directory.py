@@ -47,19 +47,24 @@ class Directory(ABC):
     def side_files(self) -> SideFiles:
         """The configs and chat templates. One that is there and cannot be read is kept as that."""
         files: dict[str, bytes | str] = {}
-        for name in filter(is_side_file, self._candidates()):
+        for name in self._side_names():
             try:
-                path = self.path(name)
-                try:
-                    files[name] = self._bytes(path)
-                except OSError as error:
-                    files[name] = error.strerror or str(error)
+                files[name] = self._bytes_or_cause(self.path(self.find(name) or name))
             except Refusal as refusal:
                 files[name] = refusal.reason.rstrip(".")
         return SideFiles.of(files)
 
-    def _candidates(self) -> Sequence[str]:
-        return self.names
+    def _side_names(self) -> list[str]:
+        return [*filter(self.find, (*CONFIGS, CHAT_TEMPLATE)), *self._templates()]
+
+    def _templates(self) -> list[str]:
+        return [name for name in self.names if "/" in name and is_side_file(name)]
+
+    def _bytes_or_cause(self, path: Path) -> bytes | str:
+        try:
+            return self._bytes(path)
+        except OSError as error:
+            return error.strerror or str(error)
 
     def _bytes(self, path: Path) -> bytes:
         if not path.is_file():
@@ -69,7 +74,7 @@ class Directory(ABC):
 
 
 class LocalDirectory(Directory):
-    """A folder, which is listed only if need be: a lone file may lie in a huge or closed one."""
+    """A folder, which is listed only if need be."""
 
     def __init__(self, root: Path, limits: Limits) -> None:
         super().__init__(str(root), limits)
@@ -85,17 +90,14 @@ class LocalDirectory(Directory):
     def find(self, name: str) -> str | None:
         return name if os.path.lexists(self._root / name) else super().find(name)
 
-    def _candidates(self) -> Sequence[str]:
-        there = [name for name in (*CONFIGS, CHAT_TEMPLATE) if os.path.lexists(self._root / name)]
-        return [*there, *self._templates()]
-
     @lazy
     def _listing(self) -> list[str]:
-        files = (entry.name for entry in os.scandir(self._root) if not entry.is_dir())
-        return sorted([*files, *self._templates()])
-
-    def _templates(self) -> list[str]:
-        return [f"{TEMPLATE_FOLDER}/{path.name}" for path in self.path(TEMPLATE_FOLDER).glob("*")]
+        try:
+            files = [entry.name for entry in os.scandir(self._root) if not entry.is_dir()]
+        except PermissionError:  # a folder may let its files be opened, and not listed
+            files = []
+        templates = self.path(TEMPLATE_FOLDER).glob("*")
+        return sorted([*files, *(f"{TEMPLATE_FOLDER}/{path.name}" for path in templates)])
 
 
 class HubDirectory(Directory):

@@ -154,8 +154,13 @@ class Options:
             yield int(key), StatedToken.read(entry.of_kind(dict)), entry
 
     def _added_tokens_file(self) -> Iterator[tuple[int, StatedToken, Setting]]:
-        named = (self.role(role) for role in ROLES if f"{role}_token" in self.stated)
-        special = {token.content for token in (*filter(None, named), *self.extras(()))}
+        # transformers has not yet opened the token objects of tokenizer_config.json here.
+        extras = (entry for _, entry in self.get(EXTRA).of_kind(list).entries())
+        special = {
+            entry.content().value
+            for entry in (*map(self.get, _ROLE_KEYS), *extras)
+            if isinstance(entry.value, str) or entry.where.startswith(SPECIAL_TOKENS)
+        }
         for content, entry in _entries(self._side_files, ADDED_TOKENS):
             if type(entry.value) is not int or entry.value < 0:
                 raise entry.wrong("an id")

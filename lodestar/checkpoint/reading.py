@@ -18,6 +18,7 @@ from lodestar.limits import Limits
 from lodestar.spec import Spec
 
 _READ_BY_CLASSES = ("sentencepiece", "tekken", "tiktoken", "vocab.json", "vocab.txt")
+_KNOWN = (None, *FAMILIES)
 # Only a class gives these a meaning.
 _OF_A_CLASS = ("add_prefix_space", "cls_token", "do_lower_case", "extra_ids")
 
@@ -30,7 +31,7 @@ def gather(located: Located, limits: Limits, report: Report) -> tuple[table.File
     if (name := row.partner_of(file.file_name)) and (found := located.beside(name)):
         partner = found.file
     elif name:
-        if (kind := auto_class(located.side_files)).value not in (None, *FAMILIES):
+        if located.is_whole and (kind := auto_class(located.side_files)).value not in _KNOWN:
             reason = f"how {show(kind.value)} cuts text is not known, and it has no tokenizer.json."
             raise kind.refusal(reason, "config-unsupported")
         raise FileNotFoundError(f"{file.name} is half a vocabulary: {name} must lie beside it.")

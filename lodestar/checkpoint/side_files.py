@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Self
 from lodestar._util.failed_downloads import impostor
 from lodestar._util.printable import show
 from lodestar.errors import Refusal, pointer
+from lodestar.formats.json_text import decode_text
 from lodestar.spec.lazy import lazy
 
 TOKENIZER = "tokenizer.json"
@@ -131,10 +132,9 @@ class SideFiles:
         if cause := impostor(data):
             raise Refusal("config-invalid", "", f"{cause}.", name)
         try:
-            return data.decode("utf-8-sig")
-        except UnicodeDecodeError as error:
-            reason = f"byte {error.start:,} is not UTF-8. Save the file as UTF-8."
-            raise Refusal("config-invalid", "", reason, name) from None
+            return decode_text(data)
+        except Refusal as refusal:
+            raise Refusal("config-invalid", "", refusal.reason, name) from None
 
     def config(self, name: str) -> dict[str, Any]:
         """The object in a JSON file, or an empty one if there is no such file. Do not change it."""

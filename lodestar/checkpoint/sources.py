@@ -12,7 +12,7 @@ from typing import NamedTuple, Protocol
 from lodestar._util.files import unfinished
 from lodestar._util.printable import show
 from lodestar.checkpoint.directory import Directory, HubDirectory, LocalDirectory
-from lodestar.checkpoint.families import FAMILIES, family_of
+from lodestar.checkpoint.families import family_of
 from lodestar.checkpoint.side_files import TOKENIZER, TOKENIZER_CONFIG, SideFiles
 from lodestar.errors import Refusal
 from lodestar.formats import table
@@ -21,10 +21,6 @@ from lodestar.formats.json_text import check_size
 from lodestar.formats.recipe import Recipe
 from lodestar.limits import Limits
 
-# The files that transformers' classes read, besides those that the formats know by name.
-_FILE_NAMES = tuple(
-    dict.fromkeys((*table.FILE_NAMES, *(each.file for each in FAMILIES.values()), "tiktoken.model"))
-)
 # Named by itself, any other file stands alone: it says all that its own program goes by.
 _PART_OF_A_CHECKPOINT = (TOKENIZER, "vocab.json", "merges.txt", "vocab.txt")
 _BUILTIN = Path(__file__).parents[1] / "builtin"
@@ -113,7 +109,7 @@ def _find(
     if source is None:
         raise Refusal("no-source", "", "the source is None. Pass a path, a hub id or bytes.")
     if isinstance(source, str) and not source.startswith("builtin:") and is_hub_id(source):
-        expected = *_FILE_NAMES, "merges.txt"
+        expected = *table.FILE_NAMES, "merges.txt"
         return _checkpoint(HubDirectory(source, revision, subfolder, limits, expected))
     if revision is not None:
         raise ValueError(
@@ -192,7 +188,7 @@ def is_hub_id(source: str) -> bool:
 
 def _vocabulary_in(directory: Directory, side_files: SideFiles) -> str:
     """As in transformers, the file of the configs' class comes after three that any class takes."""
-    names = list(_FILE_NAMES)
+    names = list(table.FILE_NAMES)
     with suppress(Refusal):  # reading raises it, if it needs that config
         if not directory.find(TOKENIZER) and (family := family_of(side_files)):
             names.insert(names.index("tokenizer.model") + 1, family.file)

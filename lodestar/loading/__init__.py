@@ -9,8 +9,7 @@ from lodestar.loading.bpe import (
     load_bpe_async,
     load_bpe_files,
 )
-from lodestar.loading.checking import read_leniently
-from lodestar.loading.general import from_spec, load, loads, open_each
+from lodestar.loading.general import from_spec, load, loads, open_each, read_leniently
 from lodestar.loading.vocabularies import (
     UnigramTokenizer,
     UnigramVocabulary,

@@ -1,20 +1,35 @@
-"""`load` and its kin, which take any model and any pipeline."""
+"""`load` and its kin, which take any model: read a source, apply the rules, build a tokenizer."""
 
+from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import replace
 from typing import Any, TypeVar
 
-from lodestar.checkpoint.sources import RecipeSource, Source, locate
+from lodestar import native, rules
+from lodestar.checkpoint import reading
+from lodestar.checkpoint.sources import Located, RecipeSource, Source, locate
 from lodestar.errors import Refusal
-from lodestar.formats.faults import raise_unless
+from lodestar.formats.faults import Report, raise_unless
+from lodestar.formats.inputs import naming
+from lodestar.formats.table import TOKENIZER_JSON
+from lodestar.formats.tokenizer_json.numbers import storable
+from lodestar.formats.tokenizer_json.reader import Document
+from lodestar.formats.tokenizer_json.structure import block_faults
+from lodestar.formats.tokenizer_json.writer import NO_STANDARD_FORM, model_options, pipeline_blocks
 from lodestar.limits import Limits
-from lodestar.loading.checking import checked, read_strictly
+from lodestar.rules.narrow import other_model
 from lodestar.spec import Spec
+from lodestar.spec.models import Unigram, own_format_of
 from lodestar.tokenizer import Tokenizer
 
 DEFAULT_LIMITS = Limits()
 
 _S = TypeVar("_S")
 _T = TypeVar("_T")
+
+# Rules that would only repeat the news that this block could not be read.
+_ECHOES = {"decoder": "byte-fallback-decoder", "added_tokens": "special-id-not-in-vocab"}
+_LISTED_PER_RULE = 100
 
 
 def load(
@@ -83,3 +98,86 @@ def from_spec(
 ) -> Tokenizer:
     """Check a Spec that was made in code, then build its tokenizer."""
     return Tokenizer(checked(spec, limits, allow), engine=engine)
+
+
+def read_located(located: Located, limits: Limits, report: Report, only: str = "") -> Spec | None:
+    """Read and check a source of any format. `only` names the one type of model to take."""
+    row, given = reading.gather(located, limits, report)
+    if native.available:
+        given = replace(given, merger=native.ranked_merges)
+    is_quick = row is TOKENIZER_JSON and native.available
+    flawless = native.read_flawless(located.data, limits) if is_quick else None
+    found = flawless or reading.read(row, given, located)
+    if isinstance(found, Document):
+        return _read_document(found, limits, report, only)
+    if only not in ("", kind := type(found.model).__name__):
+        raise other_model(only, kind)
+    spec = _with_storable_scores(found)
+    for refusal in rules.violations(spec, limits):
+        report(refusal)
+    return spec
+
+
+def _read_document(document: Document, limits: Limits, report: Report, only: str) -> Spec | None:
+    """Report each fault of a tokenizer.json, in its structure and then in its meaning."""
+    if only and document.model_type not in (only, None):
+        raise other_model(only, str(document.model_type))
+    spec = document.read(report)
+    echoes = {_ECHOES.get(name) for name in document.dropped}
+    for refusal in rules.violations(spec, limits) if spec else ():
+        if refusal.rule not in echoes:
+            report(document.in_file(refusal))
+    return spec
+
+
+def read_strictly(located: Located, limits: Limits, report: Report, only: str = "") -> Spec:
+    """The Spec of a source, given a `report` that raises whatever is not waived."""
+    with naming(located.name):
+        spec = read_located(located, limits, report, only)
+    assert spec is not None, "a fault that leaves no model has been raised"
+    return spec
+
+
+def read_leniently(data: bytes, limits: Limits | None = None) -> tuple[Spec | None, list[Refusal]]:
+    """A file's refusals, up to 100 for each rule, and its Spec less the blocks that are damaged.
+
+    There is no Spec if the model cannot be read. It is fit to encode with only if every refusal
+    is waivable.
+    """
+    spec = None
+    refusals: list[Refusal] = []
+    counts: Counter[str] = Counter()
+
+    def note(refusal: Refusal) -> None:
+        counts[refusal.rule] += 1
+        if counts[refusal.rule] <= _LISTED_PER_RULE:
+            refusals.append(refusal)
+
+    try:
+        spec = read_located(Located(data), limits or Limits(), note)
+    except Refusal as refusal:
+        refusals.append(refusal)
+    return spec, refusals
+
+
+def checked(spec: Spec, limits: Limits, allow: Collection[str]) -> Spec:
+    """A Spec that was made in code, checked as a file is, with scores that a file can hold."""
+    report = raise_unless(allow)
+    model = spec.model
+    if own_format_of(model):
+        raise Refusal("format-unfit", "/model", NO_STANDARD_FORM)
+    options = {**model_options(model), "vocab": [] if isinstance(model, Unigram) else {}}
+    if options["type"] == "BPE":
+        options["merges"] = []
+    for name, block in {**pipeline_blocks(spec), "model": options}.items():
+        for fault in block_faults(name, block):
+            report(fault)
+    spec = _with_storable_scores(spec)
+    rules.enforce(spec, limits, allow)
+    return spec
+
+
+def _with_storable_scores(spec: Spec) -> Spec:
+    if not isinstance(spec.model, Unigram):
+        return spec
+    return replace(spec, model=replace(spec.model, scores=storable(spec.model.scores)))

@@ -44,6 +44,7 @@ BROKEN = [
     (MAP, b"{", ""),
     (MAP, {"pad": "<pad>"}, "/pad"),
     (MAP, {"additional_special_tokens": [TOKEN]}, "/additional_special_tokens/0"),
+    (MAP, {"extra_special_tokens": [TOKEN | {"special": True}]}, "/extra_special_tokens/0/special"),
     ("added_tokens.json", {"<s>": "0"}, "/<s>"),
     ("config.json", {"model_type": "gpt2", "vocab_size": "9"}, "/vocab_size"),
     ("config.json", {"model_type": "gpt2", "eos_token_id": "</s>"}, "/eos_token_id"),

@@ -96,6 +96,7 @@ def test_each_class_is_rebuilt(tmp_path, name, files, options):
         ("llama", f.pieces(**NFKC), {"legacy": False}),
         ("llama", f.rank_file(), {**listed(460, MARK), "extra_special_tokens": ["<b>"], **ENDS}),
         ("mistral", LLAMA, named("Llama", add_bos_token=True)),
+        ("mistral", LLAMA, {"pad_token": token("a b", normalized=True)}),
         ("mistral", MARKED, named("Llama", legacy=False, **listed(3, "<renamed>"))),
         ("mistral", f.tekken_file(), {"bos_token": "<s>", "pad_token": "<new>", **ENDS}),
         ("phi3", LLAMA, named("Llama", **listed(800, {"content": "<e>", "rstrip": True}))),
@@ -118,6 +119,7 @@ STORED = [
     {"tokenizer_config": {"audio_token": token("<au>"), "boi_token": "<boi>"}},
     {"tokenizer_config": {"model_specific_special_tokens": {"image_token": "<i>"}}},
     {"added_tokens": {"late": SIZE + 1, "early": SIZE}},
+    {"added_tokens": {"<p>": SIZE}, "tokenizer_config": {"pad_token": token("<p>")}},
     {"added_tokens": {"<p>": SIZE}, "special_tokens_map": {"pad_token": "<p>"}},
     {"added_tokens": {"<a>": SIZE}, "special_tokens_map": {"additional_special_tokens": ["<a>"]}},
     {"special_tokens_map": {"eos_token": {"content": "<e>", "normalized": True}, "x_token": "<x>"}},
@@ -178,6 +180,13 @@ def test_what_cannot_be_followed_is_refused(tmp_path, files, options, rule, wher
 def test_the_configs_pattern_cuts_where_no_class_does(tmp_path):
     f.write(tmp_path, BYTES, tokenizer_config={"pretokenize_regex": patterns.LLAMA3})
     assert lodestar.load_bpe(tmp_path).pattern == patterns.LLAMA3
+
+
+@pytest.mark.parametrize("legacy", [True, False])
+def test_load_bpe_takes_the_generic_classes_space_mark(tmp_path, legacy):
+    f.write(tmp_path, LLAMA, tokenizer_config={"legacy": legacy}, config={"model_type": "mistral"})
+    assert lodestar.load_bpe(tmp_path).escape.skip_if_present is not legacy
+    f.assert_as_auto_tokenizer(tmp_path)
 
 
 def test_a_recipe_cuts_and_the_folder_still_adds_its_tokens(tmp_path):

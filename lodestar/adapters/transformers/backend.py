@@ -12,7 +12,7 @@ from lodestar._util.files import PathLike
 from lodestar.formats.tokenizer_json.components import build_block
 from lodestar.formats.tokenizer_json.writer import to_block
 from lodestar.limits import Limits
-from lodestar.loading.checking import checked
+from lodestar.loading.general import checked
 from lodestar.reference.decoders import run_decoder
 from lodestar.rules import WAIVABLE
 from lodestar.spec import AddedToken, Padding, Spec, decoders
