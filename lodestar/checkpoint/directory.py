@@ -94,7 +94,7 @@ class LocalDirectory(Directory):
     def _listing(self) -> list[str]:
         try:
             files = [entry.name for entry in os.scandir(self._root) if not entry.is_dir()]
-        except PermissionError:  # a folder may let its files be opened, and not listed
+        except (FileNotFoundError, PermissionError):  # it is yet to be made, or may not be listed
             files = []
         templates = self.path(TEMPLATE_FOLDER).glob("*")
         return sorted([*files, *(f"{TEMPLATE_FOLDER}/{path.name}" for path in templates)])

@@ -130,7 +130,7 @@ def test_a_listed_config_that_cannot_be_fetched_is_never_taken_for_absent(hub, m
     with pytest.raises(ConnectionError, match=r"lists tokenizer_config\.json"):
         north()
     monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
-    with pytest.raises(OSError, match=r"has no tokenizer\.json"):
+    with pytest.raises(ConnectionError, match="not cached"):
         north()
 
 
