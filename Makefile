@@ -3,6 +3,8 @@ PYTHON ?= python3
 UV := .tools/bin/uv
 BIN := .venv/bin
 PEERS := build/peers
+# The two oracles cannot share an environment. The tests look for the second one here.
+SECOND := build/tokenizers-1
 MODEL ?=
 DATA ?= ../shared
 
@@ -22,7 +24,7 @@ lint: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-install: $(UV)
+install: $(UV) $(SECOND)/installed
 	$(UV) sync --quiet --locked --inexact --all-extras
 	@# Only for its chat templates, which the tests read; its dependencies include PyTorch.
 	$(UV) pip install --quiet --python $(BIN)/python --no-deps trl==1.20.0
@@ -30,6 +32,7 @@ install: $(UV)
 # The long comparisons with the live oracle, which CI runs only a slice of.
 parity: install
 	$(BIN)/python -m oracle.random_pipelines
+	$(BIN)/python -m oracle.random_pipelines --version 2.0
 	$(BIN)/python -m oracle.proofs
 	$(BIN)/python -m oracle.every_scalar
 	$(BIN)/python oracle/full_parity.py
@@ -38,6 +41,11 @@ bench: install $(PEERS)/installed
 	$(BIN)/python -m bench.encode.run --data "$(DATA)" --peers-python $(PEERS)/bin/python
 	$(BIN)/python -m bench.encode.worst_cases --data "$(DATA)"
 	$(BIN)/python -m bench.chat --data "$(DATA)"
+
+$(SECOND)/installed: oracle/tokenizers-1.txt | $(UV)
+	$(UV) venv --quiet --clear --no-project --python .tools/bin/python $(SECOND)
+	$(UV) pip install --quiet --no-deps --python $(SECOND) -r $<
+	touch $@
 
 $(PEERS)/installed: bench/peers.txt | $(UV)
 	$(UV) venv --quiet --clear --python $(BIN)/python $(PEERS)

@@ -2,8 +2,13 @@
 
 namespace lodestar {
 
-AddedPass::AddedPass(std::vector<AddedToken> tokens, Words spaces, Words word_characters)
-    : tokens_(std::move(tokens)), nodes_(1), spaces_(spaces), words_(word_characters) {
+AddedPass::AddedPass(std::vector<AddedToken> tokens, Words spaces, Words word_characters,
+                     bool resumes)
+    : tokens_(std::move(tokens)),
+      nodes_(1),
+      spaces_(spaces),
+      words_(word_characters),
+      resumes_(resumes) {
     std::erase_if(tokens_, [](const AddedToken& token) { return token.text.empty(); });
     std::sort(tokens_.begin(), tokens_.end(), [](const AddedToken& a, const AddedToken& b) {
         return std::lexicographical_compare(a.text.rbegin(), a.text.rend(), b.text.rbegin(),

@@ -19,7 +19,9 @@ struct AddedToken {
 // reversed tokens, run backwards, so near misses of long tokens cost no more than other text.
 class AddedPass {
 public:
-    AddedPass(std::vector<AddedToken> tokens, Words spaces, Words word_characters);
+    // With `resumes`, the search goes on after the white space that a token took, and within a
+    // match that is no single word. Without, it goes on from the end of each match.
+    AddedPass(std::vector<AddedToken> tokens, Words spaces, Words word_characters, bool resumes);
 
     // Calls `on_text(piece)` and `on_token(id, piece)` in order. No piece is empty.
     template <class OnText, class OnToken>
@@ -33,7 +35,11 @@ public:
                        *end = begin + token.text.size();
             if (begin < searched) continue;
             searched = end;
-            if (token.rejected || (token.single_word && in_word(text, begin, end))) continue;
+            if (token.rejected) continue;
+            if (token.single_word && in_word(text, begin, end)) {
+                if (resumes_) searched = begin;
+                continue;
+            }
             if (token.lstrip) begin = std::max(done, spaces_.skip_back(done, begin));
             if (token.rstrip)
                 end = spaces_end = spaces_.skip(std::max(spaces_end, end), text.end());
@@ -46,6 +52,7 @@ public:
             if (done < begin) on_text(text.cut(done, begin));
             if (begin < end) on_token(token.id, text.cut(begin, end));
             done = end;
+            if (resumes_) searched = end;
         }
         if (done < text.end()) on_text(text.cut(done, text.end()));
     }
@@ -71,6 +78,7 @@ private:
     std::array<u32, 256> from_root_{};
     std::string first_bytes_;
     CharSet spaces_, words_;
+    bool resumes_;
 };
 
 }  // namespace lodestar

@@ -156,17 +156,19 @@ private:
     bool may_open_;
 };
 
-// Puts text in front, with the first character's span.
+// Puts text in front, with the first character's span. `by_position` takes the piece that nothing
+// comes before to be at the origin, whatever has been deleted from it.
 class Prefix final : public Rewriter {
 public:
-    Prefix(std::string prefix, bool unless_present, bool only_at_origin)
+    Prefix(std::string prefix, bool unless_present, bool only_at_origin, bool by_position)
         : prefix_(std::move(prefix)),
           unless_present_(unless_present),
-          only_at_origin_(only_at_origin) {}
+          only_at_origin_(only_at_origin),
+          by_position_(by_position) {}
 
     bool changes(TextView piece) const override {
         if (unless_present_ && piece.bytes.starts_with(prefix_)) return false;
-        return !only_at_origin_ || piece.at_origin();
+        return !only_at_origin_ || (by_position_ ? piece.opens : piece.at_origin());
     }
 
     void rewrite(TextView piece, Text& out, StepScratch&) const override {
@@ -176,7 +178,7 @@ public:
 
 private:
     std::string prefix_;
-    bool unless_present_, only_at_origin_;
+    bool unless_present_, only_at_origin_, by_position_;
 };
 
 class Strip final : public Rewriter {

@@ -1,7 +1,8 @@
-"""Extract lodestar's Unicode tables from the oracle, by probing it with every scalar value.
+"""Extract lodestar's Unicode tables from the oracles, by probing them with every scalar value.
 
-Run `python -m oracle.extract_unicode [pipeline] [properties]` from the repository's root, with
-tokenizers==0.23.3 and regex==2026.5.9 installed.
+Run `python -m oracle.extract_unicode [pipeline] [properties] [newer]` from the repository's root,
+after `make install` and with regex==2026.5.9. The first two come from tokenizers 0.23.3, and
+`newer` has those tables of 1.0.0 that differ from them.
 """
 
 import sys
@@ -10,22 +11,34 @@ from pathlib import Path
 import tokenizers
 
 from lodestar import unicode
+from lodestar.releases import RELEASES
 from lodestar.unicode.archive import pack
 from oracle.unicode_probes import classes, clusters, normalizing, splitting
+from tests.support.steps_alone import FirstSteps, SecondSteps
 
-ORACLE_VERSION = "0.23.3"
-ARCHIVES = {
-    "pipeline": (clusters.tables, normalizing.tables, splitting.tables, classes.tables),
-    "properties": (classes.properties,),
-}
+
+def of_components(oracle):
+    return normalizing.tables(oracle) | splitting.tables(oracle)
+
+
+def pipeline():
+    return clusters.tables() | of_components(FirstSteps()) | classes.tables()
+
+
+def newer():
+    old = of_components(FirstSteps())
+    return {name: new for name, new in of_components(SecondSteps()).items() if new != old[name]}
+
+
+ARCHIVES = {"pipeline": pipeline, "properties": classes.properties, "newer": newer}
 
 
 def main(names: list[str]) -> None:
     """Rewrite the named archives."""
-    if tokenizers.__version__ != ORACLE_VERSION:
-        sys.exit(f"the tables come from tokenizers=={ORACLE_VERSION}")
+    if tokenizers.__version__ != RELEASES["1.0"].number:
+        sys.exit(f"the tables come from tokenizers=={RELEASES['1.0'].number}")
     for name in names:
-        tables = {key: words for probe in ARCHIVES[name] for key, words in probe().items()}
+        tables = ARCHIVES[name]()
         path = Path(unicode.__file__).with_name(f"{name}.bin")
         print(f"{path.name}: {len(tables)} tables, {path.write_bytes(pack(tables)):,} bytes")
 

@@ -16,8 +16,10 @@ from lodestar import rules
 from lodestar.loading import read_leniently
 from lodestar.parity.cases import FIELDS, both_ways, hard_cases
 from lodestar.parity.frozen import checksum
-from lodestar.parity.peers import ORACLE_VERSION, Worker
+from lodestar.parity.peers import Worker
+from lodestar.releases import RELEASES
 
+ORACLE_VERSION = RELEASES["1.0"].number
 HERE = Path(__file__).resolve().parent
 SHARED = HERE.parents[1] / "shared"
 DIGESTS = HERE / "frozen" / "real.json"

@@ -1,6 +1,7 @@
 """Compare the oracle, the reference and the kernel on many random pipelines.
 
     python -m oracle.random_pipelines --count 20000
+    python -m oracle.random_pipelines --version 2.0   # against tokenizers 1.0.0
     python -m oracle.random_pipelines --show 1234     # one seed's tokenizer.json and texts
 
 The exit status is 1 if anything differs.
@@ -17,6 +18,9 @@ from pathlib import Path
 
 from tests.support.comparison import Outcome, compare
 from tests.support.pipelines import random_pipeline
+from tests.support.second_comparison import compare_second
+
+COMPARISONS = {"1.0": compare, "2.0": compare_second}
 
 
 @contextmanager
@@ -32,11 +36,11 @@ def panics_silenced():
         os.close(saved)
 
 
-def run(seed):
+def run(seed, version):
     """An exception other than ValueError is a difference too, and the run goes on."""
     try:
         with panics_silenced():
-            return compare(random_pipeline(seed))
+            return COMPARISONS[version](random_pipeline(seed))
     except Exception:
         return Outcome(engine="crashed", differences=[traceback.format_exc(limit=-3)])
 
@@ -46,14 +50,15 @@ def main():
     parser.add_argument("--count", type=int, default=20_000)
     parser.add_argument("--start", type=int, default=0, help="the first seed")
     parser.add_argument("--show", type=int, metavar="SEED")
+    parser.add_argument("--version", choices=COMPARISONS, default="1.0", help="of the format")
     options = parser.parse_args()
     if options.show is not None:
-        pipeline, outcome = random_pipeline(options.show), run(options.show)
+        pipeline, outcome = random_pipeline(options.show), run(options.show, options.version)
         print(pipeline.json, ascii(pipeline.texts), *outcome.differences, sep="\n")
         return bool(outcome.differences)
     began, refusals, engines, totals = time.process_time(), Counter(), Counter(), Counter()
     for seed in range(options.start, options.start + options.count):
-        outcome = run(seed)
+        outcome = run(seed, options.version)
         if outcome.refused:
             refusals[outcome.refused] += 1
         else:

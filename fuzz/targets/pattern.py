@@ -6,7 +6,7 @@ from unittest.mock import patch
 import lodestar
 from fuzz.mutations import mutate_bytes
 from fuzz.using import outcome, refused
-from lodestar.oniguruma import PatternInvalid, PatternUnsupported, deadline, translate_tiktoken
+from lodestar.oniguruma import PatternInvalid, PatternUnsupported, deadline, translate_fancy
 from tests.oniguruma import fuzzing as drawn
 from tests.support.documents import unigram
 from tests.support.shapes import as_bytes
@@ -40,7 +40,7 @@ def mutate(data, rng):
 def run(data):
     source = data.decode(errors="ignore")
     try:
-        translate_tiktoken(source)
+        translate_fancy(source)
     except (PatternInvalid, PatternUnsupported) as error:
         assert str(error).isprintable(), ascii(str(error))
     split = {"type": "Split", "pattern": {"Regex": source}, "behavior": "Isolated", "invert": False}

@@ -44,11 +44,11 @@ private:
 void make_added_pass(
     AddedPass* self,
     const std::vector<std::tuple<std::string, u32, bool, bool, bool, bool>>& entries, Words spaces,
-    Words word_characters) {
+    Words word_characters, bool resumes) {
     std::vector<AddedToken> tokens;
     for (const auto& [text, id, single_word, lstrip, rstrip, rejected] : entries)
         tokens.push_back({text, id, single_word, lstrip, rstrip, rejected});
-    new (self) AddedPass(std::move(tokens), spaces, word_characters);
+    new (self) AddedPass(std::move(tokens), spaces, word_characters, resumes);
 }
 
 void make_cutter(PatternCutter* self, Words classes, std::span<const u8> before,
@@ -79,7 +79,7 @@ void bind_steps(nb::module_& module) {
     nb::class_<Replace, Step>(module, "Replace")
         .def(nb::init<Pattern, std::string, bool>(), nb::arg("matcher"), nb::arg("content"),
              nb::arg("may_open") = false);
-    nb::class_<Prefix, Step>(module, "Prefix").def(nb::init<std::string, bool, bool>());
+    nb::class_<Prefix, Step>(module, "Prefix").def(nb::init<std::string, bool, bool, bool>());
     nb::class_<Strip, Step>(module, "Strip").def(nb::init<Words, bool, bool>());
     nb::class_<SpellBytes, Step>(module, "SpellBytes").def(nb::init<>());
     nb::class_<NormalForm, Step>(module, "NormalForm").def(nb::init<Words, Words, Words>());

@@ -13,7 +13,7 @@ from lodestar.checkpoint.families import byte_splitter, family_of, rebuilt_by_cl
 from lodestar.checkpoint.saving import GENERIC_CLASS
 from lodestar.checkpoint.side_files import MODEL_CONFIG, TOKENIZER, TOKENIZER_CONFIG
 from lodestar.limits import Limits
-from lodestar.oniguruma import parse, to_dfa, translate_tiktoken
+from lodestar.oniguruma import parse, to_dfa, translate_fancy
 from lodestar.spec import Spec, normalizers, pre_tokenizers
 from lodestar.spec.common import ByteLevel
 from lodestar.spec.pre_tokenizers import Split
@@ -171,6 +171,6 @@ def _tekken_pattern(audited: AuditedTokenizer) -> tuple[str, str]:
     if not isinstance(written, str) or len(written) > Limits().max_pattern_length:
         raise Unusable(where, "it holds no pattern of a usual length")
     try:
-        return written, translate_tiktoken(written)
+        return written, translate_fancy(written)
     except ValueError as error:
         raise Unusable(where, f"the pattern cannot be used: {error}") from None

@@ -43,12 +43,13 @@ class Configs:
         self.objects.setdefault(name, {})[key] = value
 
     def named_ids(self, spec: Spec) -> set[int]:
-        """The ids that the configs hold, as numbers, by name, or by their class's own roles."""
+        """The ids that the configs hold, as numbers or by name, and those that have a role."""
         ids, bound = token_ids(spec), id_bound(spec)
         held = (each for config in self.settings() for each in held_ids(config, bound))
         numbers = {each.number.value for each in held if each.holder is not None}
         family = family_of(self._given)
         names = {*self.token_names(), *(family.roles.values() if family else ())}
+        names.update(token for _, token in spec.roles)
         return numbers | {ids[name] for name in names if name in ids}
 
     def settings(self) -> Iterator[Setting]:

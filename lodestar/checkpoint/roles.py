@@ -1,11 +1,11 @@
-"""Which special token begins a text, ends it or pads it. tokenizer.json does not say."""
+"""Which special token begins a text, ends it or pads it. Only version 2.0's file can say."""
 
 from collections.abc import Sequence
 from typing import Literal
 
 from lodestar._util.printable import show
 from lodestar.checkpoint.families import family_of
-from lodestar.checkpoint.side_files import SideFiles
+from lodestar.checkpoint.side_files import TOKENIZER, Setting, SideFiles
 from lodestar.spec import AddedToken, Spec
 
 Role = Literal["bos", "eos", "pad", "unk", "cls", "sep", "mask"]
@@ -30,17 +30,17 @@ NAMES: dict[Role, tuple[str, ...]] = {
 
 
 def token_for(spec: Spec, role: Role, side_files: SideFiles | None = None) -> AddedToken | None:
-    """The token of a role: the one that the configs or their class give it, or else by custom.
+    """The token of a role: the configs' own, the file's, their class's, or else by custom.
 
     A config that sets the role to null says that there is none. One that is damaged, or names a
     token that the vocabulary lacks, raises a `Refusal`.
     """
-    if side_files is None:
-        return _customary(spec, role)
-    named = side_files.named(role)
-    if named.value is None:
-        if side_files.stated(f"{role}_token"):
+    key, side_files = f"{role}_token", side_files or SideFiles()
+    if (named := side_files.named(role)).value is None:
+        if side_files.stated(key):
             return None
+        named = Setting(dict(spec.roles).get(key), f"{TOKENIZER}#/role_to_token/{key}")
+    if named.value is None:
         family = family_of(side_files)
         return (
             (_spelt(spec, family.roles.get(role)) if family else None)

@@ -20,6 +20,7 @@ from lodestar.checkpoint.side_files import (
     TOKENIZER_CONFIG,
     SideFiles,
 )
+from lodestar.formats.tokenizer_json.versions import as_version_1
 from lodestar.formats.tokenizer_json.writer import to_json
 from lodestar.spec import Spec
 from lodestar.spec.views import stored_ids, token_ids
@@ -50,10 +51,22 @@ def check_target(folder: PathLike, *, overwrite: bool) -> Path:
 
 
 def save_pretrained(
-    spec: Spec, folder: PathLike, overwrite: bool, side_files: SideFiles
+    spec: Spec,
+    folder: PathLike,
+    overwrite: bool,
+    side_files: SideFiles,
+    written: Spec | None = None,
 ) -> list[Path]:
-    """Write a tokenizer with its own side files. The model's configs are not its to copy."""
+    """Write a tokenizer with its own side files. The model's configs are not its to copy.
+
+    It is written in version 1.0, which transformers reads, unless `written` is its form to write.
+    """
     path, configs = check_target(folder, overwrite=overwrite), Configs(side_files)
+    if spec.roles:
+        for key, text in tokenizer_config(spec, side_files).items():
+            if key.endswith("_token") and not side_files.stated(key):
+                configs.put(TOKENIZER_CONFIG, key, text)
+    spec = written or as_version_1(spec)
     configs.list_added(spec, spec.added)
     _state_implied_roles(configs, spec)
     config = configs.objects.setdefault(TOKENIZER_CONFIG, {})

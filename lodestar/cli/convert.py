@@ -8,16 +8,18 @@ from lodestar._util.printable import visible
 from lodestar.cli.options import Json, Loader, Model, Overwrite
 from lodestar.cli.output import say, say_json
 from lodestar.formats.table import WRITTEN, WRITTEN_EXTENSIONS
+from lodestar.releases import RELEASES
 
 _EXTENSIONS = ", ".join(WRITTEN_EXTENSIONS)
+_FORMATS = [*(release.name for release in RELEASES.values()), *WRITTEN]
 Output = Annotated[
     str, typer.Option("-o", "--output", metavar="OUT", help=f"A folder, or a {_EXTENSIONS} file.")
 ]
 To = Annotated[
-    str | None, typer.Option("--to", metavar="FORMAT", help=f"One of {', '.join(WRITTEN)}.")
+    str | None, typer.Option("--to", metavar="FORMAT", help=f"One of {', '.join(_FORMATS)}.")
 ]
 Approximate = Annotated[
-    bool, typer.Option("--approximate", help="Export an akuru vocabulary, though ids change.")
+    bool, typer.Option("--approximate", help="Write the nearest file, though ids change.")
 ]
 
 

@@ -31,7 +31,7 @@ def command(
     probes: Probes = None,
     oracle_python: OraclePython = None,
     any_version: Annotated[
-        bool, typer.Option("--any-version", help="Accept another tokenizers than 0.23.3.")
+        bool, typer.Option("--any-version", help="Accept another tokenizers than the oracle.")
     ] = False,
     overwrite: Overwrite = False,
     as_json: Json = False,

@@ -225,7 +225,11 @@ class _Judge:
                 return _by_pairs(sides, Metaspace(mark, "never", splits))
             case pre_tokenizers.Split():
                 return self._split(sides, step)
-            case pre_tokenizers.FixedLength() | pre_tokenizers.UnicodeScripts():
+            case (
+                pre_tokenizers.FixedLength()
+                | pre_tokenizers.UnicodeScripts()
+                | pre_tokenizers.MarkWords()
+            ):
                 raise _Unsure
         return _by_pairs(sides, step)
 
@@ -355,14 +359,16 @@ def _is_lone_space(text: str) -> bool:
 
 def _starts_afresh(form: str, text: str, at: int) -> bool:
     """Whether a normal form neither reorders nor composes across the place."""
-    first = normalize(normalizers.NormalForm("NFKD" if "K" in form else "NFD"), text[at])[0]
+    # The newer tables only add to the older ones, so what they let pass is safe with either.
+    parting = normalizers.NormalForm("NFKD" if "K" in form else "NFD", version="2.0")
+    first = normalize(parting, text[at])[0]
     is_jamo = "\u1161" <= first <= "\u11c2"
-    return not (step_map("combining_class")(first) or is_jamo or first in _second_halves())
+    return not (step_map("combining_class", "2.0")(first) or is_jamo or first in _second_halves())
 
 
 @cache
 def _second_halves() -> set[str]:
-    return {pair[1] for pair in compositions()}
+    return {pair[1] for pair in compositions("2.0")}
 
 
 def _starts_a_cluster(text: str, at: int) -> bool:

@@ -2,18 +2,33 @@
 
 import os
 import warnings
+from dataclasses import replace
+from itertools import filterfalse
 from pathlib import Path
 from typing import Any
 
+from lodestar import rules
 from lodestar._util.files import PathLike
 from lodestar.checkpoint.saving import check_target, save_pretrained
 from lodestar.checkpoint.sources import Source
+from lodestar.equivalence.proofs import Proofs
+from lodestar.equivalence.witness import at_patterns
 from lodestar.errors import Refusal
+from lodestar.formats.faults import is_waivable
 from lodestar.formats.saving import outputs, save
+from lodestar.formats.table import TOKENIZER_JSON
+from lodestar.formats.tokenizer_json.numbers import storable
+from lodestar.formats.tokenizer_json.versions import Drift, drifts, in_version, witness
+from lodestar.limits import Limits
 from lodestar.loading import load
+from lodestar.parity.descriptions import rescored
+from lodestar.parity.hard_texts import HARD_TEXTS
+from lodestar.releases import RELEASES, Version
 from lodestar.spec import Spec
-from lodestar.spec.models import own_format_of
+from lodestar.spec.models import Unigram, own_format_of
 from lodestar.tokenizer import Tokenizer
+
+_VERSIONS = {release.name: version for version, release in RELEASES.items()}
 
 
 def convert(
@@ -30,9 +45,15 @@ def convert(
 
     A folder gets what `save_pretrained` writes. If the format cannot keep the ids, a `Refusal` says
     why and nothing is written. `to` names a format that the extension does not tell. `approximate`
-    lets a model that no standard file holds become the nearest one, and warns of a text that
-    differs. The other keywords are those of `load`.
+    takes the nearest file where none keeps the ids, and warns of a text that differs. The other
+    keywords are those of `load`.
+
+    `to="tokenizers-1"` and `"tokenizers-0"` write the version of that release. Where that only
+    changes the ids of rare characters, as its own Unicode tables do, it is written with a warning.
     """
+    version = _VERSIONS.get((to or "").lower())
+    if version:
+        to = None if _is_folder(output) else TOKENIZER_JSON.name
     is_folder = to is None and _is_folder(output)
     if is_folder:
         check_target(output, overwrite=overwrite)
@@ -42,9 +63,54 @@ def convert(
     spec = tokenizer.spec
     if (own := own_format_of(spec.model)) and (to or "").lower() != own:
         spec = _nearest(tokenizer, own, may_differ=approximate)
+    moved, losses = None, list[str]()
+    if version:
+        moved, losses = _moved(spec, version, loading.get("limits"), may_differ=approximate)
     if is_folder:
-        return save_pretrained(spec, output, overwrite, tokenizer.side_files)
-    return save(spec, output, overwrite=overwrite, to=to, training_stats=tokenizer.training_stats)
+        files = save_pretrained(spec, output, overwrite, tokenizer.side_files, moved)
+    else:
+        stats = tokenizer.training_stats
+        files = save(moved or spec, output, overwrite=overwrite, to=to, training_stats=stats)
+        if moved and spec.roles and not moved.roles:
+            losses.append("version 1.0 has no role_to_token. Write a folder to keep the roles.")
+    for loss in losses:
+        warnings.warn(loss, stacklevel=2)
+    return files
+
+
+def _moved(
+    spec: Spec, version: Version, limits: Limits | None, *, may_differ: bool
+) -> tuple[Spec, list[str]]:
+    """The spec in that version, and a line for each thing that is not as it was."""
+    new, release = in_version(spec, version), f"tokenizers {RELEASES[version].number}"
+    refusals = rules.violations(new, limits) if version != spec.version else ()
+    if fatal := next(filterfalse(is_waivable, refusals), None):
+        raise fatal
+    found = list(drifts(spec, new))
+    if isinstance(model := new.model, Unigram):
+        new = replace(new, model=(stored := replace(model, scores=storable(model.scores, version))))
+        if pieces := rescored(model, stored):
+            cause = f"{release} reads {len(pieces):,} scores otherwise in their last digit"
+            runs = [piece[-1] * n for piece in pieces if len(set(piece)) == 1 for n in range(2, 40)]
+            found.append(Drift("/model/vocab", f"{cause}, which decides ties", runs, True))
+    losses = []
+    for drift in found:
+        example = witness(spec, new, drift.texts if drift.is_slight else _texts(drift, spec, new))
+        effect = f"{drift.cause}: {example}" if example else drift.cause
+        change = f"in version {version} some ids {'change' if example else 'may change'}"
+        if not (drift.is_slight or may_differ):
+            reason = f"{change}, as {effect}. To write it even so, pass --approximate."
+            raise Refusal("ids-not-kept", drift.where, reason)
+        losses.append(f"{change}, as {effect}.")
+    if not Proofs(spec, new).same_decoding:
+        losses.append(f"{release} may decode some ids to other text; `lodestar diff` shows which.")
+    if version == "1.0" and any(token.control for token in spec.added):
+        losses.append("version 1.0 has no control flag for added tokens.")
+    return new, losses
+
+
+def _texts(drift: Drift, old: Spec, new: Spec) -> list[str]:
+    return [*drift.texts, *at_patterns(old, new), *HARD_TEXTS]
 
 
 def _is_folder(output: PathLike) -> bool:

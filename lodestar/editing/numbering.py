@@ -59,7 +59,8 @@ def renamed(spec: Spec, names: Mapping[str, str]) -> Spec:
         vocab = {names.get(token, token): at for token, at in model.vocab.items()}
         model = replace(model, vocab=Vocab.by_id(vocab))
     tokens = (replace(token, content=names.get(old, old)) for old, token in added.items())
-    return with_added(replace(spec, model=model), tokens)
+    roles = tuple((role, names.get(token, token)) for role, token in spec.roles)
+    return with_added(replace(spec, model=model, roles=roles), tokens)
 
 
 def _check_names(spec: Spec, names: Mapping[str, str]) -> None:

@@ -2,7 +2,8 @@
 
 Tokens are sought twice: in the raw text, then the `normalized` ones in each normalized stretch
 between. Each pass takes the leftmost, longest matches, and only then drops some. So a match can
-give no token, and still hide the ones that overlap it.
+give no token, and still hide the ones that overlap it. In version 2.0 only a special token that
+is taken as text does so. The lemmas hold for both, as none counts on anything being hidden.
 """
 
 from bisect import bisect_right
@@ -30,9 +31,9 @@ from lodestar.unicode import charset
 def added_alike(a: Spec, b: Spec, front: Front) -> bool:
     """Whether a text in which `b` gives none of its further tokens is cut as `a` cuts it.
 
-    Both must have this front. Each token of `a` must keep its id, and its flags but for harmless
-    changes, and no further token may hide one without showing itself. With no normalizer, it
-    makes no difference which pass seeks the tokens, if one seeks them all.
+    Both must have this front, and one version. Each token of `a` must keep its id, and its flags
+    but for harmless changes, and no further token may hide one without showing itself. With no
+    normalizer, it makes no difference which pass seeks the tokens, if one seeks them all.
     """
     if a.never_matched != b.never_matched:
         return False
@@ -106,7 +107,7 @@ class _FlagChanges:
     """Judges changes against the tokens of both sides, so that any number can be made in turn."""
 
     def __init__(self, a: Spec, b: Spec, front: Front) -> None:
-        self._front = front
+        self._front, self._word = front, charset("added_word", a.version)
         self._texts = sought_texts(a) | sought_texts(b)
         self._no_spaces = not has_space("".join(self._texts))
         self._edges_are_read = any(t.single_word and t.normalized for t in (*a.added, *b.added))
@@ -122,7 +123,7 @@ class _FlagChanges:
             return True
         if old.id != new.id or old.single_word or new.single_word:
             return False
-        in_word = any(char in charset("added_word") for char in old.content[0] + old.content[-1])
+        in_word = any(char in self._word for char in old.content[0] + old.content[-1])
         if self._edges_are_read and (self._front.normalizers or in_word):
             return False
         if old.normalized != new.normalized and not self._either_pass(old, new):

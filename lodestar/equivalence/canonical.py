@@ -120,7 +120,7 @@ def _append_normalizer(
         case normalizers.BertNormalizer(strip_accents=None):
             steps.append(replace(step, strip_accents=step.lowercase))
         case NormalForm(form) if isinstance(last, NormalForm) and not reads_offsets:
-            compatible = {"NFC": NormalForm("NFKC"), "NFD": NormalForm("NFKD")}
+            compatible = {"NFC": replace(step, form="NFKC"), "NFD": replace(step, form="NFKD")}
             steps[-1] = compatible.get(form, step) if "K" in last.form else step
         case Prepend(text) if (char := one_character(last)) and char not in text:
             steps.insert(-1, step)
@@ -141,7 +141,8 @@ def _cut(step: pre_tokenizers.Step) -> list[pre_tokenizers.Step]:
         case ByteLevel():
             return [replace(step, trim_offsets=False)]
         case pre_tokenizers.BertPreTokenizer():
-            return [pre_tokenizers.WhitespaceSplit(), pre_tokenizers.Punctuation("Isolated")]
+            punctuation = pre_tokenizers.Punctuation("Isolated", version=step.version)
+            return [pre_tokenizers.WhitespaceSplit(), punctuation]
         case Split(pattern, "Isolated"):
             return [Split(_gaps_matched(pattern))]
         case Split(pattern, "Contiguous"):

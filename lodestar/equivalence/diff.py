@@ -263,10 +263,11 @@ def _aside(special: frozenset[str], a: Tokenizer, b: Tokenizer, documents: list[
 
 def _searches(proofs: Proofs, documents: Iterable[str] = ()) -> _Searches:
     """Where to look for a witness, the likeliest first. No text is made before it is needed."""
-    a, b = proofs.a, proofs.b
+    a, b = proofs.given
     redefined = filter(None, map(a.model.vocab.token, proofs.redefined_ids))
     doubts = itertools.chain(proofs.doubts(), redefined)
     aimed = itertools.chain(
+        witness.at_versions(a, b),
         witness.at_added_tokens(a, b),
         witness.at_patterns(a, b),
         witness.at_word_length(a, b),

@@ -15,7 +15,7 @@ from lodestar.spec.common import ByteLevel, Metaspace, Replace
 from lodestar.spec.models import affixes_of
 from lodestar.spec.normalizers import NormalForm, Prepend
 from lodestar.spec.pre_tokenizers import Split
-from lodestar.unicode import charset
+from lodestar.unicode import CharSet, charset
 from lodestar.unicode.byte_alphabet import from_alphabet
 from lodestar.unicode.utf8 import CONTINUATIONS
 
@@ -131,20 +131,22 @@ def _before(cut: pre_tokenizers.Step, part: str, scattered: bool) -> str | None:
         case Metaspace(escape, _, split):
             impossible = (split and escape in part[1:]) or (escape != " " and " " in part)
             return None if impossible else max(part.split(escape), key=len)
+        case pre_tokenizers.MarkWords(mark):
+            return max(part.split(mark), key=len)
         case Split(pattern, "Isolated" | "Removed"):
             found = matcher(pattern)
             return None if found and not found.may_hold(part, scattered=scattered) else part
         case pre_tokenizers.WhitespaceSplit() | pre_tokenizers.Whitespace():
             return None if has_space(part) else part
         case pre_tokenizers.Digits(individual):
-            return _kept_apart(part, "numeric", individual)
+            return _kept_apart(part, charset("numeric", cut.version), individual)
         case pre_tokenizers.Punctuation("Isolated" | "Contiguous" as behavior):
-            return _kept_apart(part, "punctuation", behavior == "Isolated")
+            return _kept_apart(part, charset("punctuation", cut.version), behavior == "Isolated")
     return part
 
 
-def _kept_apart(part: str, name: str, individually: bool) -> str | None:
-    kinds = {char in charset(name) for char in part}
+def _kept_apart(part: str, members: CharSet, individually: bool) -> str | None:
+    kinds = {char in members for char in part}
     return None if len(kinds) > 1 or (individually and True in kinds and len(part) > 1) else part
 
 

@@ -1,14 +1,20 @@
 """What can be proved about two tokenizers from their structure alone."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
+from operator import attrgetter
 
 from lodestar.equivalence import canonical
 from lodestar.equivalence.added_proof import added_alike
 from lodestar.equivalence.model_proof import Side, model_doubts
 from lodestar.equivalence.pieces import Pieces, cannot_make, shares_ids
+from lodestar.errors import Refusal
+from lodestar.formats.tokenizer_json.versions import drifts, in_version
 from lodestar.reference import added_strings, id_to_token
+from lodestar.reference.added import decoded_strings, special_ids
+from lodestar.rules import version_2
 from lodestar.spec import AddedToken, Spec, normalizers, processors
 from lodestar.spec.views import token_ids
 
@@ -20,7 +26,8 @@ class Proofs:
     """
 
     def __init__(self, a: Spec, b: Spec) -> None:
-        self.a, self.b = a, b
+        self.given = a, b
+        self.a, self.b = a, b = _in_one_version(a, b)
         fronts = canonical.front(a), canonical.front(b)
         self._same_front = fronts[0].same_as(fronts[1])
         if not self._same_front:
@@ -51,7 +58,7 @@ class Proofs:
     @property
     def same_settings(self) -> bool:
         """Truncation and padding do the same to the same ids, given the same layout."""
-        return canonical.settings(self.a) == canonical.settings(self.b)
+        return canonical.settings(self.given[0]) == canonical.settings(self.given[1])
 
     @cached_property
     def only_adds(self) -> bool:
@@ -80,7 +87,7 @@ class Proofs:
     @cached_property
     def same_decoding(self) -> bool:
         """Ids that both have decode alike, with special tokens and without."""
-        a, b = self.a, self.b
+        a, b = self.given
         if not canonical.same_steps(canonical.decoding(a), canonical.decoding(b)):
             return False
         return not self.redefined_ids
@@ -88,20 +95,20 @@ class Proofs:
     @cached_property
     def redefined_ids(self) -> list[int]:
         """Ids that both have, but with another string, or skipped by only one as special."""
-        a, b = self.a, self.b
+        a, b = self.given
         before, after = (side.ids for side in self._sides)
-        suspects = {token.id for token in (*a.added, *b.added)}
+        special_a, special_b = special_ids(a), special_ids(b)
+        strings_a, strings_b = decoded_strings(a), decoded_strings(b)
+        suspects = {*strings_a, *strings_b, *(special_a ^ special_b)}
         if before != after:
             suspects.update(each for _, each in before.items() ^ after.items())
-        for content in a.special_contents ^ b.special_contents:
-            suspects.update(ids[content] for ids in (before, after) if content in ids)
         string_a, string_b = id_to_token(a), id_to_token(b)
         return [
             each
             for each in sorted(suspects)
-            if (first := string_a(each)) is not None
-            and (second := string_b(each)) is not None
-            and (first != second or (first in a.special_contents) != (first in b.special_contents))
+            if (first := strings_a.get(each, string_a(each))) is not None
+            and (second := strings_b.get(each, string_b(each))) is not None
+            and (first != second or (each in special_a) != (each in special_b))
         ]
 
     def doubts(self, new: frozenset[str] = frozenset()) -> Iterator[str]:
@@ -111,10 +118,22 @@ class Proofs:
     @cached_property
     def _same_around_model(self) -> bool:
         return (
-            self._same_front
+            self.a.version == self.b.version
+            and self._same_front
             and canonical.layout(self.a) == canonical.layout(self.b)
             and added_alike(self.a, self.b, self._front)
         )
+
+
+def _in_one_version(a: Spec, b: Spec) -> tuple[Spec, Spec]:
+    """Specs with the ids of these two, and one version, if either can move without a drift."""
+    for moving in sorted((a, b), key=attrgetter("version")) if a.version != b.version else ():
+        with suppress(Refusal):
+            moved = in_version(moving, b.version if moving is a else a.version)
+            is_fit = moved.version == "1.0" or not any(version_2.violations(moved, ()))
+            if is_fit and not any(drifts(moving, moved)):
+                return (moved, b) if moving is a else (a, moved)
+    return a, b
 
 
 def without_special(special: frozenset[str], spec: Spec) -> Spec:

@@ -4,16 +4,19 @@ import itertools
 import random
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
 from lodestar.equivalence.added_proof import Overlaps, sought_texts
 from lodestar.equivalence.automata import divergences
+from lodestar.errors import Refusal
+from lodestar.formats.tokenizer_json.versions import drifts, in_version
 from lodestar.parity.cases import Case, Runner, differing_field
 from lodestar.parity.hard_texts import around
 from lodestar.parity.mismatch import Difference, difference, shrink, traced_stage
 from lodestar.parity.pipeline_probes import among_neighbours, patterns_of
-from lodestar.parity.probes import DIGIT, LETTER, SYMBOL, Speller, packed
+from lodestar.parity.probes import DIGIT, LETTER, SYMBOL, TokenSpeller, packed
 from lodestar.spec import Spec
 from lodestar.spec.models import BPE, WordPiece, affixes_of
 from lodestar.spec.spelling import missing_symbols
@@ -217,12 +220,20 @@ def _lengthened(base: Case, shape: dict[str, bool], opening: str, unit: str, cou
 
 def repeatable_units(spec: Spec) -> Iterator[tuple[str, str]]:
     """Openings and texts to repeat after them: plain words, then the tokenizer's own tokens."""
-    speller = Speller(spec)
+    speller = TokenSpeller(spec)
     spelled = (text for token in spec.model.vocab for text in speller.texts(token))
     words = ["a", "b", *itertools.islice(spelled, _MOST_TOKENS)]
     words += [token.content for token in spec.added[:_MOST_ADDED]]
     for opening, word in itertools.pairwise(words):
         yield from ((opening, f" {word}"), (opening, word))
+
+
+def at_versions(a: Spec, b: Spec) -> Iterator[str]:
+    """Texts on which the releases that read the two files are known to part."""
+    for spec, other in ((a, b), (b, a)):
+        with suppress(Refusal):
+            for drift in drifts(spec, in_version(spec, other.version)):
+                yield from drift.texts
 
 
 def at_added_tokens(a: Spec, b: Spec) -> Iterator[str]:
@@ -242,7 +253,7 @@ def at_added_tokens(a: Spec, b: Spec) -> Iterator[str]:
 
 def at_tokens(tokens: Iterable[str], spec: Spec) -> Iterator[str]:
     """Each token in each context; then the first few inside and beside other tokens."""
-    speller, first, gaps = Speller(spec), [], _unspelled(spec)
+    speller, first, gaps = TokenSpeller(spec), [], _unspelled(spec)
     for token in filter(None, itertools.islice(tokens, _MOST_TOKENS)):
         yield from speller.in_contexts(token, 4)
         yield from _torn(token, speller, gaps)
@@ -261,7 +272,7 @@ def _unspelled(spec: Spec) -> list[str]:
     return [char for char in f"?z \x0b{LETTER}{SYMBOL}{DIGIT}" if char not in spec.model.vocab]
 
 
-def _torn(token: str, speller: Speller, gaps: list[str]) -> Iterator[str]:
+def _torn(token: str, speller: TokenSpeller, gaps: list[str]) -> Iterator[str]:
     """The token with a character in it, or beside it, that may be dropped."""
     for text in speller.texts(token):
         for gap in gaps:
@@ -269,7 +280,7 @@ def _torn(token: str, speller: Speller, gaps: list[str]) -> Iterator[str]:
             yield from (text[:at] + gap + text[at:] for at in range(1, min(len(text), 8)))
 
 
-def _among_tokens(token: str, spec: Spec, speller: Speller) -> Iterator[str]:
+def _among_tokens(token: str, spec: Spec, speller: TokenSpeller) -> Iterator[str]:
     vocab = spec.model.vocab
     prefix, _ = affixes_of(spec.model)
     bare = token.removeprefix(prefix)
@@ -303,7 +314,7 @@ def at_word_length(a: Spec, b: Spec) -> Iterator[str]:
 
 def every_token(spec: Spec) -> Iterator[str]:
     """Every token in a few contexts, then tokens side by side at random."""
-    speller = Speller(spec)
+    speller = TokenSpeller(spec)
     texts = [text for token in spec.model.vocab for text in speller.texts(token)]
     for before, after in speller.contexts[:_CONTEXTS_SEARCHED]:
         yield from packed(before + text + after for text in texts)

@@ -17,7 +17,7 @@ from lodestar.formats.inputs import Input, Merger, Writing
 from lodestar.formats.recipe import Recipe, recipe_json
 from lodestar.formats.splitting import tiktoken_pattern
 from lodestar.limits import Limits
-from lodestar.oniguruma import translate_tiktoken
+from lodestar.oniguruma import translate_fancy
 from lodestar.reference import ReferenceEncoder
 from lodestar.reference.merging import by_list, last_merges, ranked_merges
 from lodestar.spec import Spec, pre_tokenizers
@@ -131,7 +131,7 @@ def _pattern(spec: Spec) -> str:
 
 def _check_dialect(source: str) -> None:
     try:
-        is_alike = translate_tiktoken(source) == source
+        is_alike = translate_fancy(source) == source
     except ValueError:
         is_alike = False
     if not is_alike:

@@ -14,6 +14,8 @@ from lodestar.formats.table import (
     WRITTEN_EXTENSIONS,
     FileFormat,
 )
+from lodestar.formats.tokenizer_json.versions import as_version_1
+from lodestar.releases import RELEASES
 from lodestar.spec import Spec
 from lodestar.spec.models import own_format_of, starts_from_characters
 
@@ -23,7 +25,8 @@ def format_for(path: PathLike, to: str | None = None) -> FileFormat:
     extension = Path(path).suffix.lower()
     if to is not None:
         if (row := WRITTEN.get(to.lower())) is None:
-            raise ValueError(f"to must be one of {', '.join(WRITTEN)}, not {show(to)}")
+            known = ", ".join([*WRITTEN, *(release.name for release in RELEASES.values())])
+            raise ValueError(f"to must be one of {known}, not {show(to)}")
         if extension != row.extension:
             raise ValueError(f"{path}: with --to {to}, the name must end in {row.extension}")
         return row
@@ -54,6 +57,8 @@ def contents(
         raise unfit(row.extension, "/model", "BPE that starts from syllables")
     if to is None and row is TOKENIZER_JSON:
         row = _json_format(spec)
+    elif row is not TOKENIZER_JSON:
+        spec = as_version_1(spec)
     return row.write(spec, writing or Writing())
 
 

@@ -6,7 +6,7 @@ from lodestar import patterns
 from lodestar.errors import Refusal
 from lodestar.formats.faults import past_limit
 from lodestar.limits import Limits
-from lodestar.oniguruma import Dfas, PatternInvalid, PatternUnsupported, translate_tiktoken
+from lodestar.oniguruma import Dfas, PatternInvalid, PatternUnsupported, translate_fancy
 from lodestar.spec import pre_tokenizers
 from lodestar.spec.common import ByteLevel, Metaspace, Pattern, Replace
 from lodestar.spec.pre_tokenizers import Split, Step
@@ -36,7 +36,7 @@ def tiktoken_split(pattern: str, limits: Limits) -> Split:
         found = f"the pattern has {size:,} bytes"
         raise past_limit("pattern-too-long", "/pattern", found, "max_pattern_length", limit)
     try:
-        source = translate_tiktoken(pattern)
+        source = translate_fancy(pattern)
     except (PatternInvalid, PatternUnsupported) as error:
         rule = "pattern-invalid" if isinstance(error, PatternInvalid) else "pattern-unsupported"
         raise Refusal(rule, "/pattern", f"{error}. Rewrite the pattern.") from None

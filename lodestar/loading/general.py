@@ -14,8 +14,9 @@ from lodestar.formats.inputs import naming
 from lodestar.formats.table import TOKENIZER_JSON
 from lodestar.formats.tokenizer_json.numbers import storable
 from lodestar.formats.tokenizer_json.reader import Document
-from lodestar.formats.tokenizer_json.structure import block_faults
-from lodestar.formats.tokenizer_json.writer import NO_STANDARD_FORM, model_options, pipeline_blocks
+from lodestar.formats.tokenizer_json.structure import block_faults, version_fault
+from lodestar.formats.tokenizer_json.versions import in_version
+from lodestar.formats.tokenizer_json.writer import NO_STANDARD_FORM, blocks_without_tables
 from lodestar.limits import Limits
 from lodestar.rules.narrow import other_model
 from lodestar.spec import Spec
@@ -166,13 +167,16 @@ def checked(spec: Spec, limits: Limits, allow: Collection[str]) -> Spec:
     model = spec.model
     if own_format_of(model):
         raise Refusal("format-unfit", "/model", NO_STANDARD_FORM)
-    options = {**model_options(model), "vocab": [] if isinstance(model, Unigram) else {}}
-    if options["type"] == "BPE":
-        options["merges"] = []
-    for name, block in {**pipeline_blocks(spec), "model": options}.items():
-        for fault in block_faults(name, block):
+    if unknown := version_fault({"version": spec.version}):
+        raise unknown
+    blocks = blocks_without_tables(spec)
+    blocks["model"]["vocab"] = [] if isinstance(model, Unigram) else {}
+    if blocks["model"]["type"] == "BPE":
+        blocks["model"]["merges"] = []
+    for name, block in blocks.items():
+        for fault in block_faults(name, block, spec.version):
             report(fault)
-    spec = _with_storable_scores(spec)
+    spec = _with_storable_scores(in_version(spec, spec.version))
     rules.enforce(spec, limits, allow)
     return spec
 
@@ -180,4 +184,5 @@ def checked(spec: Spec, limits: Limits, allow: Collection[str]) -> Spec:
 def _with_storable_scores(spec: Spec) -> Spec:
     if not isinstance(spec.model, Unigram):
         return spec
-    return replace(spec, model=replace(spec.model, scores=storable(spec.model.scores)))
+    scores = storable(spec.model.scores, spec.version)
+    return replace(spec, model=replace(spec.model, scores=scores))

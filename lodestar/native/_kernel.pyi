@@ -39,7 +39,9 @@ class Replace(Step):
     def __init__(self, matcher: Matcher, content: str, may_open: bool = False) -> None: ...
 
 class Prefix(Step):
-    def __init__(self, prefix: str, unless_present: bool, only_at_origin: bool, /) -> None: ...
+    def __init__(
+        self, prefix: str, unless_present: bool, only_at_origin: bool, by_position: bool, /
+    ) -> None: ...
 
 class Strip(Step):
     def __init__(self, spaces: _Table, left: bool, right: bool, /) -> None: ...
@@ -69,6 +71,7 @@ class AddedPass:
         entries: Sequence[tuple[str, int, bool, bool, bool, bool]],
         spaces: _Table,
         word_characters: _Table,
+        resumes: bool,
         /,
     ) -> None: ...
 

@@ -6,7 +6,7 @@ Metaspace and WordPiece, then Fuse and a Strip of the start. That covers publish
 
 from lodestar.native import _kernel
 from lodestar.native.models import vocabulary
-from lodestar.reference.added import added_strings
+from lodestar.reference.added import decoded_strings, special_ids
 from lodestar.reference.decoders import CLEANUP
 from lodestar.spec import Spec
 from lodestar.spec.common import ByteLevel, Metaspace, Pattern, Replace
@@ -35,11 +35,10 @@ def compile_decoder(spec: Spec) -> _kernel.Decoder | None:
         rules = found
     else:
         return None
-    added = added_strings(spec)
     return _kernel.Decoder(
         vocabulary(spec.model),
-        added,
-        _special_ids(spec, added),
+        decoded_strings(spec),
+        list(special_ids(spec)),
         *rules,
         byte_level,
         byte_fallback,
@@ -69,13 +68,3 @@ def _token_rules(chain: list[Step]) -> tuple[_kernel.TokenRule, _kernel.TokenRul
 
 def _rule(replacements: list[tuple[str, str]]) -> _kernel.TokenRule:
     return _kernel.TokenRule(None, False, replacements)
-
-
-def _special_ids(spec: Spec, added: dict[int, str]) -> list[int]:
-    """Decoding skips a token by its string, whichever id has it."""
-    special = spec.special_contents
-    in_model = (spec.model.vocab.get(content) for content in special)
-    return [
-        *(token_id for token_id in in_model if token_id is not None and token_id not in added),
-        *(token_id for token_id, string in added.items() if string in special),
-    ]

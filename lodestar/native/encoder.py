@@ -127,7 +127,8 @@ def _added_passes(spec: Spec, rejected: frozenset[str]) -> list[_kernel.AddedPas
             for t in added_by_id(spec).values()
             if t.normalized == normalized
         ]
-        passes.append(_kernel.AddedPass(entries, table("white_space"), table("added_word")))
+        classes = table("white_space"), table("added_word", spec.version)
+        passes.append(_kernel.AddedPass(entries, *classes, spec.version == "2.0"))
     return passes
 
 

@@ -5,13 +5,14 @@ from dataclasses import replace
 
 from lodestar.errors import Refusal
 from lodestar.formats.counts import check_unparsed
-from lodestar.formats.tokenizer_json.reader import read_spec
+from lodestar.formats.faults import raise_always
+from lodestar.formats.tokenizer_json.reader import Document
 from lodestar.limits import Limits
 from lodestar.native import _kernel
 from lodestar.reference import merging
 from lodestar.spec import Spec
 from lodestar.spec.merges import PackedMerges, Pair
-from lodestar.spec.models import BPE, Unigram
+from lodestar.spec.models import BPE, Model, Unigram
 from lodestar.spec.vocab import Vocab
 
 _NESTING_OF_MERGES = 4
@@ -28,16 +29,17 @@ def read_flawless(data: bytes, limits: Limits) -> Spec | None:
     rest, vocab, merges, merge_count = lifted
     if len(vocab) > limits.max_vocab_size or merge_count > limits.max_merges:
         return None
+
+    def filled(model: Model) -> Model:
+        if isinstance(model, BPE):
+            model = replace(model, merges=PackedMerges(merges, merge_count))
+        return model if isinstance(model, Unigram) else replace(model, vocab=Vocab.holding(vocab))
+
     try:
-        spec = read_spec(rest, limits)
+        spec = Document.parse(rest, limits).read(raise_always, filled)
     except Refusal:
         return None
-    model = spec.model
-    if isinstance(model, Unigram):
-        return None
-    if isinstance(model, BPE):
-        model = replace(model, merges=PackedMerges(merges, merge_count))
-    return replace(spec, model=replace(model, vocab=Vocab.holding(vocab)))
+    return None if spec is None or isinstance(spec.model, Unigram) else spec
 
 
 def ranked_merges(ranks: Mapping[str, float]) -> Sequence[Pair]:

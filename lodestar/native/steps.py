@@ -9,6 +9,7 @@ from lodestar import patterns
 from lodestar.native import _kernel
 from lodestar.oniguruma import Dfa, Dfas, Node, finder, parse, to_dfa
 from lodestar.oniguruma.nodes import Chars, Choice, Repeat, can_be_empty
+from lodestar.releases import Version
 from lodestar.spec import normalizers, pre_tokenizers
 from lodestar.spec.common import ByteLevel, Metaspace, Pattern, Replace
 from lodestar.spec.pre_tokenizers import Behavior
@@ -57,15 +58,16 @@ def pre_tokenizer_steps(pre_tokenizer: pre_tokenizers.PreTokenizer | None) -> li
 def _normalize(step: normalizers.Step, dfas: Dfas) -> Iterator[CompiledStep]:
     match step:
         case normalizers.NormalForm(form):
-            yield _normal_form(form)
+            yield _normal_form(form, step.version)
         case normalizers.Lowercase():
-            yield CompiledStep(_kernel.Translate(table("lowercase"), _NOTHING, _NOTHING))
+            lowered = table("lowercase", step.version)
+            yield CompiledStep(_kernel.Translate(lowered, _NOTHING, _NOTHING))
         case normalizers.Strip(left, right):
             yield CompiledStep(_kernel.Strip(table("white_space"), left, right))
         case normalizers.StripAccents():
             yield CompiledStep(_kernel.Translate(_NOTHING, _NOTHING, table("mark")))
         case normalizers.Prepend(prefix):
-            yield CompiledStep(_kernel.Prefix(prefix, False, False))
+            yield CompiledStep(_kernel.Prefix(prefix, False, False, False))
         case Replace(pattern, content):
             yield _replace(pattern, content, dfas)
         case normalizers.Nmt():
@@ -90,19 +92,20 @@ def _bert(step: normalizers.BertNormalizer) -> Iterator[CompiledStep]:
         yield CompiledStep(_kernel.Translate(spaces, padded, removed))
     strips = step.lowercase if step.strip_accents is None else step.strip_accents
     if strips:
-        yield _normal_form("NFD")
+        yield _normal_form("NFD", step.version)
     if strips or step.lowercase:
-        lowered = table("lowercase") if step.lowercase else _NOTHING
+        lowered = table("lowercase", step.version) if step.lowercase else _NOTHING
         yield CompiledStep(
             _kernel.Translate(lowered, _NOTHING, table("bert_accent") if strips else _NOTHING)
         )
 
 
 @cache
-def _normal_form(form: str) -> CompiledStep:
-    decompositions = table("compatible" if "K" in form else "canonical")
-    compositions = table("composition") if form.endswith("C") else _NOTHING
-    return CompiledStep(_kernel.NormalForm(table("combining_class"), decompositions, compositions))
+def _normal_form(form: str, version: Version) -> CompiledStep:
+    decompositions = table("compatible" if "K" in form else "canonical", version)
+    compositions = table("composition", version) if form.endswith("C") else _NOTHING
+    classes = table("combining_class", version)
+    return CompiledStep(_kernel.NormalForm(classes, decompositions, compositions))
 
 
 def _replace(pattern: Pattern, content: str, dfas: Dfas) -> CompiledStep:
@@ -131,24 +134,28 @@ def _cut(step: pre_tokenizers.Step, dfas: Dfas) -> Iterator[CompiledStep]:
             yield _split(dfas.of(pattern.text, pattern.is_regex) or pattern, behavior, invert)
         case ByteLevel():
             if step.add_prefix_space:
-                yield CompiledStep(_kernel.Prefix(" ", True, False))
+                yield CompiledStep(_kernel.Prefix(" ", True, False, False))
             if step.use_regex:
                 yield from _cut(pre_tokenizers.Split(Pattern(patterns.GPT2, True)), dfas)
             yield CompiledStep(_kernel.SpellBytes())
         case Metaspace():
             yield from _metaspace(step, dfas)
+        case pre_tokenizers.MarkWords():
+            strip, join, opening = step.parts
+            yield from (*_normalize(strip, dfas), *_normalize(join, dfas), *_cut(opening, dfas))
         case pre_tokenizers.Whitespace():
             word = charset("word")
             yield _keep(_run(word), _run(~(word | charset("white_space"))))
         case pre_tokenizers.WhitespaceSplit():
             yield _keep(_run(~charset("white_space")))
         case pre_tokenizers.BertPreTokenizer():
-            punctuation = charset("punctuation")
+            punctuation = charset("punctuation", step.version)
             yield _keep(Chars(punctuation), _run(~(punctuation | charset("white_space"))))
         case pre_tokenizers.Punctuation(behavior):
-            yield _split_at(charset("punctuation"), behavior)
+            yield _split_at(charset("punctuation", step.version), behavior)
         case pre_tokenizers.Digits(individual):
-            yield _split_at(charset("numeric"), "Isolated" if individual else "Contiguous")
+            digits = charset("numeric", step.version)
+            yield _split_at(digits, "Isolated" if individual else "Contiguous")
         case pre_tokenizers.CharDelimiterSplit(delimiter):
             yield _keep(_run(~CharSet.of(delimiter)))
         case pre_tokenizers.FixedLength(length):
@@ -163,9 +170,8 @@ def _metaspace(step: Metaspace, dfas: Dfas) -> Iterator[CompiledStep]:
     yield _replace(Pattern(" ", False), step.replacement, dfas)
     if step.prepend_scheme != "never":
         first_only = step.prepend_scheme == "first"
-        yield CompiledStep(
-            _kernel.Prefix(step.replacement, True, first_only), needs_origin=first_only
-        )
+        prefix = _kernel.Prefix(step.replacement, True, first_only, step.version == "2.0")
+        yield CompiledStep(prefix, needs_origin=first_only)
     if step.split:
         yield _split_at(CharSet.of(step.replacement), "MergedWithNext")
 

@@ -1,11 +1,11 @@
 """The oracle's regular expressions (Oniguruma): parsed, then run by `regex` or made a DFA."""
 
 from lodestar.oniguruma.dfa import Dfa, Dfas, to_dfa
+from lodestar.oniguruma.fancy_regex import translate_fancy
 from lodestar.oniguruma.matching import Span, finder, shared_deadline
 from lodestar.oniguruma.nodes import Node, literal
 from lodestar.oniguruma.parser import parse
 from lodestar.oniguruma.scanner import PatternInvalid, PatternUnsupported
-from lodestar.oniguruma.tiktoken import translate_tiktoken
 
 __all__ = [
     "Dfa",
@@ -19,5 +19,5 @@ __all__ = [
     "parse",
     "shared_deadline",
     "to_dfa",
-    "translate_tiktoken",
+    "translate_fancy",
 ]

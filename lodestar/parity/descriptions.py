@@ -59,21 +59,24 @@ def describe(value: Any) -> str:
 
 
 def options(component: Any) -> dict[str, Any]:
-    """A component's fields, without vocabulary and merges."""
+    """A component's fields, without vocabulary and merges, or the version that the spec has."""
     names = [field.name for field in dataclasses.fields(component)]
-    return {name: getattr(component, name) for name in names if name not in TABLES}
+    return {name: getattr(component, name) for name in names if name not in (*TABLES, "version")}
 
 
 def changes(a: Spec, b: Spec) -> list[str]:
     """A line per change from `a` to `b`, each beginning with its stage."""
-    found = [f"added_tokens: {line}" for line in _added_changes(a, b)]
+    found = [f"version: {a.version} becomes {b.version}"] * (a.version != b.version)
+    if a.roles != b.roles:
+        found.append(f"role_to_token: {dict(a.roles)} becomes {dict(b.roles)}")
+    found += [f"added_tokens: {line}" for line in _added_changes(a, b)]
     steps_a, steps_b = pipeline(a), pipeline(b)
     for stage in steps_a:
         if stage == "model":
             found += [f"model: {line}" for line in _model_changes(a, b)]
         elif steps_a[stage] != steps_b[stage]:
             found.append(f"{stage}: {_step_change(steps_a[stage], steps_b[stage])}")
-        elif getattr(a, stage) != getattr(b, stage):
+        elif a.version == b.version and getattr(a, stage) != getattr(b, stage):
             found.append(f"{stage}: the same steps, written in another way")
     return found
 

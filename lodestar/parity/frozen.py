@@ -8,7 +8,7 @@ import gzip
 import hashlib
 import json
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +18,7 @@ from lodestar.errors import Refusal
 from lodestar.limits import Limits
 from lodestar.loading import locate
 from lodestar.parity.cases import Case, Outcome
+from lodestar.parity.descriptions import options
 from lodestar.spec import Spec
 
 _FORMAT = Format("lodestar-frozen", 1, "frozen outputs")
@@ -52,7 +53,7 @@ class Frozen:
 
 def saved_settings(spec: Spec) -> dict[str, Any]:
     """The spec's truncation and padding, those that it has, as the file records them."""
-    return {name: asdict(value) for name in _SETTINGS if (value := getattr(spec, name))}
+    return {name: options(value) for name in _SETTINGS if (value := getattr(spec, name))}
 
 
 def write_frozen(frozen: Frozen, path: PathLike, *, overwrite: bool) -> None:

@@ -14,7 +14,7 @@ import regex
 
 from lodestar._util.printable import quoted, visible
 from lodestar.parity.cases import Case, Outcome
-from lodestar.parity.probes import Speller
+from lodestar.parity.probes import TokenSpeller
 from lodestar.reference import ReferenceEncoder, normalize
 from lodestar.spec import Spec
 from lodestar.spec.models import WordLevel, unk_id_of
@@ -211,7 +211,7 @@ def _pieces(spec: Spec, text: str) -> list[_Pieces]:
 def inferred_stage(tokenizer: Tokenizer, text: str, theirs: list[int]) -> str:
     """The likeliest stage, when only the other side's ids (without special tokens) are known."""
     spec, ours = tokenizer.spec, tokenizer.encode(text, add_special_tokens=False)
-    speller, unknown = Speller(spec), unk_id_of(spec.model)
+    speller, unknown = TokenSpeller(spec), unk_id_of(spec.model)
     added = {token.id for token in spec.added} - {unknown}
     our_added, their_added = ([i for i in ids if i in added] for ids in (ours.ids, theirs))
     if our_added != their_added:
@@ -242,8 +242,8 @@ def inferred_stage(tokenizer: Tokenizer, text: str, theirs: list[int]) -> str:
 
 def _rewrites(spec: Spec, text: str) -> bool:
     """Whether the normalizer does more to the text than escape its spaces."""
-    return Speller(spec).data(normalize(spec.normalizer, text)).strip() != (
-        Speller(spec).data(text).strip()
+    return TokenSpeller(spec).data(normalize(spec.normalizer, text)).strip() != (
+        TokenSpeller(spec).data(text).strip()
     )
 
 

@@ -9,6 +9,7 @@ import os
 import platform
 import selectors
 import shlex
+import shutil
 import signal
 import subprocess
 import sys
@@ -22,11 +23,10 @@ from lodestar._util.files import PathLike
 from lodestar._util.printable import quoted
 from lodestar.errors import MissingExtra, install_hint
 from lodestar.parity.cases import Case, Outcome
+from lodestar.releases import RELEASES, Version
 
-ORACLE_VERSION = "0.23.3"
 TIMEOUT = 30.0
 
-_EXTRAS = {"tokenizers": "oracle", "transformers": "transformers"}
 _LOADING_TIMEOUT = 300.0
 _MOST_CRASHES = 20
 
@@ -88,13 +88,41 @@ class Worker:
 
     def _check_loaded(self) -> None:
         missing = self.about.get("missing")
-        if missing in _EXTRAS and self._python:
+        if "release" in self._load and (missing == "tokenizers" or "other" in self.about):
+            raise MissingExtra(self._how_to_get(self._load["release"]))
+        if missing in ("tokenizers", "transformers") and self._python:
             raise MissingExtra(f"{self._python} has no {missing}; install it there")
-        if missing in _EXTRAS:
-            raise MissingExtra(install_hint(missing, _EXTRAS[missing]))
+        if missing in ("tokenizers", "transformers"):
+            raise MissingExtra(install_hint(missing, "transformers"))
         if "version" not in self.about:
             cause = " ".join(str(self.about.get("error")).split())[:400]
             raise ValueError(f"{self._label} cannot load this tokenizer: {cause}")
+
+    def _how_to_get(self, number: str) -> str:
+        version, release = next(each for each in RELEASES.items() if each[1].number == number)
+        found = self.about.get("other")
+        if version == "1.0" and not (found or self._python):
+            return install_hint("tokenizers", "oracle")
+        has = f"tokenizers {found}" if found else "no tokenizers"
+        return (
+            f"the oracle of a version {version} file is tokenizers {number}, and "
+            f"{self._python or 'this Python'} has {has}. Give it an environment of its own: "
+            f"`python -m venv oracle && oracle/bin/pip install tokenizers=={number}`. Then pass "
+            f"--oracle-python oracle/bin/python, or set {release.variable} to that path."
+        )
+
+
+def start_oracle(text: str, version: Version, python: PathLike | None = None) -> Worker:
+    """`tokenizers` on a file of this version, in the Python that is named for its release.
+
+    Only a `python` that the caller gives may have a later major release, to try an upgrade.
+    """
+    release = RELEASES[version]
+    load = {"oracle": text} | ({} if python and version == "1.0" else {"release": release.number})
+    named = os.environ.get(release.variable)
+    if not python and named and not shutil.which(named):
+        raise FileNotFoundError(f"{release.variable} is {named}, which is no program")
+    return Worker(load, python or named)
 
 
 class Port:

@@ -90,7 +90,7 @@ class Probes:
         self._tokenizer = tokenizer
         self._spec = tokenizer.spec
         self._model = model = tokenizer.spec.model
-        self._speller = Speller(self._spec)
+        self._speller = TokenSpeller(self._spec)
         self._table = MergeTable(model) if isinstance(model, BPE) else None
         self._looks_up = isinstance(model, BPE) and model.ignore_merges
 
@@ -195,7 +195,7 @@ class Probes:
         }
 
 
-class Speller:
+class TokenSpeller:
     """Undoes a pipeline's affixes, byte alphabet and escape of the space."""
 
     def __init__(self, spec: Spec) -> None:

@@ -20,9 +20,10 @@ from lodestar.parity.frozen import Frozen, read_frozen, saved_settings, write_fr
 from lodestar.parity.hard_texts import added_token_texts
 from lodestar.parity.inputs import LoadedFile, corpus_pages
 from lodestar.parity.mismatch import Difference
-from lodestar.parity.peers import ORACLE_VERSION, TIMEOUT, Port, Worker
+from lodestar.parity.peers import TIMEOUT, Port, Worker, start_oracle
 from lodestar.parity.probes import Coverage, Probes, pipeline_texts
 from lodestar.parity.tally import Ask, Tally, batched
+from lodestar.releases import RELEASES
 from lodestar.spec import Spec
 from lodestar.tokenizer import Tokenizer
 
@@ -120,7 +121,7 @@ def verify(
         version = oracle.about["version"]
         name = f"tokenizers {version}" + " on the tokenizer.json that lodestar writes" * is_copy
         report = plan.report(Tally(loaded.tokenizer), oracle.ask, name)
-    return replace(report, oracle_version=version, notes=(*notes, *_version_notes(version)))
+    return replace(report, oracle_version=version, notes=(*notes, *_other_release(version, loaded)))
 
 
 def freeze(
@@ -140,7 +141,7 @@ def freeze(
 ) -> FreezeReport:
     """Record the oracle's outputs on the texts that `verify` would run, for `verify(frozen=...)`.
 
-    Another version of `tokenizers` than 0.23.3 is used only with `any_version`.
+    Another `tokenizers` than the oracle of the file's version is used only with `any_version`.
     """
     check_free(output, overwrite=overwrite)
     loaded = LoadedFile.open(source, loading)
@@ -148,10 +149,10 @@ def freeze(
     oracle, _, notes = _oracle(loaded, oracle_python)
     with closing(oracle):
         version = oracle.about["version"]
-        if version != ORACLE_VERSION and not any_version:
+        if version != _oracle_version(loaded) and not any_version:
             raise ValueError(
-                f"the oracle is tokenizers {ORACLE_VERSION}, and this is {version}. Name an "
-                "interpreter that has it with --oracle-python, or pass --any-version."
+                f"the oracle is tokenizers {_oracle_version(loaded)}, and this is {version}. "
+                "Name an interpreter that has it with --oracle-python, or pass --any-version."
             )
         outcomes = [
             outcome
@@ -212,7 +213,7 @@ def _report(tally: Tally, ask: Ask | None, against: str) -> VerifyReport:
 def _verify_frozen(frozen: Frozen, loaded: LoadedFile) -> VerifyReport:
     tally = Tally(loaded.tokenizer)
     tally.add(frozen.outcomes)
-    notes = _version_notes(frozen.oracle_version)
+    notes = _other_release(frozen.oracle_version, loaded)
     if loaded.sha256 != frozen.tokenizer_sha256:
         notes += (
             f"this is not the file that was frozen: its sha256 is {loaded.sha256}, "
@@ -230,6 +231,8 @@ def _verify_auto(
 ) -> VerifyReport:
     if loaded.folder is None:
         raise ValueError("--auto needs a checkpoint folder or a hub id, as AutoTokenizer does")
+    if loaded.tokenizer.spec.version != "1.0":
+        raise ValueError("transformers reads only version 1.0 of tokenizer.json; use --live")
     with closing(Worker(hub or {"auto": os.fspath(loaded.folder)}, python)) as worker:
         built = _built_spec(worker.about["json"])
         notes = []
@@ -255,20 +258,25 @@ def _oracle(loaded: LoadedFile, python: PathLike | None) -> tuple[Worker, bool, 
     Another version of it gets no copy of a tokenizer.json: that it cannot load the file is what
     the trial of an upgrade has to show.
     """
-    refusal = None
+    refusal, spec = None, loaded.tokenizer.spec
     if (text := loaded.own_json) is not None:
         try:
-            return Worker({"oracle": text}, python), False, ()
+            return start_oracle(text, spec.version, python), False, ()
         except ValueError as error:
             refusal = error
-    worker = Worker({"oracle": to_json(loaded.tokenizer.spec)}, python)
-    if refusal and worker.about["version"] != ORACLE_VERSION:
+    worker = start_oracle(to_json(spec), spec.version, python)
+    if refusal and worker.about["version"] != _oracle_version(loaded):
         worker.close()
         raise refusal
     notes = (f"{refusal}. It was given the tokenizer as lodestar writes it.",) if refusal else ()
     return worker, loaded.data is not None, notes
 
 
-def _version_notes(version: str) -> tuple[str, ...]:
-    pinned = f"lodestar reproduces tokenizers {ORACLE_VERSION}, and this is {version}"
-    return () if version == ORACLE_VERSION else (pinned,)
+def _oracle_version(loaded: LoadedFile) -> str:
+    return RELEASES[loaded.tokenizer.spec.version].number
+
+
+def _other_release(version: str, loaded: LoadedFile) -> tuple[str, ...]:
+    pinned = _oracle_version(loaded)
+    note = f"for this file lodestar reproduces tokenizers {pinned}, and this is {version}"
+    return () if version == pinned else (note,)

@@ -21,12 +21,21 @@ Answerer = Callable[[Message], Message]
 DETAILS = ("word_ids", "type_ids", "attention_mask", "special_tokens_mask", "sequence_ids")
 
 
-def load_oracle(request: Message) -> tuple[Message, Answerer]:
-    """`tokenizers`, on the text of a tokenizer.json."""
+def load_oracle(request: Message) -> tuple[Message, Answerer | None]:
+    """`tokenizers`, on the text of a tokenizer.json, unless it is not of that major `release`."""
     library = importlib.import_module("tokenizers")
-    plain = fitted = library.Tokenizer.from_str(request["oracle"])
+    wanted = request.get("release", library.__version__)
+    if library.__version__.split(".")[0] != wanted.split(".")[0]:
+        return {"other": library.__version__}, None
+    answer = answerer_of_1 if hasattr(library, "CompiledTokenizer") else answerer_of_0
+    return {"version": library.__version__}, answer(library, request["oracle"])
+
+
+def answerer_of_0(library: Any, text: str) -> Answerer:
+    """Before 1.0, which gives every field."""
+    plain = fitted = library.Tokenizer.from_str(text)
     if fitted.truncation or fitted.padding:
-        plain = library.Tokenizer.from_str(request["oracle"])
+        plain = library.Tokenizer.from_str(text)
         plain.no_truncation()
         plain.no_padding()
 
@@ -46,7 +55,26 @@ def load_oracle(request: Message) -> tuple[Message, Answerer]:
             outcome["overflowing"] = [window.ids for window in encoding.overflowing]
         return outcome
 
-    return {"version": library.__version__}, answer
+    return answer
+
+
+def answerer_of_1(library: Any, text: str) -> Answerer:
+    """From 1.0 on, whose encodings have no tokens, offsets, word ids or overflow."""
+    tokenizer = library.Tokenizer.from_str(text).compile()
+
+    def answer(case: Message) -> Message:
+        batch = [case["text"] if case["pair"] is None else (case["text"], case["pair"])]
+        batch += [] if case["batched_with"] is None else [case["batched_with"]]
+        options = {} if case["fitted"] else {"truncation": None, "padding": None}
+        special = case["add_special_tokens"]
+        encoding = tokenizer.encode_batch(batch, add_special_tokens=special, **options)[0]
+        outcome = {"ids": encoding.ids, "decoded": guarded(tokenizer.decode, encoding)}
+        if not case["brief"]:
+            outcome["decoded_with_special"] = guarded(tokenizer.decode, encoding, False)
+            outcome |= {"type_ids": encoding.type_ids, "attention_mask": encoding.attention_mask}
+        return outcome
+
+    return answer
 
 
 def load_auto(request: Message) -> tuple[Message, Answerer]:
@@ -81,7 +109,7 @@ def main() -> None:
     """Answer until stdin ends."""
     output = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)  # What the libraries print must not pass for an answer.
-    answer = None
+    answer: Answerer | None = None
     for line in sys.stdin:
         request = json.loads(line)
         try:

@@ -13,9 +13,13 @@ from lodestar.reference.piece import (
     white_space,
 )
 from lodestar.reference.prefixes import Prefixes
+from lodestar.releases import Version
 from lodestar.spec import AddedToken, Spec
-from lodestar.spec.models import Unigram
+from lodestar.spec.models import Unigram, entries_of, size_of
+from lodestar.spec.spelling import stray_tokens
+from lodestar.spec.views import has_byte_level_model
 from lodestar.unicode import CharSet, charset
+from lodestar.unicode.byte_alphabet import to_alphabet
 
 
 def added_by_id(spec: Spec) -> dict[int, AddedToken]:
@@ -28,15 +32,39 @@ def added_by_id(spec: Spec) -> dict[int, AddedToken]:
 def added_strings(spec: Spec) -> dict[int, str]:
     """By id, what each added token decodes to and, if it is `normalized`, is searched as.
 
-    The oracle keeps an entry's normalized content even when a later entry takes over its id.
+    Version 1.0 keeps an entry's normalized content even when a later entry takes over its id.
     """
     steps = compile_normalizer(spec.normalizer)
     ids = {token.content: token.id for token in spec.added}
     strings = {token.id: token.content for token in added_by_id(spec).values()}
-    contents = [token.content for token in spec.added_tokens if token.normalized]
+    entries = added_by_id(spec).values() if spec.version == "2.0" else spec.added_tokens
+    contents = [token.content for token in entries if token.normalized]
     images = {content: run_normalizer(steps, content) for content in set(contents)}
     strings |= {ids[content]: images[content] for content in contents if images[content] != content}
     return strings
+
+
+def decoded_strings(spec: Spec) -> dict[int, str]:
+    """By id, what the decoders are handed in place of the model's own token, or for want of one.
+
+    With version 2.0's `byte_level` the model's token comes first, and an added one is plain text.
+    """
+    strings, vocab = added_strings(spec), spec.model.vocab
+    if not has_byte_level_model(spec):
+        return strings
+    outside = {at: to_alphabet(s.encode()) for at, s in strings.items() if vocab.token(at) is None}
+    return outside | {vocab[token]: spelt for token, spelt in stray_tokens(vocab).items()}
+
+
+def special_ids(spec: Spec) -> frozenset[int]:
+    """What decoding skips. Version 1.0 goes by a token's string, whichever id has it."""
+    if spec.version == "2.0":
+        return frozenset(at for at, token in added_by_id(spec).items() if token.special)
+    special, added, model = spec.special_contents, added_strings(spec), spec.model
+    own = [model.vocab[token] for token in special if token in model.vocab]
+    if size_of(model) > len(model.vocab):
+        own = [at for at, piece in entries_of(model) if piece in special]
+    return frozenset(own).difference(added).union(at for at in added if added[at] in special)
 
 
 def id_to_token(spec: Spec) -> Callable[[int], str | None]:
@@ -49,10 +77,13 @@ def id_to_token(spec: Spec) -> Callable[[int], str | None]:
 class AddedSplitter:
     """One of the two passes: over the raw text, or over each normalized segment."""
 
-    def __init__(self, tokens: dict[str, AddedToken], rejected: frozenset[str]) -> None:
+    def __init__(
+        self, tokens: dict[str, AddedToken], rejected: frozenset[str], version: Version
+    ) -> None:
         """`tokens` go by the text to search for. Contents in `rejected` stay plain text."""
         self._tokens = tokens
         self._rejected = rejected
+        self._resumes, self._word = version == "2.0", charset("added_word", version)
         self._prefixes = Prefixes(tokens)
         firsts = "".join({text[:1] for text in tokens})
         self._first = re.compile(bracket(CharSet.of(firsts))) if firsts else None
@@ -79,12 +110,19 @@ class AddedSplitter:
         return pieces
 
     def _stripped(self, text: str) -> Iterator[tuple[AddedToken, int, int]]:
-        """The accepted matches, widened over white space where the token asks for it."""
-        spaces, done, run_end = white_space(), 0, 0
-        for token, start, end in self._matches(text):
-            if token.content in self._rejected or (
-                token.single_word and _in_word(text, start, end)
-            ):
+        """The accepted matches, widened over white space where the token asks for it.
+
+        Version 1.0 searches on from the end of each match. Version 2.0 does so from the end of what
+        the token took, or from within a match that is no single word.
+        """
+        spaces, at, done, run_end = white_space(), 0, 0, 0
+        while found := self._next_match(text, at):
+            token, start, end = found
+            at = end
+            if token.content in self._rejected:
+                continue
+            if token.single_word and self._in_word(text, start, end):
+                at = start + 1 if self._resumes else end
                 continue
             if token.lstrip:
                 start = done + len(text[done:start].rstrip(spaces))
@@ -99,22 +137,20 @@ class AddedSplitter:
                     "the token before it took; tokenizers panics on this text"
                 )
             yield token, start, end
-            done = end
+            at, done = end if self._resumes else at, end
 
-    def _matches(self, text: str) -> Iterator[tuple[AddedToken, int, int]]:
-        """The leftmost, longest matches that do not overlap, before any is rejected."""
-        at = 0
+    def _next_match(self, text: str, at: int) -> tuple[AddedToken, int, int] | None:
+        """The leftmost, longest match from here on."""
         while self._first and (candidate := self._first.search(text, at)):
             start = candidate.start()
-            found = next(self._prefixes.at(text, start), "")
-            at = start + max(len(found), 1)
-            if found:
-                yield self._tokens[found], start, at
+            if found := next(self._prefixes.at(text, start), ""):
+                return self._tokens[found], start, start + len(found)
+            at = start + 1
+        return None
 
-
-def _in_word(text: str, start: int, end: int) -> bool:
-    word = charset("added_word")
-    return (start > 0 and text[start - 1] in word) or (end < len(text) and text[end] in word)
+    def _in_word(self, text: str, start: int, end: int) -> bool:
+        word = self._word
+        return (start > 0 and text[start - 1] in word) or (end < len(text) and text[end] in word)
 
 
 def compile_added(spec: Spec, special_as_text: bool) -> tuple[AddedSplitter, AddedSplitter]:
@@ -123,4 +159,6 @@ def compile_added(spec: Spec, special_as_text: bool) -> tuple[AddedSplitter, Add
     rejected = spec.special_contents if special_as_text else spec.never_matched
     raw = {token.content: token for token in tokens if not token.normalized}
     normalized = {strings[token.id]: token for token in tokens if token.normalized}
-    return AddedSplitter(raw, rejected), AddedSplitter(normalized, rejected)
+    return AddedSplitter(raw, rejected, spec.version), AddedSplitter(
+        normalized, rejected, spec.version
+    )

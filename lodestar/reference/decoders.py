@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from itertools import groupby
 
 from lodestar.oniguruma import finder, shared_deadline
-from lodestar.reference.added import added_strings
+from lodestar.reference.added import decoded_strings, special_ids
 from lodestar.reference.piece import check_growth, growth_limit
 from lodestar.spec import Spec
 from lodestar.spec.common import ByteLevel, Metaspace, Replace
@@ -42,11 +42,11 @@ CLEANUP = (
 
 
 class ReferenceDecoder:
-    """`strings` maps each id to what the decoders are handed; `special` is what they may skip."""
+    """`strings` maps each id to what the decoders are handed; `special` ids may be skipped."""
 
     def __init__(self, spec: Spec) -> None:
-        self.strings = dict(entries_of(spec.model)) | added_strings(spec)
-        self.special = spec.special_contents
+        self.strings = dict(entries_of(spec.model)) | decoded_strings(spec)
+        self.special = special_ids(spec)
         self.steps = None if spec.decoder is None else list(steps(spec.decoder).values())
 
     def decode(self, ids: Iterable[int], skip_special_tokens: bool, skip_unknown: bool) -> str:
@@ -60,7 +60,7 @@ class ReferenceDecoder:
                         f"id {token_id}, at position {at}, is not in the vocabulary. "
                         "Pass skip_unknown=True (--skip-unknown) to leave such ids out."
                     )
-            elif not (skip_special_tokens and token in self.special):
+            elif not (skip_special_tokens and token_id in self.special):
                 tokens.append(token)
         return " ".join(tokens) if self.steps is None else run_decoder(self.steps, tokens)
 

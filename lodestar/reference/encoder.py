@@ -200,8 +200,8 @@ class ReferenceEncoder:
         stages: list[list[Piece]] = [[] for _ in labels]
         size = utf8_size(text)
         with shared_deadline(len(text)):
-            for segment in self._raw_pass.split(_whole(text, True)):
-                for stage, pieces in zip(stages, self._stages(segment, size), strict=True):
+            for at, segment in enumerate(self._raw_pass.split(_whole(text, True))):
+                for stage, pieces in zip(stages, self._stages(segment, size, not at), strict=True):
                     stage += [piece for piece in pieces if piece.text]
         draws, offsets = random_draws(seed), Offsets(text)
         return Trace(
@@ -217,11 +217,11 @@ class ReferenceEncoder:
         pieces: list[Piece] = []
         size = utf8_size(whole.text)
         with shared_deadline(len(whole.text)):
-            for segment in self._raw_pass.split(whole):
-                pieces += deque(self._stages(segment, size), maxlen=1)[0]
+            for at, segment in enumerate(self._raw_pass.split(whole)):
+                pieces += deque(self._stages(segment, size, not at), maxlen=1)[0]
         return pieces
 
-    def _stages(self, segment: Piece, whole: int) -> Iterator[list[Piece]]:
+    def _stages(self, segment: Piece, whole: int, opens: bool) -> Iterator[list[Piece]]:
         """One result of the raw pass: as it is, and then after each later step."""
         is_text = segment.added_id is None
         limit = growth_limit(utf8_size(segment.text), whole)
@@ -232,7 +232,7 @@ class ReferenceEncoder:
         pieces = self._normalized_pass.split(segment) if is_text else [segment]
         yield pieces
         for step in self._pre_tokenizers:
-            pieces = pre_tokenize(step, pieces, limit)
+            pieces = pre_tokenize(step, pieces, limit, opens)
             yield pieces
 
     def _tokens(self, piece: Piece, draws: Iterator[float]) -> list[ModelToken]:
@@ -284,7 +284,7 @@ def words(
             piece = normalize(piece, limit)
         pieces = [piece] if piece.text else []
         for step in steps:
-            pieces = pre_tokenize(step, pieces, limit)
+            pieces = pre_tokenize(step, pieces, limit, opens=True)
     return [piece.text for piece in pieces]
 
 

@@ -76,24 +76,33 @@ def finish(
 
 
 def kept_lengths(truncation: Truncation, added: int, lengths: Sequence[int]) -> Sequence[int]:
-    """How many tokens each text keeps beside `added` special ones; all, if those do not fit."""
+    """How many tokens each text keeps beside `added` special ones.
+
+    If those do not fit, version 1.0 keeps all and version 2.0 none.
+    """
     budget = truncation.max_length - added
     excess = sum(lengths) - budget
-    if budget < 0 or excess <= 0:
+    if (budget < 0 and truncation.version == "1.0") or excess <= 0:
         return lengths
-    if budget == 0:
+    if budget <= 0:
         return [0] * len(lengths)
     if truncation.strategy != "LongestFirst":
         kept = _take_from(int(truncation.strategy == "OnlySecond"), excess, lengths)
     else:
         kept = [budget] if len(lengths) == 1 else _share(budget, *lengths)
     for keep, length in zip(kept, lengths, strict=True):
-        if 0 < keep < length and keep <= truncation.stride:
+        if 0 < keep < length and keep <= _stride(keep, truncation):
             raise ValueError(
                 f"truncation leaves a text {keep} tokens, which is no more than the stride of "
                 f"{truncation.stride}. Lower the stride or raise max_length."
             )
     return kept
+
+
+def _stride(keep: int, truncation: Truncation) -> int:
+    """Version 2.0 has no windows, and so no stride at which it fails."""
+    is_ignored = truncation.version == "2.0" and keep <= truncation.stride
+    return 0 if is_ignored else truncation.stride
 
 
 def _take_from(which: int, excess: int, lengths: Sequence[int]) -> list[int]:
@@ -120,7 +129,7 @@ def window(length: int, keep: int, truncation: Truncation, number: int = 0) -> S
     """The tokens in one window of a text that keeps `keep` of `length`. Number 0 stays."""
     if keep == 0:
         return 0, length if number else 0
-    start = number * (keep - truncation.stride)
+    start = number * (keep - _stride(keep, truncation))
     stop = min(start + keep, length)
     return (start, stop) if truncation.direction == "Right" else (length - stop, length - start)
 
@@ -129,7 +138,8 @@ def window_count(length: int, keep: int, truncation: Truncation) -> int:
     """How many windows the text makes, the one that stays included."""
     if keep in (0, length):
         return 1 if keep == length else 2
-    return len(range(0, length - truncation.stride, keep - truncation.stride))
+    stride = _stride(keep, truncation)
+    return len(range(0, length - stride, keep - stride))
 
 
 def _cut(part: PlainEncoding, keep: int, truncation: Truncation) -> PlainEncoding:

@@ -16,6 +16,7 @@ from lodestar.reference.piece import (
     utf8_size,
     white_space,
 )
+from lodestar.releases import Version
 from lodestar.spec import normalizers
 from lodestar.spec.common import Replace
 from lodestar.unicode import charset, compositions, graphemes, step_map, string_map
@@ -64,9 +65,9 @@ def _apply(step: normalizers.Step, piece: Piece, limit: int, may_open: bool = Fa
 def _normalized(step: normalizers.Step, piece: Piece, limit: int, may_open: bool) -> Piece:
     match step:
         case normalizers.NormalForm(form):
-            return normal_form(form, piece)
+            return normal_form(form, piece, step.version)
         case normalizers.Lowercase():
-            return piece.translate(_lowercase())
+            return piece.translate(_lowercase(step.version))
         case normalizers.Strip(left, right):
             start = len(piece.text) - len(piece.text.lstrip(white_space())) if left else 0
             return piece.cut(start, len(piece.text.rstrip(white_space()) if right else piece.text))
@@ -118,8 +119,8 @@ def _bert(step: normalizers.BertNormalizer, piece: Piece) -> Piece:
     if step.handle_chinese_chars:
         piece = piece.translate(_spaced_chinese())
     if step.lowercase if step.strip_accents is None else step.strip_accents:
-        piece = normal_form("NFD", piece).translate(_cleaner("bert_accent"))
-    return piece.translate(_lowercase()) if step.lowercase else piece
+        piece = normal_form("NFD", piece, step.version).translate(_cleaner("bert_accent"))
+    return piece.translate(_lowercase(step.version)) if step.lowercase else piece
 
 
 @cache
@@ -136,22 +137,22 @@ def _spaced_chinese() -> CharMap:
 
 
 @cache
-def _lowercase() -> CharMap:
-    lower = string_map("lowercase")
+def _lowercase(version: Version) -> CharMap:
+    lower = string_map("lowercase", version)
     return CharMap(lambda char: lower.get(char, char))
 
 
-def normal_form(form: str, piece: Piece) -> Piece:
+def normal_form(form: str, piece: Piece, version: Version) -> Piece:
     """The piece in one of the four forms."""
     if piece.text.isascii():
         return piece
-    edits = _decompose(piece.text, _decompositions("compatible" if "K" in form else "canonical"))
-    return piece.rewrite(_compose(edits) if form.endswith("C") else edits)
+    edits = _decompose(piece.text, "compatible" if "K" in form else "canonical", version)
+    return piece.rewrite(_compose(edits, version) if form.endswith("C") else edits)
 
 
 @cache
-def _decompositions(name: str) -> CharMap:
-    table = string_map(name)
+def _decompositions(name: str, version: Version) -> CharMap:
+    table = string_map(name, version)
     return CharMap(lambda char: table.get(char) or _jamo(char))
 
 
@@ -165,9 +166,10 @@ def _jamo(char: str) -> str:
     return chr(_LEADING + leading) + chr(_VOWEL + vowel) + last
 
 
-def _decompose(text: str, decompositions: CharMap) -> list[Edit]:
+def _decompose(text: str, table: str, version: Version) -> list[Edit]:
     """Expand each character, then sort each run of marks by combining class."""
-    combining_class = step_map("combining_class")
+    combining_class = step_map("combining_class", version)
+    decompositions = _decompositions(table, version)
     edits: list[Edit] = []
     marks: list[Edit] = []
 
@@ -189,9 +191,9 @@ def _decompose(text: str, decompositions: CharMap) -> list[Edit]:
     return edits
 
 
-def _compose(decomposed: list[Edit]) -> list[Edit]:
+def _compose(decomposed: list[Edit], version: Version) -> list[Edit]:
     """Join each character to the last starter, unless one between them blocks it."""
-    combining_class, composites = step_map("combining_class"), compositions()
+    combining_class, composites = step_map("combining_class", version), compositions(version)
     edits: list[Edit] = []
     starter, last_class = -1, 0
     for char, takes in decomposed:

@@ -8,22 +8,28 @@ from typing import assert_never
 
 from lodestar import patterns
 from lodestar.oniguruma import Span, finder
-from lodestar.reference.normalizers import BYTE_LEVEL
-from lodestar.reference.piece import Piece, bracket, check_growth, utf8_size
-from lodestar.spec import pre_tokenizers
+from lodestar.reference.normalizers import BYTE_LEVEL, compile_normalizer
+from lodestar.reference.piece import Piece, bracket, check_growth, growth_limit, utf8_size
+from lodestar.releases import Version
+from lodestar.spec import normalizers, pre_tokenizers
 from lodestar.spec.common import ByteLevel, Metaspace
 from lodestar.spec.pre_tokenizers import Behavior
 from lodestar.unicode import charset, step_map
 
 
-def pre_tokenize(step: pre_tokenizers.Step, pieces: list[Piece], limit: int) -> list[Piece]:
-    """Apply one step to the pieces of a segment. Added tokens pass, and empty pieces vanish."""
+def pre_tokenize(
+    step: pre_tokenizers.Step, pieces: list[Piece], limit: int, opens: bool
+) -> list[Piece]:
+    """Apply one step to the pieces of a segment. Added tokens pass, and empty pieces vanish.
+
+    `opens` says that the segment is the first of its text.
+    """
     result, size = [], 0
-    for piece in pieces:
+    for at, piece in enumerate(pieces):
         if piece.added_id is not None:
             result.append(piece)
             continue
-        for part in _parts(step, piece):
+        for part in _parts(step, piece, opens and at == 0):
             size += utf8_size(part.text)
             result.append(part)
         check_growth(size, limit)
@@ -35,7 +41,7 @@ def needs_spans(steps: Iterable[pre_tokenizers.Step]) -> bool:
     return any(isinstance(step, Metaspace) and step.prepend_scheme == "first" for step in steps)
 
 
-def _parts(step: pre_tokenizers.Step, piece: Piece) -> list[Piece]:
+def _parts(step: pre_tokenizers.Step, piece: Piece, opens: bool = False) -> list[Piece]:
     text = piece.text
     match step:
         case pre_tokenizers.Split(pattern, behavior, invert):
@@ -43,19 +49,24 @@ def _parts(step: pre_tokenizers.Step, piece: Piece) -> list[Piece]:
         case ByteLevel():
             return _byte_level(step, piece)
         case Metaspace():
-            return _metaspace(step, piece)
+            return _metaspace(step, piece, opens)
+        case pre_tokenizers.MarkWords():
+            strip, join, opening = step.parts
+            for rewrite in compile_normalizer(normalizers.Sequence((strip, join))):
+                piece = rewrite(piece, growth_limit(utf8_size(text)))
+            return _metaspace(opening, piece, opens) if piece.text else []
         case pre_tokenizers.Whitespace():
             return _cut(piece, _find(_words_and_symbols(), text))
         case pre_tokenizers.WhitespaceSplit():
             return _split(piece, _find(_one_of("white_space"), text), "Removed")
         case pre_tokenizers.Punctuation(behavior):
-            return _split(piece, _find(_one_of("punctuation"), text), behavior)
+            return _split(piece, _find(_one_of("punctuation", step.version), text), behavior)
         case pre_tokenizers.BertPreTokenizer():
             words = _parts(pre_tokenizers.WhitespaceSplit(), piece)
-            punctuation = pre_tokenizers.Punctuation("Isolated")
+            punctuation = pre_tokenizers.Punctuation("Isolated", version=step.version)
             return [part for word in words for part in _parts(punctuation, word)]
         case pre_tokenizers.Digits(individual):
-            digits = _find(_one_of("numeric"), text)
+            digits = _find(_one_of("numeric", step.version), text)
             return _split(piece, digits, "Isolated" if individual else "Contiguous")
         case pre_tokenizers.CharDelimiterSplit(delimiter):
             return _split(piece, finder(delimiter, False)(text), "Removed")
@@ -76,10 +87,11 @@ def _byte_level(step: ByteLevel, piece: Piece) -> list[Piece]:
     return [part.translate(BYTE_LEVEL) for part in parts]
 
 
-def _metaspace(step: Metaspace, piece: Piece) -> list[Piece]:
+def _metaspace(step: Metaspace, piece: Piece, opens: bool) -> list[Piece]:
     piece = Piece(piece.text.replace(" ", step.replacement), piece.spans)
     at_origin = piece.spans is not None and piece.spans[0][0] == 0
-    wanted = step.prepend_scheme == "always" or (step.prepend_scheme == "first" and at_origin)
+    is_first = opens if step.version == "2.0" else at_origin
+    wanted = step.prepend_scheme == "always" or (step.prepend_scheme == "first" and is_first)
     if wanted and not piece.text.startswith(step.replacement):
         piece = piece.prepend(step.replacement)
     if not step.split:
@@ -142,8 +154,8 @@ def _find(pattern: re.Pattern[str], text: str) -> list[Span]:
 
 
 @cache
-def _one_of(name: str) -> re.Pattern[str]:
-    return re.compile(bracket(charset(name)))
+def _one_of(name: str, version: Version = "1.0") -> re.Pattern[str]:
+    return re.compile(bracket(charset(name, version)))
 
 
 @cache

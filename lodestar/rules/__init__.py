@@ -6,7 +6,7 @@ from lodestar.errors import Refusal
 from lodestar.formats.faults import WAIVABLE, raise_unless
 from lodestar.limits import Limits
 from lodestar.oniguruma import shared_deadline
-from lodestar.rules import added, finishing, model, steps
+from lodestar.rules import added, finishing, model, steps, version_2
 from lodestar.spec import Spec
 
 __all__ = ["WAIVABLE", "enforce", "violations"]
@@ -14,7 +14,11 @@ __all__ = ["WAIVABLE", "enforce", "violations"]
 
 def violations(spec: Spec, limits: Limits | None = None) -> Iterator[Refusal]:
     """Every rule that the spec breaks, found as the iterator is read."""
-    limits = limits or Limits()
+    common = _common_violations(spec, limits or Limits())
+    return version_2.violations(spec, common) if spec.version == "2.0" else common
+
+
+def _common_violations(spec: Spec, limits: Limits) -> Iterator[Refusal]:
     yield from model.violations(spec.model, limits)
     can_normalize = True
     for refusal in steps.violations(spec, limits):

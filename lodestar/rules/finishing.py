@@ -120,8 +120,9 @@ def _special_ids(spec: Spec, limits: Limits) -> Iterator[Refusal]:
 def _truncation(truncation: Truncation, inserted: int) -> Iterator[Refusal]:
     room = truncation.max_length - inserted
     if room < 0:
-        fault = "so nothing would be cut. Raise max_length"
-    elif truncation.stride >= max(room, 1):
+        kept = "no text would be kept" if truncation.version == "2.0" else "nothing would be cut"
+        fault = f"so {kept}. Raise max_length"
+    elif truncation.version == "1.0" and truncation.stride >= max(room, 1):
         fault = f"so a stride of {truncation.stride} could never advance. Keep it below {room}"
     else:
         return

@@ -111,7 +111,8 @@ def _pattern_place(pattern: Pattern, where: str) -> str:
 
 def _pattern(pattern: Pattern, component: str, limits: Limits) -> Iterator[Refusal]:
     where, limit = _pattern_place(pattern, component), limits.max_pattern_length
-    if (size := len(pattern.text.encode())) > limit:
+    source = pattern.written.pattern if pattern.written else pattern.text
+    if (size := len(source.encode())) > limit:
         found = f"the pattern has {size:,} bytes"
         yield past_limit("pattern-too-long", where, found, "max_pattern_length", limit)
     elif pattern.is_regex:

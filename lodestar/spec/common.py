@@ -1,7 +1,10 @@
 """Values that several kinds of component share."""
 
-from dataclasses import dataclass, fields
-from typing import Any, Literal
+from collections.abc import Callable
+from dataclasses import dataclass, field, fields
+from typing import Any, Literal, NamedTuple
+
+from lodestar.releases import Version
 
 PrependScheme = Literal["always", "first", "never"]
 
@@ -9,11 +12,32 @@ MARK = "▁"  # What SentencePiece writes for a space.
 
 
 @dataclass(frozen=True, slots=True)
+class Versioned:
+    """A component that the two versions of the format may run differently.
+
+    Loading sets `version` to the spec's where it does, and leaves it at 1.0 where it does not.
+    """
+
+    version: Version = field(default="1.0", kw_only=True, repr=False)
+
+
+class Written(NamedTuple):
+    """A regular expression as a file of version 2.0 has it."""
+
+    pattern: str
+    syntax: Literal["oniguruma", "fancy_regex"]
+
+
+@dataclass(frozen=True, slots=True)
 class Pattern:
-    """Text to find: a regular expression in the oracle's dialect, or a literal string."""
+    """Text to find: a regular expression in Oniguruma's dialect, or a literal string.
+
+    `written` is what the expression was translated from, if it was.
+    """
 
     text: str
     is_regex: bool
+    written: Written | None = field(default=None, kw_only=True, compare=False, repr=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,8 +49,12 @@ class Replace:
 
 
 @dataclass(frozen=True, slots=True)
-class Metaspace:
-    """Write spaces as `replacement`. A pre-tokenizer, and the decoder that undoes it."""
+class Metaspace(Versioned):
+    """Write spaces as `replacement`. A pre-tokenizer, and the decoder that undoes it.
+
+    In version 1.0 the piece that is `first` holds the text's first character. In 2.0 it is the one
+    that nothing comes before, whatever the normalizer has removed.
+    """
 
     replacement: str = MARK
     prepend_scheme: PrependScheme = "always"
@@ -46,8 +74,16 @@ def opened(part: Any, where: str, sequence: type[Any]) -> dict[str, Any]:
     """A slot's steps by JSON pointer. `sequence` is its Sequence, whose one field holds members."""
     if not isinstance(part, sequence):
         return {} if part is None else {where: part}
-    (field,) = fields(sequence)
+    (members,) = fields(sequence)
     found: dict[str, Any] = {}
-    for at, member in enumerate(getattr(part, field.name)):
-        found |= opened(member, f"{where}/{field.name}/{at}", sequence)
+    for at, member in enumerate(getattr(part, members.name)):
+        found |= opened(member, f"{where}/{members.name}/{at}", sequence)
     return found
+
+
+def mapped(part: Any, sequence: type[Any], change: Callable[[Any], Any]) -> Any:
+    """A slot with a change made to each of its steps, and its Sequences as they are."""
+    if not isinstance(part, sequence):
+        return None if part is None else change(part)
+    (members,) = fields(sequence)
+    return sequence(tuple(mapped(each, sequence, change) for each in getattr(part, members.name)))

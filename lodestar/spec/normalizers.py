@@ -4,18 +4,18 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
-from lodestar.spec.common import Replace, opened
+from lodestar.spec.common import Replace, Versioned, opened
 
 
 @dataclass(frozen=True, slots=True)
-class NormalForm:
+class NormalForm(Versioned):
     """A Unicode normalization form."""
 
     form: Literal["NFC", "NFD", "NFKC", "NFKD"]
 
 
 @dataclass(frozen=True, slots=True)
-class Lowercase:
+class Lowercase(Versioned):
     """Lower each character on its own, with no regard to its neighbours."""
 
 
@@ -50,7 +50,7 @@ class ByteLevel:
 
 
 @dataclass(frozen=True, slots=True)
-class BertNormalizer:
+class BertNormalizer(Versioned):
     """BERT's clean-up. `strip_accents` follows `lowercase` when it is None."""
 
     clean_text: bool = True

@@ -1,8 +1,9 @@
 """The whole tokenizer: its model, the steps around it and its added tokens."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
+from lodestar.spec.common import Versioned
 from lodestar.spec.decoders import Decoder
 from lodestar.spec.lazy import lazy
 from lodestar.spec.models import BPE, Model, size_of
@@ -16,7 +17,10 @@ ADDED_FLAGS = ("single_word", "lstrip", "rstrip", "normalized", "special")
 
 @dataclass(frozen=True, slots=True)
 class AddedToken:
-    """Text that is cut out as one token before the model sees it."""
+    """Text that is cut out as one token before the model sees it.
+
+    `control` is a note that version 2.0 keeps. It bears on neither ids nor decoding.
+    """
 
     id: int
     content: str
@@ -25,11 +29,15 @@ class AddedToken:
     rstrip: bool = False
     normalized: bool = False
     special: bool = False
+    control: bool = field(default=False, kw_only=True, repr=False)
 
 
 @dataclass(frozen=True, slots=True)
-class Truncation:
-    """How an encoding that is too long is cut."""
+class Truncation(Versioned):
+    """How an encoding that is too long is cut.
+
+    Version 2.0 ignores a stride that has no room, and keeps no text if special tokens take it all.
+    """
 
     max_length: int
     stride: int = 0
@@ -50,8 +58,11 @@ class Padding:
 
 
 @dataclass(frozen=True)
-class Spec:
-    """Everything that decides a tokenizer's output. `added_tokens` are as the file lists them."""
+class Spec(Versioned):
+    """Everything that decides a tokenizer's output. `added_tokens` are as the file lists them.
+
+    `version` is that of the format, whose oracle says what it means. `roles` is `role_to_token`.
+    """
 
     model: Model
     added_tokens: tuple[AddedToken, ...] = ()
@@ -61,6 +72,7 @@ class Spec:
     decoder: Decoder | None = None
     truncation: Truncation | None = None
     padding: Padding | None = None
+    roles: tuple[tuple[str, str], ...] = field(default=(), kw_only=True)
 
     @lazy
     def added(self) -> tuple[AddedToken, ...]:
@@ -88,8 +100,9 @@ class Spec:
 
     @lazy
     def special_contents(self) -> frozenset[str]:
-        """What decoding skips: content that any entry calls special."""
-        return frozenset(token.content for token in self.added_tokens if token.special)
+        """What decoding skips: content that any entry calls special; in version 2.0, its last."""
+        entries = self.added if self.version == "2.0" else self.added_tokens
+        return frozenset(token.content for token in entries if token.special)
 
     @property
     def never_matched(self) -> frozenset[str]:

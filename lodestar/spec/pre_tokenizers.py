@@ -4,7 +4,16 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
-from lodestar.spec.common import ByteLevel, Metaspace, Pattern, opened
+from lodestar.spec.common import (
+    ByteLevel,
+    Metaspace,
+    Pattern,
+    PrependScheme,
+    Replace,
+    Versioned,
+    opened,
+)
+from lodestar.spec.normalizers import Strip
 
 Behavior = Literal["Removed", "Isolated", "MergedWithPrevious", "MergedWithNext", "Contiguous"]
 
@@ -29,19 +38,19 @@ class WhitespaceSplit:
 
 
 @dataclass(frozen=True, slots=True)
-class Punctuation:
+class Punctuation(Versioned):
     """Cut at each punctuation character."""
 
     behavior: Behavior = "Isolated"
 
 
 @dataclass(frozen=True, slots=True)
-class BertPreTokenizer:
+class BertPreTokenizer(Versioned):
     """WhitespaceSplit, then isolated Punctuation."""
 
 
 @dataclass(frozen=True, slots=True)
-class Digits:
+class Digits(Versioned):
     """Split numbers from the text around them."""
 
     individual_digits: bool
@@ -67,6 +76,24 @@ class UnicodeScripts:
 
 
 @dataclass(frozen=True, slots=True)
+class MarkWords:
+    """Drop white space, and put `replacement` before each word that does not open with it.
+
+    `prepend_scheme` decides for the first word. Only version 2.0 has this step, and only first.
+    """
+
+    replacement: str
+    prepend_scheme: PrependScheme
+
+    @property
+    def parts(self) -> tuple[Strip, Replace, Metaspace]:
+        """Three steps that do the same."""
+        gap = Pattern(rf"\s+\x{{{ord(self.replacement):x}}}?", True)
+        opening = Metaspace(self.replacement, self.prepend_scheme, False, version="2.0")
+        return Strip(True, True), Replace(gap, self.replacement), opening
+
+
+@dataclass(frozen=True, slots=True)
 class Sequence:
     """Pre-tokenizers applied in order, each to the pieces of the one before."""
 
@@ -85,6 +112,7 @@ Step = (
     | CharDelimiterSplit
     | FixedLength
     | UnicodeScripts
+    | MarkWords
 )
 PreTokenizer = Step | Sequence
 

@@ -1,5 +1,6 @@
 """How a pipeline spells text in tokens: its space mark, the bytes it needs, and its decoder."""
 
+import re
 from collections.abc import Collection, Container, Iterable
 from dataclasses import dataclass
 
@@ -7,8 +8,9 @@ from lodestar.spec import decoders, normalizers
 from lodestar.spec.common import MARK, ByteLevel, Metaspace, Pattern, PrependScheme, Replace
 from lodestar.spec.models import BYTE_TOKENS, Model, WordPiece, affixes_of, has_byte_fallback
 from lodestar.spec.pipeline import Spec
+from lodestar.spec.pre_tokenizers import MarkWords
 from lodestar.spec.views import front_steps, is_byte_level
-from lodestar.unicode.byte_alphabet import ALPHABET
+from lodestar.unicode.byte_alphabet import ALPHABET, to_alphabet
 from lodestar.unicode.utf8 import UTF8_BYTES
 
 
@@ -30,6 +32,8 @@ def space_mark(spec: Spec) -> SpaceMark | None:
     for step in steps:
         if isinstance(step, Metaspace):
             return SpaceMark(step.replacement, step.prepend_scheme, step)
+        if isinstance(step, MarkWords):
+            return SpaceMark(step.replacement, step.prepend_scheme, step.parts[-1])
         if isinstance(step, Replace) and step.pattern.text == " " and step.content.strip():
             return _replaced(step.content, steps)
     return None
@@ -52,6 +56,13 @@ def missing_symbols(vocab: Container[str], prefix: str = "", suffix: str = "") -
         for byte in UTF8_BYTES
         if any(head + ALPHABET[byte] + tail not in vocab for head, tail in places)
     ]
+
+
+def stray_tokens(tokens: Collection[str]) -> dict[str, str]:
+    """The tokens with characters from outside the byte alphabet, and each with those as bytes."""
+    stray = re.compile(f"[^{re.escape(ALPHABET)}]+")
+    found = filter(stray.search, tokens) if stray.search("".join(tokens)) else ()
+    return {token: stray.sub(lambda run: to_alphabet(run[0].encode()), token) for token in found}
 
 
 def missing_fallback(model: Model) -> list[int]:

@@ -45,6 +45,12 @@ def is_byte_level(spec: Spec) -> bool:
     return any(isinstance(step, ByteLevel | normalizers.ByteLevel) for step in front_steps(spec))
 
 
+def has_byte_level_model(spec: Spec) -> bool:
+    """Whether the model has version 2.0's `byte_level`, and so holds and decodes bytes itself."""
+    last = [*pre_tokenizers.steps(spec.pre_tokenizer).values()][-1:]
+    return spec.version == "2.0" and any(isinstance(step, ByteLevel) for step in last)
+
+
 def without_settings(spec: Spec) -> Spec:
     """The spec less its saved truncation, padding and dropout."""
     model = spec.model

@@ -1,14 +1,16 @@
 """The compiled parts of a tokenizer: the kernel's or the reference's."""
 
 import warnings
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
 from typing import Protocol
 
 from lodestar import native
-from lodestar.reference import ReferenceEncoder, TextEncoder
+from lodestar.reference import ReferenceEncoder, TextEncoder, id_to_token
 from lodestar.reference.decoders import ReferenceDecoder
 from lodestar.spec import Spec
+from lodestar.spec.lazy import lazy
 from lodestar.spec.models import BPE, BYTE_TOKENS, affixes_of
 
 ENGINES = ("auto", "kernel", "reference")
@@ -48,6 +50,11 @@ class Engines:
         if special_as_text not in self._encoders:
             self._encoders[special_as_text] = self._compile(special_as_text)
         return self._encoders[special_as_text]
+
+    @lazy
+    def id_to_token(self) -> Callable[[int], str | None]:
+        """The look-up from an id to its token."""
+        return id_to_token(self._spec)
 
     def reference_decoder(self) -> ReferenceDecoder:
         """The decoder that also knows each id's string and bytes."""

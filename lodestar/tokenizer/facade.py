@@ -13,6 +13,8 @@ from lodestar.checkpoint.side_files import SideFiles
 from lodestar.spec import Padding, Spec, Truncation
 from lodestar.spec.models import has_dropout, size_of
 from lodestar.spec.processors import added_count, steps
+from lodestar.spec.spelling import stray_tokens
+from lodestar.spec.views import has_byte_level_model
 from lodestar.tokenizer import settings
 from lodestar.tokenizer.arguments import as_list, check_text, check_well_formed, whole_number
 from lodestar.tokenizer.chunking import Chunker
@@ -30,7 +32,7 @@ Input = str | Sequence[str]
 # What `_wire` builds from the spec, and so what a pickle leaves out.
 _WIRED = ("_engines", "_pipelines", "_added_ids", "_encode_text", "_encode_bare_text")
 # What the engines are compiled from. Tokenizers that differ only in the rest share them.
-_COMPILED = attrgetter("model", "added_tokens", "normalizer", "pre_tokenizer", "decoder")
+_COMPILED = attrgetter("model", "added_tokens", "normalizer", "pre_tokenizer", "decoder", "version")
 _MOST_PIPELINES = 64  # Callers may pass a new length every time.
 
 
@@ -215,23 +217,25 @@ class Tokenizer:
 
     def id_to_token(self, token_id: int, /) -> str | None:
         """The token with an id, if there is one."""
-        strings = self._engines.reference_decoder().strings
-        return strings.get(whole_number(token_id, "the id", least=-(2**63)))
+        return self._engines.id_to_token(whole_number(token_id, "the id", least=-(2**63)))
 
     def get_vocab(self, with_added_tokens: bool = True) -> dict[str, int]:
         """A new dict from token to id."""
         return dict(self._spec.model.vocab.items()) | (self._added_ids if with_added_tokens else {})
 
     def get_vocab_size(self, with_added_tokens: bool = True) -> int:
-        """How many tokens there are. Where ids have gaps, the largest id is past this."""
-        vocab = self._spec.model.vocab
-        added = self._added_ids if with_added_tokens else {}
-        return size_of(self._spec.model) + sum(token not in vocab for token in added)
+        """The oracle's count. That of version 2.0 takes some added tokens twice."""
+        spec = self._spec
+        if not with_added_tokens:
+            return size_of(spec.model)
+        twice = stray_tokens(self._added_ids) if has_byte_level_model(spec) else ()
+        return self.vocab_size + sum(token in spec.model.vocab for token in twice)
 
     @property
     def vocab_size(self) -> int:
-        """How many tokens there are, the added ones included."""
-        return self.get_vocab_size()
+        """How many tokens there are, the added ones included. Past gaps, ids go beyond this."""
+        model = self._spec.model
+        return size_of(model) + sum(token not in model.vocab for token in self._added_ids)
 
     def num_special_tokens_to_add(self, is_pair: bool = False) -> int:
         """How many tokens the post-processor inserts."""

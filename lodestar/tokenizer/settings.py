@@ -7,6 +7,7 @@ from typing import Any, Literal
 from lodestar.checkpoint.roles import NAMES, token_for
 from lodestar.checkpoint.side_files import SideFiles
 from lodestar.errors import Refusal
+from lodestar.formats.tokenizer_json.versions import stamped_truncation
 from lodestar.limits import Limits
 from lodestar.spec import Padding, Spec, Truncation
 from lodestar.spec.common import ByteLevel
@@ -58,7 +59,7 @@ def truncation(
     max_length, stride = whole_number(max_length, "max_length"), whole_number(stride, "stride")
     inserting = list(steps(spec.post_processor).values()) if add_special_tokens else []
     added = added_count(inserting, is_pair=False)
-    if max_length < added or (stride and stride >= max_length - added):
+    if max_length < added or (spec.version == "1.0" and stride and stride >= max_length - added):
         raise Refusal(
             "truncation-impossible",
             "/truncation",
@@ -67,12 +68,13 @@ def truncation(
             + ". Raise max_length"
             + (" or lower the stride." if stride else "."),
         )
-    return Truncation(
+    cut = Truncation(
         max_length,
         stride,
         _option(strategy, "strategy", STRATEGIES),
         _option(direction, "direction", _DIRECTIONS),
     )
+    return stamped_truncation(cut, spec, spec.version)
 
 
 def token_to_pad_with(
@@ -231,8 +233,8 @@ def with_end(spec: Spec, side_files: SideFiles, end: End, wanted: bool | str) ->
         chain.insert(at, ByteLevel(step.add_prefix_space, trim_offsets=True))
     spec = replace(spec, post_processor=chain[0] if len(chain) == 1 else Sequence(tuple(chain)))
     if cut := spec.truncation:  # With no room for the new token, it would stop cutting.
-        truncation(spec, cut.max_length, cut.stride, cut.strategy, cut.direction)
-    return spec
+        cut = truncation(spec, cut.max_length, cut.stride, cut.strategy, cut.direction)
+    return replace(spec, truncation=cut)
 
 
 def _as_template(step: BertProcessing | RobertaProcessing) -> TemplateProcessing:

@@ -50,8 +50,8 @@ class DecodeStream:
         fragments: list[Fragment] = []
         size = 0
         for one in [ids] if isinstance(ids, int) else as_list(ids, "an id or ids", "integers"):
-            token = self._strings.get(operator.index(one))
-            if token is not None and token not in self._skipped:
+            token = self._strings.get(number := operator.index(one))
+            if token is not None and number not in self._skipped:
                 fragments.append((token, True))
                 size += len(token) + 1
         self._size += size

@@ -1,4 +1,4 @@
-"""The oracle's view of Unicode, which mixes four versions, as extracted tables."""
+"""Each oracle's view of Unicode, which mixes several versions, as extracted tables."""
 
 from lodestar.unicode.charset import CharSet
 from lodestar.unicode.clusters import graphemes

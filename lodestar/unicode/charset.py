@@ -63,3 +63,6 @@ class CharSet:
 
     def __sub__(self, other: "CharSet") -> "CharSet":
         return ~(~self | other)
+
+    def __xor__(self, other: "CharSet") -> "CharSet":
+        return CharSet(tuple(sorted(set(self.bounds) ^ set(other.bounds))))

@@ -1,15 +1,26 @@
 """Random patterns and texts, and the comparison of oracle, finder and DFA on them.
 
-`python -m tests.oniguruma.fuzzing SEED COUNT` runs a longer campaign than the tests do.
+`python -m tests.oniguruma.fuzzing SEED COUNT` runs a longer campaign than the tests do, against
+both oracles.
 """
 
 import random
 import sys
 from collections import Counter
+from functools import partial
 
 from tokenizers import Regex, decoders
 
-from lodestar.oniguruma import PatternInvalid, PatternUnsupported, finder, parse, to_dfa
+from lodestar.oniguruma import (
+    PatternInvalid,
+    PatternUnsupported,
+    finder,
+    parse,
+    to_dfa,
+    translate_fancy,
+)
+from tests.support.second_oracle import Rejected
+from tests.support.steps_alone import SecondSteps
 
 _words = str.split
 
@@ -106,7 +117,23 @@ def compare(source, texts):
     return "dfa" if dfa else "regex"
 
 
-def campaign(draw, seed, count):
+def compare_fancy(syntax, source, texts):
+    """The same for a pattern of format 2.0, of which we may refuse more than the oracle does."""
+    try:
+        find = finder(translate_fancy(source, as_oniguruma=syntax == "oniguruma"), True)
+    except (PatternInvalid, PatternUnsupported):
+        return "refused"
+    for text in filter(None, texts):
+        try:
+            expected = SecondSteps(syntax).replace(source, "\ue000", text).split("\ue000")
+        except Rejected as error:
+            raise AssertionError(f"{source!r} is invalid: {error}") from None
+        found = gaps_between(find(text), text)
+        assert found == expected, f"{source!r} on {text!r}: {found}, {expected}"
+    return "equal"
+
+
+def campaign(draw, seed, count, compare=compare):
     """Compare `count` drawn patterns, and tally how they are run."""
     rng = random.Random(seed)
     sources = (draw(rng) for _ in range(count))
@@ -115,4 +142,5 @@ def campaign(draw, seed, count):
 
 if __name__ == "__main__":
     for generator in (well_formed, scrambled, caseless):
-        print(generator.__name__, dict(campaign(generator, *map(int, sys.argv[1:]))))
+        for way in (compare, *(partial(compare_fancy, s) for s in ("oniguruma", "fancy_regex"))):
+            print(generator.__name__, dict(campaign(generator, *map(int, sys.argv[1:]), way)))

@@ -38,7 +38,10 @@ def build_block(name: str, block: Any) -> Any:
         return None
     if name == "added_tokens":
         names = field_names(AddedToken)
-        return tuple(AddedToken(*map(entry.get, names)) for entry in block)
+        return tuple(
+            AddedToken(*map(entry.get, names), control=entry.get("control") is True)
+            for entry in block
+        )
     if name == "truncation":
         return Truncation(**known_fields(Truncation, block))
     if name == "padding":
@@ -48,8 +51,8 @@ def build_block(name: str, block: Any) -> Any:
 
 
 def field_names(kind: Any) -> list[str]:
-    """The fields of a dataclass, in order."""
-    return [field.name for field in fields(kind)]
+    """The fields of a dataclass that version 1.0 has too, in order."""
+    return [field.name for field in fields(kind) if not field.kw_only]
 
 
 def known_fields(kind: Any, block: Block) -> Block:
@@ -114,7 +117,9 @@ def _charsmap(text: str | None, where: str) -> bytes:
     )
 
 
-def _pattern(block: Block) -> Pattern:
+def _pattern(block: Block | Pattern) -> Pattern:
+    if isinstance(block, Pattern):
+        return block
     [(kind, text)] = block.items()
     return Pattern(text, kind == "Regex")
 

@@ -76,6 +76,22 @@ def _read_batch(batch: Sequence[bytes | int]) -> Iterator[float]:
 _DIGIT_COUNTS = (17, 16, 18, 19, 20, 21, *range(15, 0, -1))
 
 
+def reread(scores: Sequence[float]) -> list[float]:
+    """What tokenizers 1.0.0 makes of scores that it has read: it prints and reads them again."""
+    return [read for _, _, read in _shortest(scores)]
+
+
+def before_rereading(scores: Sequence[float]) -> list[float]:
+    """For each score, one that a file can hold and that `reread` turns into it, if there is any."""
+
+    def source(score: float) -> float:
+        near = [score + math.ulp(score) * away for away in (1, -1, 0.5, -0.5, 2, -2)]
+        fitting = (one for one, again in zip(near, reread(near), strict=True) if again == score)
+        return next(filter(_exact_literal, fitting), score)
+
+    return [score if read == score else source(score) for score, _, read in _shortest(scores)]
+
+
 def score_literals(scores: Sequence[float]) -> list[str]:
     """A JSON number for each score, which reads back exactly if any number does."""
     return [
@@ -84,12 +100,14 @@ def score_literals(scores: Sequence[float]) -> list[str]:
     ]
 
 
-def storable(scores: Sequence[float]) -> tuple[float, ...]:
-    """The scores as a file would give them back.
+def storable(scores: Sequence[float], version: str = "1.0") -> tuple[float, ...]:
+    """The scores as a file of this version would give them back.
 
     A score that came from a file is unchanged. A double that no digits read as moves to a
     neighbour.
     """
+    if version == "2.0":
+        return tuple(reread(storable(before_rereading(scores))))
     return tuple(
         score if read != score and _exact_literal(score) else read
         for score, _, read in _shortest(scores)

@@ -1,6 +1,7 @@
 """Reads tokenizer.json. The rules of meaning are left to `lodestar.rules`."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import replace
 from itertools import chain
 from typing import Any
 
@@ -9,17 +10,20 @@ from lodestar.formats.counts import count_faults
 from lodestar.formats.faults import Report, is_waivable, raise_unless
 from lodestar.formats.inputs import Input
 from lodestar.formats.json_text import parse_json
-from lodestar.formats.tokenizer_json import models
+from lodestar.formats.tokenizer_json import models, respelling, version_2
 from lodestar.formats.tokenizer_json.components import build_block, field_names, retype_processor
+from lodestar.formats.tokenizer_json.numbers import reread
 from lodestar.formats.tokenizer_json.structure import (
     block_faults,
     duplicate_keys,
     step_count_faults,
     top_faults,
+    version_fault,
 )
+from lodestar.formats.tokenizer_json.versions import in_version
 from lodestar.limits import Limits
-from lodestar.spec import Spec
-from lodestar.spec.models import Model
+from lodestar.spec import Spec, pre_tokenizers
+from lodestar.spec.models import Model, Unigram
 
 _MERGE = "/model/merges/"
 _PIPELINE = [name for name in field_names(Spec) if name != "model"]
@@ -50,9 +54,12 @@ class Document:
         self._comments: list[int] = []
         self.dropped: set[str] = set()
         """The top-level fields that were too damaged to read."""
+        self._version = self._blocks.get("version", "1.0")
+        self._places: dict[str, str] = {}
         if isinstance(model := self._blocks.get("model"), dict):
             model.setdefault("type", models.inferred_type(model))
-        retype_processor(self._blocks.get("post_processor"))
+        if self._version == "1.0":
+            retype_processor(self._blocks.get("post_processor"))
 
     @classmethod
     def parse(cls, data: bytes, limits: Limits) -> "Document":
@@ -61,25 +68,70 @@ class Document:
 
     @property
     def model_type(self) -> str | None:
-        """The model's type, declared or inferred, if the file gives one."""
-        model = self._blocks.get("model")
+        """The model's type, declared or inferred, if the file gives one in a known version."""
+        model = None if version_fault(self._root) else self._blocks.get("model")
         return model["type"] if isinstance(model, dict) and isinstance(model["type"], str) else None
 
-    def read(self, report: Report) -> Spec | None:
-        """Report each fault. If `report` returns, go on without the damaged block, if need be."""
-        _passes(top_faults(self._root), report)
-        if "version" in self._blocks:
-            _passes(block_faults("version", self._blocks["version"]), report)
+    def read(self, report: Report, filled: Callable[[Model], Model] | None = None) -> Spec | None:
+        """Report each fault. If `report` returns, go on without the damaged block, if need be.
+
+        `filled` gives the model the tables that were taken out of the file beforehand.
+        """
+        if unknown := version_fault(self._root):
+            report(unknown)
+            return None
+        _passes(top_faults(self._root, self._version), report)
         if self._repeats:
             _passes(duplicate_keys(self._root), report)
         parts = {}
         for name in (*_PIPELINE, "model"):
             if name in self._blocks and (part := self._read_block(name, report)) is not None:
                 parts[name] = part
-        return Spec(**parts) if "model" in parts else None
+        if "model" not in parts:
+            return None
+        if filled:
+            parts["model"] = filled(parts["model"])
+        spec = Spec(**parts)
+        if self._version == "1.0":
+            tokens = (replace(t, control=False) if t.control else t for t in spec.added_tokens)
+            return replace(spec, added_tokens=tuple(tokens))
+        try:
+            return self._in_version_2(spec, report)
+        except Refusal as refusal:
+            report(refusal)
+            return None
+
+    def _in_version_2(self, spec: Spec, report: Report) -> Spec:
+        """The spec of the blocks that both versions have, with what only this one has."""
+        piece, roles = (
+            block if _passes(block_faults(name, block, "2.0"), report) else None
+            for name in ("piece_normalizer", "role_to_token")
+            for block in [self._blocks.get(name)]
+        )
+        layout = version_2.unfolded(spec)
+        if piece and layout.piece:
+            fault = "a piece_normalizer beside a Metaspace or an add_prefix_space: it drops one"
+            raise version_2.unsupported("/piece_normalizer", fault)
+        byte_level = layout.byte_level or self._blocks["model"].get("byte_level") is True
+        cutting = version_2.Cutting(
+            respelling.read_piece(piece) or layout.piece,
+            layout.cuts,
+            byte_level and self.model_type == "BPE",
+        ).folded()
+        written = {step: where for where, step in pre_tokenizers.steps(spec.pre_tokenizer).items()}
+        for where, step in pre_tokenizers.steps(cutting).items():
+            self._places[where] = written.get(step, "/piece_normalizer")
+        if isinstance(model := spec.model, Unigram):
+            model = replace(model, scores=tuple(reread(model.scores)))
+        roles = tuple(sorted((roles or {}).items()))
+        return in_version(replace(spec, model=model, pre_tokenizer=cutting, roles=roles), "2.0")
 
     def in_file(self, refusal: Refusal) -> Refusal:
         """A refusal of the Spec, placed in the file, where `#version` lines count as merges."""
+        for place, written in self._places.items():
+            if f"{refusal.where}/".startswith(f"{place}/"):
+                where = written + refusal.where.removeprefix(place)
+                return type(refusal)(refusal.rule, where, refusal.reason)
         if not (self._comments and refusal.where.startswith(_MERGE)):
             return refusal
         at = int(refusal.where.removeprefix(_MERGE))
@@ -90,11 +142,13 @@ class Document:
     def _read_block(self, name: str, report: Report) -> Any:
         block = self._blocks[name]
         too_many = list(step_count_faults(name, block, self._limits))
-        faults: Iterable[Refusal] = too_many or block_faults(name, block)
+        faults: Iterable[Refusal] = too_many or block_faults(name, block, self._version)
         if name == "added_tokens" and isinstance(block, list):
             faults = chain(count_faults("/added_tokens", len(block), self._limits), faults)
         if _passes(faults, report) and (name != "model" or self._entries_pass(block, report)):
             try:
+                if self._version == "2.0":
+                    respelling.respell(name, block, self._limits)
                 return self._model(block) if name == "model" else build_block(name, block)
             except Refusal as refusal:
                 report(refusal)

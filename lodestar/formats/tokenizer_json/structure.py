@@ -17,11 +17,12 @@ from lodestar.formats.faults import Unwaivable, is_waivable, past_limit
 from lodestar.formats.json_text import Repeating
 from lodestar.formats.tokenizer_json.numbers import read_number
 from lodestar.limits import Limits
+from lodestar.releases import RELEASES
 
 Schema = dict[str, Any]
 Place = tuple[str | int, ...]
 
-_MEMBERS = {
+MEMBERS = {
     "normalizer": "normalizers",
     "pre_tokenizer": "pretokenizers",
     "post_processor": "processors",
@@ -46,20 +47,43 @@ _KINDS: dict[type, str] = {
 
 
 @cache
-def schema() -> Schema:
-    """The JSON Schema of tokenizer.json."""
+def schema(version: str = "1.0") -> Schema:
+    """The JSON Schema of tokenizer.json. The references in that of 2.0 begin with its version."""
     loaded: Schema = json.loads(Path(__file__).with_name("tokenizer.schema.json").read_bytes())
+    if version == "2.0":
+        patch = json.loads(Path(__file__).with_name("version-2.patch.json").read_bytes())
+        loaded = json.loads(json.dumps(_merged(loaded, patch)).replace('"#/', '"2.0#/'))
     return loaded
 
 
-def block_faults(name: str, value: object) -> Iterator[Refusal]:
+def _merged(base: Any, patch: Any) -> Any:
+    if not (isinstance(base, dict) and isinstance(patch, dict)) or "$ref" in patch:
+        return patch
+    return base | {key: _merged(base.get(key), value) for key, value in patch.items()}
+
+
+def version_fault(document: object) -> Refusal | None:
+    """The refusal of a version that is not known, under which no field can be judged."""
+    found = document.get("version", "1.0") if isinstance(document, dict) else "1.0"
+    if not isinstance(found, str):
+        return wrong_type(found, "string", "version")
+    if found in RELEASES:
+        return None
+    reason = (
+        f"found {show(found)}, but lodestar knows only the versions {' and '.join(RELEASES)}. "
+        "Upgrade lodestar, or have the file saved in one of those."
+    )
+    return Refusal("unknown-version", "/version", reason)
+
+
+def block_faults(name: str, value: object, version: str = "1.0") -> Iterator[Refusal]:
     """The faults in the structure of one top-level field."""
-    return _faults(value, schema()["properties"][name], (name,))
+    return _faults(value, schema(version)["properties"][name], (name,))
 
 
-def top_faults(document: object) -> Iterator[Refusal]:
+def top_faults(document: object, version: str) -> Iterator[Refusal]:
     """The faults of the top level itself, whatever its fields hold."""
-    fields = dict.fromkeys(schema()["properties"], True)
+    fields = dict.fromkeys(schema(version)["properties"], True)
     return _faults(document, {**schema(), "properties": fields}, ())
 
 
@@ -87,7 +111,8 @@ def out_of_range(value: object) -> bool:
 
 
 def _resolved(rules: Schema) -> Schema:
-    return schema()["$defs"][rules["$ref"].rpartition("/")[2]] if "$ref" in rules else rules
+    version, _, name = rules.get("$ref", "").partition("#/$defs/")
+    return schema(version or "1.0")["$defs"][name] if name else rules
 
 
 def _kinds(rules: Schema) -> list[str]:
@@ -205,10 +230,10 @@ def _unknown_field(name: str, fields: Schema, place: Place, *, fatal: bool) -> R
 
 def step_count_faults(name: str, block: object, limits: Limits) -> Iterator[Refusal]:
     """A template hands on a part per item, so it and each step after it count once per item."""
-    if name not in _MEMBERS or block is None:
+    if name not in MEMBERS or block is None:
         return
     count, parts = 0, 1
-    for step in _steps(block, _MEMBERS[name]):
+    for step in _steps(block, MEMBERS[name]):
         if isinstance(step, dict) and step.get("type") == "TemplateProcessing":
             parts = max(parts, *(len(_listed(step, key)) for key in ("single", "pair")))
         if (count := count + parts) > limits.max_steps:

@@ -9,10 +9,20 @@ from typing import Any
 
 from lodestar.errors import Refusal
 from lodestar.formats.inputs import Writing
+from lodestar.formats.tokenizer_json import respelling, version_2
 from lodestar.formats.tokenizer_json.components import Block, field_names
-from lodestar.formats.tokenizer_json.numbers import score_literals
-from lodestar.spec import AddedToken, Padding, Spec, Truncation, normalizers, processors
-from lodestar.spec.common import Pattern
+from lodestar.formats.tokenizer_json.numbers import before_rereading, score_literals
+from lodestar.formats.tokenizer_json.versions import in_version
+from lodestar.spec import (
+    AddedToken,
+    Padding,
+    Spec,
+    Truncation,
+    normalizers,
+    pre_tokenizers,
+    processors,
+)
+from lodestar.spec.common import Pattern, Written
 from lodestar.spec.models import BPE, TABLES, Model, Unigram, own_format_of
 
 _BLOCKS = (
@@ -38,7 +48,7 @@ def to_json(spec: Spec, pretty: bool = False) -> str:
     """The file's text. With `pretty`, each vocabulary entry and merge has a line of its own."""
     if own_format_of(spec.model):
         raise Refusal("format-unfit", "/model", NO_STANDARD_FORM)
-    document = {**pipeline_blocks(spec), "model": model_options(spec.model)}
+    document = blocks_without_tables(spec)
     text = json.dumps(
         document,
         ensure_ascii=False,
@@ -48,7 +58,7 @@ def to_json(spec: Spec, pretty: bool = False) -> str:
     )
     # The tables go last in the model, which goes last in the file.
     ending = "\n  }\n}" if pretty else "}}"
-    return "".join([text.removesuffix(ending), *_tables(spec.model, pretty), ending])
+    return "".join([text.removesuffix(ending), *_tables(spec, pretty), ending])
 
 
 def to_dict(spec: Spec) -> Block:
@@ -57,9 +67,37 @@ def to_dict(spec: Spec) -> Block:
     return document
 
 
+def blocks_without_tables(spec: Spec) -> Block:
+    """The file in the spec's version, less the model's vocabulary and merges."""
+    if spec.version == "2.0":
+        return _blocks_of_version_2(in_version(spec, "2.0"))
+    return {**pipeline_blocks(spec), "model": model_options(spec.model)}
+
+
+def _blocks_of_version_2(spec: Spec) -> Block:
+    layout = version_2.unfolded(spec)
+    blocks, model = pipeline_blocks(spec), model_options(spec.model)
+    if isinstance(spec.model, BPE):
+        model["byte_level"] = layout.byte_level
+    if model.get("max_input_chars_per_word") == version_2.NO_WORD_LIMIT:
+        model["max_input_chars_per_word"] = None
+    entries = zip(blocks["added_tokens"], spec.added_tokens, strict=True)
+    return {
+        **{name: blocks[name] for name in ("version", "truncation", "padding")},
+        "role_to_token": dict(spec.roles) or None,
+        "added_tokens": [entry | {"control": token.control} for entry, token in entries],
+        "normalizer": blocks["normalizer"],
+        "piece_normalizer": respelling.piece_block(layout.piece),
+        "pre_tokenizer": to_block(pre_tokenizers.chained(layout.cuts)),
+        "post_processor": respelling.template_block(spec.post_processor),
+        "decoder": blocks["decoder"],
+        "model": model,
+    }
+
+
 def pipeline_blocks(spec: Spec) -> Block:
-    """Every top-level field but the model."""
-    return {"version": "1.0", **{name: to_block(getattr(spec, name)) for name in _BLOCKS}}
+    """Every top-level field but the model, laid out as in version 1.0."""
+    return {"version": spec.version, **{name: to_block(getattr(spec, name)) for name in _BLOCKS}}
 
 
 def model_options(model: Model) -> Block:
@@ -77,6 +115,8 @@ def to_block(value: Any) -> Any:
             return list(map(to_block, value))
         case bytes():
             return binascii.b2a_base64(value, newline=False).decode()
+        case Pattern(written=Written() as written):
+            return {"Regex": written._asdict()}
         case Pattern(text, is_regex):
             return {"Regex" if is_regex else "String": text}
         case normalizers.NormalForm(form):
@@ -97,11 +137,12 @@ def to_block(value: Any) -> Any:
     return {"type": type(value).__name__, **block}
 
 
-def _tables(model: Model, pretty: bool) -> list[str]:
-    gap = " " if pretty else ""
+def _tables(spec: Spec, pretty: bool) -> list[str]:
+    model, gap = spec.model, " " if pretty else ""
     pair = f"[{{}},{gap}{{}}]".format
     if isinstance(model, Unigram):
-        entries = map(pair, map(encode_basestring, model.pieces), score_literals(model.scores))
+        scores = before_rereading(model.scores) if spec.version == "2.0" else model.scores
+        entries = map(pair, map(encode_basestring, model.pieces), score_literals(scores))
         return [_table("vocab", "[]", entries, pretty)]
     entry = f"{{}}:{gap}{{}}".format
     entries = map(entry, map(encode_basestring, model.vocab), model.vocab.values())

@@ -3,7 +3,7 @@ import random
 import pytest
 import tiktoken
 
-from lodestar.oniguruma import PatternUnsupported, finder, parse, to_dfa, translate_tiktoken
+from lodestar.oniguruma import PatternUnsupported, finder, parse, to_dfa, translate_fancy
 from lodestar.patterns import GPT2, O200K
 
 POSSESSIVE = r"'(?i:[sdmt]|ll)|[^\r\n\p{L}\p{N}]?+\p{L}++|\p{N}{1,3}+|\s++$|\s+(?!\S)|\s"
@@ -23,17 +23,17 @@ def test_the_translation_cuts_as_tiktoken_does(source):
     parts = {text[i:j].encode() for text in texts for j in range(10) for i in range(j)}
     ranks = {part: rank for rank, part in enumerate(parts)}
     peer = tiktoken.Encoding("t", pat_str=source, mergeable_ranks=ranks, special_tokens={})
-    find = finder(translate_tiktoken(source), True)
+    find = finder(translate_fancy(source), True)
     for text in texts:
         assert [ranks[text[i:j].encode()] for i, j in find(text)] == peer.encode_ordinary(text)
 
 
 def test_published_patterns_stay_as_they_are_or_at_least_in_the_dfa():
-    assert translate_tiktoken(O200K) == O200K
-    assert to_dfa(parse(translate_tiktoken(POSSESSIVE)))
+    assert translate_fancy(O200K) == O200K
+    assert to_dfa(parse(translate_fancy(POSSESSIVE)))
 
 
 @pytest.mark.parametrize("source", ["(?U)a+", "[a-z--b]"])
 def test_what_has_no_counterpart_is_refused(source):
-    with pytest.raises(PatternUnsupported, match="tiktoken's"):
-        translate_tiktoken(source)
+    with pytest.raises(PatternUnsupported, match="in fancy-regex"):
+        translate_fancy(source)

@@ -1,0 +1,106 @@
+"""The JSON of version 2.0's own spellings: read into that of 1.0, and written from a Spec."""
+
+from typing import Any
+
+from lodestar.formats.faults import past_limit
+from lodestar.formats.tokenizer_json import version_2
+from lodestar.formats.tokenizer_json.components import Block
+from lodestar.formats.tokenizer_json.structure import MEMBERS, wrong_type
+from lodestar.limits import Limits
+from lodestar.spec.common import Metaspace, Written
+from lodestar.spec.pre_tokenizers import MarkWords
+from lodestar.spec.processors import Processor
+
+
+def respell(slot: str, block: Any, limits: Limits, where: str = "") -> None:
+    """Change a sound block in place, so that `build_block` gives what tokenizers 1.0.0 reads."""
+    if not isinstance(block, dict):
+        return
+    is_nested, where = bool(where), where or f"/{slot}"
+    match slot, block.get("type"):
+        case "pre_tokenizer", "Sequence" if is_nested:
+            raise version_2.unsupported(where, "a Sequence of pre-tokenizers within another")
+        case "post_processor", "Sequence" if not block["processors"]:
+            raise version_2.unsupported(where, "an empty Sequence of post-processors")
+        case _, "Sequence":
+            for at, member in enumerate(block[MEMBERS[slot]]):
+                respell(slot, member, limits, f"{where}/{MEMBERS[slot]}/{at}")
+        case _, "Split" | "Replace":
+            _pattern(block, where, limits)
+        case _, "Digits":
+            block.setdefault("individual_digits", False)
+        case _, "Metaspace":
+            block.setdefault("prepend_scheme", "always")
+        case _, "TemplateProcessing":
+            _template(block, where)
+        case "model", "WordPiece" if block["max_input_chars_per_word"] is None:
+            block["max_input_chars_per_word"] = version_2.NO_WORD_LIMIT
+
+
+def _pattern(block: Block, where: str, limits: Limits) -> None:
+    if regex := block["pattern"].get("Regex"):
+        where, limit = f"{where}/pattern/Regex", limits.max_pattern_length
+        if (size := len(regex["pattern"].encode())) > limit:
+            found = f"the pattern has {size:,} bytes"
+            raise past_limit("pattern-too-long", where, found, "max_pattern_length", limit)
+        block["pattern"] = version_2.translated(Written(regex["pattern"], regex["syntax"]), where)
+    elif not block["pattern"]["String"]:
+        if block["type"] == "Split":
+            raise version_2.unsupported(f"{where}/pattern/String", "a Split at the empty string")
+        block["content"] = ""  # It is found nowhere.
+
+
+def _template(block: Block, where: str) -> None:
+    was_named = "special_tokens" in block
+    entries = block.setdefault("special_tokens", {})
+    for name in ("single", "pair"):
+        for at, item in enumerate(block[name]):
+            type_id = item.pop("type_id", 0)
+            if len(item) != 1 or not (was_named or "seq" in item or "ids" in item):
+                place = (*where.split("/")[1:], name, at)
+                raise wrong_type(item, "an object with exactly one of seq and ids", *place)
+            if "seq" in item:
+                block[name][at] = {"Sequence": {"id": item["seq"], "type_id": type_id}}
+            elif "ids" in item:
+                key = f"{name}/{at}"
+                entries[key] = {"id": key, "ids": item["ids"], "tokens": []}
+                block[name][at] = {"SpecialToken": {"id": key, "type_id": type_id}}
+
+
+def read_piece(block: Block | None) -> Metaspace | MarkWords | None:
+    """The step that a sound `piece_normalizer` stands for."""
+    if block is None:
+        return None
+    if block["type"] == "PrefixSpace":
+        return version_2.PREFIX_SPACE
+    if block["whitespace_match"] == "any_unicode":
+        return MarkWords(block["replacement"], block["prepend"])
+    return Metaspace(block["replacement"], block["prepend"], split=False)
+
+
+def piece_block(piece: Metaspace | MarkWords | None) -> Block | None:
+    """The `piece_normalizer` for such a step."""
+    if piece is None:
+        return None
+    if piece == version_2.PREFIX_SPACE:
+        return {"type": "PrefixSpace"}
+    return {
+        "type": "Metaspace",
+        "replacement": piece.replacement,
+        "prepend": piece.prepend_scheme,
+        "whitespace_match": "any_unicode" if isinstance(piece, MarkWords) else "only_space",
+    }
+
+
+def template_block(processor: Processor | None) -> Block | None:
+    """The `post_processor`."""
+    if (found := version_2.template_items(processor)) is None:
+        return None
+    single, pair = (
+        [
+            ({"seq": what} if isinstance(what, str) else {"ids": [*what]}) | {"type_id": type_id}
+            for what, type_id in items
+        ]
+        for items in found
+    )
+    return {"type": "TemplateProcessing", "single": single, "pair": pair}

@@ -1,0 +1,220 @@
+"""What version 2.0 lays out in its own way, to and from the components that both versions share.
+
+Its piece normalizer is the first pre-tokenizer of a Spec, and its `byte_level` is the last. Its
+templates hold ids, which a Spec also names. Its patterns are held in Oniguruma's dialect.
+"""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+from lodestar import patterns
+from lodestar._util.printable import show
+from lodestar.errors import Refusal
+from lodestar.oniguruma import PatternInvalid, PatternUnsupported, translate_fancy
+from lodestar.spec import Spec, pre_tokenizers, processors
+from lodestar.spec.common import ByteLevel, Metaspace, Pattern, Written
+from lodestar.spec.models import BPE, Model
+from lodestar.spec.pre_tokenizers import Digits, MarkWords, Split, Step, WhitespaceSplit
+from lodestar.spec.processors import SequenceItem, SpecialItem, SpecialToken, TemplateProcessing
+
+PREFIX_SPACE = Metaspace(" ", "always", split=False)
+NO_WORD_LIMIT = 2**64 - 1
+NUMERIC_BYTES = frozenset("²³¹¼½¾")
+"""The letters of the byte alphabet that Digits takes for numbers."""
+
+_GPT2 = Split(Pattern(patterns.GPT2, True, written=Written(patterns.GPT2, "fancy_regex")))
+_DIGIT = Pattern("[0-9]", True, written=Written("[0-9]", "fancy_regex"))
+# In a Split that keeps just their matches, tokenizers 1.0.0 runs Llama 3's pattern for these.
+_TAKEN_FOR_LLAMA3 = [patterns.LLAMA3.replace("{1,3}", count) for count in ("{1,2}", "+")]
+
+# A text's letter or the ids to insert, and their type id.
+Item = tuple[str | tuple[int, ...], int]
+_PLAIN: tuple[list[Item], list[Item]] = [("A", 0)], [("A", 0), ("B", 1)]
+
+
+def unsupported(where: str, fault: str) -> Refusal:
+    """The refusal for what version 1.0 can state, and tokenizers 1.0.0 rejects or garbles."""
+    reason = f"tokenizers 1.0.0, which reads version 2.0, cannot run {fault}."
+    return Refusal("version-2-unsupported", where, f"{reason} Use version 1.0 for this tokenizer.")
+
+
+def translated(written: Written, where: str) -> Pattern:
+    """A regular expression of version 2.0."""
+    try:
+        text = translate_fancy(written.pattern, as_oniguruma=written.syntax == "oniguruma")
+    except PatternInvalid as error:
+        reason = f"{show(written.pattern)} does not compile: {error}. Correct it."
+        raise Refusal("pattern-invalid", where, reason) from None
+    except PatternUnsupported as error:
+        reason = f"{show(written.pattern)} cannot be matched exactly: {error}. Rewrite that part."
+        raise Refusal("pattern-unsupported", where, reason) from None
+    return Pattern(text, True, written=written)
+
+
+def upgraded(pattern: Pattern, where: str) -> Pattern:
+    """A pattern of version 1.0, as version 2.0 reads the same source."""
+    if pattern.written or (pattern.text and not pattern.is_regex):
+        return pattern
+    source = f"(?:{pattern.text})" if pattern.text in _TAKEN_FOR_LLAMA3 else pattern.text
+    return translated(Written(source, "oniguruma"), f"{where}/pattern")
+
+
+class Cutting(NamedTuple):
+    """The `piece_normalizer`, the steps of `pre_tokenizer`, and the model's `byte_level`."""
+
+    piece: Metaspace | MarkWords | None
+    cuts: list[Step]
+    byte_level: bool
+
+    def folded(self) -> pre_tokenizers.PreTokenizer | None:
+        """As one chain, which is that of version 1.0 wherever that version has one."""
+        piece, cuts = self.piece, list(map(_as_run, self.cuts))
+        first: list[Step] = [piece] if piece else []
+        if piece and cuts[:1] == [_split_at(piece.replacement)]:
+            if isinstance(piece, Metaspace):
+                first, cuts = [replace(piece, split=True)], cuts[1:]
+            elif piece.prepend_scheme == "always":
+                first, cuts = [WhitespaceSplit(), Metaspace(piece.replacement)], cuts[1:]
+        steps = [*first, *cuts]
+        if self.byte_level:
+            use_regex = steps[-1:] == [_GPT2]
+            steps = steps[:-1] if use_regex else steps
+            prefix = steps == [PREFIX_SPACE]
+            steps = [*([] if prefix else steps), ByteLevel(prefix, use_regex=use_regex)]
+        return pre_tokenizers.chained(steps)
+
+
+def unfolded(spec: Spec) -> Cutting:
+    """The spec's pre-tokenizer as tokenizers 1.0.0 upgrades it, or a Refusal where that fails."""
+    steps = pre_tokenizers.steps(spec.pre_tokenizer)
+    piece, cuts, taken = _opening(list(steps.values()))
+    byte_level = False
+    for where, step in list(steps.items())[taken:]:
+        if byte_level:
+            cuts.append(_before_bytes(step, where, spec.model))
+        elif isinstance(step, Metaspace | MarkWords):
+            fault = "a Metaspace after another step, but for one that always prepends and splits"
+            raise unsupported(where, f"{fault} after a lone WhitespaceSplit")
+        elif not isinstance(step, ByteLevel):
+            cuts.append(step)
+        elif not isinstance(spec.model, BPE):
+            raise unsupported(where, "ByteLevel on another model than BPE")
+        elif step.add_prefix_space and len(steps) > 1:
+            raise unsupported(where, "ByteLevel with add_prefix_space beside another step")
+        else:
+            piece, byte_level = PREFIX_SPACE if step.add_prefix_space else piece, True
+            cuts += [_GPT2] * step.use_regex
+    if _goes_past_deepseek(cuts):
+        raise unsupported("/pre_tokenizer", "a step after DeepSeek's three splits: it skips it")
+    return Cutting(piece, cuts, byte_level)
+
+
+def _opening(steps: list[Step]) -> tuple[Metaspace | MarkWords | None, list[Step], int]:
+    """The piece normalizer, the cut that goes with it, and how many steps they stand for."""
+    match steps:
+        case [Metaspace(mark, _, split) as first, *_]:
+            return replace(first, split=False), [_split_at(mark)] if split else [], 1
+        case [MarkWords() as marking, *_]:
+            return marking, [], 1
+        case [WhitespaceSplit(), Metaspace(mark, "always", True), *_]:
+            return MarkWords(mark, "always"), [_split_at(mark)], 2
+    return None, [], 0
+
+
+def _split_at(mark: str) -> Split:
+    return Split(Pattern(mark, False), "MergedWithNext")
+
+
+def _before_bytes(step: Step, where: str, model: Model) -> Step:
+    """A step that follows ByteLevel, as one that can come before it. Only digits look alike."""
+    match step:
+        case Split(Pattern(text, True)) if re.fullmatch(r"(?:\[0-9\])+", text):
+            return step
+        case Digits(individual) if isinstance(model, BPE) and not _spans_numbers(model, individual):
+            return Split(_DIGIT, "Isolated" if individual else "Contiguous")
+    raise unsupported(where, f"this {type(step).__name__} after ByteLevel")
+
+
+def _spans_numbers(model: BPE, individual: bool) -> bool:
+    """Whether it could matter that Digits also cuts at some bytes of other characters."""
+    if (model.continuing_subword_prefix, model.end_of_word_suffix) != (None, None):
+        return True
+    tokens = (token for token in model.vocab if not NUMERIC_BYTES.isdisjoint(token))
+    pairs = (two for token in tokens for two in pairwise(map(NUMERIC_BYTES.__contains__, token)))
+    return any(any(two) if individual else two[0] != two[1] for two in pairs)
+
+
+def _as_run(cut: Step) -> Step:
+    match cut:
+        case Split(pattern, "Isolated", False) | Split(pattern, "Removed", True):
+            if pattern.written and pattern.written.pattern in _TAKEN_FOR_LLAMA3:
+                return replace(cut, pattern=replace(pattern, text=patterns.LLAMA3))
+    return cut
+
+
+def _goes_past_deepseek(cuts: Sequence[Step]) -> bool:
+    openings = (r"\p{N}{1,3}", "[一-龥\u3040-ゟ゠-ヿ]+", "[!\"#$%&'()*+,")
+    return len(cuts) > len(openings) and all(
+        isinstance(cut, Split) and cut == Split(cut.pattern) and cut.pattern.text.startswith(start)
+        for cut, start in zip(cuts, openings, strict=False)
+    )
+
+
+def template_items(processor: processors.Processor | None) -> tuple[list[Item], list[Item]] | None:
+    """The one template that a post-processor comes to: its items for a text and for a pair."""
+    found = {
+        where: items
+        for where, step in processors.steps(processor).items()
+        if (items := _items(step, where)) not in (None, _PLAIN)
+    }
+    if len(found) > 1:
+        raise unsupported(list(found)[1], "a second post-processor that adds tokens")
+    return next(iter(found.values()), None)
+
+
+def _items(step: processors.Step, where: str) -> tuple[list[Item], list[Item]] | None:
+    match step:
+        case processors.BertProcessing((_, sep), (_, cls)):
+            single: list[Item] = [((cls,), 0), ("A", 0), ((sep,), 0)]
+            return single, [*single, ("B", 1), ((sep,), 1)]
+        case processors.RobertaProcessing((_, sep), (_, cls)):
+            single = [((cls,), 0), ("A", 0), ((sep,), 0)]
+            return single, [*single, ((sep,), 0), ("B", 0), ((sep,), 0)]
+        case TemplateProcessing():
+            return _listed(step, "single", "A", where), _listed(step, "pair", "AB", where)
+    return None
+
+
+def _listed(step: TemplateProcessing, name: str, texts: str, where: str) -> list[Item]:
+    ids, items = {token.key: token.ids for token in step.special_tokens}, getattr(step, name)
+    if "".join(item.id for item in items if isinstance(item, SequenceItem)) != texts:
+        reason = f"tokenizers 1.0.0 takes only a template that names {', then '.join(texts)}, once."
+        raise Refusal("version-2-unsupported", f"{where}/{name}", reason)
+    for item in items:
+        if isinstance(item, SpecialItem) and item.id not in ids:
+            reason = f"{show(item.id)} is not in special_tokens. Define it there."
+            raise Refusal("template-token-undefined", f"{where}/{name}", reason)
+    return [(ids[i.id] if isinstance(i, SpecialItem) else i.id, i.type_id) for i in items]
+
+
+def named_template(spec: Spec) -> TemplateProcessing | None:
+    """The spec's post-processor as version 2.0 has it, each id under its token's name."""
+    if (found := template_items(spec.post_processor)) is None:
+        return None
+    added = {token.id: token.content for token in spec.added}
+    entries: dict[str, SpecialToken] = {}
+
+    def name(token_id: int) -> str:
+        token = added.get(token_id) or spec.model.vocab.token(token_id) or f"<id {token_id}>"
+        return entries.setdefault(token, SpecialToken(token, token, (token_id,), (token,))).key
+
+    def placed(what: Any, type_id: int) -> list[SequenceItem | SpecialItem]:
+        if what in ("A", "B"):
+            return [SequenceItem(what, type_id % 256)]
+        return [SpecialItem(name(each), type_id % 256) for each in what]
+
+    single, pair = (tuple(each for item in items for each in placed(*item)) for items in found)
+    return TemplateProcessing(single, pair, tuple(entries[key] for key in sorted(entries)))

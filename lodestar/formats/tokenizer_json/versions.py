@@ -1,0 +1,268 @@
+"""A tokenizer in the other version of the format, and what that can do to its ids."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from itertools import dropwhile, product
+from typing import Any, NamedTuple
+
+from lodestar._util.printable import show
+from lodestar.errors import Refusal
+from lodestar.formats.tokenizer_json import version_2
+from lodestar.oniguruma import parse, to_dfa
+from lodestar.reference import ReferenceEncoder, added_strings
+from lodestar.reference.piece import white_space
+from lodestar.reference.prefixes import Prefixes
+from lodestar.releases import RELEASES, Version
+from lodestar.spec import AddedToken, Spec, Truncation, decoders, normalizers, pre_tokenizers
+from lodestar.spec.common import ByteLevel, Metaspace, Pattern, Replace, Versioned, mapped
+from lodestar.spec.models import BPE, affixes_of
+from lodestar.spec.normalizers import BertNormalizer, NormalForm
+from lodestar.spec.pre_tokenizers import Digits, MarkWords, Punctuation, Split
+from lodestar.spec.processors import added_count
+from lodestar.spec.processors import steps as processor_steps
+from lodestar.spec.spelling import missing_symbols
+from lodestar.spec.views import has_byte_level_model, without_settings
+from lodestar.unicode import string_map
+from lodestar.unicode.tables import revised
+
+_MOST_TOKENS_TRIED = 50
+_SEQUENCES = {
+    "normalizer": normalizers.Sequence,
+    "pre_tokenizer": pre_tokenizers.Sequence,
+    "decoder": decoders.Sequence,
+}
+
+
+def in_version(spec: Spec, version: Version) -> Spec:
+    """What the same pipeline means in a file of this version; a Refusal if none can hold it."""
+    if version == "2.0":
+        spec = _upgraded(spec)
+    elif spec.version != version:
+        spec = _downgraded(spec)
+    stamp = partial(_stamped, version, bool(normalizers.steps(spec.normalizer)))
+    return replace(
+        spec,
+        version=version,
+        normalizer=mapped(spec.normalizer, normalizers.Sequence, stamp),
+        pre_tokenizer=mapped(spec.pre_tokenizer, pre_tokenizers.Sequence, stamp),
+        truncation=spec.truncation and stamped_truncation(spec.truncation, spec, version),
+    )
+
+
+def _upgraded(spec: Spec) -> Spec:
+    if spec.padding and spec.padding.pad_type_id > 255:
+        raise version_2.unsupported("/padding/pad_type_id", "a type id above 255")
+    spec = _with_patterns(spec, version_2.upgraded)
+    layout, model = version_2.unfolded(spec), spec.model
+    if layout.byte_level and isinstance(model, BPE) and model.byte_fallback:
+        model = replace(model, byte_fallback=False)
+    return replace(
+        spec,
+        model=model,
+        pre_tokenizer=layout.folded(),
+        post_processor=version_2.named_template(spec),
+        decoder=ByteLevel() if layout.byte_level else spec.decoder,
+    )
+
+
+def _downgraded(spec: Spec) -> Spec:
+    if any(isinstance(s, MarkWords) for s in pre_tokenizers.steps(spec.pre_tokenizer).values()):
+        reason = (
+            "version 1.0 can drop white space before its marks only if each word gets one, and "
+            "the text is cut at them. Keep this tokenizer in version 2.0."
+        )
+        raise Refusal("format-unfit", "/piece_normalizer", reason)
+    cut = spec.truncation
+    if cut and cut.stride >= cut.max_length - _inserted(spec, is_pair=False):
+        cut = replace(cut, stride=0)
+    tokens = tuple(replace(token, control=False) for token in spec.added_tokens)
+    spec = _with_patterns(spec, lambda pattern, _: replace(pattern, written=None))
+    return replace(spec, added_tokens=tokens, roles=(), truncation=cut)
+
+
+def _with_patterns(spec: Spec, change: Callable[[Pattern, str], Pattern]) -> Spec:
+    def changed(slot: str, step: Any) -> Any:
+        if not isinstance(step, Replace | Split):
+            return step
+        return replace(step, pattern=change(step.pattern, f"/{slot}"))
+
+    slots = {
+        slot: mapped(getattr(spec, slot), kind, partial(changed, slot))
+        for slot, kind in _SEQUENCES.items()
+    }
+    return replace(spec, **slots)
+
+
+def _inserted(spec: Spec, *, is_pair: bool) -> int:
+    return added_count(processor_steps(spec.post_processor).values(), is_pair)
+
+
+def stamped_truncation(cut: Truncation, spec: Spec, version: Version) -> Truncation:
+    """The releases differ only on a stride, or on special tokens, that there is no room for."""
+    inserted = max(_inserted(spec, is_pair=False), _inserted(spec, is_pair=True))
+    return replace(cut, version=version if cut.stride or cut.max_length < inserted else "1.0")
+
+
+def _stamped(version: Version, normalizes: bool, step: Any) -> Any:
+    """A step bears the version only if that matters, so that steps which run alike are equal."""
+    if not isinstance(step, Versioned):
+        return step
+    is_first = isinstance(step, Metaspace) and step.prepend_scheme == "first"
+    return replace(step, version=version if _tables(step) or (is_first and normalizes) else "1.0")
+
+
+def _tables(step: object) -> list[str]:
+    """Those of the step's Unicode tables that the releases have in different versions."""
+    match step:
+        case NormalForm(form):
+            return ["compatible" if "K" in form else "canonical", "combining_class"]
+        case normalizers.Lowercase():
+            return ["lowercase"]
+        case BertNormalizer(_, _, strip_accents, lowercase):
+            strips = lowercase if strip_accents is None else strip_accents
+            return ["lowercase"] * lowercase + _tables(NormalForm("NFD")) * strips
+        case pre_tokenizers.BertPreTokenizer() | Punctuation("Isolated" | "Removed"):
+            return ["punctuation"]
+        case Digits():
+            return ["numeric"]
+    return []
+
+
+class Drift(NamedTuple):
+    """A reason for which the two releases may give one pipeline other ids, and texts to try."""
+
+    where: str
+    cause: str
+    texts: list[str]
+    is_slight: bool = False
+    """Whether it touches only rare characters: those new to Unicode, or to the vocabulary."""
+
+
+def drifts(old: Spec, new: Spec) -> Iterator[Drift]:
+    """Every such reason, given `new = in_version(old, ...)`. With none, the ids are the same."""
+    if old.version == new.version:
+        return
+    two = old if old.version == "2.0" else new
+    steps = pre_tokenizers.steps(two.pre_tokenizer) | normalizers.steps(two.normalizer)
+    for where, step in steps.items():
+        if names := _tables(step):
+            name = step.form if isinstance(step, NormalForm) else type(step).__name__
+            cause = f"{name} has newer Unicode tables in tokenizers 1.0.0"
+            yield Drift(where, cause, [t for table in names for t in _showing(table)], True)
+        elif isinstance(step, Metaspace) and step.version == "2.0":
+            cause = "the releases disagree on what comes first once the text is normalized"
+            yield Drift(where, cause, [f"{char}a" for char in " \n\0\u0301\u200b\ufeff"])
+    for normalized in (False, True):
+        yield from _token_drifts(two, normalized)
+    if two is new:
+        yield from _upgrade_drifts(old, new)
+
+
+def _showing(table: str) -> list[str]:
+    chars = revised(table)
+    if table == "combining_class":
+        return [f"a{marks}" for c in chars for marks in (f"{c}\u0334", f"{c}\u0301", f"\u0345{c}")]
+    parts = [string_map(table, "2.0")[char] for char in chars] if table == "canonical" else []
+    return [text for char in chars for text in (f"a{char}a", f"1{char}1", f" {char}")] + parts
+
+
+def _token_drifts(spec: Spec, normalized: bool) -> Iterator[Drift]:
+    """1.0.0 searches on after the space that rstrip took, and within a match that it rejected."""
+    strings, spaces = added_strings(spec), white_space()
+    tokens = [token for token in spec.added if token.normalized == normalized]
+    sought: dict[str, AddedToken] = {strings.get(t.id, t.content): t for t in tokens}
+    taking = [token.content for token in tokens if token.rstrip]
+    spaced = [token.content for text, token in sought.items() if text[:1] in spaces]
+    if taking and spaced:
+        cause = f"tokenizers 1.0.0 does not find {show(spaced[0])} after {show(taking[0])}"
+        yield Drift("/added_tokens", cause, [taking[0] + t for t in spaced[:_MOST_TOKENS_TRIED]])
+    if not (words := [text for text, token in sought.items() if token.single_word]):
+        return
+    whole, starts = Prefixes(sought), {text[:at] for text in sought for at in range(1, len(text))}
+    for word in words:
+        if any(word[at:] in starts or any(whole.at(word, at)) for at in range(1, len(word))):
+            cause = f"tokenizers 1.0.0 looks for tokens within {show(word)} where that is no word"
+            others = ["", *list(sought)[:_MOST_TOKENS_TRIED]]
+            yield Drift("/added_tokens", cause, [f"a{word}{t[n:]}" for t in others for n in (1, 2)])
+            break
+    cause = "single_word has newer Unicode tables in tokenizers 1.0.0"
+    yield Drift("/added_tokens", cause, [c + words[0] for c in revised("added_word")], True)
+
+
+def _upgrade_drifts(old: Spec, new: Spec) -> Iterator[Drift]:
+    """What the upgrade itself rewrites, not always to the same effect."""
+    steps = pre_tokenizers.steps(old.pre_tokenizer) | normalizers.steps(old.normalizer)
+    for where, step in steps.items():
+        if isinstance(step, Replace | Split) and step.pattern.is_regex:
+            ours, theirs = step.pattern.text, version_2.upgraded(step.pattern, where).text
+            if not _match_alike(ours, theirs):
+                yield Drift(where, f"tokenizers 1.0.0 reads {show(ours)} in another way", [])
+    inserting = (not isinstance(s, ByteLevel) for s in processor_steps(old.post_processor).values())
+    if sum(inserting) > 1:
+        yield Drift("/post_processor", "version 2.0 keeps only one of the post-processors", [])
+    if not (isinstance(model := old.model, BPE) and has_byte_level_model(new)):
+        return
+    missing = missing_symbols(model.vocab, *affixes_of(model))
+    if model.byte_fallback and missing:
+        yield Drift("/model/byte_fallback", "version 2.0 has no byte fallback for bytes", [])
+    cuts = pre_tokenizers.steps(old.pre_tokenizer).values()
+    _, *later = dropwhile(lambda cut: not isinstance(cut, ByteLevel), cuts)
+    if any(isinstance(cut, Digits) for cut in later):
+        yield from _digit_drifts(model, later, [byte for byte in missing if byte >= 0x80])
+
+
+def _match_alike(ours: str, theirs: str) -> bool:
+    if parse(ours) == parse(theirs):
+        return True
+    dfa = to_dfa(parse(ours))
+    return dfa is not None and dfa == to_dfa(parse(theirs))
+
+
+def _digit_drifts(
+    model: BPE, later: list[pre_tokenizers.Step], missing: list[int]
+) -> Iterator[Drift]:
+    """After ByteLevel, Digits also cuts at six bytes that lie within other characters.
+
+    No token spans such a cut. So it is idle, unless a piece is looked up whole, a later step joins
+    or drops pieces, or the byte before one of the six is dropped, which may bring two together.
+    """
+    cause = "version 2.0 cuts at digits before ByteLevel, and not after it"
+    if model.ignore_merges or any(isinstance(s, Split) and s != Split(s.pattern) for s in later):
+        yield Drift("/pre_tokenizer", cause, [])
+    elif missing:
+        six = sorted(map(ord, version_2.NUMERIC_BYTES))
+        spelt = (bytes([0xE2, 0x82, *middle, 0x80, 0x80]) for middle in product(six, missing, six))
+        texts = [data.decode(errors="ignore") for data in spelt]
+        yield Drift(
+            "/pre_tokenizer", f"{cause}, which shows where a byte has no token", texts, True
+        )
+
+
+def witness(old: Spec, new: Spec, texts: Iterable[str]) -> str | None:
+    """The first of the texts that gets other ids, in words."""
+    encoders = [ReferenceEncoder(without_settings(spec)) for spec in (old, new)]
+    for text in texts:
+        with suppress(ValueError):
+            ours, theirs = (encoder.ids(text) for encoder in encoders)
+            if ours != theirs:
+                return f"{text!a} gives {ours}, and would give {theirs}"
+    return None
+
+
+def as_version_1(spec: Spec) -> Spec:
+    """The spec for a reader of only version 1.0, or a Refusal if ids may change."""
+    if spec.version == "1.0":
+        return spec
+    new = in_version(spec, "1.0")
+    if found := list(drifts(spec, new)):
+        shown = ((drift, witness(spec, new, drift.texts)) for drift in found)
+        drift, example = next((each for each in shown if each[1]), (found[0], None))
+        reason = (
+            f"this needs version 1.0, in which ids {'would' if example else 'may'} change, as "
+            f"{drift.cause}{f': {example}' if example else ''}. To accept that, first run "
+            f"`lodestar convert --to {RELEASES['1.0'].name}`."
+        )
+        raise Refusal("ids-not-kept", drift.where, reason)
+    return new

@@ -1,0 +1,92 @@
+"""The further rules of version 2.0: what tokenizers 1.0.0 does not compile, or gets wrong."""
+
+from collections.abc import Iterable, Iterator
+
+from lodestar._util.printable import show
+from lodestar.errors import Refusal, pointer
+from lodestar.formats.faults import Unwaivable
+from lodestar.formats.tokenizer_json.version_2 import unsupported
+from lodestar.oniguruma import parse
+from lodestar.oniguruma.nodes import can_be_empty
+from lodestar.spec import Spec, normalizers
+from lodestar.spec.common import Replace
+from lodestar.spec.models import BPE, BYTE_TOKENS, WordPiece, affixes_of
+from lodestar.spec.spelling import missing_symbols, stray_tokens
+from lodestar.spec.views import has_byte_level_model
+
+_MOST_AFFIX_BYTES = 60
+_KEEP_TEXT = normalizers.NormalForm | normalizers.Lowercase | normalizers.Prepend
+
+
+def violations(spec: Spec, common: Iterable[Refusal]) -> Iterator[Refusal]:
+    """The refusals that both versions have, as they apply in this one, and then its own."""
+    sound = True
+    for refusal in common:
+        sound &= not refusal.rule.startswith(("pattern-", "too-many-"))
+        if _is_fatal(refusal, spec):
+            reason = f"{refusal.reason} tokenizers 1.0.0 does not load it as it is."
+            yield Unwaivable(refusal.rule, refusal.where, reason)
+        elif not _is_harmless(refusal, spec):
+            yield refusal
+    model = spec.model
+    if isinstance(model, BPE):
+        yield from _bpe(spec, model)
+    elif isinstance(model, WordPiece) and not any(model.vocab):
+        yield unsupported("/model/vocab", "a WordPiece model with no tokens")
+    if sound:
+        yield from _insertions_into_nothing(spec)
+
+
+def _is_fatal(refusal: Refusal, spec: Spec) -> bool:
+    model = spec.model
+    if refusal.rule == "unk-not-in-vocab" and isinstance(model, BPE):
+        is_idle = has_byte_level_model(spec) and not any(affixes_of(model))
+        return not is_idle or bool(missing_symbols(model.vocab))
+    return refusal.rule in ("saved-dropout", "merge-lacks-prefix")
+
+
+def _is_harmless(refusal: Refusal, spec: Spec) -> bool:
+    """1.0.0 has no offsets for an empty edit to break."""
+    if refusal.rule != "empty-match-edit":
+        return False
+    first = next(iter(normalizers.steps(spec.normalizer)))
+    opens = normalizers.opening_step(spec.normalizer) and refusal.where.startswith(f"{first}/")
+    return bool(opens) or refusal.where.endswith("/prepend")
+
+
+def _bpe(spec: Spec, model: BPE) -> Iterator[Refusal]:
+    vocab, affixes = model.vocab, "".join(affixes_of(model))
+    if len(affixes.encode()) > _MOST_AFFIX_BYTES:
+        yield unsupported("/model", f"a prefix and suffix of more than {_MOST_AFFIX_BYTES} bytes")
+    if model.byte_fallback and any(token in vocab for token in BYTE_TOKENS):
+        for byte, token in enumerate(BYTE_TOKENS):
+            if token not in vocab and (byte >= 0x80 or affixes or chr(byte) not in vocab):
+                yield unsupported("/model/vocab", f"byte_fallback without {token}")
+                break
+    if has_byte_level_model(spec):
+        yield from _strays(spec, model)
+
+
+def _strays(spec: Spec, model: BPE) -> Iterator[Refusal]:
+    """1.0.0 keeps a byte-level vocabulary as bytes, in which a token such as " a" is "Ġa" too."""
+    steps = normalizers.steps(spec.normalizer).values()
+    keeps_text = all(step == normalizers.NormalForm("NFC", version="2.0") for step in steps)
+    cut_out = {t.content for t in spec.added if not t.single_word and (t.normalized or keeps_text)}
+    looks_up = model.ignore_merges or any(affixes_of(model))
+    for token, twin in stray_tokens(model.vocab).items():
+        if token not in cut_out and (looks_up or twin in model.vocab or len(twin) == 1):
+            fault = f"{show(token)} in a byte-level vocabulary: it takes it for {show(twin)}"
+            yield unsupported(pointer("model", "vocab", token), fault)
+
+
+def _insertions_into_nothing(spec: Spec) -> Iterator[Refusal]:
+    """Where a text has been normalized away, 1.0.0 still matches a pattern in it."""
+    may_be_empty = False
+    for where, step in normalizers.steps(spec.normalizer).items():
+        if not isinstance(step, Replace):
+            may_be_empty |= not isinstance(step, _KEEP_TEXT)
+        elif not step.content:
+            may_be_empty = True
+        elif may_be_empty and step.pattern.is_regex and can_be_empty(parse(step.pattern.text)):
+            reason = "it may insert text where an earlier step has left none. Put it first."
+            yield Refusal("pattern-unsupported", f"{where}/pattern/Regex", reason)
