@@ -15,7 +15,6 @@ from pathlib import Path
 
 import lodestar
 from bench.measuring import SHARED, header, row
-from lodestar.chat.sources import token_variables
 
 PAIRS = {
     "qwen2": ["qwen2_5", "qwen3"],
@@ -55,7 +54,7 @@ def compare(path, template, rounds):
     from transformers import PreTrainedTokenizerFast
 
     chat = lodestar.load_chat(path, template=template)
-    tokens = token_variables(chat.tokenizer.spec, chat.tokenizer.side_files)
+    tokens = chat.token_variables
     peer = PreTrainedTokenizerFast(tokenizer_file=str(path), chat_template=template, **tokens)
     for messages in rounds[0][:2]:
         expected = peer.apply_chat_template(messages)["input_ids"]

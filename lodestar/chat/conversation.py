@@ -11,7 +11,7 @@ from lodestar.chat.traced import (
     FIRST_LEAF,
     LOST,
     MOST_LEAVES,
-    Run,
+    OriginRun,
     Traced,
     TracedFloat,
     TracedInt,
@@ -65,7 +65,7 @@ class Conversation:
         """Other messages with the same variables."""
         return Conversation(messages, *self._given)
 
-    def message_runs(self, origins: str) -> list[Run]:
+    def message_runs(self, origins: str) -> list[OriginRun]:
         """The stretches of a rendering that come from messages."""
         return [run for run in runs_of(origins) if self.owners.get(run.origin, NO_MESSAGE) >= 0]
 

@@ -7,7 +7,7 @@ from lodestar.chat.conversation import NO_MESSAGE
 from lodestar.chat.spelling import Spelling
 from lodestar.chat.template import Rendering
 from lodestar.chat.traced import runs_of
-from lodestar.chat.turns import Layout, Stretch
+from lodestar.chat.turns import Stretch, TurnLayout
 from lodestar.reference import Span
 from lodestar.spec.lazy import lazy
 
@@ -22,7 +22,7 @@ class ChatEncoding:
     """
 
     def __init__(
-        self, rendering: Rendering, spelling: Spelling, layout: Callable[[], Layout]
+        self, rendering: Rendering, spelling: Spelling, layout: Callable[[], TurnLayout]
     ) -> None:
         self.text = rendering.text
         self.ids: list[int] = spelling.ids.tolist()

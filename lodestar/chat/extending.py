@@ -4,9 +4,9 @@ from collections.abc import Container
 from typing import NamedTuple
 
 from lodestar.chat.conversation import ASSISTANT, Conversation
-from lodestar.chat.spelling import Speller, Spelling
+from lodestar.chat.spelling import ChatSpeller, Spelling
 from lodestar.chat.template import Rendering
-from lodestar.chat.turns import Dialect, Layout
+from lodestar.chat.turns import Dialect, TurnLayout
 
 
 class Sequel(NamedTuple):
@@ -40,20 +40,20 @@ class Sequel(NamedTuple):
 
 def render_after(
     dialect: Dialect, conversation: Conversation, count: int, prompt: bool
-) -> tuple[Rendering, Layout]:
+) -> tuple[Rendering, TurnLayout]:
     """Render a conversation of which the first `count` messages have their ids already."""
     budget = conversation.budget(dialect.template)
     rendering = conversation.render(dialect.template, prompt, budget)
-    layout = Layout(dialect, conversation, rendering, False)
+    layout = TurnLayout(dialect, conversation, rendering, False)
     if conversation.roles[count - 1] == ASSISTANT and layout.is_torn(count - 1):
         conversation.messages[count - 1]["content"] = ""  # It would come again, after the results.
         rendering = conversation.render(dialect.template, prompt, budget)
-        layout = Layout(dialect, conversation, rendering, False)
+        layout = TurnLayout(dialect, conversation, rendering, False)
     return rendering, layout
 
 
 def sequel_of(
-    speller: Speller, text: str, spelling: Spelling, layout: Layout, count: int
+    speller: ChatSpeller, text: str, spelling: Spelling, layout: TurnLayout, count: int
 ) -> Sequel:
     """What follows the text of the first `count` messages."""
     start, end, _, _ = layout.seams(count)[-1]

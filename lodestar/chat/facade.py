@@ -12,9 +12,9 @@ from lodestar.chat.encoding import ChatEncoding
 from lodestar.chat.endings import Markers, Sampler
 from lodestar.chat.extending import render_after, sequel_of
 from lodestar.chat.sources import DEFAULT, TOOL_USE, templates_of, token_variables
-from lodestar.chat.spelling import Speller
+from lodestar.chat.spelling import ChatSpeller
 from lodestar.chat.template import Template
-from lodestar.chat.turns import Dialect, Layout
+from lodestar.chat.turns import Dialect, TurnLayout
 from lodestar.checkpoint.sources import Source
 from lodestar.loading import load
 from lodestar.tokenizer import Tokenizer
@@ -47,7 +47,7 @@ class Chat:
         self._made_from = tokenizer, template
         self._tokens = token_variables(tokenizer.spec, tokenizer.side_files)
         self._sources = sources = templates_of(tokenizer.side_files, template)
-        self._speller = Speller(tokenizer, sources.values(), self._tokens.values())
+        self._speller = ChatSpeller(tokenizer, sources.values(), self._tokens.values())
         self._added = frozenset(token.content for token in tokenizer.spec.added)
         eos = tokenizer.token_to_id(self._tokens.get("eos_token", ""))
         declared = [*(tokenizer.side_files.declared("eos").value or ()), eos]
@@ -63,6 +63,11 @@ class Chat:
     def templates(self) -> dict[str, str]:
         """The Jinja text in use: "default" and, if tools have a template apart, "tool_use"."""
         return dict(self._sources)
+
+    @property
+    def token_variables(self) -> dict[str, str]:
+        """What the template is given as `bos_token` and its kin."""
+        return dict(self._tokens)
 
     @property
     def stop_ids(self) -> list[int]:
@@ -104,8 +109,8 @@ class Chat:
         else:
             budget = conversation.budget(template)
             rendering = conversation.render(template, add_generation_prompt, budget)
-        spelling = self._speller.spell(rendering, conversation, self._allowed(allow_special))
-        layout = partial(Layout, dialect, conversation, rendering, bool(continue_final_message))
+        spelling = self._speller.spell(rendering, conversation, self.allowed(allow_special))
+        layout = partial(TurnLayout, dialect, conversation, rendering, bool(continue_final_message))
         return ChatEncoding(rendering, spelling, layout)
 
     def encode_batch(self, conversations: Iterable[Messages], **options: Any) -> list[ChatEncoding]:
@@ -138,7 +143,7 @@ class Chat:
             raise ValueError("extend needs the ids so far and their messages. Begin with encode.")
         dialect, conversation = self._prepare(old + as_messages(new_messages), tools, variables)
         rendering, layout = render_after(dialect, conversation, len(old), add_generation_prompt)
-        spelling = self._speller.spell(rendering, conversation, self._allowed(allow_special))
+        spelling = self._speller.spell(rendering, conversation, self.allowed(allow_special))
         sequel = sequel_of(self._speller, rendering.text, spelling, layout, len(old))
         stops = () if layout.habits.is_open else self.stop_ids
         return sampled + sequel.after(sampled, self._speller.control, stops)
@@ -165,7 +170,8 @@ class Chat:
             variables = {name: value for name, value in variables.items() if name not in named}
         return dialect, Conversation(messages, variables, self._tokens | named)
 
-    def _allowed(self, tokens: Collection[str]) -> frozenset[str]:
+    def allowed(self, tokens: Collection[str]) -> frozenset[str]:
+        """`allow_special` as a set, once each is known to be an added token."""
         allowed = frozenset([tokens] if isinstance(tokens, str) else tokens)
         for token in allowed - self._added:
             raise ValueError(f"allow_special names {show(token)}, which is not an added token")

@@ -8,6 +8,8 @@ from lodestar.chat.budget import ChatError
 
 MESSAGES = "messages"
 VARIABLES = "chat_template_kwargs"
+_LISTS = ("tools", "documents")
+BESIDE = (*_LISTS, VARIABLES)
 # These belong to the call, so that no record can switch off the guard against forged tokens.
 _OPTIONS = ("messages", "allow_special", "add_generation_prompt", "continue_final_message", "self")
 
@@ -27,7 +29,7 @@ def arguments_of(record: Any, field: str = MESSAGES) -> dict[str, Any]:
     variables = dict(_part(record, VARIABLES, dict) or {})
     for name in variables.keys() & _OPTIONS:
         raise ChatError(f"{VARIABLES} has {name}, which is not a variable of the template")
-    lists = {name: _part(record, name, list) for name in ("tools", "documents")}
+    lists = {name: _part(record, name, list) for name in _LISTS}
     return variables | {name: each for name, each in lists.items() if each} | {MESSAGES: messages}
 
 

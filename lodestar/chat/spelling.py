@@ -54,7 +54,7 @@ def _is_marker(content: str, templates: Collection[str]) -> bool:
     return has_letter and not is_word and any(content in source for source in templates)
 
 
-class Speller:
+class ChatSpeller:
     """Encodes a text whole, and again only if that gave a control token which the caller wrote.
 
     `named` are the tokens with a role, which count as special whatever the file says.

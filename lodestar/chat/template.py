@@ -16,7 +16,7 @@ from jinja2.visitor import NodeTransformer
 from lodestar.chat import filters, methods, traced
 from lodestar.chat.budget import BUDGET, ITEM, Budget, ChatError, OverBudget
 from lodestar.chat.methods import STRING_METHODS
-from lodestar.chat.traced import OWN, Run, to_text
+from lodestar.chat.traced import OWN, OriginRun, to_text
 
 LONGEST_TEMPLATE = 2**18
 _LONGEST_MESSAGE = 400
@@ -31,7 +31,7 @@ class Rendering(NamedTuple):
 
     text: str
     origins: str
-    marked: list[Run] | None
+    marked: list[OriginRun] | None
 
 
 class Template:

@@ -61,7 +61,7 @@ class TracedFloat(float):
     _origin: str
 
 
-class Run(NamedTuple):
+class OriginRun(NamedTuple):
     """A stretch of text with one origin."""
 
     start: int
@@ -79,7 +79,7 @@ def origins_of(text: str) -> str:
     return text._origins if isinstance(text, Traced) else OWN * len(text)
 
 
-def runs_of(origins: str) -> list[Run]:
+def runs_of(origins: str) -> list[OriginRun]:
     """The stretches that are not the template's own."""
     runs, end = [], 0
     while found := _NOT_OWN.search(origins, end):
@@ -87,9 +87,9 @@ def runs_of(origins: str) -> list[Run]:
         end = origins.find(OWN, start)
         end = len(origins) if end < 0 else end
         if origins.count(origin, start, end) == end - start:
-            runs.append(Run(start, end, origin))
+            runs.append(OriginRun(start, end, origin))
         else:
-            runs += [Run(*run.span(), run[1]) for run in _SAME.finditer(origins, start, end)]
+            runs += [OriginRun(*run.span(), run[1]) for run in _SAME.finditer(origins, start, end)]
     return runs
 
 
@@ -248,7 +248,7 @@ def generated(text: str) -> str:
     return BUDGET.get().made(traced(text, marked))
 
 
-def unmarked(origins: str) -> tuple[str, list[Run]]:
+def unmarked(origins: str) -> tuple[str, list[OriginRun]]:
     """The origins without the marks of `generated`, and the stretches that had them."""
     marks = origins.translate(_Recoding(lambda code: code & 1))
     return origins.translate(_Recoding(lambda code: code & ~1)), runs_of(marks)

@@ -14,7 +14,7 @@ from lodestar.chat.budget import Budget, ChatError, OverBudget
 from lodestar.chat.conversation import ASSISTANT, NO_MESSAGE, SYSTEM_ROLES, Conversation
 from lodestar.chat.endings import Habits, Markers, Sampler, end_of_turn
 from lodestar.chat.template import Rendering, Template
-from lodestar.chat.traced import OWN, Run
+from lodestar.chat.traced import OWN, OriginRun
 from lodestar.spec.lazy import lazy
 
 _CHARACTERS_REMEMBERED = 2**22
@@ -81,7 +81,7 @@ class Dialect:
             self.seams, self._habits, self._size = {}, {}, 0
 
 
-class Layout:
+class TurnLayout:
     """The turns of one rendering. If it is `unfinished`, its last message runs to its end."""
 
     def __init__(
@@ -94,7 +94,7 @@ class Layout:
         self._unfinished = unfinished
         self.habits = dialect.habits(conversation)
         self._all_runs = conversation.message_runs(rendering.origins)
-        self._runs = [Run(0, 0, OWN), *_in_order(self._all_runs, conversation)]
+        self._runs = [OriginRun(0, 0, OWN), *_in_order(self._all_runs, conversation)]
         self._owners = [conversation.owners.get(run.origin, NO_MESSAGE) for run in self._runs]
         starts = [*[run.start for run in self._runs[1:]], len(self._text)]
         self._gaps = tuple([self._text[r.end : s] for r, s in zip(self._runs, starts, strict=True)])
@@ -281,7 +281,7 @@ class Layout:
         return end + len(next(enders, ""))
 
 
-def _in_order(runs: list[Run], conversation: Conversation) -> list[Run]:
+def _in_order(runs: list[OriginRun], conversation: Conversation) -> list[OriginRun]:
     """The runs but for those that come after a later message's, and moved system prompts."""
     owners = [conversation.owners[run.origin] for run in runs]
     if owners == sorted(owners):

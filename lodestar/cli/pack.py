@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from lodestar.cli.options import (
+    AllowSpecial,
     CorpusFiles,
     Documents,
     Field,
@@ -16,15 +17,17 @@ from lodestar.cli.options import (
     NoSpecialTokens,
     Overwrite,
     SkipBad,
+    Template,
     Threads,
     option,
+    template_of,
     utf8_argument,
 )
 from lodestar.cli.output import say_json, say_table
 from lodestar.cli.progress import bars
 from lodestar.cli.ray_option import Ray, cluster_at
 
-_COUNTS = ("documents", "tokens", "empty_records", "skipped_records")
+_COUNTS = ("documents", "tokens", "trained_tokens", "empty_records", "skipped_records")
 
 
 def command(
@@ -44,6 +47,11 @@ def command(
         bool,
         option("--special-as-text/--no-special-as-text", help="Read special tokens as plain text."),
     ] = True,
+    chat: Annotated[
+        bool, option("--chat", help="Each record is a conversation; also write its mask.")
+    ] = False,
+    template: Template = None,
+    allow_special: AllowSpecial = None,
     shard_tokens: Annotated[
         int, typer.Option("--shard-tokens", metavar="N", min=1, help="The most in one shard.")
     ] = 2**28,
@@ -70,6 +78,9 @@ def command(
             eot=eot if eot_token is None else utf8_argument(eot_token),
             add_special_tokens=not no_special_tokens,
             special_as_text=special_as_text,
+            chat=chat,
+            template=template_of(template),
+            allow_special=allow_special or (),
             shard_tokens=shard_tokens,
             field=field,
             format=format,
@@ -82,6 +93,6 @@ def command(
     if as_json:
         say_json(manifest)
         return
-    counts = [(key.replace("_", " "), f"{manifest[key]:,}") for key in _COUNTS]
+    counts = [(key.replace("_", " "), f"{manifest[key]:,}") for key in _COUNTS if key in manifest]
     shards = f"{len(manifest['shards']):,}, of {manifest['dtype']}"
     say_table([*counts, ("shards", shards), ("output", output)])

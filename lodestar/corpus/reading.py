@@ -79,6 +79,7 @@ class CorpusReader:
     format: str | None
     cuts: Cuts | None
     batch_bytes: int = BATCH_BYTES
+    records: type[RecordReader] = RecordReader
     _met_records: bool = False
 
     def __post_init__(self) -> None:
@@ -134,7 +135,7 @@ class CorpusReader:
 
     def _records(self, name: str, format: str, content: Any) -> Iterator[Parsed]:
         self._met_records = True
-        read = getattr(RecordReader(name, self.field, self.batch_bytes), format)
+        read = getattr(self.records(name, self.field, self.batch_bytes), format)
         # What the caller's own iterator raises is theirs to see.
         with ExitStack() if format == "items" else blamed(name):
             yield from read(content)
@@ -157,7 +158,7 @@ class CorpusReader:
                 yield from self._archive(name, partial(_members, stream, format), depth + 1)
             else:
                 self._met_records = True
-                yield from getattr(RecordReader(name, self.field, self.batch_bytes), format)(stream)
+                yield from getattr(self.records(name, self.field, self.batch_bytes), format)(stream)
 
     def _archive(
         self, name: str, members: Callable[[], Iterator[tuple[str, IO[bytes]]]], depth: int

@@ -109,7 +109,7 @@ class RecordReader:
 
     def parquet(self, stream: IO[bytes]) -> Iterator[Parsed]:
         file = import_extra("pyarrow.parquet", "parquet").ParquetFile(stream)
-        columns = [self._column(file.schema_arrow.names)]
+        columns = self._columns(file.schema_arrow.names)
         groups = range(file.num_row_groups)
         return self.tables(
             part for group in groups for part in file.iter_batches(_ARROW_ROWS, [group], columns)
@@ -130,7 +130,7 @@ class RecordReader:
         held: list[Any] = []
         first, size = 1, 0
         for table in tables:
-            column = table.select([self._column(table.schema.names)])
+            column = table.select(self._columns(table.schema.names))
             for row in range(0, column.num_rows, _ARROW_ROWS):
                 held.append(column.slice(row, _ARROW_ROWS))
                 if (size := size + held[-1].nbytes) >= self.size:
@@ -206,6 +206,10 @@ class RecordReader:
                 f"text that holds {header.dialect['delimiter']!r} or a line end"
             )
         return row[header.column]
+
+    def _columns(self, names: list[str]) -> list[str]:
+        """The columns to read."""
+        return [self._column(names)]
 
     def _column(self, names: list[str]) -> str:
         """The column that is the field, or that holds it."""

@@ -18,10 +18,11 @@ from lodestar.tokenizer.facade import pipeline_of
 
 
 class Encoded(NamedTuple):
-    """Document `i` has `ids[bounds[i] : bounds[i + 1]]`."""
+    """Document `i` has `ids[bounds[i] : bounds[i + 1]]`. A chat's has a `mask` too."""
 
     ids: NDArray[Any]
     bounds: NDArray[np.int64]
+    mask: NDArray[Any] | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,16 +67,21 @@ def batch_encoder(
     tokenizer: Tokenizer, add_special_tokens: bool, special_as_text: bool, eot_id: int | None
 ) -> BatchEncoder:
     """The encoder for these options. It adds no end-of-text token after the post-processor's."""
-    if has_dropout(tokenizer.spec.model):
-        raise ValueError("dropout makes ids random, so a pack could not be repeated or resumed")
     ends = pipeline_of(tokenizer, add_special_tokens, special_as_text).ends
     is_there = bool(ends and ends[1][-1:] == [eot_id])
     end = [] if eot_id is None or is_there else [eot_id]
+    dtype = type_for(tokenizer, add_special_tokens)
+    return BatchEncoder(tokenizer, add_special_tokens, special_as_text, end, dtype)
+
+
+def type_for(tokenizer: Tokenizer, add_special_tokens: bool) -> str:
+    """The type in which a tokenizer's ids are stored, if they can be packed."""
     spec = tokenizer.spec
+    if has_dropout(spec.model):
+        raise ValueError("dropout makes ids random, so a pack could not be repeated or resumed")
     inserted = tokenizer.encode_flat([""], add_special_tokens=add_special_tokens)[0].tolist()
     largest = max(0, *spec.model.vocab.values(), *(token.id for token in spec.added), *inserted)
-    dtype = layout.smallest_type(largest)
-    return BatchEncoder(tokenizer, add_special_tokens, special_as_text, end, dtype)
+    return layout.smallest_type(largest)
 
 
 def eot_id_of(tokenizer: Tokenizer, eot: bool | str) -> int | None:

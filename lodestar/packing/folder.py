@@ -150,6 +150,8 @@ class OutputFolder:
         self._wait()
         numbers = range(len(record["shards"]))
         names = {path.name for at in numbers for path in layout.shard_paths(self.work, at)}
+        if "chat" in record["options"]:
+            names |= {layout.mask_path(self.work, at).name for at in numbers}
         manifest = {key: value for key, value in record.items() if key != "resume"}
         text = json.dumps(manifest, indent=2) + "\n"
         write_atomically(self.work / layout.MANIFEST, text.encode(), overwrite=True)

@@ -4,6 +4,7 @@ A .bin is the ids of its documents, end to end. An .idx is a header and three co
 sequence's length (int32), its byte offset in the .bin (int64), and the number of each document's
 first sequence, then their count (int64). All is little-endian. A document is one sequence unless
 its length does not fit; the manifest then lists the further ones in the shard's `continued`.
+A pack of chats also has a .mask for each shard, with a byte for each id: 1 if it is trained on.
 """
 
 import operator
@@ -18,9 +19,10 @@ from lodestar._util.versions import Format
 
 FORMAT = Format("lodestar pack", 2, "manifest of a pack")
 MANIFEST = "manifest.json"
-OWN_FILE = re.compile(r"manifest\.json|shard-\d{5,}\.(bin|idx)")
+OWN_FILE = re.compile(r"manifest\.json|shard-\d{5,}\.(bin|idx|mask)")
 
 LENGTH, OFFSET = np.dtype("<i4"), np.dtype("<i8")
+MASK = np.dtype("u1")
 # From the smallest up, with Megatron's code for each. It has none for uint32.
 CODES = {"uint8": 1, "uint16": 8, "int32": 4, "int64": 5}
 LONGEST_SEQUENCE = np.iinfo(LENGTH).max
@@ -43,6 +45,10 @@ def stored_type(name: str) -> np.dtype[Any]:
 def shard_paths(folder: Path, number: int) -> tuple[Path, Path]:
     """A shard's .bin and .idx."""
     return folder / f"{shard_name(number)}.bin", folder / f"{shard_name(number)}.idx"
+
+
+def mask_path(folder: Path, number: int) -> Path:
+    return folder / f"{shard_name(number)}.mask"
 
 
 def shard_name(number: int) -> str:

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lodestar._util.files import PathLike
+from lodestar.chat.encoding import IGNORED_LABEL
 from lodestar.packing import layout
 
 # Each map holds a file open.
@@ -35,6 +36,7 @@ class Pack:
         self.manifest = layout.read_record(path)
         try:
             self._dtype = layout.stored_type(self.manifest["dtype"])
+            self._has_masks = "chat" in self.manifest.get("options", ())
             self._sizes = [
                 (shard["documents"], layout.sequences_in(shard), operator.index(shard["tokens"]))
                 for shard in self.manifest["shards"]
@@ -43,6 +45,7 @@ class Pack:
             raise layout.FORMAT.damaged(path, repr(error)) from None
         self._firsts = list(accumulate((sizes[0] for sizes in self._sizes), initial=0))
         self._mapped = lru_cache(_OPEN_SHARDS)(self._map)
+        self._masks = lru_cache(_OPEN_SHARDS)(self._map_mask)
         for number in range(len(self._sizes)):
             self._check(number)
 
@@ -50,16 +53,16 @@ class Pack:
         return self._firsts[-1]
 
     def __getitem__(self, index: SupportsIndex) -> NDArray[Any]:
-        at = operator.index(index)
-        if not -len(self) <= at < len(self):
-            raise IndexError(f"there is no document {at} in a pack of {len(self):,}")
-        at %= len(self)
-        number = bisect_right(self._firsts, at) - 1
-        ids, lengths, offsets, firsts = self._mapped(number)
-        at -= self._firsts[number]
-        last = firsts[at + 1] - 1
-        start, last_start = offsets[firsts[at]] // ids.itemsize, offsets[last] // ids.itemsize
-        return ids[start : last_start + lengths[last]]
+        number, stretch = self._place(index)
+        return self._mapped(number)[0][stretch]
+
+    def labels(self, index: SupportsIndex, /) -> NDArray[np.int64]:
+        """A document's ids as the targets of training: in a chat, -100 outside the mask."""
+        number, stretch = self._place(index)
+        labels = self._mapped(number)[0][stretch].astype(np.int64)
+        if self._has_masks:
+            labels[self._masks(number)[stretch] == 0] = IGNORED_LABEL
+        return labels
 
     def __iter__(self) -> Iterator[NDArray[Any]]:
         return map(self.__getitem__, range(len(self)))
@@ -74,15 +77,34 @@ class Pack:
     def __repr__(self) -> str:
         return f"<Pack: {len(self):,} documents in {str(self._folder)!r}>"
 
+    def _place(self, index: SupportsIndex) -> tuple[int, slice]:
+        """A document's shard, and where in it its ids are."""
+        at = operator.index(index)
+        if not -len(self) <= at < len(self):
+            raise IndexError(f"there is no document {at} in a pack of {len(self):,}")
+        at %= len(self)
+        number = bisect_right(self._firsts, at) - 1
+        ids, lengths, offsets, firsts = self._mapped(number)
+        at -= self._firsts[number]
+        last = firsts[at + 1] - 1
+        start, last_start = offsets[firsts[at]] // ids.itemsize, offsets[last] // ids.itemsize
+        return number, slice(start, last_start + lengths[last])
+
     def _check(self, number: int) -> None:
         documents, sequences, tokens = self._sizes[number]
         sizes = tokens * self._dtype.itemsize, layout.index_size(sequences, documents)
-        for path, size in zip(layout.shard_paths(self._folder, number), sizes, strict=True):
+        files = list(zip(layout.shard_paths(self._folder, number), sizes, strict=True))
+        files += [(layout.mask_path(self._folder, number), tokens)] * self._has_masks
+        for path, size in files:
             if (found := path.stat().st_size) != size:
                 raise ValueError(
                     f"{path} has {found:,} bytes, and the manifest says {size:,}. "
                     "Copy it again, or pack again"
                 )
+
+    def _map_mask(self, number: int) -> NDArray[Any]:
+        path, tokens = layout.mask_path(self._folder, number), self._sizes[number][2]
+        return np.memmap(path, layout.MASK, "r") if tokens else np.empty(0, layout.MASK)
 
     def _map(self, number: int) -> tuple[NDArray[Any], ...]:
         _, sequences, tokens = self._sizes[number]

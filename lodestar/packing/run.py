@@ -2,22 +2,27 @@
 
 import hashlib
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from lodestar._util.files import PathLike
+from lodestar.chat import Chat
 from lodestar.corpus import BadRecord, Batch, Corpus, Cuts
 from lodestar.corpus.batch import BATCH_BYTES, Position, stop
 from lodestar.corpus.cluster import Cluster, Threads
+from lodestar.corpus.conversations import ConversationReader
 from lodestar.corpus.progress import Progress, quiet
 from lodestar.corpus.reading import CorpusReader
+from lodestar.corpus.records import RecordReader
 from lodestar.corpus.sources import CorpusSource, sources_of
 from lodestar.loading import Source, load
 from lodestar.packing import layout
-from lodestar.packing.encoding import BatchEncoder, Encoded, batch_encoder, eot_id_of
+from lodestar.packing.chats import ChatEncoder
+from lodestar.packing.encoding import BatchEncoder, Encoded, batch_encoder, eot_id_of, type_for
 from lodestar.packing.folder import OutputFolder, Record, claimed
 from lodestar.packing.reader import Pack
 from lodestar.packing.writer import ShardWriter
@@ -31,6 +36,16 @@ _MOST_THREADS = 16
 _LISTED_SKIPS = 100
 
 
+class _Job(NamedTuple):
+    """What differs between packing documents and packing conversations."""
+
+    records: type[RecordReader]
+    cuts: Cuts
+    encode: Callable[[Batch], tuple[Encoded, Batch]]
+    dtype: str
+    options: Record
+
+
 def pack(
     model: Source | Tokenizer,
     corpus: Corpus,
@@ -41,6 +56,9 @@ def pack(
     eot: bool | str = True,
     add_special_tokens: bool = True,
     special_as_text: bool = True,
+    chat: bool = False,
+    template: str | None = None,
+    allow_special: Collection[str] = (),
     shard_tokens: int = SHARD_TOKENS,
     field: str | None = None,
     format: str | None = None,
@@ -52,21 +70,22 @@ def pack(
 ) -> Pack:
     """Write a corpus as token shards, or finish doing so if the same call was cut short.
 
-    `eot` ends each document with the end-of-text token; a string names that token. `progress` is
-    given the stage, the stored bytes read so far, and their total if it is known.
+    `eot` ends each document with the end-of-text token; a string names that token. With `chat`,
+    each record is a conversation, and `template` and `allow_special` are as for `load_chat`.
+    `progress` is given the stage, the stored bytes read so far, and their total if it is known.
     """
     tokenizer = model if isinstance(model, Tokenizer) else load(model)
     threads = min(cores(), _MOST_THREADS) if threads is None else threads
     workers = cluster or Threads(whole_number(threads, "threads", least=1, most=4096))
-    reader = CorpusReader(documents, field, format, Cuts.keeping_ids(tokenizer.spec), BATCH_BYTES)
     sources = sources_of(corpus, field, format)
-    eot_id = eot_id_of(tokenizer, eot)
-    encoder = batch_encoder(tokenizer, bool(add_special_tokens), bool(special_as_text), eot_id)
-    options = {
-        "documents": documents,
-        "eot_id": eot_id,
-        "add_special_tokens": encoder.add_special_tokens,
-        "special_as_text": encoder.special_as_text,
+    if chat:
+        job = _chat_job(tokenizer, template, allow_special, eot, special_as_text)
+    elif template is not None or allow_special:
+        raise ValueError("--template and --allow-special go with --chat (chat=True)")
+    else:
+        job = _text_job(tokenizer, documents, eot, bool(add_special_tokens), bool(special_as_text))
+    reader = CorpusReader(documents, field, format, job.cuts, BATCH_BYTES, job.records)
+    options = job.options | {
         "shard_tokens": whole_number(shard_tokens, "shard_tokens", least=1),
         "field": field,
         "format": format,
@@ -77,17 +96,51 @@ def pack(
         Path(folder).expanduser(), files if len(files) == len(sources) else None
     ) as output:
         _check_apart(files, output)
-        record = output.begin(_fresh_record(encoder, sources, options), overwrite)
+        record = output.begin(_fresh_record(tokenizer, job.dtype, sources, options), overwrite)
         if not record["resume"]["finished"]:
             start = Position(*record["resume"]["position"])
             batches = reader.batches(sources, start, partial(progress or quiet, "packing"))
-            with closing(workers.map(partial(_encode, encoder), batches)) as results:
+            with closing(workers.map(job.encode, batches)) as results:
                 _write(results, record, output)
         output.publish(record)
     if record["skipped_records"]:
         count, first = record["skipped_records"], record["first_skipped"][0]
         warnings.warn(f"skipped {count:,} bad records. The first: {first}", stacklevel=2)
+    if chat and not record["trained_tokens"]:
+        warnings.warn("no message has the role assistant, so every label is -100", stacklevel=2)
     return Pack(folder)
+
+
+def _text_job(
+    tokenizer: Tokenizer, documents: str, eot: bool | str, add_special_tokens: bool, as_text: bool
+) -> _Job:
+    eot_id = eot_id_of(tokenizer, eot)
+    encoder = batch_encoder(tokenizer, add_special_tokens, as_text, eot_id)
+    options = {
+        "documents": documents,
+        "eot_id": eot_id,
+        "add_special_tokens": add_special_tokens,
+        "special_as_text": as_text,
+    }
+    cuts = Cuts.keeping_ids(tokenizer.spec)
+    return _Job(RecordReader, cuts, partial(_encode, encoder), encoder.dtype, options)
+
+
+def _chat_job(
+    tokenizer: Tokenizer,
+    template: str | None,
+    allow_special: Collection[str],
+    eot: bool | str,
+    special_as_text: bool,
+) -> _Job:
+    if isinstance(eot, str) or not special_as_text:
+        raise ValueError(
+            "in a chat the template alone writes special tokens. Leave out --eot-token and "
+            "--no-special-as-text; --allow-special lets the messages hold one"
+        )
+    chat = Chat(tokenizer, template)
+    encoder = ChatEncoder(chat, chat.allowed(allow_special), type_for(tokenizer, False))
+    return _Job(ConversationReader, Cuts.keeping_ids(), encoder, encoder.dtype, encoder.options)
 
 
 def _check_apart(files: list[Path], output: OutputFolder) -> None:
@@ -97,12 +150,14 @@ def _check_apart(files: list[Path], output: OutputFolder) -> None:
             raise ValueError(f"{path} is both corpus and output. Choose another output folder")
 
 
-def _fresh_record(encoder: BatchEncoder, sources: list[CorpusSource], options: Record) -> Record:
+def _fresh_record(
+    tokenizer: Tokenizer, dtype: str, sources: list[CorpusSource], options: Record
+) -> Record:
     return {
         **layout.FORMAT.stamp,
-        "tokenizer_sha256": hashlib.sha256(encoder.tokenizer.to_str().encode()).hexdigest(),
-        "vocab_size": encoder.tokenizer.vocab_size,
-        "dtype": encoder.dtype,
+        "tokenizer_sha256": hashlib.sha256(tokenizer.to_str().encode()).hexdigest(),
+        "vocab_size": tokenizer.vocab_size,
+        "dtype": dtype,
         "documents": 0,
         "tokens": 0,
         "empty_records": 0,
@@ -131,12 +186,17 @@ def _encode(encoder: BatchEncoder, batch: Batch) -> tuple[Encoded, Batch]:
 def _write(results: Iterator[tuple[Encoded, Batch]], record: Record, output: OutputFolder) -> None:
     resume, shard_tokens = record["resume"], record["options"]["shard_tokens"]
     writer = ShardWriter(
-        output.work, record["dtype"], shard_tokens, record["shards"], resume["open_tokens"]
+        output.work,
+        record["dtype"],
+        shard_tokens,
+        record["shards"],
+        resume["open_tokens"],
+        "chat" in record["options"],
     )
     for encoded, batch in results:
         if batch.faults and not record["options"]["skip_bad"]:
             stop(batch.faults[0])
-        writer.append(*encoded, batch.continues, batch.unfinished)
+        writer.append(encoded.ids, encoded.bounds, batch.continues, batch.unfinished, encoded.mask)
         _account(record, encoded, batch)
         resume |= {"position": batch.end, "open_tokens": writer.open_tokens}
         if record["tokens"] and writer.is_settled and output.wants_checkpoint:
@@ -154,6 +214,8 @@ def _account(record: Record, encoded: Encoded, batch: Batch) -> None:
     documents = len(encoded.bounds) - 1 - batch.unfinished
     record["documents"] += documents
     record["tokens"] += len(encoded.ids)
+    if encoded.mask is not None:
+        record["trained_tokens"] = record.get("trained_tokens", 0) + int(encoded.mask.sum())
     record["empty_records"] += batch.records - documents
     record["skipped_records"] += len(batch.faults)
     listed = [_portable(fault) for fault in batch.faults[:_LISTED_SKIPS]]

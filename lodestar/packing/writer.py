@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from lodestar.packing import layout
 
 _ROWS = 1 << 16
-_BIN, _IDX = 0, 1
+_BIN, _IDX, _MASK = range(3)
 
 
 class ShardWriter:
@@ -29,6 +29,7 @@ class ShardWriter:
         shard_tokens: int,
         shards: list[dict[str, Any]],
         open_tokens: int = 0,
+        has_masks: bool = False,
     ) -> None:
         self._folder = folder
         self._dtype = dtype
@@ -36,6 +37,7 @@ class ShardWriter:
         self._shard_tokens = shard_tokens
         self._shards = shards
         self.open_tokens = open_tokens
+        self._has_masks = has_masks
         self._touched: set[Path] = set()
         if shards:
             self._cut_back()
@@ -53,14 +55,18 @@ class ShardWriter:
         bounds: NDArray[np.int64],
         continues: bool = False,
         unfinished: bool = False,
+        mask: NDArray[Any] | None = None,
     ) -> None:
-        """Add documents, of which the first and the last may be parts, as in a `Batch`."""
+        """Add documents, of which the first and the last may be parts, as in a `Batch`.
+
+        Documents with a `mask` are never in parts.
+        """
         first, last = int(continues), len(bounds) - 1 - unfinished
         if continues:
             self._extend(ids[: bounds[1]])
         if continues and first <= last:
             self._close()
-        self._append_whole(ids, bounds[first : last + 1])
+        self._append_whole(ids, bounds[first : last + 1], mask)
         if unfinished and first <= last:
             self._extend(ids[bounds[last] :])
 
@@ -68,7 +74,7 @@ class ShardWriter:
         """Complete the open shard's index, a stretch at a time."""
         shard = self._shards[-1]
         sequences = layout.sequences_in(shard)
-        _, path = self._open_paths()
+        path = self._open_paths()[_IDX]
         with path.open("rb") as lengths, path.open("r+b") as index:
             index.write(layout.index_header(self._dtype, sequences, shard["documents"]))
             index.seek(0, os.SEEK_END)
@@ -89,19 +95,22 @@ class ShardWriter:
         touched, self._touched = self._touched, set()
         return touched
 
-    def _open_paths(self) -> tuple[Path, Path]:
-        paths = layout.shard_paths(self._folder, len(self._shards) - 1)
+    def _open_paths(self) -> list[Path]:
+        number = len(self._shards) - 1
+        paths = [*layout.shard_paths(self._folder, number)]
+        paths += [layout.mask_path(self._folder, number)] * self._has_masks
         self._touched.update(paths)
         return paths
 
     def _begin(self) -> None:
         name = layout.shard_name(len(self._shards))
         self._shards.append({"name": name, "documents": 0, "tokens": 0})
-        data, index = self._open_paths()
-        data.write_bytes(b"")
-        index.write_bytes(bytes(layout.HEADER_SIZE))
+        for which, path in enumerate(self._open_paths()):
+            path.write_bytes(bytes(layout.HEADER_SIZE if which == _IDX else 0))
 
-    def _append_whole(self, ids: NDArray[Any], bounds: NDArray[np.int64]) -> None:
+    def _append_whole(
+        self, ids: NDArray[Any], bounds: NDArray[np.int64], mask: NDArray[Any] | None
+    ) -> None:
         """A document that is longer than a shard gets a shard to itself."""
         first = 0
         while first < len(bounds) - 1:
@@ -113,6 +122,8 @@ class ShardWriter:
                 self._begin()
             else:
                 self._write(_BIN, ids[bounds[first] : bounds[last]])
+                if mask is not None:
+                    self._write(_MASK, mask[bounds[first] : bounds[last]])
                 self._index(np.diff(bounds[first : last + 1]))
             first = last
 
@@ -120,7 +131,7 @@ class ShardWriter:
         """Add to the open document, which moves to a new shard once it is too long for this one."""
         used = self._shards[-1]["tokens"]
         if used and used + self.open_tokens + len(ids) > self._shard_tokens:
-            full, _ = self._open_paths()
+            full = self._open_paths()[_BIN]
             self.seal()
             self._begin()
             with full.open("r+b") as old, self._open_paths()[_BIN].open("ab") as new:
@@ -157,8 +168,8 @@ class ShardWriter:
     def _cut_back(self) -> None:
         shard = self._shards[-1]
         index_size = layout.HEADER_SIZE + layout.sequences_in(shard) * layout.LENGTH.itemsize
-        sizes = (shard["tokens"] + self.open_tokens) * self._width, index_size
-        for path, size in zip(self._open_paths(), sizes, strict=True):
+        sizes = (shard["tokens"] + self.open_tokens) * self._width, index_size, shard["tokens"]
+        for path, size in zip(self._open_paths(), sizes, strict=False):
             if not path.exists() or path.stat().st_size < size:
                 raise ValueError(
                     f"{path} has lost data since the run stopped. Delete {self._folder} and "
