@@ -44,13 +44,17 @@ _LAZY = {
     "Pack": "lodestar.packing",
     "pack": "lodestar.packing",
     "ray_cluster": "lodestar.adapters.ray",
+    "patch": "lodestar.adapters.transformers",
+    "unpatch": "lodestar.adapters.transformers",
     "to_transformers": "lodestar.adapters.transformers",
 }
 
 if TYPE_CHECKING:
     from lodestar import train as train
     from lodestar.adapters.ray import ray_cluster as ray_cluster
+    from lodestar.adapters.transformers import patch as patch
     from lodestar.adapters.transformers import to_transformers as to_transformers
+    from lodestar.adapters.transformers import unpatch as unpatch
     from lodestar.audit import check as check
     from lodestar.chat import Chat as Chat
     from lodestar.chat import ChatEncoding as ChatEncoding

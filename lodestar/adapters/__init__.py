@@ -1,1 +1,1 @@
-"""Lodestar inside other people's tools: transformers, Ray and a browser."""
+"""lodestar inside other programs: transformers, serving engines and Ray."""

@@ -1,225 +1,365 @@
-"""A `Tokenizer` behind the mutable interface that transformers expects of its backend."""
+"""Stands where transformers keeps its `tokenizers.Tokenizer`: the host.
 
-import json
+The host holds the pipeline's state, and lodestar encodes and decodes. A call that lodestar does
+not take, or that fails, is the host's, so that its oddities and errors are the host's own.
+"""
+
+import asyncio
+import copy
+import os
 import threading
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
-from typing import Any, Self
+from array import array
+from collections.abc import Callable
+from functools import cache, partial, wraps
+from itertools import repeat
+from operator import attrgetter
+from typing import Any, NamedTuple, Self
 
-import transformers
+import numpy as np
+import tokenizers
 
-from lodestar._util.files import PathLike
-from lodestar.formats.tokenizer_json.components import build_block
-from lodestar.formats.tokenizer_json.writer import to_block
-from lodestar.limits import Limits
-from lodestar.loading.general import checked
-from lodestar.reference.decoders import run_decoder
-from lodestar.rules import WAIVABLE
-from lodestar.spec import AddedToken, Padding, Spec, decoders
-from lodestar.spec.models import Model
-from lodestar.spec.pipeline import ADDED_FLAGS
+from lodestar.adapters.transformers.encoding import BackendEncoding, IdsOnlyEncoding, for_host
+from lodestar.adapters.transformers.mirror import Mirror, Policy
+from lodestar.adapters.transformers.reading import Host
+from lodestar.spec import Padding, Truncation
 from lodestar.tokenizer import Encoding, Tokenizer, settings
-from lodestar.tokenizer.facade import pipeline_of, with_spec
+from lodestar.tokenizer.facade import pipeline_of
 
-_STRATEGIES = {in_file: name for name, in_file in settings.STRATEGIES.items()}
-
-
-class _Call(threading.local):
-    """What transformers sets just before each call. Each thread has its own."""
-
-    def __init__(self, spec: Spec) -> None:
-        self.truncation: dict[str, Any] | None = None
-        self.padding: Padding | None = spec.padding
-        self.special_as_text = False
-        if cut := spec.truncation:
-            self.truncation = {
-                "max_length": cut.max_length,
-                "stride": cut.stride,
-                "strategy": _STRATEGIES[cut.strategy],
-                "direction": cut.direction.lower(),
-            }
+_HOSTS: Any = tokenizers.Tokenizer
+HOST_STREAM: Any = tokenizers.tokenizers.decoders.DecodeStream
+_FAILURES = (TypeError, ValueError, OverflowError)
+_LISTS = (list, tuple)
+_ROWS = (*_LISTS, np.ndarray)
 
 
-@dataclass(frozen=True)
-class _Decoder:
-    """transformers decodes lists of strings with this, and reads its state for stop strings."""
+class _CallSettings(NamedTuple):
+    """What transformers sets before each call."""
 
-    decoder: decoders.Decoder
+    truncation: Truncation | None
+    padding: Padding | None
+    encode_special_tokens: bool
 
-    def decode(self, tokens: list[str]) -> str:
-        return run_decoder(decoders.steps(self.decoder).values(), list(tokens))
 
-    def __getstate__(self) -> bytes:
-        return json.dumps(to_block(self.decoder)).encode()
+class _Seen(threading.local):
+    """transformers looks at the settings, sets those that differ and encodes, all with no lock.
+
+    So what a thread has seen holds for its next call, whatever other threads set meanwhile.
+    """
+
+    settings: _CallSettings | None = None
+
+
+def _forwarded(name: str) -> Any:
+    method = getattr(_HOSTS, name)
+
+    @wraps(method)
+    def forwarded(self: "Backend", *arguments: Any, **options: Any) -> Any:
+        return method(self.host, *arguments, **options)
+
+    return forwarded
+
+
+def _changing(name: str, *, model: bool = False) -> Any:
+    method = getattr(_HOSTS, name)
+
+    @wraps(method)
+    def changing(self: "Backend", *arguments: Any, **options: Any) -> Any:
+        try:
+            return method(self.host, *arguments, **options)
+        finally:
+            self.mirror.forget(model=model)
+
+    return changing
+
+
+def _setting(name: str, setting: str) -> Any:
+    method = getattr(_HOSTS, name)
+
+    @wraps(method)
+    def set_it(self: "Backend", *arguments: Any, **options: Any) -> None:
+        # The host checks the values and reads them back, which must be one step for threads.
+        with _SETTING:
+            method(self.host, *arguments, **options)
+            self._note(setting)
+
+    return set_it
+
+
+def _stage(name: str) -> Any:
+    def get(self: "Backend") -> Any:
+        stage = getattr(self.host, name)
+        self.mirror.lend(stage)
+        return stage
+
+    def replace(self: "Backend", stage: Any) -> None:
+        setattr(self.host, name, stage)
+        self.mirror.lend(stage)
+        if name in ("model", "normalizer"):
+            self.mirror.forget(model=name == "model")
+
+    return property(get, replace)
+
+
+def _awaitable(name: str) -> Any:
+    def awaitable(self: "Backend", *arguments: Any, **options: Any) -> Any:
+        call = partial(getattr(Backend, name), self, *arguments, **options)
+        return asyncio.get_running_loop().run_in_executor(None, call)
+
+    return awaitable
 
 
 class Backend:
-    """The part of `tokenizers.Tokenizer` that transformers uses. `tokenizer` does the work.
+    """The surface of `tokenizers.Tokenizer`. Attributes that callers attach are the host's."""
 
-    With slots, assigning a stage that cannot be changed, such as `normalizer`, is an error.
-    """
+    __slots__ = ("__dict__", "__weakref__", "_seen", "_settings", "host", "mirror")
 
-    __slots__ = ("_call", "_limits", "_plain", "tokenizer")
+    def __init__(self, host: Host, policy: Policy, mirror: Mirror | None = None) -> None:
+        self.__dict__ = host.__dict__
+        self.host = host
+        self.mirror = mirror or Mirror(host, policy)
+        self._seen = _Seen()
+        self._settings = _CallSettings(*(read(host) for read in _READERS.values()))
+        _teach_host_streams()
 
-    def __init__(self, tokenizer: Tokenizer, limits: Limits | None = None) -> None:
-        self.tokenizer = tokenizer
-        self._limits = limits or Limits()
-        self._call = _Call(tokenizer.spec)
-        self._plain: Tokenizer | None = None
+    model = _stage("model")
+    normalizer = _stage("normalizer")
+    pre_tokenizer = _stage("pre_tokenizer")
+    post_processor = _stage("post_processor")
+    decoder = _stage("decoder")
 
-    def __reduce__(self) -> tuple[type[Self], tuple[Tokenizer, Limits]]:
-        # Without the last call's settings, so that a dataset's fingerprint does not depend on them.
-        return type(self), (self.tokenizer, self._limits)
+    add_tokens = _changing("add_tokens")
+    add_special_tokens = _changing("add_special_tokens")
+    train = _changing("train", model=True)
+    train_from_iterator = _changing("train_from_iterator", model=True)
 
-    def __deepcopy__(self, memo: object) -> Self:
-        return type(self)(self.tokenizer, self._limits)
+    enable_truncation = _setting("enable_truncation", "truncation")
+    no_truncation = _setting("no_truncation", "truncation")
+    enable_padding = _setting("enable_padding", "padding")
+    no_padding = _setting("no_padding", "padding")
 
-    def encode_batch(
-        self, inputs: Iterable[Any], is_pretokenized: bool = False, add_special_tokens: bool = True
-    ) -> list[Encoding]:
-        call, spec = self._call, self.tokenizer.spec
-        cut = None
-        if call.truncation:
-            cut = settings.truncation(
-                spec, **call.truncation, add_special_tokens=add_special_tokens
-            )
-        pipeline = pipeline_of(
-            self.tokenizer, add_special_tokens, call.special_as_text, cut, call.padding
-        )
-        return pipeline.encode_batch(list(inputs), is_pretokenized)
+    get_vocab = _forwarded("get_vocab")
+    get_vocab_size = _forwarded("get_vocab_size")
+    get_added_tokens_decoder = _forwarded("get_added_tokens_decoder")
+    num_special_tokens_to_add = _forwarded("num_special_tokens_to_add")
+    to_str = _forwarded("to_str")
+    save = _forwarded("save")
+    __getstate__ = _forwarded("__getstate__")
+    __repr__ = _forwarded("__repr__")
+    __str__ = _forwarded("__str__")
 
-    def plain_ids(self, text: str) -> list[int]:
-        """The ids of a text in which no added token is looked for."""
-        if self._plain is None:
-            spec = self.tokenizer.spec
-            self._plain = self._built(Spec(spec.model, (), spec.normalizer, spec.pre_tokenizer))
-        return self._plain.encode(text).ids
+    from_str = staticmethod(_HOSTS.from_str)
+    from_file = staticmethod(_HOSTS.from_file)
+    from_buffer = staticmethod(_HOSTS.from_buffer)
+    from_pretrained = staticmethod(_HOSTS.from_pretrained)
 
-    def decode(self, ids: Iterable[int], skip_special_tokens: bool = True) -> str:
-        # Models have more rows than tokens, and transformers leaves such ids out.
-        return self.tokenizer.decode(ids, skip_special_tokens, skip_unknown=True)
+    async_encode = _awaitable("encode")
+    async_encode_batch = _awaitable("encode_batch")
+    async_encode_batch_fast = _awaitable("encode_batch_fast")
+    async_decode_batch = _awaitable("decode_batch")
 
-    @property
-    def encode_special_tokens(self) -> bool:
-        return self._call.special_as_text
+    def token_to_id(self, token: str) -> Any:
+        return self.host.token_to_id(token)
 
-    @encode_special_tokens.setter
-    def encode_special_tokens(self, value: bool) -> None:
-        self._call.special_as_text = bool(value)
+    def id_to_token(self, id: int) -> Any:
+        return self.host.id_to_token(id)
 
     @property
     def truncation(self) -> dict[str, Any] | None:
-        return self._call.truncation
-
-    def enable_truncation(
-        self,
-        max_length: int,
-        stride: int = 0,
-        strategy: str = "longest_first",
-        direction: str = "right",
-    ) -> None:
-        lengths = {"max_length": max_length, "stride": stride}
-        self._call.truncation = lengths | {"strategy": strategy, "direction": direction}
-
-    def no_truncation(self) -> None:
-        self._call.truncation = None
+        seen = self._seen.settings = self._settings
+        if (cut := seen.truncation) is None:
+            return None
+        return {
+            "max_length": cut.max_length,
+            "stride": cut.stride,
+            "strategy": _STRATEGIES[cut.strategy],
+            "direction": cut.direction.lower(),
+        }
 
     @property
     def padding(self) -> dict[str, Any] | None:
-        fill = self._call.padding
-        if fill is None:
+        if (fill := (self._seen.settings or self._settings).padding) is None:
             return None
-        names = ("length", "pad_id", "pad_token", "pad_type_id", "pad_to_multiple_of")
-        return {name: getattr(fill, name) for name in names} | {"direction": fill.direction.lower()}
-
-    def enable_padding(
-        self, pad_token: str | None = None, pad_id: int | None = None, **options: Any
-    ) -> None:
-        # transformers passes a saved padding back as it is, even if its two halves disagree.
-        if pad_token is None or pad_id is None:
-            spec, side_files = self.tokenizer.spec, self.tokenizer.side_files
-            pad_token, pad_id = settings.token_to_pad_with(spec, side_files, pad_token, pad_id)
-        self._call.padding = settings.padding(pad_token, pad_id, **options)
-
-    def no_padding(self) -> None:
-        self._call.padding = None
-
-    @property
-    def model(self) -> Model:
-        return self.tokenizer.spec.model
-
-    @property
-    def decoder(self) -> _Decoder | None:
-        decoder = self.tokenizer.spec.decoder
-        return None if decoder is None else _Decoder(decoder)
-
-    @property
-    def post_processor(self) -> Self | None:
-        """transformers asks only whether there is one, and its `num_special_tokens_to_add`."""
-        return None if self.tokenizer.spec.post_processor is None else self
-
-    @post_processor.setter
-    def post_processor(self, processor: Any) -> None:
-        """Takes one of `tokenizers.processors`, as transformers builds for `add_bos_token`."""
-        block = None if processor is None else json.loads(processor.__getstate__())
-        spec = replace(self.tokenizer.spec, post_processor=build_block("post_processor", block))
-        checked(spec, self._limits, WAIVABLE)
-        self.tokenizer = with_spec(self.tokenizer, spec)
-
-    def get_added_tokens_decoder(self) -> dict[int, Any]:
         return {
-            token.id: transformers.AddedToken(token.content, **_flags(token))
-            for token in sorted(self.tokenizer.spec.added, key=lambda token: token.id)
+            "length": fill.length,
+            "pad_to_multiple_of": fill.pad_to_multiple_of,
+            "pad_id": fill.pad_id,
+            "pad_token": fill.pad_token,
+            "pad_type_id": fill.pad_type_id,
+            "direction": fill.direction.lower(),
         }
 
-    def add_special_tokens(self, tokens: Iterable[Any]) -> int:
-        return self.add_tokens(tokens, special=True)
+    @property
+    def encode_special_tokens(self) -> bool:
+        return (self._seen.settings or self._settings).encode_special_tokens
 
-    def add_tokens(self, tokens: Iterable[Any], special: bool = False) -> int:
-        """How many tokens were new, or got new flags. Each call compiles the tokenizer anew."""
-        spec = self.tokenizer.spec
-        added = {token.content: token for token in spec.added}
-        changes = 0
-        for given in tokens:
-            token = transformers.AddedToken(given) if isinstance(given, str) else given
-            token.special = token.special or special
-            old = added.get(token.content)
-            new = AddedToken(old.id if old else 0, token.content, **_flags(token))
-            if new.content and new != old:
-                added[new.content] = new
-                changes += 1
-        if changes:
-            numbered = replace(spec, added_tokens=tuple(added.values())).added
-            spec = checked(replace(spec, added_tokens=numbered), self._limits, WAIVABLE)
-            self.tokenizer = self._built(spec)
-        return changes
+    @encode_special_tokens.setter
+    def encode_special_tokens(self, value: bool) -> None:
+        with _SETTING:
+            self.host.encode_special_tokens = value
+            self._note("encode_special_tokens")
 
-    def token_to_id(self, token: str) -> int | None:
-        return self.tokenizer.token_to_id(token)
+    def encode(
+        self,
+        sequence: Any,
+        pair: Any = None,
+        is_pretokenized: bool = False,
+        add_special_tokens: bool = True,
+    ) -> Any:
+        is_side = _is_words if is_pretokenized else _is_text
+        if is_side(sequence) and (pair is None or is_side(pair)):
+            item = sequence if pair is None else (sequence, pair)
+            if made := self.encodings([item], is_pretokenized, add_special_tokens):
+                return BackendEncoding(made[0])
+        return self._on_host("encode", sequence, pair, is_pretokenized, add_special_tokens)
 
-    def id_to_token(self, token_id: int) -> str | None:
-        return self.tokenizer.id_to_token(token_id)
+    def encode_batch(
+        self, input: Any, is_pretokenized: bool = False, add_special_tokens: bool = True
+    ) -> Any:
+        if made := self.encodings(input, is_pretokenized, add_special_tokens):
+            return list(map(BackendEncoding, made))
+        return self._on_host("encode_batch", input, is_pretokenized, add_special_tokens)
 
-    def get_vocab(self, with_added_tokens: bool = True) -> dict[str, int]:
-        return self.tokenizer.get_vocab(with_added_tokens)
+    def encode_batch_fast(
+        self, input: Any, is_pretokenized: bool = False, add_special_tokens: bool = True
+    ) -> Any:
+        are_texts = type(input) in _LISTS and _are(input, str)
+        if are_texts and (made := self.encodings(input, is_pretokenized, add_special_tokens)):
+            return list(map(IdsOnlyEncoding, made))
+        return self._on_host("encode_batch_fast", input, is_pretokenized, add_special_tokens)
 
-    def get_vocab_size(self, with_added_tokens: bool = True) -> int:
-        return self.tokenizer.get_vocab_size(with_added_tokens)
+    def encodings(
+        self, inputs: Any, is_pretokenized: bool, add_special_tokens: bool
+    ) -> list[Encoding] | None:
+        """lodestar's encodings of a batch, or None if the call is the host's."""
+        cut, fill, encode_special_tokens = self._seen.settings or self._settings
+        if not (type(is_pretokenized) is type(add_special_tokens) is bool):
+            return None
+        if type(inputs) not in _LISTS or not _is_plain(inputs, is_pretokenized):
+            return None
+        if (tokenizer := self.mirror.for_encoding(encode_special_tokens)) is None:
+            return None
+        try:
+            pipeline = pipeline_of(tokenizer, add_special_tokens, False, cut, fill)
+            made = pipeline.encode_batch(list(inputs), is_pretokenized)
+        except _FAILURES:
+            return None
+        self._seen.settings = None
+        return made
 
-    def num_special_tokens_to_add(self, is_pair: bool) -> int:
-        return self.tokenizer.num_special_tokens_to_add(is_pair)
+    def decode(self, ids: Any, skip_special_tokens: bool = True) -> Any:
+        if type(skip_special_tokens) is bool and (checked := _as_ids(ids)) is not None:
+            return self.decoding()(checked, skip_special_tokens)
+        return _HOSTS.decode(self.host, ids, skip_special_tokens)
 
-    def to_str(self, pretty: bool = False) -> str:
-        return self.tokenizer.to_str(pretty)
+    def decode_batch(self, sequences: Any, skip_special_tokens: bool = True) -> Any:
+        if type(skip_special_tokens) is bool and type(sequences) in _ROWS:
+            rows = list(map(_as_ids, sequences))
+            if None not in rows:
+                return list(map(self.decoding(), rows, repeat(skip_special_tokens)))
+        return _HOSTS.decode_batch(self.host, sequences, skip_special_tokens)
 
-    def save(self, path: PathLike, pretty: bool = True) -> None:
-        self.tokenizer.save(path, pretty, overwrite=True)
+    def decoding(self) -> Callable[[Any, bool], str]:
+        """`decode` as the pipeline is now, for a list of ids that have been checked."""
+        return partial(_decoded, self.mirror.for_decoding(), self.host)
 
-    def _built(self, spec: Spec) -> Tokenizer:
-        return Tokenizer(
-            spec, engine="reference" if self.tokenizer.engine == "reference" else "auto"
-        )
+    def post_process(self, encoding: Any, pair: Any = None, add_special_tokens: bool = True) -> Any:
+        return self._on_host("post_process", *for_host([encoding, pair]), add_special_tokens)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.host, self.mirror.policy)
+
+    def __copy__(self) -> Self:
+        host = copy.copy(self.host)
+        return type(self)(host, self.mirror.policy, self.mirror.of_copy(host))
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self.__copy__()
+
+    def _note(self, name: str) -> None:
+        changed = {name: _READERS[name](self.host)}
+        self._settings = self._settings._replace(**changed)
+        if seen := self._seen.settings:
+            self._seen.settings = seen._replace(**changed)
+
+    def _on_host(self, name: str, *arguments: Any) -> Any:
+        self._seen.settings = None
+        return getattr(_HOSTS, name)(self.host, *arguments)
 
 
-def _flags(token: Any) -> dict[str, bool]:
-    return {flag: getattr(token, flag) for flag in ADDED_FLAGS}
+def _truncation(host: Host) -> Truncation | None:
+    if (cut := host.truncation) is None:
+        return None
+    cut |= {"strategy": settings.STRATEGIES[cut["strategy"]], "direction": cut["direction"].title()}
+    return Truncation(**cut)
+
+
+def _padding(host: Host) -> Padding | None:
+    fill = host.padding
+    return None if fill is None else Padding(**fill | {"direction": fill["direction"].title()})
+
+
+_READERS: dict[str, Callable[[Host], Any]] = {
+    "truncation": _truncation,
+    "padding": _padding,
+    "encode_special_tokens": attrgetter("encode_special_tokens"),
+}
+_STRATEGIES = {in_file: name for name, in_file in settings.STRATEGIES.items()}
+_SETTING = threading.RLock()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_SETTING.acquire, after_in_parent=_SETTING.release, after_in_child=_SETTING.release
+    )
+
+
+def _as_ids(ids: Any) -> list[int] | None:
+    try:
+        return array("I", ids).tolist() if type(ids) in _ROWS else None
+    except _FAILURES:
+        return None
+
+
+def _decoded(tokenizer: Tokenizer | None, host: Host, ids: list[int], skip_special: bool) -> Any:
+    if tokenizer is not None:
+        try:
+            return tokenizer.decode(ids, skip_special, skip_unknown=True)
+        except ValueError:
+            pass
+    return _HOSTS.decode(host, ids, skip_special)
+
+
+def _are(values: Any, kinds: Any) -> bool:
+    return all(map(isinstance, values, repeat(kinds)))
+
+
+def _is_text(side: object) -> bool:
+    return isinstance(side, str)
+
+
+def _is_words(side: Any) -> bool:
+    return type(side) in _LISTS and _are(side, str)
+
+
+def _is_plain(inputs: Any, is_pretokenized: bool) -> bool:
+    """Whether a batch has only texts, lists of words or pairs of them, in lists and tuples."""
+    if not is_pretokenized and _are(inputs, str):
+        return True
+    is_side = _is_words if is_pretokenized else _is_text
+    return all(
+        is_side(item) or (type(item) in _LISTS and len(item) == 2 and all(map(is_side, item)))
+        for item in inputs
+    )
+
+
+@cache
+def _teach_host_streams() -> None:
+    """The host's own DecodeStream raises TypeError for a Backend, and vLLM takes that for no text.
+
+    It learns to take one, for as long as the process lives. For a host nothing changes.
+    """
+    step = HOST_STREAM.step
+
+    @wraps(step)
+    def taking_both(self: Any, tokenizer: Any, id: Any) -> Any:
+        return step(self, tokenizer.host if isinstance(tokenizer, Backend) else tokenizer, id)
+
+    HOST_STREAM.step = taking_both

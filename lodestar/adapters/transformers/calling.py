@@ -1,0 +1,126 @@
+"""A tokenizer's everyday calls, without the Python that transformers runs for each text."""
+
+import inspect
+from collections.abc import Callable
+from functools import wraps
+from operator import attrgetter
+from typing import Any
+
+from transformers.tokenization_utils_base import BatchEncoding, TruncationStrategy
+from transformers.tokenization_utils_tokenizers import TokenizersBackend
+from transformers.utils.generic import PaddingStrategy
+
+from lodestar.adapters.transformers.backend import Backend
+from lodestar.adapters.transformers.encoding import BackendEncoding
+
+_CONVERT = TokenizersBackend._convert_encoding
+
+
+def quick(original: Callable[..., Any]) -> Callable[..., Any]:
+    """`_encode_plus`, which leaves to the original each call that `_encode_plus` here declines."""
+    if list(inspect.signature(original).parameters) != list(
+        inspect.signature(_encode_plus).parameters
+    ):
+        return original  # Another release of transformers, which may mean something else.
+
+    @wraps(original)
+    def encode_plus(self: Any, *arguments: Any, **options: Any) -> Any:
+        backend = self._tokenizer
+        if (
+            isinstance(backend, Backend)
+            and type(self)._convert_encoding is _CONVERT
+            and "encode_batch" not in backend.__dict__
+            and (batch := _encode_plus(self, *arguments, **options)) is not None
+        ):
+            return batch
+        return original(self, *arguments, **options)
+
+    return encode_plus
+
+
+def _encode_plus(
+    self: Any,
+    text: Any,
+    text_pair: Any = None,
+    add_special_tokens: bool = True,
+    padding_strategy: Any = PaddingStrategy.DO_NOT_PAD,
+    truncation_strategy: Any = TruncationStrategy.DO_NOT_TRUNCATE,
+    max_length: int | None = None,
+    stride: int = 0,
+    is_split_into_words: bool = False,
+    pad_to_multiple_of: int | None = None,
+    padding_side: str | None = None,
+    return_tensors: Any = None,
+    return_token_type_ids: bool | None = None,
+    return_attention_mask: bool | None = None,
+    return_overflowing_tokens: bool = False,
+    return_special_tokens_mask: bool = False,
+    return_offsets_mapping: bool = False,
+    return_length: bool = False,
+    verbose: bool = True,
+    split_special_tokens: bool | None = None,
+    **kwargs: Any,
+) -> Any:
+    if return_overflowing_tokens or (kwargs and any(kwargs.values())):
+        return None
+    inputs, is_batch = _inputs(text, text_pair, is_split_into_words)
+    if not inputs:
+        return None
+    backend: Backend = self._tokenizer
+    self.set_truncation_and_padding(
+        padding_strategy=padding_strategy,
+        truncation_strategy=truncation_strategy,
+        max_length=max_length,
+        stride=stride,
+        pad_to_multiple_of=pad_to_multiple_of,
+        padding_side=padding_side,
+    )
+    if split_special_tokens is None:
+        split_special_tokens = self.split_special_tokens
+    if backend.encode_special_tokens != split_special_tokens:
+        backend.encode_special_tokens = split_special_tokens
+    encodings = backend.encodings(inputs, is_split_into_words, add_special_tokens)
+    if not encodings:
+        return None
+
+    names = self.model_input_names
+    wanted = {"input_ids": "ids"}
+    if "token_type_ids" in names if return_token_type_ids is None else return_token_type_ids:
+        wanted["token_type_ids"] = "type_ids"
+    if "attention_mask" in names if return_attention_mask is None else return_attention_mask:
+        wanted["attention_mask"] = "attention_mask"
+    if return_special_tokens_mask:
+        wanted["special_tokens_mask"] = "special_tokens_mask"
+    if return_offsets_mapping:
+        wanted["offset_mapping"] = "offsets"
+    data: dict[str, Any] = {
+        key: list(map(list, map(attrgetter(name), encodings))) for key, name in wanted.items()
+    }
+    rows = data["input_ids"]
+    if max_length is None and max(map(len, rows)) > self.model_max_length:
+        for ids in rows:
+            self._eventual_warn_about_too_long_sequence(ids, max_length, verbose)
+    if not is_batch and return_tensors is None:
+        data = {key: column[0] for key, column in data.items()}
+    if return_length:
+        data["length"] = list(map(len, rows))
+    return _batch(data, list(map(BackendEncoding, encodings)), return_tensors)
+
+
+def _inputs(text: Any, pair: Any, are_words: bool) -> tuple[Any, bool]:
+    """The batch, and whether it was given as one. It is None for a shape that is not plain."""
+    single, many = (list, list) if are_words else (str, list)
+    if type(text) is many and text and type(text[0]) is single:
+        if pair is None:
+            return text, True
+        if type(pair) is many and len(pair) == len(text) and type(pair[0]) is single:
+            return list(zip(text, pair, strict=True)), True
+    elif type(text) is single and (pair is None or type(pair) is single):
+        return [(text, pair) if pair else text], False
+    return None, False
+
+
+def _batch(data: dict[str, Any], encodings: list[BackendEncoding], tensors: Any) -> Any:
+    batch: Any = object.__new__(BatchEncoding)
+    batch.data, batch._encodings, batch._n_sequences = data, encodings, encodings[0].n_sequences
+    return batch if tensors is None else batch.convert_to_tensors(tensors)

@@ -1,0 +1,69 @@
+"""What `patch` puts in the place of `tokenizers.decoders.DecodeStream`."""
+
+import copy
+from array import array
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from typing import Any, Self
+
+import tokenizers
+
+from lodestar.adapters.transformers.backend import HOST_STREAM, Backend
+
+_INCOMPLETE = "\ufffd"
+
+
+class BackendStream:
+    """Steps with a `Backend` or a `tokenizers.Tokenizer`, as the host's stream does.
+
+    It decodes a window of ids again at each step, and so gives the same pieces and the same error.
+    """
+
+    def __init__(self, ids: Any = None, skip_special_tokens: bool | None = False) -> None:
+        HOST_STREAM(ids, skip_special_tokens)  # for its errors
+        self._skip = bool(skip_special_tokens)
+        self._ids: list[int] = [] if ids is None else list(map(int, ids))
+        self._given = ""  # the text of the first `_done` ids
+        self._done = 0
+
+    def step(self, tokenizer: Any, id: Any) -> str | None:
+        """The text that one id or a list of them adds, or None while it is incomplete."""
+        decode = _decoding(tokenizer)
+        new = (id,) if type(id) is int and 0 <= id < 2**32 else _as_ids(id)
+        ids, skip = self._ids, self._skip
+        if ids and not self._given and not (text := decode(ids, skip)).endswith(_INCOMPLETE):
+            self._given, self._done = text, len(ids)
+        ids += new
+        text, given = decode(ids, skip), self._given
+        if text == given or text.endswith(_INCOMPLETE):
+            return None
+        if not text.startswith(given):
+            if len(text.encode()) <= len(given.encode()):
+                return None
+            # vLLM knows this error by its first words.
+            raise Exception(
+                f"Invalid prefix encountered while decoding stream. Token ID: {ids[-1]}, "
+                f"Expected prefix: '{given}', Actual string: '{text}'"
+            )
+        del ids[: self._done]
+        self._given, self._done = decode(ids, skip), len(ids)
+        return text[len(given) :]
+
+    def __copy__(self) -> Self:
+        return copy.deepcopy(self)
+
+
+def _decoding(tokenizer: Any) -> Callable[[list[int], bool], str]:
+    if isinstance(tokenizer, Backend):
+        return tokenizer.decoding()
+    if not isinstance(tokenizer, tokenizers.Tokenizer):
+        HOST_STREAM().step(tokenizer, [])  # raises
+    return partial(tokenizers.Tokenizer.decode, tokenizer)
+
+
+def _as_ids(given: Any) -> list[int]:
+    with suppress(TypeError, OverflowError):
+        return array("I", [given]).tolist()
+    HOST_STREAM().step(tokenizers.Tokenizer(tokenizers.models.BPE()), given)  # for its errors
+    return list(map(int, given))
