@@ -13,6 +13,7 @@ import shlex
 import shutil
 import subprocess
 import sysconfig
+import tomllib
 import typing
 
 import pytest
@@ -233,3 +234,9 @@ def test_each_deliberate_difference_has_a_decision():
     rows = [row for row in read(DOCS / "equivalence.md").splitlines() if "| differs |" in row]
     assert rows
     assert [row for row in rows if "](decisions/" not in row] == []
+
+
+def test_the_architecture_page_lists_the_packages_in_the_order_that_is_enforced():
+    (contract,) = tomllib.loads(read(ROOT / "pyproject.toml"))["tool"]["importlinter"]["contracts"]
+    cells = re.findall(r"^\| (`.+?) \|", read(DOCS / "architecture.md"), re.M)
+    assert [*re.findall(r"\w+", " ".join(cells)), "__main__"] == contract["layers"][::-1]

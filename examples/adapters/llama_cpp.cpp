@@ -13,31 +13,31 @@
 
 static std::vector<llama_token> encode(const llama_vocab* vocab, const std::string& text,
                                        bool add_special) {
-  // Given no room, it returns minus the number of tokens.
-  std::vector<llama_token> ids(
-      -llama_tokenize(vocab, text.data(), text.size(), nullptr, 0, add_special, true));
-  llama_tokenize(vocab, text.data(), text.size(), ids.data(), ids.size(), add_special, true);
-  return ids;
+    // Given no room, it returns minus the number of tokens.
+    std::vector<llama_token> ids(
+        -llama_tokenize(vocab, text.data(), text.size(), nullptr, 0, add_special, true));
+    llama_tokenize(vocab, text.data(), text.size(), ids.data(), ids.size(), add_special, true);
+    return ids;
 }
 
 int main(int argc, char** argv) {
-  llama_model_params params = llama_model_default_params();
-  params.vocab_only = true;
-  llama_model* model = argc == 2 ? llama_model_load_from_file(argv[1], params) : nullptr;
-  if (!model) {
-    std::cerr << "usage: " << argv[0] << " MODEL.gguf\n";
-    return 2;
-  }
-  for (std::string line; std::getline(std::cin, line);) {
-    const auto request = nlohmann::json::parse(line);
-    nlohmann::json answer;
-    try {
-      answer["ids"] =
-          encode(llama_model_get_vocab(model), request["text"], request["add_special_tokens"]);
-    } catch (const std::exception& error) {
-      answer = {{"error", error.what()}};
+    llama_model_params params = llama_model_default_params();
+    params.vocab_only = true;
+    llama_model* model = argc == 2 ? llama_model_load_from_file(argv[1], params) : nullptr;
+    if (!model) {
+        std::cerr << "usage: " << argv[0] << " MODEL.gguf\n";
+        return 2;
     }
-    std::cout << answer << '\n';
-  }
-  llama_model_free(model);
+    for (std::string line; std::getline(std::cin, line);) {
+        const auto request = nlohmann::json::parse(line);
+        nlohmann::json answer;
+        try {
+            answer["ids"] = encode(llama_model_get_vocab(model), request["text"],
+                                   request["add_special_tokens"]);
+        } catch (const std::exception& error) {
+            answer = {{"error", error.what()}};
+        }
+        std::cout << answer << '\n';
+    }
+    llama_model_free(model);
 }
