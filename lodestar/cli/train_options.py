@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
 from lodestar._util.files import check_free
+from lodestar.checkpoint.roles import token_for
 from lodestar.checkpoint.saving import check_target
 from lodestar.cli.options import (
     CorpusFiles,
@@ -31,7 +32,8 @@ from lodestar.formats.saving import contents, outputs
 from lodestar.formats.table import EXTENSIONS, WRITTEN_EXTENSIONS
 from lodestar.tokenizer import Tokenizer
 from lodestar.train.counts import SUFFIX
-from lodestar.train.options import Component, Options
+from lodestar.train.options import END_OF_TEXT, Component, TrainerOptions
+from lodestar.train.run import warn
 
 Result = TypeVar("Result")
 
@@ -58,7 +60,7 @@ class Job:
             "-o", "--output", metavar="PATH", help="A folder, or a file in its extension's format."
         ),
     ]
-    documents: Documents = Options.documents
+    documents: Documents = TrainerOptions.documents
     field: Field = None
     format: Format = None
     skip_bad: SkipBad = False
@@ -115,6 +117,11 @@ class Job:
         tokenizer = self.run(trainer, **arguments)
         save = tokenizer.save_pretrained if self.writes_folder else tokenizer.save
         save(self.output, overwrite=self.overwrite)
+        if self.writes_folder and arguments.get("special_tokens") and not _has_an_end(tokenizer):
+            warn(
+                "no special token is named as the end of a text, so the folder has no eos_token. "
+                f"Add -s '{END_OF_TEXT}', or name one as eos_token in its tokenizer_config.json."
+            )
         stats: dict[str, Any] = tokenizer.training_stats
         self.report(stats)
         return stats
@@ -132,6 +139,11 @@ class Job:
         figures = {key: value for key, value in stats.items() if not isinstance(value, list)}
         rows = [(key, f"{n:,}" if isinstance(n, int) else n) for key, n in figures.items()]
         say_table([*rows, ("output", self.output)])
+
+
+def _has_an_end(tokenizer: Tokenizer) -> bool:
+    spec, side_files = tokenizer.spec, tokenizer.side_files
+    return bool(token_for(spec, "eos", side_files) or token_for(spec, "sep", side_files))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -194,7 +206,7 @@ class Pipeline:
     ] = None
     min_word_frequency: Annotated[
         int, option("--min-word-frequency", metavar="N", help="Leave out rarer words.")
-    ] = Options.min_word_frequency
+    ] = TrainerOptions.min_word_frequency
     like: Annotated[
         str | None,
         option("--like", metavar="MODEL", help="Take this one's pipeline and special tokens."),

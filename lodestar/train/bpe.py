@@ -15,10 +15,11 @@ from lodestar.spec.views import id_bound, token_ids
 from lodestar.spec.vocab import Vocab
 from lodestar.tokenizer import Tokenizer
 from lodestar.train.counts import CONTINUES, ENDS, WordCounts
-from lodestar.train.layout import Layout, counting_of
+from lodestar.train.cutting import counting_of
+from lodestar.train.layout import TokenizerLayout
 from lodestar.train.merges import GAP, Rules, learn, learn_from_counts
 from lodestar.train.options import MIN_FREQUENCY, VOCAB_SIZE, choice, count, options_of, size
-from lodestar.train.run import Input, Run, check_room
+from lodestar.train.run import Input, TrainingRun, check_room
 from lodestar.unicode.byte_alphabet import ALPHABET
 
 CRITERIA = ("frequency", "likelihood")
@@ -43,7 +44,7 @@ def bpe(
 
     `corpus` is paths, an iterable of strings, or `WordCounts`. docs/training.md has the options.
     """
-    run = Run("bpe", corpus, options_of("bpe", options))
+    run = TrainingRun("bpe", corpus, options_of("bpe", options))
     layout = run.layout(continuing_subword_prefix or "", end_of_word_suffix or "")
     rules = replace(
         merge_rules(vocab_size, min_frequency, max_token_length, criterion),
@@ -110,7 +111,7 @@ def unit_spelling(counts: WordCounts) -> Callable[[int], str]:
 
 
 def alphabet_of(
-    counts: WordCounts, layout: Layout, limit: int | None, initial: Iterable[str]
+    counts: WordCounts, layout: TokenizerLayout, limit: int | None, initial: Iterable[str]
 ) -> Alphabet:
     """Reserved tokens, characters by code point, then their forms with affixes, sorted."""
     spell = unit_spelling(counts)
@@ -165,7 +166,7 @@ def extend(
         raise ValueError(f"only BPE can be trained further, and this is {type(model).__name__}")
     size(new_tokens, "the number of new tokens")
     rules = merge_rules(new_tokens, min_frequency, max_token_length, "frequency")
-    run = Run("bpe", corpus, options_of("extend", options))
+    run = TrainingRun("bpe", corpus, options_of("extend", options))
     counts = run.words(counting_of(spec))
     vocab, first_id = token_ids(spec), id_bound(spec)
     words = list(counts.items())

@@ -14,7 +14,6 @@ import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -24,81 +23,17 @@ from lodestar._util.files import PathLike, write_atomically
 from lodestar._util.versions import Format
 from lodestar.corpus.batch import Batch
 from lodestar.corpus.cluster import Cluster
-from lodestar.formats.splitting import isolating
-from lodestar.formats.tokenizer_json.reader import read_spec
-from lodestar.formats.tokenizer_json.writer import to_block
-from lodestar.limits import Limits
-from lodestar.patterns import GPT2
 from lodestar.reference import words
-from lodestar.rules import WAIVABLE, enforce
-from lodestar.spec import Spec, models, pre_tokenizers
-from lodestar.spec.common import ByteLevel
-from lodestar.spec.normalizers import Normalizer
-from lodestar.spec.views import front_steps
-from lodestar.spec.vocab import Vocab
 from lodestar.tokenizer.engines import uses_kernel
+from lodestar.train.cutting import SLOTS, Cutting, component
 from lodestar.unicode.byte_alphabet import from_alphabet, to_alphabet
 
 SUFFIX = ".counts"
 _FORMAT = Format("lodestar word counts", 1, "word counts")
 CONTINUES, ENDS = 1, 2
 _RECORD = struct.Struct("<QI")  # the count and the length, which the word follows
-_SLOTS = ("normalizer", "pre_tokenizer")
-
-
 # Most words of one batch recur in the next, so a task of several sends back far fewer.
 _BATCHES_PER_TASK = 4
-
-
-@dataclass(frozen=True, slots=True)
-class Cutting:
-    """How documents become words."""
-
-    normalizer: Normalizer | None = None
-    pre_tokenizer: pre_tokenizers.PreTokenizer | None = None
-
-    @property
-    def spec(self) -> Spec:
-        """These steps, before a model with no tokens."""
-        return Spec(models.BPE(Vocab(), ()), (), self.normalizer, self.pre_tokenizer)
-
-    @property
-    def byte_level(self) -> bool:
-        """Whether the last step spells words in bytes, so that they can be counted as bytes."""
-        steps = list(pre_tokenizers.steps(self.pre_tokenizer).values())
-        return bool(steps) and isinstance(steps[-1], ByteLevel)
-
-    def stated(self) -> dict[str, Any]:
-        """The form that saved word counts carry."""
-        steps = {slot: to_block(getattr(self, slot)) for slot in _SLOTS}
-        return steps | {"byte_level": self.byte_level}
-
-    def cuts_like(self, other: "Cutting") -> bool:
-        """Whether the steps are the same, however they are nested and spelt."""
-        return self._plain_steps() == other._plain_steps()
-
-    def _plain_steps(self) -> list[object]:
-        plain: list[object] = []
-        for step in front_steps(self.spec):
-            match step:
-                case ByteLevel(add_prefix_space=False, use_regex=splits):
-                    plain += [isolating(GPT2)] * splits + [ByteLevel(use_regex=False)]
-                case pre_tokenizers.Split(pattern, "Isolated"):
-                    plain.append(pre_tokenizers.Split(pattern))
-                case _:
-                    plain.append(step)
-        return plain
-
-
-def component(slot: str, block: object) -> Any:
-    """The normalizer or pre-tokenizer so written in tokenizer.json, checked as in a load."""
-    model = {"type": "WordLevel", "vocab": {"?": 0}, "unk_token": "?"}
-    try:
-        spec = read_spec(json.dumps({"version": "1.0", "model": model, slot: block}).encode())
-    except TypeError as error:
-        raise TypeError(f"the {slot} must be as in tokenizer.json: {error}") from None
-    enforce(spec, Limits(), WAIVABLE)
-    return getattr(spec, slot)
 
 
 class WordCounts:
@@ -207,11 +142,11 @@ class WordCounts:
         line, _, dump = data.partition(b"\n")
         header = _FORMAT.parse(line, "the file")
         stated = header.get("cutting")
-        if not isinstance(stated, dict) or not stated.keys() >= set(_SLOTS):
+        if not isinstance(stated, dict) or not stated.keys() >= set(SLOTS):
             raise ValueError("the word counts do not say how their words were cut")
         if header.get("crc32") != zlib.crc32(dump):
             raise ValueError("the word counts are damaged or cut short. Count the corpus again")
-        counts = cls(Cutting(*(component(slot, stated[slot]) for slot in _SLOTS)), engine=engine)
+        counts = cls(Cutting(*(component(slot, stated[slot]) for slot in SLOTS)), engine=engine)
         counts.table.add_dump(dump)
         return counts
 

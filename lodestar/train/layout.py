@@ -5,53 +5,35 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from lodestar import patterns
 from lodestar.checkpoint import roles
 from lodestar.checkpoint.saving import tokenizer_config
 from lodestar.checkpoint.side_files import TOKENIZER_CONFIG, SideFiles
-from lodestar.formats.splitting import in_bytes, isolating
 from lodestar.loading import load
-from lodestar.oniguruma import parse
-from lodestar.reference import words
-from lodestar.spec import AddedToken, Spec, decoders, normalizers, pre_tokenizers, processors
-from lodestar.spec.common import MARK, ByteLevel, Metaspace, Pattern, Replace
+from lodestar.spec import AddedToken, Spec, decoders, processors
+from lodestar.spec.common import ByteLevel
 from lodestar.spec.models import (
     BYTE_TOKENS,
     Model,
-    WordPiece,
     affixes_of,
     has_byte_fallback,
     unk_token_of,
 )
 from lodestar.spec.processors import SequenceItem, SpecialItem, SpecialToken
 from lodestar.spec.spelling import fitting_decoder, space_mark
-from lodestar.spec.views import front_steps, is_byte_level
+from lodestar.spec.views import is_byte_level
 from lodestar.tokenizer import Tokenizer
-from lodestar.tokenizer.arguments import check_text
-from lodestar.train.counts import Cutting, component
-from lodestar.train.options import END_OF_TEXT, Options, choice
+from lodestar.train.cutting import Cutting, counting_of, cuttings_of
+from lodestar.train.options import END_OF_TEXT, TrainerOptions
 
-PRE_TOKENIZERS = ("byte-level", "whitespace", "spaces", "metaspace", "pattern", "none")
-NORMALIZERS: dict[str, normalizers.Normalizer] = {
-    "nfc": normalizers.NormalForm("NFC"),
-    "nfd": normalizers.NormalForm("NFD"),
-    "nfkc": normalizers.NormalForm("NFKC"),
-    "nfkd": normalizers.NormalForm("NFKD"),
-    "lowercase": normalizers.Lowercase(),
-    "strip-accents": normalizers.StripAccents(),
-    "bert": normalizers.BertNormalizer(),
-}
-
-_SPACED_WORDS = r"\s*\S+"
-# Unigram's words keep their spaces as they are: a mark could not be told from the text's own.
-_DEFAULT_PATTERNS = {"bpe": patterns.O200K, "unigram": r" ?\S+|\s+(?!\S)|\s+"}
-_MARK_SPACES = (normalizers.Prepend(MARK), Replace(Pattern(" ", False), MARK))
 _CUTTING_OPTIONS = ("pre_tokenizer", "pattern", "metaspace", "seeding")
 _CLS, _SEP = "[CLS]", "[SEP]"
+_BERT_INPUTS = ["input_ids", "token_type_ids", "attention_mask"]
+# Names that plainly end a text, though no checkpoint made them customary. The first is preferred.
+_ENDS = ("endoftext", "eos", "eod", "endofdocument", "eot", "end", "eotid", "endofturn", "imend")
 
 
 @dataclass(frozen=True, kw_only=True)
-class Layout:
+class TokenizerLayout:
     """A tokenizer without its model. The ids of `added` are their places in it.
 
     `counting` is how the corpus is cut, where that is finer than `cutting` at places that no
@@ -93,24 +75,31 @@ class Layout:
         )
         return replace(spec, decoder=self.decoder or fitting_decoder(spec))
 
-    def side_files(self, spec: Spec) -> SideFiles:
-        """What transformers must be told beside that tokenizer, if custom does not tell it."""
-        config = dict(self.config)
-        if isinstance(spec.model, WordPiece) and spec.post_processor:
-            config["model_input_names"] = ["input_ids", "token_type_ids", "attention_mask"]
-        text = json.dumps(tokenizer_config(spec) | config)
-        return SideFiles.of({TOKENIZER_CONFIG: text.encode()} if config else {})
+
+def side_files_of(spec: Spec, stated: Mapping[str, Any]) -> SideFiles:
+    """What transformers must be told beside a trained tokenizer, if custom does not tell it."""
+    config = dict(stated)
+    if roles.token_for(spec, "eos") is None:
+        named = {_bare(token.content): token.content for token in spec.added if token.special}
+        if end := next(filter(None, map(named.get, _ENDS)), None):
+            config.setdefault("eos_token", end)
+    text = json.dumps(tokenizer_config(spec) | config)
+    return SideFiles.of({TOKENIZER_CONFIG: text.encode()} if config else {})
+
+
+def _bare(token: str) -> str:
+    return "".join(filter(str.isalnum, token)).lower()
 
 
 def layout_of(
-    options: Options, trainer: str, prefix: str, suffix: str, counted: Cutting | None
-) -> Layout:
+    options: TrainerOptions, trainer: str, prefix: str, suffix: str, counted: Cutting | None
+) -> TokenizerLayout:
     """The layout for a model with these affixes. `counted` is how saved word counts were cut."""
     if options.byte_fallback and (prefix or suffix):
         raise ValueError("byte fallback needs a model without a prefix or suffix: BPE or Unigram")
     if options.like is not None:
         return _layout_like(options, trainer, prefix, suffix)
-    cutting, counting = _cuttings(options, trainer, counted)
+    cutting, counting = cuttings_of(options, trainer, counted)
     as_bytes, marked = is_byte_level(cutting.spec), space_mark(cutting.spec) is not None
     if as_bytes and (options.metaspace or options.byte_fallback):
         raise ValueError(
@@ -121,7 +110,7 @@ def layout_of(
         raise ValueError("word marks and a prefix or suffix both mark where words part; choose one")
     fallback = options.byte_fallback
     if fallback is None:
-        fallback = not (as_bytes or marked or prefix or suffix) and _keeps_spaces(cutting)
+        fallback = not (as_bytes or marked or prefix or suffix) and cutting.keeps_spaces
     specials = options.special_tokens
     if specials is None and trainer == "wordpiece":
         specials = ("[PAD]", options.unk_token or "[UNK]", _CLS, _SEP, "[MASK]")
@@ -129,7 +118,8 @@ def layout_of(
         specials = (END_OF_TEXT,)
     needs_unk = not as_bytes or trainer != "bpe" or bool(prefix or suffix)
     added, unk_token = _numbered(_special(specials), options.unk_token, trainer, needs_unk)
-    return Layout(
+    template = _bert_template(added) if trainer == "wordpiece" else None
+    return TokenizerLayout(
         cutting=cutting,
         counting=counting,
         added=added,
@@ -138,142 +128,9 @@ def layout_of(
         fuse_unk=fallback,
         prefix=prefix,
         suffix=suffix,
-        post_processor=_bert_template(added) if trainer == "wordpiece" else None,
+        post_processor=template,
+        config={"model_input_names": _BERT_INPUTS} if template else {},
     )
-
-
-def _cuttings(options: Options, trainer: str, counted: Cutting | None) -> tuple[Cutting, Cutting]:
-    """How to encode and how to count. Saved counts decide whatever the options leave open."""
-    stated = _stated_cuttings(options, trainer)
-    if counted is None or stated[1].cuts_like(counted):
-        return stated
-    normalizer = stated[0].normalizer if options.normalizer else counted.normalizer
-    implied: dict[str, Any] = {
-        "seeding": "bytes" if counted.byte_level else "chars",
-        "metaspace": space_mark(counted.spec) is not None,
-    }
-    given = {name: getattr(options, name) for name in implied if getattr(options, name) is not None}
-    splits = counted.pre_tokenizer
-    if options.pre_tokenizer or options.pattern or implied | given != implied:
-        splits = _stated_cuttings(replace(options, **implied | given), trainer)[1].pre_tokenizer
-    return Cutting(normalizer, splits), Cutting(normalizer, splits)
-
-
-def _stated_cuttings(options: Options, trainer: str) -> tuple[Cutting, Cutting]:
-    given = () if options.normalizer is None else options.normalizer
-    normalizing = list(map(_normalizer, given if isinstance(given, list | tuple) else [given]))
-    name = _pre_tokenizer_name(options, trainer)
-    marked = options.metaspace
-    if marked is None:
-        marked = name == "metaspace" or (
-            name in ("whitespace", "spaces")
-            and options.seeding != "bytes"
-            and (trainer == "unigram" or bool(options.byte_fallback))
-        )
-        marked |= (name, trainer, options.byte_fallback) == ("none", "bpe", True)
-    if name == "metaspace" and not marked:
-        raise ValueError("the metaspace pre-tokenizer always marks words; choose spaces instead")
-    if options.byte_fallback and marked and trainer == "bpe" and name in ("metaspace", "none"):
-        cutting = Cutting(normalizers.chained([*normalizing, *_MARK_SPACES]))
-        return cutting, _cut_before_marks(cutting, MARK) if name == "metaspace" else cutting
-    steps = _splits(name, options, trainer)
-    if marked:
-        steps += (Metaspace(split=name in ("whitespace", "spaces", "metaspace")),)
-    takes_bytes = trainer == "bpe" and name in ("pattern", "none")
-    takes_bytes &= not marked and not options.byte_fallback and options.seeding is None
-    if takes_bytes or name == "byte-level" or options.seeding == "bytes":
-        if marked:
-            raise ValueError("an alphabet of bytes needs no word marks. Leave out one of them")
-        steps = in_bytes(steps)
-    cutting = Cutting(normalizers.chained(normalizing), pre_tokenizers.chained(steps))
-    return cutting, counting_of(cutting.spec) if name == "custom" else cutting
-
-
-def _normalizer(given: object) -> normalizers.Normalizer:
-    if isinstance(given, str):
-        return NORMALIZERS[choice(given.lower(), "normalizer", NORMALIZERS)]
-    found: normalizers.Normalizer = _custom("normalizer", given)
-    return found
-
-
-def _custom(slot: str, given: object) -> Any:
-    if not isinstance(given, Mapping):
-        raise TypeError(
-            f"{slot} is a name, or a dict as in tokenizer.json, not {type(given).__name__}"
-        )
-    return component(slot, dict(given))
-
-
-def _pre_tokenizer_name(options: Options, trainer: str) -> str:
-    given = options.pre_tokenizer
-    if isinstance(given, str):
-        name = choice(given.replace("_", "-"), "pre_tokenizer", PRE_TOKENIZERS)
-    elif given is not None:
-        name = "custom"
-    elif options.pattern is not None:
-        name = "pattern"
-    elif trainer == "bpe" and options.metaspace is not False and options.byte_fallback:
-        name = "metaspace"
-    elif options.metaspace and trainer != "wordpiece":
-        name = "metaspace" if trainer == "bpe" else "spaces"
-    else:
-        name = "pattern" if trainer in _DEFAULT_PATTERNS else "whitespace"
-    if options.pattern is not None and name not in ("pattern", "byte-level"):
-        raise ValueError("a pattern is used only by --pre-tokenizer pattern or byte-level")
-    return name
-
-
-def _splits(name: str, options: Options, trainer: str) -> tuple[pre_tokenizers.Step, ...]:
-    match name:
-        case "custom":
-            custom = _custom("pre_tokenizer", options.pre_tokenizer)
-            return tuple(pre_tokenizers.steps(custom).values())
-        case "spaces":
-            return (pre_tokenizers.WhitespaceSplit(),)
-        case "whitespace":
-            return (pre_tokenizers.WhitespaceSplit(), pre_tokenizers.Punctuation())
-        case "pattern" | "byte-level" if options.pattern is not None:
-            return (isolating(_pattern(options.pattern)),)
-        case "byte-level":
-            return (isolating(patterns.GPT2),)
-        case "pattern":
-            is_default = options.pre_tokenizer is None
-            return (isolating(_DEFAULT_PATTERNS[trainer] if is_default else _SPACED_WORDS),)
-    return ()
-
-
-def _pattern(name_or_regex: str) -> str:
-    source = patterns.resolve(check_text(name_or_regex, "pattern"))
-    try:
-        parse(source)
-    except ValueError as error:
-        raise ValueError(f"the pattern cannot be used: {error}") from None
-    return source
-
-
-def _keeps_spaces(cutting: Cutting) -> bool:
-    return " " in "".join(words(None, cutting.pre_tokenizer, "a b"))
-
-
-def counting_of(spec: Spec) -> Cutting:
-    """How to cut a corpus for this tokenizer: into words, even if it only marks their starts."""
-    cutting = Cutting(spec.normalizer, spec.pre_tokenizer)
-    mark = space_mark(spec)
-    splits = any(isinstance(step, Metaspace) and step.split for step in front_steps(spec))
-    if mark is None or mark.text[1:] or splits or is_byte_level(spec):
-        return cutting
-    return cutting if any(affixes_of(spec.model)) else _cut_before_marks(cutting, mark.text)
-
-
-def _cut_before_marks(cutting: Cutting, mark: str) -> Cutting:
-    """The cutting with one more step, which starts a word at each run of marks.
-
-    No token learned from such words has a mark after another character, so none can span a cut.
-    """
-    code = rf"\x{{{ord(mark):X}}}"
-    steps = pre_tokenizers.steps(cutting.pre_tokenizer).values()
-    split = isolating(f"{code}*[^{code}]+|{code}+")
-    return replace(cutting, pre_tokenizer=pre_tokenizers.Sequence((*steps, split)))
 
 
 def _special(contents: Sequence[str]) -> list[AddedToken]:
@@ -288,7 +145,7 @@ def _numbered(
     for token in added:
         tokens.setdefault(token.content, token)
     if unk_token is None and needs_unk:
-        named = (text for text in tokens if text.strip("<|[]>").lower() in ("unk", "unknown"))
+        named = (text for text in tokens if _bare(text) in ("unk", "unknown"))
         unk_token = next(named, "[UNK]" if trainer == "wordpiece" else "<unk>")
     if unk_token is not None and unk_token not in tokens:
         tokens = {unk_token: AddedToken(0, unk_token, special=True)} | tokens
@@ -306,7 +163,9 @@ def _bert_template(added: Sequence[AddedToken]) -> processors.Processor | None:
     return processors.TemplateProcessing(single, pair, tokens)
 
 
-def _layout_like(options: Options, trainer: str, prefix: str, suffix: str) -> Layout:
+def _layout_like(
+    options: TrainerOptions, trainer: str, prefix: str, suffix: str
+) -> TokenizerLayout:
     """The pipeline, special tokens, roles and chat templates of `options.like`."""
     for name in ("normalizer", *_CUTTING_OPTIONS):
         if getattr(options, name) not in (None, (), []):
@@ -330,7 +189,11 @@ def _layout_like(options: Options, trainer: str, prefix: str, suffix: str) -> La
     processor, ids = spec.post_processor, {token.content: token.id for token in added}
     spells_alike = (prefix, suffix, fallback) == (*affixes_of(model), has_byte_fallback(model))
     templates = {name: each.value for name, each in like.side_files.chat_templates().items()}
-    return Layout(
+    config: dict[str, Any] = {f"{role}_token": token for role, token in cast.items()}
+    config |= SideFiles.stating({}, templates).config(TOKENIZER_CONFIG)
+    if trainer == "wordpiece" and processor:
+        config["model_input_names"] = _BERT_INPUTS
+    return TokenizerLayout(
         cutting=Cutting(spec.normalizer, spec.pre_tokenizer),
         counting=counting_of(spec),
         added=added,
@@ -342,8 +205,7 @@ def _layout_like(options: Options, trainer: str, prefix: str, suffix: str) -> La
         post_processor=processor and processors.restamped(processor, lambda token, _: ids[token]),
         ignore_merges=getattr(model, "ignore_merges", False),
         decoder=spec.decoder if spells_alike else None,
-        config={f"{role}_token": token for role, token in cast.items()}
-        | SideFiles.stating({}, templates).config(TOKENIZER_CONFIG),
+        config=config,
     )
 
 

@@ -5,8 +5,11 @@ from collections import Counter
 from itertools import pairwise
 from typing import Any
 
+from lodestar.spec import normalizers
 from lodestar.spec.models import unk_id_of
+from lodestar.spec.spelling import space_mark
 from lodestar.tokenizer import Tokenizer
+from lodestar.train.cutting import MARK_SPACES
 
 _KINDS = {
     "runs of spaces": "{0}  {0}",
@@ -29,7 +32,12 @@ def kinds_lost(tokenizer: Tokenizer) -> list[str]:
     known = (token for token in tokenizer.spec.model.vocab if len(token) == 1 and token >= "A")
     letter = next(filter(comes_back, known), "a")
     kinds = [kind for kind, text in _KINDS.items() if not comes_back(text.format(letter))]
-    return kinds + ["what its normalizer changes"] * (tokenizer.spec.normalizer is not None)
+    if mark := space_mark(tokenizer.spec):
+        kinds.append(f"a text's own {mark.text}")
+    steps = normalizers.steps(tokenizer.spec.normalizer).values()
+    if any(step not in MARK_SPACES for step in steps):
+        kinds.append("what its normalizer changes")
+    return kinds
 
 
 def lost_share(tokenizer: Tokenizer, texts: list[str]) -> float:

@@ -22,7 +22,7 @@ _READING = ("documents", "field", "format", "skip_bad", "threads", "cluster", "e
 
 
 @dataclass(frozen=True, kw_only=True)
-class Options:
+class TrainerOptions:
     """Keyword arguments of every trainer; docs/training.md describes them."""
 
     special_tokens: Sequence[str] | None = None
@@ -84,16 +84,16 @@ def choice(value: str, name: str, choices: Collection[str]) -> str:
     return value
 
 
-def options_of(trainer: str, given: dict[str, Any]) -> Options:
-    """The keyword arguments that a trainer leaves to `Options`."""
-    _check_names(trainer, given, [field.name for field in fields(Options)])
-    return Options(**given)
+def options_of(trainer: str, given: dict[str, Any]) -> TrainerOptions:
+    """The keyword arguments that a trainer leaves to `TrainerOptions`."""
+    _check_names(trainer, given, [field.name for field in fields(TrainerOptions)])
+    return TrainerOptions(**given)
 
 
-def reading_options(trainer: str, reading: dict[str, Any], **own: Any) -> Options:
+def reading_options(trainer: str, reading: dict[str, Any], **own: Any) -> TrainerOptions:
     """For a trainer with a pipeline of its own, which shares only how text is read."""
     _check_names(trainer, reading, _READING)
-    return Options(**reading, **own)
+    return TrainerOptions(**reading, **own)
 
 
 def _check_names(trainer: str, given: dict[str, Any], known: Collection[str]) -> None:

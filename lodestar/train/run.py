@@ -2,22 +2,23 @@
 
 import os
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from lodestar.checkpoint.side_files import SideFiles
 from lodestar.corpus import BadRecord, Batch, Corpus, Cuts, read_batches
 from lodestar.limits import Limits
 from lodestar.rules import WAIVABLE, enforce
 from lodestar.spec import Spec
 from lodestar.spec.models import Model
+from lodestar.spec.spelling import space_mark
 from lodestar.tokenizer import Tokenizer
-from lodestar.train.counts import SUFFIX, Cutting, WordCounts
-from lodestar.train.layout import Layout, layout_of
+from lodestar.train.counts import SUFFIX, WordCounts
+from lodestar.train.cutting import Cutting
+from lodestar.train.layout import TokenizerLayout, layout_of, side_files_of
 from lodestar.train.loss import kinds_lost, lost_share
-from lodestar.train.options import Options, choice, options_of
+from lodestar.train.options import TrainerOptions, choice, options_of
 
 Input = Corpus | WordCounts
 
@@ -26,27 +27,38 @@ WITHOUT_BYTES = ", or give up unseen characters with --no-byte-fallback (byte_fa
 # The share of the corpus that the word floor may delete without a warning.
 _QUIET_LOSS = 0.1
 _SAMPLE_CHARACTERS = 100_000
+_COUNT_AGAIN = "It cuts text as its saved word counts were cut. Count again to lose nothing."
+_NO_MARKS = "It marks words with ▁. To lose nothing, pass --no-metaspace (metaspace=False)."
 
 
 class TrainingWarning(UserWarning):
     """Training went through, but the result may not be what was meant."""
 
 
-class Run:
+class TrainingRun:
     """One training run: its corpus, its options, and the statistics that it gathers."""
 
-    def __init__(self, trainer: str, corpus: Input, options: Options) -> None:
+    def __init__(self, trainer: str, corpus: Input, options: TrainerOptions) -> None:
         self.trainer = trainer
         self.options = options
         self.stats: dict[str, Any] = {"trainer": trainer}
         self.saved, self.corpus = _sorted_out(corpus, options.engine)
-        self._warns_of_loss = trainer == "wordpiece" or self.saved is not None
+        self._remedy: str | None = None  # for a loss that the user did not ask for
         self._sample: list[str] = []
         self._skipped = 0
 
-    def layout(self, prefix: str = "", suffix: str = "") -> Layout:
+    def layout(self, prefix: str = "", suffix: str = "") -> TokenizerLayout:
         counted = None if self.saved is None else self.saved.cutting
-        return layout_of(self.options, self.trainer, prefix, suffix, counted)
+        layout = layout_of(self.options, self.trainer, prefix, suffix, counted)
+        if self.trainer == "wordpiece":
+            self._remedy = "WordPiece cannot be lossless; BPE and Unigram are by default."
+        elif counted:
+            self._remedy = _COUNT_AGAIN
+        elif space_mark(layout.cutting.spec) and not (
+            self.options.like or self.options.pre_tokenizer
+        ):
+            self._remedy = _NO_MARKS
+        return layout
 
     @property
     def reading(self) -> dict[str, Any]:
@@ -71,7 +83,7 @@ class Run:
         """The corpus, in parts that have the words of the whole."""
         cuts = Cuts.keeping_words(cutting.normalizer, cutting.pre_tokenizer)
         for batch in read_batches(self.corpus, cuts=cuts, **self.reading):
-            if not self._sample and self._warns_of_loss:
+            if not self._sample and self._remedy:
                 self._sample = _opening(batch.documents())
             yield batch
 
@@ -112,27 +124,31 @@ class Run:
             )
         return counts
 
-    def finish(self, layout: Layout, model: Model, wanted: int, **stats: Any) -> Tokenizer:
+    def finish(self, layout: TokenizerLayout, model: Model, wanted: int, **stats: Any) -> Tokenizer:
         """The checked tokenizer of this model."""
         size = len(model.vocab)
         warn_if_short(size, wanted)
-        spec = layout.around(model)
-        return self.tokenizer(spec, layout.side_files(spec), vocab_size=size, **stats)
+        return self.tokenizer(layout.around(model), layout.config, vocab_size=size, **stats)
 
-    def tokenizer(self, spec: Spec, side_files: SideFiles | None = None, **stats: Any) -> Tokenizer:
+    def tokenizer(
+        self, spec: Spec, config: Mapping[str, Any] | None = None, **stats: Any
+    ) -> Tokenizer:
+        """The checked tokenizer. `config` is what tokenizer_config.json must say beyond custom."""
         # A pipeline that was taken from a loaded tokenizer keeps the waivers that let it load.
         enforce(spec, Limits(), () if self.options.like is None else WAIVABLE)
         engine = "reference" if self.options.engine == "reference" else "auto"
         self.stats |= stats
         tokenizer = Tokenizer(
-            spec, engine=engine, training_stats=self.stats, side_files=side_files or SideFiles()
+            spec,
+            engine=engine,
+            training_stats=self.stats,
+            side_files=side_files_of(spec, config or {}),
         )
-        if self._warns_of_loss:
+        if self._remedy:
             self._report_loss(tokenizer)
         return tokenizer
 
     def _report_loss(self, tokenizer: Tokenizer) -> None:
-        """For a loss that the user did not choose: WordPiece's, or that of saved counts."""
         if not (kinds := kinds_lost(tokenizer)):
             return
         self.stats["loses"] = kinds
@@ -140,17 +156,13 @@ class Run:
         if self._sample:
             self.stats["lost_share"] = share = round(lost_share(tokenizer, self._sample), 4)
             message += f" Of the opening of the corpus it loses {share:.2%}."
-        if self.trainer == "wordpiece":
-            remedy = "WordPiece cannot be lossless; BPE and Unigram are by default."
-        else:
-            remedy = "It cuts text as its saved word counts were cut. Count again to lose nothing."
-        warn(f"{message} {remedy}", stacklevel=6)
+        warn(f"{message} {self._remedy}", stacklevel=6)
 
 
 def count_words(corpus: Input, /, *, trainer: str = "bpe", **options: Any) -> WordCounts:
     """The corpus's words as `trainer` cuts them under these options, to save, add or train on."""
     choice(trainer, "trainer", ("bpe", "wordpiece", "unigram"))
-    run = Run(trainer, corpus, options_of("count_words", options))
+    run = TrainingRun(trainer, corpus, options_of("count_words", options))
     return run.count(run.layout("##" if trainer == "wordpiece" else "").counting)
 
 

@@ -13,7 +13,7 @@ from lodestar.train.bpe import SMALLER_ALPHABET, alphabet_limit, alphabet_of, me
 from lodestar.train.counts import WordCounts
 from lodestar.train.merges import learn_from_counts
 from lodestar.train.options import MIN_FREQUENCY, VOCAB_SIZE, count, options_of
-from lodestar.train.run import Input, Run, check_room
+from lodestar.train.run import Input, TrainingRun, check_room
 
 MAX_WORD = 100
 Uses = Callable[[list[str]], list[int]]
@@ -44,7 +44,7 @@ def wordpiece(
     if not 1 <= overshoot <= 64:
         raise ValueError(f"overshoot is {overshoot}; it must be from 1 to 64")
     count(rounds, "rounds", least=1)
-    run = Run("wordpiece", corpus, options_of("wordpiece", options))
+    run = TrainingRun("wordpiece", corpus, options_of("wordpiece", options))
     layout = run.layout(continuing_subword_prefix)
     rules = merge_rules(vocab_size, min_frequency, max_token_length, criterion)
     pool = math.ceil(vocab_size * overshoot) if prune else vocab_size + vocab_size // 100

@@ -16,7 +16,7 @@ from typer.testing import CliRunner
 import lodestar
 from lodestar.cli.frame import build
 from lodestar.cli.train import SUBCOMMANDS
-from lodestar.train.options import Options
+from lodestar.train.options import TrainerOptions
 from tests.support.training import lines
 
 pytestmark = pytest.mark.filterwarnings("ignore:this tokenizer does not give back")
@@ -115,7 +115,7 @@ def test_an_output_that_cannot_be_written_is_refused_before_reading(arguments, m
 def test_a_command_has_the_defaults_of_its_function(command, monkeypatch):
     name, output = ("count_words", "t.counts") if command == "count" else (command, "t.json")
     own = inspect.signature(getattr(lodestar.train, name)).parameters.values()
-    defaults = vars(Options()) | {each.name: each.default for each in own}
+    defaults = vars(TrainerOptions()) | {each.name: each.default for each in own}
     given = {}
 
     def record(corpus, progress, **keywords):
@@ -205,3 +205,8 @@ def test_a_terminal_is_shown_progress():
     assert b"reading" in os.read(terminal, 1 << 16)
     os.close(terminal)
     os.close(stderr)
+
+
+def test_a_folder_with_no_end_of_text_token_gets_a_warning():
+    with pytest.warns(lodestar.train.TrainingWarning, match="no eos_token"):
+        assert train("bpe", "corpus.txt", "-o", "t", "-n", 300, "-s", "<pad>").exit_code == 0

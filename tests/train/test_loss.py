@@ -57,6 +57,22 @@ def test_wordpiece_reports_what_it_loses():
     assert (stats["lost_share"], stats["loses"][-1]) == (0.2, "unseen characters")
 
 
+@pytest.mark.filterwarnings("ignore:the vocabulary has")
+@pytest.mark.parametrize(
+    ("trainer", "options", "loses"),
+    [
+        (train.bpe, {"byte_fallback": True}, "back a text's own ▁\\. "),
+        (train.bpe, {"metaspace": True}, "tabs.*unseen characters, a text's own ▁"),
+        (train.unigram, {"metaspace": True}, "runs of spaces.*own ▁"),
+    ],
+)
+def test_word_marks_report_their_loss_and_the_remedy_holds(trainer, options, loses):
+    with pytest.warns(train.TrainingWarning, match=f"{loses}.*--no-metaspace"):
+        trainer(["ab ab a▁b"] * 3, vocab_size=500, **options)
+    mended = trainer(texts(200), vocab_size=700, **options | {"metaspace": False})
+    assert lost_share(mended, PARTS) == 0
+
+
 @pytest.mark.filterwarnings("ignore::lodestar.train.TrainingWarning")
 @pytest.mark.parametrize(
     ("text", "lost"),

@@ -186,6 +186,21 @@ def test_a_custom_normalizer_and_pre_tokenizer_are_saved_as_given(trainer):
         trainer(texts(), pre_tokenizer=pre_tokenizers.Whitespace())
 
 
+@pytest.mark.parametrize(("trainer", "size"), [(train.bpe, {"vocab_size": 300}), (train.mdl, {})])
+@pytest.mark.parametrize(
+    ("specials", "end"),
+    [
+        (["<|im_start|>", "<|im_end|>"], "<|im_end|>"),
+        (["<|im_end|>", "[EOD]"], "[EOD]"),
+        (["<end>", "</s>"], "</s>"),
+        (["<pad>", "<send>"], None),
+    ],
+)
+def test_a_token_that_is_named_as_an_end_ends_a_text(tmp_path, trainer, size, specials, end):
+    trainer(texts(20), special_tokens=specials, **size).save_pretrained(tmp_path)
+    assert lodestar.load(tmp_path).side_files.named("eos").value == end
+
+
 def test_like_keeps_roles_that_are_denied_and_the_chat_template(tmp_path):
     train.bpe(texts(), vocab_size=300, special_tokens=["<s>", "</s>"]).save_pretrained(tmp_path)
     config = {"bos_token": None, "eos_token": "<s>", "chat_template": "{{ eos_token }}"}

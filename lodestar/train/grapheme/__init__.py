@@ -31,20 +31,21 @@ from lodestar.spec.vocab import Vocab
 from lodestar.tokenizer import Tokenizer
 from lodestar.tokenizer.arguments import check_text, check_well_formed
 from lodestar.tokenizer.engines import uses_kernel
-from lodestar.train.counts import Cutting, WordCounts
+from lodestar.train.counts import WordCounts
+from lodestar.train.cutting import Cutting
 from lodestar.train.grapheme.building import LONGEST_SYLLABLE, building_merges
 from lodestar.train.grapheme.sinhala import REASONS, Dropped, clean_line
 from lodestar.train.merges import Rules, learn
 from lodestar.train.options import (
     MIN_FREQUENCY,
     VOCAB_SIZE,
-    Options,
+    TrainerOptions,
     choice,
     count,
     reading_options,
     size,
 )
-from lodestar.train.run import Run, check_room, warn_if_short
+from lodestar.train.run import TrainingRun, check_room, warn_if_short
 from lodestar.unicode.syllables import UNICODE_VERSION, syllables
 
 Words = list[tuple[list[str], int]]
@@ -117,7 +118,7 @@ def grapheme(
         banned=frozenset((*specials, *(READ_AS_BYTES if byte_fallback else ()))),
     )
     guaranteed = _guaranteed(guaranteed_tokens, blank)
-    run = Run("grapheme", corpus, options)
+    run = TrainingRun("grapheme", corpus, options)
     if run.saved is not None:
         raise ValueError("grapheme BPE cuts words its own way, so it takes text, not word counts")
     if clean:
@@ -239,7 +240,7 @@ def _atoms(model: GraphemeBPE, word: str, akuru: bool) -> list[str]:
 
 
 def _learn(
-    run: Run, words: Words, tokens: list[str], rules: Rules
+    run: TrainingRun, words: Words, tokens: list[str], rules: Rules
 ) -> tuple[Vocab, list[tuple[str, str]]]:
     check_room(rules.vocab_size, len(tokens), ": each syllable of the corpus is a token")
     ids = {token: at for at, token in enumerate(tokens)}
@@ -255,13 +256,13 @@ def _learn(
     return Vocab.numbered(learned.tokens), learned.spelled_merges()
 
 
-class _FilteredRun(Run):
+class _FilteredRun(TrainingRun):
     """A run that reads only the lines that pass the Sinhala filter, and counts the others."""
 
     def __init__(
         self,
         corpus: Corpus,
-        options: Options,
+        options: TrainerOptions,
         min_length: int,
         model: GraphemeBPE,
         on_drop: Callable[[Dropped], object] | None,

@@ -19,8 +19,8 @@ from lodestar.tokenizer import Tokenizer
 from lodestar.tokenizer.engines import uses_kernel
 from lodestar.train.mdl.description import NAT, Description, falling
 from lodestar.train.merges import Rules
-from lodestar.train.options import END_OF_TEXT, Options, choice, count, reading_options
-from lodestar.train.run import Run, warn
+from lodestar.train.options import END_OF_TEXT, TrainerOptions, choice, count, reading_options
+from lodestar.train.run import TrainingRun, warn
 
 CRITERIA = ("document", "corpus")
 
@@ -61,7 +61,7 @@ def mdl(
     options = reading_options("mdl", reading, special_tokens=special_tokens)
     if options.cluster:
         raise ValueError("mdl learns from whole texts, not word counts, so it runs on one machine")
-    run = Run("mdl", corpus, options)
+    run = TrainingRun("mdl", corpus, options)
     # occam-tokenizer's kind marks its spaces, and its format has no place for a third token.
     is_occams = bool(strip and pad_token and unk_token)
     specials = _specials(pad_token, unk_token, options.special_tokens, is_occams)
@@ -120,7 +120,9 @@ def _specials(
 ) -> list[str]:
     if others is None:
         others = () if is_occams else (END_OF_TEXT,)
-    named = Options(special_tokens=[token for token in (pad_token, unk_token) if token is not None])
+    named = TrainerOptions(
+        special_tokens=[token for token in (pad_token, unk_token) if token is not None]
+    )
     return list(dict.fromkeys([*(named.special_tokens or ()), *others]))
 
 
@@ -171,7 +173,7 @@ def descend(
         yield Step(tokens[left], tokens[right], length)
 
 
-def _pages(run: Run, warns: bool) -> list[str]:
+def _pages(run: TrainingRun, warns: bool) -> list[str]:
     """What the criterion takes for documents: long ones cut into pages, and short ones gathered."""
     if run.saved is not None:
         raise ValueError("mdl learns from whole texts, not word counts")

@@ -9,7 +9,7 @@ from lodestar.tokenizer import Tokenizer
 from lodestar.tokenizer.arguments import whole_number
 from lodestar.train.bpe import unit_spelling
 from lodestar.train.options import MIN_FREQUENCY, VOCAB_SIZE, count, options_of, size
-from lodestar.train.run import WITHOUT_BYTES, Input, Run, check_room
+from lodestar.train.run import WITHOUT_BYTES, Input, TrainingRun, check_room
 from lodestar.unicode.byte_alphabet import ALPHABET
 
 SEEDS_PER_TOKEN = 8
@@ -42,7 +42,7 @@ def unigram(
     seeds = SEEDS_PER_TOKEN * vocab_size if seed_size is None else count(seed_size, "seed_size")
     if not 0 < shrinking_factor < 1:
         raise ValueError(f"shrinking_factor is {shrinking_factor}; it must be between 0 and 1")
-    run = Run("unigram", corpus, options_of("unigram", options))
+    run = TrainingRun("unigram", corpus, options_of("unigram", options))
     layout = run.layout()
     counts = run.words(layout.counting)
     spell, reserved = unit_spelling(counts), layout.reserved

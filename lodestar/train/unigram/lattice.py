@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lodestar.train.counts import PlainTable, WordCounts, units
-from lodestar.train.options import Options
+from lodestar.train.options import TrainerOptions
 
 Piece = tuple[int, ...]
 # For each position of a word, the id and length of each piece that starts there, longest first.
@@ -39,7 +39,7 @@ def lattice_of(counts: WordCounts, max_length: int, min_frequency: int, seeds: i
 class Shrinker:
     """A lattice whose first `singles` pieces always stay, and the expected uses of each piece."""
 
-    def __init__(self, lattice: Any, singles: int, passes: int, options: Options) -> None:
+    def __init__(self, lattice: Any, singles: int, passes: int, options: TrainerOptions) -> None:
         self._lattice = lattice
         self._singles = singles
         self._passes = passes
