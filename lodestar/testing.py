@@ -31,7 +31,7 @@ def assert_equivalent(
 ) -> None:
     """Fail unless `b` is proved to give the ids of `a`, or with `may_extend` to extend it.
 
-    Saved truncation and padding count, unless `ignore` names them.
+    Saved truncation and padding count, and so do chat templates, unless `ignore` names them.
     """
     __tracebackhide__ = True
     report = diff(a, b, ignore=ignore, **loading)

@@ -11,7 +11,14 @@ from lodestar.chat.conversation import Conversation, as_messages
 from lodestar.chat.encoding import ChatEncoding
 from lodestar.chat.endings import Markers, Sampler
 from lodestar.chat.extending import render_after, sequel_of
-from lodestar.chat.sources import DEFAULT, TOOL_USE, templates_of, token_variables
+from lodestar.chat.sources import (
+    DEFAULT,
+    TOOL_USE,
+    declared_stops,
+    templates_of,
+    token_variables,
+    with_stated_tokens,
+)
 from lodestar.chat.spelling import ChatSpeller
 from lodestar.chat.template import Template
 from lodestar.chat.turns import Dialect, TurnLayout
@@ -44,14 +51,13 @@ class Chat:
     """
 
     def __init__(self, tokenizer: Tokenizer, template: str | None = None) -> None:
+        tokenizer = with_stated_tokens(tokenizer)
         self._made_from = tokenizer, template
         self._tokens = token_variables(tokenizer.spec, tokenizer.side_files)
         self._sources = sources = templates_of(tokenizer.side_files, template)
         self._speller = ChatSpeller(tokenizer, sources.values(), self._tokens.values())
         self._added = frozenset(token.content for token in tokenizer.spec.added)
-        eos = tokenizer.token_to_id(self._tokens.get("eos_token", ""))
-        declared = [*(tokenizer.side_files.declared("eos").value or ()), eos]
-        self._declared = [each for each in declared if each in self._speller.control]
+        self._declared = declared_stops(tokenizer, self._tokens.get("eos_token", ""))
         self._dialects = {name: self._dialect(source) for name, source in sources.items()}
         self._stop_ids: list[int] | None = None
 
@@ -179,7 +185,9 @@ class Chat:
 
     def _dialect(self, source: str) -> Dialect:
         control = {at: token.content for at, token in self._speller.control.items()}
-        markers = Markers(control.values(), [control[at] for at in self._declared], source)
+        markers = Markers(
+            control.values(), [control[at] for at in self._declared if at in control], source
+        )
         return Dialect(Template(source), markers, self._tokens.get("bos_token", ""))
 
     def __reduce__(self) -> tuple[type["Chat"], tuple[Tokenizer, str | None]]:

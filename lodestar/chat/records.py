@@ -11,7 +11,7 @@ VARIABLES = "chat_template_kwargs"
 _LISTS = ("tools", "documents")
 BESIDE = (*_LISTS, VARIABLES)
 # These belong to the call, so that no record can switch off the guard against forged tokens.
-_OPTIONS = ("messages", "allow_special", "add_generation_prompt", "continue_final_message", "self")
+RESERVED = ("messages", "allow_special", "add_generation_prompt", "continue_final_message", "self")
 
 
 def arguments_of(record: Any, field: str = MESSAGES) -> dict[str, Any]:
@@ -27,7 +27,7 @@ def arguments_of(record: Any, field: str = MESSAGES) -> dict[str, Any]:
     if (messages := _part(record, field, list)) is None:
         raise ChatError(f"it has no {show(field)}, only {', '.join(map(show, list(record)[:8]))}")
     variables = dict(_part(record, VARIABLES, dict) or {})
-    for name in variables.keys() & _OPTIONS:
+    for name in variables.keys() & RESERVED:
         raise ChatError(f"{VARIABLES} has {name}, which is not a variable of the template")
     lists = {name: _part(record, name, list) for name in _LISTS}
     return variables | {name: each for name, each in lists.items() if each} | {MESSAGES: messages}

@@ -1,10 +1,17 @@
-"""Which of a checkpoint's templates are used, and the tokens that they are given as variables."""
+"""What a checkpoint says of chats: its templates, their variables, and its tokens."""
 
 from lodestar._util.printable import show
 from lodestar.chat.budget import ChatError
+from lodestar.checkpoint.options import EXTRA, MODEL_SPECIFIC, Options, tokens_to_add, with_tokens
 from lodestar.checkpoint.roles import NAMES, token_for
-from lodestar.checkpoint.side_files import SPECIAL_TOKENS, TOKENIZER_CONFIG, SideFiles
+from lodestar.checkpoint.side_files import (
+    GENERATION_CONFIG,
+    SPECIAL_TOKENS,
+    TOKENIZER_CONFIG,
+    SideFiles,
+)
 from lodestar.spec import Spec
+from lodestar.tokenizer import Tokenizer
 
 DEFAULT, TOOL_USE = "default", "tool_use"
 _GENERIC = (None, "PreTrainedTokenizer", "TokenizersBackend")
@@ -26,6 +33,28 @@ def templates_of(side_files: SideFiles, template: str | None) -> dict[str, str]:
     raise ChatError(f"this checkpoint has no {wanted}. Give as template its Jinja text{choices}.")
 
 
+def with_stated_tokens(tokenizer: Tokenizer) -> Tokenizer:
+    """The tokenizer with the tokens that only its configs have, as transformers adds them."""
+    spec, options = tokenizer.spec, Options(tokenizer.side_files)
+    whole = with_tokens(spec, tokens_to_add(spec, options, options.extras()), lambda fault: None)
+    if set(whole.added) == set(spec.added):
+        return tokenizer
+    return Tokenizer(whole, engine=engine_like(tokenizer), side_files=tokenizer.side_files)
+
+
+def engine_like(tokenizer: Tokenizer) -> str:
+    """The `engine` for a tokenizer that is made from this one."""
+    return "reference" if tokenizer.engine == "reference" else "auto"
+
+
+def declared_stops(tokenizer: Tokenizer, eos_token: str) -> list[int]:
+    """The ids that the configs stop at. A model's own config often keeps another model's."""
+    ids, where = tokenizer.side_files.declared("eos")
+    added = {token.id for token in tokenizer.spec.added}
+    kept = [each for each in ids or () if where.startswith(GENERATION_CONFIG) or each in added]
+    return [each for each in (*kept, tokenizer.token_to_id(eos_token)) if each is not None]
+
+
 def token_variables(spec: Spec, side_files: SideFiles) -> dict[str, str]:
     """`bos_token` and its kin.
 
@@ -40,7 +69,7 @@ def token_variables(spec: Spec, side_files: SideFiles) -> dict[str, str]:
 def named_tokens(side_files: SideFiles) -> dict[str, str]:
     """The tokens that the configs name, such as `eos_token` and `image_token`."""
     tokens: dict[str, str] = {}
-    for key in ("model_specific_special_tokens", "extra_special_tokens"):
+    for key in (MODEL_SPECIFIC, EXTRA):
         if isinstance((extra := side_files.raw(key, TOKENIZER_CONFIG)).value, dict):
             tokens |= {name: entry.content().value for name, entry in extra.entries()}
     stated = side_files.config(SPECIAL_TOKENS) | side_files.config(TOKENIZER_CONFIG)

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from lodestar._util.printable import quoted
 from lodestar.chat.budget import ChatError
 from lodestar.chat.conversation import ASSISTANT, Conversation
+from lodestar.chat.sources import engine_like
 from lodestar.chat.template import Rendering
 from lodestar.chat.traced import LOST, OWN
 from lodestar.reference import Span, TextEncoder
@@ -180,8 +181,7 @@ class ChatSpeller:
         added += [replace(t, content=names[at], special=False) for at, t in self.control.items()]
         aliased = replace(spec, added_tokens=tuple(added))
         by_name = {token.content: token for token in aliased.added}
-        engine = "reference" if self._tokenizer.engine == "reference" else "auto"
-        encoder = _encoder(Tokenizer(aliased, engine=engine), True)
+        encoder = _encoder(Tokenizer(aliased, engine=engine_like(self._tokenizer)), True)
         return {at: by_name[name] for at, name in names.items()}, encoder
 
 

@@ -5,7 +5,7 @@ from datetime import datetime
 from types import BuiltinMethodType, MethodType
 from typing import Any, ClassVar, NamedTuple, NoReturn
 
-from jinja2 import TemplateSyntaxError, Undefined, nodes
+from jinja2 import TemplateSyntaxError, Undefined, meta, nodes
 from jinja2.ext import Extension
 from jinja2.parser import Parser
 from jinja2.runtime import Context, LoopContext, Macro
@@ -72,6 +72,30 @@ class Template:
         if self._has_marks:
             return Rendering(text, *traced.unmarked(origins))
         return Rendering(text, origins, None)
+
+
+class Outline(NamedTuple):
+    """A template without layout or comments, the variables it reads, and the texts it seeks."""
+
+    program: str
+    names: frozenset[str] = frozenset()
+    needles: frozenset[str] = frozenset()
+
+
+def outline(source: str) -> Outline:
+    """What can be told without running a template. Of one that does not parse, nothing."""
+    try:
+        if len(source) > LONGEST_TEMPLATE:
+            return Outline(source)
+        tree = _SANDBOX.parse(source)
+        sought = [each.expr for each in tree.find_all(nodes.Compare) if "in" in each.ops[0].op]
+        sought += [each.args[0] for each in tree.find_all(nodes.Call) if each.args]
+        texts = {str(each.value) for each in sought if isinstance(each, nodes.Const)}
+        program = repr(tree)
+        names = meta.find_undeclared_variables(_Rewriter().visit(tree).set_environment(_SANDBOX))
+        return Outline(program, frozenset(names), frozenset(texts))
+    except (TemplateSyntaxError, RecursionError, ValueError):
+        return Outline(source)
 
 
 def _gathered(output: Iterable[Any], budget: Budget) -> tuple[str, str]:

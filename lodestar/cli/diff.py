@@ -16,7 +16,9 @@ def command(
     b: Annotated[str, typer.Argument(metavar="B", help="The new tokenizer.")],
     ignore: Annotated[
         list[str] | None,
-        typer.Option("--ignore", metavar="SETTING", help="truncation or padding. Repeatable."),
+        typer.Option(
+            "--ignore", metavar="SETTING", help="truncation, padding or template. Repeatable."
+        ),
     ] = None,
     corpus: Corpora = None,
     documents: Documents = "files",

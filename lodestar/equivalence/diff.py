@@ -10,6 +10,7 @@ from typing import Any, Literal
 from lodestar._util.printable import quoted, visible
 from lodestar.corpus import Corpus
 from lodestar.equivalence import witness
+from lodestar.equivalence.chats import ChatDiff, diff_chats
 from lodestar.equivalence.proofs import Proofs, without_special
 from lodestar.equivalence.witness import Search
 from lodestar.loading import Source, open_each
@@ -42,6 +43,8 @@ _MEANINGS = {
     "different": "this text shows it",
     "undecided": "no proof that they agree, and no text on which they do not",
 }
+_CHAT_STAGE = "chat_template"
+_CHATS_DIFFER = "a conversation gets other ids"
 
 _Searches = list[tuple[str, Iterable[Any]]]
 
@@ -53,6 +56,7 @@ class DiffReport:
     Where the witness may be owed to special tokens, `special_tokens_aside` has the verdict on the
     ids of texts that hold none, with none added. `everyday` is ordinary text that differs too.
     `documents` of the corpus were run, and `differing_documents` of them got other ids.
+    `chat` is the verdict on the chat templates. If only they differ, `witness` is its JSON.
     """
 
     verdict: Verdict
@@ -65,11 +69,12 @@ class DiffReport:
     everyday: str | None = None
     documents: int = 0
     differing_documents: int = 0
+    chat: ChatDiff | None = None
 
     @property
     def meaning(self) -> str:
         """The verdict in words."""
-        return _MEANINGS[self.verdict]
+        return _CHATS_DIFFER if self.stage == _CHAT_STAGE else _MEANINGS[self.verdict]
 
     def sections(self) -> list[tuple[str, Sequence[str]]]:
         """What follows the witness: each title with its lines, if it has any."""
@@ -80,6 +85,7 @@ class DiffReport:
             "an everyday text that differs": [quoted(self.everyday)] if self.everyday else [],
             "documents of the corpus that differ": [counted] if self.documents else [],
             "with no special tokens, added or in the text": list(filter(None, aside)),
+            "chat templates": self.chat.lines() if self.chat else [],
             "changes from A to B": self.changes,
             "tried": self.tried,
         }
@@ -106,15 +112,32 @@ def diff(
 ) -> DiffReport:
     """Compare the ids and decoding of two tokenizers.
 
-    Saved truncation and padding count, unless `ignore` names them. The documents of `corpus` that
+    Saved truncation and padding count, and so do chat templates, unless `ignore` names them
+    ("template"). The documents of `corpus` that
     differ are counted, and searched for a witness. Other keyword arguments are those of
     `lodestar.load`, and apply to both.
     """
     ignored = {ignore} if isinstance(ignore, str) else set(ignore)
-    if unknown := sorted(ignored - {"truncation", "padding"}):
-        raise ValueError(f"diff can ignore truncation and padding, but not {unknown[0]!r}")
+    if unknown := sorted(ignored - {"truncation", "padding", "template"}):
+        raise ValueError(
+            f"diff can ignore truncation, padding and template, but not {unknown[0]!r}"
+        )
     pages = corpus_pages(corpus, documents, field, _LONGEST_DOCUMENT)
     files = open_each((a, b), loading, lambda source, **given: LoadedFile.open(source, given))
+    report = _of_files(files, ignored, pages)
+    if "template" in ignored:
+        return report
+    agree = report.verdict in ("identical", "equivalent")
+    chat = diff_chats(files[0].tokenizer, files[1].tokenizer, agree)
+    if chat and chat.witness and report.verdict != "different":
+        text = json.dumps(chat.witness, ensure_ascii=False)
+        return replace(
+            report, verdict="different", witness=text, stage=_CHAT_STAGE, difference=None, chat=chat
+        )
+    return replace(report, chat=chat)
+
+
+def _of_files(files: Sequence[LoadedFile], ignored: set[str], pages: Iterable[str]) -> DiffReport:
     first, second = (file.tokenizer for file in files)
     if first.spec != second.spec:
         report = _compare(_without(ignored, first), _without(ignored, second), pages)

@@ -73,7 +73,7 @@ def test_a_special_token_that_the_model_can_spell_is_spelt_otherwise():
     oracle.pre_tokenizer = tokenizers.pre_tokenizers.Metaspace()
     oracle.normalizer = tokenizers.normalizers.NFKC()
     oracle.add_special_tokens(["<unk>", "</s>"])
-    chat = load_chat(chats.tokenizer_of(oracle.to_str()), template=JOINED + "</s>")
+    chat = load_chat(chats.tokenizer_of(oracle.to_str(), bos_token=None), template=JOINED + "</s>")
     for content in ("a</s>é", "a＜/s＞é"):
         tokens = map(chat.tokenizer.id_to_token, chat.encode(turns(content)).ids)
         assert list(tokens) == [*"▁a</s>", "<unk>", "</s>"]

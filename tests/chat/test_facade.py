@@ -1,0 +1,168 @@
+"""`load_chat` on checkpoints, the arguments of `encode`, and `lodestar chat`."""
+
+import dataclasses
+import json
+import pickle
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from transformers import AutoTokenizer
+from typer.testing import CliRunner
+
+import lodestar
+from lodestar.cli import COMMANDS
+from lodestar.cli.frame import build
+from tests.support import chats
+from tests.support.chats import CHATML, chat_of, masked, says, turns
+
+SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+MESSAGES = turns("Where is north? 🌟", "Under that star.", " Which?\n", "Polaris. ")
+NAMED = [
+    {"name": name, "template": f"{name}{{{{ eos_token }}}}"}
+    for name in ("default", "tool_use", "rag")
+]
+
+
+def folder(path, files=(), **config):
+    (path / "tokenizer.json").write_text(chats.tokenizer_json())
+    config = {"tokenizer_class": "PreTrainedTokenizerFast"} | chats.ROLES | config
+    for name, text in {"tokenizer_config.json": json.dumps(config), **dict(files)}.items():
+        (path / name).parent.mkdir(exist_ok=True)
+        (path / name).write_text(text)
+    return path
+
+
+def test_a_published_checkpoint():
+    try:
+        chat = lodestar.load_chat(SMOL)
+    except OSError as error:
+        pytest.skip(f"the hub cannot be reached: {error}")
+    out = chat.encode(MESSAGES)
+    assert out.ids == AutoTokenizer.from_pretrained(SMOL).apply_chat_template(MESSAGES)["input_ids"]
+    assert masked(out) == ["Under that star.<|im_end|>", "Polaris. <|im_end|>"]
+    assert chat.stop_ids == [2]
+
+
+@pytest.mark.parametrize(
+    ("files", "config"),
+    [
+        ({}, {"chat_template": CHATML}),
+        ({}, {"chat_template": NAMED}),
+        ({"chat_template.jinja": CHATML + "\n"}, {"chat_template": "{{ 'stale' }}"}),
+        (
+            {
+                "chat_template.jinja": CHATML,
+                "additional_chat_templates/tool_use.jinja": "{{ tools }}",
+            },
+            {},
+        ),
+        ({}, {"chat_template": "{{ image_token }}{{ pad_token }}", "image_token": "<|image|>"}),
+        (
+            {},
+            {
+                "chat_template": "{{ boi_token }}",
+                "extra_special_tokens": {"boi_token": "<|image|>"},
+            },
+        ),
+        ({}, {"chat_template": "a{{ eos_token }}b", "eos_token": "<|not in the file|>"}),
+        ({}, {"chat_template": "{{ 'a<|new|>' }}", "additional_special_tokens": ["<|new|>"]}),
+    ],
+)
+def test_a_folder_gives_what_it_gives_in_transformers(tmp_path, files, config):
+    chat = lodestar.load_chat(folder(tmp_path, files, **config))
+    theirs = AutoTokenizer.from_pretrained(tmp_path)
+    for tools in (None, [{"name": "f"}]):
+        expected = theirs.apply_chat_template(MESSAGES, tools=tools)["input_ids"]
+        assert chat.encode(MESSAGES, tools=tools).ids == expected
+
+
+def test_a_template_is_chosen_by_name(tmp_path):
+    folder(tmp_path, {"generation_config.json": '{"eos_token_id": [7, 456]}'}, chat_template=NAMED)
+    chat = lodestar.load_chat(tmp_path, template="rag")
+    assert chat.encode(MESSAGES, tools=[]).text == "rag</s>"
+    assert chat.stop_ids == [7, 456, chat.tokenizer.token_to_id("</s>")]
+    with pytest.raises(lodestar.ChatError, match=r"no chat template 'rug'.*'rag'"):
+        lodestar.load_chat(tmp_path, template="rug")
+    with pytest.raises(lodestar.ChatError, match="no default chat template"):
+        lodestar.load_chat("builtin:demo")
+
+
+def test_saved_settings_and_the_post_processor_do_not_apply():
+    plain = lodestar.load("builtin:demo")
+    chat = lodestar.load_chat(
+        plain.with_truncation(4).with_padding(length=99, pad_id=0), template=CHATML
+    )
+    out = chat.encode(MESSAGES)
+    assert out.ids == plain.encode(out.text, add_special_tokens=False).ids
+
+
+def test_objects_become_plain_data():
+    message = dataclasses.make_dataclass("Message", ["role", "content", "name", "image", "count"])
+    given = message(np.str_("user"), "Q", None, np.zeros(3), np.int64(2))
+    assert json.loads(chat_of("{{ messages[0] | tojson }}").encode([given]).text) == {
+        "role": "user",
+        "content": "Q",
+        "image": "<ndarray>",
+        "count": 2,
+    }
+
+
+@pytest.mark.parametrize(
+    ("template", "message", "field", "expected"),
+    [
+        ("{{ messages[0].content }}.", says("assistant", "A "), True, "A "),
+        ("{{ messages[0].content | trim }}.", says("assistant", "A "), True, "A"),
+        ("{{ messages[0].content[0].text }}.", says("assistant", [{"text": "A"}, {}]), True, "A"),
+        ("{{ messages[0].thinking }}.", says("assistant", "", reasoning="T"), "reasoning", "T"),
+    ],
+)
+def test_the_final_message_is_continued(template, message, field, expected):
+    assert chat_of(template).encode([message], continue_final_message=field).text == expected
+
+
+@pytest.mark.parametrize(
+    ("messages", "options", "error", "cause"),
+    [
+        ([], {}, ValueError, "no messages"),
+        ("Hello", {}, TypeError, "list of dicts"),
+        ([MESSAGES], {}, TypeError, "message 0 is a list"),
+        (turns("\ud800"), {}, ValueError, "surrogate"),
+        (MESSAGES, {"tools": [print]}, TypeError, "JSON schemas"),
+        (MESSAGES, {"allow_special": ["<|absent|>"]}, ValueError, "not an added token"),
+        (MESSAGES, {"continue_final_message": "name"}, ValueError, "no text in 'name'"),
+        (
+            MESSAGES,
+            {"continue_final_message": True, "add_generation_prompt": True},
+            ValueError,
+            "Choose one",
+        ),
+        (MESSAGES, {"deep": json.loads("[" * 200 + "]" * 200)}, ValueError, "nested more than"),
+    ],
+)
+def test_bad_input_is_named(messages, options, error, cause):
+    with pytest.raises(error, match=cause):
+        chat_of().encode(messages, **options)
+
+
+def test_a_batch_threads_and_pickles_give_the_same():
+    chat, batch = chat_of(), [MESSAGES[:size] for size in range(1, 5)] * 8
+    expected = chat.encode_batch(batch)
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(pickle.loads(pickle.dumps(chat)).encode, batch)) == expected
+    assert pickle.loads(pickle.dumps(chat.encode(batch[1]))) == expected[1] != expected[0]
+    with pytest.raises(lodestar.ChatError, match=r"conversation 1: .*no messages"):
+        chat.encode_batch([MESSAGES, []])
+
+
+def test_the_command_shows_origins_and_keeps_escapes_from_the_terminal(tmp_path):
+    saved = tmp_path / "messages.json"
+    saved.write_text(json.dumps({"messages": turns("\x1b[2J[red]", "A")}), "utf-8-sig")
+    arguments = ["chat", str(folder(tmp_path, chat_template=CHATML)), str(saved)]
+
+    def run(*more, **env):
+        return CliRunner().invoke(build(COMMANDS, arguments), [*arguments, *more], env=env).output
+
+    assert "0        caller    0     \\x1b [ 2 J [ " in run()
+    assert "\x1b[4;32mA\x1b[0m" in run(FORCE_COLOR="1", TERM="xterm", NO_COLOR=None)
+    assert json.loads(run("--json"))["assistant_mask"][-4:] == [0, 1, 1, 0]
