@@ -23,6 +23,7 @@ from lodestar.checkpoint.roles import NAMES, token_for
 from lodestar.checkpoint.side_files import MODEL_CONFIG, TOKENIZER, SideFiles
 from lodestar.checkpoint.sources import locate
 from lodestar.formats.faults import WAIVABLE, waivers
+from lodestar.formats.tokenizer_json.versions import as_version_1
 from lodestar.limits import Limits
 from lodestar.loading import Source, load
 from lodestar.spec.models import own_format_of
@@ -108,7 +109,7 @@ def _of_tokenizer(
     if _has_segments(side_files) and not side_files.stated("model_input_names"):
         implied["model_input_names"] = ["input_ids", "token_type_ids", "attention_mask"]
     with TemporaryDirectory() as folder:  # transformers reads its settings only from a folder
-        Path(folder, TOKENIZER).write_bytes(host_file(spec))
+        Path(folder, TOKENIZER).write_bytes(host_file(as_version_1(spec)))
         for file in set(side_files.names) - {MODEL_CONFIG}:
             Path(folder, file).parent.mkdir(exist_ok=True)
             Path(folder, file).write_bytes(side_files.data(file) or b"")
