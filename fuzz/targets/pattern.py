@@ -6,7 +6,7 @@ from unittest.mock import patch
 import lodestar
 from fuzz.mutations import mutate_bytes
 from fuzz.using import outcome, refused
-from lodestar.oniguruma import PatternInvalid, PatternUnsupported, deadline, translate_fancy
+from lodestar.oniguruma import PatternInvalid, PatternUnsupported, matching, translate_fancy
 from tests.oniguruma import fuzzing as drawn
 from tests.support.documents import unigram
 from tests.support.shapes import as_bytes
@@ -36,7 +36,7 @@ def mutate(data, rng):
 
 
 # An input makes 24 calls. At the usual allowance, their sum could be taken for a hang.
-@patch.object(deadline, "BASE_SECONDS", 0.25)
+@patch.object(matching, "BASE_SECONDS", 0.25)
 def run(data):
     source = data.decode(errors="ignore")
     try:

@@ -79,8 +79,9 @@ def test_legacy_metaspace():
 
 
 def test_seeded_dropout():
-    document, text = rows.bpe(dropout=0.5), "ab " * 100
-    oracle, plain = oracle_for(document), load(rows.bpe())
+    # Each word is drawn apart. Within one, skipped merges are tried again, and draws often agree.
+    document, text = rows.bpe(dropout=0.5) | rows.SPACES, "ab " * 100
+    oracle, plain = oracle_for(document), load(rows.bpe() | rows.SPACES)
     assert oracle.encode(text).ids != oracle.encode(text).ids
     first, again, other = (plain.with_dropout(0.5, seed).encode(text).ids for seed in (1, 1, 2))
     assert first == again != other
