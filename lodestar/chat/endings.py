@@ -159,13 +159,13 @@ def end_of_turn(
     while first and (atoms[first - 1] in markers.control or atoms[first - 1].isspace()):
         first -= 1
     is_whole = agreed == len(closing) and bool(closing.strip())
-    if not habits.is_open:
+    if not habits.is_open or agreed < len(closing):
         for at in range(first, own if is_whole else len(atoms)):
             if atoms[at] in habits.enders:
                 return ends[at]
         if is_whole:
             return len(closing.rstrip())
     following = next((at for at in range(own, len(atoms)) if not atoms[at].isspace()), None)
-    if following is None or atoms[following] not in markers.control or (habits.is_open and is_last):
-        return agreed
-    return ends[following]
+    # After the last reply comes the generation prompt, whose first token ends nothing.
+    may_end = habits.enders if habits.is_open and is_last else markers.control
+    return ends[following] if following is not None and atoms[following] in may_end else agreed

@@ -10,7 +10,7 @@ from lodestar.chat.budget import ChatError
 from lodestar.chat.conversation import Conversation, as_messages
 from lodestar.chat.encoding import ChatEncoding
 from lodestar.chat.endings import Markers, Sampler
-from lodestar.chat.extending import render_after, sequel_of
+from lodestar.chat.extending import Sequel, render_after
 from lodestar.chat.sources import (
     DEFAULT,
     TOOL_USE,
@@ -28,6 +28,15 @@ from lodestar.tokenizer import Tokenizer
 
 Messages = Sequence[Any]
 Tools = Sequence[Mapping[str, Any]] | None
+# Callers who come from `apply_chat_template` expect these to act.
+_NOT_VARIABLES = {
+    "chat_template",
+    "template",
+    "max_length",
+    "truncation",
+    "padding",
+    "return_tensors",
+}
 
 
 def load_chat(
@@ -150,15 +159,19 @@ class Chat:
         dialect, conversation = self._prepare(old + as_messages(new_messages), tools, variables)
         rendering, layout = render_after(dialect, conversation, len(old), add_generation_prompt)
         spelling = self._speller.spell(rendering, conversation, self.allowed(allow_special))
-        sequel = sequel_of(self._speller, rendering.text, spelling, layout, len(old))
+        sequel = Sequel(self._speller, rendering.text, spelling, layout, len(old))
         stops = () if layout.habits.is_open else self.stop_ids
-        return sampled + sequel.after(sampled, self._speller.control, stops)
+        return sampled + sequel.after(sampled, stops)
 
     def _prepare(
         self, messages: list[Any], tools: Tools, variables: dict[str, Any]
     ) -> tuple[Dialect, Conversation]:
         if not messages:
             raise ChatError("the conversation has no messages")
+        for name in variables.keys() & _NOT_VARIABLES:
+            raise TypeError(
+                f"{name} is no option of encode, and would only be given to the template"
+            )
         dialect = self._dialects.get(DEFAULT)
         if tools is not None:
             if isinstance(tools, str | Mapping) or any(map(callable, tools := list(tools))):

@@ -128,6 +128,7 @@ def test_the_final_message_is_continued(template, message, field, expected):
         ("Hello", {}, TypeError, "list of dicts"),
         ([MESSAGES], {}, TypeError, "message 0 is a list"),
         (turns("\ud800"), {}, ValueError, "surrogate"),
+        (MESSAGES, {"max_length": 9}, TypeError, "no option of encode"),
         (MESSAGES, {"tools": [print]}, TypeError, "JSON schemas"),
         (MESSAGES, {"allow_special": ["<|absent|>"]}, ValueError, "not an added token"),
         (MESSAGES, {"continue_final_message": "name"}, ValueError, "no text in 'name'"),

@@ -8,7 +8,18 @@ from hypothesis import strategies as st
 
 from lodestar.chat import ChatError, load_chat
 from lodestar.chat.template import Template
-from tests.support.chats import CHATML, call, chat_of, masked, says, small_tokenizer, spelt, turns
+from tests.support.chats import (
+    CHATML,
+    call,
+    chat_of,
+    masked,
+    says,
+    small_tokenizer,
+    spelt,
+    tokenizer_json,
+    tokenizer_of,
+    turns,
+)
 
 
 def each(body, prompt="<|assistant|>", after=""):
@@ -58,6 +69,14 @@ CASES = {
         OPEN,
         CALLING + FOUR[2:],
         [CALLED + "<|tool|>", "A<|user|>", "B"],
+    ),
+    "and the reply is only a dropped thought": (
+        each(
+            HEAD
+            + "{{ '<think>%s</think>' % (m.thinking if loop.last) if loop.index is even }}{{ c }}"
+        ),
+        [FOUR[0], says("assistant", "", thinking="T"), FOUR[2]],
+        ["<think></think><|user|>"],
     ),
     "the last turn ends otherwise": (LAST_DIFFERS, FOUR, ["A<|end|>", "B</s>"]),
     "an end of text after all": (
@@ -113,6 +132,11 @@ CASES = {
         ),
         FOUR,
         ["A<|end|>", "B<|end|>"],
+    ),
+    "old turns are left out": (
+        PLAIN.replace("in messages", "in messages[-2:]"),
+        FOUR,
+        ["B<|end|>"],
     ),
     "no tokens at all": (WORDS, FOUR, [" A\n\n", " B\n\n"]),
     "the question picks the prompt": (
@@ -257,3 +281,11 @@ def test_extend_adds_what_a_call_lacks_of_its_end(cut):
     ids = chat.encode(CALLING[:2]).ids
     whole = chat.encode(CALLING[:3], add_generation_prompt=True).ids
     assert chat.extend(ids[: len(ids) - cut - 1], CALLING[:2], CALLING[2:3]) == whole
+
+
+@pytest.mark.parametrize("sampled", [" A.", " A.\n\n"])
+def test_extend_where_one_token_holds_the_end_of_a_reply_and_of_its_turn(sampled):
+    chat = load_chat(tokenizer_of(tokenizer_json(plain=[".\n\n"])), template=WORDS)
+    ids = chat.tokenizer.encode(f"USER: Q\n\nASSISTANT:{sampled}").ids
+    extended = chat.extend(ids, turns("Q", "A."), turns("R"))
+    assert chat.tokenizer.decode(extended) == "USER: Q\n\nASSISTANT: A.\n\nUSER: R\n\nASSISTANT:"
