@@ -41,8 +41,10 @@ NAMED = {
 
 
 def plain_name(name: str) -> str:
-    """A name as tables have it: `cl100k_base`, `Llama-3` and `byte-level` are all known."""
-    return re.sub(r"[-_](?:base|edit|harmony)$|[-_\s]", "", name.lower())
+    """A name as tables have it: `cl100k_base`, `Llama-3.1` and `byte-level` are all known."""
+    return re.sub(
+        r"[-_](?:base|edit|harmony)$|(?<=3)\.[1-3]$|(?<=qwen2)\.5$|[-_\s]", "", name.lower()
+    )
 
 
 def resolve(name_or_regex: str, *, other_names: tuple[str, ...] = ()) -> str:

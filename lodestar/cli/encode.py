@@ -70,7 +70,7 @@ def _answer(
     tokenizer: "Tokenizer", lines: Iterable[bytes], place: str, default: bool, as_text: bool
 ) -> None:
     """Answer each line before reading the next, so that a caller can wait for the answer."""
-    from lodestar.corpus.records import json_record
+    from lodestar.corpus.json_values import json_record
 
     for number, line in enumerate(lines, 1):
         if not line.removeprefix(codecs.BOM_UTF8).strip():

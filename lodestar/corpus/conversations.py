@@ -9,7 +9,8 @@ from typing import IO, Any, cast
 
 from lodestar.chat.records import BESIDE, MESSAGES, arguments_of
 from lodestar.corpus.batch import BadRecord, Batch
-from lodestar.corpus.records import Parsed, RecordReader, json_record
+from lodestar.corpus.json_values import json_line
+from lodestar.corpus.records import Parsed, RecordReader
 from lodestar.corpus.text import Block
 from lodestar.errors import import_extra
 
@@ -89,11 +90,7 @@ class ConversationReader(RecordReader):
 
 def _line_record(line: bytes) -> object:
     """A line holds an object, or only the list of messages."""
-    if line.isspace():
-        return []
-    if line.lstrip().startswith(b"["):
-        return json_record(b'{"":' + line + b"}")[""]
-    return json_record(line)
+    return [] if line.isspace() else json_line(line)
 
 
 def _set_fields(row: dict[str, Any], fields: Any) -> dict[str, Any]:

@@ -21,6 +21,12 @@ _METADATA = re.compile(
 _DATASET_CARD = re.compile(
     r"---\n(?:.*\n)*?(?:dataset_info|configs|task_categories|size_categories|pretty_name|license):"
 )
+_HIDDEN = re.compile(r"(?is)\..*|__MACOSX|desktop\.ini|thumbs\.db|~\$.*")
+# Files that a tool leaves beside another, whose name is given: a dataset's rows again, or a pack.
+_LEFT_BESIDE = {
+    "state.json": re.compile(r"cache-.*\.arrow|tmp\w{8}"),
+    "shard-00000.idx": re.compile(r"manifest\.json|shard-\d+\.\w+"),
+}
 _NAMED_IN_A_WARNING = 5
 
 
@@ -41,8 +47,8 @@ def look_at(name: str, head: bytes, field: str | None, stated: str | None) -> Se
 
 
 def is_hidden(name: str) -> bool:
-    """Whether a path inside an archive is one that a listing would not show."""
-    return any(part[0] == "." or part == "__MACOSX" for part in PurePosixPath(name).parts)
+    """Whether a path inside a folder or an archive is one that a listing would not show."""
+    return any(map(_HIDDEN.fullmatch, PurePosixPath(name).parts))
 
 
 def walk(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[Path]:
@@ -66,10 +72,12 @@ def choose(place: str, files: Sequence[Seen]) -> dict[str, str]:
     Where most files are source code, its settings in JSON are text like the rest of it.
     """
     _check_one_split(place, files)
+    files = _without_leftovers(files)
     data = [file for file in files if not _is_metadata(file.name)]
     records = sum(map(_holds_records, data))
     code = sum(file.format == "text" and _is_code(file.name) for file in data)
-    has_card = any(file.is_dataset_card and "/" not in file.name for file in files)
+    top = min((file.name.count("/") for file in files), default=0)  # An archive may wrap a folder.
+    has_card = any(file.is_dataset_card and file.name.count("/") == top for file in files)
     is_dataset = records >= max(code, 1) or (has_card and code <= 1)
     chosen, left_out = {}, []
     for file in data if is_dataset else files:
@@ -82,7 +90,8 @@ def choose(place: str, files: Sequence[Seen]) -> dict[str, str]:
         found = f", only {_some(left_out)}" if left_out else ""
         raise FileNotFoundError(f"{place} holds no files of text or records{found}")
     if left_out:
-        message = f"{place}: left out {len(left_out):,} files with no documents: {_some(left_out)}"
+        count = f"{len(left_out):,} files" if left_out[1:] else "a file"
+        message = f"{place}: left out {count} with no documents: {_some(left_out)}"
         warnings.warn(message, stacklevel=2)
     return chosen
 
@@ -104,6 +113,16 @@ def _check_one_split(place: str, files: Sequence[Seen]) -> None:
             if len(splits) > 1:
                 first = "train" if "train" in splits else splits[0]
                 raise several_splits(place, splits, str(Path(place, path.parent, first)))
+
+
+def _without_leftovers(files: Sequence[Seen]) -> list[Seen]:
+    paths = [PurePosixPath(file.name) for file in files]
+    litter = {path.parent: _LEFT_BESIDE[path.name] for path in paths if path.name in _LEFT_BESIDE}
+    return [
+        file
+        for file, path in zip(files, paths, strict=True)
+        if not (path.parent in litter and litter[path.parent].fullmatch(path.name))
+    ]
 
 
 def _is_metadata(name: str) -> bool:

@@ -1,6 +1,5 @@
 """Telling what a corpus file holds, from its name and its first bytes."""
 
-import csv
 import importlib
 import io
 import json
@@ -13,7 +12,9 @@ from pathlib import PurePath
 from typing import IO, Any, NamedTuple
 
 from lodestar._util.failed_downloads import impostor
-from lodestar.corpus.records import DEFAULT_FIELD, find_header, json_record, value_at
+from lodestar.corpus.delimited import find_header, rows_of
+from lodestar.corpus.json_values import LONGEST_ATOM, json_line, value_at
+from lodestar.corpus.records import DEFAULT_FIELD
 from lodestar.errors import import_extra
 
 RECORD_FORMATS = ("jsonl", "json", "csv", "tsv", "parquet", "arrow")
@@ -50,7 +51,8 @@ _NOT_TEXT = {
 }
 _WIDE = re.compile(rb"\xff\xfe|\xfe\xff|\0\0\xfe\xff|\0?(?:[\t\n\r -~]\0){4}")
 _CONTROLS = bytes([*range(8), *range(14, 26), *range(28, 32)])
-_OPENS_JSON = re.compile(r'\s*(?:\{\s*"|\[\s*\{\s*"|\[\s*")')
+_OPENS_JSON = re.compile(r'\s*(?:\{\s*"|\[\s*\{\s*"|\[\s*["\[])')
+_QUOTED_ROW = re.compile(r'^"(?:[^"]|"")*+"$', re.MULTILINE)
 _COLUMN_NAMES = re.compile(r'"?\w*"?(?:([,;\t])"?[A-Za-z_][\w.]*"?)+\n')
 
 
@@ -82,9 +84,10 @@ def decompressed(stored: IO[bytes]) -> Iterator[Opened]:
     """What a stream holds. It must be buffered, and at its start if it can seek."""
     opened = _peeked(stored, stored.seekable())
     with ExitStack() as stack:
-        if codec := _COMPRESSION.match(opened.head):
-            content = stack.enter_context(_codec(str(codec.lastgroup)).open(opened.stream))
-            opened = _peeked(content, stored.seekable())
+        for _ in range(2):  # A download is at times compressed once more on its way.
+            if codec := _COMPRESSION.match(opened.head):
+                content = stack.enter_context(_codec(str(codec.lastgroup)).open(opened.stream))
+                opened = _peeked(content, stored.seekable())
         yield opened
 
 
@@ -137,9 +140,11 @@ def identify(name: str, head: bytes, field: str | None, stated: str | None) -> s
     format = stated or BY_SUFFIX.get(suffix) or _by_content(suffix, start, field)
     if cause := impostor(head[:64], may_be_markup=format == "text"):
         raise ValueError(cause)
-    if format in ("json", "jsonl") and (shown := _json_layout(start, field)):
-        return shown
-    return format
+    if format == "jsonl" and _kind_of_lines(f"\n{start}") is str:
+        return "json"  # Only where every line is a string is one no bad record.
+    shown = _json_layout(start, field)
+    is_misnamed = shown and not stated and start.lstrip("[ \n").startswith("{")
+    return shown if shown and (format in ("json", "jsonl") or is_misnamed) else format
 
 
 def start_of(head: bytes) -> str:
@@ -152,7 +157,18 @@ def _by_content(suffix: str, start: str, field: str | None) -> str:
     if layout := _json_layout(start, field):
         return layout
     is_bare = suffix in ("", ".dat", ".data", ".tab")
+    kind = _kind_of_lines(start)
+    # Lines of dialogue are JSON strings too, but for the escapes.
+    if kind is dict or (is_bare and (kind is list or (kind is str and "\\" in start))):
+        return "jsonl"
     return "csv" if _is_table(start, field, is_bare, suffix in PROSE_SUFFIXES) else "text"
+
+
+def _kind_of_lines(start: str) -> type | None:
+    """The one type of the JSON values on all lines but the first, which may be damaged."""
+    lines = [line for line in start.split("\n", 100)[1:100] if line.strip() and "\0" not in line]
+    kinds = {type(_value_on(line)) for line in lines}
+    return kinds.pop() if len(kinds) == 1 < len(lines) else None
 
 
 def _json_layout(start: str, field: str | None) -> str | None:
@@ -160,14 +176,14 @@ def _json_layout(start: str, field: str | None) -> str | None:
     if not _OPENS_JSON.match(start):
         return None
     lines = [line for line in start.split("\n", 100) if line.strip()][:3]
-    records = [_record_on(line) for line in lines]
-    if records[0] is not None:
-        rest_agrees = not lines[1:] or any(records[1:]) or lines[1].endswith("\0")
+    records = [_value_on(line) for line in lines]
+    if isinstance(records[0], dict):
+        rest_agrees = not lines[1:] or dict in map(type, records[1:]) or lines[1].endswith("\0")
         return "jsonl" if rest_agrees or _holds(records[0], field) else None
     try:
         json.loads(start)
     except json.JSONDecodeError as error:
-        is_sound = start.endswith("\0") and error.pos >= len(start) - 16
+        is_sound = start.endswith("\0") and error.pos >= len(start) - LONGEST_ATOM
         is_row = error.msg == "Extra data" and re.match(r'\s*\{\s*"', start[error.pos :])
         if not (is_sound or is_row):
             return None
@@ -177,9 +193,9 @@ def _json_layout(start: str, field: str | None) -> str | None:
     return "jsonl" if is_one_long_line else "json"
 
 
-def _record_on(line: str) -> dict[str, Any] | None:
+def _value_on(line: str) -> object:
     try:
-        return json_record(line.encode())
+        return json_line(line.encode())
     except ValueError:
         return None
 
@@ -217,17 +233,17 @@ def _is_table(start: str, field: str | None, is_bare: bool, is_prose: bool) -> b
     names = _COLUMN_NAMES.match(start)
     try:
         header = find_header(start, field or DEFAULT_FIELD, ",")
-    except (ValueError, csv.Error):
+    except ValueError:
         if not (names and is_bare):
             return False
         delimiter, skipped = names[1], 0
     else:
         if field is not None and (header.width > 1 or not is_prose):
             return True
-        if not names:
-            return False
+        if not names:  # With one column, only quotes tell a table from a list of words.
+            return is_bare and header.width == header.rows == 1 and bool(_QUOTED_ROW.search(start))
         delimiter, skipped = names[1], header.rows - 1
-    rows = csv.reader(io.StringIO(start.rpartition("\n")[0]), delimiter=delimiter)
+    rows = rows_of(start.rpartition("\n")[0], delimiter=delimiter)
     widths = [len(row) for row in islice(filter(None, rows), skipped, 20)]
     if start.endswith("\0"):  # The last row may be cut short.
         return len(set(widths[:-1])) <= 1

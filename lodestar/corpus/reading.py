@@ -22,11 +22,17 @@ from lodestar.corpus.text import TextReader
 DOCUMENTS = ("files", "paragraphs", "lines")
 # Given the stored bytes read so far, and their total if it is known.
 BytesRead = Callable[[int, int | None], object]
+# The same for any stage of a long job, which is named first.
+Progress = Callable[[str, int, int | None], object]
 
-_OBJECTS = ("items", "frame", "tables")
+_OBJECTS = ("items", "frames", "tables")
 _NEED_TO_SEEK = ("parquet", "arrow", *formats.ARCHIVES)
 _DEEPEST_ARCHIVE = 4
 _BEGINNING = Position()
+
+
+def quiet(stage: str, done: int, total: int | None) -> None:
+    """The `Progress` that shows nothing."""
 
 
 def read_batches(

@@ -20,6 +20,7 @@ from lodestar.errors import MissingExtra
 Corpus = PathLike | IO[bytes] | Iterable[Any]
 
 _TABLE_ROWS = 1024
+_CHUNKS = {"pandas": "frames", "pyarrow": "tables"}
 _NAMES_LOOKED_AT = 100
 _FILE_SUFFIXES = (*formats.BY_SUFFIX, *formats.COMPRESSED_SUFFIXES, ".txt", ".tar", ".tgz", ".zip")
 
@@ -61,6 +62,9 @@ def sources_of(
         head.append(item)
         if not _is_a_name(item):
             break
+    is_lazy = isinstance(corpus, Iterator) and head and hasattr(head[0], "columns")
+    if is_lazy and (chunks := _CHUNKS.get(_package_of(head[0]))):
+        return [CorpusSource("<iterable>", chain(head, items), chunks)]
     if head and _is_source(head[-1]):
         return [s for item in chain(head, items) for s in _listed(item, field, format)]
     if head and _is_a_name(head[-1]):
@@ -74,7 +78,8 @@ def sources_of(
 
 def _is_source(item: object) -> bool:
     is_splits = isinstance(item, Mapping) and _package_of(item) == "datasets"
-    return isinstance(item, os.PathLike) or hasattr(item, "read") or is_splits or _is_table(item)
+    is_file = hasattr(item, "read") and _package_of(item) != "pandas"  # Its readers give frames.
+    return isinstance(item, os.PathLike) or is_file or is_splits or _is_table(item)
 
 
 def _package_of(item: object) -> str:
@@ -119,7 +124,7 @@ def _expanded(item: Any, field: str | None, format: str | None) -> list[CorpusSo
         stream = _Encoded(item) if isinstance(item, io.TextIOBase) else item
         return [CorpusSource(str(getattr(item, "name", "<stream>")), stream)]
     if _package_of(item) == "pandas":
-        return [CorpusSource(name, item, "frame")]
+        return [CorpusSource(name, [item], "frames")]
     if hasattr(item, "iter_rows"):  # polars
         return [CorpusSource(name, item.iter_rows(named=True), "items")]
     if hasattr(item, "with_format"):  # datasets, which knows best how its rows were selected
@@ -128,6 +133,8 @@ def _expanded(item: Any, field: str | None, format: str | None) -> list[CorpusSo
         has_transform = item.format["type"] == "custom"
         rows = item if has_transform else item.with_format("arrow").iter(_TABLE_ROWS)
         return [CorpusSource(name, rows, "items" if has_transform else "tables")]
+    if hasattr(item, "iter_batches"):  # an open Parquet file
+        return [CorpusSource(name, item.iter_batches(_TABLE_ROWS), "tables")]
     if hasattr(item, "to_batches"):
         return [CorpusSource(name, item.to_batches(), "tables")]
     return [CorpusSource(name, [item] if hasattr(item, "num_rows") else item, "tables")]

@@ -16,7 +16,7 @@ from lodestar.checkpoint.saving import write_folder
 from lodestar.checkpoint.side_files import TOKENIZER, SideFiles
 from lodestar.checkpoint.sources import Located, Source, locate
 from lodestar.corpus import Corpus
-from lodestar.corpus.progress import Progress, quiet
+from lodestar.corpus.reading import Progress, quiet
 from lodestar.editing import fixes
 from lodestar.editing.adding import Additions
 from lodestar.editing.numbering import ID_MAP, id_map_bytes, renamed

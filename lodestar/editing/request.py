@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from lodestar.corpus import Corpus, Cuts, read_batches
-from lodestar.corpus.progress import Progress
+from lodestar.corpus.reading import Progress
 from lodestar.editing.adding import Additions
 from lodestar.editing.numbering import renumbered
 from lodestar.editing.pruning import Usage, kept_ids, measure

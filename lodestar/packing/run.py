@@ -15,8 +15,7 @@ from lodestar.corpus import BadRecord, Batch, Corpus, Cuts
 from lodestar.corpus.batch import BATCH_BYTES, Position, stop
 from lodestar.corpus.cluster import Cluster, Threads
 from lodestar.corpus.conversations import ConversationReader
-from lodestar.corpus.progress import Progress, quiet
-from lodestar.corpus.reading import CorpusReader
+from lodestar.corpus.reading import CorpusReader, Progress, quiet
 from lodestar.corpus.records import RecordReader
 from lodestar.corpus.sources import CorpusSource, sources_of
 from lodestar.loading import Source, load

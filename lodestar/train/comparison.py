@@ -10,7 +10,7 @@ import numpy as np
 
 from lodestar._util.printable import visible
 from lodestar.corpus import Batch, Cuts, read_batches
-from lodestar.corpus.progress import Progress, quiet
+from lodestar.corpus.reading import Progress, quiet
 from lodestar.corpus.sources import existing
 from lodestar.loading import load, open_each
 from lodestar.spec.models import unk_id_of

@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields
 from typing import Any
 
 from lodestar.corpus.cluster import Cluster
-from lodestar.corpus.progress import Progress, quiet
+from lodestar.corpus.reading import Progress, quiet
 from lodestar.limits import Limits
 from lodestar.tokenizer.arguments import check_text, check_well_formed, whole_number
 from lodestar.tokenizer.engines import ENGINES

@@ -24,6 +24,7 @@ LONG = ["north " * 20_000, "star"]
 FORMS = {
     "jsonl": jsonl(TEXTS),
     "array": json.dumps([{"text": text} for text in TEXTS]).encode(),
+    "gzip twice": gzip.compress(gzip.compress(jsonl(TEXTS))),
     "csv": table(TEXTS),
     "parquet": parquet(TEXTS),
     "arrow file": arrow(TEXTS, pyarrow.ipc.new_file),
@@ -66,6 +67,8 @@ def test_compressed_files_and_streams(tmp_path, codec):
         "Well, text, then\nYes, it is, too\n",
         "text\nis a word\n",
         "PAR1 is a gene.\n",
+        '"Go."\n"No."\n"Yes."\n',
+        "[[A link]] opens it.\n",
         "a\0b",
         "<html>a page</html>",
     ],

@@ -1,3 +1,4 @@
+import csv
 import json
 
 import pytest
@@ -45,8 +46,12 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(tmp_path, name, data, s
         ("a.json", '["a", "b"]', ["a", "b"]),
         ("a.json", '{\n"text": "a"\n}\n{\n"text": "b"\n}', ["a", "b"]),
         ("a.jsonl", ' {"text": "a"} \n\t{"text": "b"}', ["a", "b"]),
+        ("a.jsonl", '"a"\n"b"\n', ["a", "b"]),
+        ("part-0", '"a\\n"\n"b"\n"c"\n', ["a\n", "b", "c"]),
+        ("part-0", 'text\na\n"b, ""c""\nd"\n', ["a", 'b, "c"\nd']),
+        ("a.csv", '{"text": "a"}\n{"text": "b"}\n', ["a", "b"]),
     ],
-    ids=range(9),
+    ids=range(13),
 )
 def test_layouts_with_one_meaning(tmp_path, name, data, texts):
     assert read(write(tmp_path, {name: data.encode()})) == texts
@@ -66,6 +71,7 @@ def test_a_field_may_be_nested(tmp_path, encode):
     [
         (b'{"text": ', "not one JSON object"),
         (b'["x"]', "not a JSON object"),
+        (b'"x"', "not a JSON object"),
         (b'{"body": "x"}', r"no field 'text' among \['body'\]"),
         (b'{"text": null}', "holds null"),
         (b'{"text": "x"} {"text": "y"}', "Extra data"),
@@ -96,9 +102,26 @@ def test_a_bad_line_is_placed_or_skipped(tmp_path, bad, reason):
         ("a.json", b'[\n{"text": "a"},\n{"text": "b"', r"as json: .*\(line 3\)"),
         ("a.json", b'[{"text": "a"}, 7]', "item 2: int is not text"),
         ("a.json", b'{"data": [\n{"text": "a"}]}', r"no field 'text' among \['data'\]"),
+        ("a.csv", b"id,body\n1,a|b|c\n", r"no field 'text' among \['id', 'body'\]"),
+        ("a.json", b'{"text": {"0": "a", "1": "b"}}', "orient='records'"),
+        ("part-1", b'xt": "a"}\n' + jsonl("bc"), "line 1: not one JSON object"),
+        ("part-0", b'[1, "a"]\n' * 3, "line 1: the line is not a JSON object"),
+        ("part-0", b'[\n[1, "a"],\n[2, "b"]\n]', "item 1: list is not text"),
     ],
-    ids=range(10),
+    ids=range(15),
 )
 def test_a_fault_is_named_with_its_file(tmp_path, name, data, message):
     with pytest.raises(ValueError, match=f"{name}.*{message}"):
         read(write(tmp_path, {name: data}))
+
+
+def test_a_row_may_be_a_list(tmp_path):
+    assert read(write(tmp_path, {"a": b'[[1, "a"], [2, "b"]]'}), field="1") == ["a", "b"]
+
+
+def test_the_programs_own_csv_limit_is_neither_met_nor_moved(tmp_path):
+    path, before = write(tmp_path, {"a": table(TEXTS)}), csv.field_size_limit(3)
+    try:
+        assert (read(path), csv.field_size_limit()) == (TEXTS, 3)
+    finally:
+        csv.field_size_limit(before)

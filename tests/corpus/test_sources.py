@@ -4,7 +4,8 @@ from pathlib import Path
 import pyarrow
 import pytest
 
-from tests.support.corpora import jsonl, parquet, read, table, write
+from lodestar.corpus import read_batches
+from tests.support.corpora import jsonl, parquet, read, table, tar, write
 
 TEXTS = ["one", "two\nlines"]
 CARD = b"---\nlicense: mit\n---\n# Data"
@@ -39,11 +40,14 @@ def test_links_are_followed_but_not_in_circles(tmp_path):
         {"_SUCCESS": b"ok", "dataset_infos.json": b'{"a": 1}', "part-00000": jsonl(TEXTS)},
         {"README.md": b"# Data", "a.json": b'["one", "two\\nlines"]'},
         {"README.md": CARD, "a.txt": b"one", "notice_to_mariners.txt": b"two\nlines"},
+        {"a.csv": table(TEXTS), "desktop.ini": b"[.ShellClassInfo]", "~$a.csv": b"owner"},
+        {"a.jsonl": jsonl(TEXTS), "o/manifest.json": b'{"a": 1}', "o/shard-00000.idx": b"MMID"},
     ],
 )
 def test_a_datasets_metadata_is_no_document(tmp_path, files):
     write(tmp_path, files)
-    assert read(tmp_path) == TEXTS
+    wrapped = tar({f"set/{name}": data for name, data in files.items()})
+    assert read(tmp_path) == read(io.BytesIO(wrapped)) == TEXTS
 
 
 def test_a_folder_of_source_code_just_works(tmp_path):
@@ -62,6 +66,8 @@ def test_objects_give_their_rows():
     rows = {"text": TEXTS, "meta": [{"body": text} for text in TEXTS]}
     dataset, arrow = datasets.Dataset.from_dict(rows), pyarrow.table(rows)
     dataset.save_to_disk("saved")
+    datasets.load_from_disk("saved").map(lambda row: {"n": 1})
+    assert list(Path("saved").glob("cache-*.arrow"))
     datasets.DatasetDict(train=dataset).save_to_disk("one split")
     corpora = [dataset, dataset.with_format("numpy"), dataset.to_iterable_dataset(), "saved"]
     corpora += [datasets.DatasetDict(train=dataset), "one split", pandas.DataFrame(rows)]
@@ -76,6 +82,17 @@ def test_objects_give_their_rows():
         with pytest.raises(ValueError, match=f"has the splits .* as {spelling}"):
             read(corpus)
     assert read(splits.values()) == TEXTS * 2
+
+
+def test_a_table_that_comes_in_chunks_is_streamed():
+    import pandas
+
+    assert read(pandas.read_csv(io.BytesIO(table(TEXTS)), chunksize=1)) == TEXTS
+    assert read(pyarrow.parquet.ParquetFile(io.BytesIO(parquet(TEXTS)))) == TEXTS
+    for make in pandas.DataFrame, pyarrow.record_batch:
+        chunks = (make({"text": [text]}) for text in TEXTS)
+        assert next(read_batches(chunks, batch_bytes=1)).documents() == TEXTS[:1]
+        assert len(list(chunks)) == 1
 
 
 def test_strings_in_an_iterable_are_never_opened():
@@ -94,6 +111,8 @@ def test_strings_in_an_iterable_are_never_opened():
         ([Path(__file__), "a.txt"], "mixes files with str"),
         (["a b", b"c"], "item 2: bytes is not text"),
         ({"text": ["a"]}, "cannot be a mapping"),
+        (["a b", float("nan")], "item 2: null is not text"),
+        ([["a", "b"]], "flatten batches"),
         (b"a", "cannot be bytes"),
     ],
 )

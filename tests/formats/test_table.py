@@ -50,7 +50,7 @@ def test_the_manual_names_each_format_and_pattern():
 @pytest.mark.parametrize(
     ("given", "pattern"),
     [
-        *((name, patterns.LLAMA3) for name in ("llama-3", "Llama3", "LLAMA_3", "cl100k_base")),
+        *((name, patterns.LLAMA3) for name in ("llama-3", "Llama3.1", "LLAMA_3", "cl100k_base")),
         *((name, patterns.GPT2) for name in ("gpt-2", "r50k_base", "p50k_edit")),
         ("o200k_base", patterns.O200K),
         *((source, source) for source in (r"\w+", ".", "a|b", " ")),
