@@ -3,13 +3,13 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from lodestar._util.lazy import lazy
 from lodestar.chat.conversation import NO_MESSAGE
 from lodestar.chat.spelling import Spelling
 from lodestar.chat.template import Rendering
 from lodestar.chat.traced import runs_of
 from lodestar.chat.turns import Stretch, TurnLayout
 from lodestar.reference import Span
-from lodestar.spec.lazy import lazy
 
 IGNORED_LABEL = -100
 _COMPARED = ("text", "ids", "assistant_mask", "message_indices")

@@ -10,6 +10,7 @@ from operator import itemgetter
 import numpy as np
 from numpy.typing import NDArray
 
+from lodestar._util.lazy import lazy
 from lodestar._util.printable import quoted
 from lodestar.chat.budget import ChatError
 from lodestar.chat.conversation import ASSISTANT, Conversation
@@ -18,7 +19,6 @@ from lodestar.chat.template import Rendering
 from lodestar.chat.traced import LOST, OWN
 from lodestar.reference import Span, TextEncoder
 from lodestar.spec import AddedToken
-from lodestar.spec.lazy import lazy
 from lodestar.spec.models import unk_id_of
 from lodestar.tokenizer import Tokenizer
 from lodestar.tokenizer.facade import pipeline_of

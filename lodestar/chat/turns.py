@@ -10,12 +10,12 @@ kind is worked out once.
 from bisect import bisect_left
 from typing import NamedTuple
 
+from lodestar._util.lazy import lazy
 from lodestar.chat.budget import Budget, ChatError, OverBudget
 from lodestar.chat.conversation import ASSISTANT, NO_MESSAGE, SYSTEM_ROLES, Conversation
 from lodestar.chat.endings import Habits, Markers, Sampler, end_of_turn
 from lodestar.chat.template import Rendering, Template
 from lodestar.chat.traced import OWN, OriginRun
-from lodestar.spec.lazy import lazy
 
 _CHARACTERS_REMEMBERED = 2**22
 _MOST_NEEDLES = 64

@@ -5,6 +5,7 @@ from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 
+from lodestar._util.lazy import lazy
 from lodestar.checkpoint import reading
 from lodestar.checkpoint.configs import Configs
 from lodestar.checkpoint.directory import LocalDirectory
@@ -22,7 +23,6 @@ from lodestar.formats.tokenizer_json.reader import Document
 from lodestar.limits import Limits
 from lodestar.spec import Spec, processors
 from lodestar.spec.common import ByteLevel
-from lodestar.spec.lazy import lazy
 from lodestar.spec.models import BPE, WordPiece, affixes_of, has_byte_fallback, unk_token_of
 from lodestar.spec.views import front_steps, is_byte_level, token_ids
 

@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from pathlib import Path
 
+from lodestar._util.lazy import lazy
 from lodestar.checkpoint.side_files import (
     CHAT_TEMPLATE,
     CONFIGS,
@@ -15,7 +16,6 @@ from lodestar.checkpoint.side_files import (
 from lodestar.errors import Refusal
 from lodestar.formats.json_text import check_size
 from lodestar.limits import Limits
-from lodestar.spec.lazy import lazy
 
 
 class Directory(ABC):

@@ -9,10 +9,10 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
+from lodestar._util.lazy import lazy
 from lodestar._util.printable import quoted
 from lodestar.checkpoint.side_files import Setting
 from lodestar.spec import Spec
-from lodestar.spec.lazy import lazy
 from lodestar.spec.views import id_bound, token_ids
 
 _ID = re.compile(

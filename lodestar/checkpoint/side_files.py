@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
 from lodestar._util.failed_downloads import impostor
+from lodestar._util.lazy import lazy
 from lodestar._util.printable import show
 from lodestar.errors import Refusal, pointer
 from lodestar.formats.json_text import decode_text
-from lodestar.spec.lazy import lazy
 
 TOKENIZER = "tokenizer.json"
 TOKENIZER_CONFIG = "tokenizer_config.json"

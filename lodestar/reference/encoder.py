@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import accumulate, chain
 from typing import TYPE_CHECKING, NamedTuple, Protocol, TypeVar, assert_never
 
+from lodestar._util.lazy import lazy
 from lodestar.oniguruma import Span, shared_deadline
 from lodestar.reference.added import compile_added
 from lodestar.reference.cluster_bpe import ClusterBpeModel
@@ -24,7 +25,6 @@ from lodestar.reference.pre_tokenizers import needs_spans, pre_tokenize
 from lodestar.reference.trace import Merge, Stage, StageKind, Trace, TracedPiece, TracedToken, Word
 from lodestar.spec import Spec, models, normalizers, pre_tokenizers
 from lodestar.spec.graphemes import GraphemeBPE
-from lodestar.spec.lazy import lazy
 
 if TYPE_CHECKING:
     import numpy as np

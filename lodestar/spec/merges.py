@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import chain
 from typing import overload
 
-from lodestar.spec.lazy import lazy
+from lodestar._util.lazy import lazy
 
 Pair = tuple[str, str]
 

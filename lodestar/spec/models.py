@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import ClassVar
 
-from lodestar.spec.lazy import lazy
+from lodestar._util.lazy import lazy
 from lodestar.spec.vocab import Vocab
 
 BYTE_TOKENS = tuple(f"<0x{byte:02X}>" for byte in range(256))

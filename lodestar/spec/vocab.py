@@ -4,7 +4,7 @@ from collections.abc import ItemsView, Iterable, Iterator, KeysView, Mapping, Va
 from itertools import count
 from operator import itemgetter
 
-from lodestar.spec.lazy import lazy
+from lodestar._util.lazy import lazy
 
 
 class Vocab(Mapping[str, int]):

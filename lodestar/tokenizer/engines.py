@@ -7,10 +7,10 @@ from functools import cache
 from typing import Protocol
 
 from lodestar import native
+from lodestar._util.lazy import lazy
 from lodestar.reference import ReferenceEncoder, TextEncoder, id_to_token
 from lodestar.reference.decoders import ReferenceDecoder
 from lodestar.spec import Spec
-from lodestar.spec.lazy import lazy
 from lodestar.spec.models import BPE, BYTE_TOKENS, affixes_of
 
 ENGINES = ("auto", "kernel", "reference")

@@ -11,12 +11,12 @@ from math import factorial, prod
 from operator import is_not, or_
 from typing import Any, NamedTuple
 
+from lodestar._util.lazy import lazy
 from lodestar.reference import Span, TextEncoder, Tokens, finishing
 from lodestar.reference.finishing import PlainEncoding
 from lodestar.reference.piece import trimmed
 from lodestar.spec import Padding, Truncation, processors
 from lodestar.spec.common import ByteLevel
-from lodestar.spec.lazy import lazy
 from lodestar.spec.processors import BertProcessing, Processor, RobertaProcessing
 
 # A pair's windows are a product, and a stride close to the length multiplies the tokens.
