@@ -16,7 +16,7 @@ from lodestar.spec.models import BPE, BYTE_TOKENS, Model, Unigram, has_byte_fall
 from lodestar.spec.spelling import missing_fallback, missing_symbols
 from lodestar.spec.views import is_byte_level, without_settings
 from lodestar.tokenizer import Tokenizer
-from lodestar.unicode.utf8 import UTF8_BYTES
+from lodestar.unicode.byte_alphabet import UTF8_BYTES
 
 _ORDINARY = {0x09, 0x0A, 0x0D, *range(0x20, 0x7F), *range(0x80, 0xC0), *range(0xC2, 0xF1)}
 

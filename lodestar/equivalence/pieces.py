@@ -16,8 +16,7 @@ from lodestar.spec.models import affixes_of
 from lodestar.spec.normalizers import NormalForm, Prepend
 from lodestar.spec.pre_tokenizers import Split
 from lodestar.unicode import CharSet, charset
-from lodestar.unicode.byte_alphabet import from_alphabet
-from lodestar.unicode.utf8 import CONTINUATIONS
+from lodestar.unicode.byte_alphabet import CONTINUATIONS, from_alphabet
 
 # The ASCII characters that NFC makes out of others: from U+212A, U+037E and U+1FEF.
 _MADE_BY_NFC = frozenset("K;`")

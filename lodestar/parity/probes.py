@@ -16,8 +16,7 @@ from lodestar.spec.models import BPE, Unigram, WordPiece, affixes_of, has_byte_f
 from lodestar.spec.spelling import space_mark
 from lodestar.spec.views import is_byte_level
 from lodestar.tokenizer import Tokenizer
-from lodestar.unicode.byte_alphabet import from_alphabet
-from lodestar.unicode.utf8 import CONTINUATIONS
+from lodestar.unicode.byte_alphabet import CONTINUATIONS, from_alphabet
 
 # Probes are sent this many to a text, a line each; shrinking finds the one that matters.
 _PACKED = 32

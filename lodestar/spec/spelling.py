@@ -10,8 +10,7 @@ from lodestar.spec.models import BYTE_TOKENS, Model, WordPiece, affixes_of, has_
 from lodestar.spec.pipeline import Spec
 from lodestar.spec.pre_tokenizers import MarkWords
 from lodestar.spec.views import front_steps, is_byte_level
-from lodestar.unicode.byte_alphabet import ALPHABET, to_alphabet
-from lodestar.unicode.utf8 import UTF8_BYTES
+from lodestar.unicode.byte_alphabet import ALPHABET, UTF8_BYTES, to_alphabet
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,4 +1,4 @@
-"""The 256 printable characters that stand for bytes in byte-level vocabularies."""
+"""The bytes that UTF-8 uses, and the printable characters that byte-level tokens spell them in."""
 
 import codecs
 
@@ -20,3 +20,7 @@ def from_alphabet(text: str) -> bytes | None:
         return codecs.charmap_encode(text, "strict", _BYTE_OF)[0]
     except UnicodeEncodeError:
         return None
+
+
+UTF8_BYTES = bytes([*range(0xC0), *range(0xC2, 0xF5)])
+CONTINUATIONS = bytes(range(0x80, 0xC0))
