@@ -14,7 +14,7 @@ from examples.sinhala_english import CORPORA, english, lines_of, split
 from lodestar import train
 from lodestar.reference import normalize
 from lodestar.spec.normalizers import NormalForm
-from lodestar.unicode.syllables import joins_of, syllables
+from lodestar.unicode.clusters import joins_of, syllables
 
 SIN_ENG = CORPORA.parent / "formats" / "sin_eng.json"
 LLAMA = CORPORA.parent / "checkpoints" / "llama-3"

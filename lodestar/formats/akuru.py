@@ -28,7 +28,7 @@ from lodestar.spec.models import has_dropout
 from lodestar.spec.normalizers import NormalForm
 from lodestar.spec.processors import SequenceItem, SpecialItem, SpecialToken, TemplateProcessing
 from lodestar.spec.vocab import Vocab
-from lodestar.unicode.syllables import UNICODE_VERSION
+from lodestar.unicode.clusters import UNICODE_VERSION
 
 VERSION = 1
 NAMES: dict[str, Splitting] = {

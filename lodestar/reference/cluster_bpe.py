@@ -7,7 +7,7 @@ from lodestar.reference.models import BpeModel, Symbol
 from lodestar.reference.piece import utf8_size
 from lodestar.reference.trace import Merge
 from lodestar.spec.graphemes import SPACE_MARK, GraphemeBPE
-from lodestar.unicode.syllables import syllables
+from lodestar.unicode.clusters import syllables
 
 
 def atoms(model: GraphemeBPE, word: str) -> list[str]:

@@ -7,7 +7,7 @@ from lodestar.spec import decoders, pre_tokenizers
 from lodestar.spec.common import Metaspace, Pattern, Replace
 from lodestar.spec.models import BPE
 from lodestar.spec.pre_tokenizers import Split
-from lodestar.unicode.syllables import Join, joins_of
+from lodestar.unicode.clusters import Join, joins_of
 
 Splitting = Literal["grapheme", "gpt2", "whitespace"]
 

@@ -1,7 +1,9 @@
-"""Extended grapheme clusters (UAX #29, Unicode 17)."""
+"""Extended grapheme clusters (UAX #29, Unicode 17), and syllables, which join some of them."""
 
 import re
+from collections.abc import Sequence
 from functools import cache
+from typing import NamedTuple
 
 from lodestar.unicode.charset import END
 from lodestar.unicode.tables import table
@@ -49,3 +51,44 @@ def _cutter() -> tuple[str, re.Pattern[str]]:
     runs = zip(starts, [*starts[1:], END], values, strict=True)
     letters = "".join(_LETTERS[value] * (stop - start) for start, stop, value in runs)
     return letters, re.compile(_CLUSTER, re.VERBOSE)
+
+
+UNICODE_VERSION = "17.0"
+
+
+class Join(NamedTuple):
+    """A cluster that ends in `ending` takes in the next, if that opens with `first` to `last`."""
+
+    ending: str
+    first: str
+    last: str
+
+
+# Al-lakuna and ZWJ before a consonant: rakaransaya, yansaya, repaya, ligatures and their chains.
+_SINHALA = (Join("\u0dca\u200d", "ක", "ෆ"),)
+_TOUCHING = (Join("\u200d\u0dca", "ක", "ෆ"),)
+# Tamil shows its pulli everywhere but in ksha and in the two spellings of shri.
+_TAMIL = (Join("க்", "ஷ", "ஷ"), Join("ஸ்", "ரீ", "ரீ"), Join("ஶ்", "ரீ", "ரீ"))
+
+
+def joins_of(*, touching_letters: bool, tamil_conjuncts: bool) -> tuple[Join, ...]:
+    """Sinhala's joins, and those asked for. Devanagari and Malayalam need none: GB9c holds them."""
+    return _SINHALA + _TOUCHING * touching_letters + _TAMIL * tamil_conjuncts
+
+
+def syllables(text: str, joins: Sequence[Join]) -> list[str]:
+    """The text's clusters, joined by these rules."""
+    clusters = graphemes(text)
+    joins = [join for join in joins if join.ending in text]
+    if not joins:
+        return clusters
+    groups: list[list[str]] = []
+    for cluster in clusters:
+        if groups and any(
+            groups[-1][-1].endswith(ending) and first <= cluster[: len(first)] <= last
+            for ending, first, last in joins
+        ):
+            groups[-1].append(cluster)
+        else:
+            groups.append([cluster])
+    return ["".join(group) for group in groups]

@@ -11,7 +11,7 @@ import lodestar
 from lodestar import train
 from lodestar.reference import normalize, words
 from lodestar.spec.normalizers import NormalForm
-from lodestar.unicode.syllables import joins_of, syllables
+from lodestar.unicode.clusters import joins_of, syllables
 from tests.support.shared import corpus, needs_shared
 
 pytestmark = pytest.mark.filterwarnings("ignore:the vocabulary has")

@@ -46,7 +46,7 @@ from lodestar.train.options import (
     size,
 )
 from lodestar.train.run import TrainingRun, check_room, warn_if_short
-from lodestar.unicode.syllables import UNICODE_VERSION, syllables
+from lodestar.unicode.clusters import UNICODE_VERSION, syllables
 
 Words = list[tuple[list[str], int]]
 

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
 from lodestar.reference.merging import merge
-from lodestar.unicode.syllables import Join, syllables
+from lodestar.unicode.clusters import Join, syllables
 
 # Past this many code points a cluster is noise, such as a stack of accents, and is not built.
 LONGEST_SYLLABLE = 32
