@@ -8,8 +8,7 @@ from typer.core import TyperCommand
 
 from lodestar.cli import plots
 from lodestar.cli.options import Documents, Field, Format, Json, Loader, Overwrite, SpecialAsText
-from lodestar.cli.output import say_report
-from lodestar.cli.progress import bars
+from lodestar.cli.output import bars, say_report
 
 
 class Parser(TyperCommand):

@@ -8,8 +8,7 @@ import typer
 from lodestar._util.printable import quoted, visible
 from lodestar.cli.check import say_findings
 from lodestar.cli.options import Documents, Field, Json, Loader, Model, Overwrite, utf8_argument
-from lodestar.cli.output import say, say_json
-from lodestar.cli.progress import bars
+from lodestar.cli.output import bars, say, say_json
 
 if TYPE_CHECKING:
     from lodestar.editing import EditReport

@@ -1,9 +1,11 @@
-"""Printing. Nothing in a user's text or file reaches the terminal as a control or as markup."""
+"""Results, messages and progress bars. No text of a user reaches the terminal as a control."""
 
 import dataclasses
 import json
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
 
 from lodestar._util.printable import visible
 
@@ -37,3 +39,31 @@ def say_table(rows: Iterable[Sequence[object]]) -> None:
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     for row in cells:
         print("  ".join(map(str.ljust, row, widths)).rstrip())
+
+
+@contextmanager
+def bars() -> Iterator[Callable[[str, int, int | None], None]]:
+    """A callback that takes a stage, how much of it is done, and its total if that is known."""
+    if not sys.stderr.isatty():
+        yield lambda stage, done, total: None
+        return
+    from rich import progress
+    from rich.console import Console
+
+    columns = (
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.TaskProgressColumn(),
+        progress.TimeElapsedColumn(),
+    )
+    tasks: dict[str, Any] = {}
+    with progress.Progress(*columns, console=Console(stderr=True), transient=True) as display:
+
+        def show(stage: str, done: int, total: int | None) -> None:
+            if stage not in tasks:
+                for earlier in tasks.values():
+                    display.update(earlier, completed=1, total=1)
+                tasks[stage] = display.add_task(visible(stage), total=total)
+            display.update(tasks[stage], completed=done, total=total)
+
+        yield show

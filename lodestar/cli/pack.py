@@ -23,8 +23,7 @@ from lodestar.cli.options import (
     template_of,
     utf8_argument,
 )
-from lodestar.cli.output import say_json, say_table
-from lodestar.cli.progress import bars
+from lodestar.cli.output import bars, say_json, say_table
 from lodestar.cli.ray_option import Ray, cluster_at
 
 _COUNTS = ("documents", "tokens", "trained_tokens", "empty_records", "skipped_records")

@@ -25,8 +25,7 @@ from lodestar.cli.options import (
     option,
     utf8_argument,
 )
-from lodestar.cli.output import say_json, say_table
-from lodestar.cli.progress import bars
+from lodestar.cli.output import bars, say_json, say_table
 from lodestar.cli.ray_option import Ray, cluster_at
 from lodestar.formats.saving import contents, outputs
 from lodestar.formats.table import EXTENSIONS, WRITTEN_EXTENSIONS
