@@ -15,8 +15,8 @@ from typing import Annotated, Any, NoReturn
 
 import typer
 
+from lodestar.cli.options import with_ray_value
 from lodestar.cli.output import note
-from lodestar.cli.ray_option import with_ray_value
 from lodestar.errors import MissingExtra
 
 BAD_INPUT = 2

@@ -16,15 +16,16 @@ from lodestar.cli.options import (
     Model,
     NoSpecialTokens,
     Overwrite,
+    Ray,
     SkipBad,
     Template,
     Threads,
+    cluster_at,
     option,
     template_of,
     utf8_argument,
 )
 from lodestar.cli.output import bars, say_json, say_table
-from lodestar.cli.ray_option import Ray, cluster_at
 
 _COUNTS = ("documents", "tokens", "trained_tokens", "empty_records", "skipped_records")
 

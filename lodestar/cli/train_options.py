@@ -20,13 +20,14 @@ from lodestar.cli.options import (
     Json,
     Loader,
     Overwrite,
+    Ray,
     SkipBad,
     Threads,
+    cluster_at,
     option,
     utf8_argument,
 )
 from lodestar.cli.output import bars, say_json, say_table
-from lodestar.cli.ray_option import Ray, cluster_at
 from lodestar.formats.saving import contents, outputs
 from lodestar.formats.table import EXTENSIONS, WRITTEN_EXTENSIONS
 from lodestar.tokenizer import Tokenizer

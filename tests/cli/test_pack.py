@@ -7,7 +7,7 @@ from typer.testing import CliRunner
 
 import lodestar
 from lodestar.cli.frame import build
-from lodestar.cli.ray_option import with_ray_value
+from lodestar.cli.options import with_ray_value
 from tests.support.packs import oracle_rows, rows
 from tests.support.shapes import FIXTURES
 
