@@ -24,7 +24,7 @@ from typer.testing import CliRunner
 import lodestar
 import lodestar.testing
 from lodestar.cli import COMMANDS
-from lodestar.cli.frame import build
+from lodestar.cli.application import build
 from tests.support.shapes import ROOT
 
 DOCS = ROOT / "docs"

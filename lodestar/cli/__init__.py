@@ -27,6 +27,6 @@ COMMANDS = (
 
 def main() -> None:
     """Run the command line, and exit."""
-    from lodestar.cli.frame import run
+    from lodestar.cli.application import run
 
     run(COMMANDS)

@@ -12,7 +12,7 @@ from typer.testing import CliRunner
 
 import lodestar
 from lodestar.cli import COMMANDS
-from lodestar.cli.frame import build
+from lodestar.cli.application import build
 from tests.support import chats
 from tests.support.chats import CHATML, chat_of, masked, says, turns
 

@@ -7,7 +7,7 @@ from typer.testing import CliRunner
 
 import lodestar
 from lodestar import train
-from lodestar.cli.frame import build
+from lodestar.cli.application import build
 from tests.support.training import lines, texts
 
 pytestmark = pytest.mark.filterwarnings("ignore:this tokenizer does not give back")

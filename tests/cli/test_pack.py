@@ -6,7 +6,7 @@ import pytest
 from typer.testing import CliRunner
 
 import lodestar
-from lodestar.cli.frame import build
+from lodestar.cli.application import build
 from lodestar.cli.options import with_ray_value
 from tests.support.packs import oracle_rows, rows
 from tests.support.shapes import FIXTURES

@@ -14,7 +14,7 @@ from tiktoken.load import load_tiktoken_bpe
 from typer.testing import CliRunner
 
 import lodestar
-from lodestar.cli.frame import build
+from lodestar.cli.application import build
 from lodestar.cli.train import SUBCOMMANDS
 from lodestar.train.options import TrainerOptions
 from tests.support.training import lines

@@ -5,7 +5,7 @@ import tokenizers
 from typer.testing import CliRunner
 
 import lodestar
-from lodestar.cli.frame import build
+from lodestar.cli.application import build
 from lodestar.web.layout import towers
 from tests.support import audited as a
 from tests.support.letters import byte_level_file, ours

@@ -4,7 +4,7 @@ import pytest
 from typer.testing import CliRunner
 
 from lodestar.cli import COMMANDS
-from lodestar.cli.frame import build
+from lodestar.cli.application import build
 from tests.support.documents import added, bpe
 from tests.support.shapes import as_bytes
 

@@ -6,7 +6,7 @@ import pytest
 from typer.testing import CliRunner
 
 import lodestar
-from lodestar.cli.frame import build
+from lodestar.cli.application import build
 from tests.support import audited as a
 from tests.support.browser import browser  # noqa: F401
 from tests.support.letters import byte_level_file, ours
