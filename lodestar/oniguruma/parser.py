@@ -33,13 +33,13 @@ from lodestar.oniguruma.scanner import (
     class_escape,
     read_brackets,
 )
-from lodestar.oniguruma.support import (
+from lodestar.oniguruma.terms import Assertion, Caseless, Term, fold_class, join, settle
+from lodestar.oniguruma.unsupported import (
     MAX_HEIGHT,
     height,
     is_hollow_look_behind,
     unsupported_constructs,
 )
-from lodestar.oniguruma.terms import Assertion, Caseless, Term, fold_class, join, settle
 from lodestar.unicode import charset
 from lodestar.unicode.tables import property_set
 

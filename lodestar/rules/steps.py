@@ -16,7 +16,7 @@ from lodestar.oniguruma import (
     shared_deadline,
 )
 from lodestar.oniguruma.nodes import can_be_empty
-from lodestar.oniguruma.support import MAX_UNROLLED, unrolled_size
+from lodestar.oniguruma.unsupported import MAX_UNROLLED, unrolled_size
 from lodestar.spec import Spec, decoders, normalizers, pre_tokenizers
 from lodestar.spec.common import ByteLevel, Metaspace, Pattern, Replace
 from lodestar.spec.models import has_byte_fallback
