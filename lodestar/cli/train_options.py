@@ -33,7 +33,7 @@ from lodestar.formats.table import EXTENSIONS, WRITTEN_EXTENSIONS
 from lodestar.tokenizer import Tokenizer
 from lodestar.train.counts import SUFFIX
 from lodestar.train.options import END_OF_TEXT, Component, TrainerOptions
-from lodestar.train.run import warn
+from lodestar.train.training import warn
 
 Result = TypeVar("Result")
 

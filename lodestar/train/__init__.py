@@ -5,7 +5,7 @@ from lodestar.train.counts import WordCounts
 from lodestar.train.grapheme import grapheme
 from lodestar.train.grapheme.sinhala import find_invalid
 from lodestar.train.mdl import mdl
-from lodestar.train.run import TrainingWarning, count_words
+from lodestar.train.training import TrainingWarning, count_words
 from lodestar.train.unigram import unigram
 from lodestar.train.wordpiece import wordpiece
 

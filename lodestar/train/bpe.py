@@ -19,7 +19,7 @@ from lodestar.train.cutting import counting_of
 from lodestar.train.layout import TokenizerLayout
 from lodestar.train.merges import GAP, Rules, learn, learn_from_counts
 from lodestar.train.options import MIN_FREQUENCY, VOCAB_SIZE, choice, count, options_of, size
-from lodestar.train.run import Input, TrainingRun, check_room
+from lodestar.train.training import Input, TrainingRun, check_room
 from lodestar.unicode.byte_alphabet import ALPHABET
 
 CRITERIA = ("frequency", "likelihood")

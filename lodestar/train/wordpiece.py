@@ -13,7 +13,7 @@ from lodestar.train.bpe import SMALLER_ALPHABET, alphabet_limit, alphabet_of, me
 from lodestar.train.counts import WordCounts
 from lodestar.train.merges import learn_from_counts
 from lodestar.train.options import MIN_FREQUENCY, VOCAB_SIZE, count, options_of
-from lodestar.train.run import Input, TrainingRun, check_room
+from lodestar.train.training import Input, TrainingRun, check_room
 
 MAX_WORD = 100
 Uses = Callable[[list[str]], list[int]]

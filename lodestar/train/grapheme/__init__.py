@@ -45,7 +45,7 @@ from lodestar.train.options import (
     reading_options,
     size,
 )
-from lodestar.train.run import TrainingRun, check_room, warn_if_short
+from lodestar.train.training import TrainingRun, check_room, warn_if_short
 from lodestar.unicode.clusters import UNICODE_VERSION, syllables
 
 Words = list[tuple[list[str], int]]

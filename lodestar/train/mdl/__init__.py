@@ -20,7 +20,7 @@ from lodestar.tokenizer.engines import uses_kernel
 from lodestar.train.mdl.description import NAT, Description, falling
 from lodestar.train.merges import Rules
 from lodestar.train.options import END_OF_TEXT, TrainerOptions, choice, count, reading_options
-from lodestar.train.run import TrainingRun, warn
+from lodestar.train.training import TrainingRun, warn
 
 CRITERIA = ("document", "corpus")
 

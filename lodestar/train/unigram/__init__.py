@@ -9,7 +9,7 @@ from lodestar.tokenizer import Tokenizer
 from lodestar.tokenizer.arguments import whole_number
 from lodestar.train.bpe import unit_spelling
 from lodestar.train.options import MIN_FREQUENCY, VOCAB_SIZE, count, options_of, size
-from lodestar.train.run import WITHOUT_BYTES, Input, TrainingRun, check_room
+from lodestar.train.training import WITHOUT_BYTES, Input, TrainingRun, check_room
 from lodestar.unicode.byte_alphabet import ALPHABET
 
 SEEDS_PER_TOKEN = 8
