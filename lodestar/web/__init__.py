@@ -5,7 +5,7 @@ from functools import cache
 import jinja2
 
 from lodestar._util.printable import visible
-from lodestar.web.layout import runs, towers
+from lodestar.web.rendering import runs, towers
 
 
 def render(template: str, /, **values: object) -> str:

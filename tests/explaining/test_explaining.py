@@ -6,7 +6,7 @@ from typer.testing import CliRunner
 
 import lodestar
 from lodestar.cli.application import build
-from lodestar.web.layout import towers
+from lodestar.web.rendering import towers
 from tests.support import audited as a
 from tests.support.letters import byte_level_file, ours
 from tests.support.shapes import SHAPE_PATHS

@@ -16,8 +16,8 @@ from lodestar.explaining.explanation import Explanation, stage_title
 from lodestar.explaining.inspection import family
 from lodestar.tokenizer import Tokenizer
 from lodestar.tokenizer.arguments import check_well_formed
-from lodestar.web.layout import runs
 from lodestar.web.play.comparing import have_same_ids, mark_differences, sides_of
+from lodestar.web.rendering import runs
 
 HOST = "127.0.0.1"
 MAX_CHARACTERS = 100_000
