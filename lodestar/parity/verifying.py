@@ -18,7 +18,7 @@ from lodestar.parity.cases import Case, Runner, both_ways, hard_cases
 from lodestar.parity.descriptions import changes
 from lodestar.parity.frozen import Frozen, read_frozen, saved_settings, write_frozen
 from lodestar.parity.hard_texts import added_token_texts
-from lodestar.parity.inputs import LoadedFile, corpus_pages
+from lodestar.parity.loaded_file import LoadedFile, corpus_pages
 from lodestar.parity.mismatch import Difference
 from lodestar.parity.peers import TIMEOUT, Port, Worker, start_oracle
 from lodestar.parity.probes import Coverage, Probes, pipeline_texts
