@@ -34,8 +34,10 @@ parity: install
 	$(BIN)/python -m oracle.random_pipelines
 	$(BIN)/python -m oracle.random_pipelines --version 2.0
 	$(BIN)/python -m oracle.proofs
+	$(BIN)/python -m oracle.proofs --both --count 1000 --longest 5
 	$(BIN)/python -m oracle.every_scalar
-	$(BIN)/python oracle/full_parity.py
+	$(BIN)/python -m oracle.full_parity
+	$(BIN)/python -m oracle.full_parity --version 2.0
 
 bench: install $(PEERS)/installed
 	$(BIN)/python -m bench.encode.run --data "$(DATA)" --peers-python $(PEERS)/bin/python

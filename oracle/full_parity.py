@@ -1,10 +1,11 @@
 """The long comparison of the kernel with the live oracle, on every real file that the oracle loads.
 
-    python oracle/full_parity.py [--cache FOLDER] [--megabytes N] [NAME...]
+    python -m oracle.full_parity [--version 2.0] [--cache FOLDER] [--megabytes N] [NAME...]
 
 It compares every field of the Encoding, and decoding, on the hard texts; and ids on a sample of
 each corpus and on every Unicode scalar value. With --cache, digests of the oracle's ids are kept,
-so that a second run costs only lodestar's own time.
+so that a second run costs only lodestar's own time. For version 2.0, the files are those
+that tokenizers 1.0.0 saves again, and the samples of that version.
 """
 
 import argparse
@@ -13,18 +14,27 @@ import hashlib
 import json
 import sys
 from array import array
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import cache
 from itertools import pairwise
 from pathlib import Path
 
 import tokenizers
-from freeze_all import SHARED, read_with_waivers, real_cases, real_files, start_oracle
 
 import lodestar
 from lodestar._util.files import write_atomically
 from lodestar._util.printable import quoted
 from lodestar.parity.tally import Tally
+from lodestar.releases import RELEASES
+from oracle.freeze_all import (
+    SHARED,
+    pinned_oracle,
+    read_file,
+    read_with_waivers,
+    real_cases,
+    real_files,
+)
+from tests.support.second_oracle import Rejected, SecondOracle
 
 TEXTS_PER_DIGEST = 64
 
@@ -60,6 +70,8 @@ def our_rows(tokenizer, texts):
 
 
 def oracle_rows(oracle, texts):
+    if isinstance(oracle, SecondOracle):
+        return [array("I", ids).tobytes() for ids in oracle.ids(texts)]
     return [array("I", encoding.ids).tobytes() for encoding in oracle.encode_batch_fast(texts)]
 
 
@@ -79,6 +91,8 @@ def id_faults(tokenizer, data, sets, folder):
 
     @cache
     def load_oracle():
+        if tokenizer.spec.version == "2.0":
+            return SecondOracle(data.decode())
         oracle = tokenizers.Tokenizer.from_buffer(data)
         oracle.no_truncation()
         oracle.no_padding()
@@ -106,21 +120,31 @@ def faults(data, oracle, sets, folder):
     yield from id_faults(tokenizer, data, sets, folder)
 
 
+def data_in(path, version):
+    data = read_file(path)
+    if version == "2.0" and path not in real_files(version).values():
+        with suppress(Rejected):
+            return SecondOracle(data.decode()).saved().encode()
+    return data
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("names", nargs="*", help="folders' names; by default all")
     parser.add_argument("--cache", type=Path)
     parser.add_argument("--megabytes", type=float, default=1.0, help="of each corpus, at least")
+    parser.add_argument("--version", choices=RELEASES, default="1.0", help="of the format")
     options = parser.parse_args()
+    known = real_files() | real_files(options.version)
     files = {
-        n: p for n, p in real_files().items() if p.parent.name in options.names or not options.names
+        n: p for n, p in known.items() if n.split("/")[1] in options.names or not options.names
     }
     if not files:
         parser.error(f"no such checkpoints in {SHARED}")
     sets, differing, compared = text_sets(options.megabytes), 0, 0
     for name, path in files.items():
-        data = path.read_bytes()
-        if not (oracle := start_oracle(data)):
+        data = data_in(path, options.version)
+        if not (oracle := pinned_oracle(data, options.version)):
             print(f"{name}: the oracle cannot load it", flush=True)
             continue
         found = list(faults(data, oracle, sets, options.cache))

@@ -2,6 +2,7 @@
 
 import os
 import warnings
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import filterfalse
 from pathlib import Path
@@ -82,35 +83,47 @@ def _moved(
     spec: Spec, version: Version, limits: Limits | None, *, may_differ: bool
 ) -> tuple[Spec, list[str]]:
     """The spec in that version, and a line for each thing that is not as it was."""
-    new, release = in_version(spec, version), f"tokenizers {RELEASES[version].number}"
-    refusals = rules.violations(new, limits) if version != spec.version else ()
-    if fatal := next(filterfalse(is_waivable, refusals), None):
+    if version == spec.version:
+        return spec, []
+    new = in_version(spec, version)
+    if fatal := next(filterfalse(is_waivable, rules.violations(new, limits)), None):
         raise fatal
     found = list(drifts(spec, new))
     if isinstance(model := new.model, Unigram):
-        new = replace(new, model=(stored := replace(model, scores=storable(model.scores, version))))
-        if pieces := rescored(model, stored):
-            cause = f"{release} reads {len(pieces):,} scores otherwise in their last digit"
-            runs = [piece[-1] * n for piece in pieces if len(set(piece)) == 1 for n in range(2, 40)]
-            found.append(Drift("/model/vocab", f"{cause}, which decides ties", runs, True))
-    losses = []
+        stored = replace(model, scores=storable(model.scores, version))
+        new, found = replace(new, model=stored), [*found, *_score_drifts(model, stored)]
+    shown, unshown = [], []
     for drift in found:
-        example = witness(spec, new, drift.texts if drift.is_slight else _texts(drift, spec, new))
-        effect = f"{drift.cause}: {example}" if example else drift.cause
-        change = f"in version {version} some ids {'change' if example else 'may change'}"
+        texts = (
+            drift.texts if drift.is_slight else [*drift.texts, *at_patterns(spec, new), *HARD_TEXTS]
+        )
+        example = witness(spec, new, texts)
+        effect = (
+            f"change, as {drift.cause}: {example}" if example else f"may change, as {drift.cause}"
+        )
+        line = f"in version {version} some ids {effect}."
         if not (drift.is_slight or may_differ):
-            reason = f"{change}, as {effect}. To write it even so, pass --approximate."
+            reason = f"{line} To write it even so, pass --approximate."
             raise Refusal("ids-not-kept", drift.where, reason)
-        losses.append(f"{change}, as {effect}.")
-    if not Proofs(spec, new).same_decoding:
-        losses.append(f"{release} may decode some ids to other text; `lodestar diff` shows which.")
-    if version == "1.0" and any(token.control for token in spec.added):
-        losses.append("version 1.0 has no control flag for added tokens.")
-    return new, losses
+        (shown if example or not drift.is_slight else unshown).append(line)
+    return new, [*(shown or unshown), *_other_losses(spec, new)]
 
 
-def _texts(drift: Drift, old: Spec, new: Spec) -> list[str]:
-    return [*drift.texts, *at_patterns(old, new), *HARD_TEXTS]
+def _score_drifts(model: Unigram, stored: Unigram) -> Iterator[Drift]:
+    """A run of one character is where equal paths are commonest."""
+    if pieces := rescored(model, stored):
+        cause = (
+            f"{len(pieces):,} scores move in their last digit, which decides between equal paths"
+        )
+        runs = [piece[-1] * n for piece in pieces if len(set(piece)) == 1 for n in range(2, 40)]
+        yield Drift("/model/vocab", cause, runs, is_slight=True)
+
+
+def _other_losses(old: Spec, new: Spec) -> Iterator[str]:
+    if not Proofs(old, new).same_decoding:
+        yield f"in version {new.version} some ids may decode to other text; see `lodestar diff`."
+    if new.version == "1.0" and any(token.control for token in old.added):
+        yield "version 1.0 has no control flag for added tokens."
 
 
 def _is_folder(output: PathLike) -> bool:

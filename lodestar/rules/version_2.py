@@ -10,7 +10,8 @@ from lodestar.oniguruma import parse
 from lodestar.oniguruma.nodes import can_be_empty
 from lodestar.spec import Spec, normalizers
 from lodestar.spec.common import Replace
-from lodestar.spec.models import BPE, BYTE_TOKENS, WordPiece, affixes_of
+from lodestar.spec.models import BPE, BYTE_TOKENS, WordLevel, WordPiece, affixes_of
+from lodestar.spec.pre_tokenizers import MarkWords
 from lodestar.spec.spelling import missing_symbols, stray_tokens
 from lodestar.spec.views import has_byte_level_model
 
@@ -33,6 +34,9 @@ def violations(spec: Spec, common: Iterable[Refusal]) -> Iterator[Refusal]:
         yield from _bpe(spec, model)
     elif isinstance(model, WordPiece) and not any(model.vocab):
         yield unsupported("/model/vocab", "a WordPiece model with no tokens")
+    elif isinstance(model, WordLevel) and isinstance(spec.pre_tokenizer, MarkWords):
+        fault = "any_unicode with no pre-tokenizer on WordLevel: a blank text gets an unknown token"
+        yield unsupported("/piece_normalizer", fault)
     if sound:
         yield from _insertions_into_nothing(spec)
 
@@ -70,8 +74,15 @@ def _bpe(spec: Spec, model: BPE) -> Iterator[Refusal]:
 def _strays(spec: Spec, model: BPE) -> Iterator[Refusal]:
     """1.0.0 keeps a byte-level vocabulary as bytes, in which a token such as " a" is "Ġa" too."""
     steps = normalizers.steps(spec.normalizer).values()
-    keeps_text = all(step == normalizers.NormalForm("NFC", version="2.0") for step in steps)
-    cut_out = {t.content for t in spec.added if not t.single_word and (t.normalized or keeps_text)}
+    forms = {getattr(step, "form", None) for step in steps}
+    cut_out = {
+        token.content
+        for token in spec.added
+        if not token.single_word
+        and (
+            forms <= {"NFC"} or (None not in forms and token.normalized and token.content.isascii())
+        )
+    }
     looks_up = model.ignore_merges or any(affixes_of(model))
     for token, twin in stray_tokens(model.vocab).items():
         if token not in cut_out and (looks_up or twin in model.vocab or len(twin) == 1):

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from lodestar._util.files import PathLike
 from lodestar.checkpoint.side_files import SideFiles
+from lodestar.reference.added import added_by_id
 from lodestar.spec import Padding, Spec, Truncation
 from lodestar.spec.models import has_dropout, size_of
 from lodestar.spec.processors import added_count, steps
@@ -228,8 +229,11 @@ class Tokenizer:
         spec = self._spec
         if not with_added_tokens:
             return size_of(spec.model)
-        twice = stray_tokens(self._added_ids) if has_byte_level_model(spec) else ()
-        return self.vocab_size + sum(token in spec.model.vocab for token in twice)
+        if spec.version == "1.0":
+            return self.vocab_size
+        added = [token.content for token in added_by_id(spec).values()]
+        strays = stray_tokens(added) if has_byte_level_model(spec) else {}
+        return size_of(spec.model) + sum(t in strays or t not in spec.model.vocab for t in added)
 
     @property
     def vocab_size(self) -> int:

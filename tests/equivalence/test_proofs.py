@@ -2,8 +2,9 @@
 
 import pytest
 
-from lodestar.equivalence import added_proof, model_proof
-from tests.support.tiny_pipelines import trial
+from lodestar.equivalence import added_proof, model_proof, proofs
+from tests.support.shared import needs_second_oracle
+from tests.support.tiny_pipelines import trial, two_version_family
 
 
 def test_no_text_of_five_characters_contradicts_a_proof():
@@ -12,6 +13,20 @@ def test_no_text_of_five_characters_contradicts_a_proof():
     assert counts["same ids"] > 600
     assert counts["extends"] > 200
     assert counts["same decoding"] > 600
+
+
+@needs_second_oracle
+def test_nor_one_within_version_2_or_across_the_versions():
+    counts, false = trial(range(50), 4, two_version_family)
+    assert not false, false[0]
+    assert counts["same ids"] > counts["same ids, across versions"] > 200
+    assert counts["extends, across versions"] > 20
+
+
+@needs_second_oracle
+def test_a_proof_that_overlooks_the_drifts_is_caught(monkeypatch):
+    monkeypatch.setattr(proofs, "drifts", lambda *_: ())
+    assert trial([0], 3, two_version_family)[1]
 
 
 @pytest.mark.parametrize(

@@ -1,10 +1,14 @@
 import random
+from functools import partial
 
 import pytest
 import tiktoken
 
 from lodestar.oniguruma import PatternUnsupported, finder, parse, to_dfa, translate_fancy
 from lodestar.patterns import GPT2, O200K
+from lodestar.unicode.tables import archive, property_set
+from tests.oniguruma import fuzzing
+from tests.support.shared import needs_second_oracle
 
 POSSESSIVE = r"'(?i:[sdmt]|ll)|[^\r\n\p{L}\p{N}]?+\p{L}++|\p{N}{1,3}+|\s++$|\s+(?!\S)|\s"
 SOURCES = [
@@ -26,6 +30,24 @@ def test_the_translation_cuts_as_tiktoken_does(source):
     find = finder(translate_fancy(source), True)
     for text in texts:
         assert [ranks[text[i:j].encode()] for i, j in find(text)] == peer.encode_ordinary(text)
+
+
+@needs_second_oracle
+@pytest.mark.parametrize("syntax", ["oniguruma", "fancy_regex"])
+@pytest.mark.parametrize("draw", [fuzzing.well_formed, fuzzing.scrambled, fuzzing.caseless])
+def test_random_patterns_match_as_in_tokenizers_1(draw, syntax):
+    assert fuzzing.campaign(draw, 0, 200, partial(fuzzing.compare_fancy, syntax))["equal"] > 30
+
+
+@needs_second_oracle
+def test_each_property_that_is_taken_has_the_edges_of_tokenizers_1():
+    taken = 0
+    for name in archive("properties").names():
+        codes = {code for bound in property_set(name).bounds for code in (bound - 1, bound)}
+        edges = (chr(c) for c in sorted(codes) if 0 <= c < 0xD800 or 0xE000 < c < 0x110000)
+        text, sources = "".join(edges) + "a", [rf"\P{{{name}}}", rf"[\p{{{name}}}]"]
+        taken += {fuzzing.compare_fancy("fancy_regex", s, [text]) for s in sources} == {"equal"}
+    assert taken > 500
 
 
 def test_published_patterns_stay_as_they_are_or_at_least_in_the_dfa():

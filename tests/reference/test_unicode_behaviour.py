@@ -7,9 +7,10 @@ import pytest
 
 import lodestar
 from lodestar.reference import ReferenceEncoder
+from lodestar.unicode.tables import archive, revised
 from oracle.every_scalar import STEPS, differences
 from tests.support.live import around, oracle_for
-from tests.support.shared import SHARED, needs_shared
+from tests.support.shared import SHARED, needs_second_oracle, needs_shared
 
 SAMPLE = [*range(0x400), *range(0x2000, 0x2070), *range(0x400, 0x20000, 41), 0x2B820, 0x10FFFF]
 
@@ -17,6 +18,14 @@ SAMPLE = [*range(0x400), *range(0x2000, 0x2070), *range(0x400, 0x20000, 41), 0x2
 @pytest.mark.parametrize("name", STEPS)
 def test_a_sample_of_scalar_values(name):
     assert differences(name, SAMPLE) == []
+
+
+@needs_second_oracle
+@pytest.mark.parametrize("name", STEPS)
+def test_the_scalar_values_that_version_2_revises(name):
+    tables = set(archive("newer").names()) - {"composition"}
+    codes = sorted({*SAMPLE[:0x100], *(ord(char) for table in tables for char in revised(table))})
+    assert differences(name, codes, "2.0") == []
 
 
 @needs_shared

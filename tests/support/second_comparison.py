@@ -41,13 +41,15 @@ def random_document(pipeline, rng):
         return document
     document = json.loads(saved)
     if rng.random() < 0.3:
-        document["piece_normalizer"] = rng.choice([{"type": "PrefixSpace"}, *[_marking(rng)] * 3])
+        document["piece_normalizer"] = rng.choice(
+            [{"type": "PrefixSpace"}, *[random_marking(rng)] * 3]
+        )
     if document["model"]["type"] == "WordPiece" and rng.random() < 0.3:
         document["model"]["max_input_chars_per_word"] = None
     return document
 
 
-def _marking(rng):
+def random_marking(rng):
     return {
         "type": "Metaspace",
         "replacement": rng.choice("▁▁▁ a"),

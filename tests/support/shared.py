@@ -5,11 +5,14 @@ from pathlib import Path
 
 import pytest
 
+from tests.support import second_oracle
+
 SHARED = Path(__file__).resolve().parents[3] / "shared"
 
 needs_shared = pytest.mark.skipif(
     not SHARED.is_dir(), reason="the real checkpoints and corpora (../shared) are absent"
 )
+needs_second_oracle = pytest.mark.skipif(not second_oracle.PYTHON, reason=second_oracle.ABSENT)
 
 
 def folders(kind):

@@ -8,6 +8,7 @@ import copy
 import itertools
 import json
 from collections import Counter
+from contextlib import suppress
 from functools import cached_property
 from random import Random
 
@@ -15,6 +16,8 @@ import lodestar
 from lodestar.equivalence.proofs import Proofs
 from tests.support.live import FAILED, attempt, oracle_for
 from tests.support.pipelines import ALLOW
+from tests.support.second_comparison import marked_2, random_marking
+from tests.support.second_oracle import SecondOracle
 
 FLAGS = ("single_word", "lstrip", "rstrip", "normalized", "special")
 BEHAVIORS = ("Isolated", "Removed", "Contiguous", "MergedWithNext", "MergedWithPrevious")
@@ -255,6 +258,38 @@ class Member:
         return [self.oracle.decode_batch(rows, skip) for skip in (True, False)]
 
 
+class SecondMember(Member):
+    """The same in version 2.0."""
+
+    @cached_property
+    def oracle(self):
+        return SecondOracle(self.document)
+
+    @cached_property
+    def ids(self):
+        return [FAILED if ids is None else ids for ids in self.oracle.ids(self.inputs)]
+
+    def decoded(self, rows):
+        return [[self.oracle.decode(ids, skip) for ids in rows] for skip in (True, False)]
+
+
+def two_version_family(seed, longest, size=4):
+    """A family with each member in both versions, over a character that the oracles may part on."""
+    rng = Random(seed)
+    alphabet = "ab " + rng.choice("?1\n▁²\u061d\ua7dc\u32ff\U00010d40\U00010940")
+    inputs = [*texts_over(alphabet, longest), *itertools.product(("", "a", " b"), repeat=2)]
+    first, members = Draft(rng, alphabet), {}
+    for draft in [first, *(first.altered(rng) for _ in range(size))]:
+        document = draft.document()
+        marking = {"piece_normalizer": random_marking(rng)}
+        forms = [document, marked_2(document), *[marked_2(document) | marking] * coin(rng, 0.3)]
+        for form in forms:
+            with suppress(lodestar.Refusal):
+                kind = SecondMember if "version" in form else Member
+                members.setdefault(repr(form), kind(form, inputs))
+    return list(members.values())
+
+
 def family(seed, longest, size=8):
     """A draft and its variants, less those that are refused, each with the same inputs."""
     rng = Random(seed)
@@ -284,7 +319,7 @@ def claims(a, b):
             yield "same decoding", [] if a.decoded(shared) == b.decoded(shared) else shared[:3]
 
 
-def trial(seeds, longest):
+def trial(seeds, longest, family=family):
     """How many proofs of each kind were tried, and a line for each false one."""
     counts, false = Counter(), []
     for seed in seeds:
@@ -292,6 +327,7 @@ def trial(seeds, longest):
             counts["pairs"] += 1
             for claim, against in claims(a, b) if a.spec != b.spec else ():
                 counts[claim] += 1
+                counts[f"{claim}, across versions"] += a.spec.version != b.spec.version
                 if against:
                     files = "\n".join(json.dumps(member.document) for member in (a, b))
                     false.append(f"seed {seed}: {claim} is false on {against[0]!r}\n{files}")

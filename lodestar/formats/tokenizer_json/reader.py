@@ -113,7 +113,7 @@ class Document:
             fault = "a piece_normalizer beside a Metaspace or an add_prefix_space: it drops one"
             raise version_2.unsupported("/piece_normalizer", fault)
         byte_level = layout.byte_level or self._blocks["model"].get("byte_level") is True
-        cutting = version_2.Cutting(
+        cutting = version_2.CutSlots(
             respelling.read_piece(piece) or layout.piece,
             layout.cuts,
             byte_level and self.model_type == "BPE",

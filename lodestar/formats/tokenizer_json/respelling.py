@@ -1,5 +1,6 @@
 """The JSON of version 2.0's own spellings: read into that of 1.0, and written from a Spec."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from lodestar.formats.faults import past_limit
@@ -16,10 +17,10 @@ def respell(slot: str, block: Any, limits: Limits, where: str = "") -> None:
     """Change a sound block in place, so that `build_block` gives what tokenizers 1.0.0 reads."""
     if not isinstance(block, dict):
         return
-    is_nested, where = bool(where), where or f"/{slot}"
+    where = where or f"/{slot}"
     match slot, block.get("type"):
-        case "pre_tokenizer", "Sequence" if is_nested:
-            raise version_2.unsupported(where, "a Sequence of pre-tokenizers within another")
+        case "pre_tokenizer", "Sequence" if _hides_old_steps(block):
+            raise version_2.unsupported(where, "Metaspace or ByteLevel among nested Sequences")
         case "post_processor", "Sequence" if not block["processors"]:
             raise version_2.unsupported(where, "an empty Sequence of post-processors")
         case _, "Sequence":
@@ -35,6 +36,18 @@ def respell(slot: str, block: Any, limits: Limits, where: str = "") -> None:
             _template(block, where)
         case "model", "WordPiece" if block["max_input_chars_per_word"] is None:
             block["max_input_chars_per_word"] = version_2.NO_WORD_LIMIT
+
+
+def _hides_old_steps(sequence: Block) -> bool:
+    """The upgrade does not look into a Sequence within another."""
+    types = list(_types(sequence))
+    return types.count("Sequence") > 1 and not {"Metaspace", "ByteLevel"}.isdisjoint(types)
+
+
+def _types(step: Block) -> Iterator[str]:
+    yield step["type"]
+    for member in step["pretokenizers"] if step["type"] == "Sequence" else ():
+        yield from _types(member)
 
 
 def _pattern(block: Block, where: str, limits: Limits) -> None:

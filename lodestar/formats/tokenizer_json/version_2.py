@@ -62,7 +62,7 @@ def upgraded(pattern: Pattern, where: str) -> Pattern:
     return translated(Written(source, "oniguruma"), f"{where}/pattern")
 
 
-class Cutting(NamedTuple):
+class CutSlots(NamedTuple):
     """The `piece_normalizer`, the steps of `pre_tokenizer`, and the model's `byte_level`."""
 
     piece: Metaspace | MarkWords | None
@@ -87,7 +87,7 @@ class Cutting(NamedTuple):
         return pre_tokenizers.chained(steps)
 
 
-def unfolded(spec: Spec) -> Cutting:
+def unfolded(spec: Spec) -> CutSlots:
     """The spec's pre-tokenizer as tokenizers 1.0.0 upgrades it, or a Refusal where that fails."""
     steps = pre_tokenizers.steps(spec.pre_tokenizer)
     piece, cuts, taken = _opening(list(steps.values()))
@@ -109,7 +109,7 @@ def unfolded(spec: Spec) -> Cutting:
             cuts += [_GPT2] * step.use_regex
     if _goes_past_deepseek(cuts):
         raise unsupported("/pre_tokenizer", "a step after DeepSeek's three splits: it skips it")
-    return Cutting(piece, cuts, byte_level)
+    return CutSlots(piece, cuts, byte_level)
 
 
 def _opening(steps: list[Step]) -> tuple[Metaspace | MarkWords | None, list[Step], int]:
@@ -193,11 +193,13 @@ def _listed(step: TemplateProcessing, name: str, texts: str, where: str) -> list
     if "".join(item.id for item in items if isinstance(item, SequenceItem)) != texts:
         reason = f"tokenizers 1.0.0 takes only a template that names {', then '.join(texts)}, once."
         raise Refusal("version-2-unsupported", f"{where}/{name}", reason)
+    items = [i for i in items if not isinstance(i, SpecialItem) or ids.get(i.id) != ()]
     for item in items:
         if isinstance(item, SpecialItem) and item.id not in ids:
             reason = f"{show(item.id)} is not in special_tokens. Define it there."
             raise Refusal("template-token-undefined", f"{where}/{name}", reason)
-    return [(ids[i.id] if isinstance(i, SpecialItem) else i.id, i.type_id) for i in items]
+    # It keeps a type id in a byte.
+    return [(ids[i.id] if isinstance(i, SpecialItem) else i.id, i.type_id % 256) for i in items]
 
 
 def named_template(spec: Spec) -> TemplateProcessing | None:
@@ -213,8 +215,8 @@ def named_template(spec: Spec) -> TemplateProcessing | None:
 
     def placed(what: Any, type_id: int) -> list[SequenceItem | SpecialItem]:
         if what in ("A", "B"):
-            return [SequenceItem(what, type_id % 256)]
-        return [SpecialItem(name(each), type_id % 256) for each in what]
+            return [SequenceItem(what, type_id)]
+        return [SpecialItem(name(each), type_id) for each in what]
 
     single, pair = (tuple(each for item in items for each in placed(*item)) for items in found)
     return TemplateProcessing(single, pair, tuple(entries[key] for key in sorted(entries)))

@@ -20,7 +20,7 @@ from lodestar.spec.common import ByteLevel, Metaspace, Pattern, Replace, Version
 from lodestar.spec.models import BPE, affixes_of
 from lodestar.spec.normalizers import BertNormalizer, NormalForm
 from lodestar.spec.pre_tokenizers import Digits, MarkWords, Punctuation, Split
-from lodestar.spec.processors import added_count
+from lodestar.spec.processors import TemplateProcessing, added_count
 from lodestar.spec.processors import steps as processor_steps
 from lodestar.spec.spelling import missing_symbols
 from lodestar.spec.views import has_byte_level_model, without_settings
@@ -58,12 +58,13 @@ def _upgraded(spec: Spec) -> Spec:
     layout, model = version_2.unfolded(spec), spec.model
     if layout.byte_level and isinstance(model, BPE) and model.byte_fallback:
         model = replace(model, byte_fallback=False)
+    decodes_bytes = layout.byte_level and not isinstance(spec.decoder, ByteLevel)
     return replace(
         spec,
         model=model,
         pre_tokenizer=layout.folded(),
         post_processor=version_2.named_template(spec),
-        decoder=ByteLevel() if layout.byte_level else spec.decoder,
+        decoder=ByteLevel() if decodes_bytes else spec.decoder,
     )
 
 
@@ -199,9 +200,12 @@ def _upgrade_drifts(old: Spec, new: Spec) -> Iterator[Drift]:
             ours, theirs = step.pattern.text, version_2.upgraded(step.pattern, where).text
             if not _match_alike(ours, theirs):
                 yield Drift(where, f"tokenizers 1.0.0 reads {show(ours)} in another way", [])
-    inserting = (not isinstance(s, ByteLevel) for s in processor_steps(old.post_processor).values())
-    if sum(inserting) > 1:
+    framing = processor_steps(old.post_processor).values()
+    if sum(not isinstance(step, ByteLevel) for step in framing) > 1:
         yield Drift("/post_processor", "version 2.0 keeps only one of the post-processors", [])
+    templates = (step for step in framing if isinstance(step, TemplateProcessing))
+    if any(item.type_id > 255 for step in templates for item in (*step.single, *step.pair)):
+        yield Drift("/post_processor", "version 2.0 has no type ids above 255", [])
     if not (isinstance(model := old.model, BPE) and has_byte_level_model(new)):
         return
     missing = missing_symbols(model.vocab, *affixes_of(model))
