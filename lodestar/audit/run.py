@@ -31,7 +31,7 @@ from lodestar.formats.faults import is_waivable, waivers
 from lodestar.formats.inputs import naming
 from lodestar.limits import Limits
 from lodestar.loading import Located, Source, locate
-from lodestar.loading.general import read_located
+from lodestar.loading.any_model import read_located
 from lodestar.spec import Spec
 
 # A rule is named after its function.

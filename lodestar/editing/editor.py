@@ -28,7 +28,7 @@ from lodestar.formats.inputs import naming
 from lodestar.formats.tokenizer_json.writer import to_json
 from lodestar.limits import Limits
 from lodestar.loading import load
-from lodestar.loading.general import checked, read_strictly
+from lodestar.loading.any_model import checked, read_strictly
 from lodestar.spec import Spec
 from lodestar.spec.views import id_bound, token_ids
 

@@ -1,6 +1,7 @@
 """The ways in: from a source to a checked Spec, and on to a tokenizer or a vocabulary."""
 
 from lodestar.checkpoint.sources import Located, Source, locate
+from lodestar.loading.any_model import from_spec, load, loads, open_each, read_leniently
 from lodestar.loading.bpe import (
     BpeTokenizer,
     BpeVocabulary,
@@ -9,7 +10,6 @@ from lodestar.loading.bpe import (
     load_bpe_async,
     load_bpe_files,
 )
-from lodestar.loading.general import from_spec, load, loads, open_each, read_leniently
 from lodestar.loading.vocabularies import (
     UnigramTokenizer,
     UnigramVocabulary,

@@ -15,7 +15,7 @@ from lodestar.formats.inputs import File, naming
 from lodestar.formats.tokenizer_json.structure import wrong_type
 from lodestar.formats.tokenizer_json.writer import to_block
 from lodestar.limits import Limits
-from lodestar.loading.general import DEFAULT_LIMITS, read_strictly
+from lodestar.loading.any_model import DEFAULT_LIMITS, read_strictly
 from lodestar.loading.vocabularies import Vocabulary, VocabularyTokenizer
 from lodestar.rules import narrow
 from lodestar.spec import AddedToken, Spec, normalizers, pre_tokenizers

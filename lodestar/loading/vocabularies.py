@@ -8,7 +8,7 @@ from lodestar.checkpoint.side_files import SideFiles
 from lodestar.checkpoint.sources import Source, locate
 from lodestar.formats.faults import raise_always
 from lodestar.limits import Limits
-from lodestar.loading.general import DEFAULT_LIMITS, read_strictly
+from lodestar.loading.any_model import DEFAULT_LIMITS, read_strictly
 from lodestar.spec import AddedToken, Spec
 from lodestar.spec.models import Model, Unigram, WordPiece
 from lodestar.tokenizer import Tokenizer

@@ -12,7 +12,7 @@ from lodestar.corpus import Corpus, read_pages
 from lodestar.formats.faults import raise_unless
 from lodestar.limits import Limits
 from lodestar.loading import Source, locate
-from lodestar.loading.general import DEFAULT_LIMITS, read_strictly
+from lodestar.loading.any_model import DEFAULT_LIMITS, read_strictly
 from lodestar.tokenizer import Tokenizer
 
 
