@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import lodestar
-from lodestar.packing import run
+from lodestar.packing import packer
 from lodestar.packing.folder import OutputFolder
 from tests.support.chats import CHATML, call, chat_of, says, small_tokenizer, tool, turns
 from tests.support.packs import contents
@@ -117,7 +117,7 @@ def test_a_bad_conversation_is_named_or_skipped(record, cause):
 def test_a_run_resumes_to_the_same_bytes_but_not_with_another_template(monkeypatch):
     corpus, seen = jsonl(RECORDS * 20), []
     pack(corpus, "whole")
-    monkeypatch.setattr(run, "BATCH_BYTES", 500)
+    monkeypatch.setattr(packer, "BATCH_BYTES", 500)
     monkeypatch.setattr(OutputFolder, "wants_checkpoint", True)
 
     def interrupt(*progress):

@@ -18,7 +18,7 @@ from hypothesis import strategies as st
 import lodestar
 from lodestar import native
 from lodestar.corpus.batch import Batch
-from lodestar.packing import layout, run, writer
+from lodestar.packing import layout, packer, writer
 from lodestar.packing.encoding import batch_encoder
 from tests.support.live import around
 from tests.support.packs import contents, oracle_rows, rows
@@ -85,7 +85,7 @@ def test_special_tokens_in_the_text_are_read_as_text_unless_asked_for():
 @pytest.mark.parametrize("model", [LLAMA, BERT, T5], ids=lambda path: path.stem)
 @pytest.mark.parametrize("batch_bytes", [200, 10**6])
 def test_by_default_a_file_is_one_document_with_one_end(model, batch_bytes, corpus, monkeypatch):
-    monkeypatch.setattr(run, "BATCH_BYTES", batch_bytes)
+    monkeypatch.setattr(packer, "BATCH_BYTES", batch_bytes)
     oracle = tokenizers.Tokenizer.from_file(str(model))
     oracle.no_truncation()
     oracle.no_padding()

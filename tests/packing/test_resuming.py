@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 import lodestar
-from lodestar.packing import run
+from lodestar.packing import packer
 from lodestar.packing.folder import OutputFolder
 from lodestar.packing.writer import ShardWriter
 from tests.support.packs import contents
@@ -122,7 +122,7 @@ def test_a_run_resumes_inside_a_document(monkeypatch, share):
     )
     corpus[1].write_text("".join(lines(300)))
     lodestar.pack(LLAMA, corpus, "at once", **options)
-    monkeypatch.setattr(run, "BATCH_BYTES", 200)
+    monkeypatch.setattr(packer, "BATCH_BYTES", 200)
     monkeypatch.setattr(OutputFolder, "wants_checkpoint", True)
 
     def interrupt(stage, done, total):
