@@ -20,8 +20,14 @@ from lodestar.corpus.records import RecordReader
 from lodestar.corpus.sources import CorpusSource, sources_of
 from lodestar.loading import Source, load
 from lodestar.packing import layout
-from lodestar.packing.chats import ChatEncoder
-from lodestar.packing.encoding import BatchEncoder, Encoded, batch_encoder, eot_id_of, type_for
+from lodestar.packing.encoding import (
+    BatchEncoder,
+    ChatEncoder,
+    Encoded,
+    batch_encoder,
+    eot_id_of,
+    type_for,
+)
 from lodestar.packing.folder import OutputFolder, Record, claimed
 from lodestar.packing.reader import Pack
 from lodestar.packing.writer import ShardWriter
