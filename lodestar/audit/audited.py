@@ -55,8 +55,8 @@ def sample_chat(side_files: SideFiles) -> SampleChat | None:
     if not (templates := side_files.chat_templates()):
         return None
     from lodestar.chat.budget import ChatError  # Jinja is slow to import.
+    from lodestar.chat.configured import DEFAULT, named_tokens
     from lodestar.chat.conversation import Conversation
-    from lodestar.chat.sources import DEFAULT, named_tokens
     from lodestar.chat.template import Template
 
     if DEFAULT not in templates:

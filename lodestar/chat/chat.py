@@ -7,11 +7,7 @@ from typing import Any
 
 from lodestar._util.printable import show
 from lodestar.chat.budget import ChatError
-from lodestar.chat.conversation import Conversation, as_messages
-from lodestar.chat.encoding import ChatEncoding
-from lodestar.chat.endings import Markers, Sampler
-from lodestar.chat.extending import Sequel, render_after
-from lodestar.chat.sources import (
+from lodestar.chat.configured import (
     DEFAULT,
     TOOL_USE,
     declared_stops,
@@ -19,6 +15,10 @@ from lodestar.chat.sources import (
     token_variables,
     with_stated_tokens,
 )
+from lodestar.chat.conversation import Conversation, as_messages
+from lodestar.chat.encoding import ChatEncoding
+from lodestar.chat.endings import Markers, Sampler
+from lodestar.chat.extending import Sequel, render_after
 from lodestar.chat.spelling import ChatSpeller
 from lodestar.chat.template import Template
 from lodestar.chat.turns import Dialect, TurnLayout

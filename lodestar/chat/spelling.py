@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 from lodestar._util.lazy import lazy
 from lodestar._util.printable import quoted
 from lodestar.chat.budget import ChatError
+from lodestar.chat.configured import engine_like
 from lodestar.chat.conversation import ASSISTANT, Conversation
-from lodestar.chat.sources import engine_like
 from lodestar.chat.template import Rendering
 from lodestar.chat.traced import LOST, OWN
 from lodestar.reference import Span, TextEncoder

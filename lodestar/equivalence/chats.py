@@ -73,7 +73,7 @@ def diff_chats(a: Tokenizer, b: Tokenizer, same_ids: bool) -> ChatDiff | None:
     found = [each.side_files.chat_templates() for each in (a, b)]
     if not all(found):
         return ChatDiff("missing") if any(found) else None
-    from lodestar.chat.sources import (  # Jinja is slow to import.
+    from lodestar.chat.configured import (  # Jinja is slow to import.
         DEFAULT,
         token_variables,
         with_stated_tokens,
