@@ -16,7 +16,6 @@ from lodestar.chat import Chat
 from lodestar.chat.budget import OverBudget
 from lodestar.checkpoint.roles import token_for
 from lodestar.corpus import BadRecord, Batch
-from lodestar.corpus.batch import Batch
 from lodestar.corpus.conversations import ConversationBatch
 from lodestar.packing import layout
 from lodestar.spec.models import has_dropout
