@@ -21,7 +21,7 @@ _METADATA = re.compile(
 _DATASET_CARD = re.compile(
     r"---\n(?:.*\n)*?(?:dataset_info|configs|task_categories|size_categories|pretty_name|license):"
 )
-_HIDDEN = re.compile(r"(?is)\..*|__MACOSX|desktop\.ini|thumbs\.db|~\$.*")
+_HIDDEN = re.compile(r"(?is)\..*|__MACOSX|__pycache__|desktop\.ini|thumbs\.db|~\$.*")
 # Files that a tool leaves beside another, whose name is given: a dataset's rows again, or a pack.
 _LEFT_BESIDE = {
     "state.json": re.compile(r"cache-.*\.arrow|tmp\w{8}"),

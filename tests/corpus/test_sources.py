@@ -18,6 +18,7 @@ def here(tmp_path, monkeypatch):
 
 def test_a_folder_is_read_in_order_without_hidden_files(tmp_path):
     write(tmp_path, {"b.parquet": parquet(["two"]), "a/z.txt": b"one", ".cache/c.txt": b"hidden"})
+    write(tmp_path, {"__pycache__/a.pyc": b"compiled"})
     seen = []
     assert read(tmp_path, progress=lambda *sizes: seen.append(sizes)) == ["one", "two"]
     assert seen[0] == (3, 3 + (tmp_path / "b.parquet").stat().st_size)
