@@ -12,7 +12,7 @@ from lodestar.reference import words
 from lodestar.reference.decoders import run_decoder
 from lodestar.spec import Spec, decoders
 from lodestar.spec.common import Replace
-from lodestar.spec.models import BPE, BYTE_TOKENS, Model, Unigram, has_byte_fallback
+from lodestar.spec.models import BPE, BYTE_TOKENS, Model, Unigram, has_byte_fallback, unk_token_of
 from lodestar.spec.spelling import missing_fallback, missing_symbols
 from lodestar.spec.views import is_byte_level, without_settings
 from lodestar.tokenizer import Tokenizer
@@ -86,7 +86,7 @@ def unk_not_in_vocab(audited: AuditedTokenizer) -> Fault | None:
             message = f"The model has no unknown token, so encoding {quoted(text)} raises. {fix}"
             return Fault("/model", message, {"text": text, "error": str(error)})
     message = f"The model has no unknown token, so text that it does not cover would raise. {fix}"
-    return Fault("/model", message, {"unk_token": getattr(audited.spec.model, "unk_token", None)})
+    return Fault("/model", message, {"unk_token": unk_token_of(audited.spec.model)})
 
 
 def _loss(audited: AuditedTokenizer, missing: list[int]) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from lodestar.checkpoint.side_files import TOKENIZER_CONFIG
 from lodestar.reference import words
 from lodestar.spec import normalizers, pre_tokenizers
 from lodestar.spec.common import MARK
-from lodestar.spec.models import BPE, Unigram
+from lodestar.spec.models import BPE, Unigram, affixes_of, unk_token_of
 from lodestar.spec.spelling import space_mark
 from lodestar.spec.views import is_byte_level
 from lodestar.unicode.byte_alphabet import from_alphabet
@@ -32,9 +32,9 @@ def decoder_mismatch(audited: AuditedTokenizer) -> Fault | None:
     model = audited.spec.model
     escape = space_mark(audited.spec)
     marks = [escape.text if escape else MARK, "<0x", *("ĠĊ" if is_byte_level(audited.spec) else "")]
-    if prefix := getattr(model, "continuing_subword_prefix", None):
+    if prefix := affixes_of(model)[0]:
         marks.append(prefix)
-    unknown = getattr(model, "unk_token", None) or ""
+    unknown = unk_token_of(model) or ""
     return summed(
         Fault(
             "/decoder",
@@ -71,7 +71,9 @@ def _losing_step(audited: AuditedTokenizer, text: str, back: str) -> tuple[str, 
         cuts = pre_tokenizers.Sequence(tuple(cutting.values())[: max(0, count - len(rewriting))])
         try:
             if words(normalizer, cuts, text) == words(normalizer, cuts, back):
-                return where, getattr(step, "form", type(step).__name__)
+                return where, step.form if isinstance(step, normalizers.NormalForm) else type(
+                    step
+                ).__name__
         except ValueError:
             break
     if audited.encode(text) == audited.encode(back) or is_uncovered(spec, text):

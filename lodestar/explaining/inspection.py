@@ -4,7 +4,7 @@ from typing import Any
 
 from lodestar.parity.descriptions import pipeline
 from lodestar.spec import Spec
-from lodestar.spec.models import has_byte_fallback
+from lodestar.spec.models import BPE, has_byte_fallback
 from lodestar.spec.views import is_byte_level
 from lodestar.tokenizer import Tokenizer
 
@@ -16,7 +16,7 @@ def facts(tokenizer: Tokenizer) -> dict[str, Any]:
         "family": family(spec),
         "engine": tokenizer.engine,
         "vocab_size": tokenizer.get_vocab_size(),
-        "merges": len(getattr(spec.model, "merges", ())),
+        "merges": len(spec.model.merges) if isinstance(spec.model, BPE) else 0,
         "added_tokens": len(spec.added),
         "pipeline": pipeline(spec),
         "special_tokens": {

@@ -89,8 +89,9 @@ def size_of(model: Model) -> int:
 
 def affixes_of(model: Model) -> tuple[str, str]:
     """The prefix of pieces that continue a word, and the suffix of those that end one."""
-    prefix = getattr(model, "continuing_subword_prefix", None)
-    return prefix or "", getattr(model, "end_of_word_suffix", None) or ""
+    prefix = model.continuing_subword_prefix if isinstance(model, BPE | WordPiece) else None
+    suffix = model.end_of_word_suffix if isinstance(model, BPE) else None
+    return prefix or "", suffix or ""
 
 
 def own_format_of(model: Model) -> str | None:
@@ -109,14 +110,19 @@ def has_byte_fallback(model: Model) -> bool:
 
 
 def has_dropout(model: Model) -> bool:
-    """Whether the model skips merges by chance, so that its ids vary."""
+    """Whether the model skips merges, some or all."""
     return isinstance(model, BPE) and bool(model.dropout)
+
+
+def is_random(model: Model) -> bool:
+    """Whether the model skips merges by chance, so that its ids vary."""
+    return isinstance(model, BPE) and model.dropout not in (None, 0, 1)
 
 
 def unk_token_of(model: Model) -> str | None:
     """The token that the model names for what it cannot spell."""
     if isinstance(model, Unigram):
-        return None if model.unk_id is None else model.pieces[model.unk_id]
+        return None if model.unk_id is None else model.piece(model.unk_id)
     return model.unk_token
 
 

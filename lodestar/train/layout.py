@@ -12,6 +12,7 @@ from lodestar.loading import load
 from lodestar.spec import AddedToken, Spec, decoders, processors
 from lodestar.spec.common import ByteLevel
 from lodestar.spec.models import (
+    BPE,
     BYTE_TOKENS,
     Model,
     affixes_of,
@@ -199,11 +200,11 @@ def _layout_like(
         added=added,
         unk_token=unk_token,
         byte_fallback=fallback,
-        fuse_unk=getattr(model, "fuse_unk", False),
+        fuse_unk=isinstance(model, BPE) and model.fuse_unk,
         prefix=prefix,
         suffix=suffix,
         post_processor=processor and processors.restamped(processor, lambda token, _: ids[token]),
-        ignore_merges=getattr(model, "ignore_merges", False),
+        ignore_merges=isinstance(model, BPE) and model.ignore_merges,
         decoder=spec.decoder if spells_alike else None,
         config=config,
     )
