@@ -18,7 +18,7 @@ from lodestar.parity.mismatch import Difference, difference, shrink, traced_stag
 from lodestar.parity.pipeline_probes import among_neighbours, patterns_of
 from lodestar.parity.probes import DIGIT, LETTER, SYMBOL, TokenSpeller, packed
 from lodestar.spec import Spec
-from lodestar.spec.models import BPE, WordPiece, affixes_of
+from lodestar.spec.models import BPE, WordPiece, affixes_of, is_random
 from lodestar.spec.spelling import missing_symbols
 from lodestar.spec.views import is_byte_level
 from lodestar.tokenizer import Tokenizer
@@ -201,8 +201,7 @@ class Search:
 
 def _repeatable(tokenizer: Tokenizer) -> Tokenizer:
     """Without random dropout, whose ids would be no witness."""
-    dropout = getattr(tokenizer.spec.model, "dropout", None)
-    return tokenizer.with_dropout(None) if dropout not in (None, 0, 1) else tokenizer
+    return tokenizer.with_dropout(None) if is_random(tokenizer.spec.model) else tokenizer
 
 
 def _limits(specs: Iterable[Spec]) -> Iterator[int]:

@@ -17,7 +17,7 @@ from lodestar.parity.cases import Case, Outcome
 from lodestar.parity.probes import TokenSpeller
 from lodestar.reference import ReferenceEncoder, normalize
 from lodestar.spec import Spec
-from lodestar.spec.models import WordLevel, unk_id_of
+from lodestar.spec.models import WordLevel, affixes_of, unk_id_of
 from lodestar.spec.normalizers import NormalForm
 from lodestar.spec.vocab import Vocab
 from lodestar.tokenizer import Tokenizer
@@ -258,7 +258,7 @@ def _cut_otherwise(
     if spec.pre_tokenizer is None:
         return False
     if ends == their_ends:
-        return bool(getattr(spec.model, "continuing_subword_prefix", None))
+        return bool(affixes_of(spec.model)[0])
     whole = b"".join(mine)
     for end in set(their_ends) - set(ends):
         before = whole[:end].decode(errors="replace")[-1:]

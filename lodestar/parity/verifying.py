@@ -25,6 +25,7 @@ from lodestar.parity.probes import Coverage, Probes, pipeline_texts
 from lodestar.parity.tally import Ask, Tally, batched
 from lodestar.releases import RELEASES
 from lodestar.spec import Spec
+from lodestar.spec.models import is_random
 from lodestar.tokenizer import Tokenizer
 
 
@@ -171,7 +172,7 @@ class _Plan:
     def __init__(
         self, tokenizer: Tokenizer, probes: int | None, texts: Iterable[str], pages: Iterable[str]
     ) -> None:
-        if getattr(tokenizer.spec.model, "dropout", None) not in (None, 0, 1):
+        if is_random(tokenizer.spec.model):
             raise ValueError("dropout makes ids random, so they cannot be compared; set it to null")
         self._tokenizer = tokenizer
         self._probes = probes
