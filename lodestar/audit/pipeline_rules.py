@@ -98,7 +98,8 @@ def _rebuilt(audited: AuditedTokenizer, *parts: str) -> dict[str, Any]:
 
 def _lowers(spec: Spec) -> bool:
     return any(
-        isinstance(step, normalizers.Lowercase) or getattr(step, "lowercase", False)
+        isinstance(step, normalizers.Lowercase)
+        or (isinstance(step, normalizers.BertNormalizer) and step.lowercase)
         for step in normalizers.steps(spec.normalizer).values()
     )
 

@@ -13,7 +13,7 @@ from lodestar.checkpoint.sources import Located
 from lodestar.editing.numbering import pinned, restamped, with_added
 from lodestar.errors import Refusal
 from lodestar.spec import Spec
-from lodestar.spec.models import Unigram
+from lodestar.spec.models import Unigram, unk_token_of
 from lodestar.spec.spelling import fitting_decoder
 from lodestar.spec.views import without_settings
 
@@ -51,7 +51,7 @@ def _keep_written_ids(audited: AuditedTokenizer, _: Configs, __: Fault) -> Spec 
 def _find_unknown(audited: AuditedTokenizer, _: Configs, __: Fault) -> Spec | None:
     """Use the added token of that name, or the config's. Only text that raised is affected."""
     spec, model = audited.spec, audited.spec.model
-    if getattr(model, "unk_token", None) in audited.added_places:
+    if unk_token_of(model) in audited.added_places:
         return pinned(spec, spec.added)
     if (named := audited.side_files.named("unk").value) not in model.vocab:
         return None
