@@ -10,6 +10,9 @@ from lodestar.spec import AddedToken, Spec
 
 Role = Literal["bos", "eos", "pad", "unk", "cls", "sep", "mask"]
 
+END_OF_TEXT = "<|endoftext|>"
+"""GPT-2's one token for both ends of a text, and the one that trainers add."""
+
 # The customary names, in order of preference.
 NAMES: dict[Role, tuple[str, ...]] = {
     "bos": (
@@ -20,13 +23,15 @@ NAMES: dict[Role, tuple[str, ...]] = {
         "<|startoftext|>",
         "<｜begin▁of▁sentence｜>",
     ),
-    "eos": ("</s>", "<eos>", "[EOS]", "<|end_of_text|>", "<|endoftext|>", "<｜end▁of▁sentence｜>"),
+    "eos": ("</s>", "<eos>", "[EOS]", "<|end_of_text|>", END_OF_TEXT, "<｜end▁of▁sentence｜>"),
     "pad": ("<pad>", "[PAD]", "<|pad|>", "<|padding|>"),
     "unk": ("<unk>", "[UNK]"),
     "cls": ("[CLS]", "<cls>"),
     "sep": ("[SEP]", "<sep>"),
     "mask": ("[MASK]", "<mask>"),
 }
+# Names that plainly end a text, though no checkpoint made them customary. The first is preferred.
+_ENDS = ("endoftext", "eos", "eod", "endofdocument", "eot", "end", "eotid", "endofturn", "imend")
 
 
 def token_for(spec: Spec, role: Role, side_files: SideFiles | None = None) -> AddedToken | None:
@@ -51,6 +56,21 @@ def token_for(spec: Spec, role: Role, side_files: SideFiles | None = None) -> Ad
         reason = f"{show(named.value)} is not in the vocabulary. Add it, or name another token."
         raise named.refusal(reason)
     return token
+
+
+def evident_end(spec: Spec) -> str | None:
+    """The special token whose name, however it is bracketed, says that it ends a text."""
+    named = {_bare(token.content): token.content for token in spec.added if token.special}
+    return next(filter(None, map(named.get, _ENDS)), None)
+
+
+def says_unknown(token: str) -> bool:
+    """Whether this name, however it is bracketed, is that of an unknown token."""
+    return _bare(token) in ("unk", "unknown")
+
+
+def _bare(token: str) -> str:
+    return "".join(filter(str.isalnum, token)).lower()
 
 
 def _spelt(spec: Spec, text: str | None) -> AddedToken | None:

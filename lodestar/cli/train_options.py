@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
 from lodestar._util.files import check_free
-from lodestar.checkpoint.roles import token_for
+from lodestar.checkpoint.roles import END_OF_TEXT, token_for
 from lodestar.checkpoint.saving import check_target
 from lodestar.cli.options import (
     CorpusFiles,
@@ -32,7 +32,7 @@ from lodestar.formats.saving import contents, outputs
 from lodestar.formats.table import EXTENSIONS, WRITTEN_EXTENSIONS
 from lodestar.tokenizer import Tokenizer
 from lodestar.train.counts import SUFFIX
-from lodestar.train.options import END_OF_TEXT, Component, TrainerOptions
+from lodestar.train.options import Component, TrainerOptions
 from lodestar.train.training import warn
 
 Result = TypeVar("Result")

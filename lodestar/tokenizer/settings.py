@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import fields, replace
 from typing import Any, Literal
 
-from lodestar.checkpoint.roles import NAMES, token_for
+from lodestar.checkpoint.roles import END_OF_TEXT, NAMES, token_for
 from lodestar.checkpoint.side_files import SideFiles
 from lodestar.errors import Refusal
 from lodestar.formats.tokenizer_json.versions import stamped_truncation
@@ -294,11 +294,7 @@ def _token(spec: Spec, side_files: SideFiles, end: End, wanted: bool | str) -> S
     token = token_for(spec, end, side_files) or token_for(
         spec, "cls" if end == "bos" else "sep", side_files
     )
-    if (
-        token is None
-        and (eos := token_for(spec, "eos", side_files))
-        and eos.content == "<|endoftext|>"
-    ):
+    if token is None and (eos := token_for(spec, "eos", side_files)) and eos.content == END_OF_TEXT:
         token = eos  # GPT-2 and its heirs have one token for both ends.
     if token is None:
         raise ValueError(

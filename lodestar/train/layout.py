@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from lodestar.checkpoint import roles
+from lodestar.checkpoint.roles import END_OF_TEXT
 from lodestar.checkpoint.saving import tokenizer_config
 from lodestar.checkpoint.side_files import TOKENIZER_CONFIG, SideFiles
 from lodestar.loading import load
@@ -24,13 +25,11 @@ from lodestar.spec.spelling import fitting_decoder, space_mark
 from lodestar.spec.views import is_byte_level
 from lodestar.tokenizer import Tokenizer
 from lodestar.train.cutting import Cutting, counting_of, cuttings_of
-from lodestar.train.options import END_OF_TEXT, TrainerOptions
+from lodestar.train.options import TrainerOptions
 
 _CUTTING_OPTIONS = ("pre_tokenizer", "pattern", "metaspace", "seeding")
 _CLS, _SEP = "[CLS]", "[SEP]"
 _BERT_INPUTS = ["input_ids", "token_type_ids", "attention_mask"]
-# Names that plainly end a text, though no checkpoint made them customary. The first is preferred.
-_ENDS = ("endoftext", "eos", "eod", "endofdocument", "eot", "end", "eotid", "endofturn", "imend")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -80,16 +79,10 @@ class TokenizerLayout:
 def side_files_of(spec: Spec, stated: Mapping[str, Any]) -> SideFiles:
     """What transformers must be told beside a trained tokenizer, if custom does not tell it."""
     config = dict(stated)
-    if roles.token_for(spec, "eos") is None:
-        named = {_bare(token.content): token.content for token in spec.added if token.special}
-        if end := next(filter(None, map(named.get, _ENDS)), None):
-            config.setdefault("eos_token", end)
+    if roles.token_for(spec, "eos") is None and (end := roles.evident_end(spec)):
+        config.setdefault("eos_token", end)
     text = json.dumps(tokenizer_config(spec) | config)
     return SideFiles.of({TOKENIZER_CONFIG: text.encode()} if config else {})
-
-
-def _bare(token: str) -> str:
-    return "".join(filter(str.isalnum, token)).lower()
 
 
 def layout_of(
@@ -146,7 +139,7 @@ def _numbered(
     for token in added:
         tokens.setdefault(token.content, token)
     if unk_token is None and needs_unk:
-        named = (text for text in tokens if _bare(text) in ("unk", "unknown"))
+        named = (text for text in tokens if roles.says_unknown(text))
         unk_token = next(named, "[UNK]" if trainer == "wordpiece" else "<unk>")
     if unk_token is not None and unk_token not in tokens:
         tokens = {unk_token: AddedToken(0, unk_token, special=True)} | tokens

@@ -13,7 +13,6 @@ from lodestar.tokenizer.pipeline import cores
 
 VOCAB_SIZE = 32_000
 MIN_FREQUENCY = 2
-END_OF_TEXT = "<|endoftext|>"
 
 # A normalizer or a pre-tokenizer: its name, or its object in tokenizer.json.
 Component = str | Mapping[str, Any]

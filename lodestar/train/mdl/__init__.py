@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
+from lodestar.checkpoint.roles import END_OF_TEXT
 from lodestar.corpus import Corpus, read_pages
 from lodestar.formats.occam import occam_normalizer, occam_spec
 from lodestar.reference import normalize
@@ -19,7 +20,7 @@ from lodestar.tokenizer import Tokenizer
 from lodestar.tokenizer.engines import uses_kernel
 from lodestar.train.mdl.description import NAT, Description, falling
 from lodestar.train.merges import Rules
-from lodestar.train.options import END_OF_TEXT, TrainerOptions, choice, count, reading_options
+from lodestar.train.options import TrainerOptions, choice, count, reading_options
 from lodestar.train.training import TrainingRun, warn
 
 CRITERIA = ("document", "corpus")
