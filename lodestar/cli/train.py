@@ -14,7 +14,7 @@ from lodestar.cli.options import option, utf8_argument
 from lodestar.cli.train_options import (
     Job,
     MinFrequency,
-    Pipeline,
+    PipelineOptions,
     Specials,
     SpecialTokens,
     VocabSize,
@@ -72,7 +72,7 @@ def bpe(
     merging: Merging,
     job: Job,
     specials: SpecialTokens,
-    pipeline: Pipeline,
+    pipeline: PipelineOptions,
     prefix: Annotated[str | None, _PREFIX] = None,
     suffix: Annotated[
         str | None,
@@ -94,7 +94,7 @@ def wordpiece(
     merging: Merging,
     job: Job,
     specials: SpecialTokens,
-    pipeline: Pipeline,
+    pipeline: PipelineOptions,
     prefix: Annotated[str, _PREFIX] = _WORDPIECE["continuing_subword_prefix"],
     prune: Annotated[
         bool, option("--prune", help="Learn twice as many pieces, and keep those that fire most.")
@@ -114,7 +114,7 @@ def wordpiece(
 def unigram(
     job: Job,
     specials: SpecialTokens,
-    pipeline: Pipeline,
+    pipeline: PipelineOptions,
     vocab_size: VocabSize = _UNIGRAM["vocab_size"],
     min_frequency: MinFrequency = _UNIGRAM["min_frequency"],
     max_piece_length: Annotated[
@@ -296,7 +296,7 @@ def _listing(path: Path | None, job: Job) -> Iterator[Callable[[Dropped], object
 def count(
     job: Job,
     specials: SpecialTokens,
-    pipeline: Pipeline,
+    pipeline: PipelineOptions,
     trainer: Annotated[
         str, option("--for", metavar="TRAINER", help="Whose default splitting to use.")
     ] = _COUNT["trainer"],

@@ -163,7 +163,7 @@ class SpecialTokens:
 
 
 @dataclasses.dataclass(frozen=True)
-class Pipeline:
+class PipelineOptions:
     """How BPE, WordPiece and Unigram cut their text."""
 
     unk_token: Annotated[

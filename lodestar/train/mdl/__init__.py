@@ -31,7 +31,7 @@ _FEWEST_PAGES = 32  # Fewer could not tell a general token from a local phrase.
 _MOST_REPEATED = 0.25  # of all characters
 
 
-class Step(NamedTuple):
+class MergeMade(NamedTuple):
     """A merge, and the code length after it."""
 
     left: str
@@ -155,7 +155,7 @@ def initial_length(description: Description) -> int:
 
 def descend(
     description: Description, candidates: int, is_banned: Callable[[str], bool]
-) -> Iterator[Step]:
+) -> Iterator[MergeMade]:
     """Make the best merge of each shortlist, for as long as it lowers the code length."""
     tokens = list(map(chr, description.alphabet))
     length = initial_length(description)
@@ -171,7 +171,7 @@ def descend(
         description.merge((left, right))
         tokens.append(tokens[left] + tokens[right])
         length += change
-        yield Step(tokens[left], tokens[right], length)
+        yield MergeMade(tokens[left], tokens[right], length)
 
 
 def _pages(run: TrainingRun, warns: bool) -> list[str]:
