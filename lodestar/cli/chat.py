@@ -78,7 +78,7 @@ def _read(path: Path) -> dict[str, Any]:
         ("stdin", sys.stdin.buffer.read()) if str(path) == "-" else (path, path.read_bytes())
     )
     try:
-        return arguments_of(json.loads(utf8(data, str(name)).removeprefix("\ufeff")))
+        return arguments_of(json.loads(utf8(data, str(name))))
     except (json.JSONDecodeError, RecursionError) as error:
         raise ValueError(f"{name} is not one conversation in JSON: {error}") from None
     except ChatError as error:

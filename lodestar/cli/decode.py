@@ -37,7 +37,7 @@ def command(
 
 
 def _ids(written: str) -> list[int]:
-    words = re.findall(r"[^\s,\[\]]+", written.removeprefix("\ufeff"))
+    words = re.findall(r"[^\s,\[\]]+", written)
     for word in words:
         if not word.isdecimal() or len(word) > 20:
             raise ValueError(f"{quoted(word, 40)} is not an id; write ids as 1 2 3 or [1, 2, 3]")

@@ -1,7 +1,7 @@
 """`lodestar encode`: text in, ids out."""
 
-import codecs
 import contextlib
+import string
 import sys
 from collections.abc import Iterable
 from pathlib import Path
@@ -56,7 +56,7 @@ def command(
             if jsonl:
                 _answer(tokenizer, data, place, not no_special_tokens, special_as_text)
                 return
-            text = utf8(data.read().removeprefix(codecs.BOM_UTF8), place)
+            text = utf8(data.read(), place)
     encoding = tokenizer.encode(
         text, add_special_tokens=not no_special_tokens, special_as_text=special_as_text
     )
@@ -73,7 +73,7 @@ def _answer(
     from lodestar.corpus.json_values import json_record
 
     for number, line in enumerate(lines, 1):
-        if not line.removeprefix(codecs.BOM_UTF8).strip():
+        if not line.decode("utf-8-sig", "replace").strip(string.whitespace):
             continue
         try:
             text, special = _request(json_record(line), default)

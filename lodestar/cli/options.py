@@ -147,21 +147,22 @@ def _limit(setting: str) -> tuple[str, int]:
 def template_of(argument: str | None) -> str | None:
     """`--template` as `load_chat` takes it: a file's text, or else a name."""
     if argument is not None and os.path.isfile(argument):  # noqa: PTH113 - Path raises on long names.
-        return utf8(Path(argument).read_bytes(), argument).removeprefix("\ufeff")
+        return utf8(Path(argument).read_bytes(), argument)
     return argument
 
 
 def utf8_argument(argument: str) -> str:
     """An argument that is text to tokenize: UTF-8, whatever the locale."""
-    return utf8(os.fsencode(argument), "the text on the command line")
+    return utf8(os.fsencode(argument), "the text on the command line", "utf-8")
 
 
-def utf8(data: bytes, place: str) -> str:
-    """The bytes as text, or an error that names their place."""
+def utf8(data: bytes, place: str, codec: str = "utf-8-sig") -> str:
+    """A file's bytes as text, or an error that names their place."""
     try:
-        return data.decode("utf-8")
+        return data.decode(codec)
     except UnicodeDecodeError as error:
-        raise ValueError(f"{place} is not UTF-8 (at byte {error.start}); convert it") from None
+        at = len(data) - len(error.object) + error.start
+        raise ValueError(f"{place} is not UTF-8 (at byte {at}); convert it") from None
 
 
 if TYPE_CHECKING:
