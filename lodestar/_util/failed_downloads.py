@@ -3,7 +3,7 @@
 _MARKUP = ("<!doctype", "<html", "<head>", "<?xml", "<!-- ")
 
 
-def impostor(data: bytes, *, may_be_markup: bool = False) -> str | None:
+def failed_download(data: bytes, *, may_be_markup: bool = False) -> str | None:
     """What these bytes are and what to do about it, if they begin like such a thing."""
     start = data[:4096].decode("utf-8-sig", "replace").lstrip().lower()
     if start.startswith("version https://git-lfs"):

@@ -4,7 +4,7 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
-from lodestar._util.failed_downloads import impostor
+from lodestar._util.failed_downloads import failed_download
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,7 +25,7 @@ class Format:
         try:
             content = json.loads(data)
         except (ValueError, RecursionError) as error:
-            raise self.damaged(place, impostor(data) or error) from None
+            raise self.damaged(place, failed_download(data) or error) from None
         if not isinstance(content, dict) or content.get("format") != self.name:
             raise ValueError(f"{place} holds no {self.holds} that lodestar wrote")
         version = content.get("version")

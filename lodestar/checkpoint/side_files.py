@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
-from lodestar._util.failed_downloads import impostor
+from lodestar._util.failed_downloads import failed_download
 from lodestar._util.lazy import lazy
 from lodestar._util.printable import show
 from lodestar.errors import Refusal, pointer
@@ -129,7 +129,7 @@ class SideFiles:
         """A file's text, if it is there."""
         if (data := self.data(name)) is None:
             return None
-        if cause := impostor(data):
+        if cause := failed_download(data):
             raise Refusal("config-invalid", "", f"{cause}.", name)
         try:
             return decode_text(data)

@@ -11,7 +11,7 @@ from itertools import islice
 from pathlib import PurePath
 from typing import IO, Any, NamedTuple
 
-from lodestar._util.failed_downloads import impostor
+from lodestar._util.failed_downloads import failed_download
 from lodestar.corpus.delimited import find_header, rows_of
 from lodestar.corpus.json_values import LONGEST_ATOM, json_line, value_at
 from lodestar.corpus.records import DEFAULT_FIELD
@@ -138,7 +138,7 @@ def identify(name: str, head: bytes, field: str | None, stated: str | None) -> s
         raise ValueError("the file is UTF-16 or UTF-32. Save it as UTF-8")
     suffix, start = suffix_of(name), start_of(head)
     format = stated or BY_SUFFIX.get(suffix) or _by_content(suffix, start, field)
-    if cause := impostor(head[:64], may_be_markup=format == "text"):
+    if cause := failed_download(head[:64], may_be_markup=format == "text"):
         raise ValueError(cause)
     if format == "jsonl" and _kind_of_lines(f"\n{start}") is str:
         return "json"  # Only where every line is a string is one no bad record.

@@ -9,7 +9,7 @@ import re
 from itertools import accumulate
 from typing import Any, TypeVar
 
-from lodestar._util.failed_downloads import impostor
+from lodestar._util.failed_downloads import failed_download
 from lodestar._util.printable import show
 from lodestar.errors import Refusal, pointer
 from lodestar.formats.counts import count_faults
@@ -97,7 +97,7 @@ def _scan(data: bytes) -> tuple[int, str]:
 
 def check_impostor(data: bytes) -> None:
     """Name the things that are commonly downloaded in place of a file."""
-    if cause := impostor(data):
+    if cause := failed_download(data):
         raise Refusal("not-json", "", f"{cause}.")
 
 
