@@ -34,9 +34,9 @@ class FileFormat:
     """The module with its `write(Spec, Writing)`, if it is written."""
     extension: str
     file_names: tuple[str, ...] = ()
-    """What a checkpoint calls it."""
+    """What a checkpoint calls it. With none, a folder is searched for its extension."""
     start: bytes | None = None
-    """A pattern for its first bytes."""
+    """A pattern for its first bytes. With none, only a named file is recognised, and no bytes."""
     layout: Callable[[Mapping[str, Any]], bool] | None = None
     """For a kind of JSON, whether an object with no model is laid out as it is."""
     halves: Mapping[str, str] = field(default_factory=dict)
@@ -167,7 +167,15 @@ FORMATS = (
 
 FILE_NAMES = tuple(name for row in FORMATS for name in row.file_names)
 """What is looked for in a folder or on the hub, in order of preference."""
-LONE_EXTENSIONS = tuple(dict.fromkeys(row.extension for row in FORMATS if row.start))
+PARTNER_NAMES = tuple(
+    filter(None, (row.partner_of(name) for row in FORMATS for name in row.file_names))
+)
+"""The second files that go with those."""
+LONE_EXTENSIONS = tuple(
+    dict.fromkeys(
+        row.extension for row in FORMATS if row.start or not (row.file_names or row.layout)
+    )
+)
 """Failing those names, a checkpoint's one file of such a kind."""
 EXTENSIONS = (
     *dict.fromkeys(
