@@ -18,7 +18,7 @@ from lodestar.checkpoint.side_files import (
 )
 from lodestar.checkpoint.sources import locate
 from lodestar.errors import Refusal
-from lodestar.formats.table import FILE_NAMES
+from lodestar.formats.table import FILE_NAMES, PARTNER_NAMES
 from lodestar.formats.tokenizer_json.reader import Document
 from lodestar.limits import Limits
 from lodestar.spec import Spec, processors
@@ -26,7 +26,7 @@ from lodestar.spec.common import ByteLevel
 from lodestar.spec.models import BPE, WordPiece, affixes_of, has_byte_fallback, unk_token_of
 from lodestar.spec.views import front_steps, is_byte_level, token_ids
 
-TWINS = (*(name for name in FILE_NAMES if name != TOKENIZER), "merges.txt")
+TWINS = (*(name for name in FILE_NAMES if name != TOKENIZER), *PARTNER_NAMES)
 """The files that hold a checkpoint's vocabulary in other formats."""
 
 

@@ -109,7 +109,7 @@ def _find(
     if source is None:
         raise Refusal("no-source", "", "the source is None. Pass a path, a hub id or bytes.")
     if isinstance(source, str) and not source.startswith("builtin:") and is_hub_id(source):
-        expected = *table.FILE_NAMES, "merges.txt"
+        expected = table.FILE_NAMES + table.PARTNER_NAMES
         return _checkpoint(HubDirectory(source, revision, subfolder, limits, expected))
     if revision is not None:
         raise ValueError(
