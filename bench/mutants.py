@@ -26,6 +26,7 @@ import lodestar
 from bench.measuring import SHARED, header, row
 from lodestar.equivalence import witness
 from lodestar.parity.hard_texts import HARD_TEXTS
+from lodestar.parity.probes import TokenSpeller
 
 SMALLER = (
     *("gpt2", "llama-2", "mistral-v0.1", "deepseek-coder", "starcoder", "mpt", "clip"),
@@ -169,7 +170,7 @@ def judged(report, oracles, specs, what):
     texts = [*HARD_TEXTS, *witness.at_added_tokens(*specs), *witness.at_patterns(*specs)]
     named = [token for token in re.split(r"[\s',\[\]]+", what) if token in specs[0].model.vocab]
     runs = [a + b + c for a in ("", *named) for b in named for c in named]
-    speller = witness.Speller(specs[0])
+    speller = TokenSpeller(specs[0])
     texts += [text for run in runs for text in speller.in_contexts(run)]
     agree = all(oracle_output(first, text) == oracle_output(second, text) for text in texts)
     return "proved" if agree else "FALSE PROOF"
