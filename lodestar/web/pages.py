@@ -8,7 +8,7 @@ from lodestar.explaining.explanation import Explanation, stage_title
 from lodestar.loading import Source, load
 from lodestar.parity.mismatch import Difference, first_mismatch
 from lodestar.tokenizer import Tokenizer
-from lodestar.web import render
+from lodestar.web.rendering import render
 
 
 class ExplanationPage(Explanation):

@@ -1,12 +1,33 @@
-"""What the templates cannot work out themselves: visible text, and merges laid out on a grid."""
+"""Filling the templates, and what they cannot work out: visible text, and merges on a grid."""
 
 import unicodedata
 from collections.abc import Iterator
+from functools import cache
 from itertools import groupby
 from typing import NamedTuple
 
+import jinja2
+
 from lodestar._util.printable import visible
 from lodestar.reference.trace import Merge, TracedToken, Word
+
+
+def render(template: str, /, **values: object) -> str:
+    """The page that a template of this package makes of these values."""
+    return _environment().get_template(template).render(values)
+
+
+@cache
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("lodestar.web", "."),
+        autoescape=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        undefined=jinja2.StrictUndefined,
+    )
+    environment.filters.update(runs=runs, towers=towers, visible=visible, grouped="{:,}".format)
+    return environment
 
 
 def runs(text: str) -> Iterator[tuple[str, str]]:
