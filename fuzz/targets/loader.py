@@ -3,8 +3,8 @@
 import lodestar
 from fuzz.mutations import Documents
 from fuzz.using import refused, use
+from lodestar.formats.faults import WAIVABLE
 from lodestar.loading import read_leniently
-from lodestar.rules import WAIVABLE
 from tests.support.pipelines import random_pipeline
 from tests.support.shapes import SHAPES, shape
 

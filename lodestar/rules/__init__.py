@@ -3,13 +3,13 @@
 from collections.abc import Collection, Iterator
 
 from lodestar.errors import Refusal
-from lodestar.formats.faults import WAIVABLE, raise_unless
+from lodestar.formats.faults import raise_unless
 from lodestar.limits import Limits
 from lodestar.oniguruma import shared_deadline
 from lodestar.rules import added, finishing, model, steps, version_2
 from lodestar.spec import Spec
 
-__all__ = ["WAIVABLE", "enforce", "violations"]
+__all__ = ["enforce", "violations"]
 
 
 def violations(spec: Spec, limits: Limits | None = None) -> Iterator[Refusal]:

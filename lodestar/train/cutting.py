@@ -6,13 +6,14 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from lodestar import patterns
+from lodestar.formats.faults import WAIVABLE
 from lodestar.formats.splitting import in_bytes, isolating
 from lodestar.formats.tokenizer_json.reader import read_spec
 from lodestar.formats.tokenizer_json.writer import to_block
 from lodestar.limits import Limits
 from lodestar.oniguruma import parse
 from lodestar.reference import words
-from lodestar.rules import WAIVABLE, enforce
+from lodestar.rules import enforce
 from lodestar.spec import Spec, models, normalizers, pre_tokenizers
 from lodestar.spec.common import MARK, ByteLevel, Metaspace, Pattern, Replace
 from lodestar.spec.models import affixes_of

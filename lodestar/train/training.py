@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from lodestar.corpus import BadRecord, Batch, Corpus, Cuts, read_batches
+from lodestar.formats.faults import WAIVABLE
 from lodestar.limits import Limits
-from lodestar.rules import WAIVABLE, enforce
+from lodestar.rules import enforce
 from lodestar.spec import Spec
 from lodestar.spec.models import Model
 from lodestar.spec.spelling import space_mark

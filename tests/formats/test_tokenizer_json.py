@@ -7,8 +7,8 @@ import pytest
 import tokenizers
 
 import lodestar
+from lodestar.formats.faults import WAIVABLE
 from lodestar.formats.tokenizer_json.structure import block_faults, schema
-from lodestar.rules import WAIVABLE
 from tests.support.documents import added, bpe, refused
 from tests.support.live import FAILED, attempt, ours
 from tests.support.shapes import SHAPE_PATHS
