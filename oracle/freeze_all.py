@@ -15,7 +15,7 @@ from contextlib import closing
 from pathlib import Path
 
 import lodestar
-from lodestar import rules
+from lodestar.formats.faults import WAIVABLE
 from lodestar.loading import read_leniently
 from lodestar.parity.cases import FIELDS, both_ways, hard_cases
 from lodestar.parity.frozen import checksum
@@ -62,7 +62,7 @@ def read_with_waivers(data):
     """A file's spec, and the waivers that it takes to load it."""
     spec, refusals = read_leniently(data)
     needed = sorted({refusal.rule for refusal in refusals})
-    if not set(needed) <= set(rules.WAIVABLE):
+    if not set(needed) <= set(WAIVABLE):
         raise SystemExit(f"the oracle loads a file that lodestar refuses: {refusals[0]}")
     return spec, needed
 

@@ -18,6 +18,7 @@ from hypothesis import strategies as st
 import lodestar
 from lodestar import native
 from lodestar.corpus.batch import Batch
+from lodestar.formats.faults import WAIVABLE
 from lodestar.packing import layout, packer, writer
 from lodestar.packing.encoding import batch_encoder
 from tests.support.live import around
@@ -175,7 +176,7 @@ def test_the_manifest_accounts_for_every_record(tmp_path):
 
 def test_text_that_the_tokenizer_fails_on_is_placed():
     model = {"type": "Unigram", "vocab": [["a", -1.0]], "unk_id": None}
-    tokenizer = lodestar.loads(json.dumps(around(model)), allow=lodestar.rules.WAIVABLE)
+    tokenizer = lodestar.loads(json.dumps(around(model)), allow=WAIVABLE)
     with pytest.raises(ValueError, match=rf"c\.txt, one of lines 1 to {len(TEXTS)}: "):
         pack_lines(tokenizer, "c.txt", "out")
 

@@ -9,6 +9,7 @@ import pytest
 from selenium.webdriver.support.wait import WebDriverWait
 
 import lodestar
+from lodestar.formats.faults import WAIVABLE
 from lodestar.web.play.app import MAX_CHARACTERS, MAX_REQUEST_BYTES, create_app
 from lodestar.web.play.comparing import mark_differences, sides_of
 from tests.support.browser import browser  # noqa: F401
@@ -57,7 +58,7 @@ def test_the_verdict(other, verdict):
 
 def test_a_tokenizer_that_fails_does_not_hide_the_others():
     model = {"type": "Unigram", "vocab": [["b", -1.0]], "unk_id": None}
-    failing = lodestar.loads(json.dumps(around(model)), allow=lodestar.rules.WAIVABLE)
+    failing = lodestar.loads(json.dumps(around(model)), allow=WAIVABLE)
     page = post([failing, pieces("a")], "a", stages=True).text
     assert 'class="lost"' in page and "<b>1</b> token" in page
 

@@ -15,7 +15,7 @@ from lodestar import rules
 from lodestar.adapters.transformers import reading
 from lodestar.adapters.transformers.reading import STAGES, Host, state_of
 from lodestar.errors import Refusal
-from lodestar.formats.faults import raise_unless
+from lodestar.formats.faults import WAIVABLE, raise_unless
 from lodestar.limits import Limits
 from lodestar.spec import Spec
 from lodestar.spec.models import BPE, Model
@@ -23,7 +23,7 @@ from lodestar.tokenizer import Tokenizer
 from lodestar.tokenizer.facade import with_spec
 
 # Once waived, these behave as in the host. Dropout would draw other numbers.
-_EXACT_WAIVERS = rules.WAIVABLE - {"saved-dropout"}
+_EXACT_WAIVERS = WAIVABLE - {"saved-dropout"}
 _SETTABLE: dict[type, Callable[[Any], object]] = {
     models.BPE: attrgetter(
         "dropout",
