@@ -36,7 +36,7 @@ def folder(path, files=(), **config):
 def test_a_published_checkpoint():
     try:
         chat = lodestar.load_chat(SMOL)
-    except OSError as error:
+    except ConnectionError as error:
         pytest.skip(f"the hub cannot be reached: {error}")
     out = chat.encode(MESSAGES)
     assert out.ids == AutoTokenizer.from_pretrained(SMOL).apply_chat_template(MESSAGES)["input_ids"]
