@@ -18,7 +18,7 @@ from lodestar.checkpoint.options import (
 from lodestar.checkpoint.side_files import Setting, SideFiles
 from lodestar.errors import Refusal
 from lodestar.formats import ranks, vocab_json, vocab_txt
-from lodestar.formats.counts import check_count
+from lodestar.formats.entry_limits import check_count
 from lodestar.formats.faults import Unwaivable
 from lodestar.formats.inputs import Input
 from lodestar.formats.sentencepiece.pieces import Kind, TypedPieces

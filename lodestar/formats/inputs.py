@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from lodestar.errors import Refusal
-from lodestar.formats.counts import check_unparsed
+from lodestar.formats.entry_limits import check_unparsed
 from lodestar.formats.faults import Report, raise_always
 from lodestar.formats.json_text import parse_json
 from lodestar.limits import Limits

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 from lodestar._util.failed_downloads import failed_download
 from lodestar._util.printable import show
 from lodestar.errors import Refusal, pointer
-from lodestar.formats.counts import count_faults
+from lodestar.formats.entry_limits import count_faults
 from lodestar.formats.faults import past_limit
 from lodestar.limits import Limits
 

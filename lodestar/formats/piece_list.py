@@ -11,7 +11,7 @@ from lodestar import patterns
 from lodestar._util.printable import show
 from lodestar.errors import Refusal
 from lodestar.formats import splitting
-from lodestar.formats.counts import check_count
+from lodestar.formats.entry_limits import check_count
 from lodestar.formats.faults import Unwaivable, past_limit, raise_always
 from lodestar.formats.json_text import check_impostor, decode_text
 from lodestar.formats.recipe import Recipe

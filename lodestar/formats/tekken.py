@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 from lodestar._util.printable import show
 from lodestar.errors import Refusal, pointer
-from lodestar.formats.counts import check_count
+from lodestar.formats.entry_limits import check_count
 from lodestar.formats.faults import Unwaivable
 from lodestar.formats.inputs import Input
 from lodestar.formats.ranks import ranked_spec, spelt_tokens

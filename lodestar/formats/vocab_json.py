@@ -9,7 +9,7 @@ import regex
 from lodestar._util.printable import show
 from lodestar.errors import Refusal
 from lodestar.formats import piece_list
-from lodestar.formats.counts import PARSED_FIRST, check_count, count_faults
+from lodestar.formats.entry_limits import PARSED_FIRST, check_count, count_faults
 from lodestar.formats.faults import Report, raise_always
 from lodestar.formats.inputs import File, Input, naming
 from lodestar.formats.json_text import check_impostor, decode_text

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from lodestar.errors import Refusal
-from lodestar.formats.counts import check_unparsed
+from lodestar.formats.entry_limits import check_unparsed
 from lodestar.formats.faults import raise_always
 from lodestar.formats.tokenizer_json.reader import Document
 from lodestar.limits import Limits

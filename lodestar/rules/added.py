@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from lodestar._util.printable import show
 from lodestar.errors import Refusal
-from lodestar.formats.counts import count_faults
+from lodestar.formats.entry_limits import count_faults
 from lodestar.formats.faults import Unwaivable, past_limit
 from lodestar.limits import Limits
 from lodestar.reference.normalizers import compile_normalizer, run_normalizer

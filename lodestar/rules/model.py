@@ -10,7 +10,7 @@ from operator import eq
 from lodestar import native
 from lodestar._util.printable import show
 from lodestar.errors import Refusal, pointer
-from lodestar.formats.counts import count_faults
+from lodestar.formats.entry_limits import count_faults
 from lodestar.formats.faults import Unwaivable, past_limit
 from lodestar.formats.tokenizer_json.structure import negative_number
 from lodestar.limits import Limits

@@ -7,7 +7,7 @@ import struct
 import pytest
 
 import lodestar
-from lodestar.formats import counts
+from lodestar.formats import entry_limits
 from lodestar.oniguruma import matching
 from tests.support.capped import capped
 from tests.support.charsmaps import RULES, charsmap_bytes
@@ -189,13 +189,13 @@ def test_tables_just_over_and_far_over(tmp_path, rule, limit, make):
 
 @pytest.mark.parametrize("name", ["bpe", "wordpiece", "unigram", "vocab.json", "pairs", "strings"])
 def test_a_table_that_is_counted_unparsed_may_equal_its_limit(monkeypatch, name):
-    monkeypatch.setattr(counts, "PARSED_FIRST", 0)
-    monkeypatch.setattr(counts, "_LARGE_FILE", 0)
+    monkeypatch.setattr(entry_limits, "PARSED_FIRST", 0)
+    monkeypatch.setattr(entry_limits, "_LARGE_FILE", 0)
     rule, limit, make = TABLES[name]
     limits = lodestar.Limits(**{limit: 50})
-    counts.check_unparsed(next(iter(make(50).values())), limits)
+    entry_limits.check_unparsed(next(iter(make(50).values())), limits)
     with pytest.raises(lodestar.Refusal, match=rule):
-        counts.check_unparsed(next(iter(make(51).values())), limits)
+        entry_limits.check_unparsed(next(iter(make(51).values())), limits)
 
 
 def test_millions_of_added_tokens_are_not_parsed():

@@ -5,7 +5,7 @@ import struct
 from typing import IO, Any
 
 from lodestar.errors import Refusal
-from lodestar.formats.counts import check_count
+from lodestar.formats.entry_limits import check_count
 from lodestar.formats.faults import past_limit
 from lodestar.limits import Limits
 

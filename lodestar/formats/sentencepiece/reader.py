@@ -8,7 +8,7 @@ from typing import Any
 
 from lodestar._util.printable import show
 from lodestar.errors import Refusal, import_extra
-from lodestar.formats.counts import check_count
+from lodestar.formats.entry_limits import check_count
 from lodestar.formats.faults import not_reproducible
 from lodestar.formats.inputs import Input
 from lodestar.formats.json_text import check_impostor

@@ -8,7 +8,7 @@ from typing import Any
 
 from lodestar._util.printable import show
 from lodestar.errors import Refusal, pointer
-from lodestar.formats.counts import count_faults
+from lodestar.formats.entry_limits import count_faults
 from lodestar.formats.tokenizer_json.components import Block, known_fields
 from lodestar.formats.tokenizer_json.numbers import read_number, read_numbers
 from lodestar.formats.tokenizer_json.structure import wrong_type

@@ -6,7 +6,7 @@ from itertools import chain
 from typing import Any
 
 from lodestar.errors import Refusal, pointer
-from lodestar.formats.counts import count_faults
+from lodestar.formats.entry_limits import count_faults
 from lodestar.formats.faults import Report, is_waivable, raise_unless
 from lodestar.formats.inputs import Input
 from lodestar.formats.json_text import parse_json
