@@ -21,7 +21,7 @@ from lodestar.reference import Span, TextEncoder
 from lodestar.spec import AddedToken
 from lodestar.spec.models import unk_id_of
 from lodestar.tokenizer import Tokenizer
-from lodestar.tokenizer.facade import pipeline_of
+from lodestar.tokenizer.tokenizer import pipeline_of
 
 # Signs at both ends, and a letter or more signs between: <think>, [INST], <|"|>.
 _BRACKETED = re.compile(r"[^\w\s].*[^\W\d_].*[^\w\s]|<.+>", re.DOTALL)

@@ -20,7 +20,7 @@ from lodestar.corpus.conversations import ConversationBatch
 from lodestar.packing import layout
 from lodestar.spec.models import has_dropout
 from lodestar.tokenizer import Tokenizer
-from lodestar.tokenizer.facade import pipeline_of
+from lodestar.tokenizer.tokenizer import pipeline_of
 
 
 class Encoded(NamedTuple):

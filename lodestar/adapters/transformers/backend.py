@@ -23,7 +23,7 @@ from lodestar.adapters.transformers.mirror import Mirror, Policy
 from lodestar.adapters.transformers.reading import Host
 from lodestar.spec import Padding, Truncation
 from lodestar.tokenizer import Encoding, Tokenizer, settings
-from lodestar.tokenizer.facade import pipeline_of
+from lodestar.tokenizer.tokenizer import pipeline_of
 
 _HOSTS: Any = tokenizers.Tokenizer
 HOST_STREAM: Any = tokenizers.tokenizers.decoders.DecodeStream

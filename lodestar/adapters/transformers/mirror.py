@@ -20,7 +20,7 @@ from lodestar.limits import Limits
 from lodestar.spec import Spec
 from lodestar.spec.models import BPE, Model
 from lodestar.tokenizer import Tokenizer
-from lodestar.tokenizer.facade import with_spec
+from lodestar.tokenizer.tokenizer import with_spec
 
 # Once waived, these behave as in the host. Dropout would draw other numbers.
 _EXACT_WAIVERS = WAIVABLE - {"saved-dropout"}
