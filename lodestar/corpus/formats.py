@@ -124,6 +124,12 @@ def not_text(name: str, head: bytes) -> str | None:
     return "a binary file" if 50 * controls > len(head) and not is_excused else None
 
 
+def is_xml(name: str, head: bytes) -> bool:
+    """Whether a file is markup around its documents, as a Wikipedia dump is."""
+    opening = "<" if suffix_of(name) == ".xml" else "<?xml "
+    return start_of(head).lstrip().startswith(opening)
+
+
 def _is_utf8(head: bytes) -> bool:
     return "\ufffd" not in head.decode(errors="replace")[:-1]
 

@@ -191,6 +191,10 @@ def format_of(name: str, head: bytes, field: str | None, stated: str | None) -> 
             f"it is {formats.not_text(name, head)}. Save its text in UTF-8, as one of "
             f"{', '.join(formats.FORMATS)}"
         )
+    if format == "text" and not stated and formats.is_xml(name, head):
+        raise ValueError(
+            "it is XML. Extract its documents, or pass --format text to take the markup as it is"
+        )
     return format
 
 

@@ -88,8 +88,10 @@ def test_prose_that_looks_structured_is_prose(tmp_path, text):
         ("a.parquet", b"version https://git-lfs.github.com/spec/v1\n", "git lfs pull"),
         ("part-0", jsonl(TEXTS, "body"), "no field 'text'"),
         ("part-0", table(TEXTS, field="body"), "no field 'text'"),
+        ("pages.xml", b"<mediawiki><page/></mediawiki>", "XML.*--format text"),
+        ("part-0", b'<?xml version="1.0"?><a/>', "XML.*--format text"),
     ],
-    ids=range(8),
+    ids=range(10),
 )
 def test_what_cannot_be_read_is_refused_with_the_cause(tmp_path, name, data, cause):
     with pytest.raises(ValueError, match=f"{name}.*{cause}"):
