@@ -15,8 +15,9 @@ from lodestar.parity.cases import Case
 from lodestar.parity.mismatch import shrink
 from lodestar.parity.peers import Worker
 from lodestar.testing import assert_pinned
+from tests.support.second_oracle import PYTHON
 from tests.support.shapes import ROOT, as_bytes, frozen_path, shape, shape_path
-from tests.support.shared import SHARED, needs_shared
+from tests.support.shared import SHARED, needs_second_oracle, needs_shared
 
 SAMPLE = Path(__file__).parent / "samples" / "frozen-version-1.json"
 GPT2 = shape_path("gpt2")
@@ -323,3 +324,31 @@ def test_windows_is_told_what_it_lacks_and_still_checks_a_pin(monkeypatch):
         with pytest.raises(OSError, match="Linux or macOS"):
             lodestar.verify(GPT2, probes=0, **other_side)
     assert_pinned(GPT2, frozen_path("gpt2"))
+
+
+@needs_second_oracle
+def test_a_file_of_version_2_goes_to_its_own_oracle(tmp_path):
+    path = shape_path("bert", "2.0")
+    report = lodestar.verify(path, probes=0, texts=["a\u061da"])
+    assert (report.verdict, report.oracle_version, report.notes) == ("equal", "1.0.0", ())
+    assert lodestar.freeze(path, tmp_path / "frozen.json", probes=0).oracle_version == "1.0.0"
+
+
+@needs_second_oracle
+@pytest.mark.parametrize(
+    ("version", "variable", "python", "advice"),
+    [
+        ("2.0", "LODESTAR_TOKENIZERS_1_PYTHON", "", "has tokenizers 0.23.3.*tokenizers==1.0.0"),
+        ("1.0", "LODESTAR_TOKENIZERS_0_PYTHON", PYTHON, "has tokenizers 1.0.0.*tokenizers==0.23.3"),
+    ],
+)
+def test_the_other_release_is_not_used_unasked(monkeypatch, version, variable, python, advice):
+    monkeypatch.setenv(variable, python)
+    with pytest.raises(MissingExtra, match=f"{advice}.*{variable}"):
+        lodestar.verify(shape_path("bert", version), probes=0)
+
+
+@needs_second_oracle
+def test_an_upgrade_is_tried_by_naming_its_python():
+    report = lodestar.verify(shape_path("bert"), probes=0, texts=["a\u061da"], oracle_python=PYTHON)
+    assert (report.verdict, report.oracle_version) == ("different", "1.0.0")

@@ -3,6 +3,7 @@
 import codecs
 import inspect
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -30,6 +31,7 @@ from lodestar.spec.models import own_format_of
 from lodestar.tokenizer import Tokenizer
 
 _LOADING = tuple(inspect.signature(load).parameters)[1:]
+_LATER_VERSION = re.compile(rb'"version"\s*:\s*"(?!1\.0")')
 _PLACES = ("revision", "subfolder")
 # These tell transformers how to reach a checkpoint or which class to take.
 _OF_CHECKPOINTS = """
@@ -92,7 +94,7 @@ def _is_checkpoint(source: str, loading: dict[str, Any], options: dict[str, Any]
         return False
     _check_configs(located.side_files)
     if located.file_name == TOKENIZER:
-        return not located.data.startswith(codecs.BOM_UTF8)
+        return not (located.data.startswith(codecs.BOM_UTF8) or _LATER_VERSION.search(located.data))
     return bool(auto_class(located.side_files).value) and not located.file_name.endswith(".gguf")
 
 

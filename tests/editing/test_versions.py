@@ -1,0 +1,138 @@
+"""A file keeps its version, or goes to the other one with a word on what that changes."""
+
+import json
+import warnings
+
+import pytest
+
+import lodestar
+from lodestar.checkpoint.roles import token_for
+from tests.support.live import oracle_for
+from tests.support.second_oracle import SecondOracle
+from tests.support.shapes import SHAPES, as_bytes, shape, shape_path
+from tests.support.shared import needs_second_oracle
+
+TEXT = "The pilot's 1234 lights, café\n  灯台"
+
+
+def with_roles():
+    document = shape("llama2", "2.0") | {"role_to_token": {"eos_token": "<s>", "tool": "<x>"}}
+    first = document["added_tokens"][0]
+    size = len(document["model"]["vocab"])
+    document["added_tokens"].append(first | {"id": size, "content": "<x>", "control": True})
+    return as_bytes(document)
+
+
+def converted(source, path, to, **options):
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        lodestar.convert(source, path, to=to, **options)
+    file = path / "tokenizer.json" if path.is_dir() else path
+    return json.loads(file.read_bytes()), [str(each.message) for each in caught]
+
+
+@needs_second_oracle
+@pytest.mark.parametrize("name", SHAPES)
+def test_each_shape_goes_both_ways(name, tmp_path):
+    ids = oracle_for(shape(name)).encode(TEXT).ids
+    newer, warned = converted(shape_path(name), tmp_path / "2.json", "tokenizers-1")
+    assert (newer["version"], SecondOracle(newer).encode([TEXT])[0][0]) == ("2.0", ids)
+    older, _ = converted(shape_path(name, "2.0"), tmp_path / "1.json", "tokenizers-0")
+    assert (older["version"], oracle_for(older).encode(TEXT).ids) == ("1.0", ids)
+    assert lodestar.load(tmp_path / "2.json").spec == lodestar.load(shape_path(name, "2.0")).spec
+    report = lodestar.diff(shape_path(name), tmp_path / "2.json")
+    assert report.verdict == ("different" if warned else "equivalent")
+    if warned:
+        text = report.witness
+        assert [oracle_for(shape(name)).encode(text).ids] != SecondOracle(newer).ids([text])
+
+
+def test_a_change_to_rare_characters_is_written_with_a_warning(tmp_path):
+    _, warned = converted(shape_path("bert"), tmp_path / "2.json", "tokenizers-1")
+    assert r"'a\u061da' gives" in warned[0]
+
+
+def test_a_change_to_ordinary_text_takes_approximate(tmp_path):
+    strip = {"type": "Strip", "strip_left": True, "strip_right": False}
+    source = as_bytes(shape("mistral") | {"normalizer": strip})
+    with pytest.raises(lodestar.Refusal, match=r"' a' gives .* --approximate") as raised:
+        lodestar.convert(source, tmp_path / "2.json", to="tokenizers-1")
+    assert raised.value.rule == "ids-not-kept"
+    assert not any(tmp_path.iterdir())
+    assert converted(source, tmp_path / "2.json", "tokenizers-1", approximate=True)[1]
+
+
+def test_what_reads_only_version_1_gets_it_or_a_refusal(tmp_path):
+    lodestar.load(shape_path("gpt2", "2.0")).save_pretrained(tmp_path / "gpt2")
+    assert lodestar.load(tmp_path / "gpt2").spec.version == "1.0"
+    bert = lodestar.load(shape_path("bert", "2.0"))
+    for write in (
+        lambda: bert.save_pretrained(tmp_path / "b"),
+        lambda: bert.save(tmp_path / "b.txt"),
+    ):
+        with pytest.raises(lodestar.Refusal, match=r"u061d.*--to tokenizers-0"):
+            write()
+    assert [path.name for path in tmp_path.iterdir()] == ["gpt2"]
+    assert converted(bert, tmp_path / "b", "tokenizers-0")[0]["version"] == "1.0"
+
+
+def test_to_transformers_does_the_same(tmp_path):
+    source = lodestar.load(with_roles())
+    lodestar.convert(source, tmp_path, to="tokenizers-1")
+    for given in (source, tmp_path):
+        made = lodestar.to_transformers(given)
+        assert (made(TEXT)["input_ids"], made.eos_token) == (source.encode(TEXT).ids, "<s>")
+    with pytest.raises(lodestar.Refusal, match="u061d"):
+        lodestar.to_transformers(shape_path("bert", "2.0"))
+
+
+def test_roles_and_control_survive_saving_and_editing(tmp_path):
+    tok = lodestar.load(with_roles())
+    assert token_for(tok.spec, "eos").content == "<s>"
+    tok.with_options(add_eos=True).save(tmp_path / "saved.json")
+    assert lodestar.load(tmp_path / "saved.json").encode("a").ids[-1] == tok.token_to_id("<s>")
+    changes = {"rename": {"<x>": "<y>"}, "add": ["harbour"], "size": 400}
+    lodestar.edit(tmp_path / "saved.json", tmp_path / "edited", **changes)
+    edited = json.loads((tmp_path / "edited" / "tokenizer.json").read_bytes())
+    assert (edited["version"], edited["role_to_token"]) == (
+        "2.0",
+        {"eos_token": "<s>", "tool": "<y>"},
+    )
+    assert [token["content"] for token in edited["added_tokens"] if token["control"]] == ["<y>"]
+
+
+def test_roles_go_to_a_folders_config_and_their_loss_is_told(tmp_path):
+    lodestar.load(with_roles()).save_pretrained(tmp_path / "folder")
+    config = json.loads((tmp_path / "folder" / "tokenizer_config.json").read_bytes())
+    assert config["eos_token"] == "<s>"
+    _, warned = converted(with_roles(), tmp_path / "1.json", "tokenizers-0")
+    assert ["control" in warned[0], "role_to_token" in warned[1]] == [True, True]
+
+
+@pytest.mark.parametrize("read", [lodestar.load, lodestar.load_bpe, lodestar.load_unigram])
+def test_an_unknown_version_is_named_first(read):
+    data = as_bytes({"novel": 1, "model": {"type": "WordPiece"}, "version": "3.0"})
+    with pytest.raises(lodestar.Refusal) as raised:
+        read(data)
+    assert raised.value.rule == "unknown-version"
+    assert [finding.rule for finding in lodestar.check(data).errors] == ["unknown-version"]
+
+
+@pytest.mark.parametrize(
+    ("read", "kind", "name"),
+    [
+        (lodestar.load_bpe, lodestar.BpeTokenizer, "gpt2"),
+        (lodestar.load_bpe, lodestar.BpeTokenizer, "mistral"),
+        (lodestar.load_wordpiece, lodestar.WordPieceTokenizer, "bert"),
+        (lodestar.load_unigram, lodestar.UnigramTokenizer, "t5"),
+    ],
+)
+def test_narrow_loaders(read, kind, name):
+    path, text = shape_path(name, "2.0"), TEXT + "\u061d"
+    assert kind(read(path)).encode(text).ids == lodestar.load(path).encode(text).ids
+
+
+@pytest.mark.parametrize("name", SHAPES)
+def test_check_finds_what_it_does_in_version_1(name):
+    old, new = (lodestar.check(shape_path(name, version)) for version in ("1.0", "2.0"))
+    assert [each.rule for each in new.findings] == [each.rule for each in old.findings]
