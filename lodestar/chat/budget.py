@@ -2,7 +2,6 @@
 
 import sys
 import time
-from collections.abc import ItemsView, KeysView, ValuesView
 from contextvars import ContextVar
 from itertools import chain
 from typing import Any, TypeVar
@@ -15,7 +14,7 @@ _SECONDS_PER_CHARACTER = 1e-6
 _GROWTH = 16
 
 ITEM = 16  # An item of a list, or a number, weighs as much as this many characters.
-CONTAINERS = (list, tuple, dict, KeysView, ValuesView, ItemsView)
+CONTAINERS: Any = (list, tuple, dict, *map(type, ({}.keys(), {}.values(), {}.items())))
 _VALUES_HELD = 4
 LARGE = 2048  # A shorter string is counted for good, which costs less than watching it.
 _STEPS_BETWEEN_CHECKS = 64
@@ -57,7 +56,7 @@ class Budget:
         """Count one operation."""
         self._steps -= 1
         if self._steps < 0:
-            self._check()
+            self.check()
 
     def allow(self, size: int, what: str = "memory for one value") -> None:
         """Raise unless a value of this size may be made."""
@@ -69,7 +68,7 @@ class Budget:
         self._steps -= 1
         self._room -= size
         if self._steps < 0 or self._room < 0:
-            self._check()
+            self.check()
 
     def made(self, value: T) -> T:
         """Count a new value."""
@@ -103,9 +102,11 @@ class Budget:
         if known := self._held.get(id(value)):
             self._room += known[1]
         self._held[id(value)] = (value, cost, weight)
+        self._steps -= cost // LARGE
         self.spend(cost)
 
-    def _check(self) -> None:
+    def check(self) -> None:
+        """Raise if time or memory is spent. An operation that may be slow calls this itself."""
         self._steps = _STEPS_BETWEEN_CHECKS
         if time.thread_time() > self._deadline:
             raise OverBudget(f"it runs past its time limit of {self._seconds:.0f} seconds")

@@ -103,7 +103,10 @@ class Conversation:
 
         Empty if no text has any.
         """
-        everything = "\n".join(self.texts.values()).lower() if needles else ""
+        everything = "\n".join(self.texts.values()) if needles else ""
+        # Most needles begin with a sign that no text has, which spares changing the case.
+        needles = [each for each in needles if each[:1].isalpha() or each[:1] in everything]
+        everything = everything.lower() if needles else ""
         present = sorted(needle for needle in needles if needle.lower() in everything)
         if not present:
             return ()

@@ -37,6 +37,7 @@ def _selecting(jinjas: Filter) -> Filter:
     @wraps(jinjas)
     def run(*args: Any, **kwargs: Any) -> Any:
         budget = BUDGET.get()
+        budget.check()
         iterated(_value_of(jinjas, args))
         result = jinjas(*args, **kwargs)
         if isinstance(result, GeneratorType):
@@ -76,6 +77,7 @@ def _rewriting(jinjas: Filter) -> Filter:
                 f"it passes the limit of {_LONGEST_REWRITTEN:,} characters for a filter"
             )
         budget.allow(budget.weigh(value) * budget.weigh(others) // (8 * ITEM))
+        budget.check()
         return blurred(jinjas(*args, **kwargs), value, others)
 
     return run
@@ -87,7 +89,10 @@ def _method(name: str) -> Filter:
 
 def _trim(value: Any, chars: str | None = None) -> Any:
     BUDGET.get().step()
-    return STRING_METHODS["strip"]("strip", to_text(value), chars)
+    text = to_text(value)
+    if chars is None and len(text.strip()) == len(text):
+        return text
+    return STRING_METHODS["strip"]("strip", text, chars)
 
 
 def _title(value: Any) -> str:

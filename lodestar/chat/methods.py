@@ -165,8 +165,10 @@ def _refuse_safe(text: str, method: str) -> None:
 
 
 def _allow_scan(text: str, args: tuple[Any, ...]) -> None:
-    if args and isinstance(args[0], str) and len(text) * len(args[0]) > _MOST_COMPARISONS:
-        raise OverBudget("it passes the time limit for one search")
+    if args and isinstance(args[0], str) and len(args[0]) > ITEM:
+        BUDGET.get().check()
+        if len(text) * len(args[0]) > _MOST_COMPARISONS:
+            raise OverBudget("it passes the time limit for one search")
 
 
 def _asking(name: str, text: str, *args: Any) -> Any:

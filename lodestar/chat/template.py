@@ -3,23 +3,22 @@
 from collections.abc import Callable, Iterable, Mapping
 from datetime import datetime
 from types import BuiltinMethodType, MethodType
-from typing import Any, ClassVar, NamedTuple, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 from jinja2 import TemplateSyntaxError, Undefined, meta, nodes
-from jinja2.ext import Extension
-from jinja2.parser import Parser
 from jinja2.runtime import Context, LoopContext, Macro
 from jinja2.sandbox import ImmutableSandboxedEnvironment, safe_range
 from jinja2.utils import Cycler, Joiner, Namespace
-from jinja2.visitor import NodeTransformer
 
 from lodestar.chat import filters, methods, traced
 from lodestar.chat.budget import BUDGET, ITEM, Budget, ChatError, OverBudget
 from lodestar.chat.methods import STRING_METHODS
+from lodestar.chat.rewriting import GenerationTag, Rewriter
 from lodestar.chat.traced import OWN, OriginRun, to_text
 
 LONGEST_TEMPLATE = 2**18
 _LONGEST_MESSAGE = 400
+_LARGEST_IN_RANGE = 2**32
 _DICT_ATTRIBUTES = frozenset(dir(dict))
 _LOOP_ATTRIBUTES = frozenset(name for name in dir(LoopContext) if not name.startswith("_"))
 _DICT_READERS = frozenset(["get", "items", "keys", "values"])
@@ -47,7 +46,7 @@ class Template:
         try:
             tree = _SANDBOX.parse(source)
             self._has_marks = any(each.name == "$generated" for each in tree.find_all(nodes.Filter))
-            self._compiled = _SANDBOX.from_string(_Rewriter().visit(tree).set_environment(_SANDBOX))
+            self._compiled = _SANDBOX.from_string(Rewriter().visit(tree).set_environment(_SANDBOX))
         except TemplateSyntaxError as error:
             raise ChatError(f"line {error.lineno} of the chat template: {error.message}") from None
         except (RecursionError, SyntaxError, MemoryError, ValueError) as error:
@@ -92,7 +91,7 @@ def outline(source: str) -> Outline:
         sought += [each.args[0] for each in tree.find_all(nodes.Call) if each.args]
         texts = {str(each.value) for each in sought if isinstance(each, nodes.Const)}
         program = repr(tree)
-        names = meta.find_undeclared_variables(_Rewriter().visit(tree).set_environment(_SANDBOX))
+        names = meta.find_undeclared_variables(Rewriter().visit(tree).set_environment(_SANDBOX))
         return Outline(program, frozenset(names), frozenset(texts))
     except (TemplateSyntaxError, RecursionError, ValueError):
         return Outline(source)
@@ -114,15 +113,6 @@ def _brief(error: Exception) -> str:
     return text if text.isprintable() else repr(text)
 
 
-class _Generation(Extension):
-    tags: ClassVar[set[str]] = {"generation"}  # type: ignore[misc]
-
-    def parse(self, parser: Parser) -> nodes.Node:
-        line = next(parser.stream).lineno
-        body = parser.parse_statements(("name:endgeneration",), drop_needle=True)
-        return nodes.FilterBlock(body, _hook("generated", None), lineno=line)
-
-
 class _Namespace(Namespace):
     """It can change after it is weighed, so it never prints what it holds."""
 
@@ -142,6 +132,12 @@ def _dict(*args: Any, **kwargs: Any) -> dict[Any, Any]:
     return dict(*args, **kwargs)
 
 
+def _range(*args: int) -> range:
+    if any(abs(each) > _LARGEST_IN_RANGE for each in args):
+        raise OverBudget(f"it passes the limit on memory: a range ends at {_LARGEST_IN_RANGE:,}")
+    return safe_range(*args)
+
+
 def _raise_exception(message: object) -> NoReturn:
     raise ChatError(to_text(message))
 
@@ -159,6 +155,13 @@ def _keep(value: Any) -> str:
 def _step(value: Any) -> Any:
     BUDGET.get().step()
     return value
+
+
+def _item(owner: Any, key: str) -> Any:
+    """`owner["key"]`."""
+    if type(owner) is dict and key in owner:
+        return owner[key]
+    return _SANDBOX.getitem(owner, key)
 
 
 def _get(owner: Any, *args: Any) -> Any:
@@ -193,93 +196,18 @@ _HOOKS: dict[str, Callable[..., Any]] = {
     "text": to_text,
     "step": _step,
     "get": _get,
+    "item": _item,
     "cut": _cut,
 }
-_OPERATORS: dict[type, str] = {nodes.Mul: "multiply", nodes.Pow: "power", nodes.Mod: "modulo"}
-_KEEPING = (nodes.Macro, nodes.CallBlock, nodes.AssignBlock, nodes.FilterBlock)
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "cycler": Cycler,
     "dict": _dict,
     "joiner": Joiner,
     "namespace": _Namespace,
     "raise_exception": _raise_exception,
-    "range": safe_range,
+    "range": _range,
     "strftime_now": _strftime_now,
 }
-
-
-def _hook(name: str, first: nodes.Node | None, *others: nodes.Expr) -> nodes.Filter:
-    line = first.lineno if first else 0
-    return nodes.Filter(first, f"${name}", list(others), [], None, None, lineno=line)
-
-
-def _written(node: nodes.Expr, is_kept: bool) -> nodes.Expr:
-    """The node as a piece of output. `render` counts the pieces that reach it."""
-    if is_kept:
-        return _hook("keep", node)
-    text = node.value if isinstance(node, nodes.Const) else getattr(node, "data", None)
-    return node if isinstance(text, str) else _hook("text", node)
-
-
-class _Rewriter(NodeTransformer):
-    """Sends through a hook whatever Jinja would leave to Python's own operators."""
-
-    def visit(self, node: nodes.Node, is_kept: bool = False) -> Any:
-        """`is_kept` says that output gathers in memory here, where `render` does not count it."""
-        is_kept |= isinstance(node, _KEEPING) or getattr(node, "recursive", False)
-        if isinstance(node, nodes.CallBlock) and isinstance(node.call.node, nodes.Getattr):
-            raise TemplateSyntaxError("a call block needs the name of a macro", node.lineno)
-        match self.generic_visit(node, is_kept):
-            case nodes.Add(left=nodes.Filter(name="$add") as chain, right=term):
-                chain.args.append(term)
-                return chain
-            case nodes.Add(left=left, right=right):
-                return _hook("add", left, right)
-            case nodes.BinExpr(left=left, right=right) if type(node) in _OPERATORS:
-                return _hook(_OPERATORS[type(node)], left, right)
-            case nodes.Sub(left=left, right=right) if (
-                type(getattr(right, "value", None)) is not int
-            ):
-                return _hook("subtract", left, right)
-            case nodes.Concat(nodes=terms):
-                return _hook("concat", *terms)
-            case nodes.Compare(expr=needle, ops=[nodes.Operand(op="in" | "notin") as operand]):
-                found = _hook("contains", needle, operand.expr)
-                return found if operand.op == "in" else nodes.Not(found, lineno=node.lineno)
-            case nodes.Operand(expr=right) as operand if not isinstance(right, nodes.Const):
-                operand.expr = _hook("step", right)
-            case nodes.Getitem(arg=nodes.Slice()) as cut:
-                return _hook("cut", cut)
-            case nodes.List() | nodes.Dict() | nodes.Tuple(ctx="load") as literal:
-                if not all(isinstance(item, nodes.Const) for item in literal.iter_child_nodes()):
-                    return _hook("made", literal)
-            case nodes.Call(
-                node=nodes.Getattr(node=owner, attr="get"),
-                args=[nodes.Const(value=str()), *_] as given,
-                kwargs=[],
-                dyn_args=None,
-                dyn_kwargs=None,
-            ):
-                return _hook("get", owner, *given)
-            case nodes.Call(node=nodes.Getattr(node=owner, attr=name)) as call:
-                arguments = (
-                    [nodes.Const(name), *call.args],
-                    call.kwargs,
-                    call.dyn_args,
-                    call.dyn_kwargs,
-                )
-                return nodes.Filter(owner, "$method", *arguments, lineno=node.lineno)
-            case nodes.Output() as output:
-                output.nodes = [_written(child, is_kept) for child in output.nodes]
-            case nodes.For() as loop:
-                loop.iter = _hook("iterated", loop.iter)
-                loop.test = loop.test and _hook("step", loop.test)
-                loop.body.insert(
-                    0, nodes.ExprStmt(_hook("step", nodes.Const(0)), lineno=node.lineno)
-                )
-            case nodes.EvalContextModifier():
-                raise TemplateSyntaxError("autoescape is not supported", node.lineno)
-        return node
 
 
 class _Sandbox(ImmutableSandboxedEnvironment):
@@ -288,7 +216,7 @@ class _Sandbox(ImmutableSandboxedEnvironment):
     concat = staticmethod(traced.concat)  # type: ignore[assignment]
 
     def __init__(self) -> None:
-        extensions: list[Any] = [_Generation, "jinja2.ext.loopcontrols"]
+        extensions: list[Any] = [GenerationTag, "jinja2.ext.loopcontrols"]
         super().__init__(
             trim_blocks=True, lstrip_blocks=True, extensions=extensions, optimized=False
         )
@@ -309,15 +237,10 @@ class _Sandbox(ImmutableSandboxedEnvironment):
         return super().getattr(obj, attribute)
 
     def getitem(self, obj: Any, argument: Any) -> Any:
-        kind = type(argument)
-        if kind is not str and kind is not int:  # Its hash can take long.
-            BUDGET.get().step()
-        try:
-            return obj[argument]
-        except (TypeError, LookupError):
-            if isinstance(argument, str) and type(obj) in (dict, _Namespace):
-                return self.getattr(obj, argument)
-            return super().getitem(obj, argument)
+        BUDGET.get().step()
+        if type(obj) is _Namespace and isinstance(argument, str):
+            return self.getattr(obj, argument)
+        return super().getitem(obj, argument)
 
     def wrap_str_format(self, value: Any) -> None:
         """`call` sees to `format`."""
