@@ -1,7 +1,8 @@
 """Adding tokens: words, which make no text longer, and added tokens of the oracle's kind."""
 
+import re
 from bisect import bisect_left
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 
@@ -9,7 +10,8 @@ from lodestar._util.printable import quoted
 from lodestar.audit.round_trip_rules import looks_like_bytes
 from lodestar.editing.numbering import is_marker, with_added
 from lodestar.editing.trial import Trial
-from lodestar.editing.whole_words import can_join, joined
+from lodestar.editing.whole_words import joinable, joined
+from lodestar.parity.probes import evenly
 from lodestar.reference import added_strings, normalize, words
 from lodestar.reference.prefixes import Prefixes
 from lodestar.spec import AddedToken, Spec, decoders
@@ -18,6 +20,8 @@ from lodestar.spec.views import id_bound, token_ids
 
 _BEFORE = ("", " ", "a ", "a  ", "a\n", "a\n ", "a", "(", '("', "a.", "a-")
 _AFTER = ("", " a", "s", ".", ").", "\n", "'s", "-a", "1")
+# Shared among the words of one edit.
+_NEIGHBOURS_TRIED = 4000
 
 
 @dataclass(frozen=True)
@@ -104,7 +108,8 @@ def _with_words(old: Trial, asked: list[str], notes: list[str]) -> Spec:
     if whole := sorted(set(asked).difference(missing)):
         more = f" and {len(whole) - 1:,} more" if whole[1:] else ""
         notes.append(f"One token already, and left so: {quoted(whole[0])}{more}.")
-    pieces = [piece for word in missing for piece in _whole_pieces(old, word)]
+    can_join = joinable(old.spec)
+    pieces = [piece for word in missing for piece in _whole_pieces(old, word, can_join)]
     new, loose = old.of(joined(old.spec, pieces)), []
     for place in (0, -1):
         forms = dict(list(_forms(new, word).items())[place] for word in missing)
@@ -115,7 +120,8 @@ def _with_words(old: Trial, asked: list[str], notes: list[str]) -> Spec:
         loose += [token.content for token in tokens]
     for word in missing:
         _check_forms(old, new, word)
-    _check_neighbours(old, new, loose)
+    if loose:
+        _check_neighbours(old, new, loose)
     return new.spec
 
 
@@ -133,7 +139,7 @@ def _forms(trial: Trial, word: str) -> dict[str, list[int]]:
     }
 
 
-def _whole_pieces(trial: Trial, word: str) -> Iterator[str]:
+def _whole_pieces(trial: Trial, word: str, can_join: Callable[[str], bool]) -> Iterator[str]:
     """The word as the model sees it alone, after a space and after a sign, if it can join that."""
     spec = trial.spec
     if trial.added.intersection(trial.ids(word) or ()):
@@ -143,7 +149,7 @@ def _whole_pieces(trial: Trial, word: str) -> Iterator[str]:
         pieces = words(spec.normalizer, spec.pre_tokenizer, head + gap + word)
         if pieces and pieces[0].startswith(start):
             pieces = list(filter(None, [pieces[0].removeprefix(start), *pieces[1:]]))
-        if len(pieces) == 1 and can_join(spec, pieces[0]):
+        if len(pieces) == 1 and can_join(pieces[0]):
             yield pieces[0]
         elif not head:
             return
@@ -160,22 +166,41 @@ def _check_forms(old: Trial, new: Trial, word: str) -> None:
 
 def _check_neighbours(old: Trial, new: Trial, added: list[str]) -> None:
     """An added token cuts the text around it, so it is tried among the tokens that it could cut."""
-    spellings = sorted(old.token_texts()) if added else []
+    if not _cuts_at_spaces(old.spec):
+        raise _unfit(added[0].strip() or added[0], "the words around it could take more tokens")
+    spellings = sorted(old.token_texts())
     # Only across a character that is no letter or digit can a single word be cut out of a token.
     broken = [text for text in spellings if not text.strip().isalnum()]
+    neighbours = list(product(evenly(spellings, _NEIGHBOURS_TRIED // len(added) + 1), ("", " ")))
     for token in sorted(added, key=len):
+        word = token.strip() or token
         texts = [before + token + after for before, after in product(_BEFORE, _AFTER)]
         if token[0].isspace():
             texts += ["a" + token + rest for rest in _overhangs(token, spellings)]
-        texts += [token * 2, *(text for text in broken if token in text)]
-        word = token.strip() or token
-        for text in texts:
-            if (before := old.ids(text)) is None or old.unknown in before:
-                continue
-            if (after := new.ids(text)) is None or len(after) > len(before):
-                raise _unfit(word, f"{quoted(text)} would take more tokens")
-            if (back := new.text(after) or "") != text == old.text(before):
-                raise _unfit(word, f"{quoted(text)} would decode as {quoted(back)}")
+        for text in (*texts, token * 2, *(text for text in broken if token in text)):
+            _check_text(old, new, word, text, decodes=True)
+        for rest in _overhangs(token, broken):
+            _check_text(old, new, word, token + rest)
+        for other, gap in neighbours:
+            _check_text(old, new, word, other + gap + token)
+            _check_text(old, new, word, token + gap + other)
+
+
+def _cuts_at_spaces(spec: Spec) -> bool:
+    """Whether each word is a piece by itself, so that a cut cannot reach far into the text."""
+    spaced = ["b", "dddd", "ff", "ggggggg"]
+    pieces = words(spec.normalizer, spec.pre_tokenizer, " ".join(spaced))
+    found = (re.sub("[^bdfg]", "", piece) for piece in pieces)
+    return list(filter(None, found)) == spaced
+
+
+def _check_text(old: Trial, new: Trial, word: str, text: str, *, decodes: bool = False) -> None:
+    if (before := old.ids(text)) is None or old.unknown in before:
+        return
+    if (after := new.ids(text)) is None or len(after) > len(before):
+        raise _unfit(word, f"{quoted(text)} would take more tokens")
+    if decodes and (back := new.text(after) or "") != text == old.text(before):
+        raise _unfit(word, f"{quoted(text)} would decode as {quoted(back)}")
 
 
 def _overhangs(text: str, spellings: list[str]) -> list[str]:

@@ -4,10 +4,10 @@ New merges rank last, so they run once the old ones have all run. A new Unigram 
 more than its old spelling, so it wins exactly where that spelling won.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from itertools import pairwise
+from itertools import chain, pairwise
 
 from lodestar.reference import compile_model
 from lodestar.reference.merging import merge
@@ -20,14 +20,24 @@ from lodestar.spec.vocab import Vocab
 _HAIR = 1e-10
 
 
-def can_join(spec: Spec, piece: str) -> bool:
-    """Whether `joined` takes this piece. WordPiece is greedy: a new entry can cut other words."""
+def joinable(spec: Spec) -> Callable[[str], bool]:
+    """Which pieces `joined` takes. WordPiece is greedy: a new entry can cut other words."""
     model = spec.model
     if not isinstance(model, BPE):
-        return isinstance(model, Unigram)
-    # A new character may only stand in for more tokens, and not for none or for part of one.
-    is_counted = has_byte_fallback(model) or (model.unk_token is not None and not model.fuse_unk)
-    return is_counted or all(symbol in model.vocab for symbol in _symbols(model, piece))
+        return lambda _: isinstance(model, Unigram)
+    is_counted = _is_counted(model)
+    return lambda piece: is_counted or all(each in model.vocab for each in _symbols(model, piece))
+
+
+def _is_counted(model: BPE) -> bool:
+    """Whether a character with no symbol takes whole tokens, so that one of its own is no more."""
+    if has_byte_fallback(model):
+        stand_ins = {f"<0x{byte:02X}>" for byte in range(256)}
+    elif model.unk_token is not None and not model.fuse_unk:
+        stand_ins = {model.unk_token}
+    else:
+        return False
+    return stand_ins.isdisjoint(chain.from_iterable(model.merges))
 
 
 def joined(spec: Spec, pieces: Sequence[str]) -> Spec:

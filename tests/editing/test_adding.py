@@ -4,6 +4,7 @@ import pytest
 import tokenizers
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from tokenizers import models, pre_tokenizers
 
 import lodestar
 from lodestar.editing.adding import Additions
@@ -80,6 +81,36 @@ def test_a_word_that_would_cut_another_is_refused_with_the_text(tmp_path):
     with pytest.raises(ValueError, match=r'"a a keep" would take more tokens.*--add-anywhere'):
         lodestar.edit(tmp_path / "words", tmp_path / "out", add="a k")
     assert not (tmp_path / "out").exists()
+
+
+def tiny(tmp_path, model, pre_tokenizer=None):
+    tokenizer = tokenizers.Tokenizer(model)
+    tokenizer.pre_tokenizer = pre_tokenizer
+    tokenizer.decoder = tokenizers.decoders.WordPiece()
+    tokenizer.save(str(tmp_path / "tokenizer.json"))
+    return tmp_path / "tokenizer.json"
+
+
+def numbered(tokens):
+    return {token: at for at, token in enumerate(tokens.split())}
+
+
+WORDS = numbered("? a b c + ##a ##b ##c ##+ ##b+cc")
+UNKNOWNS = numbered("? a ?? ????"), [("?", "?"), ("??", "??")]
+
+
+@pytest.mark.parametrize(
+    ("model", "cutting", "word"),
+    [
+        (models.BPE(*UNKNOWNS, unk_token="?"), None, "ab"),
+        (models.WordPiece(WORDS, unk_token="?"), pre_tokenizers.FixedLength(5), "ca"),
+        (models.WordPiece(WORDS, unk_token="?"), pre_tokenizers.WhitespaceSplit(), "ab"),
+    ],
+    ids=["a new symbol parts a merge", "a cut moves later cuts", "a token runs past the word"],
+)
+def test_a_word_that_could_lengthen_a_text_is_refused(tmp_path, model, cutting, word):
+    with pytest.raises(ValueError, match="take more tokens"):
+        adding(tiny(tmp_path, model, cutting), [word])
 
 
 @pytest.mark.parametrize("request_", [{"add_anywhere": "bc"}, {"add": "<bc>"}])
