@@ -36,7 +36,6 @@ class Override(NamedTuple):
 
 def class_overrides_pipeline(audited: AuditedTokenizer) -> Fault | None:
     name = class_name(audited)
-    is_overruled = audited.side_files.setting("model_type", str, MODEL_CONFIG).value in OVERRULING
     faults = []
     for step, parts, key, value in overrides(audited):
         witness = audited.difference(audited.variant(**parts), "auto_ids") if parts else {}
@@ -44,13 +43,18 @@ def class_overrides_pipeline(audited: AuditedTokenizer) -> Fault | None:
         if name == "LlamaTokenizer":
             versions = " (Version 5.27.1 no longer does; earlier 5.x versions do.)"
         fix = f"Set {key} to {value if isinstance(value, str) else str(value).lower()}."
-        if key == "tokenizer_class" and is_overruled:
+        if key == "tokenizer_class" and is_overruled(audited):
             fix = f"The model's type overrules any {key}, so load the folder with {value} itself."
         message = f"AutoTokenizer builds {name}, which replaces the file's {step}{_shown(witness)}."
         message += f"{versions} {fix}"
         where = f"{TOKENIZER_CONFIG}#/{key}"
         faults.append(Fault(where, message, {"class": name, "step": step, **witness}))
     return summed(faults)
+
+
+def is_overruled(audited: AuditedTokenizer) -> bool:
+    """Whether the type of model picks the class, whichever one the configs name."""
+    return audited.side_files.setting("model_type", str, MODEL_CONFIG).value in OVERRULING
 
 
 def class_name(audited: AuditedTokenizer) -> str | None:

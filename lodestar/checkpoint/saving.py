@@ -142,6 +142,16 @@ def _settle_class(configs: Configs, spec: Spec, destination: Destination) -> Non
         fits = rebuilt is not None and cuts_alike(rebuilt, spec) and not lacks_roles
     if fits:
         return
+    name_generic_class(configs, spec)
+    if auto_class(configs.side_files()).value != GENERIC and not stays:
+        raise name.refusal(
+            f"for this type of model AutoTokenizer builds {name.value}Tokenizer, which would give "
+            "other ids than the new tokenizer. Write to a folder without this file."
+        )
+
+
+def name_generic_class(configs: Configs, spec: Spec) -> None:
+    """Name the class that runs tokenizer.json as it is, with the roles that the old one implied."""
     _state_implied_roles(configs, spec)
     configs.put(TOKENIZER_CONFIG, _CLASS, GENERIC_CLASS)
     code = configs.objects[TOKENIZER_CONFIG].pop("auto_map", None)
@@ -149,11 +159,6 @@ def _settle_class(configs: Configs, spec: Spec, destination: Destination) -> Non
         others := {k: v for k, v in code.items() if k != "AutoTokenizer"}
     ):
         configs.put(TOKENIZER_CONFIG, "auto_map", others)
-    if auto_class(configs.side_files()).value != GENERIC and not stays:
-        raise name.refusal(
-            f"for this type of model AutoTokenizer builds {name.value}Tokenizer, which would give "
-            "other ids than the new tokenizer. Write to a folder without this file."
-        )
 
 
 def _implied_roles(side_files: SideFiles) -> dict[str, str]:

@@ -5,9 +5,10 @@ from dataclasses import replace
 
 from lodestar.audit.audited import AuditedTokenizer
 from lodestar.audit.findings import Fault, Unusable
-from lodestar.audit.pipeline_rules import overrides
+from lodestar.audit.pipeline_rules import is_overruled, overrides
 from lodestar.audit.run import run_rule
 from lodestar.checkpoint.configs import Configs
+from lodestar.checkpoint.saving import name_generic_class
 from lodestar.checkpoint.side_files import GENERATION_CONFIG, TOKENIZER_CONFIG
 from lodestar.checkpoint.sources import Located
 from lodestar.editing.numbering import pinned, restamped, with_added
@@ -84,9 +85,19 @@ def _stop_at_turn_end(audited: AuditedTokenizer, configs: Configs, fault: Fault)
     return audited.spec
 
 
-def _follow_the_file(audited: AuditedTokenizer, configs: Configs, _: Fault) -> Spec:
-    for override in overrides(audited):
-        configs.put(TOKENIZER_CONFIG, override.key, override.value)
+def _follow_the_file(audited: AuditedTokenizer, configs: Configs, fault: Fault) -> Spec | None:
+    settings = {override.key: override.value for override in overrides(audited)}
+    if "tokenizer_class" in settings:
+        return _run_the_file(audited, configs, fault)
+    for key, value in settings.items():
+        configs.put(TOKENIZER_CONFIG, key, value)
+    return audited.spec
+
+
+def _run_the_file(audited: AuditedTokenizer, configs: Configs, _: Fault) -> Spec | None:
+    if is_overruled(audited):
+        return None
+    name_generic_class(configs, audited.spec)
     return audited.spec
 
 
@@ -108,6 +119,7 @@ _FIXES: dict[str, Callable[[AuditedTokenizer, Configs, Fault], Spec | None]] = {
     "decoder-mismatch": _set_decoder,
     "eos-not-turn-end": _stop_at_turn_end,
     "class-overrides-pipeline": _follow_the_file,
+    "class-changes-prefix-space": _run_the_file,
     "cleanup-eats-spaces": _keep_spaces,
 }
 

@@ -224,6 +224,31 @@ def test_a_fix_cures_its_finding_and_keeps_the_ids(tmp_path, rule):
     assert written(tmp_path / "out").get_vocab() == meant
 
 
+def test_a_class_that_the_type_of_model_picks_is_not_called_fixed(tmp_path):
+    config = {"model_type": "qwen2"}
+    source = a.write_folder(tmp_path / "in", a.digits_file(patterns.LLAMA3), config=config)
+    report = lodestar.edit(source, tmp_path / "out", fix=True)
+    assert not report.fixed
+    assert "class-overrides-pipeline" in {finding.rule for finding in report.findings}
+    assert "tokenizer_config.json" not in report.files
+
+
+@pytest.mark.parametrize("fix", [False, True])
+def test_auto_tokenizer_keeps_its_ids_until_a_fix_gives_it_the_files(tmp_path, fix):
+    from transformers import AutoTokenizer
+
+    file = json.loads((FIXTURES / "llama2.json").read_bytes())
+    config = {"tokenizer_class": "LlamaTokenizer"}
+    source = a.write_folder(tmp_path / "in", file, tokenizer_config=config)
+    lodestar.edit(source, tmp_path / "out", add="beacon", fix=fix)
+    old, new = map(AutoTokenizer.from_pretrained, (source, tmp_path / "out"))
+    text = " the north</s>star"
+    assert old.encode(text) != written(tmp_path / "out").encode(text).ids
+    assert new.encode(text) == (written(source).encode(text).ids if fix else old.encode(text))
+    assert new.special_tokens_map == old.special_tokens_map
+    assert new.tokenize("beacon beacon") == ["▁beacon"] * 2
+
+
 def test_restored_ids_leave_the_configs_as_they_were_meant(tmp_path):
     file = a.with_added(a.with_added(BYTES, "<x>", id=SIZE + 1), "<y>", id=SIZE)
     source = a.write_folder(tmp_path / "in", file, config={"eos_token_id": SIZE})
