@@ -21,7 +21,10 @@ _ID = re.compile(
     r"|(bos|eos|eod|pad|unk|sep|cls|mask)_(ids?|index|idx)"
     r"|((im|image|video|vision|audio|slice)_(start|end|patch|pad|newline)|newline)_id"
 )
-_MAYBE_ID = re.compile(r".*(token|vocab_offset|timestamp_begin|_bias$|(^|_)(ids?|idx|index)$).*")
+_MAYBE_ID = re.compile(
+    r".*(token|vocab_offset|timestamp_begin|_bias$|(^|_)(ids?|idx|index|bos|eos|eod|eot|unk)$).*"
+    r"|pad|sep|cls|mask|(stop|bad|force|banned)(_words|_sequences)?"
+)
 _OTHER_VOCABULARY = re.compile(r"codebook|codec|t2u_|audio_(bos|eos|stream|delay)|entity|speaker")
 _COUNT = re.compile(
     r"(^|_)(num|n|max|min|per|size|length|len|count|dim|budget|type|ignore|layers?|attn|block|hook"
@@ -156,6 +159,8 @@ def _numbers(holder: Setting, key: Any, name: str) -> Iterator[Held]:
             yield from _numbers(entry, inner, name)
     elif type(entry.value) is int and entry.value >= 0:
         yield Held(entry, name, holder.value, key)
+    elif _ID.fullmatch(name) and (number := re.fullmatch(r"(\d{1,18})(\.0)?", str(entry.value))):
+        yield Held(Setting(int(number[1]), entry.where), name)
 
 
 def _is_block(name: str, value: object) -> bool:

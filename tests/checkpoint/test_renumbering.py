@@ -53,6 +53,10 @@ def test_every_id_follows_and_its_token_stays(tmp_path):
     "config",
     [
         {"stop_id": END},
+        {"eos": END},
+        {"stop_words": [[END]]},
+        {"image_token_id": str(END)},
+        {"image_token_id": float(END)},
         {"image_token": END},
         {"codebook_eos_token_id": END},
         {"logit_bias": {str(END): 1.5}},
