@@ -116,7 +116,8 @@ def audit(located: Located, limits: Limits, allow: Collection[str], engine: str)
         rule: summed((_as_fault(each, located) for each in refusals if each.rule == rule), count)
         for rule, count in counts.items()
     }
-    if damaged := summed(_as_fault(each, located) for each in config_faults(located.side_files)):
+    in_configs = config_faults(located.side_files, spec, file_name)
+    if damaged := summed(_as_fault(each, located) for each in in_configs):
         faults["config-invalid"] = damaged
     skipped: dict[tuple[str, str], list[str]] = defaultdict(list)
     if spec is None:

@@ -1,22 +1,27 @@
 """The faults of side files: what is damaged, and what transformers 5.27.1 raises on."""
 
 import codecs
+import re
 from collections.abc import Callable, Iterator
 from functools import partial
 
 from lodestar._util.printable import show
-from lodestar.checkpoint.auto_class import auto_class
+from lodestar.checkpoint.auto_class import GENERIC, auto_class
+from lodestar.checkpoint.families import FAMILIES, family_of
 from lodestar.checkpoint.options import ADDITIONAL, EXTRA, LISTED, MODEL_SPECIFIC, Options
 from lodestar.checkpoint.side_files import (
     ADDED_TOKENS,
     ROLES,
     SPECIAL_TOKENS,
+    TOKENIZER,
     TOKENIZER_CONFIG,
     Setting,
     SideFiles,
 )
 from lodestar.errors import Refusal
+from lodestar.spec import Spec
 from lodestar.spec.pipeline import ADDED_FLAGS
+from lodestar.spec.views import is_byte_level
 
 # Each key of tokenizer_config.json becomes an attribute, which may not hide a method.
 METHODS = """
@@ -54,10 +59,21 @@ _NEVER_NULL = {
     "do_lower_case": ("Bert", "MPNet"),
     "tokenize_chinese_chars": ("Bert", "MPNet"),
 }
+# The roles that a class writes into a template's text, where a space, ":" or "$" has a meaning.
+_IN_TEMPLATE = {
+    **dict.fromkeys(("Bert", "Deberta", "DebertaV2", "XLNet"), ("cls", "sep")),
+    "Camembert": ("bos", "eos"),
+    "Whisper": ("eos",),
+}
 
 
-def config_faults(side_files: SideFiles) -> list[Refusal]:
-    """Each file that is damaged, and each setting that keeps transformers from loading."""
+def config_faults(
+    side_files: SideFiles, spec: Spec | None = None, file_name: str = TOKENIZER
+) -> list[Refusal]:
+    """Each file that is damaged, and each setting that keeps transformers from loading.
+
+    Some settings fail only with certain vocabularies: `spec` is the one read from `file_name`.
+    """
     checks: list[Callable[[], object]] = [
         *(partial(_check_file, side_files, name) for name in side_files.names),
         *(partial(_check_option, *each) for each in _options(side_files).items()),
@@ -65,6 +81,8 @@ def config_faults(side_files: SideFiles) -> list[Refusal]:
         partial(_check_tokens, side_files),
         partial(_check_sentinels, side_files),
         partial(_check_class, side_files),
+        partial(_check_frame, side_files, file_name),
+        *([partial(_check_vocabulary, side_files, spec, file_name)] if spec else []),
         side_files.chat_templates,
         side_files.vocab_size,
     ]
@@ -113,6 +131,36 @@ def _check_class(side_files: SideFiles) -> None:
     for key, classes in _NEVER_NULL.items():
         if name in classes and key in stated and stated[key].value is None:
             raise stated[key].wrong("true or false")
+    if name in FAMILIES.keys() - {GENERIC} and stated.get("init_inputs", Setting()).value:
+        raise stated["init_inputs"].wrong("an empty list, which this class needs")
+
+
+def _check_frame(side_files: SideFiles, file_name: str) -> None:
+    if (family := family_of(side_files)) is None:
+        return
+    options = family.options(side_files)
+    roles = list(_IN_TEMPLATE.get(auto_class(side_files).value, ()))
+    if file_name != TOKENIZER:
+        roles += [role for role in ("bos", "eos") if options.get(f"add_{role}_token").value]
+    for role in roles:
+        if (token := options.role(role)) and re.search(r"[ :]|^\$", token.content):
+            raise options.get(f"{role}_token").refusal(
+                f"transformers cannot put {show(token.content)} around a text, as it takes a "
+                "space, a colon or an opening $ for syntax. Name another token."
+            )
+
+
+def _check_vocabulary(side_files: SideFiles, spec: Spec, file_name: str) -> None:
+    name = auto_class(side_files)
+    if name.value == "Albert":
+        for text in map(FAMILIES["Albert"].options(side_files).text, ("cls", "sep")):
+            if text not in spec.model.vocab:
+                reason = f"ALBERT's class needs {show(text)} among the model's own pieces."
+                raise name.refusal(f"{reason} Name others as cls_token and sep_token.")
+    is_rank_file = file_name.endswith(".model") and is_byte_level(spec)
+    for _, token in Options(side_files).get(EXTRA).entries() if is_rank_file else ():
+        if isinstance(token.value, dict):
+            raise token.wrong("a string, which transformers needs beside a rank file")
 
 
 def _check_tokens(side_files: SideFiles) -> None:

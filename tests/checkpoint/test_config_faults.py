@@ -1,11 +1,13 @@
 """`check` finds an error in a config exactly where AutoTokenizer fails on it."""
 
+from contextlib import nullcontext
+
 import pytest
 from transformers import AutoTokenizer, TokenizersBackend
 
 import lodestar
 from lodestar.checkpoint.config_faults import METHODS
-from tests.support.folders import write
+from tests.support.folders import pieces, rank_file, two_files, word_list, write
 from tests.support.letters import byte_level_file
 
 FILES = {"tokenizer.json": byte_level_file()}
@@ -41,6 +43,7 @@ BROKEN = [
     (CONFIG, {"split_special_tokens": "no"}, "/split_special_tokens"),
     (CONFIG, {**GPT2, "add_prefix_space": "yes"}, "/add_prefix_space"),
     (CONFIG, {**GPT2, "add_prefix_space": None}, "/add_prefix_space"),
+    (CONFIG, {**GPT2, "init_inputs": [1]}, "/init_inputs"),
     (MAP, b"{", ""),
     (MAP, {"pad": "<pad>"}, "/pad"),
     (MAP, {"additional_special_tokens": [TOKEN]}, "/additional_special_tokens/0"),
@@ -82,6 +85,31 @@ def test_an_odd_config_that_loads_is_none(tmp_path, name, content):
     use(write(tmp_path, FILES | {name: content}))
     assert not lodestar.check(tmp_path).errors
     assert lodestar.to_transformers(tmp_path)("a")["input_ids"] == use(tmp_path)["input_ids"]
+
+
+@pytest.mark.parametrize(
+    ("name", "files", "options", "fails"),
+    [
+        ("GPT2", two_files(), {"bos_token": "<a b>", "add_bos_token": True}, True),
+        ("GPT2", two_files(), {"eos_token": "<a:b>", "add_eos_token": True}, True),
+        ("GPT2", two_files(), {"bos_token": "<a b>"}, False),
+        ("GPT2", FILES, {"bos_token": "<a b>", "add_bos_token": True}, False),
+        ("Roberta", two_files("roberta"), {"cls_token": "<a b>"}, False),
+        ("Bert", word_list(), {"sep_token": "<a b>"}, True),
+        ("Deberta", FILES, {"cls_token": "$c"}, True),
+        ("Albert", pieces("spiece.model"), {}, True),
+        ("Albert", pieces("spiece.model"), {"cls_token": "<s>", "sep_token": "</s>"}, False),
+        ("Llama", rank_file(), {"extra_special_tokens": [TYPED]}, True),
+        ("PreTrained", rank_file(), {"additional_special_tokens": [TYPED]}, True),
+        ("PreTrained", rank_file(), {"additional_special_tokens": ["<s>"]}, False),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_token_that_its_class_cannot_take_is_an_error(tmp_path, name, files, options, fails):
+    write(tmp_path, files, tokenizer_config={"tokenizer_class": f"{name}TokenizerFast", **options})
+    with pytest.raises((TypeError, ValueError)) if fails else nullcontext():
+        use(tmp_path)
+    assert ("config-invalid" in {each.rule for each in lodestar.check(tmp_path).errors}) == fails
 
 
 def test_the_methods_are_those_of_transformers():
