@@ -126,3 +126,7 @@ class HubDirectory(Directory):
 
     def path(self, name: str) -> Path:
         return self._repository.path(self._prefix + name)
+
+    def confirm_absent(self, name: str) -> None:
+        """Raise if the repository may have a file that `names` lacks, as when it is not cached."""
+        self._repository.confirm_absent(self._prefix + name)

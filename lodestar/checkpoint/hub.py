@@ -1,6 +1,7 @@
 """A hub repository at one commit, through huggingface_hub and its cache."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 import huggingface_hub
@@ -61,6 +62,20 @@ class Repository:
         except Exception as error:
             raise self._explained(error, name) from error
 
+    def confirm_absent(self, name: str) -> None:
+        """Raise unless a file that is not among `names` is known to be none of the repository's."""
+        commit = self._snapshot.name if self._snapshot else str(self._commit)
+        mark = self._cache() / ".no_exist" / commit / name
+        if not self._snapshot:
+            with suppress(OSError):  # a cache may be read-only
+                mark.parent.mkdir(parents=True, exist_ok=True)
+                mark.touch()
+        elif not mark.exists():
+            raise ConnectionError(
+                f"the hub cannot be reached, and the cache has {self._repo} without its {name}, "
+                f"which can change the ids. Load it once online, or pass {self._snapshot}."
+            )
+
     def _ask(self, expected: Iterable[str]) -> tuple[str | None, list[str]]:
         """The commit and its files."""
         try:
@@ -90,9 +105,11 @@ class Repository:
         url = huggingface_hub.hf_hub_url(self._repo, name, revision=self._revision)
         return huggingface_hub.get_hf_file_metadata(url)
 
+    def _cache(self) -> Path:
+        return Path(constants.HF_HUB_CACHE, repo_folder_name(repo_id=self._repo, repo_type="model"))
+
     def _cached_snapshot(self) -> Path | None:
-        root = Path(constants.HF_HUB_CACHE, repo_folder_name(repo_id=self._repo, repo_type="model"))
-        revision = self._revision or "main"
+        root, revision = self._cache(), self._revision or "main"
         ref = root / "refs" / revision
         snapshot = root / "snapshots" / (ref.read_text().strip() if ref.is_file() else revision)
         return snapshot if snapshot.is_dir() else None

@@ -47,7 +47,7 @@ def gather(located: Located, limits: Limits, report: Report) -> tuple[table.File
 def read(row: table.FileFormat, given: Input, located: Located) -> Document | Spec:
     """A Spec that the rules are still to check, or a tokenizer.json that is still to be read."""
     side_files = located.side_files
-    stands_alone = not side_files.names or (given.recipe is not None and not located.is_whole)
+    stands_alone = not located.is_whole and (given.recipe is not None or not side_files.names)
     if stands_alone or row.name not in _READ_BY_CLASSES:
         return row.read(given)
     try:

@@ -13,7 +13,7 @@ from lodestar._util.files import unfinished
 from lodestar._util.printable import show
 from lodestar.checkpoint.directory import Directory, HubDirectory, LocalDirectory
 from lodestar.checkpoint.families import family_of
-from lodestar.checkpoint.side_files import TOKENIZER, TOKENIZER_CONFIG, SideFiles
+from lodestar.checkpoint.side_files import MODEL_CONFIG, TOKENIZER, TOKENIZER_CONFIG, SideFiles
 from lodestar.errors import Refusal
 from lodestar.formats import table
 from lodestar.formats.inputs import File, naming
@@ -23,6 +23,8 @@ from lodestar.limits import Limits
 
 # Named by itself, any other file stands alone: it says all that its own program goes by.
 _PART_OF_A_CHECKPOINT = (TOKENIZER, "vocab.json", "merges.txt", "vocab.txt")
+# Every class that reads one of these frames the text, or shifts the ids.
+_NEED_THEIR_CLASS = ("spiece.model", "sentencepiece.bpe.model", "spm.model")
 _BUILTIN = Path(__file__).parents[1] / "builtin"
 _CHUNK = 2**20
 
@@ -144,6 +146,10 @@ def _checkpoint(directory: Directory) -> Located:
     # The side files come first, so that a cache which holds the vocabulary holds them too.
     side_files = directory.side_files()
     located = _in_directory(directory, _vocabulary_in(directory, side_files))
+    if isinstance(directory, HubDirectory) and located.file_name in _NEED_THEIR_CLASS:
+        deciding = TOKENIZER_CONFIG, MODEL_CONFIG
+        for name in () if any(map(directory.find, deciding)) else deciding:
+            directory.confirm_absent(name)
     return located._replace(side_files=side_files, is_whole=True)
 
 

@@ -197,6 +197,11 @@ def test_a_recipe_cuts_and_the_folder_still_adds_its_tokens(tmp_path):
     assert lodestar.load(tmp_path, recipe=lodestar.Recipe("o200k")).encode("[BOS]").ids == [456] * 2
 
 
+@pytest.mark.parametrize("files", [LLAMA, MARKED, f.pieces(**NFKC), f.tekken_file()])
+def test_a_folder_with_no_configs_takes_the_generic_class(tmp_path, files):
+    f.assert_as_auto_tokenizer(f.write(tmp_path, files))
+
+
 def test_a_model_file_that_is_named_stands_alone(tmp_path):
     f.write(tmp_path, T5, tokenizer_config=named("T5"))
     alone = lodestar.load(tmp_path / "spiece.model")

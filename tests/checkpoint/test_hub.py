@@ -7,9 +7,10 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import unquote, urlsplit
 
 import pytest
-from huggingface_hub import constants
+from huggingface_hub import constants, hf_hub_download
 
 import lodestar
+from tests.support.formats import trained_sentencepiece
 from tests.support.letters import byte_level_file
 
 TOKENIZER = json.dumps(byte_level_file()).encode()
@@ -132,6 +133,19 @@ def test_a_listed_config_that_cannot_be_fetched_is_never_taken_for_absent(hub, m
     monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
     with pytest.raises(ConnectionError, match="not cached"):
         north()
+
+
+@pytest.mark.parametrize("configs", [{}, {"config.json": b'{"model_type": "t5"}'}])
+def test_a_vocabulary_that_was_cached_alone_waits_for_its_configs(hub, monkeypatch, configs):
+    model = trained_sentencepiece(pad_id=0, eos_id=1, unk_id=2, bos_id=-1)
+    hub.publish({"spiece.model": model} | configs)
+    hf_hub_download(REPO, "spiece.model")
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
+    with pytest.raises(ConnectionError, match=r"without its tokenizer_config\.json"):
+        north()
+    for offline in (False, True):
+        monkeypatch.setattr(constants, "HF_HUB_OFFLINE", offline)
+        assert ("</s>" in north()) == bool(configs)
 
 
 def test_a_revision_and_a_subfolder_are_followed(hub):

@@ -48,7 +48,7 @@ def test_bert_by_name_or_by_config(tmp_path, lowercase):
 
 def test_tokenizer_json_wins_in_a_folder(tmp_path):
     (tmp_path / "tokenizer.model").write_bytes(trained_sentencepiece())
-    assert lodestar.load(tmp_path).spec == lodestar.load(trained_sentencepiece()).spec
+    assert lodestar.load(tmp_path).get_vocab() == lodestar.load(trained_sentencepiece()).get_vocab()
     fixture("gpt2").save(tmp_path / "tokenizer.json")
     assert lodestar.load(tmp_path).spec == fixture("gpt2").spec
 

@@ -70,7 +70,7 @@ def assert_as_auto_tokenizer(folder, **options):
         (at, t.content, t.single_word, t.lstrip, t.rstrip, t.normalized, t.special)
         for at, t in theirs.added_tokens_decoder.items()
     }
-    assert set(map(astuple, ours.spec.added)) == added
+    assert {astuple(token)[:7] for token in ours.spec.added} == added
     marks = [token.content for token in (*ours.spec.added[:8], *ours.spec.added[-8:])]
     for text in (*TEXTS, *(f"{mark}a {mark} B{mark.upper()}" for mark in marks)):
         assert ours.encode(text).ids == theirs.encode(text), text
