@@ -14,9 +14,10 @@ from lodestar.equivalence.chats import ChatDiff, diff_chats
 from lodestar.equivalence.proofs import Proofs, without_special
 from lodestar.equivalence.witness import Search
 from lodestar.loading import Source, open_each
+from lodestar.parity.cases import corpus_pages
 from lodestar.parity.descriptions import changes
 from lodestar.parity.hard_texts import HARD_PAIRS, HARD_TEXTS, added_token_texts
-from lodestar.parity.loaded_file import LoadedFile, corpus_pages
+from lodestar.parity.loaded_file import LoadedFile
 from lodestar.parity.mismatch import Difference
 from lodestar.parity.probes import pipeline_texts
 from lodestar.tokenizer import Tokenizer

@@ -1,8 +1,10 @@
 """What is asked of a tokenizer, and what it answers, in the shape that the worker uses."""
 
+import itertools
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
+from lodestar.corpus import Corpus, read_pages
 from lodestar.parity.hard_texts import HARD_PAIRS, HARD_TEXTS, added_token_texts
 from lodestar.spec import Spec
 from lodestar.tokenizer import Tokenizer
@@ -91,3 +93,16 @@ def differing_field(ours: Outcome, theirs: Outcome) -> str | None:
     if "error" in ours or "error" in theirs:
         return None if "error" in ours and "error" in theirs else "ids"
     return next((name for name in FIELDS if ours.get(name) != theirs.get(name)), None)
+
+
+def corpus_pages(
+    corpus: Corpus | None, documents: str, field: str | None, size: int = 4096
+) -> Iterator[str]:
+    """The documents, long ones in pages. The first is read now: a wrong path fails before work."""
+    if corpus is None:
+        return iter(())
+    pages = read_pages(corpus, size=size, documents=documents, field=field)
+    first = next(pages, None)
+    if first is None:
+        raise ValueError("the corpus has no documents, so none of it would be compared")
+    return itertools.chain([first], pages)

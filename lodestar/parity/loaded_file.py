@@ -1,14 +1,12 @@
-"""What the caller hands in: a tokenizer with the file that it came from, and texts."""
+"""A tokenizer together with the file that it came from."""
 
 import hashlib
-import itertools
 import json
 import os
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
-from lodestar.corpus import Corpus, read_pages
 from lodestar.formats.faults import raise_unless
 from lodestar.limits import Limits
 from lodestar.loading import Source, locate
@@ -61,16 +59,3 @@ class LoadedFile:
         except ValueError:
             return None
         return text if isinstance(root, dict) and isinstance(root.get("model"), dict) else None
-
-
-def corpus_pages(
-    corpus: Corpus | None, documents: str, field: str | None, size: int = 4096
-) -> Iterator[str]:
-    """The documents, long ones in pages. The first is read now: a wrong path fails before work."""
-    if corpus is None:
-        return iter(())
-    pages = read_pages(corpus, size=size, documents=documents, field=field)
-    first = next(pages, None)
-    if first is None:
-        raise ValueError("the corpus has no documents, so none of it would be compared")
-    return itertools.chain([first], pages)

@@ -14,11 +14,11 @@ from lodestar.checkpoint.sources import is_hub_id
 from lodestar.corpus import Corpus
 from lodestar.formats.tokenizer_json.writer import to_json
 from lodestar.loading import Source, read_leniently
-from lodestar.parity.cases import Case, Runner, both_ways, hard_cases
+from lodestar.parity.cases import Case, Runner, both_ways, corpus_pages, hard_cases
 from lodestar.parity.descriptions import changes
 from lodestar.parity.frozen import Frozen, read_frozen, saved_settings, write_frozen
 from lodestar.parity.hard_texts import added_token_texts
-from lodestar.parity.loaded_file import LoadedFile, corpus_pages
+from lodestar.parity.loaded_file import LoadedFile
 from lodestar.parity.mismatch import Difference
 from lodestar.parity.peers import TIMEOUT, Port, Worker, start_oracle
 from lodestar.parity.probes import Coverage, Probes, pipeline_texts
