@@ -1,13 +1,13 @@
 """A tokenizer together with the file that it came from."""
 
 import hashlib
-import json
 import os
 from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
 from lodestar.formats.faults import raise_unless
+from lodestar.formats.table import TOKENIZER_JSON, identify
 from lodestar.limits import Limits
 from lodestar.loading import Source, locate
 from lodestar.loading.any_model import DEFAULT_LIMITS, read_strictly
@@ -21,6 +21,7 @@ class LoadedFile:
     tokenizer: Tokenizer
     data: bytes | None = None
     folder: os.PathLike[str] | None = None
+    is_tokenizer_json: bool = False
 
     @classmethod
     def open(cls, source: Source | Tokenizer, loading: dict[str, Any]) -> "LoadedFile":
@@ -43,7 +44,8 @@ class LoadedFile:
         located = locate(source, limits=limits, **locating)
         spec = read_strictly(located, limits, report)
         tokenizer = Tokenizer(spec, engine=engine, side_files=located.side_files)
-        return cls(tokenizer, located.data, located.folder)
+        row = identify(located.file, limits, has_recipe=located.recipe is not None)
+        return cls(tokenizer, located.data, located.folder, row is TOKENIZER_JSON)
 
     @property
     def sha256(self) -> str:
@@ -53,9 +55,4 @@ class LoadedFile:
     @property
     def own_json(self) -> str | None:
         """The file's text, if it is a tokenizer.json and not one of the other formats."""
-        try:
-            text = (self.data or b"").decode("utf-8-sig")
-            root = json.loads(text)
-        except ValueError:
-            return None
-        return text if isinstance(root, dict) and isinstance(root.get("model"), dict) else None
+        return self.data.decode("utf-8-sig") if self.data and self.is_tokenizer_json else None
