@@ -6,10 +6,10 @@ from typing import NamedTuple
 from lodestar._util.printable import quoted
 from lodestar.audit.audited import PROBES, AuditedTokenizer
 from lodestar.audit.findings import Fault, Unusable, summed
+from lodestar.checkpoint.side_files import TOKENIZER_MODEL
 from lodestar.errors import MissingExtra, import_extra
 
-_FILE = "tokenizer.model"
-_WHERE = f"{_FILE}#"
+_WHERE = f"{TOKENIZER_MODEL}#"
 
 
 class PieceModel(NamedTuple):
@@ -21,7 +21,7 @@ class PieceModel(NamedTuple):
 
 def _read(audited: AuditedTokenizer) -> PieceModel | None:
     """The folder's model as SentencePiece's own library reads it, if there is one."""
-    if (data := audited.beside(_FILE)) is None:
+    if (data := audited.beside(TOKENIZER_MODEL)) is None:
         return None
     try:
         model = import_extra("sentencepiece", "convert").SentencePieceProcessor()

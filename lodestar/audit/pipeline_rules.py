@@ -11,7 +11,7 @@ from lodestar.audit.findings import Fault, Unusable, summed
 from lodestar.checkpoint.auto_class import OVERRULING, auto_class
 from lodestar.checkpoint.families import byte_splitter, family_of, rebuilt_by_class
 from lodestar.checkpoint.saving import GENERIC_CLASS
-from lodestar.checkpoint.side_files import MODEL_CONFIG, TOKENIZER, TOKENIZER_CONFIG
+from lodestar.checkpoint.side_files import MODEL_CONFIG, TEKKEN, TOKENIZER, TOKENIZER_CONFIG
 from lodestar.limits import Limits
 from lodestar.oniguruma import parse, to_dfa, translate_fancy
 from lodestar.spec import Spec, normalizers, pre_tokenizers
@@ -21,7 +21,6 @@ from lodestar.spec.views import is_byte_level
 
 _SENTENCEPIECE_CLASSES = ("LlamaTokenizer", "CodeLlamaTokenizer", "GemmaTokenizer")
 _PATTERN_CLASSES = ("GPT2Tokenizer", "GPTNeoXTokenizer", "Qwen2Tokenizer")
-_TEKKEN = "tekken.json"
 _TEKKEN_LAYOUT = ["<unk>", "<s>", "</s>", "[INST]", "[/INST]"]
 
 
@@ -164,14 +163,14 @@ def wrong_split_pattern(audited: AuditedTokenizer) -> Fault | None:
 
 def _tekken_pattern(audited: AuditedTokenizer) -> tuple[str, str]:
     """The family's pattern as it is written, and in the oracle's dialect."""
-    if (data := audited.beside(_TEKKEN)) is None:
+    if (data := audited.beside(TEKKEN)) is None:
         return patterns.TEKKEN, patterns.TEKKEN
     try:
         root = json.loads(data)
     except (ValueError, RecursionError) as error:
-        raise Unusable(f"{_TEKKEN}#", f"it is not JSON: {error}") from None
+        raise Unusable(f"{TEKKEN}#", f"it is not JSON: {error}") from None
     config = root.get("config") if isinstance(root, dict) else None
-    where = f"{_TEKKEN}#/config/pattern"
+    where = f"{TEKKEN}#/config/pattern"
     written = config.get("pattern") if isinstance(config, dict) else None
     if not isinstance(written, str) or len(written) > Limits().max_pattern_length:
         raise Unusable(where, "it holds no pattern of a usual length")

@@ -12,6 +12,8 @@ from lodestar.errors import Refusal, pointer
 from lodestar.formats.json_text import decode_text
 
 TOKENIZER = "tokenizer.json"
+TOKENIZER_MODEL = "tokenizer.model"
+TEKKEN = "tekken.json"
 TOKENIZER_CONFIG = "tokenizer_config.json"
 SPECIAL_TOKENS = "special_tokens_map.json"
 ADDED_TOKENS = "added_tokens.json"
