@@ -1,12 +1,12 @@
 """The tokenizer under audit, as far as its file allows it to be run."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import islice
 from typing import Any, NamedTuple
 
-from lodestar.audit.findings import Unusable
+from lodestar.audit.findings import Fault, Severity, Unusable
 from lodestar.checkpoint.side_files import TOKENIZER, SideFiles
 from lodestar.checkpoint.sources import Located
 from lodestar.errors import Refusal
@@ -198,3 +198,16 @@ def ids_or_none(tokenizer: Tokenizer, text: str, *, special: bool = False) -> li
         return tokenizer.encode(text, add_special_tokens=special).ids
     except ValueError:
         return None
+
+
+class Rule(NamedTuple):
+    """One question about a tokenizer, and how grave a fault that it finds is."""
+
+    name: str
+    severity: Severity
+    find: Callable[[AuditedTokenizer], Fault | None]
+
+
+def rule(severity: Severity) -> Callable[[Callable[[AuditedTokenizer], Fault | None]], Rule]:
+    """Make a function of a `*_rules` module a rule of `check`, which is named after it."""
+    return lambda find: Rule(find.__name__.replace("_", "-"), severity, find)

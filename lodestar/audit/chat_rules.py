@@ -3,7 +3,7 @@
 import re
 
 from lodestar._util.printable import quoted
-from lodestar.audit.audited import AuditedTokenizer
+from lodestar.audit.audited import AuditedTokenizer, rule
 from lodestar.audit.findings import SHOWN, Fault, Unusable, summed
 from lodestar.checkpoint.side_files import GENERATION_CONFIG, TOKENIZER_CONFIG
 
@@ -12,6 +12,7 @@ _MARKER = re.compile(rf"<\|{_NAME}\|>|<｜{_NAME}｜>|<(?:start|end)_of_{_NAME}>
 _GENERATION_TAG = re.compile(r"(\{%[-+]?\s*(?:end)?)generation\b")
 
 
+@rule("error")
 def chat_template_invalid(audited: AuditedTokenizer) -> Fault | None:
     templates = audited.side_files.chat_templates().values()
     return summed(filter(None, (_syntax_fault(*template) for template in templates)))
@@ -35,6 +36,7 @@ def _syntax_fault(template: str, where: str) -> Fault | None:
     return None
 
 
+@rule("error")
 def eos_not_turn_end(audited: AuditedTokenizer) -> Fault | None:
     if not (chat := audited.chat()):
         return None
@@ -54,6 +56,7 @@ def eos_not_turn_end(audited: AuditedTokenizer) -> Fault | None:
     )
 
 
+@rule("warning")
 def double_bos(audited: AuditedTokenizer) -> Fault | None:
     if not (chat := audited.chat()):
         return None
@@ -70,6 +73,7 @@ def double_bos(audited: AuditedTokenizer) -> Fault | None:
     )
 
 
+@rule("warning")
 def chat_marker_split(audited: AuditedTokenizer) -> Fault | None:
     if not (chat := audited.chat()) or (ids := audited.encode(chat.text)) is None:
         return None
@@ -94,6 +98,7 @@ def chat_marker_split(audited: AuditedTokenizer) -> Fault | None:
     return summed(faults, len(split))
 
 
+@rule("warning")
 def bos_flag_mismatch(audited: AuditedTokenizer) -> Fault | None:
     flag, where = audited.side_files.setting("add_bos_token", bool, TOKENIZER_CONFIG)
     if flag is None or (token := audited.side_files.named("bos").value) is None:
@@ -112,6 +117,7 @@ def bos_flag_mismatch(audited: AuditedTokenizer) -> Fault | None:
     )
 
 
+@rule("note")
 def special_token_injectable(audited: AuditedTokenizer) -> Fault | None:
     spec = audited.spec
     fault = summed(

@@ -6,7 +6,7 @@ from itertools import chain, islice
 from typing import Any
 
 from lodestar._util.printable import quoted
-from lodestar.audit.audited import PROBES, AuditedTokenizer
+from lodestar.audit.audited import PROBES, AuditedTokenizer, rule
 from lodestar.audit.findings import SHOWN, Fault
 from lodestar.reference import words
 from lodestar.reference.decoders import run_decoder
@@ -21,6 +21,7 @@ from lodestar.unicode.byte_alphabet import UTF8_BYTES
 _ORDINARY = {0x09, 0x0A, 0x0D, *range(0x20, 0x7F), *range(0x80, 0xC0), *range(0xC2, 0xF1)}
 
 
+@rule("error")
 def text_dropped(audited: AuditedTokenizer) -> Fault | None:
     model = audited.spec.model
     if not isinstance(model, BPE) or model.unk_token is not None:
@@ -39,6 +40,7 @@ def text_dropped(audited: AuditedTokenizer) -> Fault | None:
     return _dropped(audited, missing, "There is no complete byte fallback", fix)
 
 
+@rule("warning")
 def rare_bytes_dropped(audited: AuditedTokenizer) -> Fault | None:
     model = audited.spec.model
     if not isinstance(model, BPE) or model.unk_token is not None or not is_byte_level(audited.spec):
@@ -59,6 +61,7 @@ def _dropped(audited: AuditedTokenizer, missing: list[int], cause: str, fix: str
     return Fault("/model/vocab", message, witness)
 
 
+@rule("error")
 def byte_fallback_incomplete(audited: AuditedTokenizer) -> Fault | None:
     model = audited.spec.model
     if not isinstance(model, BPE | Unigram) or not model.byte_fallback:
@@ -74,6 +77,7 @@ def byte_fallback_incomplete(audited: AuditedTokenizer) -> Fault | None:
     )
 
 
+@rule("error")
 def unk_not_in_vocab(audited: AuditedTokenizer) -> Fault | None:
     if "unk-not-in-vocab" not in audited.refused:
         return None
@@ -130,6 +134,7 @@ def _texts_with(wanted: Iterable[int]) -> Iterator[str]:
                 yield f"a{char}b"
 
 
+@rule("warning")
 def unreachable_tokens(audited: AuditedTokenizer) -> Fault | None:
     model = without_settings(audited.spec).model
     if not isinstance(model, BPE) or model.ignore_merges:

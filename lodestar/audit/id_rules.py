@@ -5,13 +5,14 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from lodestar._util.printable import quoted
-from lodestar.audit.audited import AuditedTokenizer
+from lodestar.audit.audited import AuditedTokenizer, rule
 from lodestar.audit.findings import SHOWN, Fault, summed
 from lodestar.checkpoint.side_files import ROLES, TOKENIZER_CONFIG, Setting
 from lodestar.errors import pointer
 from lodestar.spec.views import stored_ids
 
 
+@rule("error")
 def id_beyond_vocab_size(audited: AuditedTokenizer) -> Fault | None:
     size, where = audited.side_files.vocab_size()
     if size is None:
@@ -29,6 +30,7 @@ def id_beyond_vocab_size(audited: AuditedTokenizer) -> Fault | None:
     return summed(faults, len(beyond))
 
 
+@rule("error")
 def duplicate_id(audited: AuditedTokenizer) -> Fault | None:
     if len(audited.tokens) == len(audited.ids):
         return None
@@ -46,6 +48,7 @@ def duplicate_id(audited: AuditedTokenizer) -> Fault | None:
     )
 
 
+@rule("error")
 def added_token_id_conflict(audited: AuditedTokenizer) -> Fault | None:
     return summed(
         Fault(
@@ -60,6 +63,7 @@ def added_token_id_conflict(audited: AuditedTokenizer) -> Fault | None:
     )
 
 
+@rule("error")
 def stale_template_id(audited: AuditedTokenizer) -> Fault | None:
     return summed(
         _stale(where, token, stored, audited.tokens.get(stored), audited.ids.get(token))
@@ -78,6 +82,7 @@ def _stale(where: str, token: str, stored: int, meaning: str | None, right: int 
     )
 
 
+@rule("error")
 def config_token_mismatch(audited: AuditedTokenizer) -> Fault | None:
     return summed([*_unknown_named_tokens(audited), *_misnumbered_entries(audited)])
 
@@ -109,6 +114,7 @@ def _misnumbered_entries(audited: AuditedTokenizer) -> Iterator[Fault]:
             )
 
 
+@rule("warning")
 def config_id_mismatch(audited: AuditedTokenizer) -> Fault | None:
     faults = []
     for role in ("bos", "eos", "pad"):
@@ -128,6 +134,7 @@ def config_id_mismatch(audited: AuditedTokenizer) -> Fault | None:
     return summed(faults)
 
 
+@rule("warning")
 def pad_equals_eos(audited: AuditedTokenizer) -> Fault | None:
     pad, where = _role_id(audited, "pad")
     if pad is None or pad != _role_id(audited, "eos").value:
@@ -161,6 +168,7 @@ def _spare_token(audited: AuditedTokenizer, taken: int) -> str | None:
     return None
 
 
+@rule("note")
 def ids_without_token(audited: AuditedTokenizer) -> Fault | None:
     ids = sorted(audited.tokens)
     size, where = audited.side_files.vocab_size()

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from lodestar._util.printable import quoted
-from lodestar.audit.audited import PROBES, AuditedTokenizer
+from lodestar.audit.audited import PROBES, AuditedTokenizer, rule
 from lodestar.audit.findings import Fault, Unusable, summed
 from lodestar.checkpoint.side_files import TOKENIZER_MODEL
 from lodestar.errors import MissingExtra, import_extra
@@ -40,6 +40,7 @@ def _read(audited: AuditedTokenizer) -> PieceModel | None:
     return PieceModel(pieces, model.encode)
 
 
+@rule("error")
 def sentencepiece_vocab_mismatch(audited: AuditedTokenizer) -> Fault | None:
     if not (model := _read(audited)):
         return None
@@ -57,8 +58,9 @@ def sentencepiece_vocab_mismatch(audited: AuditedTokenizer) -> Fault | None:
     )
 
 
+@rule("warning")
 def sentencepiece_ids_differ(audited: AuditedTokenizer) -> Fault | None:
-    if not (model := _read(audited)) or sentencepiece_vocab_mismatch(audited):
+    if not (model := _read(audited)) or sentencepiece_vocab_mismatch.find(audited):
         return None
     return summed(
         Fault(

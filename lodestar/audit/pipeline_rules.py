@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from lodestar import patterns
 from lodestar._util.printable import quoted
-from lodestar.audit.audited import AuditedTokenizer
+from lodestar.audit.audited import AuditedTokenizer, rule
 from lodestar.audit.findings import Fault, Unusable, summed
 from lodestar.checkpoint.auto_class import OVERRULING, auto_class
 from lodestar.checkpoint.families import byte_splitter, family_of, rebuilt_by_class
@@ -33,6 +33,7 @@ class Override(NamedTuple):
     value: str | bool = GENERIC_CLASS
 
 
+@rule("error")
 def class_overrides_pipeline(audited: AuditedTokenizer) -> Fault | None:
     name = class_name(audited)
     faults = []
@@ -125,6 +126,7 @@ def _shown(witness: dict[str, Any]) -> str:
     return f", so {quoted(witness['text'])} gets other ids" if witness else ""
 
 
+@rule("warning")
 def class_changes_prefix_space(audited: AuditedTokenizer) -> Fault | None:
     steps = normalizers.steps(audited.spec.normalizer).values()
     if not any(isinstance(step, normalizers.Prepend) for step in steps):
@@ -142,6 +144,7 @@ def class_changes_prefix_space(audited: AuditedTokenizer) -> Fault | None:
     )
 
 
+@rule("error")
 def wrong_split_pattern(audited: AuditedTokenizer) -> Fault | None:
     if not is_byte_level(audited.spec) or list(map(audited.tokens.get, range(5))) != _TEKKEN_LAYOUT:
         return None

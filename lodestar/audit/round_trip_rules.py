@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from lodestar._util.printable import quoted
-from lodestar.audit.audited import PROBES, AuditedTokenizer
+from lodestar.audit.audited import PROBES, AuditedTokenizer, rule
 from lodestar.audit.coverage_rules import is_uncovered
 from lodestar.audit.findings import Fault, summed
 from lodestar.checkpoint.side_files import TOKENIZER_CONFIG
@@ -28,6 +28,7 @@ def _comes_back(text: str, back: str) -> str:
     return f"{quoted(text)} comes back as {quoted(back)}"
 
 
+@rule("error")
 def decoder_mismatch(audited: AuditedTokenizer) -> Fault | None:
     model = audited.spec.model
     escape = space_mark(audited.spec)
@@ -47,6 +48,7 @@ def decoder_mismatch(audited: AuditedTokenizer) -> Fault | None:
     )
 
 
+@rule("note")
 def lossy_round_trip(audited: AuditedTokenizer) -> Fault | None:
     faults = []
     for text, back in _changed_probes(audited):
@@ -81,6 +83,7 @@ def _losing_step(audited: AuditedTokenizer, text: str, back: str) -> tuple[str, 
     return "/decoder", "the decoder"
 
 
+@rule("warning")
 def added_token_garbled(audited: AuditedTokenizer) -> Fault | None:
     if not is_byte_level(audited.spec):
         return None
@@ -103,11 +106,13 @@ def looks_like_bytes(text: str) -> bool:
     return not text.isascii() and from_alphabet(text) is not None
 
 
+@rule("warning")
 def added_token_breaks_spaces(audited: AuditedTokenizer) -> Fault | None:
     fix = "Clear its lstrip and rstrip, and prepend the space to the first segment only."
     return summed(_respaced(audited, fix, special=False))
 
 
+@rule("note")
 def special_token_alters_spaces(audited: AuditedTokenizer) -> Fault | None:
     fix = "To join texts, join their ids; do not decode them and encode again."
     return summed(_respaced(audited, fix, special=True))
@@ -138,6 +143,7 @@ def _place(audited: AuditedTokenizer, content: str) -> str:
     return f"/added_tokens/{audited.added_places[content]}"
 
 
+@rule("warning")
 def cleanup_eats_spaces(audited: AuditedTokenizer) -> Fault | None:
     if not isinstance(audited.spec.model, BPE):
         return None

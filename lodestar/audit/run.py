@@ -1,7 +1,7 @@
 """`check`: collect a file's refusals, run every rule, and say what could not be decided."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from typing import Any
 
 from lodestar.audit import (
@@ -13,7 +13,7 @@ from lodestar.audit import (
     round_trip_rules,
     setting_rules,
 )
-from lodestar.audit.audited import AuditedTokenizer
+from lodestar.audit.audited import AuditedTokenizer, Rule
 from lodestar.audit.findings import (
     SEVERITIES,
     SHOWN,
@@ -34,52 +34,17 @@ from lodestar.loading import Located, Source, locate
 from lodestar.loading.any_model import read_located
 from lodestar.spec import Spec
 
-# A rule is named after its function.
-_BY_SEVERITY: dict[Severity, tuple[Callable[[AuditedTokenizer], Fault | None], ...]] = {
-    "error": (
-        chat_rules.chat_template_invalid,
-        chat_rules.eos_not_turn_end,
-        coverage_rules.byte_fallback_incomplete,
-        coverage_rules.text_dropped,
-        coverage_rules.unk_not_in_vocab,
-        id_rules.added_token_id_conflict,
-        id_rules.config_token_mismatch,
-        id_rules.duplicate_id,
-        id_rules.id_beyond_vocab_size,
-        id_rules.stale_template_id,
-        piece_rules.sentencepiece_vocab_mismatch,
-        pipeline_rules.class_overrides_pipeline,
-        pipeline_rules.wrong_split_pattern,
-        round_trip_rules.decoder_mismatch,
-        setting_rules.saved_dropout,
-    ),
-    "warning": (
-        chat_rules.bos_flag_mismatch,
-        chat_rules.chat_marker_split,
-        chat_rules.double_bos,
-        coverage_rules.rare_bytes_dropped,
-        coverage_rules.unreachable_tokens,
-        id_rules.config_id_mismatch,
-        id_rules.pad_equals_eos,
-        piece_rules.sentencepiece_ids_differ,
-        pipeline_rules.class_changes_prefix_space,
-        round_trip_rules.added_token_breaks_spaces,
-        round_trip_rules.added_token_garbled,
-        round_trip_rules.cleanup_eats_spaces,
-        setting_rules.padding_on,
-        setting_rules.truncation_on,
-    ),
-    "note": (
-        chat_rules.special_token_injectable,
-        id_rules.ids_without_token,
-        round_trip_rules.lossy_round_trip,
-        round_trip_rules.special_token_alters_spaces,
-    ),
-}
+_TOPICS = (
+    chat_rules,
+    coverage_rules,
+    id_rules,
+    piece_rules,
+    pipeline_rules,
+    round_trip_rules,
+    setting_rules,
+)
 RULES = {
-    rule.__name__.replace("_", "-"): (severity, rule)
-    for severity, rules in _BY_SEVERITY.items()
-    for rule in rules
+    each.name: each for topic in _TOPICS for each in vars(topic).values() if isinstance(each, Rule)
 }
 _UNREADABLE = ("not-json", "not-utf8")
 
@@ -128,7 +93,7 @@ def audit(located: Located, limits: Limits, allow: Collection[str], engine: str)
             faults[rule] = fault._replace(where=refused.where) if refused else fault
     waived -= {refusal.rule for refusal in refusals if not is_waivable(refusal)}
     findings = [
-        _finding(file_name, rule, RULES[rule][0] if rule in RULES else "error", fault)
+        _finding(file_name, rule, RULES[rule].severity if rule in RULES else "error", fault)
         for rule, fault in faults.items()
         if fault and rule not in waived
     ]
@@ -176,7 +141,7 @@ def _run_rules(
 def run_rule(name: str, audited: AuditedTokenizer) -> Fault | None:
     """One rule's fault. It raises `Unusable` if it cannot be decided."""
     try:
-        return RULES[name][1](audited)
+        return RULES[name].find(audited)
     except Refusal as refusal:
         raise Unusable.of(refusal) from None
 

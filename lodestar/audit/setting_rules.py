@@ -3,7 +3,7 @@
 import contextlib
 from typing import Any
 
-from lodestar.audit.audited import PROBES, AuditedTokenizer, ids_or_none
+from lodestar.audit.audited import PROBES, AuditedTokenizer, ids_or_none, rule
 from lodestar.audit.findings import Fault, Unusable
 from lodestar.spec import Truncation
 from lodestar.spec.models import BPE
@@ -13,6 +13,7 @@ _LONGEST_SHOWN = 8192
 _DRAWS = 50
 
 
+@rule("error")
 def saved_dropout(audited: AuditedTokenizer) -> Fault | None:
     model = audited.spec.model
     if not isinstance(model, BPE) or not 0 < (model.dropout or 0) <= 1:
@@ -32,6 +33,7 @@ def saved_dropout(audited: AuditedTokenizer) -> Fault | None:
     )
 
 
+@rule("warning")
 def truncation_on(audited: AuditedTokenizer) -> Fault | None:
     if not (truncation := audited.spec.truncation):
         return None
@@ -59,6 +61,7 @@ def _cut_text(audited: AuditedTokenizer, truncation: Truncation) -> dict[str, An
     return {}
 
 
+@rule("warning")
 def padding_on(audited: AuditedTokenizer) -> Fault | None:
     if not (padding := audited.spec.padding):
         return None
