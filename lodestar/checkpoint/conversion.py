@@ -20,7 +20,7 @@ from lodestar.errors import Refusal
 from lodestar.formats import ranks, vocab_json, vocab_txt
 from lodestar.formats.entry_limits import check_count
 from lodestar.formats.faults import Unwaivable
-from lodestar.formats.inputs import Input
+from lodestar.formats.interface import Input
 from lodestar.formats.sentencepiece.pieces import Kind, TypedPieces
 from lodestar.formats.sentencepiece.reader import parse_model, pieces_of
 from lodestar.formats.splitting import any_of

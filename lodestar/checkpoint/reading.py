@@ -11,7 +11,7 @@ from lodestar.checkpoint.sources import Located, locate
 from lodestar.errors import Refusal
 from lodestar.formats import table
 from lodestar.formats.faults import Report, recipe_unused
-from lodestar.formats.inputs import File, Input, naming
+from lodestar.formats.interface import File, Input, naming
 from lodestar.formats.recipe import SUFFIX, Recipe, parse_recipe
 from lodestar.formats.tokenizer_json.reader import Document
 from lodestar.limits import Limits

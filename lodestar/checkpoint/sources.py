@@ -16,7 +16,7 @@ from lodestar.checkpoint.families import family_of
 from lodestar.checkpoint.side_files import MODEL_CONFIG, TOKENIZER, TOKENIZER_CONFIG, SideFiles
 from lodestar.errors import Refusal
 from lodestar.formats import table
-from lodestar.formats.inputs import File, naming
+from lodestar.formats.interface import File, naming
 from lodestar.formats.json_text import check_size
 from lodestar.formats.recipe import Recipe
 from lodestar.limits import Limits

@@ -7,7 +7,7 @@ from typing import Any
 from lodestar._util.printable import show
 from lodestar.errors import Refusal, pointer
 from lodestar.formats.faults import Unwaivable
-from lodestar.formats.inputs import Input, Writing
+from lodestar.formats.interface import Input, Writing
 from lodestar.formats.json_text import counted_table, merge_pairs, typed
 from lodestar.limits import Limits
 from lodestar.spec import AddedToken, Spec, normalizers

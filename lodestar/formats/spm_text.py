@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from lodestar.formats import piece_list
 from lodestar.formats.faults import unfit
-from lodestar.formats.inputs import Input, Writing
+from lodestar.formats.interface import Input, Writing
 from lodestar.formats.recipe import recipe_json
 from lodestar.formats.tokenizer_json.numbers import storable
 from lodestar.spec import AddedToken, Spec

@@ -12,7 +12,7 @@ from pathlib import PurePath
 from typing import Any
 
 from lodestar.errors import Refusal
-from lodestar.formats.inputs import File, Input, Writing
+from lodestar.formats.interface import File, Input, Writing
 from lodestar.formats.tokenizer_json.reader import Document
 from lodestar.limits import Limits
 from lodestar.spec import Spec

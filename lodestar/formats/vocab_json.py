@@ -11,7 +11,7 @@ from lodestar.errors import Refusal
 from lodestar.formats import piece_list
 from lodestar.formats.entry_limits import PARSED_FIRST, check_count, count_faults
 from lodestar.formats.faults import Report, raise_always
-from lodestar.formats.inputs import File, Input, naming
+from lodestar.formats.interface import File, Input, naming
 from lodestar.formats.json_text import check_impostor, decode_text
 from lodestar.formats.recipe import Recipe
 from lodestar.formats.tokenizer_json.models import id_faults

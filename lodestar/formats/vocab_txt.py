@@ -7,7 +7,7 @@ from lodestar._util.printable import show
 from lodestar.errors import Refusal
 from lodestar.formats import piece_list
 from lodestar.formats.faults import Report, unfit
-from lodestar.formats.inputs import Input, Writing
+from lodestar.formats.interface import Input, Writing
 from lodestar.formats.json_text import check_impostor
 from lodestar.formats.recipe import Recipe, recipe_json
 from lodestar.limits import Limits

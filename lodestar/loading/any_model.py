@@ -10,7 +10,7 @@ from lodestar.checkpoint import reading
 from lodestar.checkpoint.sources import Located, RecipeSource, Source, locate
 from lodestar.errors import Refusal
 from lodestar.formats.faults import Report, raise_unless
-from lodestar.formats.inputs import naming
+from lodestar.formats.interface import naming
 from lodestar.formats.table import TOKENIZER_JSON
 from lodestar.formats.tokenizer_json.numbers import storable
 from lodestar.formats.tokenizer_json.reader import Document

@@ -14,7 +14,7 @@ from sentencepiece import SentencePieceProcessor, sentencepiece_model_pb2
 import lodestar
 from lodestar import Recipe
 from lodestar.formats.gguf.splits import FAMILIES
-from lodestar.formats.inputs import File
+from lodestar.formats.interface import File
 from lodestar.formats.table import identify
 from lodestar.oniguruma import parse
 from tests.formats import llama_cpp

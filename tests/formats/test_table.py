@@ -10,7 +10,7 @@ import pytest
 import lodestar
 from lodestar import patterns
 from lodestar.formats import table
-from lodestar.formats.inputs import File
+from lodestar.formats.interface import File
 from tests.support.formats import tekken, trained_sentencepiece
 
 SAMPLES = [

@@ -10,7 +10,7 @@ from lodestar._util.printable import show
 from lodestar.errors import Refusal, import_extra
 from lodestar.formats.entry_limits import check_count
 from lodestar.formats.faults import not_reproducible
-from lodestar.formats.inputs import Input
+from lodestar.formats.interface import Input
 from lodestar.formats.json_text import check_impostor
 from lodestar.formats.sentencepiece import text
 from lodestar.formats.sentencepiece.merges import scored_merges

@@ -8,7 +8,7 @@ from json.encoder import encode_basestring
 from typing import Any
 
 from lodestar.errors import Refusal
-from lodestar.formats.inputs import Writing
+from lodestar.formats.interface import Writing
 from lodestar.formats.tokenizer_json import respelling, version_2
 from lodestar.formats.tokenizer_json.components import Block, field_names
 from lodestar.formats.tokenizer_json.numbers import before_rereading, score_literals
