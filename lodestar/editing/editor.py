@@ -7,7 +7,7 @@ from typing import Any
 
 from lodestar._util.files import PathLike, check_free, clear_litter, write_together
 from lodestar.audit import Finding
-from lodestar.audit.run import audit
+from lodestar.audit.checking import audit
 from lodestar.checkpoint.configs import Configs
 from lodestar.checkpoint.destination import TWINS
 from lodestar.checkpoint.options import Options, tokens_to_add, with_tokens

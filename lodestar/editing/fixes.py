@@ -4,9 +4,9 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from lodestar.audit.audited import AuditedTokenizer
+from lodestar.audit.checking import run_rule
 from lodestar.audit.findings import Fault, Unusable
 from lodestar.audit.pipeline_rules import is_overruled, overrides
-from lodestar.audit.run import run_rule
 from lodestar.checkpoint.configs import Configs
 from lodestar.checkpoint.saving import name_generic_class
 from lodestar.checkpoint.side_files import GENERATION_CONFIG, TOKENIZER_CONFIG

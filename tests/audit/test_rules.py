@@ -8,7 +8,7 @@ import sentencepiece
 
 import lodestar
 from lodestar import patterns
-from lodestar.audit.run import RULES
+from lodestar.audit.checking import RULES
 from tests.support import audited as a
 from tests.support.letters import byte_level_file, llama_file, oracle, template
 
