@@ -7,8 +7,8 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from lodestar.audit.findings import Fault, Severity, Unusable
+from lodestar.checkpoint.locating import Located
 from lodestar.checkpoint.side_files import TOKENIZER, SideFiles
-from lodestar.checkpoint.sources import Located
 from lodestar.errors import Refusal
 from lodestar.formats.faults import is_waivable
 from lodestar.spec import Spec

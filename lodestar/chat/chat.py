@@ -22,7 +22,7 @@ from lodestar.chat.extending import Sequel, render_after
 from lodestar.chat.spelling import ChatSpeller
 from lodestar.chat.template import Template
 from lodestar.chat.turns import Dialect, TurnLayout
-from lodestar.checkpoint.sources import Source
+from lodestar.checkpoint.locating import Source
 from lodestar.loading import load
 from lodestar.tokenizer import Tokenizer
 

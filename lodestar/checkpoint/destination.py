@@ -9,6 +9,7 @@ from lodestar._util.lazy import lazy
 from lodestar.checkpoint import reading
 from lodestar.checkpoint.configs import Configs
 from lodestar.checkpoint.directory import LocalDirectory
+from lodestar.checkpoint.locating import locate
 from lodestar.checkpoint.renumbering import Held, Renumbering, held_ids
 from lodestar.checkpoint.roles import NAMES, token_for
 from lodestar.checkpoint.side_files import (
@@ -16,7 +17,6 @@ from lodestar.checkpoint.side_files import (
     TOKENIZER,
     SideFiles,
 )
-from lodestar.checkpoint.sources import locate
 from lodestar.errors import Refusal
 from lodestar.formats.table import FILE_NAMES, PARTNER_NAMES
 from lodestar.formats.tokenizer_json.reader import Document

@@ -5,9 +5,9 @@ from dataclasses import replace
 from lodestar._util.printable import show
 from lodestar.checkpoint.auto_class import GENERIC, auto_class
 from lodestar.checkpoint.families import FAMILIES, family_of
+from lodestar.checkpoint.locating import Located, locate
 from lodestar.checkpoint.options import Options, tokens_to_add, with_tokens
 from lodestar.checkpoint.side_files import TOKENIZER_CONFIG, Setting, SideFiles
-from lodestar.checkpoint.sources import Located, locate
 from lodestar.errors import Refusal
 from lodestar.formats import table
 from lodestar.formats.faults import Report, recipe_unused

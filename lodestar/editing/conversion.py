@@ -10,8 +10,8 @@ from typing import Any
 
 from lodestar import rules
 from lodestar._util.files import PathLike
+from lodestar.checkpoint.locating import Source
 from lodestar.checkpoint.saving import check_target, save_pretrained
-from lodestar.checkpoint.sources import Source
 from lodestar.equivalence.proofs import Proofs
 from lodestar.equivalence.witness import at_patterns
 from lodestar.errors import Refusal

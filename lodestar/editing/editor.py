@@ -10,11 +10,11 @@ from lodestar.audit import Finding
 from lodestar.audit.checking import audit
 from lodestar.checkpoint.configs import Configs
 from lodestar.checkpoint.destination import TWINS
+from lodestar.checkpoint.locating import Located, Source, locate
 from lodestar.checkpoint.options import Options, tokens_to_add, with_tokens
 from lodestar.checkpoint.renumbering import Renumbering
 from lodestar.checkpoint.saving import write_folder
 from lodestar.checkpoint.side_files import TOKENIZER, SideFiles
-from lodestar.checkpoint.sources import Located, Source, locate
 from lodestar.corpus import Corpus
 from lodestar.corpus.reading import Progress, quiet
 from lodestar.editing import fixes

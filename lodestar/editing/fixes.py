@@ -8,9 +8,9 @@ from lodestar.audit.checking import run_rule
 from lodestar.audit.findings import Fault, Unusable
 from lodestar.audit.pipeline_rules import is_overruled, overrides
 from lodestar.checkpoint.configs import Configs
+from lodestar.checkpoint.locating import Located
 from lodestar.checkpoint.saving import name_generic_class
 from lodestar.checkpoint.side_files import GENERATION_CONFIG, TOKENIZER_CONFIG
-from lodestar.checkpoint.sources import Located
 from lodestar.editing.numbering import pinned, restamped, with_added
 from lodestar.errors import Refusal
 from lodestar.spec import Spec

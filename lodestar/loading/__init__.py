@@ -1,6 +1,6 @@
 """The ways in: from a source to a checked Spec, and on to a tokenizer or a vocabulary."""
 
-from lodestar.checkpoint.sources import Located, Source, locate
+from lodestar.checkpoint.locating import Located, Source, locate
 from lodestar.loading.any_model import from_spec, load, loads, open_each, read_leniently
 from lodestar.loading.bpe import (
     BpeTokenizer,

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from lodestar import native, rules
 from lodestar.checkpoint import reading
-from lodestar.checkpoint.sources import Located, RecipeSource, Source, locate
+from lodestar.checkpoint.locating import Located, RecipeSource, Source, locate
 from lodestar.errors import Refusal
 from lodestar.formats.faults import Report, raise_unless
 from lodestar.formats.interface import naming

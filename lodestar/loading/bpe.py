@@ -8,7 +8,7 @@ from types import EllipsisType
 from typing import Any, Literal
 
 from lodestar import patterns
-from lodestar.checkpoint.sources import Located, Source, locate
+from lodestar.checkpoint.locating import Located, Source, locate
 from lodestar.errors import Refusal
 from lodestar.formats.faults import raise_always
 from lodestar.formats.interface import File, naming

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Generic, Self, TypeVar, cast
 
+from lodestar.checkpoint.locating import Source, locate
 from lodestar.checkpoint.side_files import SideFiles
-from lodestar.checkpoint.sources import Source, locate
 from lodestar.formats.faults import raise_always
 from lodestar.limits import Limits
 from lodestar.loading.any_model import DEFAULT_LIMITS, read_strictly

@@ -10,7 +10,7 @@ from typing import Any, Literal
 
 from lodestar._util.files import PathLike, check_free
 from lodestar._util.printable import visible
-from lodestar.checkpoint.sources import is_hub_id
+from lodestar.checkpoint.locating import is_hub_id
 from lodestar.corpus import Corpus
 from lodestar.formats.tokenizer_json.writer import to_json
 from lodestar.loading import Source, read_leniently
