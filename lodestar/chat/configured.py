@@ -2,7 +2,13 @@
 
 from lodestar._util.printable import show
 from lodestar.chat.budget import ChatError
-from lodestar.checkpoint.options import EXTRA, MODEL_SPECIFIC, Options, tokens_to_add, with_tokens
+from lodestar.checkpoint.class_options import (
+    EXTRA,
+    MODEL_SPECIFIC,
+    Options,
+    tokens_to_add,
+    with_tokens,
+)
 from lodestar.checkpoint.roles import NAMES, token_for
 from lodestar.checkpoint.side_files import (
     GENERATION_CONFIG,

@@ -7,8 +7,8 @@ from functools import partial
 
 from lodestar._util.printable import show
 from lodestar.checkpoint.auto_class import GENERIC, auto_class
+from lodestar.checkpoint.class_options import ADDITIONAL, EXTRA, LISTED, MODEL_SPECIFIC, Options
 from lodestar.checkpoint.families import FAMILIES, family_of
-from lodestar.checkpoint.options import ADDITIONAL, EXTRA, LISTED, MODEL_SPECIFIC, Options
 from lodestar.checkpoint.side_files import (
     ADDED_TOKENS,
     ROLES,

@@ -7,8 +7,8 @@ from dataclasses import asdict
 from typing import Any
 
 from lodestar._util.printable import quoted
+from lodestar.checkpoint.class_options import LISTED
 from lodestar.checkpoint.families import family_of
-from lodestar.checkpoint.options import LISTED
 from lodestar.checkpoint.renumbering import Held, Renumbering, held_ids
 from lodestar.checkpoint.side_files import (
     ADDED_TOKENS,

@@ -7,14 +7,14 @@ from typing import Any
 from lodestar import patterns
 from lodestar._util.printable import show
 from lodestar.checkpoint.auto_class import GENERIC
-from lodestar.checkpoint.families import FAMILIES, byte_level, byte_splitter
-from lodestar.checkpoint.options import (
+from lodestar.checkpoint.class_options import (
     EXTRA,
     Options,
     StatedToken,
     tokens_to_add,
     with_tokens,
 )
+from lodestar.checkpoint.families import FAMILIES, byte_level, byte_splitter
 from lodestar.checkpoint.side_files import Setting, SideFiles
 from lodestar.errors import Refusal
 from lodestar.formats import ranks, vocab_json, vocab_txt

@@ -6,8 +6,8 @@ from functools import partial
 
 from lodestar import patterns
 from lodestar.checkpoint.auto_class import GENERIC, auto_class
+from lodestar.checkpoint.class_options import Options
 from lodestar.checkpoint.frames import Frame, by_flags, roberta_frame, template, whisper_frame
-from lodestar.checkpoint.options import Options
 from lodestar.checkpoint.side_files import SideFiles
 from lodestar.spec import Spec, decoders, normalizers, pre_tokenizers
 from lodestar.spec.common import MARK, ByteLevel, Metaspace, Pattern, PrependScheme, Replace

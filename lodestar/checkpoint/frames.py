@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from lodestar.checkpoint.options import Options
+from lodestar.checkpoint.class_options import Options
 from lodestar.spec import Spec
 from lodestar.spec.processors import (
     Processor,

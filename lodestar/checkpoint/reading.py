@@ -4,9 +4,9 @@ from dataclasses import replace
 
 from lodestar._util.printable import show
 from lodestar.checkpoint.auto_class import GENERIC, auto_class
+from lodestar.checkpoint.class_options import Options, tokens_to_add, with_tokens
 from lodestar.checkpoint.families import FAMILIES, family_of
 from lodestar.checkpoint.locating import Located, locate
-from lodestar.checkpoint.options import Options, tokens_to_add, with_tokens
 from lodestar.checkpoint.side_files import TOKENIZER_CONFIG, Setting, SideFiles
 from lodestar.errors import Refusal
 from lodestar.formats import table

@@ -8,10 +8,10 @@ from typing import Any
 from lodestar._util.files import PathLike, check_free, clear_litter, write_together
 from lodestar.audit import Finding
 from lodestar.audit.checking import audit
+from lodestar.checkpoint.class_options import Options, tokens_to_add, with_tokens
 from lodestar.checkpoint.configs import Configs
 from lodestar.checkpoint.destination import TWINS
 from lodestar.checkpoint.locating import Located, Source, locate
-from lodestar.checkpoint.options import Options, tokens_to_add, with_tokens
 from lodestar.checkpoint.renumbering import Renumbering
 from lodestar.checkpoint.saving import write_folder
 from lodestar.checkpoint.side_files import TOKENIZER, SideFiles
