@@ -1,8 +1,10 @@
 """The one writer of a checkpoint folder: what it brings, joined with what the folder holds."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from lodestar._util.files import PathLike, check_free, clear_litter, write_together
 from lodestar.checkpoint.auto_class import GENERIC, auto_class
@@ -48,6 +50,17 @@ def check_target(folder: PathLike, *, overwrite: bool) -> Path:
     clear_litter(path)
     check_free(path / TOKENIZER, overwrite=overwrite)
     return path
+
+
+@contextmanager
+def temporary_checkpoint(tokenizer: bytes, side_files: SideFiles) -> Iterator[str]:
+    """A folder of a tokenizer.json and the files beside it, less the model's own config."""
+    with TemporaryDirectory() as folder:
+        Path(folder, TOKENIZER).write_bytes(tokenizer)
+        for name in set(side_files.names) - {MODEL_CONFIG}:
+            Path(folder, name).parent.mkdir(exist_ok=True)
+            Path(folder, name).write_bytes(side_files.data(name) or b"")
+        yield folder
 
 
 def save_pretrained(

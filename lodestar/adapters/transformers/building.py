@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from transformers import AutoTokenizer
@@ -22,6 +21,7 @@ from lodestar.checkpoint.auto_class import auto_class
 from lodestar.checkpoint.config_faults import config_faults
 from lodestar.checkpoint.locating import locate
 from lodestar.checkpoint.roles import NAMES, token_for
+from lodestar.checkpoint.saving import temporary_checkpoint
 from lodestar.checkpoint.side_files import MODEL_CONFIG, TOKENIZER, SideFiles
 from lodestar.formats.faults import WAIVABLE, waivers
 from lodestar.formats.tokenizer_json.versions import as_version_1
@@ -110,13 +110,9 @@ def _of_tokenizer(
             implied[f"{role}_token"] = token.content
     if _has_segments(side_files) and not side_files.stated("model_input_names"):
         implied["model_input_names"] = ["input_ids", "token_type_ids", "attention_mask"]
-    with TemporaryDirectory() as folder:  # transformers reads its settings only from a folder
-        Path(folder, TOKENIZER).write_bytes(host_file(as_version_1(spec)))
-        for file in set(side_files.names) - {MODEL_CONFIG}:
-            Path(folder, file).parent.mkdir(exist_ok=True)
-            Path(folder, file).write_bytes(side_files.data(file) or b"")
-        with _building():
-            made = TokenizersBackend.from_pretrained(folder, **implied | options)
+    # transformers reads its settings only from a folder.
+    with temporary_checkpoint(host_file(as_version_1(spec)), side_files) as folder, _building():
+        made = TokenizersBackend.from_pretrained(folder, **implied | options)
     made.name_or_path = made.init_kwargs["name_or_path"] = name
     _check_options(made, options)
     if own_format_of(spec.model):
