@@ -92,7 +92,8 @@ def _moved(
     if isinstance(model := new.model, Unigram):
         stored = replace(model, scores=storable(model.scores, version))
         new, found = replace(new, model=stored), [*found, *_score_drifts(model, stored)]
-    shown, unshown = [], []
+    shown: list[str] = []
+    unshown: list[str] = []
     for drift in found:
         texts = (
             drift.texts if drift.is_slight else [*drift.texts, *at_patterns(spec, new), *HARD_TEXTS]
