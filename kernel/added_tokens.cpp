@@ -14,8 +14,16 @@ AddedPass::AddedPass(std::vector<AddedToken> tokens, Words spaces, Words word_ch
         return std::lexicographical_compare(a.text.rbegin(), a.text.rend(), b.text.rbegin(),
                                             b.text.rend(), [](u8 x, u8 y) { return x < y; });
     });
-    for (const AddedToken& token : tokens_)
+    bool takes_spaces = false, lies_in_spaces = false;
+    for (const AddedToken& token : tokens_) {
         if (first_bytes_.find(token.text[0]) == std::string::npos) first_bytes_ += token.text[0];
+        ids_.push_back(token.id);
+        longest_ = std::max(longest_, token.text.size());
+        takes_spaces |= token.rstrip;
+        lies_in_spaces |= token.lstrip && spaces_.contains(utf8::peek(token.text.data()));
+    }
+    std::sort(ids_.begin(), ids_.end());
+    may_fail_ = takes_spaces && lies_in_spaces;
 
     // Breadth first, so that a node's fallback is complete before the node needs it.
     struct Group {
@@ -42,6 +50,12 @@ AddedPass::AddedPass(std::vector<AddedToken> tokens, Words spaces, Words word_ch
             }
         }
     }
+}
+
+const char* AddedPass::settled(TextView opening) const {
+    if (tokens_.empty()) return opening.end();
+    if (opening.size() <= longest_) return opening.begin();
+    return spaces_.skip_back(opening.begin(), utf8::start_of(opening.end() - longest_ - 1));
 }
 
 u32 AddedPass::next(u32 node, u8 byte) const {

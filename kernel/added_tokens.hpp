@@ -23,9 +23,28 @@ public:
     // match that is no single word. Without, it goes on from the end of each match.
     AddedPass(std::vector<AddedToken> tokens, Words spaces, Words word_characters, bool resumes);
 
-    // Calls `on_text(piece)` and `on_token(id, piece)` in order. No piece is empty.
+    bool has(u32 id) const { return std::binary_search(ids_.begin(), ids_.end(), id); }
+    // False if no text can make `split` fail.
+    bool may_fail() const { return may_fail_; }
+
+    // Calls `on_text(piece, open)` and `on_token(id, piece)` in order. No piece is empty. Of an
+    // `open` text, which is the opening of a longer one, it leaves out what could yet change.
     template <class OnText, class OnToken>
-    void split(TextView text, Buffer<u64>& scratch, OnText on_text, OnToken on_token) const {
+    void split(TextView text, bool open, Buffer<u64>& scratch, OnText on_text,
+               OnToken on_token) const {
+        const char* const sure = open ? settled(text) : text.end() + 1;
+        const auto take_text = [&](TextView piece) {
+            if (piece.begin() >= sure) return;
+            on_text(piece.cut(piece.begin(), std::min(piece.end(), sure)), piece.end() >= sure);
+        };
+        split_all(text, scratch, take_text, [&](u32 id, TextView piece) {
+            if (piece.end() < sure) on_token(id, piece);
+        });
+    }
+
+private:
+    template <class OnText, class OnToken>
+    void split_all(TextView text, Buffer<u64>& scratch, OnText on_text, OnToken on_token) const {
         find_longest(text.bytes, scratch);
         const char *done = text.begin(), *searched = done, *spaces_end = done;
         size_t covered = 0;
@@ -57,7 +76,6 @@ public:
         if (done < text.end()) on_text(text.cut(done, text.end()));
     }
 
-private:
     // A node's children are consecutive, in the order of their labels.
     struct Node {
         u32 first_child = 0, fallback = 0, longest = kNone;
@@ -67,6 +85,8 @@ private:
 
     // Fills `out`, from the last position to the first, with position and token index.
     void find_longest(string_view text, Buffer<u64>& out) const;
+    // No token that runs past the opening's end can take anything before this.
+    const char* settled(TextView opening) const;
     u32 next(u32 node, u8 byte) const;
     bool in_word(TextView text, const char* begin, const char* end) const {
         return (begin > text.begin() && words_.contains(utf8::before(begin))) ||
@@ -78,7 +98,9 @@ private:
     std::array<u32, 256> from_root_{};
     std::string first_bytes_;
     CharSet spaces_, words_;
-    bool resumes_;
+    std::vector<u32> ids_;  // sorted
+    size_t longest_ = 0;
+    bool resumes_, may_fail_;
 };
 
 }  // namespace lodestar

@@ -29,6 +29,9 @@ public:
     void tokens(string_view piece, Buffer<Token>& out, ModelScratch& scratch) const override;
     const Cutter* cutter() const override { return junctions_.get(); }
     bool is_random() const override { return options_.dropout > 0; }
+    bool needs_whole_text() const override {
+        return (options_.unk_token && unknown_ == kNone) || (options_.byte_fallback && has_affix());
+    }
     bool takes_raw_bytes() const { return options_.raw_bytes; }
 
 private:

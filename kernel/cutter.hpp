@@ -41,6 +41,17 @@ public:
         return size;
     }
 
+    // The last cut that stays one however the text goes on, or 0.
+    u32 last_cut(string_view opening) const {
+        constexpr u32 kUnsure = 8, kStep = 64;  // A cut depends on the two characters after it.
+        u32 cuts[kStep + kOverrun];
+        for (u32 to = std::max(u32(opening.size()), kUnsure) - kUnsure, from; to > 1; to = from) {
+            from = std::max(to, kStep + 1) - kStep;
+            if (const size_t count = scan(opening, from, to, cuts)) return cuts[count - 1];
+        }
+        return 0;
+    }
+
 private:
     // A text may end so near 2^32 that `from + kWindow` wraps around.
     static u32 window_end(u32 from, u32 size) { return from + std::min(size - from, kWindow); }

@@ -86,9 +86,21 @@ u8 Decoder::render(string_view token, const TokenRule& rule, std::string& out) c
     return byte ? kByte : 0;
 }
 
+std::optional<Decoder::Addition> Decoder::addition(u32 id, bool is_first, bool skip_special,
+                                                   std::string& spare) const {
+    const Entry& token = entry(id);
+    if (token.flags & (kUnknown | (skip_special ? kSpecial : 0))) return std::nullopt;
+    if (is_first) {
+        const u8 flags = render(*string_of(id), options_.first, spare);
+        return Addition{spare, bool(flags & kByte)};
+    }
+    if (token.flags & kLong)
+        return Addition{{&pool_[load<u32>(token.bytes)], load<u32>(token.bytes + 4)}, false};
+    return Addition{{token.bytes, token.size}, bool(token.flags & kByte)};
+}
+
 std::optional<string_view> Decoder::decode(std::span<const u32> ids, bool skip_special,
                                            bool skip_unknown, Bytes& out) const {
-    const u8 skipped = (skip_special ? kSpecial : 0) | (skip_unknown ? kUnknown : 0);
     constexpr size_t kNoRun = ~size_t{0};
     size_t byte_run = kNoRun;
     bool is_first = true;
@@ -106,24 +118,16 @@ std::optional<string_view> Decoder::decode(std::span<const u32> ids, bool skip_s
             if (at == stop) continue;
         }
         const u32 id = ids[at++];
-        const Entry& token = entry(id);
-        u8 flags = token.flags;
-        if (flags & skipped) continue;
-        if (flags & kUnknown) return std::nullopt;
-
-        std::string first;
-        string_view text(token.bytes, token.size);
-        if (std::exchange(is_first, false)) {
-            flags = render(*string_of(id), options_.first, first);
-            text = first;
-        } else if (flags & kLong) {
-            text = {&pool_[load<u32>(token.bytes)], load<u32>(token.bytes + 4)};
-        }
-        if (flags & kByte)
+        if (entry(id).flags & kUnknown && !skip_unknown) return std::nullopt;
+        std::string spare;
+        const auto added = addition(id, is_first, skip_special, spare);
+        if (!added) continue;
+        is_first = false;
+        if (added->is_byte)
             byte_run = std::min(byte_run, out.size());
         else if (byte_run != kNoRun)
             close_byte_run(out, std::exchange(byte_run, kNoRun));
-        out.append(text);
+        out.append(added->bytes);
     }
     if (byte_run != kNoRun) close_byte_run(out, byte_run);
 

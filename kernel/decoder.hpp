@@ -35,6 +35,16 @@ public:
     std::optional<string_view> decode(std::span<const u32> ids, bool skip_special,
                                       bool skip_unknown, Bytes& out) const;
 
+    struct Addition {
+        string_view bytes;
+        bool is_byte;  // whether it is a byte piece of ByteFallback
+    };
+
+    // What one id adds to a text; nothing if it is unknown or skipped. It may lie in `spare`.
+    std::optional<Addition> addition(u32 id, bool is_first, bool skip_special,
+                                     std::string& spare) const;
+    const DecoderOptions& options() const { return options_; }
+
 private:
     enum Flag : u8 { kUnknown = 1, kSpecial = 2, kLong = 4, kByte = 8 };
 

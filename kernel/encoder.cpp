@@ -24,30 +24,35 @@ Encoder::Encoder(Pipeline pipeline) : pipeline_(std::move(pipeline)) {
     if (bpe && bpe->takes_raw_bytes()) pipeline_.measured.push_back(std::make_shared<SpellBytes>());
     for (const auto& step : pipeline_.measured)
         pipeline_.growth = std::min<u64>(pipeline_.growth * most_growth(step.get()), kNone);
+
+    const auto may_fail = [](const StepList& steps) {
+        return std::any_of(steps.begin(), steps.end(), [](auto& step) { return step->may_fail(); });
+    };
+    pipeline_.stops_early = !pipeline_.raw_tokens->may_fail() && !may_fail(pipeline_.normalizers) &&
+                            !pipeline_.normalized_tokens->may_fail() &&
+                            !may_fail(pipeline_.pre_tokenizers) &&
+                            !pipeline_.model->needs_whole_text();
 }
 
-void Encoder::encode(Source source, u64 seed, Workspace& work, Ids& out) const {
+void Encoder::encode(Source source, u64 seed, Workspace& work, Ids& out, bool open) const {
     const TextView text = work.read(source, pipeline_.needs_spans, pipeline_.vectorized);
     work.scratch.model.random_state = seed;
     work.scratch.model.pulse.add(text.size());
     for_each_segment(
-        pipeline_, text, work,
-        [&](TextView segment, size_t limit) { encode_segment(segment, limit, work, out); },
+        pipeline_, text, open, work,
+        [&](TextView segment, size_t limit, bool is_open) {
+            encode_segment(segment, limit, is_open, work, out);
+        },
         [&](u32 id, TextView) { out.push(id); });
 }
 
-void Encoder::encode_segment(TextView segment, size_t limit, Workspace& work, Ids& out) const {
+void Encoder::encode_segment(TextView segment, size_t limit, bool open, Workspace& work,
+                             Ids& out) const {
+    if (pipeline_.cutter && pipeline_.cut_step == 0 && !open)
+        return share(*pipeline_.cutter, &Encoder::encode_chunks, segment.bytes, work, out);
     Chain& chain = work.scratch.cutting;
-    if (!pipeline_.cutter) {
-        chain.run(pipeline_.pre_tokenizers, segment, limit);
-        encode_pieces(chain, work, out);
-        return;
-    }
-    if (pipeline_.cut_step == 0) {
-        share(*pipeline_.cutter, &Encoder::encode_chunks, segment.bytes, work, out);
-        return;
-    }
-    chain.run(Steps(pipeline_.pre_tokenizers).first(pipeline_.cut_step), segment, limit);
+    cut_segment(pipeline_, segment, limit, open, chain);
+    if (!pipeline_.cutter) return encode_pieces(chain, work, out);
     for (size_t at = 0; at < chain.size(); ++at)
         share(*pipeline_.cutter, &Encoder::encode_chunks, chain.piece(at).bytes, work, out);
 }

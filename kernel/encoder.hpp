@@ -18,11 +18,11 @@ public:
     const Pipeline& pipeline() const { return pipeline_; }
     Lease lend() const { return workspaces_.lend(); }
 
-    // Appends the ids of one text.
-    void encode(Source text, u64 seed, Workspace& work, Ids& out) const;
+    // Appends the ids of one text; of an `open` one, those that stay however it goes on.
+    void encode(Source text, u64 seed, Workspace& work, Ids& out, bool open = false) const;
 
 private:
-    void encode_segment(TextView segment, size_t limit, Workspace& work, Ids& out) const;
+    void encode_segment(TextView segment, size_t limit, bool open, Workspace& work, Ids& out) const;
     void encode_chunks(string_view text, Workspace& work, Ids& out) const;
     void encode_new_chunks(Texts chunks, Workspace& work, Ids& out, size_t* sizes) const;
     void encode_pieces(const Chain& pieces, Workspace& work, Ids& out) const;

@@ -7,6 +7,10 @@
 namespace lodestar {
 namespace {
 
+constexpr double kPowers[] = {1e0,  1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,  1e8,  1e9,  1e10,
+                              1e11, 1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18, 1e19, 1e20, 1e21,
+                              1e22, 1e23, 1e24, 1e25, 1e26, 1e27, 1e28, 1e29, 1e30, 1e31, 1e32};
+
 // Every method that returns bool says whether the text was as expected.
 class Lifter {
 public:
@@ -24,6 +28,9 @@ public:
 private:
     bool model() {
         return !std::exchange(has_model_, true) && object([&](string_view key) {
+            skip_space();
+            if (key == "vocab" && at_ < end_ && *at_ == '[')
+                return lift_table(has_vocab_, "[]", &Lifter::pieces);
             if (key == "vocab") return lift_table(has_vocab_, "{}", &Lifter::vocab);
             return key == "merges" ? lift_table(has_merges_, "[]", &Lifter::merges) : skip_value();
         });
@@ -48,6 +55,53 @@ private:
             tables_.ids.push(id);
             return true;
         });
+    }
+
+    bool pieces() {
+        return list('[', ']', [&] {
+            if (!take('[') || !string(tables_.tokens) || !take(',')) return false;
+            tables_.tokens.push(kSeparator);
+            return score() && take(']');
+        });
+    }
+
+    // As formats/tokenizer_json/numbers.py reads it: the digits, scaled once by a power of ten.
+    bool score() {
+        const bool is_negative = take('-');
+        const char* const start = at_;
+        u64 digits = 0, power = 0;
+        const std::ptrdiff_t whole = gather(digits);
+        if (!whole || (*start == '0' && whole > 1)) return false;
+        std::ptrdiff_t exponent = 0;
+        if (follows(".") && !(exponent = -gather(digits))) return false;
+        if (follows("eE")) {
+            const bool divides = follows("+-") && at_[-1] == '-';
+            if (!gather(power) || power > 99) return false;
+            exponent += divides ? -std::ptrdiff_t(power) : std::ptrdiff_t(power);
+        }
+        const bool is_integer_zero = !digits && at_ == start + 1;  // Python reads -0 as 0.
+        if (std::abs(exponent) >= std::ssize(kPowers) || (is_negative && is_integer_zero))
+            return false;
+        const double scale = kPowers[size_t(std::abs(exponent))];
+        const double size = exponent < 0 ? double(digits) / scale : double(digits) * scale;
+        tables_.scores.push(is_negative ? -size : size);
+        return true;
+    }
+
+    // Appends digits to a number, and returns how many; 0 if they may not fit.
+    std::ptrdiff_t gather(u64& number) {
+        const char* const start = at_;
+        for (; at_ < end_ && *at_ >= '0' && *at_ <= '9'; ++at_) {
+            if (number >= ~u64{0} / 10) return 0;
+            number = 10 * number + u64(*at_ - '0');
+        }
+        return at_ - start;
+    }
+
+    bool follows(string_view marks) {
+        const bool found = at_ < end_ && marks.find(*at_) != marks.npos;
+        at_ += found;
+        return found;
     }
 
     bool merges() {

@@ -17,7 +17,8 @@ constexpr char kSeparator = '\xFF';
 struct JsonTables {
     Bytes tokens;  // each followed by kSeparator
     Ids ids;
-    Bytes merges;  // the halves of the merges, each followed by kSeparator
+    Buffer<double> scores;  // in place of the ids, where the vocabulary is a Unigram's list
+    Bytes merges;           // the halves of the merges, each followed by kSeparator
     size_t merge_count = 0;
     std::string rest;  // the file with both tables empty
 };

@@ -58,6 +58,20 @@ DfaMatcher::DfaMatcher(Words classes, u32 class_count, std::span<const u16> tran
         ascii_[code] = classes_[code];
         for (const u32 start : starts_) may_begin_[code] |= step(start, ascii_[code]) != states[0];
     }
+
+    ends_searches_.assign(width, true);
+    for (size_t at = 0; at < transitions_.size(); ++at)
+        if (!(transitions_[at] & kFinal)) ends_searches_[at % width] = false;
+    for (const u32 start : starts_)
+        for (u32 column = 0; column < width; ++column)
+            is_plain_ &= !(step(start, column) & kAccepting);
+}
+
+size_t DfaMatcher::settled(string_view opening) const {
+    const char *const begin = opening.data(), *end = begin + opening.size();
+    while (end > begin && !ends_searches_[classes_[utf8::before(end)]])
+        end = utf8::start_of(end - 1);
+    return size_t(end - begin);
 }
 
 // The end of the match that begins at `at`, or null.

@@ -71,6 +71,8 @@ public:
     virtual const Cutter* cutter() const { return nullptr; }
     // True if a piece's tokens vary from call to call, so that they cannot be cached.
     virtual bool is_random() const { return false; }
+    // False if no piece can make the model fail, or get offsets that depend on the text's length.
+    virtual bool needs_whole_text() const { return true; }
     // The id, if any, whose token string is the text that it covers; unless the model wrote that
     // text as byte pieces, of which the id may be one.
     virtual u32 id_spelled_as_text() const { return kNone; }

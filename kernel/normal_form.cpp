@@ -41,6 +41,13 @@ const char* NormalForm::find_unstable(const char* at, const char* end) const {
     return end;
 }
 
+size_t NormalForm::settled(string_view opening) const {
+    const char* at = opening.data() + opening.size();
+    do at = utf8::start_of(at - 1);
+    while (at > opening.data() && unstable_[utf8::peek(at)]);
+    return size_t(at - opening.data());
+}
+
 bool NormalForm::changes(TextView piece) const {
     return find_unstable(piece.begin(), piece.end()) != piece.end();
 }

@@ -15,6 +15,7 @@ public:
     // `compositions` is empty for the decomposed forms.
     NormalForm(Words combining_classes, Words decompositions, Words compositions);
 
+    size_t settled(string_view opening) const override;
     bool changes(TextView piece) const override;
     void rewrite(TextView piece, Text& out, StepScratch& scratch) const override;
 

@@ -25,6 +25,13 @@ struct Pipeline {
     // they can multiply a text. The encoder fills these in.
     StepList measured = {};
     u64 growth = 1;
+    // Whether a text's first tokens can be had without reading the rest. The encoder fills it in.
+    bool stops_early = false;
+
+    // The pre-tokenizers whose pieces the cutter is given; all, if there is no cutter.
+    Steps before_cutter() const {
+        return Steps(pre_tokenizers).first(cutter ? cut_step : pre_tokenizers.size());
+    }
 };
 
 // One thread's memory. The caches last; the rest is scratch for one text.
@@ -39,9 +46,11 @@ struct Workspace {
         Buffer<string_view> pieces;
         ModelScratch model;
         Ids ids;
+        Bytes words;
+        Ranges word_ranges;
     };
 
-    Cache chunk_ids, piece_ids, piece_tokens;
+    Cache chunk_ids, piece_ids, piece_tokens, word_ids;
     Scratch scratch;
     size_t largest_text = 0;
     size_t threads = 1;  // how many may share one long text
@@ -81,28 +90,40 @@ inline void measure(const Pipeline& pipeline, TextView piece, size_t limit,
     }
 }
 
+// Runs the steps before the cutter. Of an `open` segment, only what is finished stays.
+inline void cut_segment(const Pipeline& pipeline, TextView segment, size_t limit, bool open,
+                        Chain& chain) {
+    const Steps steps = pipeline.before_cutter();
+    chain.run(steps, segment, limit, open);
+    if (!open || !chain.size()) return;
+    const Cutter* cutter = pipeline.cutter ? pipeline.cutter.get() : pipeline.model->cutter();
+    chain.shorten_last(cutter ? cutter->last_cut(chain.piece(chain.size() - 1).bytes) : 0);
+}
+
 // Runs both passes for added tokens, and the normalizer between them. Calls `on_token(id, piece)`
-// for each added token, and `on_text(piece, growth limit)` for each stretch between them.
+// for each added token, and `on_text(piece, growth limit, open)` for each stretch between them.
+// An `open` text or piece is the opening of a longer one.
 template <class OnText, class OnToken>
-void for_each_segment(const Pipeline& pipeline, TextView text, Workspace& work, OnText on_text,
-                      OnToken on_token) {
+void for_each_segment(const Pipeline& pipeline, TextView text, bool open, Workspace& work,
+                      OnText on_text, OnToken on_token) {
     Workspace::Scratch& scratch = work.scratch;
-    const auto normalize = [&](TextView segment) {
+    const auto normalize = [&](TextView segment, bool segment_is_open) {
         const size_t limit = growth_limit(segment.size(), text.size());
         if (!pipeline.normalizers.empty()) {
-            scratch.normalizing.run(pipeline.normalizers, segment, limit);
+            scratch.normalizing.run(pipeline.normalizers, segment, limit, segment_is_open);
             if (!scratch.normalizing.size()) return;
             segment = scratch.normalizing.piece(0);
         }
         const bool may_pass_limit = segment.size() * pipeline.growth > limit;
         std::vector<size_t> made;
-        const auto take = [&](TextView piece) {
+        const auto take = [&](TextView piece, bool piece_is_open) {
             if (may_pass_limit) measure(pipeline, piece, limit, scratch, made);
-            on_text(piece, limit);
+            on_text(piece, limit, piece_is_open);
         };
-        pipeline.normalized_tokens->split(segment, scratch.normalized_matches, take, on_token);
+        pipeline.normalized_tokens->split(segment, segment_is_open, scratch.normalized_matches,
+                                          take, on_token);
     };
-    pipeline.raw_tokens->split(text, scratch.raw_matches, normalize, on_token);
+    pipeline.raw_tokens->split(text, open, scratch.raw_matches, normalize, on_token);
 }
 
 }  // namespace lodestar

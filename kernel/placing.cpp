@@ -5,12 +5,17 @@ namespace {
 
 class Placer {
 public:
-    Placer(const Pipeline& pipeline, TextView original, Workspace& work)
-        : pipeline_(pipeline), model_(*pipeline.model), original_(original), work_(work) {}
+    Placer(const Pipeline& pipeline, TextView original, Workspace& work, PlacedTokens& out)
+        : pipeline_(pipeline),
+          model_(*pipeline.model),
+          original_(original),
+          work_(work),
+          out_(out) {}
 
-    void add_segment(TextView segment, size_t limit) {
+    void add_segment(TextView segment, size_t limit, bool open) {
         Chain& chain = work_.scratch.cutting;
-        chain.run(pipeline_.pre_tokenizers, segment, limit);
+        cut_segment(pipeline_, segment, limit, open, chain);
+        chain.go_on(Steps(pipeline_.pre_tokenizers).subspan(pipeline_.before_cutter().size()));
         if (!model_.cutter()) {
             const Ranges& pieces = chain.ranges();
             add_fragments(chain.whole(), pieces.begins.begin(), pieces.ends.begin(), pieces.size(),
@@ -29,8 +34,6 @@ public:
         push(id, span_of(piece, 0, piece.size()), piece.bytes);
         ++word_;
     }
-
-    PlacedTokens result;
 
 private:
     // For each fragment the cache holds the number of its tokens, then each one's id, begin and
@@ -76,10 +79,10 @@ private:
     }
 
     void push(u32 id, Span span, string_view text) {
-        const u32 text_begin = u32(result.texts.size());
-        check_growth(result.texts.size() + text.size(), kNone);
-        result.texts.append(text);
-        result.tokens.push({id, word_, span, text_begin, u32(result.texts.size())});
+        const u32 text_begin = u32(out_.texts.size());
+        check_growth(out_.texts.size() + text.size(), kNone);
+        out_.texts.append(text);
+        out_.tokens.push({id, word_, span, text_begin, u32(out_.texts.size())});
     }
 
     // Byte fallback of a BPE prefix or suffix makes ranges that run off their piece. The oracle
@@ -98,37 +101,37 @@ private:
     const Model& model_;
     TextView original_;
     Workspace& work_;
+    PlacedTokens& out_;
     u32 word_ = 0, spelled_as_text_ = model_.id_spelled_as_text();
 };
 
 }  // namespace
 
-PlacedTokens place_tokens(const Pipeline& pipeline, Source source, u64 seed, Workspace& work) {
+void place_tokens(const Pipeline& pipeline, Source source, u64 seed, Workspace& work,
+                  PlacedTokens& out, bool open) {
     const TextView text = work.read(source, true, pipeline.vectorized);
     work.scratch.model.random_state = seed;
-    Placer placer(pipeline, text, work);
+    out.tokens.room(text.size() / 4);
+    Placer placer(pipeline, text, work, out);
     for_each_segment(
-        pipeline, text, work,
-        [&](TextView segment, size_t limit) { placer.add_segment(segment, limit); },
+        pipeline, text, open, work,
+        [&](TextView segment, size_t limit, bool is_open) {
+            placer.add_segment(segment, limit, is_open);
+        },
         [&](u32 id, TextView piece) { placer.add_token(id, piece); });
-    return std::move(placer.result);
 }
 
-void trim_offsets(PlacedTokens& placed, const Vocabulary& vocabulary, const CharSet& spaces,
-                  bool add_prefix_space) {
-    for (PlacedTokens::Placed& token : placed.tokens) {
-        const string_view text = placed.string_of(token, vocabulary);
-        const char *const begin = text.data(), *const end = begin + text.size();
-        const u32 leading = u32(utf8::count({begin, spaces.skip(begin, end)}));
-        const u32 trailing = u32(utf8::count({spaces.skip_back(begin, end), end}));
-        Span& span = token.span;
-        if (leading) {
-            const bool is_first = span.begin == 0 || &token == placed.tokens.begin();
-            const bool was_added = add_prefix_space && is_first && leading == 1;
-            span.begin = std::min(was_added ? span.begin : span.begin + leading, span.end);
-        }
-        if (trailing && trailing <= span.end) span.end = std::max(span.end - trailing, span.begin);
+Span Trim::of(Span span, string_view token, bool is_first, const CharSet& spaces) const {
+    const char *const begin = token.data(), *const end = begin + token.size();
+    const u32 leading = u32(utf8::count({begin, spaces.skip(begin, end)}));
+    const u32 trailing = u32(utf8::count({spaces.skip_back(begin, end), end}));
+    if (leading) {
+        const bool is_prefix = add_prefix_space && (span.begin == 0 || (is_first && opens));
+        span.begin =
+            std::min(is_prefix && leading == 1 ? span.begin : span.begin + leading, span.end);
     }
+    if (trailing && trailing <= span.end) span.end = std::max(span.end - trailing, span.begin);
+    return span;
 }
 
 }  // namespace lodestar

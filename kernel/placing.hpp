@@ -21,10 +21,16 @@ struct PlacedTokens {
     Bytes texts;
 };
 
-PlacedTokens place_tokens(const Pipeline& pipeline, Source text, u64 seed, Workspace& work);
+// Appends the tokens of one text; of an `open` one, those that stay however it goes on.
+void place_tokens(const Pipeline& pipeline, Source text, u64 seed, Workspace& work,
+                  PlacedTokens& out, bool open = false);
 
-// The post-processors' `trim_offsets`: leaves out the `spaces` at the ends of each token's string.
-void trim_offsets(PlacedTokens& placed, const Vocabulary& vocabulary, const CharSet& spaces,
-                  bool add_prefix_space);
+// A post-processor's `trim_offsets`. `opens` says that no earlier step put a token before the text.
+struct Trim {
+    bool add_prefix_space, opens;
+
+    // A token's span without the `spaces` at the ends of its string.
+    Span of(Span span, string_view token, bool is_first, const CharSet& spaces) const;
+};
 
 }  // namespace lodestar

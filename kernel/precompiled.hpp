@@ -17,6 +17,21 @@ public:
         for (size_t at = 1; at <= count; ++at) units_.push_back(load<u32>(table.data() + 4 * at));
         replacements_ = table.substr(4 + 4 * count);
         for (char byte = ' '; byte < 0x7F; ++byte) is_plain_[u8(byte)] = stays({&byte, 1});
+        is_sound_ = is_sound();
+    }
+
+    bool may_fail() const override { return !is_sound_; }
+
+    // Up to a finished cluster that stays: one that is deleted can move the span before it.
+    size_t settled(string_view opening) const override {
+        const char *const begin = opening.data(), *const end = begin + opening.size();
+        const char *at = end - 1, *found = begin;
+        while (at > begin && !(at + 1 < end && is_plain_[u8(at[-1])] && is_plain_[u8(at[0])] &&
+                               is_plain_[u8(at[1])]))
+            --at;
+        for (const char* next; (next = graphemes_.cluster_end(at, end)) < end; at = next)
+            if (stays({at, next})) found = at;
+        return size_t(found - begin);
     }
 
     void rewrite(TextView piece, Text& out, StepScratch&) const override {
@@ -70,6 +85,21 @@ private:
         }
     }
 
+    // True if no look-up can meet a fault. False proves nothing: not every unit can be reached.
+    bool is_sound() const {
+        for (size_t at = 0; at < units_.size(); ++at) {
+            const u32 edge = units_[at];
+            if (at && (edge >> 31 || !(edge & 0xFF))) continue;
+            const size_t children = at ^ offset(edge);
+            if ((children | 0xFF) >= units_.size()) return false;
+            if (!(edge & 0x100)) continue;
+            const size_t start = units_[children] & 0x7FFFFFFF;
+            if (start > replacements_.size()) return false;
+            if (utf8::continues(replacements_.c_str()[start])) return false;
+        }
+        return !units_.empty() && utf8::is_valid(replacements_);
+    }
+
     u32 unit(size_t at) const {
         if (at >= units_.size()) throw damaged("points outside its trie");
         return units_[at];
@@ -99,6 +129,7 @@ private:
     std::vector<u32> units_;
     std::string replacements_;
     std::array<bool, 256> is_plain_{};
+    bool is_sound_;
 };
 
 }  // namespace lodestar

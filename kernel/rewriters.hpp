@@ -25,6 +25,8 @@ public:
         for (u32 code = 0; code < 128; ++code) ascii_[code] = packed_image(code);
     }
 
+    size_t settled(string_view opening) const override { return opening.size(); }
+
     void rewrite(TextView piece, Text& out, StepScratch&) const override {
         if (!piece.spans) return rewrite_bytes(piece, out);
         for (const char* at = piece.begin(); at < piece.end();) {
@@ -128,6 +130,9 @@ public:
     Replace(std::shared_ptr<const Matcher> matcher, std::string content, bool may_open)
         : matcher_(std::move(matcher)), content_(std::move(content)), may_open_(may_open) {}
 
+    size_t settled(string_view opening) const override { return matcher_->settled(opening); }
+    bool may_fail() const override { return !matcher_->is_plain(); }
+
     void rewrite(TextView piece, Text& out, StepScratch& scratch) const override {
         Ranges& matches = scratch.matches;
         matches.clear();
@@ -171,6 +176,10 @@ public:
         return !only_at_origin_ || (by_position_ ? piece.opens : piece.at_origin());
     }
 
+    size_t settled(string_view opening) const override {
+        return unless_present_ && opening.size() < prefix_.size() ? 0 : opening.size();
+    }
+
     void rewrite(TextView piece, Text& out, StepScratch&) const override {
         if (changes(piece)) out.put(prefix_, piece, 0);
         out.copy(piece);
@@ -185,6 +194,8 @@ class Strip final : public Rewriter {
 public:
     Strip(Words spaces, bool left, bool right) : spaces_(spaces), left_(left), right_(right) {}
 
+    size_t settled(string_view opening) const override { return opening.size(); }
+
     void rewrite(TextView piece, Text& out, StepScratch&) const override {
         const char* begin = left_ ? spaces_.skip(piece.begin(), piece.end()) : piece.begin();
         out.copy(piece.cut(begin, right_ ? spaces_.skip_back(begin, piece.end()) : piece.end()));
@@ -198,6 +209,8 @@ private:
 // Writes each byte as its character in ByteLevel's alphabet.
 class SpellBytes final : public Rewriter {
 public:
+    size_t settled(string_view opening) const override { return opening.size(); }
+
     void rewrite(TextView piece, Text& out, StepScratch&) const override {
         for (u32 at = 0; at < piece.size(); ++at) {
             char text[4];

@@ -99,7 +99,21 @@ char* write(const Source& source, char* to, [[maybe_unused]] bool vectorized) {
     return transcode(units, units + source.length, to);
 }
 
+template <class Unit>
+bool has_surrogate(const Source& source) {
+    Unit found = 0;
+    for (const Unit unit : std::span(static_cast<const Unit*>(source.data), source.length))
+        found |= unit >> 11 == 0x1B;
+    return found;
+}
+
 }  // namespace
+
+void Source::check() const {
+    check_size(length);
+    if (width == 2 ? has_surrogate<u16>(*this) : width == 4 && has_surrogate<u32>(*this))
+        throw UnpairedSurrogate();
+}
 
 string_view Source::read(Bytes& out, bool vectorized) const {
     check_size(length);

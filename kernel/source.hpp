@@ -18,6 +18,8 @@ struct Source {
 
     // Sets `out` to the text in UTF-8.
     string_view read(Bytes& out, bool vectorized = false) const;
+    // Throws what `read` would, without the work of reading.
+    void check() const;
 };
 
 }  // namespace lodestar

@@ -14,6 +14,9 @@ public:
     Split(std::shared_ptr<const Matcher> matcher, Behavior behavior, bool invert)
         : matcher_(std::move(matcher)), behavior_(behavior), invert_(invert) {}
 
+    size_t settled(string_view opening) const override { return matcher_->settled(opening); }
+    bool may_fail() const override { return !matcher_->is_plain(); }
+
     void split(string_view piece, u32 base, Ranges& out, StepScratch& scratch) const override {
         Ranges& matches = scratch.matches;
         matches.clear();
@@ -57,6 +60,8 @@ private:
 class FixedLength final : public Splitter {
 public:
     explicit FixedLength(size_t length) : length_(std::max<size_t>(length, 1)) {}
+
+    size_t settled(string_view opening) const override { return opening.size(); }
 
     void split(string_view piece, u32 base, Ranges& out, StepScratch&) const override {
         for (u32 begin = 0, end = 0; begin < piece.size(); begin = end) {

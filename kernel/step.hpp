@@ -20,6 +20,11 @@ class Step {
 public:
     virtual ~Step() = default;
     virtual void apply(Chain& chain) const = 0;
+    // Given the opening of a piece: how many of its bytes give, alone, an opening of what the whole
+    // piece gives, however it goes on.
+    virtual size_t settled(string_view) const { return 0; }
+    // False if no text can make the step fail, within the limit on growth.
+    virtual bool may_fail() const { return false; }
 };
 
 using Steps = std::span<const std::shared_ptr<const Step>>;
@@ -43,15 +48,29 @@ public:
 // Holds the pieces of one text while steps run over them. Empty pieces vanish.
 class Chain {
 public:
-    void run(Steps steps, TextView text, size_t limit) {
+    // An `open` text is the opening of a longer one. Its pieces are then the first of that text's,
+    // and the last of them is open in turn.
+    void run(Steps steps, TextView text, size_t limit, bool open = false) {
         text_ = text;
         limit_ = limit;
         pieces_.clear();
         if (text.size()) pieces_.push(0, text.size());
+        go_on(steps, open);
+    }
+
+    void go_on(Steps steps, bool open = false) {
         for (const auto& step : steps) {
+            if (open && size()) shorten_last(step->settled(piece(size() - 1).bytes));
             step->apply(*this);
             scratch_.pulse.add(text_.size());
         }
+    }
+
+    void shorten_last(size_t kept) {
+        pieces_.ends.back() = pieces_.begins.back() + u32(kept);
+        if (kept) return;
+        pieces_.begins.resize(size() - 1);
+        pieces_.ends.resize(size());
     }
 
     size_t size() const { return pieces_.size(); }

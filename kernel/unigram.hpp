@@ -20,6 +20,7 @@ public:
           unknown_(unknown),
           byte_fallback_(byte_fallback) {}
 
+    bool needs_whole_text() const override { return unknown_ == kNone; }
     u32 id_spelled_as_text() const override { return unknown_; }
     bool writes_as_bytes(string_view run) const override {
         const auto has_piece = [&](char byte) { return byte_pieces_[u8(byte)] != kNone; };

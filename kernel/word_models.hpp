@@ -17,6 +17,8 @@ public:
           unknown_(vocabulary().find(unk_token)),
           most_characters_(most_characters) {}
 
+    bool needs_whole_text() const override { return unknown_ == kNone; }
+
     void tokens(string_view piece, Buffer<Token>& out, ModelScratch& scratch) const override {
         const size_t first = out.size();
         if (match_greedily(piece, out, scratch.pulse)) return;
@@ -48,6 +50,8 @@ class WordLevel final : public Model {
 public:
     WordLevel(std::shared_ptr<const Vocabulary> tokens, string_view unk_token)
         : Model(std::move(tokens)), unknown_(vocabulary().find(unk_token)) {}
+
+    bool needs_whole_text() const override { return unknown_ == kNone; }
 
     void tokens(string_view piece, Buffer<Token>& out, ModelScratch&) const override {
         const u32 id = vocabulary().find(piece);

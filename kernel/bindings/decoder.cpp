@@ -13,6 +13,13 @@ namespace {
 
 using Replacements = std::vector<std::pair<std::string, std::string>>;
 
+// kNone for an int that is no id.
+u32 id_of(PyObject* number) {
+    int overflow;
+    const long long id = PyLong_AsLongLongAndOverflow(number, &overflow);
+    return id < 0 || id > kNone ? kNone : u32(id);
+}
+
 // None if an id is unknown and may not be skipped, or is no plain int: the reference handles both.
 nb::object decode(const Decoder& decoder, nb::list items, bool skip_special, bool skip_unknown) {
     Ids ids;
@@ -20,9 +27,7 @@ nb::object decode(const Decoder& decoder, nb::list items, bool skip_special, boo
     for (size_t at = 0; at < ids.size(); ++at) {
         PyObject* item = PyList_GET_ITEM(items.ptr(), Py_ssize_t(at));
         if (!PyLong_Check(item)) return nb::none();
-        int overflow;
-        const long long id = PyLong_AsLongLongAndOverflow(item, &overflow);
-        ids[at] = id < 0 || id > kNone ? kNone : u32(id);
+        ids[at] = id_of(item);
     }
     Bytes out;
     std::optional<string_view> text;
@@ -33,6 +38,84 @@ nb::object decode(const Decoder& decoder, nb::list items, bool skip_special, boo
     if (!text) return nb::none();
     return checked(PyUnicode_DecodeUTF8(text->data(), Py_ssize_t(text->size()), "replace"));
 }
+
+// Decodes one id at a time, as the stages of lodestar/tokenizer/stream_stages.py do. It judges
+// unfinished characters with Python's own decoder, as they do.
+class Stream {
+public:
+    // `listed` makes a list of ints of whatever else `step` is given.
+    Stream(std::shared_ptr<const Decoder> decoder, bool skip_special, nb::callable listed)
+        : decoder_(std::move(decoder)),
+          listed_(std::move(listed)),
+          strips_left_(decoder_->options().strip_count),
+          skip_special_(skip_special) {}
+
+    nb::object step(nb::handle ids) {
+        if (PyLong_Check(ids.ptr())) {
+            take(id_of(ids.ptr()));
+        } else {
+            for (nb::handle id : listed_(ids)) take(id_of(id.ptr()));
+        }
+        return give(false);
+    }
+
+    nb::object flush() {
+        end_byte_run();
+        return give(true);
+    }
+
+private:
+    void take(u32 id) {
+        std::string spare;
+        const auto added = decoder_->addition(id, is_first_, skip_special_, spare);
+        if (!added) return;
+        is_first_ = false;
+        if (added->is_byte) return take_byte(added->bytes[0]);
+        end_byte_run();
+        ready_.append(added->bytes);
+    }
+
+    // After a byte that cannot be UTF-8, each byte of the run becomes U+FFFD.
+    void take_byte(char byte) {
+        character_ += byte;
+        Py_ssize_t used = 0;
+        if (!is_broken_ && nb::steal(PyUnicode_DecodeUTF8Stateful(
+                               character_.data(), std::ssize(character_), nullptr, &used))) {
+            ready_.append(character_.data(), size_t(used));
+            character_.erase(0, size_t(used));
+            return;
+        }
+        PyErr_Clear();
+        end_byte_run();
+        is_broken_ = true;
+    }
+
+    void end_byte_run() {
+        for (; !character_.empty(); character_.pop_back())
+            ready_.append(string_view("\xEF\xBF\xBD"));
+        is_broken_ = false;
+    }
+
+    nb::object give(bool is_last) {
+        string_view text = view(ready_);
+        const std::string& stripped = decoder_->options().stripped;
+        for (; strips_left_ && text.starts_with(stripped); --strips_left_)
+            text.remove_prefix(stripped.size());
+        if (!text.empty()) strips_left_ = 0;
+        Py_ssize_t used = std::ssize(text);
+        nb::object given = checked(
+            PyUnicode_DecodeUTF8Stateful(text.data(), used, "replace", is_last ? nullptr : &used));
+        ready_.end_at(std::copy(text.begin() + used, text.end(), ready_.begin()));
+        return given;
+    }
+
+    std::shared_ptr<const Decoder> decoder_;
+    nb::callable listed_;
+    Bytes ready_;            // between steps, the start of a character under ByteLevel
+    std::string character_;  // the start of one under ByteFallback
+    size_t strips_left_;
+    bool skip_special_, is_first_ = true, is_broken_ = false;
+};
 
 }  // namespace
 
@@ -57,6 +140,10 @@ void bind_decoder(nb::module_& module) {
                              {first, later, byte_level, byte_fallback, stripped, strip_count});
              })
         .def("decode", decode);
+    nb::class_<Stream>(module, "Stream")
+        .def(nb::init<std::shared_ptr<const Decoder>, bool, nb::callable>())
+        .def("step", &Stream::step)
+        .def("flush", &Stream::flush);
 }
 
 }  // namespace lodestar::python

@@ -1,43 +1,15 @@
 // The encoder's calls.
-#include <nanobind/ndarray.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/vector.h>
 
 #include "batch.hpp"
 #include "pattern_cutter.hpp"
 #include "placing.hpp"
-#include "python.hpp"
+#include "values.hpp"
 #include "words.hpp"
 
 namespace lodestar::python {
 namespace {
-
-// Below this many characters, giving up the GIL and waiting for it again costs more than the work.
-constexpr size_t kWorthUnlocking = 2048;
-
-// Small ints are made once and shared; the GIL guards the table.
-const Table<PyObject*> made_ints(260000);
-
-// A new reference.
-PyObject* shared_int(u32 value) {
-    if (value >= made_ints.size()) return PyLong_FromUnsignedLong(value);
-    if (!made_ints[value]) [[unlikely]]
-        made_ints[value] = PyLong_FromUnsignedLong(value);
-    return Py_XNewRef(made_ints[value]);
-}
-
-// Each id costs two loads that are likely to miss, so both are started some way ahead.
-nb::object list_of_ids(const Ids& ids) {
-    constexpr size_t kAhead = 16;
-    const auto slot = [&](size_t at) {
-        return &made_ints[std::min<size_t>(ids[at], made_ints.size() - 1)];
-    };
-    for (size_t at = 0; at < std::min(ids.size(), kAhead); ++at) prefetch(*slot(at));
-    return list_of(ids.size(), [&](size_t at) {
-        if (at + kAhead < ids.size()) prefetch(*slot(at + kAhead));
-        return shared_int(ids[at]);
-    });
-}
 
 // Runs `work`, and reports an unpaired surrogate as Python does, with its index.
 template <class Work>
@@ -70,62 +42,27 @@ nb::object ids(const Encoder& encoder, nb::handle text, u64 seed) {
     return with_ids(encoder, text, seed, list_of_ids);
 }
 
-// Makes a text's `Encoding` with no Python code run, which would cost as much as a short text does.
-struct Framer {
-    std::shared_ptr<const Encoder> encoder;
-    std::vector<u32> before, after;
-    nb::object type, origin;
-    std::vector<nb::object> slots;  // the descriptors of ids, origin, text, count and a cache
-
-    nb::object encode(nb::handle text) const {
-        size_t count = 0;
-        const nb::object list = with_ids(*encoder, text, 0, [&](Ids& ids) {
-            count = ids.size();
-            ids.append(after);
-            ids.append(before);
-            std::rotate(ids.begin(), ids.end() - before.size(), ids.end());
-            return list_of_ids(ids);
-        });
-        auto* const kind = reinterpret_cast<PyTypeObject*>(type.ptr());
-        const nb::object made = checked(kind->tp_alloc(kind, 0)),
-                         size = checked(PyLong_FromSize_t(count));
-        const nb::handle values[] = {list, origin, text, size, Py_None};
-        for (size_t at = 0; at < std::size(values); ++at) {
-            PyObject* const slot = slots.at(at).ptr();
-            if (Py_TYPE(slot)->tp_descr_set(slot, made.ptr(), values[at].ptr()))
-                throw nb::python_error();
-        }
-        return made;
-    }
-};
-
-PlacedTokens place(const Encoder& encoder, nb::handle text, u64 seed) {
+PlacedTokens place(const Encoder& encoder, nb::handle text, u64 seed, bool open = false) {
     const Source source = source_of(text.ptr());
-    return naming_surrogates(text, [&] {
+    PlacedTokens placed;
+    naming_surrogates(text, [&] {
         const Released unlocked(source.length >= kWorthUnlocking);
-        return place_tokens(encoder.pipeline(), source, seed, *encoder.lend());
+        place_tokens(encoder.pipeline(), source, seed, *encoder.lend(), placed, open);
     });
+    return placed;
 }
 
 nb::object offsets_of(const PlacedTokens& placed) {
-    return list_of(placed.tokens.size(), [&](size_t at) {
-        nb::object pair = checked(PyTuple_New(2));
-        PyTuple_SET_ITEM(pair.ptr(), 0,
-                         checked(shared_int(placed.tokens[at].span.begin)).release().ptr());
-        PyTuple_SET_ITEM(pair.ptr(), 1,
-                         checked(shared_int(placed.tokens[at].span.end)).release().ptr());
-        PyObject_GC_UnTrack(pair.ptr());
-        return pair.release().ptr();
-    });
+    return list_of(placed.tokens.size(),
+                   [&](size_t at) { return shared_pair(placed.tokens[at].span); });
 }
 
-nb::tuple tokens(const Encoder& encoder, nb::handle text, u64 seed) {
-    const PlacedTokens placed = place(encoder, text, seed);
+nb::tuple tokens(const Encoder& encoder, nb::handle text, u64 seed, bool open) {
+    const PlacedTokens placed = place(encoder, text, seed, open);
     const size_t size = placed.tokens.size();
     const auto string = [&](size_t at) {
-        const string_view token =
-            placed.string_of(placed.tokens[at], encoder.pipeline().model->vocabulary());
-        return PyUnicode_DecodeUTF8(token.data(), Py_ssize_t(token.size()), nullptr);
+        return new_string(
+            placed.string_of(placed.tokens[at], encoder.pipeline().model->vocabulary()));
     };
     return nb::make_tuple(
         list_of(size, [&](size_t at) { return shared_int(placed.tokens[at].id); }),
@@ -133,20 +70,8 @@ nb::tuple tokens(const Encoder& encoder, nb::handle text, u64 seed) {
         list_of(size, [&](size_t at) { return shared_int(placed.tokens[at].word); }));
 }
 
-nb::object offsets(const Encoder& encoder, nb::handle text, u64 seed, const CharSet* trimmed,
-                   bool add_prefix_space) {
-    PlacedTokens placed = place(encoder, text, seed);
-    if (trimmed)
-        trim_offsets(placed, encoder.pipeline().model->vocabulary(), *trimmed, add_prefix_space);
-    return offsets_of(placed);
-}
-
-template <class T>
-auto to_array(Buffer<T>& buffer) {
-    const size_t size = buffer.size();
-    T* data = buffer.release();
-    const nb::capsule owner(data, [](void* memory) noexcept { std::free(memory); });
-    return nb::ndarray<nb::numpy, T, nb::ndim<1>>(data, {size}, owner);
+nb::object offsets(const Encoder& encoder, nb::handle text, u64 seed) {
+    return offsets_of(place(encoder, text, seed));
 }
 
 // The ids, then the starts, then the ends, in one array.
@@ -211,16 +136,12 @@ void bind_encoder(nb::module_& module) {
              [](const Encoder& self, nb::handle text, u64 seed) {
                  return with_ids(self, text, seed, [](const Ids& ids) { return ids.size(); });
              })
-        .def("tokens", tokens)
-        .def("offsets", offsets, "text"_a, "seed"_a, "trimmed"_a.none(), "add_prefix_space"_a)
+        .def("tokens", tokens, "text"_a, "seed"_a, "open"_a = false)
+        .def_prop_ro("stops_early", [](const Encoder& self) { return self.pipeline().stops_early; })
+        .def("offsets", offsets)
         .def("placed", placed_rows)
         .def("flat_lines", flat_lines)
         .def("flat", flat);
-
-    nb::class_<Framer>(module, "Framer")
-        .def(nb::init<std::shared_ptr<const Encoder>, std::vector<u32>, std::vector<u32>,
-                      nb::object, nb::object, std::vector<nb::object>>())
-        .def("encode", &Framer::encode);
 
     nb::class_<WordSource>(module, "WordSource");
     nb::class_<WordCutter, WordSource>(module, "WordCutter").def(nb::init<StepList, bool, bool>());

@@ -31,6 +31,9 @@ private:
     PyGILState_STATE state_;
 };
 
+// Below this many characters, giving up the GIL and waiting for it again costs more than the work.
+constexpr size_t kWorthUnlocking = 2048;
+
 // Gives up the GIL while it lives.
 class Released {
 public:

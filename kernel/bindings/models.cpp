@@ -57,7 +57,8 @@ struct Merges {
     }
 };
 
-// The rest of the file, the vocabulary as a dict, the packed merges and their number; or None.
+// The rest of the file, the vocabulary as a dict, a Unigram's pieces and scores, the packed merges
+// and their number; or None.
 nb::object lift(std::span<const char> json) {
     const std::optional<JsonTables> tables = lift_tables({json.data(), json.size()});
     if (!tables) return nb::none();
@@ -65,8 +66,13 @@ nb::object lift(std::span<const char> json) {
     string_view tokens = view(tables->tokens);
     for (const u32 id : tables->ids) vocab[nb::cast(take_separated(tokens))] = id;
     if (vocab.size() != tables->ids.size()) return nb::none();
-    return nb::make_tuple(nb::bytes(tables->rest.data(), tables->rest.size()), vocab,
-                          nb::bytes(tables->merges.begin(), tables->merges.size()),
+    const size_t size = tables->scores.size();
+    const nb::object pieces =
+        list_of(size, [&](size_t) { return new_string(take_separated(tokens)); });
+    const nb::object scores =
+        list_of(size, [&](size_t at) { return PyFloat_FromDouble(tables->scores[at]); });
+    return nb::make_tuple(nb::bytes(tables->rest.data(), tables->rest.size()), vocab, pieces,
+                          scores, nb::bytes(tables->merges.begin(), tables->merges.size()),
                           tables->merge_count);
 }
 

@@ -34,5 +34,6 @@ NB_MODULE(_kernel, module) {
     lodestar::python::bind_steps(module);
     lodestar::python::bind_models(module);
     lodestar::python::bind_encoder(module);
+    lodestar::python::bind_finisher(module);
     lodestar::python::bind_decoder(module);
 }

@@ -16,6 +16,7 @@ namespace lodestar::python {
 void bind_steps(nb::module_& module);
 void bind_models(nb::module_& module);
 void bind_encoder(nb::module_& module);
+void bind_finisher(nb::module_& module);
 void bind_decoder(nb::module_& module);
 
 // Valid while the string lives.
@@ -31,6 +32,11 @@ inline Source source_of(PyObject* text) {
 inline nb::object checked(PyObject* made) {
     if (!made) throw nb::python_error();
     return nb::steal(made);
+}
+
+// A new reference, or null.
+inline PyObject* new_string(string_view text) {
+    return PyUnicode_DecodeUTF8(text.data(), std::ssize(text), nullptr);
 }
 
 // A list of `make(0)`, `make(1)` and so on, each of which is a new reference.

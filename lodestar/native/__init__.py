@@ -8,15 +8,20 @@ from importlib.util import find_spec
 available = find_spec("lodestar.native._kernel") is not None
 
 if available:
+    from lodestar.native._kernel import Stream
     from lodestar.native.decoder import compile_decoder
-    from lodestar.native.encoder import compile_encoder
+    from lodestar.native.encoder import NativeEncoder, compile_encoder
+    from lodestar.native.finishing import compile_finisher
     from lodestar.native.models import fits, merges_resolve
     from lodestar.native.reading import ranked_merges, read_flawless
 
 __all__ = [
+    "NativeEncoder",
+    "Stream",
     "available",
     "compile_decoder",
     "compile_encoder",
+    "compile_finisher",
     "fits",
     "merges_resolve",
     "ranked_merges",

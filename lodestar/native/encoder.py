@@ -1,18 +1,16 @@
 """A spec as a kernel encoder."""
 
-from array import array
 from collections.abc import Callable, Sequence, Sized
-from functools import cache, partial
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from lodestar.native import _kernel
 from lodestar.native.cuts import best_cutter
 from lodestar.native.models import compile_model
 from lodestar.native.steps import ends_in_bytes, needs_spans, normalizer_steps, pre_tokenizer_steps
-from lodestar.oniguruma import Span, shared_deadline
+from lodestar.oniguruma import shared_deadline
 from lodestar.reference.added import added_by_id, added_strings
-from lodestar.reference.encoder import Made, Tokens
-from lodestar.reference.piece import trimmed_chars
+from lodestar.reference.encoder import Tokens
 from lodestar.spec import Spec
 from lodestar.spec.models import BPE, has_dropout
 from lodestar.unicode import table
@@ -25,33 +23,26 @@ class NativeEncoder:
     """The kernel's `TextEncoder`."""
 
     def __init__(self, encoder: _kernel.Encoder, engine: str) -> None:
-        self._encoder = encoder
+        self.kernel = encoder
+        self.strings = _kernel.TokenStrings(encoder)
         self.engine = engine
         self.ids = encoder.ids
         self.count = encoder.count
+        self.offsets = encoder.offsets
 
     def tokens(self, text: str, seed: int = 0, /) -> Tokens:
-        return Tokens(*self._encoder.tokens(text, seed))
-
-    def offsets(self, text: str, seed: int, trim: bool | None, /) -> list[Span]:
-        return self._encoder.offsets(text, seed, None if trim is None else _trimmed(), bool(trim))
+        return Tokens(*self.kernel.tokens(text, seed))
 
     def placed(self, text: str, seed: int, /) -> "Placed":
-        return self._encoder.placed(text, seed).reshape(3, -1)
-
-    def framer(
-        self, before: Sequence[int], after: Sequence[int], kind: type[Made], origin: object, /
-    ) -> Callable[[str], Made]:
-        slots = [vars(kind)[name] for name in vars(kind)["__slots__"]]
-        return _kernel.Framer(self._encoder, before, after, kind, origin, slots).encode
+        return self.kernel.placed(text, seed).reshape(3, -1)
 
     def flat(
         self, texts: Sequence[str], before: Sequence[int], after: Sequence[int], threads: int, /
     ) -> "Flat":
-        return self._encoder.flat(tuple(texts), before, after, min(threads, 2**16))
+        return self.kernel.flat(tuple(texts), before, after, min(threads, 2**16))
 
     def flat_lines(self, block: bytes, before: Sequence[int], after: Sequence[int], /) -> "Flat":
-        return self._encoder.flat_lines(block, before, after)
+        return self.kernel.flat_lines(block, before, after)
 
 
 class MixedEncoder(NativeEncoder):
@@ -64,11 +55,6 @@ class MixedEncoder(NativeEncoder):
         super().__init__(encoder, "mixed")
         for name in ("ids", "count", "tokens", "offsets", "placed", "flat_lines"):
             setattr(self, name, partial(_timed, getattr(self, name)))
-
-    def framer(
-        self, before: Sequence[int], after: Sequence[int], kind: type[Made], origin: object, /
-    ) -> Callable[[str], Made]:
-        return partial(_timed, super().framer(before, after, kind, origin))
 
     def flat(
         self, texts: Sequence[str], before: Sequence[int], after: Sequence[int], threads: int, /
@@ -130,8 +116,3 @@ def _added_passes(spec: Spec, rejected: frozenset[str]) -> list[_kernel.AddedPas
         classes = table("white_space"), table("added_word", spec.version)
         passes.append(_kernel.AddedPass(entries, *classes, spec.version == "2.0"))
     return passes
-
-
-@cache
-def _trimmed() -> _kernel.CharSet:
-    return _kernel.CharSet(array("I", trimmed_chars().bounds))

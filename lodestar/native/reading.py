@@ -20,26 +20,27 @@ _EXACT_DOUBLES = 2**53
 
 
 def read_flawless(data: bytes, limits: Limits) -> Spec | None:
-    """What `read_spec` gives. None for a Unigram, and for any fault, which is its to name."""
+    """What `read_spec` gives. None for any fault, which is its to name."""
     if len(data) > limits.max_file_bytes or limits.max_nesting < _NESTING_OF_MERGES:
         return None
     check_unparsed(data, limits)
     if (lifted := _kernel.lift_tables(data)) is None:
         return None
-    rest, vocab, merges, merge_count = lifted
-    if len(vocab) > limits.max_vocab_size or merge_count > limits.max_merges:
+    rest, vocab, pieces, scores, merges, merge_count = lifted
+    if len(vocab) + len(pieces) > limits.max_vocab_size or merge_count > limits.max_merges:
         return None
 
     def filled(model: Model) -> Model:
+        if isinstance(model, Unigram):
+            return replace(model, pieces=tuple(pieces), scores=tuple(scores))
         if isinstance(model, BPE):
             model = replace(model, merges=PackedMerges(merges, merge_count))
-        return model if isinstance(model, Unigram) else replace(model, vocab=Vocab.holding(vocab))
+        return replace(model, vocab=Vocab.holding(vocab))
 
     try:
-        spec = Document.parse(rest, limits).read(raise_always, filled)
+        return Document.parse(rest, limits).read(raise_always, filled)
     except Refusal:
         return None
-    return None if spec is None or isinstance(spec.model, Unigram) else spec
 
 
 def ranked_merges(ranks: Mapping[str, float]) -> Sequence[Pair]:

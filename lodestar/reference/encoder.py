@@ -2,9 +2,9 @@
 
 from bisect import bisect_right
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import accumulate, chain
-from typing import TYPE_CHECKING, NamedTuple, Protocol, TypeVar, assert_never
+from typing import TYPE_CHECKING, NamedTuple, Protocol, assert_never
 
 from lodestar._util.lazy import lazy
 from lodestar.oniguruma import Span, shared_deadline
@@ -20,7 +20,7 @@ from lodestar.reference.models import (
     random_draws,
 )
 from lodestar.reference.normalizers import compile_normalizer
-from lodestar.reference.piece import Piece, aligned, growth_limit, trimmed, utf8_size
+from lodestar.reference.piece import Piece, aligned, growth_limit, utf8_size
 from lodestar.reference.pre_tokenizers import needs_spans, pre_tokenize
 from lodestar.reference.trace import Merge, Stage, StageKind, Trace, TracedPiece, TracedToken, Word
 from lodestar.spec import Spec, models, normalizers, pre_tokenizers
@@ -32,8 +32,6 @@ if TYPE_CHECKING:
 
     Flat = tuple[NDArray[np.uint32], NDArray[np.int64]]
     Placed = NDArray[np.uint32]
-
-Made = TypeVar("Made")
 
 _CACHED_PIECES = 2**15
 _LONGEST_CACHED = 64
@@ -68,8 +66,8 @@ class TextEncoder(Protocol):
     def tokens(self, text: str, seed: int = 0, /) -> Tokens:
         """Ids, strings, offsets and word ids. A word is a final piece, even one with no token."""
 
-    def offsets(self, text: str, seed: int, trim: bool | None, /) -> list[Span]:
-        """The offsets alone. `trim` is None, or the `add_prefix_space` to trim them with."""
+    def offsets(self, text: str, seed: int, /) -> list[Span]:
+        """The offsets alone."""
 
     def placed(self, text: str, seed: int, /) -> "Placed":
         """An array of three rows: the ids, and where each token starts and ends, untrimmed."""
@@ -81,14 +79,6 @@ class TextEncoder(Protocol):
 
     def flat_lines(self, block: bytes, before: Sequence[int], after: Sequence[int], /) -> "Flat":
         """`flat` of a block's non-empty lines, on this thread. The caller vouches for its UTF-8."""
-
-    def framer(
-        self, before: Sequence[int], after: Sequence[int], kind: type[Made], origin: object, /
-    ) -> Callable[[str], Made]:
-        """From a text to `kind([*before, *ids, *after], origin, text, len(ids))`.
-
-        The `__slots__` of `kind` hold those four arguments, and then None.
-        """
 
 
 class Offsets:
@@ -161,9 +151,8 @@ class ReferenceEncoder:
             result.word_ids.extend([word_id] * len(tokens))
         return result
 
-    def offsets(self, text: str, seed: int, trim: bool | None, /) -> list[Span]:
-        _, tokens, offsets, _ = self.tokens(text, seed)
-        return offsets if trim is None else trimmed(offsets, tokens, trim)
+    def offsets(self, text: str, seed: int, /) -> list[Span]:
+        return self.tokens(text, seed).offsets
 
     def placed(self, text: str, seed: int, /) -> "Placed":
         import numpy as np
@@ -179,20 +168,6 @@ class ReferenceEncoder:
 
     def flat_lines(self, block: bytes, before: Sequence[int], after: Sequence[int], /) -> "Flat":
         return self.flat(lines_of(block), before, after, 1)
-
-    def framer(
-        self,
-        before: Sequence[int],
-        after: Sequence[int],
-        kind: Callable[..., Made],
-        origin: object,
-        /,
-    ) -> Callable[[str], Made]:
-        def encode(text: str) -> Made:
-            ids = self.ids(text)
-            return kind([*before, *ids, *after], origin, text, len(ids))
-
-        return encode
 
     def trace(self, text: str, seed: int = 0, /) -> Trace:
         """The pieces after each step, and the tokens and merges of each final piece."""

@@ -48,6 +48,53 @@ def as_list(values: Any, name: str, of: str) -> list[Any]:
     return values if type(values) is list else list(values)
 
 
+def listed_ids(ids: Any) -> list[int]:
+    """One id or several, in any form, as a list."""
+    ids = unwrapped(ids)
+    listed = [ids] if isinstance(ids, int) else as_list(ids, "an id or ids", "integers")
+    return list(map(operator.index, listed))
+
+
+def check_texts(texts: list[Any]) -> None:
+    """Raise for the first that is no string, or has no UTF-8 form."""
+    for at, text in enumerate(texts):
+        _checked_side(text, False, f"text {at}")
+
+
+def checked_input(text: Any, pair: Any, is_split: bool, name: str) -> tuple[Any, Any]:
+    """A text and its pair, which may be None, as strings or as lists of strings."""
+    text = _checked_side(text, is_split, name)
+    return text, None if pair is None else _checked_side(pair, is_split, f"the pair of {name}")
+
+
+def checked_batch(inputs: list[Any], is_split: bool) -> list[Any]:
+    """Each item as `checked_input` gives it: a tuple if it is a pair, and else the text alone."""
+    both = (
+        checked_input(*_sides(item, is_split, at), is_split, f"text {at}")
+        for at, item in enumerate(inputs)
+    )
+    return [text if pair is None else (text, pair) for text, pair in both]
+
+
+def _sides(item: Any, is_split: bool, at: int) -> tuple[Any, Any]:
+    if not isinstance(item, list | tuple):
+        return item, None
+    if is_split and all(isinstance(word, str) for word in item):
+        return item, None
+    if len(item) == 2 and item[1] is not None:
+        return item[0], item[1]
+    wanted = "a list of words" if is_split else "a str"
+    raise TypeError(f"text {at} must be {wanted} or a pair of them")
+
+
+def _checked_side(side: Any, is_split: bool, name: str) -> Any:
+    if is_split:
+        words = as_list(side, f"with is_pretokenized, {name}", "words")
+        return [_checked_side(word, False, f"word {at} of {name}") for at, word in enumerate(words)]
+    check_well_formed(check_text(side, name), name)
+    return side
+
+
 def whole_number(value: object, name: str, least: int = 0, most: int = 2**63 - 1) -> int:
     """The value, if it is an integer within bounds."""
     if isinstance(value, bool) or not isinstance(value, SupportsIndex):

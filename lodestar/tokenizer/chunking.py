@@ -81,7 +81,7 @@ class Chunker:
             stop = min(start + width, len(self._text))
             window = self._text[start:stop]
             if stop == len(self._text) or len(self._encoder.ids(window)) > self._budget:
-                offsets = self._encoder.offsets(window, 0, None)[: self._budget + 1]
+                offsets = self._encoder.offsets(window, 0)[: self._budget + 1]
                 return [start + first for first, _ in offsets], stop
             width *= 2
 

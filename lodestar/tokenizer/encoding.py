@@ -14,19 +14,17 @@ class Fields(Protocol):
 
     def size(self) -> int: ...
 
+    def sequences(self) -> int: ...
+
     def ranges(self) -> dict[int, range]: ...
 
     def windows(self) -> Sequence["Fields"]: ...
 
 
-class TextPipeline(Protocol):
-    """What an encoding of a single text asks of the pipeline that made it."""
+class MakesFields(Protocol):
+    """The kernel's finisher, whose encoding of a plain text may hold only the text."""
 
-    def fields(self, text: str, count: int, target: int) -> Fields:
-        """The fields of a text that gave `count` tokens, padded to `target`."""
-
-    def offsets(self, text: str) -> list[Span] | None:
-        """The offsets, where the encoder makes them in one call."""
+    def fields(self, text: str, first_read: str, /) -> Fields: ...
 
 
 class Encoding:
@@ -35,17 +33,16 @@ class Encoding:
     Offsets count characters of the text that the token came from.
     """
 
-    # In the order of `TextEncoder.framer`, which fills them with no call of `__init__`.
-    __slots__ = ("ids", "_pipeline", "_text", "_count", "_read")  # noqa: RUF023
+    # In the order of `native.compile_finisher`, which fills them with no call of `__init__`.
+    __slots__ = ("ids", "_made", "_read", "_finisher", "_text")  # noqa: RUF023
 
-    def __init__(
-        self, ids: list[int], pipeline: TextPipeline, text: str, count: int, target: int = 0
-    ) -> None:
+    _finisher: MakesFields
+    _text: str
+
+    def __init__(self, ids: list[int], fields: Fields) -> None:
         self.ids = ids
-        self._pipeline = pipeline
-        self._text = text
-        self._count = count
-        self._read: dict[str, Any] | None = {"target": target} if target else None
+        self._made: Fields | None = fields
+        self._read: dict[str, Any] | None = None
 
     @property
     def tokens(self) -> list[str]:
@@ -55,9 +52,6 @@ class Encoding:
     @property
     def offsets(self) -> list[Span]:
         """Each token's start and end in its text; (0, 0) for an inserted token."""
-        if self._read is None and (offsets := self._pipeline.offsets(self._text)) is not None:
-            self._read = {"offsets": offsets}
-            return offsets
         return self._column("offsets")
 
     @property
@@ -98,14 +92,14 @@ class Encoding:
         """The windows that truncation cut off."""
         cache = self._cache()
         if "overflowing" not in cache:
-            cache["overflowing"] = [from_fields(w.column("ids"), w) for w in self._fields.windows()]
+            cache["overflowing"] = [Encoding(w.column("ids"), w) for w in self._fields().windows()]
         windows: list[Encoding] = cache["overflowing"]
         return windows
 
     @property
     def n_sequences(self) -> int:
         """How many texts were encoded."""
-        return len(self._ranges) or 1
+        return self._fields().sequences()
 
     def token_to_sequence(self, token_index: int) -> int | None:
         """The text that a token came from."""
@@ -164,7 +158,7 @@ class Encoding:
         return self.ids == other.ids and plain(self) == plain(other)
 
     def __reduce__(self) -> tuple[Callable[..., "Encoding"], tuple[list[int], Fields]]:
-        return from_fields, (self.ids, _WrittenFields(plain(self)))
+        return Encoding, (self.ids, _WrittenFields(plain(self)))
 
     def _cache(self) -> dict[str, Any]:
         if self._read is None:
@@ -172,34 +166,28 @@ class Encoding:
         return self._read
 
     def _column(self, name: str) -> list[Any]:
-        cache = self._cache()
-        if name not in cache:
-            cache[name] = self._fields.column(name)
-        column: list[Any] = cache[name]
+        if (cache := self._read) is None:
+            cache = self._read = {}
+        column: list[Any] | None = cache.get(name)
+        if column is None:
+            column = cache[name] = (self._made or self._fields(name)).column(name)
         return column
 
-    @property
-    def _fields(self) -> Fields:
-        cache = self._cache()
-        if "fields" not in cache:
-            cache["fields"] = self._pipeline.fields(self._text, self._count, cache.get("target", 0))
-        fields: Fields = cache["fields"]
-        return fields
+    def _fields(self, first_read: str = "ids") -> Fields:
+        if self._made is None:
+            self._made = self._finisher.fields(self._text, first_read)
+        return self._made
 
     @property
     def _size(self) -> int:
         """The length that the encoding was made with, whatever a caller has done to `ids`."""
-        cache = self._cache()
-        if "size" not in cache:
-            cache["size"] = self._fields.size()
-        size: int = cache["size"]
-        return size
+        return self._fields().size()
 
     @property
     def _ranges(self) -> dict[int, range]:
         cache = self._cache()
         if "ranges" not in cache:
-            cache["ranges"] = self._fields.ranges()
+            cache["ranges"] = self._fields().ranges()
         ranges: dict[int, range] = cache["ranges"]
         return ranges
 
@@ -208,13 +196,6 @@ class Encoding:
 
     def _is_from_text(self, token: int) -> bool:
         return token < self._size and self.token_to_sequence(token) is not None
-
-
-def from_fields(ids: list[int], fields: Fields) -> Encoding:
-    """An encoding that has its fields, and so needs no pipeline."""
-    encoding = Encoding.__new__(Encoding)
-    encoding.ids, encoding._read = ids, {"fields": fields}
-    return encoding
 
 
 def plain(encoding: Encoding) -> PlainEncoding:
@@ -234,6 +215,9 @@ class _WrittenFields:
 
     def size(self) -> int:
         return len(self._written.tokens)
+
+    def sequences(self) -> int:
+        return len(self._written.ranges) or 1
 
     def ranges(self) -> dict[int, range]:
         return self._written.ranges

@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
-from typing import Protocol
+from typing import TYPE_CHECKING
 
 from lodestar import native
 from lodestar._util.lazy import lazy
@@ -12,14 +12,14 @@ from lodestar.reference import ReferenceEncoder, TextEncoder, id_to_token
 from lodestar.reference.decoders import ReferenceDecoder
 from lodestar.spec import Spec
 from lodestar.spec.models import BPE, BYTE_TOKENS, affixes_of
+from lodestar.tokenizer.arguments import listed_ids
+from lodestar.tokenizer.stream import Streams
+from lodestar.tokenizer.stream_stages import StagedStream
+
+if TYPE_CHECKING:
+    from lodestar.native._kernel import Decoder
 
 ENGINES = ("auto", "kernel", "reference")
-
-
-class Decodes(Protocol):
-    """The kernel's decoder. It gives None for ids that it leaves to the reference."""
-
-    def decode(self, ids: list[int], skip_special: bool, skip_unknown: bool, /) -> str | None: ...
 
 
 class Engines:
@@ -37,7 +37,6 @@ class Engines:
         self._in_kernel = uses_kernel(requested) and native.fits(spec)
         self._encoders: dict[bool, TextEncoder] = {}
         self._reference_decoder: ReferenceDecoder | None = None
-        self._kernel_decoder: list[Decodes | None] = []  # Empty until it has been tried.
         self.name = self.encoder(False).engine
         if requested == "kernel" and self.name != "kernel":
             raise ValueError(
@@ -64,16 +63,23 @@ class Engines:
 
     def decode(self, ids: list[int], skip_special_tokens: bool, skip_unknown: bool) -> str:
         """The kernel decodes what it can. The reference does the rest, and words the errors."""
-        if not self._kernel_decoder:
-            self._kernel_decoder = [native.compile_decoder(self._spec) if self._in_kernel else None]
-        (kernel,) = self._kernel_decoder
-        if kernel is not None:
+        if (kernel := self._kernel_decoder) is not None:
             text = kernel.decode(ids, bool(skip_special_tokens), bool(skip_unknown))
             if text is not None:
                 return text
         if ids and isinstance(ids[0], list | tuple):
             raise TypeError("ids must be a list of integers. Many lists go to decode_batch.")
         return self.reference_decoder().decode(ids, skip_special_tokens, skip_unknown)
+
+    def stream(self, skip_special_tokens: bool) -> Streams:
+        """A new stream: the kernel's, if it can decode."""
+        if (kernel := self._kernel_decoder) is not None:
+            return native.Stream(kernel, bool(skip_special_tokens), listed_ids)
+        return StagedStream(self.reference_decoder(), skip_special_tokens)
+
+    @lazy
+    def _kernel_decoder(self) -> "Decoder | None":
+        return native.compile_decoder(self._spec) if self._in_kernel else None
 
     def _compile(self, special_as_text: bool) -> TextEncoder:
         spec = _raising_for_hidden_symbols(self._spec) if special_as_text else self._spec

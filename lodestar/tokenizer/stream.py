@@ -1,314 +1,88 @@
-"""Decoding one id at a time, as a model generates them.
+"""Decoding one id at a time, as a model generates them, up to a stop string."""
 
-Each decoder is a stage that takes its input bit by bit and holds back only what may change. Fuse
-and ByteLevel make one token of the whole text, so a stage is handed fragments of tokens: some
-text, and whether it ends its token.
-"""
+from collections.abc import Callable, Iterable
+from typing import Protocol, SupportsIndex
 
-import codecs
-import operator
-from collections.abc import Iterable
-from contextlib import nullcontext
-from typing import SupportsIndex
+from lodestar.tokenizer.arguments import as_list, check_text, check_well_formed
 
-from lodestar.oniguruma import shared_deadline
-from lodestar.reference import decoders as reference
-from lodestar.reference.decoders import ReferenceDecoder
-from lodestar.reference.piece import check_growth, growth_limit
-from lodestar.spec.common import ByteLevel, Metaspace, Replace
-from lodestar.spec.decoders import CTC, BPEDecoder, ByteFallback, Fuse, Step, Strip, WordPiece
-from lodestar.tokenizer.arguments import as_list, unwrapped
+Ids = SupportsIndex | Iterable[int]
 
-# With no decoder, tokens are joined by spaces: so does WordPiece, given a prefix no token can have.
-_SPACED = WordPiece(prefix="\ud800", cleanup=False)
-_UNTIMED = nullcontext()
 
-Fragment = tuple[str, bool]
-_Utf8 = codecs.getincrementaldecoder("utf-8")
+class Streams(Protocol):
+    """The kernel's stream or the reference's, neither of which knows stop strings."""
+
+    def step(self, token_id: Ids, /) -> str: ...
+
+    def flush(self) -> str: ...
 
 
 class DecodeStream:
     """Gives text as soon as it is certain, and skips ids that are not in the vocabulary.
+
+    `step(id)` gives the text that one more id, or several, completes: often "" inside a character.
+    `stopped` is the stop string that ended the text, or None.
 
     No id is ever decoded twice, so a step costs the same however long the stream has run. A
     stream has state: give each thread its own. Past a limit of `decode` it raises, and then stays
     ended.
     """
 
-    def __init__(self, decoder: ReferenceDecoder, skip_special_tokens: bool) -> None:
-        self._strings = decoder.strings
-        self._skipped = decoder.special if skip_special_tokens else frozenset()
-        steps = [_SPACED] if decoder.steps is None else decoder.steps
-        self._stages = [_stage_for(step) for step in steps]
-        self._has_patterns = any(isinstance(s, Replace) and s.pattern.is_regex for s in steps)
-        self._size = 0  # Of all the tokens so far, any of which a stage may still hold.
-        self._fault = ""
+    def __init__(self, inner: Streams, stop: str | Iterable[str] | None) -> None:
+        self._inner = inner
+        self._stops = _StopStrings(inner, stop)
+        # With no stop strings, a step runs no Python code.
+        self.step: Callable[[Ids], str] = self._stops.step if self._stops.strings else inner.step
 
-    def step(self, token_id: SupportsIndex | Iterable[int], /) -> str:
-        """The text that one more id, or several, completes; often "" inside a character."""
-        ids = token_id if type(token_id) is int else unwrapped(token_id)
-        fragments: list[Fragment] = []
-        size = 0
-        for one in [ids] if isinstance(ids, int) else as_list(ids, "an id or ids", "integers"):
-            token = self._strings.get(number := operator.index(one))
-            if token is not None and number not in self._skipped:
-                fragments.append((token, True))
-                size += len(token) + 1
-        self._size += size
-        return self._pass(fragments, size, drain=False)
+    @property
+    def stopped(self) -> str | None:
+        return self._stops.met
 
     def flush(self) -> str:
-        """What is still held back, as `decode` would end it. The stream can go on afterwards."""
-        return self._pass([], self._size, drain=True)
-
-    def _pass(self, fragments: list[Fragment], size: int, drain: bool) -> str:
-        if self._fault:
-            raise ValueError(f"the stream ended at an earlier step: {self._fault}")
-        limit = growth_limit(self._size)
-        try:
-            with shared_deadline(size) if self._has_patterns else _UNTIMED:
-                for stage in self._stages:
-                    fragments = stage.feed(fragments, limit, drain)
-        except ValueError as error:
-            self._fault = str(error)  # Some stages have taken the ids, and the others have not.
-            raise
-        return "".join([text for text, _ in fragments])
+        """What is still held back, as `decode` would end it. Unless stopped, the stream goes on."""
+        return self._stops.flush()
 
 
-class _Stage:
-    """One decoder of the chain."""
+class _StopStrings:
+    """The text ends at the stop string that is complete first; of two that end alike, the longer.
 
-    _size = 0  # Of all its output so far.
+    So the outcome depends on the text alone, and not on how it is divided into tokens.
+    """
 
-    def feed(self, fragments: list[Fragment], limit: int, drain: bool) -> list[Fragment]:
-        """The output that these fragments make certain; ValueError past `limit` in all."""
-        given = []
-        for text, ends in fragments:
-            for fragment in self.take(text, ends):
-                self._size += len(fragment[0])
-                given.append(fragment)
-            check_growth(self._size, limit)
-        if drain:
-            rest = self.drain()
-            self._size += sum(len(text) for text, _ in rest)
-            check_growth(self._size, limit)
-            given += rest
-        return given
-
-    def take(self, text: str, ends: bool) -> list[Fragment]:
-        raise NotImplementedError
-
-    def drain(self) -> list[Fragment]:
-        """The rest of the output, if the text ends here."""
-        return []
-
-
-class _WholeTokens(_Stage):
-    """A decoder that must see all of a token before it can give any of it."""
-
-    def __init__(self) -> None:
-        self._open: list[str] = []
-
-    def take(self, text: str, ends: bool) -> list[Fragment]:
-        self._open.append(text)
-        if not ends:
-            return []
-        token, self._open = "".join(self._open), []
-        return self.token(token)
-
-    def token(self, token: str) -> list[Fragment]:
-        raise NotImplementedError
-
-    def drain(self) -> list[Fragment]:
-        return self.take("", True) if self._open else []
-
-
-class _Fuse(_Stage):
-    def take(self, text: str, ends: bool) -> list[Fragment]:
-        return [(text, False)]
-
-    def drain(self) -> list[Fragment]:
-        return [("", False)]  # Even no tokens fuse into one.
-
-
-class _ByteLevel(_WholeTokens):
-    def __init__(self) -> None:
-        super().__init__()
-        self._utf8 = _Utf8("replace")
-
-    def token(self, token: str) -> list[Fragment]:
-        return [(self._utf8.decode(reference.byte_level_bytes(token)), False)]
-
-    def drain(self) -> list[Fragment]:
-        return [*super().drain(), (self._utf8.decode(b"", final=True), False)]
-
-
-class _ByteFallback(_WholeTokens):
-    """Gives each character as it completes, where `decode` waits to judge the whole run."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self._pending = b""
-        self._is_open = self._is_broken = False
-
-    def token(self, token: str) -> list[Fragment]:
-        byte = reference.BYTE_TOKENS.get(token)
-        if byte is None:
-            return [*self._end_run(), (token, True)]
-        self._pending += bytes([byte])
-        if not self._is_broken:
-            try:
-                text, used = codecs.utf_8_decode(self._pending)
-            except UnicodeDecodeError:
-                pass
-            else:
-                self._pending = self._pending[used:]
-                self._is_open = self._is_open or bool(text)
-                return [(text, False)] if text else []
-        ended = self._end_run()
-        self._is_broken = True
-        return ended
-
-    def _end_run(self) -> list[Fragment]:
-        ended = [("", True)] * self._is_open + [("\ufffd", True)] * len(self._pending)
-        self._pending = b""
-        self._is_open = self._is_broken = False
-        return ended
-
-    def drain(self) -> list[Fragment]:
-        return super().drain() + self._end_run()
-
-
-class _Strip(_Stage):
-    def __init__(self, step: Strip) -> None:
-        self._step = step
-        self._leading = step.start  # How many more may go from the front of this token.
-        self._held = 0  # How many have come last, and go if the token ends here.
-
-    def take(self, text: str, ends: bool) -> list[Fragment]:
-        content = self._step.content
-        gone = min(self._leading, len(text) - len(text.lstrip(content)))
-        text = text[gone:]
-        self._leading = 0 if text else self._leading - gone
-        body = text.rstrip(content)
-        given = content * self._held + body if body else ""
-        trailing = len(text) - len(body) + (0 if body else self._held)
-        self._held = min(trailing, self._step.stop)
-        given += content * (trailing - self._held)
-        if ends:
-            self._leading, self._held = self._step.start, 0
-        return [(given, ends)]
-
-
-class _Metaspace(_Stage):
-    def __init__(self, step: Metaspace) -> None:
-        self._step = step
-        self._is_first = True
-
-    def take(self, text: str, ends: bool) -> list[Fragment]:
-        text = reference.metaspace(self._step, text, self._is_first)
-        self._is_first = self._is_first and not ends
-        return [(text, ends)]
-
-
-class _ReplaceString(_Stage):
-    def __init__(self, step: Replace) -> None:
-        self._old, self._new = step.pattern.text, step.content
-        self._held = ""  # The beginning of what may become a match.
-
-    def take(self, text: str, ends: bool) -> list[Fragment]:
-        gaps = (self._held + text).split(self._old)
+    def __init__(self, inner: Streams, stop: str | Iterable[str] | None) -> None:
+        listed = [stop] if isinstance(stop, str) else () if stop is None else stop
+        self.strings = tuple(as_list(listed, "stop", "strings"))
+        for string in self.strings:
+            check_well_formed(check_text(string, "a stop string"), "a stop string")
+            if not string:
+                raise ValueError("a stop string is empty, and would end the text before it began")
+        self.met: str | None = None
+        self._inner = inner
+        self._firsts = frozenset(string[0] for string in self.strings)
         self._held = ""
-        if not ends:
-            last = gaps[-1]
-            places = range(max(len(last) - len(self._old) + 1, 0), len(last) + 1)
-            at = next(at for at in places if self._old.startswith(last[at:]))
-            gaps[-1], self._held = last[:at], last[at:]
-        return [(reference.joined_by(self._new, gaps, len(text)), ends)]
 
-    def drain(self) -> list[Fragment]:
-        held, self._held = self._held, ""
-        return [(held, False)] if held else []
+    def step(self, token_id: Ids, /) -> str:
+        if self.met:
+            return ""
+        text = self._inner.step(token_id)
+        return self._pass(text) if self._held or not self._firsts.isdisjoint(text) else text
 
+    def flush(self) -> str:
+        if self.met:
+            return ""
+        text, self._held = self._pass(self._inner.flush()) + self._held, ""
+        return text
 
-class _ReplacePattern(_WholeTokens):
-    def __init__(self, step: Replace) -> None:
-        super().__init__()
-        self._step = step
-
-    def token(self, token: str) -> list[Fragment]:
-        return [(reference.replace_in(self._step, token), True)]
-
-
-class _WordPiece(_WholeTokens):
-    def __init__(self, step: WordPiece) -> None:
-        super().__init__()
-        self._step = step
-        self._is_first = True
-
-    def token(self, token: str) -> list[Fragment]:
-        is_first, self._is_first = self._is_first, False
-        return [(reference.word_piece(self._step, token, is_first), True)]
-
-
-class _Suffix(_WholeTokens):
-    """A suffix is a space, but nothing in the last token: so it waits for the next."""
-
-    def __init__(self, step: BPEDecoder) -> None:
-        super().__init__()
-        self._suffix = step.suffix
-        self._held: str | None = None
-
-    def token(self, token: str) -> list[Fragment]:
-        given = self._release(" ")
-        at = token.find(self._suffix)
-        if at < 0:
-            return [*given, (token, True)]
-        self._held = token[at:]
-        return [*given, (token[:at], False)]
-
-    def _release(self, space: str) -> list[Fragment]:
-        held, self._held = self._held, None
-        return [] if held is None else [(held.replace(self._suffix, space), True)]
-
-    def drain(self) -> list[Fragment]:
-        given = super().drain()
-        if self._held != self._suffix:  # A bare suffix adds nothing now, and a space if more comes.
-            given += self._release("")
-        return given
-
-
-class _Ctc(_WholeTokens):
-    def __init__(self, step: CTC) -> None:
-        super().__init__()
-        self._step = step
-        self._last: str | None = None
-
-    def token(self, token: str) -> list[Fragment]:
-        text = "" if token == self._last else reference.ctc(self._step, token)
-        self._last = token
-        return [(text, True)] if text else []
-
-
-def _stage_for(step: Step) -> _Stage:
-    """A new stage that does what the decoder does."""
-    match step:
-        case ByteLevel():
-            return _ByteLevel()
-        case ByteFallback():
-            return _ByteFallback()
-        case Fuse():
-            return _Fuse()
-        case Strip():
-            return _Strip(step)
-        case Metaspace():
-            return _Metaspace(step)
-        case Replace():
-            is_string = step.pattern.text and not step.pattern.is_regex
-            return _ReplaceString(step) if is_string else _ReplacePattern(step)
-        case WordPiece():
-            return _WordPiece(step)
-        case BPEDecoder():
-            return _Suffix(step)
-        case CTC():
-            return _Ctc(step)
+    def _pass(self, new: str) -> str:
+        text, self._held = self._held + new, ""
+        found = [(at + len(s), at, s) for s in self.strings if (at := text.find(s)) >= 0]
+        if found:
+            _, start, self.met = min(found)
+            return text[:start]
+        for at, char in enumerate(text):
+            if char in self._firsts and any(
+                len(text) - at < len(string) and string.startswith(text[at:])
+                for string in self.strings
+            ):
+                self._held = text[at:]
+                return text[:at]
+        return text

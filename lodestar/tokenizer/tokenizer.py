@@ -3,14 +3,16 @@
 import copy
 import random
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from operator import attrgetter, is_
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 from lodestar._util.files import PathLike
 from lodestar.checkpoint.side_files import SideFiles
 from lodestar.reference.added import added_by_id
+from lodestar.reference.frames import FinishingPlan
 from lodestar.spec import Padding, Spec, Truncation
 from lodestar.spec.models import has_dropout, size_of
 from lodestar.spec.processors import added_count, steps
@@ -21,8 +23,7 @@ from lodestar.tokenizer.arguments import as_list, check_text, check_well_formed,
 from lodestar.tokenizer.chunking import Chunker
 from lodestar.tokenizer.encoding import Encoding
 from lodestar.tokenizer.engines import Engines
-from lodestar.tokenizer.fields import Finisher
-from lodestar.tokenizer.pipeline import Pipeline
+from lodestar.tokenizer.pipeline import EncodingPipeline
 from lodestar.tokenizer.stream import DecodeStream
 
 if TYPE_CHECKING:
@@ -34,7 +35,8 @@ Input = str | Sequence[str]
 _WIRED = ("_engines", "_pipelines", "_added_ids", "_encode_text", "_encode_bare_text")
 # What the engines are compiled from. Tokenizers that differ only in the rest share them.
 _COMPILED = attrgetter("model", "added_tokens", "normalizer", "pre_tokenizer", "decoder", "version")
-_MOST_PIPELINES = 64  # Callers may pass a new length every time.
+_MODEL_INPUTS = ("ids", "attention_mask")
+_MOST_PIPELINES = 128  # Callers may pass a new length every time.
 
 
 class Tokenizer:
@@ -92,7 +94,7 @@ class Tokenizer:
         if type(text) is str and pair is None and not (is_pretokenized or special_as_text):
             try:
                 return (self._encode_text if add_special_tokens else self._encode_bare_text)(text)
-            except UnicodeEncodeError:
+            except ValueError:
                 check_well_formed(text)
                 raise
         pipeline = self._as_set(add_special_tokens, special_as_text)
@@ -135,21 +137,30 @@ class Tokenizer:
         max_length: int | None = None,
         add_special_tokens: bool = True,
         special_as_text: bool = False,
-    ) -> dict[str, list[Any]]:
+        return_tensors: Literal["np"] | None = None,
+    ) -> dict[str, Any]:
         """A model's `input_ids` and `attention_mask`: a list for each text, or for the one text.
 
         `padding` is True for the longest text's length, or a length. `truncation` is a length,
-        False for none, or None for the tokenizer's own.
+        False for none, or None for the tokenizer's own. With `return_tensors="np"`, each of the
+        two is an array with a row for each text.
         """
-        cut = settings.call_truncation(self._spec, truncation, max_length, add_special_tokens)
-        limit = cut.max_length if cut else max_length
-        fill = settings.call_padding(self._spec, self._side_files, padding, limit)
-        pipeline = pipeline_of(self, add_special_tokens, special_as_text, cut, fill)
-        if isinstance(texts, str):
-            (row,), (mask,) = pipeline.model_inputs([texts])
-            return {"input_ids": row, "attention_mask": mask}
-        rows, masks = pipeline.model_inputs(as_list(texts, "the batch", "texts"))
-        return {"input_ids": rows, "attention_mask": masks}
+        if return_tensors not in (None, "np"):
+            raise ValueError(f"return_tensors must be 'np' or None, not {return_tensors!r}")
+        asked = padding, truncation, max_length, add_special_tokens, special_as_text
+        key = asked, type(padding), type(truncation), type(max_length)  # True is not the length 1.
+        try:
+            pipeline = self._pipelines[key]
+        except (KeyError, TypeError):
+            pipeline = _kept(self, key, self._as_asked(*asked))
+        is_one, arrays = isinstance(texts, str), return_tensors is not None
+        inputs = [texts] if is_one else as_list(texts, "the batch", "texts")
+        ids, masks = pipeline.columns(inputs, False, _MODEL_INPUTS, arrays, False)[1].values()
+        if arrays and isinstance(ids, list):
+            raise ValueError("the texts differ in length, so they make no array: pass padding=True")
+        if is_one and not arrays:
+            ids, masks = ids[0], masks[0]
+        return {"input_ids": ids, "attention_mask": masks}
 
     def count(
         self, text: str, /, *, add_special_tokens: bool = True, special_as_text: bool = False
@@ -200,12 +211,19 @@ class Tokenizer:
         return [self.decode(ids, skip_special_tokens, skip_unknown=skip_unknown) for ids in rows]
 
     def stream(
-        self, prompt_ids: Iterable[int] = (), *, skip_special_tokens: bool = True
+        self,
+        prompt_ids: Iterable[int] = (),
+        *,
+        skip_special_tokens: bool = True,
+        stop: str | Iterable[str] | None = None,
     ) -> DecodeStream:
-        """A decoder for ids that come one at a time, after a prompt whose text it leaves out."""
-        stream = DecodeStream(self._engines.reference_decoder(), skip_special_tokens)
-        stream.step(as_list(prompt_ids, "prompt_ids", "integers"))
-        return stream
+        """A decoder for ids that come one at a time, after a prompt whose text it leaves out.
+
+        It holds back what may become one of the `stop` strings, and ends before the first.
+        """
+        inner = self._engines.stream(skip_special_tokens)
+        inner.step(as_list(prompt_ids, "prompt_ids", "integers"))
+        return DecodeStream(inner, stop)
 
     def token_bytes(self, token_id: int, /) -> bytes:
         """The bytes that a token decodes to in the middle of a text."""
@@ -353,14 +371,29 @@ class Tokenizer:
 
     def _wire(self, engines: Engines) -> None:
         self._engines = engines
-        self._pipelines: dict[object, Pipeline] = {}
+        self._pipelines: dict[object, EncodingPipeline] = {}
         self._added_ids = {token.content: token.id for token in self._spec.added}
-        self._encode_text = self._as_set(True, False).text_encoder()
-        self._encode_bare_text = self._as_set(False, False).text_encoder()
+        self._encode_text = self._as_set(True, False).encode_text
+        self._encode_bare_text = self._as_set(False, False).encode_text
 
-    def _as_set(self, add_special_tokens: bool, special_as_text: bool) -> Pipeline:
-        spec = self._spec
-        return pipeline_of(self, add_special_tokens, special_as_text, spec.truncation, spec.padding)
+    def _as_set(self, add_special_tokens: bool, special_as_text: bool) -> EncodingPipeline:
+        key, spec = (add_special_tokens, special_as_text), self._spec
+        return self._pipelines.get(key) or _kept(
+            self, key, pipeline_of(self, *key, spec.truncation, spec.padding)
+        )
+
+    def _as_asked(
+        self,
+        padding: bool | int | str,
+        truncation: bool | int | str | None,
+        max_length: int | None,
+        add_special_tokens: bool,
+        special_as_text: bool,
+    ) -> EncodingPipeline:
+        cut = settings.call_truncation(self._spec, truncation, max_length, add_special_tokens)
+        limit = cut.max_length if cut else max_length
+        fill = settings.call_padding(self._spec, self._side_files, padding, limit)
+        return pipeline_of(self, add_special_tokens, special_as_text, cut, fill)
 
 
 def pipeline_of(
@@ -369,20 +402,25 @@ def pipeline_of(
     special_as_text: bool,
     truncation: Truncation | None = None,
     padding: Padding | None = None,
-) -> Pipeline:
+) -> EncodingPipeline:
     """The tokenizer's pipeline that truncates and pads as is given here, whatever its spec says."""
     key = (add_special_tokens, special_as_text, truncation, padding)
-    pipeline = tokenizer._pipelines.get(key)
-    if pipeline is None:
-        spec = tokenizer.spec
-        # With no seed the system draws, so that forked workers do not draw alike.
-        seeds = tokenizer._seeds or random.SystemRandom()
-        pipeline = Pipeline(
-            tokenizer._engines.encoder(bool(special_as_text)),
-            Finisher(spec.post_processor, add_special_tokens, truncation, padding),
-            partial(seeds.getrandbits, 64) if has_dropout(spec.model) else None,
-        )
-        if len(tokenizer._pipelines) < _MOST_PIPELINES:
+    if pipeline := tokenizer._pipelines.get(key):
+        return pipeline
+    spec = tokenizer.spec
+    # With no seed the system draws, so that forked workers do not draw alike.
+    seeds = tokenizer._seeds or random.SystemRandom()
+    pipeline = EncodingPipeline(
+        tokenizer._engines.encoder(bool(special_as_text)),
+        FinishingPlan(spec.post_processor, add_special_tokens, truncation, padding),
+        partial(seeds.getrandbits, 64) if has_dropout(spec.model) else None,
+    )
+    return _kept(tokenizer, key, pipeline)
+
+
+def _kept(tokenizer: Tokenizer, key: object, pipeline: EncodingPipeline) -> EncodingPipeline:
+    if len(tokenizer._pipelines) < _MOST_PIPELINES:
+        with suppress(TypeError):  # A length may be an array's scalar, which has no hash.
             tokenizer._pipelines[key] = pipeline
     return pipeline
 

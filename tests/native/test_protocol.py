@@ -17,24 +17,15 @@ FILES = {
 }
 
 
-class Framed:
-    __slots__ = ("ids", "origin", "text", "count", "spare")  # noqa: RUF023
-
-    def __init__(self, *arguments):
-        self.ids, self.origin, self.text, self.count = arguments
-
-
 def answers(encoder, text):
-    framed = encoder.framer([7], [8, 9], Framed, "origin")(text)
     return {
         "ids": encoder.ids(text),
         "count": encoder.count(text, 0),
         "tokens": encoder.tokens(text),
-        "offsets": [encoder.offsets(text, 0, trim) for trim in (None, False, True)],
+        "offsets": encoder.offsets(text, 0),
         "placed": encoder.placed(text, 0).tolist(),
         "flat": [array.tolist() for array in encoder.flat([text, "", text], [7], [8], 2)],
         "flat_lines": [array.tolist() for array in encoder.flat_lines(text.encode(), [7], [8])],
-        "framer": (framed.ids, framed.origin, framed.text, framed.count),
     }
 
 

@@ -40,6 +40,28 @@ DOCUMENTS = [
 ]
 
 
+def unigram(*scores):
+    entries = ", ".join(f'["é{at}" , {score}]' for at, score in enumerate(scores))
+    return f'{{"version": "1.0", "model": {{"unk_id": 0, "vocab": [{entries}]}}}}'.encode()
+
+
+UNIGRAM = unigram("0.0", "-0.0", "-3", "-12.345678901234567", "-9.5367431640625e-07", "2E+3")
+
+
+def test_a_flawless_unigram_gives_the_readers_spec():
+    quick, plain = native.read_flawless(UNIGRAM, Limits()), read_spec(UNIGRAM)
+    assert quick == plain
+    assert repr(quick.model.scores) == repr(plain.model.scores)
+    assert native.read_flawless(UNIGRAM, Limits(max_vocab_size=5)) is None
+
+
+@settings(max_examples=300)
+@given(st.from_regex(r"-?[0-9]{1,3}(\.[0-9]{0,24})?([eE][-+]?[0-9]{0,3})?", fullmatch=True))
+def test_a_score_is_the_readers_double_or_left_to_it(literal):
+    if (quick := native.read_flawless(unigram(literal), Limits())) is not None:
+        assert repr(quick.model.scores) == repr(read_spec(unigram(literal)).model.scores)
+
+
 @pytest.mark.parametrize("data", DOCUMENTS, ids=range(len(DOCUMENTS)))
 def test_a_flawless_file_gives_the_readers_spec(data):
     quick, plain = native.read_flawless(data, Limits()), read_spec(data)
@@ -49,7 +71,12 @@ def test_a_flawless_file_gives_the_readers_spec(data):
 
 
 @settings(max_examples=1500)
-@given(st.sampled_from(DOCUMENTS), st.integers(0, 999), st.integers(0, 2), st.sampled_from(DAMAGE))
+@given(
+    st.sampled_from(DOCUMENTS + [UNIGRAM] * 3),
+    st.integers(0, 999),
+    st.integers(0, 2),
+    st.sampled_from(DAMAGE),
+)
 def test_a_damaged_file_is_left_to_the_reader_or_read_alike(data, place, length, damage):
     place = len(data) - place % len(data)
     data = data[:place] + damage + data[place + length :]

@@ -47,6 +47,70 @@ def test_any_ids_give_well_formed_text(decoder, ids):
     assert text.encode().decode() == text
 
 
+@settings(max_examples=300)
+@given(decoders, st.data(), st.booleans())
+def test_each_step_in_the_kernel_is_the_references(decoder, data, skip):
+    kernel, reference = (ours(chain_file(decoder), engine=name) for name in ("auto", "reference"))
+    ids = st.integers(-1, kernel.vocab_size) | st.sampled_from([*map(kernel.token_to_id, BYTES)])
+    moves = data.draw(st.lists(ids | st.lists(ids, max_size=3) | st.none(), max_size=20))
+
+    def pieces(tok):
+        stream = tok.stream(skip_special_tokens=skip)
+        return [stream.flush() if move is None else stream.step(move) for move in [*moves, None]]
+
+    assert pieces(kernel) == pieces(reference)
+
+
+@pytest.mark.parametrize("engine", ["auto", "reference"])
+@pytest.mark.parametrize(
+    ("text", "stop", "given", "stopped"),
+    [
+        ("ab c ab", " c a", "ab", " c a"),
+        ("ab c", ["c!"], "ab c", None),
+        ("aaab", ["aab"], "a", "aab"),
+        ("abca", ["abca", "bc"], "a", "bc"),
+        ("abc", ["c", "bc"], "a", "bc"),
+        ("aèéb", ["é"], "aè", "é"),
+        ("a😀", ["\ufffd"], "a😀", None),
+        ("ab", [], "ab", None),
+    ],
+)
+def test_a_stream_ends_before_a_stop_string(engine, text, stop, given, stopped):
+    for file in (llama_file(), byte_level_file()):
+        tok = ours(file, engine=engine)
+        ids = tok.encode(text).ids
+        for steps in (ids, [ids]):
+            stream = tok.stream(stop=stop)
+            assert (streamed(stream, steps), stream.stopped) == (given, stopped)
+            assert bool(streamed(stream, ids)) == (stopped is None)
+
+
+@given(st.text("abé", max_size=12), st.lists(st.text("abé", min_size=1, max_size=4), max_size=3))
+def test_only_what_may_become_a_stop_string_is_held_back(text, stops):
+    tok = ours(byte_level_file())
+    stream, given = tok.stream(stop=stops), ""
+    for end, char in enumerate(text, 1):
+        given += "".join(map(stream.step, tok.encode(char).ids))
+        seen = text[:end]
+        if met := max(filter(seen.endswith, stops), key=len, default=None):
+            assert (given, stream.stopped) == (seen.removesuffix(met), met)
+            return
+        held = [at for at in range(end) if any(stop.startswith(seen[at:]) for stop in stops)]
+        assert (given, stream.stopped) == (seen[: min(held, default=end)], None)
+
+
+def test_a_stop_string_is_not_looked_for_in_the_prompt():
+    tok = ours(byte_level_file())
+    stream = tok.stream(tok.encode("bc b").ids, stop="bc")
+    assert (streamed(stream, tok.encode("ca").ids), stream.stopped) == ("ca", None)
+
+
+@pytest.mark.parametrize(("stop", "error"), [("", ValueError), ([1], TypeError), (b"a", TypeError)])
+def test_a_stop_string_is_a_text(stop, error):
+    with pytest.raises(error, match="stop"):
+        ours(byte_level_file()).stream(stop=stop)
+
+
 def test_text_comes_as_soon_as_it_is_certain():
     tok = ours(llama_file())
     stream = tok.stream()
@@ -85,7 +149,7 @@ def test_flush_gives_a_broken_character_once_and_the_stream_goes_on(file):
     ],
 )
 def test_a_long_run_leaves_no_more_state_than_a_short_one(file, tokens):
-    tok = ours(file)
+    tok = ours(file, engine="reference")
     ids = [tok.token_to_id(token) for token in tokens]
     sizes = []
     for repeats in (3, 2000):
