@@ -5,10 +5,18 @@ BIN := .venv/bin
 PEERS := build/peers
 # The two oracles cannot share an environment. The tests look for the second one here.
 SECOND := build/tokenizers-1
+LOWEST := build/lowest
+# The tests of whatever leans on a dependency.
+LOWEST_TESTS := tests/_util tests/adapters/test_ray.py tests/audit/test_rules.py \
+	tests/checkpoint/test_hub.py tests/cli/test_application.py tests/cli/test_compare.py \
+	tests/cli/test_pack.py tests/corpus/test_reading.py tests/corpus/test_records.py \
+	tests/corpus/test_text.py tests/formats/test_sentencepiece_model.py \
+	tests/oniguruma/test_against_oracle.py tests/oniguruma/test_limits.py \
+	tests/packing/test_reader.py tests/packing/test_writer.py tests/tokenizer/test_facade.py tests/web
 MODEL ?=
 DATA ?= ../shared
 
-.PHONY: demo test lint install bench parity
+.PHONY: demo test lint install bench parity lowest
 
 demo: $(UV)
 	$(UV) sync --quiet --frozen --inexact --no-dev $(if $(MODEL),--extra oracle)
@@ -38,6 +46,18 @@ parity: install
 	$(BIN)/python -m oracle.every_scalar
 	$(BIN)/python -m oracle.full_parity
 	$(BIN)/python -m oracle.full_parity --version 2.0
+
+# Every dependency at its lower bound. transformers comes second, as it lifts some of the others.
+lowest: $(UV)
+	$(UV) venv --quiet --clear --no-project --python .tools/bin/python $(LOWEST)
+	$(UV) pip compile --quiet --python $(LOWEST)/bin/python pyproject.toml --all-extras --no-deps \
+		--resolution lowest-direct --no-annotate --no-header --output-file $(LOWEST)/pins.txt
+	$(UV) pip install --quiet --python $(LOWEST) $$(grep -v ^transformers $(LOWEST)/pins.txt) \
+		--editable . gguf hypothesis jsonschema psutil pytest pyyaml selenium tiktoken
+	$(LOWEST)/bin/python -m pytest -q $(LOWEST_TESTS)
+	$(UV) pip install --quiet --python $(LOWEST) --upgrade-package numpy \
+		$$(grep ^transformers $(LOWEST)/pins.txt) datasets
+	$(LOWEST)/bin/python -m pytest -q tests/adapters/transformers
 
 bench: install $(PEERS)/installed
 	$(BIN)/python -m bench.encode.run --data "$(DATA)" --peers-python $(PEERS)/bin/python

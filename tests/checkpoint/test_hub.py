@@ -7,7 +7,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import unquote, urlsplit
 
 import pytest
-from huggingface_hub import constants, hf_hub_download
+from huggingface_hub import constants, file_download, hf_hub_download, utils
 
 import lodestar
 from tests.support.formats import trained_sentencepiece
@@ -77,14 +77,20 @@ def hub(tmp_path, monkeypatch):
             "ENDPOINT": endpoint,
             "HUGGINGFACE_CO_URL_TEMPLATE": endpoint + "/{repo_id}/resolve/{revision}/{filename}",
             "HF_HUB_CACHE": str(tmp_path / "cache"),
-            "HF_HUB_OFFLINE": False,
             "HF_HUB_DISABLE_TELEMETRY": True,
             "HF_HUB_DISABLE_IMPLICIT_TOKEN": True,
         }
         for name, value in settings.items():
             monkeypatch.setattr(constants, name, value)
+            monkeypatch.setattr(file_download, name, value, raising=False)  # as 0.x copies some
+        go_offline(monkeypatch, False)
         yield server
         server.shutdown()
+
+
+def go_offline(monkeypatch, offline):
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", offline)
+    getattr(utils, "reset_sessions", list)()  # Before 1.0, a session reads the flag only once.
 
 
 def north(**options):
@@ -96,7 +102,7 @@ def test_a_cached_repository_with_no_tokenizer_json_loads_without_the_hub(hub, m
     hub.publish(BERT)
     assert north() == ["[CLS]", "north", "[SEP]"]
     if outage == "offline":
-        monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
+        go_offline(monkeypatch, True)
     elif outage == "unreachable":
         hub.shutdown()
         hub.server_close()
@@ -113,7 +119,7 @@ def test_a_file_deleted_upstream_is_gone_online_and_then_offline(hub, monkeypatc
     assert lodestar.load(REPO).side_files.chat_templates()["default"].value == "old"
     hub.publish(BERT)
     for offline in (False, True):
-        monkeypatch.setattr(constants, "HF_HUB_OFFLINE", offline)
+        go_offline(monkeypatch, offline)
         assert north() == ["[CLS]", "north", "[SEP]"]
         assert lodestar.load(REPO).side_files.names == ("config.json",)
 
@@ -130,7 +136,7 @@ def test_a_listed_config_that_cannot_be_fetched_is_never_taken_for_absent(hub, m
     hub.publish(BERT | {"tokenizer_config.json": None})
     with pytest.raises(ConnectionError, match=r"lists tokenizer_config\.json"):
         north()
-    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
+    go_offline(monkeypatch, True)
     with pytest.raises(ConnectionError, match="not cached"):
         north()
 
@@ -140,11 +146,11 @@ def test_a_vocabulary_that_was_cached_alone_waits_for_its_configs(hub, monkeypat
     model = trained_sentencepiece(pad_id=0, eos_id=1, unk_id=2, bos_id=-1)
     hub.publish({"spiece.model": model} | configs)
     hf_hub_download(REPO, "spiece.model")
-    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
+    go_offline(monkeypatch, True)
     with pytest.raises(ConnectionError, match=r"without its tokenizer_config\.json"):
         north()
     for offline in (False, True):
-        monkeypatch.setattr(constants, "HF_HUB_OFFLINE", offline)
+        go_offline(monkeypatch, offline)
         assert ("</s>" in north()) == bool(configs)
 
 
