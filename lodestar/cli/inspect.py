@@ -15,7 +15,7 @@ def command(load: Loader, model: Model, as_json: Json = False) -> None:
     if as_json:
         say_json(facts)
         return
-    rows = [("family", facts["family"]), ("engine", facts["engine"])]
+    rows = [(name, facts[name]) for name in ("family", "version", "engine")]
     rows += [(size, f"{facts[size]:,}") for size in ("vocab_size", "merges", "added_tokens")]
     special = [f"{token_id} {quoted(token)}" for token, token_id in facts["special_tokens"].items()]
     if (hidden := len(special) - _SPECIAL_TOKENS_SHOWN) > 0:

@@ -16,7 +16,7 @@ from lodestar.reference import added_strings, normalize, words
 from lodestar.reference.prefixes import Prefixes
 from lodestar.spec import AddedToken, Spec, decoders
 from lodestar.spec.common import ByteLevel
-from lodestar.spec.views import id_bound, token_ids
+from lodestar.spec.views import has_byte_level_model, id_bound, token_ids
 
 _BEFORE = ("", " ", "a ", "a  ", "a\n", "a\n ", "a", "(", '("', "a.", "a-")
 _AFTER = ("", " a", "s", ".", ").", "\n", "'s", "-a", "1")
@@ -95,7 +95,7 @@ def _with_entries(spec: Spec, tokens: Sequence[AddedToken], notes: list[str]) ->
 
 def _refuse_garbled(spec: Spec, text: str) -> None:
     reads_bytes = any(isinstance(step, ByteLevel) for step in decoders.steps(spec.decoder).values())
-    if reads_bytes and looks_like_bytes(text):
+    if reads_bytes and not has_byte_level_model(spec) and looks_like_bytes(text):
         raise ValueError(
             f"cannot add {quoted(text)}: it would have to be an added token, whose characters the "
             "ByteLevel decoder would read as bytes and garble. Use ASCII, or --add each word alone."

@@ -10,12 +10,13 @@ from lodestar.tokenizer import Tokenizer
 
 
 def facts(tokenizer: Tokenizer) -> dict[str, Any]:
-    """The family, engine, sizes, steps and special tokens, as `--json` prints them."""
+    """The family, version, engine, sizes, steps and special tokens, as `--json` prints them."""
     spec = tokenizer.spec
     return {
         "family": family(spec),
+        "version": spec.version,
         "engine": tokenizer.engine,
-        "vocab_size": tokenizer.get_vocab_size(),
+        "vocab_size": tokenizer.vocab_size,
         "merges": len(spec.model.merges) if isinstance(spec.model, BPE) else 0,
         "added_tokens": len(spec.added),
         "pipeline": pipeline(spec),

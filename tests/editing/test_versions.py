@@ -101,6 +101,12 @@ def test_roles_and_control_survive_saving_and_editing(tmp_path):
     assert [token["content"] for token in edited["added_tokens"] if token["control"]] == ["<y>"]
 
 
+def test_a_byte_level_model_takes_an_added_token_that_version_1_would_garble(tmp_path):
+    lodestar.edit(shape_path("gpt2", "2.0"), tmp_path / "new.json", add_special=["<é>"])
+    tok = lodestar.load(tmp_path / "new.json")
+    assert tok.decode([tok.token_to_id("<é>")], skip_special_tokens=False) == "<é>"
+
+
 def test_roles_go_to_a_folders_config_and_their_loss_is_told(tmp_path):
     lodestar.load(with_roles()).save_pretrained(tmp_path / "folder")
     config = json.loads((tmp_path / "folder" / "tokenizer_config.json").read_bytes())

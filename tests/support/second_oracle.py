@@ -72,9 +72,11 @@ class SecondOracle:
         return partial(_ask, self._text, method)
 
 
-def _ask(*request):
+def _ask(text, *call):
+    """A tokenizer's text is sent only when it is not that of the last call."""
     process = _process()
-    pickle.dump(request, process.stdin)
+    pickle.dump((None if text is process.last_text else text, *call), process.stdin)
+    process.last_text = text
     process.stdin.flush()
     error, result = pickle.load(process.stdout)
     if error:
@@ -88,6 +90,7 @@ def _process():
         raise SystemExit(ABSENT)
     pipes = dict.fromkeys(("stdin", "stdout"), subprocess.PIPE)
     process = subprocess.Popen([PYTHON, "-I", __file__], stderr=subprocess.DEVNULL, **pipes)
+    process.last_text = None
     atexit.register(process.communicate)
     if (version := pickle.load(process.stdout)) != "1.0.0":
         raise SystemExit(f"{PYTHON} has tokenizers {version}, and not 1.0.0")
@@ -97,15 +100,16 @@ def _process():
 def _serve():
     import tokenizers
 
-    served, reply = lru_cache(maxsize=16)(Served), tokenizers.__version__
+    served, current, reply = lru_cache(maxsize=2)(Served), None, tokenizers.__version__
     while True:
         pickle.dump(reply, sys.stdout.buffer)
         sys.stdout.flush()
         if not sys.stdin.buffer.peek():
             return
         text, method, *arguments = pickle.load(sys.stdin.buffer)
+        current = text or current
         try:
-            reply = None, getattr(served(text), method)(*arguments)
+            reply = None, getattr(served(current), method)(*arguments)
         except BaseException as error:  # A panic is no Exception.
             reply = f"{type(error).__name__}: {error}", None
 
