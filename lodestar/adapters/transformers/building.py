@@ -23,7 +23,7 @@ from lodestar.checkpoint.locating import locate
 from lodestar.checkpoint.roles import NAMES, token_for
 from lodestar.checkpoint.saving import temporary_checkpoint
 from lodestar.checkpoint.side_files import MODEL_CONFIG, TOKENIZER, SideFiles
-from lodestar.formats.faults import WAIVABLE, waivers
+from lodestar.formats.faults import waivers
 from lodestar.formats.tokenizer_json.versions import as_version_1
 from lodestar.limits import Limits
 from lodestar.loading import Source, load
@@ -54,14 +54,14 @@ def build(source: Source | Tokenizer, options: dict[str, Any]) -> Any:
     loading = {name: options.pop(name) for name in _LOADING if name in options}
     policy = Policy(
         limits=loading.get("limits", Limits()),
-        allow=waivers(loading.get("allow", ())),
+        allow=tuple(sorted(waivers(loading.get("allow", ())))),
         engine=loading.get("engine", "auto"),
     )
     if isinstance(source, Tokenizer):
         _refuse([name for name in (*_PLACES, "recipe") if loading.get(name)], "a loaded Tokenizer")
         if source.engine == "reference" and "engine" not in loading:
             policy = replace(policy, engine="reference")
-        return _of_tokenizer(source, options, replace(policy, allow=WAIVABLE))
+        return _of_tokenizer(source, options, replace(policy, allow=("saved-dropout",)))
     name = os.fspath(source) if isinstance(source, str | os.PathLike) else ""
     if not (name and _is_checkpoint(name, loading, options)):
         return _of_tokenizer(load(source, **loading), options, policy, name)

@@ -13,6 +13,7 @@ from transformers.utils.generic import PaddingStrategy
 from lodestar.adapters.transformers.backend import Backend
 from lodestar.adapters.transformers.encoding import BackendEncoding
 
+_LISTS = (list, tuple)
 _CONVERT = TokenizersBackend._convert_encoding
 
 
@@ -109,13 +110,15 @@ def _encode_plus(
 
 def _inputs(text: Any, pair: Any, are_words: bool) -> tuple[Any, bool]:
     """The batch, and whether it was given as one. It is None for a shape that is not plain."""
-    single, many = (list, list) if are_words else (str, list)
-    if type(text) is many and text and type(text[0]) is single:
+    is_listed = type(text) in _LISTS
+    if is_listed and text and (not are_words or isinstance(text[0], _LISTS)):
         if pair is None:
             return text, True
-        if type(pair) is many and len(pair) == len(text) and type(pair[0]) is single:
+        if type(pair) in _LISTS and len(pair) == len(text):
             return list(zip(text, pair, strict=True)), True
-    elif type(text) is single and (pair is None or type(pair) is single):
+    elif (type(text) is str or (is_listed and are_words)) and (
+        pair is None or type(pair) is type(text)
+    ):
         return [(text, pair) if pair else text], False
     return None, False
 

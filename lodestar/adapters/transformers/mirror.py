@@ -54,7 +54,7 @@ class Policy:
 
     strict: bool = False
     limits: Limits = field(default_factory=Limits)
-    allow: frozenset[str] = frozenset()
+    allow: tuple[str, ...] = ()
     engine: str = "auto"
     own_model: Model | None = None
 
@@ -75,7 +75,8 @@ class Mirror:
         self._host = host
         self._last: Tokenizer | None = None
         self._states: dict[str, object] = {}  # what the parts of `_last` were read from
-        self._has_long_normalizer = False
+        self._last_unmatched: Tokenizer | None = None
+        self._normalizer: bytes | None = None  # its state, when it was last read in full
         self._lent: list[Any] = []
         self._warned: set[str] = set()
         self.forget(model=True)
@@ -144,10 +145,11 @@ class Mirror:
         host = self._host
         if self._lent:
             self._lent = self._still_held()
-            if state_of(host.normalizer) != self._states.get("normalizer"):
+            if (state := state_of(host.normalizer)) != self._normalizer:
+                self._normalizer = state
                 self.forget()
         return (
-            (_skimmed if self._has_long_normalizer else state_of)(host.normalizer),
+            (_skimmed if len(self._normalizer or b"") > _LONG_STATE else state_of)(host.normalizer),
             state_of(host.pre_tokenizer),
             state_of(host.post_processor),
             state_of(host.decoder),
@@ -162,7 +164,7 @@ class Mirror:
     def _compiled(self, encode_special_tokens: bool) -> Tokenizer:
         reading.check_release()
         states: dict[str, Any] = {name: state_of(getattr(self._host, name)) for name in STAGES}
-        self._has_long_normalizer = len(states["normalizer"] or b"") > _LONG_STATE
+        self._normalizer = states["normalizer"]
         last, before = self._last, self._states
         parts = {
             name: getattr(last.spec, name)
@@ -178,15 +180,18 @@ class Mirror:
         spec = Spec(added_tokens=added, **parts)
         changed = {name for name, state in states.items() if not last or state != before[name]}
         self._enforce(spec, changed)
-        tokenizer = with_spec(last, spec) if last else Tokenizer(spec, engine=self.policy.engine)
+        tokenizer = self._like(last, spec)
         self._last, self._states = tokenizer, states
         if encode_special_tokens:
             unmatched = _SpecialsUnmatched(added_tokens=added, **parts)
-            return Tokenizer(unmatched, engine=self.policy.engine)
+            tokenizer = self._last_unmatched = self._like(self._last_unmatched, unmatched)
         return tokenizer
 
+    def _like(self, last: Tokenizer | None, spec: Spec) -> Tokenizer:
+        return with_spec(last, spec) if last else Tokenizer(spec, engine=self.policy.engine)
+
     def _enforce(self, spec: Spec, changed: set[str]) -> None:
-        limits, report = self.policy.limits, raise_unless(_EXACT_WAIVERS | self.policy.allow)
+        limits, report = self.policy.limits, raise_unless({*_EXACT_WAIVERS, *self.policy.allow})
         only_frames = changed <= {"post_processor"}
         for refusal in (rules.finishing if only_frames else rules).violations(spec, limits):
             report(refusal)

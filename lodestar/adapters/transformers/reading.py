@@ -101,15 +101,14 @@ def _is_skipped(host: Host, token_id: int) -> bool:
 
 def check_added(host: Host, spec: Spec) -> None:
     """Refuse added tokens that a change of the model or the normalizer has left behind."""
-    strings = added_strings(spec)
     for token in spec.added:
         if host.token_to_id(token.content) != token.id:
-            fault = "has an id that does not follow from the model"
-        elif host.id_to_token(token.id) != strings[token.id]:
-            fault = "was normalized before the normalizer was changed in place"
-        else:
-            continue
-        raise unreadable("/added_tokens", f"{show(token.content)} {fault}")
+            fault = f"{show(token.content)} has an id that does not follow from the model"
+            raise unreadable("/added_tokens", fault)
+    for token_id, string in added_strings(spec).items():
+        if (held := host.id_to_token(token_id)) != string:
+            fault = f"the id {token_id} is held as {show(held)}, and would now be {show(string)}"
+            raise unreadable("/added_tokens", fault)
 
 
 def check_post_processor(host: Host, spec: Spec) -> None:

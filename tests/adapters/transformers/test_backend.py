@@ -256,10 +256,14 @@ def test_calls_can_be_awaited():
         st.sampled_from(["longest_first", "only_first", "only_second"]),
     ),
     texts=st.lists(st.text("no rth.é", max_size=20), min_size=1, max_size=2),
+    fill=st.fixed_dictionaries(
+        dict.fromkeys(["length", "pad_to_multiple_of"], st.none() | st.integers(0, 9))
+    ),
     add_special_tokens=st.booleans(),
 )
-def test_any_truncation_gives_the_hosts_result_or_error(shape, cut, texts, add_special_tokens):
+def test_any_settings_give_the_hosts_result_or_error(shape, cut, texts, fill, add_special_tokens):
     def call(one):
+        one.enable_padding(**fill)
         one.enable_truncation(*cut[:1], stride=cut[1], strategy=cut[2])
         return one.encode(*texts, add_special_tokens=add_special_tokens)
 

@@ -40,6 +40,8 @@ CALLS = [
     {"truncation": True, "max_length": 7, "stride": 2, "return_overflowing_tokens": True},
     {"text": WORDS, "is_split_into_words": True},
     {"text": WORDS[0], "text_pair": WORDS[2], "is_split_into_words": True},
+    {"text": [("a", "north"), ("star", "b")], "is_split_into_words": True},
+    {"text": [(["a"], ["north"])], "is_split_into_words": True},
     {"split_special_tokens": True},
     {"text": []},
     {"text": [1]},
