@@ -26,11 +26,11 @@ from lodestar.formats.sentencepiece.reader import parse_model, pieces_of
 from lodestar.formats.splitting import any_of
 from lodestar.formats.table import FileFormat
 from lodestar.spec import Spec, normalizers, pre_tokenizers
-from lodestar.spec.common import MARK, ByteLevel, Metaspace, Pattern, Replace
 from lodestar.spec.merges import Pair
 from lodestar.spec.models import BPE, Unigram, WordPiece
 from lodestar.spec.pre_tokenizers import Split
 from lodestar.spec.spelling import SpaceMark, decoder_for, missing_symbols
+from lodestar.spec.steps import MARK, ByteLevel, Metaspace, Pattern, Replace
 from lodestar.spec.vocab import Vocab
 
 PATTERN = "pretokenize_regex"

@@ -10,12 +10,12 @@ from lodestar.checkpoint.class_options import Options
 from lodestar.checkpoint.frames import Frame, by_flags, roberta_frame, template, whisper_frame
 from lodestar.checkpoint.side_files import SideFiles
 from lodestar.spec import Spec, decoders, normalizers, pre_tokenizers
-from lodestar.spec.common import MARK, ByteLevel, Metaspace, Pattern, PrependScheme, Replace
 from lodestar.spec.models import BPE, Model, Unigram, WordPiece
 from lodestar.spec.normalizers import BertNormalizer, Lowercase, NormalForm, Precompiled
 from lodestar.spec.pre_tokenizers import BertPreTokenizer, Split, WhitespaceSplit
 from lodestar.spec.processors import Processor
 from lodestar.spec.spelling import SpaceMark, decoder_for
+from lodestar.spec.steps import MARK, ByteLevel, Metaspace, Pattern, PrependScheme, Replace
 
 _QWEN3_5 = patterns.QWEN2.replace(r"?\p{L}+", r"?[\p{L}\p{M}]+").replace(
     r"[^\s\p{L}", r"[^\s\p{L}\p{M}"

@@ -17,7 +17,7 @@ from lodestar import patterns
 from lodestar.oniguruma import Dfa, Dfas
 from lodestar.reference import added_strings, normalize, words
 from lodestar.spec import Spec, models, normalizers, pre_tokenizers, processors
-from lodestar.spec.common import ByteLevel, Metaspace, Pattern, Replace
+from lodestar.spec.steps import ByteLevel, Metaspace, Pattern, Replace
 from lodestar.spec.vocab import Vocab
 from lodestar.unicode import charset, compositions, graphemes, step_map
 

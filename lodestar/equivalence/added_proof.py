@@ -24,7 +24,7 @@ from lodestar.equivalence.pieces import shares_ids
 from lodestar.reference import added_strings
 from lodestar.reference.prefixes import Prefixes
 from lodestar.spec import AddedToken, Spec, normalizers
-from lodestar.spec.common import Replace
+from lodestar.spec.steps import Replace
 from lodestar.unicode import charset
 
 

@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from lodestar.oniguruma import Dfa
 from lodestar.parity.pipeline_probes import automaton, examples, tree
-from lodestar.spec.common import Pattern
+from lodestar.spec.steps import Pattern
 from lodestar.unicode import CharSet
 
 _MOST_STATE_PAIRS = 20_000

@@ -9,9 +9,9 @@ from lodestar.oniguruma import nodes
 from lodestar.parity.pipeline_probes import classes, tree
 from lodestar.reference import added_strings, normalize
 from lodestar.spec import Spec, decoders, normalizers, pre_tokenizers, processors
-from lodestar.spec.common import ByteLevel, Metaspace, Pattern, Replace
 from lodestar.spec.normalizers import NormalForm, Prepend
 from lodestar.spec.pre_tokenizers import Split
+from lodestar.spec.steps import ByteLevel, Metaspace, Pattern, Replace
 from lodestar.unicode import charset, step_map
 
 GPT2_SPLIT = Split(Pattern(patterns.GPT2, True))

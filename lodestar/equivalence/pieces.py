@@ -11,10 +11,10 @@ from lodestar.equivalence.canonical import GPT2_SPLIT, Front, has_space
 from lodestar.reference import added_strings, normalize
 from lodestar.reference.prefixes import Prefixes
 from lodestar.spec import Spec, normalizers, pre_tokenizers
-from lodestar.spec.common import ByteLevel, Metaspace, Replace
 from lodestar.spec.models import affixes_of
 from lodestar.spec.normalizers import NormalForm, Prepend
 from lodestar.spec.pre_tokenizers import Split
+from lodestar.spec.steps import ByteLevel, Metaspace, Replace
 from lodestar.unicode import CharSet, charset
 from lodestar.unicode.byte_alphabet import CONTINUATIONS, from_alphabet
 

@@ -11,9 +11,9 @@ from lodestar.formats.interface import Input, Writing
 from lodestar.formats.json_text import counted_table, merge_pairs, typed
 from lodestar.limits import Limits
 from lodestar.spec import AddedToken, Spec, normalizers
-from lodestar.spec.common import MARK, Pattern, Replace
 from lodestar.spec.models import BPE
 from lodestar.spec.spelling import SpaceMark, decoder_for
+from lodestar.spec.steps import MARK, Pattern, Replace
 from lodestar.spec.vocab import Vocab
 
 _STATS = (

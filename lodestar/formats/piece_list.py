@@ -19,7 +19,7 @@ from lodestar.formats.tokenizer_json.components import Block
 from lodestar.formats.tokenizer_json.reader import Document
 from lodestar.limits import Limits
 from lodestar.spec import AddedToken, Spec, normalizers, pre_tokenizers
-from lodestar.spec.common import Metaspace
+from lodestar.spec.steps import Metaspace
 from lodestar.spec.vocab import Vocab
 
 # An empty token would leave no column, so Whisper's file spells it with padding alone.

@@ -21,11 +21,11 @@ from lodestar.oniguruma import translate_fancy
 from lodestar.reference import ReferenceEncoder
 from lodestar.reference.merging import by_list, last_merges, ranked_merges
 from lodestar.spec import Spec, pre_tokenizers
-from lodestar.spec.common import ByteLevel
 from lodestar.spec.merges import Pair
 from lodestar.spec.models import BPE
 from lodestar.spec.pre_tokenizers import Split
 from lodestar.spec.spelling import missing_symbols
+from lodestar.spec.steps import ByteLevel
 from lodestar.unicode.byte_alphabet import ALPHABET, from_alphabet, to_alphabet
 
 _EXTENSION = ".tiktoken"

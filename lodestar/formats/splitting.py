@@ -8,8 +8,8 @@ from lodestar.formats.faults import past_limit
 from lodestar.limits import Limits
 from lodestar.oniguruma import Dfas, PatternInvalid, PatternUnsupported, translate_fancy
 from lodestar.spec import pre_tokenizers
-from lodestar.spec.common import ByteLevel, Metaspace, Pattern, Replace
 from lodestar.spec.pre_tokenizers import Split, Step
+from lodestar.spec.steps import ByteLevel, Metaspace, Pattern, Replace
 
 PRE_TOKENIZERS: dict[str, tuple[Step, ...]] = {
     "bytelevel": (ByteLevel(),),

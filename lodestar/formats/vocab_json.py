@@ -18,9 +18,9 @@ from lodestar.formats.tokenizer_json.models import id_faults
 from lodestar.formats.tokenizer_json.structure import duplicate_keys, wrong_type
 from lodestar.limits import Limits
 from lodestar.spec import Spec
-from lodestar.spec.common import ByteLevel
 from lodestar.spec.merges import Pair
 from lodestar.spec.models import BPE
+from lodestar.spec.steps import ByteLevel
 from lodestar.unicode.byte_alphabet import ALPHABET, from_alphabet
 
 _SUFFIX = "</w>"

@@ -19,9 +19,9 @@ from lodestar.loading.any_model import DEFAULT_LIMITS, read_strictly
 from lodestar.loading.vocabularies import Vocabulary, VocabularyTokenizer
 from lodestar.rules import narrow
 from lodestar.spec import AddedToken, Spec, normalizers, pre_tokenizers
-from lodestar.spec.common import MARK, ByteLevel, Metaspace, Pattern, PrependScheme, Replace
 from lodestar.spec.models import BPE
 from lodestar.spec.spelling import SpaceMark, decoder_for, space_mark
+from lodestar.spec.steps import MARK, ByteLevel, Metaspace, Pattern, PrependScheme, Replace
 from lodestar.spec.views import is_byte_level
 
 _SPACE = Pattern(" ", is_regex=False)

@@ -9,8 +9,8 @@ from lodestar.native.models import vocabulary
 from lodestar.reference.added import decoded_strings, special_ids
 from lodestar.reference.decoders import CLEANUP
 from lodestar.spec import Spec
-from lodestar.spec.common import ByteLevel, Metaspace, Pattern, Replace
 from lodestar.spec.decoders import ByteFallback, Fuse, Step, Strip, WordPiece, steps
+from lodestar.spec.steps import ByteLevel, Metaspace, Pattern, Replace
 
 # The table holds every token's result, so a replacement must not multiply tokens.
 _MOST_REPLACEMENTS = 4

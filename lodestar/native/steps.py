@@ -11,8 +11,8 @@ from lodestar.oniguruma import Dfa, Dfas, Node, finder, parse, to_dfa
 from lodestar.oniguruma.nodes import Chars, Choice, Repeat, can_be_empty
 from lodestar.releases import Version
 from lodestar.spec import normalizers, pre_tokenizers
-from lodestar.spec.common import ByteLevel, Metaspace, Pattern, Replace
 from lodestar.spec.pre_tokenizers import Behavior
+from lodestar.spec.steps import ByteLevel, Metaspace, Pattern, Replace
 from lodestar.unicode import CharSet, charset, table
 
 _NOTHING = array("I")

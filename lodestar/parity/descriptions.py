@@ -8,9 +8,9 @@ from typing import Any
 from lodestar._util.printable import quoted
 from lodestar.parity.merges import MergeChanges
 from lodestar.spec import AddedToken, Spec, decoders, normalizers, pre_tokenizers, processors
-from lodestar.spec.common import Pattern
 from lodestar.spec.merges import Pair
 from lodestar.spec.models import BPE, TABLES, Unigram
+from lodestar.spec.steps import Pattern
 
 _LISTED = 5
 

@@ -9,7 +9,7 @@ from functools import lru_cache
 from lodestar import patterns
 from lodestar.oniguruma import Dfa, finder, literal, nodes, parse, to_dfa
 from lodestar.spec import Spec, normalizers, pre_tokenizers
-from lodestar.spec.common import ByteLevel, Pattern, Replace
+from lodestar.spec.steps import ByteLevel, Pattern, Replace
 from lodestar.spec.views import front_steps
 from lodestar.unicode import CharSet, charset, compositions, string_map, table
 

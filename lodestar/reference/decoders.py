@@ -8,7 +8,6 @@ from lodestar.oniguruma import finder, shared_deadline
 from lodestar.reference.added import decoded_strings, special_ids
 from lodestar.reference.piece import check_growth, growth_limit
 from lodestar.spec import Spec
-from lodestar.spec.common import ByteLevel, Metaspace, Replace
 from lodestar.spec.decoders import (
     CTC,
     BPEDecoder,
@@ -20,6 +19,7 @@ from lodestar.spec.decoders import (
     steps,
 )
 from lodestar.spec.models import entries_of
+from lodestar.spec.steps import ByteLevel, Metaspace, Replace
 from lodestar.unicode.byte_alphabet import from_alphabet
 
 # The oracle reads the two characters as Rust reads a number, which takes either case and a sign.

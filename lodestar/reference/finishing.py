@@ -9,7 +9,6 @@ from lodestar.oniguruma import Span
 from lodestar.reference.encoder import Tokens
 from lodestar.reference.piece import trimmed
 from lodestar.spec import Padding, Truncation, processors
-from lodestar.spec.common import ByteLevel
 from lodestar.spec.processors import (
     BertProcessing,
     Processor,
@@ -17,6 +16,7 @@ from lodestar.spec.processors import (
     SequenceItem,
     TemplateProcessing,
 )
+from lodestar.spec.steps import ByteLevel
 
 
 class PlainEncoding(NamedTuple):

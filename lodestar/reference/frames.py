@@ -17,8 +17,8 @@ from lodestar.reference import finishing
 from lodestar.reference.encoder import Tokens
 from lodestar.reference.finishing import PlainEncoding
 from lodestar.spec import Padding, Truncation, processors
-from lodestar.spec.common import ByteLevel
 from lodestar.spec.processors import BertProcessing, Processor, RobertaProcessing
+from lodestar.spec.steps import ByteLevel
 
 # A pair's windows are a product, and a stride close to the length multiplies the tokens.
 MAX_OVERFLOW_WINDOWS = 2**20

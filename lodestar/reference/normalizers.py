@@ -18,7 +18,7 @@ from lodestar.reference.piece import (
 )
 from lodestar.releases import Version
 from lodestar.spec import normalizers
-from lodestar.spec.common import Replace
+from lodestar.spec.steps import Replace
 from lodestar.unicode import charset, compositions, graphemes, step_map, string_map
 from lodestar.unicode.byte_alphabet import to_alphabet
 

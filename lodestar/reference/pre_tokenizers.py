@@ -12,8 +12,8 @@ from lodestar.reference.normalizers import BYTE_LEVEL, compile_normalizer
 from lodestar.reference.piece import Piece, bracket, check_growth, growth_limit, utf8_size
 from lodestar.releases import Version
 from lodestar.spec import normalizers, pre_tokenizers
-from lodestar.spec.common import ByteLevel, Metaspace
 from lodestar.spec.pre_tokenizers import Behavior
+from lodestar.spec.steps import ByteLevel, Metaspace
 from lodestar.unicode import charset, step_map
 
 

@@ -6,8 +6,8 @@ from lodestar._util.printable import show
 from lodestar.errors import Refusal
 from lodestar.rules.model import incomplete_fallback, missing_bytes
 from lodestar.spec import Spec, decoders, normalizers, pre_tokenizers
-from lodestar.spec.common import Metaspace, Replace
 from lodestar.spec.models import BPE
+from lodestar.spec.steps import Metaspace, Replace
 from lodestar.spec.views import is_byte_level
 
 _ESCAPE = [normalizers.Prepend, Replace]

@@ -18,8 +18,8 @@ from lodestar.oniguruma import (
 from lodestar.oniguruma.nodes import can_be_empty
 from lodestar.oniguruma.unsupported import MAX_UNROLLED, unrolled_size
 from lodestar.spec import Spec, decoders, normalizers, pre_tokenizers
-from lodestar.spec.common import ByteLevel, Metaspace, Pattern, Replace
 from lodestar.spec.models import has_byte_fallback
+from lodestar.spec.steps import ByteLevel, Metaspace, Pattern, Replace
 from lodestar.spec.views import is_byte_level
 
 _OPENINGS = [*map(chr, range(0x20, 0x7F)), *"\t\né中"]

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from lodestar.spec.common import ByteLevel, Metaspace, Replace, opened
+from lodestar.spec.steps import ByteLevel, Metaspace, Replace, opened
 
 
 @dataclass(frozen=True, slots=True)

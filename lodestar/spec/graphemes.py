@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from typing import Literal
 
 from lodestar.spec import decoders, pre_tokenizers
-from lodestar.spec.common import Metaspace, Pattern, Replace
 from lodestar.spec.models import BPE
 from lodestar.spec.pre_tokenizers import Split
+from lodestar.spec.steps import Metaspace, Pattern, Replace
 from lodestar.unicode.clusters import Join, joins_of
 
 Splitting = Literal["grapheme", "gpt2", "whitespace"]

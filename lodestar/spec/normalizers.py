@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
-from lodestar.spec.common import Replace, Versioned, opened
+from lodestar.spec.steps import Replace, Versioned, opened
 
 
 @dataclass(frozen=True, slots=True)

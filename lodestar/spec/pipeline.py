@@ -4,12 +4,12 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from lodestar._util.lazy import lazy
-from lodestar.spec.common import Versioned
 from lodestar.spec.decoders import Decoder
 from lodestar.spec.models import BPE, Model, size_of
 from lodestar.spec.normalizers import Normalizer
 from lodestar.spec.pre_tokenizers import PreTokenizer
 from lodestar.spec.processors import Processor
+from lodestar.spec.steps import Versioned
 
 Direction = Literal["Right", "Left"]
 ADDED_FLAGS = ("single_word", "lstrip", "rstrip", "normalized", "special")

@@ -4,7 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
-from lodestar.spec.common import (
+from lodestar.spec.normalizers import Strip
+from lodestar.spec.steps import (
     ByteLevel,
     Metaspace,
     Pattern,
@@ -13,7 +14,6 @@ from lodestar.spec.common import (
     Versioned,
     opened,
 )
-from lodestar.spec.normalizers import Strip
 
 Behavior = Literal["Removed", "Isolated", "MergedWithPrevious", "MergedWithNext", "Contiguous"]
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from lodestar.spec.common import ByteLevel, opened
+from lodestar.spec.steps import ByteLevel, opened
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 from lodestar.errors import pointer
 from lodestar.spec import normalizers, pre_tokenizers, processors
-from lodestar.spec.common import ByteLevel
 from lodestar.spec.models import BPE
 from lodestar.spec.pipeline import Spec
+from lodestar.spec.steps import ByteLevel
 
 
 def token_ids(spec: Spec) -> dict[str, int]:

@@ -10,7 +10,6 @@ from lodestar.errors import Refusal
 from lodestar.formats.tokenizer_json.versions import stamped_truncation
 from lodestar.limits import Limits
 from lodestar.spec import Padding, Spec, Truncation
-from lodestar.spec.common import ByteLevel
 from lodestar.spec.models import BPE
 from lodestar.spec.processors import (
     BertProcessing,
@@ -23,6 +22,7 @@ from lodestar.spec.processors import (
     added_count,
     steps,
 )
+from lodestar.spec.steps import ByteLevel
 from lodestar.tokenizer.arguments import check_text, whole_number
 
 _DIRECTIONS = {"right": "Right", "left": "Left"}

@@ -14,8 +14,8 @@ from lodestar.oniguruma import shared_deadline
 from lodestar.reference import decoders as reference
 from lodestar.reference.decoders import ReferenceDecoder
 from lodestar.reference.piece import check_growth, growth_limit
-from lodestar.spec.common import ByteLevel, Metaspace, Replace
 from lodestar.spec.decoders import CTC, BPEDecoder, ByteFallback, Fuse, Step, Strip, WordPiece
+from lodestar.spec.steps import ByteLevel, Metaspace, Replace
 from lodestar.tokenizer.arguments import listed_ids
 
 # With no decoder, tokens are joined by spaces: so does WordPiece, given a prefix no token can have.

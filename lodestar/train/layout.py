@@ -11,7 +11,6 @@ from lodestar.checkpoint.saving import tokenizer_config
 from lodestar.checkpoint.side_files import TOKENIZER_CONFIG, SideFiles
 from lodestar.loading import load
 from lodestar.spec import AddedToken, Spec, decoders, processors
-from lodestar.spec.common import ByteLevel
 from lodestar.spec.models import (
     BPE,
     BYTE_TOKENS,
@@ -22,6 +21,7 @@ from lodestar.spec.models import (
 )
 from lodestar.spec.processors import SequenceItem, SpecialItem, SpecialToken
 from lodestar.spec.spelling import fitting_decoder, space_mark
+from lodestar.spec.steps import ByteLevel
 from lodestar.spec.views import is_byte_level
 from lodestar.tokenizer import Tokenizer
 from lodestar.train.cutting import Cutting, counting_of, cuttings_of

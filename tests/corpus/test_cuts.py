@@ -13,7 +13,7 @@ from lodestar.corpus import Batch, Cuts, read_batches
 from lodestar.corpus import cuts as cutting
 from lodestar.reference import words
 from lodestar.spec import AddedToken, normalizers, pre_tokenizers
-from lodestar.spec.common import ByteLevel, Metaspace, Pattern, Replace
+from lodestar.spec.steps import ByteLevel, Metaspace, Pattern, Replace
 from tests.support.packs import oracle_rows
 from tests.support.pipelines import ALLOW, pipelines
 from tests.support.shapes import FIXTURES

@@ -6,9 +6,9 @@ import pytest
 from lodestar import native, patterns
 from lodestar.reference import ReferenceEncoder
 from lodestar.spec import AddedToken, Spec
-from lodestar.spec.common import Metaspace
 from lodestar.spec.models import WordLevel
 from lodestar.spec.pre_tokenizers import WhitespaceSplit
+from lodestar.spec.steps import Metaspace
 from lodestar.spec.vocab import Vocab
 from tests.support.bpe_specs import bpe, byte_level, every_pair
 

@@ -4,8 +4,8 @@ from hypothesis import strategies as st
 from lodestar import native
 from lodestar.reference.decoders import ReferenceDecoder
 from lodestar.spec import AddedToken, Spec
-from lodestar.spec.common import ByteLevel, Metaspace, Pattern, Replace
 from lodestar.spec.decoders import CTC, ByteFallback, Fuse, Sequence, Strip, WordPiece
+from lodestar.spec.steps import ByteLevel, Metaspace, Pattern, Replace
 from tests.support.bpe_specs import bpe
 
 TOKENS = ["", "a", "▁", "▁a▁", "##b", ".", "n't", "Ġ", "Ã", "©", "a b", "<s>", "▁" + "long" * 9]

@@ -12,9 +12,9 @@ import pytest
 from lodestar import native, patterns
 from lodestar.reference import ReferenceEncoder
 from lodestar.spec import AddedToken, Spec
-from lodestar.spec.common import ByteLevel, Metaspace, Pattern, Replace
 from lodestar.spec.models import BPE
 from lodestar.spec.pre_tokenizers import Sequence, Split
+from lodestar.spec.steps import ByteLevel, Metaspace, Pattern, Replace
 from lodestar.spec.vocab import Vocab
 from tests.support.bpe_specs import BYTES_ONLY, assert_like_the_reference, bpe, byte_level
 from tests.support.capped import capped

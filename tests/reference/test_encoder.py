@@ -15,7 +15,7 @@ from lodestar.reference import (
 )
 from lodestar.reference.trace import Merge
 from lodestar.spec import AddedToken, Spec, models, normalizers, pre_tokenizers
-from lodestar.spec.common import ByteLevel, Metaspace, Pattern, Replace
+from lodestar.spec.steps import ByteLevel, Metaspace, Pattern, Replace
 from lodestar.spec.vocab import Vocab
 from tests.support.charsmaps import charsmap_bytes
 from tests.support.live import FAILED, attempt, oracle_for, ours

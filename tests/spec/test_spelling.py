@@ -6,7 +6,6 @@ import pytest
 
 from lodestar import Tokenizer
 from lodestar.spec import Spec, normalizers, pre_tokenizers
-from lodestar.spec.common import ByteLevel, Metaspace, Pattern, Replace
 from lodestar.spec.models import BPE, BYTE_TOKENS, WordPiece
 from lodestar.spec.spelling import (
     SpaceMark,
@@ -15,6 +14,7 @@ from lodestar.spec.spelling import (
     missing_symbols,
     space_mark,
 )
+from lodestar.spec.steps import ByteLevel, Metaspace, Pattern, Replace
 from lodestar.spec.vocab import Vocab
 from lodestar.unicode.byte_alphabet import ALPHABET
 

@@ -5,9 +5,9 @@ from hypothesis import strategies as st
 from lodestar import native
 from lodestar.reference import ReferenceEncoder
 from lodestar.spec import Spec
-from lodestar.spec.common import ByteLevel, Pattern
 from lodestar.spec.models import BPE
 from lodestar.spec.pre_tokenizers import Sequence, Split
+from lodestar.spec.steps import ByteLevel, Pattern
 from lodestar.spec.vocab import Vocab
 from lodestar.unicode.byte_alphabet import ALPHABET, to_alphabet
 

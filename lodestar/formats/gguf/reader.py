@@ -19,12 +19,12 @@ from lodestar.formats.sentencepiece.text import Spacing, decoder_of, normalizer_
 from lodestar.formats.splitting import in_bytes, isolating, named_steps, replacing
 from lodestar.limits import Limits
 from lodestar.spec import AddedToken, Spec, normalizers, pre_tokenizers
-from lodestar.spec.common import MARK, ByteLevel
 from lodestar.spec.merges import Pair
 from lodestar.spec.models import BPE, WordPiece
 from lodestar.spec.pre_tokenizers import chained
 from lodestar.spec.processors import SequenceItem, SpecialItem, SpecialToken, TemplateProcessing
 from lodestar.spec.spelling import decoder_for
+from lodestar.spec.steps import MARK, ByteLevel
 
 T = TypeVar("T")
 

@@ -16,7 +16,7 @@ from lodestar.formats.faults import not_reproducible
 from lodestar.formats.splitting import any_of, bracket, escaped, replacing
 from lodestar.reference.normalizers import Charsmap
 from lodestar.spec import normalizers
-from lodestar.spec.common import Pattern, Replace
+from lodestar.spec.steps import Pattern, Replace
 from lodestar.unicode import CharSet, compositions, string_map
 
 # Unassigned, left alone by the tables, and a grapheme cluster of its own.

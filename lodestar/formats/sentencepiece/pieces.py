@@ -13,8 +13,8 @@ from lodestar.formats.faults import Unwaivable
 from lodestar.formats.piece_list import check_length
 from lodestar.formats.splitting import bracket, escaped
 from lodestar.limits import Limits
-from lodestar.spec.common import Pattern
 from lodestar.spec.pre_tokenizers import Split
+from lodestar.spec.steps import Pattern
 from lodestar.spec.vocab import Vocab
 
 

@@ -19,9 +19,9 @@ from lodestar.formats.sentencepiece.text import Spacing
 from lodestar.formats.splitting import any_of, isolating
 from lodestar.limits import Limits
 from lodestar.spec import AddedToken, Spec
-from lodestar.spec.common import MARK, Pattern
 from lodestar.spec.models import BPE, Unigram
 from lodestar.spec.pre_tokenizers import Split, chained
+from lodestar.spec.steps import MARK, Pattern
 
 _UNIGRAM, _BPE = 1, 2
 _NEVER_IN_TEXT = (Kind.UNKNOWN, Kind.CONTROL, Kind.UNUSED, Kind.BYTE)

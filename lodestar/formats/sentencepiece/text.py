@@ -8,8 +8,8 @@ from lodestar.formats.faults import not_reproducible
 from lodestar.formats.sentencepiece.charsmap import table_steps
 from lodestar.formats.splitting import any_of, bracket, replacing
 from lodestar.spec import decoders, normalizers
-from lodestar.spec.common import MARK, Pattern, Replace
 from lodestar.spec.spelling import SpaceMark, decoder_for
+from lodestar.spec.steps import MARK, Pattern, Replace
 
 _PIECES_PER_PATTERN = 100
 

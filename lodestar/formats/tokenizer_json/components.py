@@ -16,7 +16,7 @@ from lodestar.spec import (
     pre_tokenizers,
     processors,
 )
-from lodestar.spec.common import Metaspace, Pattern
+from lodestar.spec.steps import Metaspace, Pattern
 
 Block = dict[str, Any]
 

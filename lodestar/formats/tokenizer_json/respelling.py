@@ -8,9 +8,9 @@ from lodestar.formats.tokenizer_json import version_2
 from lodestar.formats.tokenizer_json.components import Block
 from lodestar.formats.tokenizer_json.structure import MEMBERS, wrong_type
 from lodestar.limits import Limits
-from lodestar.spec.common import Metaspace, Written
 from lodestar.spec.pre_tokenizers import MarkWords
 from lodestar.spec.processors import Processor
+from lodestar.spec.steps import Metaspace, Written
 
 
 def respell(slot: str, block: Any, limits: Limits, where: str = "") -> None:

@@ -15,10 +15,10 @@ from lodestar._util.printable import show
 from lodestar.errors import Refusal
 from lodestar.oniguruma import PatternInvalid, PatternUnsupported, translate_fancy
 from lodestar.spec import Spec, pre_tokenizers, processors
-from lodestar.spec.common import ByteLevel, Metaspace, Pattern, Written
 from lodestar.spec.models import BPE, Model
 from lodestar.spec.pre_tokenizers import Digits, MarkWords, Split, Step, WhitespaceSplit
 from lodestar.spec.processors import SequenceItem, SpecialItem, SpecialToken, TemplateProcessing
+from lodestar.spec.steps import ByteLevel, Metaspace, Pattern, Written
 
 PREFIX_SPACE = Metaspace(" ", "always", split=False)
 NO_WORD_LIMIT = 2**64 - 1

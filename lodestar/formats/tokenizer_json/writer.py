@@ -22,8 +22,8 @@ from lodestar.spec import (
     pre_tokenizers,
     processors,
 )
-from lodestar.spec.common import Pattern, Written
 from lodestar.spec.models import BPE, TABLES, Model, Unigram, own_format_of
+from lodestar.spec.steps import Pattern, Written
 
 _BLOCKS = (
     "truncation",

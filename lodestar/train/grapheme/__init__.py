@@ -15,7 +15,6 @@ from lodestar.reference.cluster_bpe import atoms
 from lodestar.reference.decoders import BYTE_TOKENS as READ_AS_BYTES
 from lodestar.reference.piece import white_space
 from lodestar.spec import AddedToken, Spec, decoders, normalizers, pre_tokenizers
-from lodestar.spec.common import Pattern, Replace
 from lodestar.spec.graphemes import (
     PRE_TOKENIZERS,
     SPACE_MARK,
@@ -27,6 +26,7 @@ from lodestar.spec.graphemes import (
 )
 from lodestar.spec.models import BPE, BYTE_TOKENS
 from lodestar.spec.spelling import SpaceMark, decoder_for
+from lodestar.spec.steps import Pattern, Replace
 from lodestar.spec.vocab import Vocab
 from lodestar.tokenizer import Tokenizer
 from lodestar.tokenizer.arguments import check_text, check_well_formed

@@ -11,10 +11,10 @@ from lodestar.reference import normalize
 from lodestar.reference.decoders import BYTE_TOKENS as READ_AS_BYTES
 from lodestar.reference.piece import white_space
 from lodestar.spec import AddedToken, Spec
-from lodestar.spec.common import MARK, Pattern, Replace
 from lodestar.spec.models import BPE, BYTE_TOKENS
 from lodestar.spec.normalizers import Lowercase, Normalizer, Strip, chained
 from lodestar.spec.spelling import decoder_for
+from lodestar.spec.steps import MARK, Pattern, Replace
 from lodestar.spec.vocab import Vocab
 from lodestar.tokenizer import Tokenizer
 from lodestar.tokenizer.engines import uses_kernel
