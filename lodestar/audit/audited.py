@@ -12,7 +12,7 @@ from lodestar.checkpoint.side_files import TOKENIZER, SideFiles
 from lodestar.errors import Refusal
 from lodestar.formats.faults import is_waivable
 from lodestar.spec import Spec
-from lodestar.spec.views import token_ids, without_settings
+from lodestar.spec.pipeline import token_ids, without_settings
 from lodestar.tokenizer import Tokenizer
 
 PROBES = (

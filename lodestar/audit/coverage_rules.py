@@ -12,9 +12,9 @@ from lodestar.reference import words
 from lodestar.reference.decoders import run_decoder
 from lodestar.spec import Spec, decoders
 from lodestar.spec.models import BPE, BYTE_TOKENS, Model, Unigram, has_byte_fallback, unk_token_of
+from lodestar.spec.pipeline import is_byte_level, without_settings
 from lodestar.spec.spelling import missing_fallback, missing_symbols
 from lodestar.spec.steps import Replace
-from lodestar.spec.views import is_byte_level, without_settings
 from lodestar.tokenizer import Tokenizer
 from lodestar.unicode.byte_alphabet import UTF8_BYTES
 

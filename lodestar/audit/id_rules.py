@@ -9,7 +9,7 @@ from lodestar.audit.audited import AuditedTokenizer, rule
 from lodestar.audit.findings import SHOWN, Fault, summed
 from lodestar.checkpoint.side_files import ROLES, TOKENIZER_CONFIG, Setting
 from lodestar.errors import pointer
-from lodestar.spec.views import stored_ids
+from lodestar.spec.pipeline import stored_ids
 
 
 @rule("error")

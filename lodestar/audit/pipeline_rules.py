@@ -15,9 +15,9 @@ from lodestar.checkpoint.side_files import MODEL_CONFIG, TEKKEN, TOKENIZER, TOKE
 from lodestar.limits import Limits
 from lodestar.oniguruma import parse, to_dfa, translate_fancy
 from lodestar.spec import Spec, normalizers, pre_tokenizers
+from lodestar.spec.pipeline import is_byte_level
 from lodestar.spec.pre_tokenizers import Split
 from lodestar.spec.steps import ByteLevel
-from lodestar.spec.views import is_byte_level
 
 _SENTENCEPIECE_CLASSES = ("LlamaTokenizer", "CodeLlamaTokenizer", "GemmaTokenizer")
 _PATTERN_CLASSES = ("GPT2Tokenizer", "GPTNeoXTokenizer", "Qwen2Tokenizer")

@@ -10,9 +10,9 @@ from lodestar.checkpoint.side_files import TOKENIZER_CONFIG
 from lodestar.reference import words
 from lodestar.spec import normalizers, pre_tokenizers
 from lodestar.spec.models import BPE, Unigram, affixes_of, unk_token_of
+from lodestar.spec.pipeline import is_byte_level
 from lodestar.spec.spelling import space_mark
 from lodestar.spec.steps import MARK
-from lodestar.spec.views import is_byte_level
 from lodestar.unicode.byte_alphabet import from_alphabet
 
 _SETTINGS = ("one {} two", "one{}two", "one{}\ntwo")

@@ -20,8 +20,7 @@ from lodestar.checkpoint.side_files import (
 )
 from lodestar.errors import Refusal
 from lodestar.spec import Spec
-from lodestar.spec.pipeline import ADDED_FLAGS
-from lodestar.spec.views import is_byte_level
+from lodestar.spec.pipeline import ADDED_FLAGS, is_byte_level
 
 # Each key of tokenizer_config.json becomes an attribute, which may not hide a method.
 METHODS = """

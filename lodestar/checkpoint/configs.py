@@ -19,7 +19,7 @@ from lodestar.checkpoint.side_files import (
 )
 from lodestar.errors import Refusal
 from lodestar.spec import AddedToken, Spec
-from lodestar.spec.views import id_bound, token_ids
+from lodestar.spec.pipeline import id_bound, token_ids
 
 # Their keys are words, and no settings.
 _WORD_LISTS = (ADDED_TOKENS, "normalizer.json")

@@ -23,8 +23,8 @@ from lodestar.formats.tokenizer_json.reader import Document
 from lodestar.limits import Limits
 from lodestar.spec import Spec, processors
 from lodestar.spec.models import BPE, WordPiece, affixes_of, has_byte_fallback, unk_token_of
+from lodestar.spec.pipeline import front_steps, is_byte_level, token_ids
 from lodestar.spec.steps import ByteLevel
-from lodestar.spec.views import front_steps, is_byte_level, token_ids
 
 TWINS = (*(name for name in FILE_NAMES if name != TOKENIZER), *PARTNER_NAMES)
 """The files that hold a checkpoint's vocabulary in other formats."""

@@ -13,7 +13,7 @@ from lodestar._util.lazy import lazy
 from lodestar._util.printable import quoted
 from lodestar.checkpoint.side_files import Setting
 from lodestar.spec import Spec
-from lodestar.spec.views import id_bound, token_ids
+from lodestar.spec.pipeline import id_bound, token_ids
 
 _ID = re.compile(
     r"(\w+_)?token_(ids?|index|indices|idx)|(begin_)?suppress(ed)?_tokens|(bad|force|stop)_words_ids"

@@ -25,7 +25,7 @@ from lodestar.checkpoint.side_files import (
 from lodestar.formats.tokenizer_json.versions import as_version_1
 from lodestar.formats.tokenizer_json.writer import to_json
 from lodestar.spec import Spec
-from lodestar.spec.views import stored_ids, token_ids
+from lodestar.spec.pipeline import stored_ids, token_ids
 
 GENERIC_CLASS = "PreTrainedTokenizerFast"
 _CLASS = "tokenizer_class"

@@ -15,8 +15,8 @@ from lodestar.parity.probes import evenly
 from lodestar.reference import added_strings, normalize, words
 from lodestar.reference.prefixes import Prefixes
 from lodestar.spec import AddedToken, Spec, decoders
+from lodestar.spec.pipeline import has_byte_level_model, id_bound, token_ids
 from lodestar.spec.steps import ByteLevel
-from lodestar.spec.views import has_byte_level_model, id_bound, token_ids
 
 _BEFORE = ("", " ", "a ", "a  ", "a\n", "a\n ", "a", "(", '("', "a.", "a-")
 _AFTER = ("", " a", "s", ".", ").", "\n", "'s", "-a", "1")

@@ -30,7 +30,7 @@ from lodestar.limits import Limits
 from lodestar.loading import load
 from lodestar.loading.any_model import checked, read_strictly
 from lodestar.spec import Spec
-from lodestar.spec.views import id_bound, token_ids
+from lodestar.spec.pipeline import id_bound, token_ids
 
 
 @dataclasses.dataclass(frozen=True, slots=True)

@@ -15,8 +15,8 @@ from lodestar.editing.numbering import pinned, restamped, with_added
 from lodestar.errors import Refusal
 from lodestar.spec import Spec
 from lodestar.spec.models import Unigram, unk_token_of
+from lodestar.spec.pipeline import without_settings
 from lodestar.spec.spelling import fitting_decoder
-from lodestar.spec.views import without_settings
 
 # The refusals that a fix may lift. The result is held to every rule again.
 CURABLE = frozenset(

@@ -11,7 +11,7 @@ from lodestar._util.printable import quoted
 from lodestar._util.versions import Format
 from lodestar.spec import AddedToken, Spec, processors
 from lodestar.spec.models import BPE, BYTE_TOKENS, Model, Unigram, unk_token_of
-from lodestar.spec.views import stored_ids, token_ids
+from lodestar.spec.pipeline import stored_ids, token_ids
 from lodestar.spec.vocab import Vocab
 
 ID_MAP = "id_map.json"

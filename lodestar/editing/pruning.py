@@ -21,7 +21,7 @@ from lodestar.spec.models import (
     affixes_of,
     has_byte_fallback,
 )
-from lodestar.spec.views import is_byte_level, stored_ids
+from lodestar.spec.pipeline import is_byte_level, stored_ids
 from lodestar.tokenizer import Tokenizer
 
 # Past this length, running a token's merges costs more than keeping all that could make it.

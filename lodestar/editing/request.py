@@ -12,7 +12,7 @@ from lodestar.editing.numbering import renumbered
 from lodestar.editing.pruning import Usage, kept_ids, measure
 from lodestar.editing.trial import Trial, missed
 from lodestar.spec import Spec
-from lodestar.spec.views import token_ids
+from lodestar.spec.pipeline import token_ids
 from lodestar.tokenizer.arguments import check_text, check_well_formed, whole_number
 
 _NEW_TOKENS = 1000

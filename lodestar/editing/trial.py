@@ -10,7 +10,7 @@ from lodestar.parity.probes import evenly
 from lodestar.reference import words
 from lodestar.spec import Spec
 from lodestar.spec.models import BPE, WordLevel, WordPiece, unk_id_of
-from lodestar.spec.views import token_ids, without_settings
+from lodestar.spec.pipeline import token_ids, without_settings
 from lodestar.tokenizer import Tokenizer
 
 _TOKENS_TRIED = 5000

@@ -13,7 +13,7 @@ from lodestar.reference import compile_model
 from lodestar.reference.merging import merge
 from lodestar.spec import Spec
 from lodestar.spec.models import BPE, Unigram, affixes_of, has_byte_fallback
-from lodestar.spec.views import id_bound, token_ids
+from lodestar.spec.pipeline import id_bound, token_ids
 from lodestar.spec.vocab import Vocab
 
 # Times the square of a piece's length, so that a piece also beats the new pieces within it.

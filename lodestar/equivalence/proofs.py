@@ -16,7 +16,7 @@ from lodestar.reference import added_strings, id_to_token
 from lodestar.reference.added import decoded_strings, special_ids
 from lodestar.rules import version_2
 from lodestar.spec import AddedToken, Spec, normalizers, processors
-from lodestar.spec.views import token_ids
+from lodestar.spec.pipeline import token_ids
 
 
 class Proofs:

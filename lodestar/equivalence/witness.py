@@ -19,8 +19,8 @@ from lodestar.parity.pipeline_probes import among_neighbours, patterns_of
 from lodestar.parity.probes import DIGIT, LETTER, SYMBOL, TokenSpeller, packed
 from lodestar.spec import Spec
 from lodestar.spec.models import BPE, WordPiece, affixes_of, is_random
+from lodestar.spec.pipeline import is_byte_level
 from lodestar.spec.spelling import missing_symbols
-from lodestar.spec.views import is_byte_level
 from lodestar.tokenizer import Tokenizer
 
 IDS = ("ids",)

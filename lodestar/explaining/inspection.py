@@ -5,7 +5,7 @@ from typing import Any
 from lodestar.parity.descriptions import pipeline
 from lodestar.spec import Spec
 from lodestar.spec.models import BPE, has_byte_fallback
-from lodestar.spec.views import is_byte_level
+from lodestar.spec.pipeline import is_byte_level
 from lodestar.tokenizer import Tokenizer
 
 

@@ -20,9 +20,9 @@ from lodestar.loading.vocabularies import Vocabulary, VocabularyTokenizer
 from lodestar.rules import narrow
 from lodestar.spec import AddedToken, Spec, normalizers, pre_tokenizers
 from lodestar.spec.models import BPE
+from lodestar.spec.pipeline import is_byte_level
 from lodestar.spec.spelling import SpaceMark, decoder_for, space_mark
 from lodestar.spec.steps import MARK, ByteLevel, Metaspace, Pattern, PrependScheme, Replace
-from lodestar.spec.views import is_byte_level
 
 _SPACE = Pattern(" ", is_regex=False)
 _GPT2_SPLIT = pre_tokenizers.Split(Pattern(patterns.GPT2, is_regex=True))

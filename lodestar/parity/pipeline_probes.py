@@ -9,8 +9,8 @@ from functools import lru_cache
 from lodestar import patterns
 from lodestar.oniguruma import Dfa, finder, literal, nodes, parse, to_dfa
 from lodestar.spec import Spec, normalizers, pre_tokenizers
+from lodestar.spec.pipeline import front_steps
 from lodestar.spec.steps import ByteLevel, Pattern, Replace
-from lodestar.spec.views import front_steps
 from lodestar.unicode import CharSet, charset, compositions, string_map, table
 
 SCALARS = CharSet((0, 0xD800, 0xE000, 0x110000))

@@ -13,8 +13,8 @@ from lodestar.parity.pipeline_probes import edge_texts, mapping_texts
 from lodestar.spec import Spec
 from lodestar.spec.merges import Pair
 from lodestar.spec.models import BPE, Unigram, WordPiece, affixes_of, has_byte_fallback
+from lodestar.spec.pipeline import is_byte_level
 from lodestar.spec.spelling import space_mark
-from lodestar.spec.views import is_byte_level
 from lodestar.tokenizer import Tokenizer
 from lodestar.unicode.byte_alphabet import CONTINUATIONS, from_alphabet
 

@@ -16,8 +16,8 @@ from lodestar.reference.prefixes import Prefixes
 from lodestar.releases import Version
 from lodestar.spec import AddedToken, Spec
 from lodestar.spec.models import Unigram, entries_of, size_of
+from lodestar.spec.pipeline import has_byte_level_model
 from lodestar.spec.spelling import stray_tokens
-from lodestar.spec.views import has_byte_level_model
 from lodestar.unicode import CharSet, charset
 from lodestar.unicode.byte_alphabet import to_alphabet
 

@@ -8,6 +8,7 @@ from lodestar.formats.faults import Unwaivable, past_limit
 from lodestar.limits import Limits
 from lodestar.rules.model import id_violations, model_ids
 from lodestar.spec import Padding, Spec, Truncation
+from lodestar.spec.pipeline import stored_ids
 from lodestar.spec.processors import (
     SequenceItem,
     SpecialItem,
@@ -16,7 +17,6 @@ from lodestar.spec.processors import (
     added_count,
     steps,
 )
-from lodestar.spec.views import stored_ids
 
 _MOST_PLACES = 64
 _ALWAYS_ALLOWED = 4_096  # Inserted tokens, for those who set max_padding_length to forbid padding.

@@ -7,8 +7,8 @@ from lodestar.errors import Refusal
 from lodestar.rules.model import incomplete_fallback, missing_bytes
 from lodestar.spec import Spec, decoders, normalizers, pre_tokenizers
 from lodestar.spec.models import BPE
+from lodestar.spec.pipeline import is_byte_level
 from lodestar.spec.steps import Metaspace, Replace
-from lodestar.spec.views import is_byte_level
 
 _ESCAPE = [normalizers.Prepend, Replace]
 _FALLBACK_CHAIN = [Replace, decoders.ByteFallback, decoders.Fuse, decoders.Strip]

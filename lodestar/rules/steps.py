@@ -19,8 +19,8 @@ from lodestar.oniguruma.nodes import can_be_empty
 from lodestar.oniguruma.unsupported import MAX_UNROLLED, unrolled_size
 from lodestar.spec import Spec, decoders, normalizers, pre_tokenizers
 from lodestar.spec.models import has_byte_fallback
+from lodestar.spec.pipeline import is_byte_level
 from lodestar.spec.steps import ByteLevel, Metaspace, Pattern, Replace
-from lodestar.spec.views import is_byte_level
 
 _OPENINGS = [*map(chr, range(0x20, 0x7F)), *"\t\né中"]
 # A file's regular expressions together may be this many times as large as the largest single one.

@@ -10,10 +10,10 @@ from lodestar.oniguruma import parse
 from lodestar.oniguruma.nodes import can_be_empty
 from lodestar.spec import Spec, normalizers
 from lodestar.spec.models import BPE, BYTE_TOKENS, WordLevel, WordPiece, affixes_of
+from lodestar.spec.pipeline import has_byte_level_model
 from lodestar.spec.pre_tokenizers import MarkWords
 from lodestar.spec.spelling import missing_symbols, stray_tokens
 from lodestar.spec.steps import Replace
-from lodestar.spec.views import has_byte_level_model
 
 _MOST_AFFIX_BYTES = 60
 _KEEP_TEXT = normalizers.NormalForm | normalizers.Lowercase | normalizers.Prepend

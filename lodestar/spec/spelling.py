@@ -6,10 +6,9 @@ from dataclasses import dataclass
 
 from lodestar.spec import decoders, normalizers
 from lodestar.spec.models import BYTE_TOKENS, Model, WordPiece, affixes_of, has_byte_fallback
-from lodestar.spec.pipeline import Spec
+from lodestar.spec.pipeline import Spec, front_steps, is_byte_level
 from lodestar.spec.pre_tokenizers import MarkWords
 from lodestar.spec.steps import MARK, ByteLevel, Metaspace, Pattern, PrependScheme, Replace
-from lodestar.spec.views import front_steps, is_byte_level
 from lodestar.unicode.byte_alphabet import ALPHABET, UTF8_BYTES, to_alphabet
 
 

@@ -15,9 +15,9 @@ from lodestar.reference.added import added_by_id
 from lodestar.reference.frames import FinishingPlan
 from lodestar.spec import Padding, Spec, Truncation
 from lodestar.spec.models import has_dropout, size_of
+from lodestar.spec.pipeline import has_byte_level_model
 from lodestar.spec.processors import added_count, steps
 from lodestar.spec.spelling import stray_tokens
-from lodestar.spec.views import has_byte_level_model
 from lodestar.tokenizer import settings
 from lodestar.tokenizer.arguments import as_list, check_text, check_well_formed, whole_number
 from lodestar.tokenizer.chunking import Chunker

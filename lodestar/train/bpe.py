@@ -11,7 +11,7 @@ from lodestar.reference import ReferenceEncoder
 from lodestar.reference.decoders import BYTE_TOKENS as READ_AS_BYTES
 from lodestar.spec import Spec
 from lodestar.spec.models import BPE, BYTE_TOKENS, affixes_of
-from lodestar.spec.views import id_bound, token_ids
+from lodestar.spec.pipeline import id_bound, token_ids
 from lodestar.spec.vocab import Vocab
 from lodestar.tokenizer import Tokenizer
 from lodestar.train.counts import CONTINUES, ENDS, WordCounts

@@ -14,7 +14,7 @@ from lodestar.corpus.reading import Progress, quiet
 from lodestar.corpus.sources import existing
 from lodestar.loading import load, open_each
 from lodestar.spec.models import unk_id_of
-from lodestar.spec.views import id_bound
+from lodestar.spec.pipeline import id_bound
 from lodestar.tokenizer import Tokenizer
 from lodestar.train.loss import lost_bytes
 

@@ -16,9 +16,9 @@ from lodestar.reference import words
 from lodestar.rules import enforce
 from lodestar.spec import Spec, models, normalizers, pre_tokenizers
 from lodestar.spec.models import affixes_of
+from lodestar.spec.pipeline import front_steps, is_byte_level
 from lodestar.spec.spelling import space_mark
 from lodestar.spec.steps import MARK, ByteLevel, Metaspace, Pattern, Replace
-from lodestar.spec.views import front_steps, is_byte_level
 from lodestar.spec.vocab import Vocab
 from lodestar.tokenizer.arguments import check_text
 from lodestar.train.options import TrainerOptions, choice

@@ -19,10 +19,10 @@ from lodestar.spec.models import (
     has_byte_fallback,
     unk_token_of,
 )
+from lodestar.spec.pipeline import is_byte_level
 from lodestar.spec.processors import SequenceItem, SpecialItem, SpecialToken
 from lodestar.spec.spelling import fitting_decoder, space_mark
 from lodestar.spec.steps import ByteLevel
-from lodestar.spec.views import is_byte_level
 from lodestar.tokenizer import Tokenizer
 from lodestar.train.cutting import Cutting, counting_of, cuttings_of
 from lodestar.train.options import TrainerOptions

@@ -18,12 +18,12 @@ from lodestar.releases import RELEASES, Version
 from lodestar.spec import AddedToken, Spec, Truncation, decoders, normalizers, pre_tokenizers
 from lodestar.spec.models import BPE, affixes_of
 from lodestar.spec.normalizers import BertNormalizer, NormalForm
+from lodestar.spec.pipeline import has_byte_level_model, without_settings
 from lodestar.spec.pre_tokenizers import Digits, MarkWords, Punctuation, Split
 from lodestar.spec.processors import TemplateProcessing, added_count
 from lodestar.spec.processors import steps as processor_steps
 from lodestar.spec.spelling import missing_symbols
 from lodestar.spec.steps import ByteLevel, Metaspace, Pattern, Replace, Versioned, mapped
-from lodestar.spec.views import has_byte_level_model, without_settings
 from lodestar.unicode import string_map
 from lodestar.unicode.tables import revised
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from lodestar.reference import Span
-from lodestar.spec.views import is_byte_level
+from lodestar.spec.pipeline import is_byte_level
 from lodestar.tokenizer import Tokenizer
 
 
