@@ -15,7 +15,7 @@ from contextlib import closing
 from pathlib import Path
 
 import lodestar
-from lodestar.formats.faults import WAIVABLE
+from lodestar.formats.refusals import WAIVABLE
 from lodestar.loading import read_leniently
 from lodestar.parity.cases import FIELDS, both_ways, hard_cases
 from lodestar.parity.frozen import checksum

@@ -3,7 +3,7 @@
 import lodestar
 from fuzz.mutations import Documents
 from fuzz.using import refused, use
-from lodestar.formats.faults import WAIVABLE
+from lodestar.formats.refusals import WAIVABLE
 from lodestar.loading import read_leniently
 from tests.support.pipelines import random_pipeline
 from tests.support.shapes import SHAPES, shape

@@ -15,7 +15,7 @@ from sentencepiece.sentencepiece_model_pb2 import ModelProto
 import lodestar
 from fuzz.mutations import Documents, mutate_bytes
 from fuzz.using import refused, use
-from lodestar.formats.faults import WAIVABLE
+from lodestar.formats.refusals import WAIVABLE
 from tests.support.formats import gguf_keys, tekken, trained_sentencepiece, write_gguf
 from tests.support.shapes import ROOT, as_bytes, shape
 

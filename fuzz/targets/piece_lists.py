@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 import lodestar
 from fuzz.mutations import donors_of, mutate_bytes, mutate_document
 from fuzz.using import refused, use
-from lodestar.formats.faults import WAIVABLE
+from lodestar.formats.refusals import WAIVABLE
 from tests.support.shapes import SHAPES, shape, shape_path
 
 SEPARATOR = b"\n\x1e\n"

@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 import lodestar
 from fuzz.targets.loader import mutate, seeds
 from fuzz.using import TEXTS, outcome, printable, refused
-from lodestar.formats.faults import WAIVABLE
+from lodestar.formats.refusals import WAIVABLE
 
 __all__ = ["mutate", "run", "seeds"]
 

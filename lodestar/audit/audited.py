@@ -10,7 +10,7 @@ from lodestar.audit.findings import Fault, Severity, Unusable
 from lodestar.checkpoint.locating import Located
 from lodestar.checkpoint.side_files import TOKENIZER, SideFiles
 from lodestar.errors import Refusal
-from lodestar.formats.faults import is_waivable
+from lodestar.formats.refusals import is_waivable
 from lodestar.spec import Spec
 from lodestar.spec.pipeline import token_ids, without_settings
 from lodestar.tokenizer import Tokenizer

@@ -17,7 +17,7 @@ from lodestar.checkpoint.side_files import (
     Setting,
     SideFiles,
 )
-from lodestar.formats.faults import Report
+from lodestar.formats.refusals import Report
 from lodestar.spec import AddedToken, Spec
 from lodestar.spec.pipeline import ADDED_FLAGS
 

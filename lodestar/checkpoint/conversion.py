@@ -19,8 +19,8 @@ from lodestar.checkpoint.side_files import Setting, SideFiles
 from lodestar.errors import Refusal
 from lodestar.formats import ranks, vocab_json, vocab_txt
 from lodestar.formats.entry_limits import check_count
-from lodestar.formats.faults import Unwaivable
 from lodestar.formats.interface import Input
+from lodestar.formats.refusals import Unwaivable
 from lodestar.formats.sentencepiece.pieces import Kind, TypedPieces
 from lodestar.formats.sentencepiece.reader import parse_model, pieces_of
 from lodestar.formats.splitting import any_of

@@ -10,9 +10,9 @@ from lodestar.checkpoint.locating import Located, locate
 from lodestar.checkpoint.side_files import TOKENIZER_CONFIG, Setting, SideFiles
 from lodestar.errors import Refusal
 from lodestar.formats import table
-from lodestar.formats.faults import Report, recipe_unused
 from lodestar.formats.interface import File, Input, naming
 from lodestar.formats.recipe import SUFFIX, Recipe, parse_recipe
+from lodestar.formats.refusals import Report, recipe_unused
 from lodestar.formats.tokenizer_json.reader import Document
 from lodestar.limits import Limits
 from lodestar.spec import Spec

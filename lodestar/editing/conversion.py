@@ -15,7 +15,7 @@ from lodestar.checkpoint.saving import check_target, save_pretrained
 from lodestar.equivalence.proofs import Proofs
 from lodestar.equivalence.witness import at_patterns
 from lodestar.errors import Refusal
-from lodestar.formats.faults import is_waivable
+from lodestar.formats.refusals import is_waivable
 from lodestar.formats.saving import outputs, save
 from lodestar.formats.table import TOKENIZER_JSON
 from lodestar.formats.tokenizer_json.numbers import storable

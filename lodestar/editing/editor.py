@@ -23,8 +23,8 @@ from lodestar.editing.numbering import ID_MAP, id_map_bytes, renamed
 from lodestar.editing.request import EditRequest
 from lodestar.editing.trial import Trial, broken, prove
 from lodestar.errors import Refusal
-from lodestar.formats.faults import raise_always, raise_unless
 from lodestar.formats.interface import naming
+from lodestar.formats.refusals import raise_always, raise_unless
 from lodestar.formats.tokenizer_json.writer import to_json
 from lodestar.limits import Limits
 from lodestar.loading import load

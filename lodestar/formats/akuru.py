@@ -10,9 +10,9 @@ from typing import Any
 
 from lodestar._util.printable import show
 from lodestar.errors import Refusal, pointer
-from lodestar.formats.faults import Unwaivable
 from lodestar.formats.interface import Input, Writing
 from lodestar.formats.json_text import counted_table, merge_pairs, typed
+from lodestar.formats.refusals import Unwaivable
 from lodestar.spec import AddedToken, Spec
 from lodestar.spec.graphemes import (
     BOS,

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from lodestar.errors import Refusal
-from lodestar.formats.faults import past_limit
+from lodestar.formats.refusals import past_limit
 from lodestar.limits import Limits
 
 # Up to so many entries, or bytes, it is cheap enough to parse first and then count exactly.

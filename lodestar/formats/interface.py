@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 from lodestar.errors import Refusal
 from lodestar.formats.entry_limits import check_unparsed
-from lodestar.formats.faults import Report, raise_always
 from lodestar.formats.json_text import parse_json
+from lodestar.formats.refusals import Report, raise_always
 from lodestar.limits import Limits
 from lodestar.reference.merging import ranked_merges
 from lodestar.spec.merges import Pair

@@ -13,7 +13,7 @@ from lodestar._util.failed_downloads import failed_download
 from lodestar._util.printable import show
 from lodestar.errors import Refusal, pointer
 from lodestar.formats.entry_limits import count_faults
-from lodestar.formats.faults import past_limit
+from lodestar.formats.refusals import past_limit
 from lodestar.limits import Limits
 
 # The oracle's parser gives up past this depth, so no limit may reach further.

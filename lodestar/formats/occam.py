@@ -6,9 +6,9 @@ from typing import Any
 
 from lodestar._util.printable import show
 from lodestar.errors import Refusal, pointer
-from lodestar.formats.faults import Unwaivable
 from lodestar.formats.interface import Input, Writing
 from lodestar.formats.json_text import counted_table, merge_pairs, typed
+from lodestar.formats.refusals import Unwaivable
 from lodestar.limits import Limits
 from lodestar.spec import AddedToken, Spec, normalizers
 from lodestar.spec.models import BPE

@@ -12,9 +12,9 @@ from lodestar._util.printable import show
 from lodestar.errors import Refusal
 from lodestar.formats import splitting
 from lodestar.formats.entry_limits import check_count
-from lodestar.formats.faults import Unwaivable, past_limit, raise_always
 from lodestar.formats.json_text import check_impostor, decode_text
 from lodestar.formats.recipe import Recipe
+from lodestar.formats.refusals import Unwaivable, past_limit, raise_always
 from lodestar.formats.tokenizer_json.components import Block
 from lodestar.formats.tokenizer_json.reader import Document
 from lodestar.limits import Limits

@@ -12,9 +12,9 @@ from itertools import chain, islice
 from lodestar._util.printable import show
 from lodestar.errors import Refusal
 from lodestar.formats import piece_list
-from lodestar.formats.faults import Report, Unwaivable, ids_not_kept, raise_always, unfit
 from lodestar.formats.interface import Input, Merger, Writing
 from lodestar.formats.recipe import Recipe, recipe_json
+from lodestar.formats.refusals import Report, Unwaivable, ids_not_kept, raise_always, unfit
 from lodestar.formats.splitting import tiktoken_pattern
 from lodestar.limits import Limits
 from lodestar.oniguruma import translate_fancy

@@ -4,9 +4,9 @@ from pathlib import Path
 
 from lodestar._util.files import PathLike, check_free, write_atomically, write_together
 from lodestar._util.printable import show
-from lodestar.formats.faults import unfit
 from lodestar.formats.interface import Writing
 from lodestar.formats.recipe import SUFFIX
+from lodestar.formats.refusals import unfit
 from lodestar.formats.table import (
     EXTENSIONS,
     TOKENIZER_JSON,

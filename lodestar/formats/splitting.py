@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from lodestar import patterns
 from lodestar.errors import Refusal
-from lodestar.formats.faults import past_limit
+from lodestar.formats.refusals import past_limit
 from lodestar.limits import Limits
 from lodestar.oniguruma import Dfas, PatternInvalid, PatternUnsupported, translate_fancy
 from lodestar.spec import pre_tokenizers

@@ -7,9 +7,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from lodestar.formats import piece_list
-from lodestar.formats.faults import unfit
 from lodestar.formats.interface import Input, Writing
 from lodestar.formats.recipe import recipe_json
+from lodestar.formats.refusals import unfit
 from lodestar.formats.tokenizer_json.numbers import storable
 from lodestar.spec import AddedToken, Spec
 from lodestar.spec.models import Unigram

@@ -7,10 +7,10 @@ from typing import Any, TypeVar
 from lodestar._util.printable import show
 from lodestar.errors import Refusal, pointer
 from lodestar.formats.entry_limits import check_count
-from lodestar.formats.faults import Unwaivable
 from lodestar.formats.interface import Input
 from lodestar.formats.ranks import ranked_spec, spelt_tokens
 from lodestar.formats.recipe import Recipe
+from lodestar.formats.refusals import Unwaivable
 from lodestar.formats.tokenizer_json.structure import wrong_type
 from lodestar.limits import Limits
 from lodestar.spec import Spec

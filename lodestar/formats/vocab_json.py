@@ -10,10 +10,10 @@ from lodestar._util.printable import show
 from lodestar.errors import Refusal
 from lodestar.formats import piece_list
 from lodestar.formats.entry_limits import PARSED_FIRST, check_count, count_faults
-from lodestar.formats.faults import Report, raise_always
 from lodestar.formats.interface import File, Input, naming
 from lodestar.formats.json_text import check_impostor, decode_text
 from lodestar.formats.recipe import Recipe
+from lodestar.formats.refusals import Report, raise_always
 from lodestar.formats.tokenizer_json.models import id_faults
 from lodestar.formats.tokenizer_json.structure import duplicate_keys, wrong_type
 from lodestar.limits import Limits

@@ -6,10 +6,10 @@ from dataclasses import replace
 from lodestar._util.printable import show
 from lodestar.errors import Refusal
 from lodestar.formats import piece_list
-from lodestar.formats.faults import Report, unfit
 from lodestar.formats.interface import Input, Writing
 from lodestar.formats.json_text import check_impostor
 from lodestar.formats.recipe import Recipe, recipe_json
+from lodestar.formats.refusals import Report, unfit
 from lodestar.limits import Limits
 from lodestar.patterns import plain_name
 from lodestar.spec import Spec

@@ -9,8 +9,8 @@ from lodestar import native, rules
 from lodestar.checkpoint import reading
 from lodestar.checkpoint.locating import Located, RecipeSource, Source, locate
 from lodestar.errors import Refusal
-from lodestar.formats.faults import Report, raise_unless
 from lodestar.formats.interface import naming
+from lodestar.formats.refusals import Report, raise_unless
 from lodestar.formats.table import TOKENIZER_JSON
 from lodestar.formats.tokenizer_json.numbers import storable
 from lodestar.formats.tokenizer_json.reader import Document

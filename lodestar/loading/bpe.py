@@ -10,8 +10,8 @@ from typing import Any, Literal
 from lodestar import patterns
 from lodestar.checkpoint.locating import Located, Source, locate
 from lodestar.errors import Refusal
-from lodestar.formats.faults import raise_always
 from lodestar.formats.interface import File, naming
+from lodestar.formats.refusals import raise_always
 from lodestar.formats.tokenizer_json.structure import wrong_type
 from lodestar.formats.tokenizer_json.writer import to_block
 from lodestar.limits import Limits

@@ -6,7 +6,7 @@ from typing import Generic, Self, TypeVar, cast
 
 from lodestar.checkpoint.locating import Source, locate
 from lodestar.checkpoint.side_files import SideFiles
-from lodestar.formats.faults import raise_always
+from lodestar.formats.refusals import raise_always
 from lodestar.limits import Limits
 from lodestar.loading.any_model import DEFAULT_LIMITS, read_strictly
 from lodestar.spec import AddedToken, Spec

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from lodestar.errors import Refusal
 from lodestar.formats.entry_limits import check_unparsed
-from lodestar.formats.faults import raise_always
+from lodestar.formats.refusals import raise_always
 from lodestar.formats.tokenizer_json.reader import Document
 from lodestar.limits import Limits
 from lodestar.native import _kernel

@@ -6,7 +6,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
-from lodestar.formats.faults import raise_unless
+from lodestar.formats.refusals import raise_unless
 from lodestar.formats.table import TOKENIZER_JSON, identify
 from lodestar.limits import Limits
 from lodestar.loading import Source, locate

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator
 
 from lodestar.errors import Refusal
-from lodestar.formats.faults import raise_unless
+from lodestar.formats.refusals import raise_unless
 from lodestar.limits import Limits
 from lodestar.oniguruma import shared_deadline
 from lodestar.rules import added, finishing, model, steps, version_2

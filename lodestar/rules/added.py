@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from lodestar._util.printable import show
 from lodestar.errors import Refusal
 from lodestar.formats.entry_limits import count_faults
-from lodestar.formats.faults import Unwaivable, past_limit
+from lodestar.formats.refusals import Unwaivable, past_limit
 from lodestar.limits import Limits
 from lodestar.reference.normalizers import compile_normalizer, run_normalizer
 from lodestar.rules.model import id_violations, length_violations, model_ids

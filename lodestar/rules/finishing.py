@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from lodestar._util.printable import show
 from lodestar.errors import Refusal, pointer
-from lodestar.formats.faults import Unwaivable, past_limit
+from lodestar.formats.refusals import Unwaivable, past_limit
 from lodestar.limits import Limits
 from lodestar.rules.model import id_violations, model_ids
 from lodestar.spec import Padding, Spec, Truncation

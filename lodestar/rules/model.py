@@ -11,7 +11,7 @@ from lodestar import native
 from lodestar._util.printable import show
 from lodestar.errors import Refusal, pointer
 from lodestar.formats.entry_limits import count_faults
-from lodestar.formats.faults import Unwaivable, past_limit
+from lodestar.formats.refusals import Unwaivable, past_limit
 from lodestar.formats.tokenizer_json.structure import negative_number
 from lodestar.limits import Limits
 from lodestar.spec.models import BPE, BYTE_TOKENS, Model, Unigram, has_byte_fallback

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from lodestar._util.printable import show
 from lodestar.errors import Refusal
-from lodestar.formats.faults import Unwaivable, past_limit
+from lodestar.formats.refusals import Unwaivable, past_limit
 from lodestar.limits import Limits
 from lodestar.oniguruma import (
     Dfas,

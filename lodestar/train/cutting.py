@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from lodestar import patterns
-from lodestar.formats.faults import WAIVABLE
+from lodestar.formats.refusals import WAIVABLE
 from lodestar.formats.splitting import in_bytes, isolating
 from lodestar.formats.tokenizer_json.reader import read_spec
 from lodestar.formats.tokenizer_json.writer import to_block

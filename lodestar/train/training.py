@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from lodestar.corpus import BadRecord, Batch, Corpus, Cuts, read_batches
-from lodestar.formats.faults import WAIVABLE
+from lodestar.formats.refusals import WAIVABLE
 from lodestar.limits import Limits
 from lodestar.rules import enforce
 from lodestar.spec import Spec

@@ -7,7 +7,7 @@ import pytest
 import tokenizers
 
 import lodestar
-from lodestar.formats.faults import WAIVABLE
+from lodestar.formats.refusals import WAIVABLE
 from lodestar.formats.tokenizer_json.structure import block_faults, schema
 from tests.support.documents import added, bpe, refused
 from tests.support.live import FAILED, attempt, ours

@@ -18,7 +18,7 @@ from hypothesis import strategies as st
 import lodestar
 from lodestar import native
 from lodestar.corpus.batch import Batch
-from lodestar.formats.faults import WAIVABLE
+from lodestar.formats.refusals import WAIVABLE
 from lodestar.packing import layout, packer, writer
 from lodestar.packing.encoding import batch_encoder
 from tests.support.live import around

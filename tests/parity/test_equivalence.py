@@ -10,7 +10,7 @@ import pytest
 from tokenizers.decoders import DecodeStream
 
 import lodestar
-from lodestar.formats.faults import WAIVABLE
+from lodestar.formats.refusals import WAIVABLE
 from tests.parity import rows
 from tests.parity.rows import BASE, DECODED, EXACT, REFUSED, TEXTS
 from tests.support.live import FAILED, attempt, fields, oracle_for, ours

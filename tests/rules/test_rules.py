@@ -3,7 +3,7 @@ import json
 import pytest
 
 import lodestar
-from lodestar.formats.faults import WAIVABLE, is_waivable
+from lodestar.formats.refusals import WAIVABLE, is_waivable
 from lodestar.loading import read_leniently
 from tests.support.documents import added, bpe, fallback, refused, unigram
 from tests.support.live import attempt, fields, oracle_for, ours

@@ -10,7 +10,7 @@ from random import Random
 
 from hypothesis import strategies as st
 
-from lodestar.formats.faults import WAIVABLE
+from lodestar.formats.refusals import WAIVABLE
 from tests.support.generator.finishing import random_padding, random_processor, random_truncation
 from tests.support.generator.models import random_model
 from tests.support.generator.shapes import realistic_steps

@@ -5,7 +5,7 @@ from random import Random
 
 import lodestar
 from lodestar import rules
-from lodestar.formats.faults import is_waivable
+from lodestar.formats.refusals import is_waivable
 from lodestar.formats.tokenizer_json.versions import drifts, in_version
 from lodestar.formats.tokenizer_json.writer import to_json
 from tests.support.comparison import Outcome

@@ -9,7 +9,7 @@ import pytest
 from selenium.webdriver.support.wait import WebDriverWait
 
 import lodestar
-from lodestar.formats.faults import WAIVABLE
+from lodestar.formats.refusals import WAIVABLE
 from lodestar.web.play.app import MAX_CHARACTERS, MAX_REQUEST_BYTES, create_app
 from lodestar.web.play.comparing import mark_differences, sides_of
 from tests.support.browser import browser  # noqa: F401

@@ -23,7 +23,7 @@ from lodestar.checkpoint.locating import locate
 from lodestar.checkpoint.roles import NAMES, token_for
 from lodestar.checkpoint.saving import temporary_checkpoint
 from lodestar.checkpoint.side_files import MODEL_CONFIG, TOKENIZER, SideFiles
-from lodestar.formats.faults import waivers
+from lodestar.formats.refusals import waivers
 from lodestar.formats.tokenizer_json.versions import as_version_1
 from lodestar.limits import Limits
 from lodestar.loading import Source, load

@@ -15,7 +15,7 @@ from lodestar import rules
 from lodestar.adapters.transformers import reading
 from lodestar.adapters.transformers.reading import STAGES, Host, state_of
 from lodestar.errors import Refusal
-from lodestar.formats.faults import WAIVABLE, raise_unless
+from lodestar.formats.refusals import WAIVABLE, raise_unless
 from lodestar.limits import Limits
 from lodestar.spec import Spec
 from lodestar.spec.models import BPE, Model

@@ -13,7 +13,7 @@ import tokenizers
 from lodestar import native
 from lodestar._util.printable import show
 from lodestar.errors import Refusal
-from lodestar.formats.faults import WAIVABLE, raise_unless
+from lodestar.formats.refusals import WAIVABLE, raise_unless
 from lodestar.formats.tokenizer_json.components import build_block
 from lodestar.formats.tokenizer_json.reader import read_spec
 from lodestar.formats.tokenizer_json.structure import block_faults

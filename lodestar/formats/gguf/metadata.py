@@ -6,7 +6,7 @@ from typing import IO, Any
 
 from lodestar.errors import Refusal
 from lodestar.formats.entry_limits import check_count
-from lodestar.formats.faults import past_limit
+from lodestar.formats.refusals import past_limit
 from lodestar.limits import Limits
 
 _STRING, _ARRAY = 8, 9

@@ -6,12 +6,12 @@ from typing import IO, Any, TypeVar
 
 from lodestar._util.printable import show
 from lodestar.errors import Refusal
-from lodestar.formats.faults import Unwaivable, recipe_unused
 from lodestar.formats.gguf import metadata as gguf_file
 from lodestar.formats.gguf.splits import FAMILIES, Preset
 from lodestar.formats.interface import File, Input
 from lodestar.formats.json_text import check_impostor, decode_text
 from lodestar.formats.recipe import Recipe
+from lodestar.formats.refusals import Unwaivable, recipe_unused
 from lodestar.formats.sentencepiece.merges import scored_merges
 from lodestar.formats.sentencepiece.pieces import Kind, TypedPieces
 from lodestar.formats.sentencepiece.reader import unigram_spec

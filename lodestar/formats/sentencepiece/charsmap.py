@@ -12,7 +12,7 @@ from itertools import islice, pairwise
 
 from lodestar._util.printable import show
 from lodestar.errors import Refusal
-from lodestar.formats.faults import not_reproducible
+from lodestar.formats.refusals import not_reproducible
 from lodestar.formats.splitting import any_of, bracket, escaped, replacing
 from lodestar.reference.normalizers import Charsmap
 from lodestar.spec import normalizers

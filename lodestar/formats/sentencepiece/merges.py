@@ -10,8 +10,8 @@ from graphlib import CycleError, TopologicalSorter
 from itertools import islice
 
 from lodestar._util.printable import show
-from lodestar.formats.faults import not_reproducible
 from lodestar.formats.interface import Merger
+from lodestar.formats.refusals import not_reproducible
 from lodestar.reference.merging import Rank, by_list, by_product, merge
 from lodestar.spec.merges import Pair
 from lodestar.spec.vocab import Vocab

@@ -9,8 +9,8 @@ from itertools import compress, pairwise
 
 from lodestar._util.printable import show
 from lodestar.errors import Refusal
-from lodestar.formats.faults import Unwaivable
 from lodestar.formats.piece_list import check_length
+from lodestar.formats.refusals import Unwaivable
 from lodestar.formats.splitting import bracket, escaped
 from lodestar.limits import Limits
 from lodestar.spec.pre_tokenizers import Split

@@ -9,9 +9,9 @@ from typing import Any
 from lodestar._util.printable import show
 from lodestar.errors import Refusal, import_extra
 from lodestar.formats.entry_limits import check_count
-from lodestar.formats.faults import not_reproducible
 from lodestar.formats.interface import Input
 from lodestar.formats.json_text import check_impostor
+from lodestar.formats.refusals import not_reproducible
 from lodestar.formats.sentencepiece import text
 from lodestar.formats.sentencepiece.merges import scored_merges
 from lodestar.formats.sentencepiece.pieces import Kind, TypedPieces, cuts_inside

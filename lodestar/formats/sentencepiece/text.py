@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from lodestar._util.printable import show
-from lodestar.formats.faults import not_reproducible
+from lodestar.formats.refusals import not_reproducible
 from lodestar.formats.sentencepiece.charsmap import table_steps
 from lodestar.formats.splitting import any_of, bracket, replacing
 from lodestar.spec import decoders, normalizers

@@ -7,9 +7,9 @@ from typing import Any
 
 from lodestar.errors import Refusal, pointer
 from lodestar.formats.entry_limits import count_faults
-from lodestar.formats.faults import Report, is_waivable, raise_unless
 from lodestar.formats.interface import Input
 from lodestar.formats.json_text import parse_json
+from lodestar.formats.refusals import Report, is_waivable, raise_unless
 from lodestar.formats.tokenizer_json import models, respelling, version_2
 from lodestar.formats.tokenizer_json.components import build_block, field_names, retype_processor
 from lodestar.formats.tokenizer_json.numbers import reread

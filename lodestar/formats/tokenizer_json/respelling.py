@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from lodestar.formats.faults import past_limit
+from lodestar.formats.refusals import past_limit
 from lodestar.formats.tokenizer_json import version_2
 from lodestar.formats.tokenizer_json.components import Block
 from lodestar.formats.tokenizer_json.structure import MEMBERS, wrong_type

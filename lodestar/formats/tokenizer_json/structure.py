@@ -13,8 +13,8 @@ from typing import Any
 
 from lodestar._util.printable import show
 from lodestar.errors import Refusal, pointer
-from lodestar.formats.faults import Unwaivable, is_waivable, past_limit
 from lodestar.formats.json_text import Repeating
+from lodestar.formats.refusals import Unwaivable, is_waivable, past_limit
 from lodestar.formats.tokenizer_json.numbers import read_number
 from lodestar.limits import Limits
 from lodestar.releases import RELEASES
