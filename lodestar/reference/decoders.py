@@ -24,7 +24,7 @@ from lodestar.unicode.byte_alphabet import from_alphabet
 
 # The oracle reads the two characters as Rust reads a number, which takes either case and a sign.
 _DIGITS = "0123456789abcdefABCDEF"
-BYTE_TOKENS = {f"<0x{a}{b}>": int(a + b, 16) for a in _DIGITS + "+" for b in _DIGITS}
+READ_AS_BYTES = {f"<0x{a}{b}>": int(a + b, 16) for a in _DIGITS + "+" for b in _DIGITS}
 
 CLEANUP = (
     (" .", "."),
@@ -81,8 +81,8 @@ class ReferenceDecoder:
                 case ByteLevel():
                     data = from_alphabet(token)
                     token = token if data is None else data.decode(errors="surrogateescape")
-                case ByteFallback() if token in BYTE_TOKENS and not fused:
-                    token = bytes([BYTE_TOKENS[token]]).decode(errors="surrogateescape")
+                case ByteFallback() if token in READ_AS_BYTES and not fused:
+                    token = bytes([READ_AS_BYTES[token]]).decode(errors="surrogateescape")
                 case Replace() if fused:
                     token = replace_in(step, f"\0{token}\0").removeprefix("\0").removesuffix("\0")
                 case Strip() if not fused:
@@ -140,11 +140,11 @@ def byte_level_bytes(token: str) -> bytes:
 
 def _byte_fallback(tokens: list[str]) -> list[str]:
     result: list[str] = []
-    for are_bytes, run in groupby(tokens, BYTE_TOKENS.__contains__):
+    for are_bytes, run in groupby(tokens, READ_AS_BYTES.__contains__):
         if not are_bytes:
             result += run
             continue
-        data = bytes(BYTE_TOKENS[token] for token in run)
+        data = bytes(READ_AS_BYTES[token] for token in run)
         try:
             result.append(data.decode())
         except UnicodeDecodeError:

@@ -143,7 +143,7 @@ class _ByteFallback(_WholeTokens):
         self._is_open = self._is_broken = False
 
     def token(self, token: str) -> list[Fragment]:
-        byte = reference.BYTE_TOKENS.get(token)
+        byte = reference.READ_AS_BYTES.get(token)
         if byte is None:
             return [*self._end_run(), (token, True)]
         self._pending += bytes([byte])

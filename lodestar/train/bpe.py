@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from lodestar import native
 from lodestar.reference import ReferenceEncoder
-from lodestar.reference.decoders import BYTE_TOKENS as READ_AS_BYTES
+from lodestar.reference.decoders import READ_AS_BYTES
 from lodestar.spec import Spec
 from lodestar.spec.models import BPE, BYTE_TOKENS, affixes_of
 from lodestar.spec.pipeline import id_bound, token_ids

@@ -12,7 +12,7 @@ from lodestar.oniguruma import parse
 from lodestar.oniguruma.nodes import Chars
 from lodestar.reference import normalize
 from lodestar.reference.cluster_bpe import atoms
-from lodestar.reference.decoders import BYTE_TOKENS as READ_AS_BYTES
+from lodestar.reference.decoders import READ_AS_BYTES
 from lodestar.reference.piece import white_space
 from lodestar.spec import AddedToken, Spec, decoders, normalizers, pre_tokenizers
 from lodestar.spec.graphemes import (

@@ -8,7 +8,7 @@ from lodestar.checkpoint.roles import END_OF_TEXT
 from lodestar.corpus import Corpus, read_pages
 from lodestar.formats.occam import occam_normalizer, occam_spec
 from lodestar.reference import normalize
-from lodestar.reference.decoders import BYTE_TOKENS as READ_AS_BYTES
+from lodestar.reference.decoders import READ_AS_BYTES
 from lodestar.reference.piece import white_space
 from lodestar.spec import AddedToken, Spec
 from lodestar.spec.models import BPE, BYTE_TOKENS

@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from lodestar.reference.decoders import BYTE_TOKENS as READ_AS_BYTES
+from lodestar.reference.decoders import READ_AS_BYTES
 from lodestar.spec.models import BYTE_TOKENS, Unigram
 from lodestar.tokenizer import Tokenizer
 from lodestar.tokenizer.arguments import whole_number
