@@ -117,6 +117,25 @@ private:
     bool skip_special_, is_first_ = true, is_broken_ = false;
 };
 
+// A stream's `step` as a plain C function, since nanobind's dispatch would cost as much as the
+// step.
+nb::object step_of(nb::pointer_and_handle<Stream> self) {
+    static PyMethodDef method{
+        "step",
+        [](PyObject* stream, PyObject* ids) -> PyObject* {
+            try {
+                return nb::inst_ptr<Stream>(stream)->step(ids).release().ptr();
+            } catch (nb::python_error& error) {
+                error.restore();
+                return nullptr;
+            } catch (const std::bad_alloc&) {
+                return PyErr_NoMemory();
+            }
+        },
+        METH_O, "The text that one more id, or several, completes."};
+    return checked(PyCFunction_New(&method, self.h.ptr()));
+}
+
 }  // namespace
 
 void bind_decoder(nb::module_& module) {
@@ -142,7 +161,7 @@ void bind_decoder(nb::module_& module) {
         .def("decode", decode);
     nb::class_<Stream>(module, "Stream")
         .def(nb::init<std::shared_ptr<const Decoder>, bool, nb::callable>())
-        .def("step", &Stream::step)
+        .def_prop_ro("step", step_of)
         .def("flush", &Stream::flush);
 }
 

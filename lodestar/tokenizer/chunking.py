@@ -4,13 +4,33 @@ The tokens of a window of text suggest where to cut, and counting the chunk itse
 piece of a text may well encode differently from the same characters inside the whole.
 """
 
+import re
 from array import array
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator
 from itertools import accumulate
 
-from lodestar.reference import TextEncoder
+from lodestar.reference import Span, TextEncoder
 from lodestar.unicode import graphemes
+
+_SPACE = r"[^\S\xa0\u2007\u202f]"  # No-break spaces join words.
+_CLOSERS = r"""["')\]*_\xbb\u2019\u201d\u300d\u300f\uff09]{0,3}"""
+_STOPS = r"[.!?\u2026\u061f\u06d4\u0589\u0964\u0965\u1362\u104b]"
+_WIDE_STOPS = r"\u3002\uff01\uff1f"  # These need no space after them.
+_WORD_GAP = re.compile(rf"(?<=\S)({_SPACE}+)")
+# The ends of a paragraph, a sentence, a line and a word; and punctuation, for text with no spaces.
+# The group is the gap that follows, anywhere in which a chunk may end.
+_BREAKS = (
+    re.compile(r"(?<=\S)([^\S\n\u2029]*+(?:\n[^\S\n]*+\n|\u2029)(?:\s*\n)?)"),
+    re.compile(
+        rf"(?:{_STOPS}{_CLOSERS}(?={_SPACE}++(?![a-z]))|[{_WIDE_STOPS}]++{_CLOSERS})({_SPACE}*)"
+    ),
+    re.compile(r"(?<=\S)([^\S\n]*+\n)"),
+    _WORD_GAP,
+    re.compile(r"[,;:/)>\]}\u200b\u3001\uff0c\uff1b]()"),
+)
+_LOOKAHEAD = 16  # Characters past the farthest end, which tell what kind of gap it lies in.
+_TRIED = 3  # A shorter text can have more tokens, so the last break may not fit.
 
 
 class _Bounds:
@@ -56,7 +76,7 @@ class Chunker:
                 "Raise it, or pass add_special_tokens=False."
             )
 
-    def chunks(self, overlap: int) -> Iterator[str]:
+    def spans(self, overlap: int) -> Iterator[Span]:
         """Chunks that cover the text. Each repeats up to `overlap` tokens of the one before."""
         if overlap >= self._budget:
             raise ValueError(
@@ -68,11 +88,14 @@ class Chunker:
         while covered < len(self._text):
             starts, stop = self._token_starts(start, width)
             end = self._end(start, starts, stop, covered)
-            if end is None:  # The overlap leaves no room for anything new.
+            best = end and self._best_break(start, covered, end)
+            # The overlap gives way if it leaves no room for anything new, or for the next word.
+            if end is None or (not best and start < covered and self._is_gap(covered)):
                 start = covered
                 continue
-            yield self._text[start:end]
             width = (end - start) * 5 // 4 + 8
+            end = best or end
+            yield start, end
             start, covered = self._next_start(start, end, starts, overlap), end
 
     def _token_starts(self, start: int, width: int) -> tuple[list[int], int]:
@@ -105,6 +128,25 @@ class Chunker:
             f"{self._count(self._text[start])} tokens alone, and max_tokens is {self._max_tokens}"
         )
 
+    def _best_break(self, start: int, covered: int, farthest: int) -> int | None:
+        """The last break of the best kind that lies past `covered` and leaves a chunk that fits."""
+        if farthest == len(self._text):
+            return farthest
+        for kind in _BREAKS:
+            gaps = (
+                gap.span(1) for gap in kind.finditer(self._text, covered, farthest + _LOOKAHEAD)
+            )
+            for first, last in [gap for gap in gaps if covered < gap[0] <= farthest][
+                : -_TRIED - 1 : -1
+            ]:
+                for end in map(self._bounds.floor, (min(last, farthest), first)):
+                    if end > covered and (end == farthest or self._fits(start, end)):
+                        return end
+        return None
+
+    def _is_gap(self, at: int) -> bool:
+        return any(map(str.isspace, self._text[at - 1 : at + 1]))
+
     def _cuts(self, start: int, starts: list[int], stop: int) -> Iterator[int]:
         """Places to cut, from a full chunk backwards in growing steps."""
         at, step = len(starts) - 1, 1
@@ -125,4 +167,7 @@ class Chunker:
         inside = [at for at in starts if at < end]
         # The tokens of one character share a start, so begin past the last that is not repeated.
         left_out = max([start, *inside[: max(len(inside) - overlap, 0)]])
-        return min(self._bounds.ceiling(next((at for at in inside if at > left_out), end)), end)
+        first = next((at for at in inside if at > left_out), end)
+        if not self._is_gap(first) and (gap := _WORD_GAP.search(self._text, first, end + 1)):
+            first = gap.end()
+        return min(self._bounds.ceiling(first), end)

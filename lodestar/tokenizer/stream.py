@@ -9,7 +9,7 @@ Ids = SupportsIndex | Iterable[int]
 
 
 class Streams(Protocol):
-    """The kernel's stream or the reference's, neither of which knows stop strings."""
+    """The kernel's stream, the reference's, or either with stop strings."""
 
     def step(self, token_id: Ids, /) -> str: ...
 
@@ -28,18 +28,18 @@ class DecodeStream:
     """
 
     def __init__(self, inner: Streams, stop: str | Iterable[str] | None) -> None:
-        self._inner = inner
-        self._stops = _StopStrings(inner, stop)
+        self._stops = None if stop is None else _StopStrings(inner, stop)
+        self._outer = self._stops or inner
         # With no stop strings, a step runs no Python code.
-        self.step: Callable[[Ids], str] = self._stops.step if self._stops.strings else inner.step
+        self.step: Callable[[Ids], str] = self._outer.step
 
     @property
     def stopped(self) -> str | None:
-        return self._stops.met
+        return self._stops.met if self._stops else None
 
     def flush(self) -> str:
         """What is still held back, as `decode` would end it. Unless stopped, the stream goes on."""
-        return self._stops.flush()
+        return self._outer.flush()
 
 
 class _StopStrings:
@@ -48,40 +48,39 @@ class _StopStrings:
     So the outcome depends on the text alone, and not on how it is divided into tokens.
     """
 
-    def __init__(self, inner: Streams, stop: str | Iterable[str] | None) -> None:
-        listed = [stop] if isinstance(stop, str) else () if stop is None else stop
-        self.strings = tuple(as_list(listed, "stop", "strings"))
-        for string in self.strings:
+    def __init__(self, inner: Streams, stop: str | Iterable[str]) -> None:
+        self._strings = [stop] if isinstance(stop, str) else [*as_list(stop, "stop", "strings")]
+        for string in self._strings:
             check_well_formed(check_text(string, "a stop string"), "a stop string")
             if not string:
                 raise ValueError("a stop string is empty, and would end the text before it began")
         self.met: str | None = None
-        self._inner = inner
-        self._firsts = frozenset(string[0] for string in self.strings)
+        self._step, self._flush = inner.step, inner.flush
+        self._firsts = frozenset(string[0] for string in self._strings)
         self._held = ""
 
     def step(self, token_id: Ids, /) -> str:
         if self.met:
             return ""
-        text = self._inner.step(token_id)
+        text = self._step(token_id)
         return self._pass(text) if self._held or not self._firsts.isdisjoint(text) else text
 
     def flush(self) -> str:
         if self.met:
             return ""
-        text, self._held = self._pass(self._inner.flush()) + self._held, ""
+        text, self._held = self._pass(self._flush()) + self._held, ""
         return text
 
     def _pass(self, new: str) -> str:
         text, self._held = self._held + new, ""
-        found = [(at + len(s), at, s) for s in self.strings if (at := text.find(s)) >= 0]
+        found = [(at + len(s), at, s) for s in self._strings if (at := text.find(s)) >= 0]
         if found:
             _, start, self.met = min(found)
             return text[:start]
         for at, char in enumerate(text):
             if char in self._firsts and any(
                 len(text) - at < len(string) and string.startswith(text[at:])
-                for string in self.strings
+                for string in self._strings
             ):
                 self._held = text[at:]
                 return text[:at]

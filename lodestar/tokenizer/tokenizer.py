@@ -181,15 +181,35 @@ class Tokenizer:
         """Cut a text into chunks of which each, encoded alone, has at most `max_tokens` tokens.
 
         Each repeats up to `overlap` tokens of the one before; with none, they join to the text.
-        A grapheme is cut only if it is too long by itself.
+        It ends where a paragraph does if it can, or else a sentence, or else a word.
         """
+        spans = self.chunk_spans(
+            text,
+            max_tokens,
+            overlap,
+            add_special_tokens=add_special_tokens,
+            special_as_text=special_as_text,
+        )
+        return [text[start:end] for start, end in spans]
+
+    def chunk_spans(
+        self,
+        text: str,
+        /,
+        max_tokens: int,
+        overlap: int = 0,
+        *,
+        add_special_tokens: bool = True,
+        special_as_text: bool = False,
+    ) -> list[tuple[int, int]]:
+        """Where each of `chunk`'s parts starts and ends in the text."""
         check_well_formed(check_text(text))
         if has_dropout(self._spec.model):
             raise ValueError("dropout makes lengths random: use with_dropout(None).chunk(...)")
         pipeline = pipeline_of(self, add_special_tokens, special_as_text)
         max_tokens = whole_number(max_tokens, "max_tokens", least=1)
         chunker = Chunker(text, pipeline.encoder, pipeline.count, max_tokens)
-        return list(chunker.chunks(whole_number(overlap, "overlap")))
+        return list(chunker.spans(whole_number(overlap, "overlap")))
 
     def decode(
         self, ids: Iterable[int], /, skip_special_tokens: bool = True, *, skip_unknown: bool = False
@@ -222,7 +242,8 @@ class Tokenizer:
         It holds back what may become one of the `stop` strings, and ends before the first.
         """
         inner = self._engines.stream(skip_special_tokens)
-        inner.step(as_list(prompt_ids, "prompt_ids", "integers"))
+        if type(prompt_ids) is not tuple or prompt_ids:
+            inner.step(as_list(prompt_ids, "prompt_ids", "integers"))
         return DecodeStream(inner, stop)
 
     def token_bytes(self, token_id: int, /) -> bytes:

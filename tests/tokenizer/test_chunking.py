@@ -54,6 +54,36 @@ def test_chunks_are_full_and_overlap_by_tokens():
     assert tok.chunk("<s><s>", 3, special_as_text=True) == ["<s>", "<s>"]
 
 
+@pytest.mark.parametrize(
+    ("chunks", "max_tokens"),
+    [
+        (["One.\n\n", "Two. Six ten"], 16),
+        (["One.\r\n\r\n", "Two. Six ten"], 18),
+        (["One two.", "\n\nSix"], 8),
+        (['"One!" ', "Two\nsix ten"], 16),
+        (["One e.g. two ", "six"], 14),
+        (["x = 1\n", "y = 2 + 3"], 12),
+        (["one ", "1\xa0000"], 8),
+        (["一。", "二、三四"], 15),
+        (["一、", "二三四"], 12),
+        (["x ", "01234", "567 y"], 5),
+    ],
+)
+def test_a_chunk_ends_at_the_best_break_that_fits(chunks, max_tokens):
+    assert ours(byte_level_file()).chunk("".join(chunks), max_tokens) == chunks
+
+
+@settings(max_examples=60)
+@given(st.lists(st.text("xyé.", min_size=1, max_size=3)), st.integers(12, 30), st.integers(0, 8))
+def test_no_word_that_fits_is_cut_at_either_end(both, words, max_tokens, overlap):
+    tok, text = both[0], " ".join(words)
+    spans = tok.chunk_spans(text, max_tokens, overlap)
+    assert [text[start:end] for start, end in spans] == tok.chunk(text, max_tokens, overlap)
+    assert all(
+        at in (0, len(text)) or " " in text[at - 1 : at + 1] for span in spans for at in span
+    )
+
+
 def test_tokens_that_share_one_span_still_fill_chunks():
     file = llama_file(pre_tokenizer=None, post_processor=None)
     pieces = [[piece, -1.0] for piece in file["model"]["vocab"]]
