@@ -62,6 +62,7 @@ lowest: $(UV)
 bench: install $(PEERS)/installed
 	$(BIN)/python -m bench.encode.run --data "$(DATA)" --peers-python $(PEERS)/bin/python
 	$(BIN)/python -m bench.encode.worst_cases --data "$(DATA)"
+	$(BIN)/python -m bench.everyday --data "$(DATA)"
 	$(BIN)/python -m bench.chat --data "$(DATA)"
 
 $(SECOND)/installed: oracle/tokenizers-1.txt | $(UV)

@@ -11,6 +11,8 @@ from random import Random
 import lodestar
 from fuzz.mutations import NUMBERS, mutate_bytes
 from fuzz.using import outcome, refused
+from lodestar.reference.finishing import COLUMNS
+from lodestar.tokenizer.settings import STRATEGIES
 from tests.support import charsmaps
 from tests.support.generator.texts import random_fragments, random_text
 from tests.support.pipelines import ALLOW, random_pipeline
@@ -74,6 +76,10 @@ def run(data):
         _long(tok, texts, rng)
     calls = [(_placed, text, rng.random() < 0.1) for text in texts]
     calls += [(_flat, texts, 2), (_decoded, _ids(tok, rng), rng.random() < 0.5)]
+    cut = rng.choice([4, 9, 33]), rng.choice([0, 1]), rng.choice([*STRATEGIES])
+    sides = [rng.choice(texts) * rng.choice([1, 4]) for _ in range(rng.choice([1, 2]))]
+    calls += [(_finished, sides, cut, rng.choice(["left", "right", "right"]), rng.random() < 0.3)]
+    calls += [(_streamed, _ids(tok, rng), rng.random() < 0.5, text[:2] or None)]
     compared = rng.random() < 0.5
     for call, *arguments in calls:
         found = outcome(call, tok, *arguments)
@@ -86,6 +92,23 @@ def run(data):
 def _placed(tok, text, special_as_text):
     encoding = tok.encode(text, special_as_text=special_as_text)
     return encoding.ids, encoding.offsets, encoding.tokens, encoding.word_ids
+
+
+def _finished(tok, sides, cut, direction, is_split):
+    """A pair's windows are a product, so only a single text's are read."""
+    tok = tok.with_truncation(*cut, direction)
+    tok = tok.with_padding(direction, min(tok.get_vocab().values()), pad_to_multiple_of=4)
+    arrays = tok(sides, padding=True, return_tensors="np")
+    both = [side.split(" ") for side in sides] if is_split else sides
+    encoding = tok.encode(*both, is_pretokenized=is_split)
+    windows = encoding.overflowing[-2:] if len(sides) == 1 else []
+    fields = [getattr(one, name) for one in (encoding, *windows) for name in COLUMNS]
+    return fields, [rows.tolist() for rows in arrays.values()]
+
+
+def _streamed(tok, ids, skip_special, stop):
+    stream = tok.stream(ids[:1], skip_special_tokens=skip_special, stop=stop)
+    return [*map(stream.step, ids), stream.flush(), stream.step(ids), stream.stopped]
 
 
 def _flat(tok, texts, threads):

@@ -113,7 +113,7 @@ def read_located(located: Located, limits: Limits, report: Report, only: str = "
         return _read_document(found, limits, report, only)
     if only not in ("", kind := type(found.model).__name__):
         raise other_model(only, kind)
-    spec = _with_storable_scores(found)
+    spec = flawless or _with_storable_scores(found)  # A tokenizer.json's scores are stored ones.
     for refusal in rules.violations(spec, limits):
         report(refusal)
     return spec
