@@ -92,22 +92,19 @@ def _moved(
     if isinstance(model := new.model, Unigram):
         stored = replace(model, scores=storable(model.scores, version))
         new, found = replace(new, model=stored), [*found, *_score_drifts(model, stored)]
-    shown: list[str] = []
-    unshown: list[str] = []
-    for drift in found:
-        texts = (
-            drift.texts if drift.is_slight else [*drift.texts, *at_patterns(spec, new), *HARD_TEXTS]
-        )
-        example = witness(spec, new, texts)
-        effect = (
-            f"change, as {drift.cause}: {example}" if example else f"may change, as {drift.cause}"
-        )
-        line = f"in version {version} some ids {effect}."
+    lines = {_in_words(drift, spec, new): drift for drift in found}
+    for line, drift in lines.items():
         if not (drift.is_slight or may_differ):
             reason = f"{line} To write it even so, pass --approximate."
             raise Refusal("ids-not-kept", drift.where, reason)
-        (shown if example or not drift.is_slight else unshown).append(line)
-    return new, [*(shown or unshown), *_other_losses(spec, new)]
+    return new, [*lines, *_other_losses(spec, new)]
+
+
+def _in_words(drift: Drift, old: Spec, new: Spec) -> str:
+    texts = drift.texts if drift.is_slight else [*drift.texts, *at_patterns(old, new), *HARD_TEXTS]
+    if example := witness(old, new, texts):
+        return f"in version {new.version} some ids change, as {drift.cause}: {example}."
+    return f"in version {new.version} some ids may change, as {drift.cause}."
 
 
 def _score_drifts(model: Unigram, stored: Unigram) -> Iterator[Drift]:

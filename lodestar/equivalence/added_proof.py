@@ -115,11 +115,11 @@ class _FlagChanges:
     def harmless(self, old: AddedToken, new: AddedToken) -> bool:
         """Whether the token cuts every text alike with either's flags.
 
-        `special` bears on decoding alone. Any other change needs a token without `single_word`.
+        `special` and `control` do not bear on ids. Any other change needs no `single_word`.
         A normalized token that has it sees either this one's edge or the end of a stretch, so
         then that edge must be no word character, and reach it unchanged.
         """
-        if replace(old, special=new.special) == new:
+        if replace(old, special=new.special, control=new.control) == new:
             return True
         if old.id != new.id or old.single_word or new.single_word:
             return False

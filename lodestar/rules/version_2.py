@@ -54,8 +54,7 @@ def _is_harmless(refusal: Refusal, spec: Spec) -> bool:
     if refusal.rule != "empty-match-edit":
         return False
     first = next(iter(normalizers.steps(spec.normalizer)))
-    opens = normalizers.opening_step(spec.normalizer) and refusal.where.startswith(f"{first}/")
-    return bool(opens) or refusal.where.endswith("/prepend")
+    return bool(normalizers.opening_step(spec.normalizer)) and refusal.where.startswith(f"{first}/")
 
 
 def _bpe(spec: Spec, model: BPE) -> Iterator[Refusal]:

@@ -7,7 +7,7 @@ import pytest
 
 import lodestar
 from lodestar import patterns
-from lodestar.rules import WAIVABLE
+from lodestar.formats.refusals import WAIVABLE
 from lodestar.spec.pipeline import ADDED_FLAGS
 from lodestar.unicode.byte_alphabet import ALPHABET
 from oracle.freeze_all import read_file, read_with_waivers, real_cases, real_files

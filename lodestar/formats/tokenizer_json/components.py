@@ -38,10 +38,7 @@ def build_block(name: str, block: Any) -> Any:
         return None
     if name == "added_tokens":
         names = field_names(AddedToken)
-        return tuple(
-            AddedToken(*map(entry.get, names), control=entry.get("control") is True)
-            for entry in block
-        )
+        return tuple(AddedToken(*map(entry.get, names)) for entry in block)
     if name == "truncation":
         return Truncation(**known_fields(Truncation, block))
     if name == "padding":

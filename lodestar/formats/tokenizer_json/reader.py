@@ -11,7 +11,12 @@ from lodestar.formats.interface import Input
 from lodestar.formats.json_text import parse_json
 from lodestar.formats.refusals import Report, is_waivable, raise_unless
 from lodestar.formats.tokenizer_json import models, respelling, version_2
-from lodestar.formats.tokenizer_json.components import build_block, field_names, retype_processor
+from lodestar.formats.tokenizer_json.components import (
+    Block,
+    build_block,
+    field_names,
+    retype_processor,
+)
 from lodestar.formats.tokenizer_json.numbers import reread
 from lodestar.formats.tokenizer_json.structure import (
     block_faults,
@@ -91,43 +96,53 @@ class Document:
             return None
         if filled:
             parts["model"] = filled(parts["model"])
-        spec = Spec(**parts)
         if self._version == "1.0":
-            tokens = (replace(t, control=False) if t.control else t for t in spec.added_tokens)
-            return replace(spec, added_tokens=tuple(tokens))
+            return Spec(**parts)
         try:
-            return self._in_version_2(spec, report)
+            return self._in_version_2(Spec(**parts), report)
         except Refusal as refusal:
             report(refusal)
             return None
 
     def _in_version_2(self, spec: Spec, report: Report) -> Spec:
         """The spec of the blocks that both versions have, with what only this one has."""
-        piece, roles = (
-            block if _passes(block_faults(name, block, "2.0"), report) else None
-            for name in ("piece_normalizer", "role_to_token")
-            for block in [self._blocks.get(name)]
+        model = spec.model
+        if isinstance(model, Unigram):
+            model = replace(model, scores=tuple(reread(model.scores)))
+        entries = self._blocks["added_tokens"] if spec.added_tokens else ()
+        tokens = zip(spec.added_tokens, entries, strict=True)
+        spec = replace(
+            spec,
+            model=model,
+            added_tokens=tuple(
+                replace(t, control=True) if e.get("control") else t for t, e in tokens
+            ),
+            pre_tokenizer=self._folded(spec, self._sound("piece_normalizer", report)),
+            roles=tuple(sorted((self._sound("role_to_token", report) or {}).items())),
         )
-        layout = version_2.unfolded(spec)
-        if piece and layout.piece:
+        return in_version(spec, "2.0")
+
+    def _sound(self, name: str, report: Report) -> Any:
+        block = self._blocks.get(name)
+        return block if _passes(block_faults(name, block, self._version), report) else None
+
+    def _folded(self, spec: Spec, piece: Block | None) -> pre_tokenizers.PreTokenizer | None:
+        """The pre-tokenizer, between the piece normalizer and the model's `byte_level`."""
+        slots = version_2.unfolded(spec)
+        if piece and slots.piece:
             fault = "a piece_normalizer beside a Metaspace or an add_prefix_space: it drops one"
             raise version_2.unsupported("/piece_normalizer", fault)
-        byte_level = layout.byte_level or self._blocks["model"].get("byte_level") is True
-        cutting = version_2.CutSlots(
-            respelling.read_piece(piece) or layout.piece,
-            layout.cuts,
-            byte_level and self.model_type == "BPE",
-        ).folded()
+        if self.model_type == "BPE" and self._blocks["model"].get("byte_level"):
+            slots = slots._replace(byte_level=True)
+        folded = slots._replace(piece=respelling.read_piece(piece) or slots.piece).folded()
         written = {step: where for where, step in pre_tokenizers.steps(spec.pre_tokenizer).items()}
-        for where, step in pre_tokenizers.steps(cutting).items():
-            self._places[where] = written.get(step, "/piece_normalizer")
-        if isinstance(model := spec.model, Unigram):
-            model = replace(model, scores=tuple(reread(model.scores)))
-        roles = tuple(sorted((roles or {}).items()))
-        return in_version(replace(spec, model=model, pre_tokenizer=cutting, roles=roles), "2.0")
+        otherwise = "/piece_normalizer" if piece else "/pre_tokenizer"
+        for where, step in pre_tokenizers.steps(folded).items():
+            self._places[where] = written.get(step, otherwise)
+        return folded
 
     def in_file(self, refusal: Refusal) -> Refusal:
-        """A refusal of the Spec, placed in the file, where `#version` lines count as merges."""
+        """A refusal of the Spec, placed in the file, whose steps and merges may lie elsewhere."""
         for place, written in self._places.items():
             if f"{refusal.where}/".startswith(f"{place}/"):
                 where = written + refusal.where.removeprefix(place)

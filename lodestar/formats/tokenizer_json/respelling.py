@@ -28,6 +28,8 @@ def respell(slot: str, block: Any, limits: Limits, where: str = "") -> None:
                 respell(slot, member, limits, f"{where}/{MEMBERS[slot]}/{at}")
         case _, "Split" | "Replace":
             _pattern(block, where, limits)
+        case _, "Prepend" if not block["prepend"]:
+            block.update(type="Sequence", normalizers=[])
         case _, "Digits":
             block.setdefault("individual_digits", False)
         case _, "Metaspace":

@@ -1,5 +1,6 @@
 """A tokenizer in the other version of the format, and what that can do to its ids."""
 
+from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -181,15 +182,22 @@ def _token_drifts(spec: Spec, normalized: bool) -> Iterator[Drift]:
         yield Drift("/added_tokens", cause, [taking[0] + t for t in spaced[:_MOST_TOKENS_TRIED]])
     if not (words := [text for text, token in sought.items() if token.single_word]):
         return
-    whole, starts = Prefixes(sought), {text[:at] for text in sought for at in range(1, len(text))}
+    whole, ordered = Prefixes(sought), sorted(sought)
     for word in words:
-        if any(word[at:] in starts or any(whole.at(word, at)) for at in range(1, len(word))):
+        if any(
+            _opens_one(ordered, word[at:]) or any(whole.at(word, at)) for at in range(1, len(word))
+        ):
             cause = f"tokenizers 1.0.0 looks for tokens within {show(word)} where that is no word"
             others = ["", *list(sought)[:_MOST_TOKENS_TRIED]]
             yield Drift("/added_tokens", cause, [f"a{word}{t[n:]}" for t in others for n in (1, 2)])
             break
     cause = "single_word has newer Unicode tables in tokenizers 1.0.0"
     yield Drift("/added_tokens", cause, [c + words[0] for c in revised("added_word")], True)
+
+
+def _opens_one(ordered: list[str], head: str) -> bool:
+    at = bisect_left(ordered, head)
+    return at < len(ordered) and ordered[at].startswith(head)
 
 
 def _upgrade_drifts(old: Spec, new: Spec) -> Iterator[Drift]:
