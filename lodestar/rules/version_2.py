@@ -37,6 +37,8 @@ def violations(spec: Spec, common: Iterable[Refusal]) -> Iterator[Refusal]:
     elif isinstance(model, WordLevel) and isinstance(spec.pre_tokenizer, MarkWords):
         fault = "any_unicode with no pre-tokenizer on WordLevel: a blank text gets an unknown token"
         yield unsupported("/piece_normalizer", fault)
+    if len({token.id for token in spec.added}) < len(spec.added):
+        yield unsupported("/added_tokens", "two added tokens with one id: it drops either")
     if sound:
         yield from _insertions_into_nothing(spec)
 

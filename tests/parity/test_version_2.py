@@ -193,6 +193,21 @@ def test_rejected(row):
     assert raised.value.rule == RULES.get(row, "version-2-unsupported")
 
 
+@pytest.mark.parametrize(
+    ("document", "fault"),
+    [
+        (added({"model": WORD_LEVEL | {"vocab": {"?": 0, "b": 2}}}, ("a",), ("b",)), "one id"),
+        (plain(piece_normalizer=marking(), pre_tokenizer=metaspace()), "drops one"),
+        ({"model": WORD_LEVEL, "piece_normalizer": marking()}, "blank text"),
+        (plain(pre_tokenizer=BYTES), "takes it for 'Ġ'"),
+    ],
+)
+def test_what_the_oracle_runs_wrongly_is_refused(document, fault):
+    assert SecondOracle(marked_2(document)).get_vocab_size()
+    with pytest.raises(lodestar.Refusal, match=fault):
+        load(marked_2(document))
+
+
 def test_vocabulary_size():
     document = marked_2(of_bytes(merges=["  "]))
     document["model"] |= {"merges": []}
