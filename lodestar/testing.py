@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from typing import Any
 
 from lodestar._util.files import PathLike
+from lodestar.checkpoint.locating import Source
 from lodestar.equivalence.diff import diff
-from lodestar.loading import Source
 from lodestar.parity.verifying import verify
 from lodestar.tokenizer import Tokenizer
 

@@ -25,12 +25,12 @@ from lodestar.audit.findings import (
     summed,
 )
 from lodestar.checkpoint.config_faults import config_faults
+from lodestar.checkpoint.locating import Located, Source, locate
 from lodestar.checkpoint.side_files import TOKENIZER
 from lodestar.errors import Refusal
 from lodestar.formats.interface import naming
 from lodestar.formats.refusals import is_waivable, waivers
 from lodestar.limits import Limits
-from lodestar.loading import Located, Source, locate
 from lodestar.loading.any_model import read_located
 from lodestar.spec import Spec
 

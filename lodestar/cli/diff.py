@@ -60,6 +60,6 @@ def command(
 
 def _rereadable(source: str, load: Loader) -> str | bytes:
     """A side is loaded again for the page, or without the recipe, and a pipe is read only once."""
-    from lodestar.loading import locate
+    from lodestar.checkpoint.locating import locate
 
     return locate(source, limits=load.keywords["limits"]).data if Path(source).is_fifo() else source

@@ -29,7 +29,7 @@ from lodestar.cli.options import (
 )
 from lodestar.cli.output import bars, say_json, say_table
 from lodestar.formats.saving import contents, outputs
-from lodestar.formats.table import EXTENSIONS, WRITTEN_EXTENSIONS
+from lodestar.formats.table import EXTENSIONS, WRITTEN, WRITTEN_EXTENSIONS
 from lodestar.tokenizer import Tokenizer
 from lodestar.train.counts import SUFFIX
 from lodestar.train.options import Component, TrainerOptions
@@ -229,7 +229,10 @@ class PipelineOptions:
         load = Loader(
             allow=self.allow, limit=self.limit, revision=self.revision, recipe=self.recipe
         )
-        is_ranks = output.suffix.lower() == ".tiktoken" and self.pre_tokenizer is not None
+        is_ranks = (
+            output.suffix.lower() == WRITTEN["tiktoken"].extension
+            and self.pre_tokenizer is not None
+        )
         return {
             "unk_token": self.unk_token and utf8_argument(self.unk_token),
             "normalizer": tuple(_component("--normalizer", each) for each in self.normalizer or ()),

@@ -8,12 +8,13 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from lodestar._util.printable import quoted, visible
+from lodestar.checkpoint.locating import Source
 from lodestar.corpus import Corpus
 from lodestar.equivalence import witness
 from lodestar.equivalence.chats import ChatDiff, diff_chats
 from lodestar.equivalence.proofs import Proofs, without_special
 from lodestar.equivalence.witness import Search
-from lodestar.loading import Source, open_each
+from lodestar.loading import open_each
 from lodestar.parity.cases import corpus_pages
 from lodestar.parity.descriptions import changes
 from lodestar.parity.hard_texts import HARD_PAIRS, HARD_TEXTS, added_token_texts

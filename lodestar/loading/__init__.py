@@ -1,6 +1,5 @@
 """The ways in: from a source to a checked Spec, and on to a tokenizer or a vocabulary."""
 
-from lodestar.checkpoint.locating import Located, Source, locate
 from lodestar.loading.any_model import from_spec, load, loads, open_each, read_leniently
 from lodestar.loading.bpe import (
     BpeTokenizer,
@@ -22,8 +21,6 @@ from lodestar.loading.vocabularies import (
 __all__ = [
     "BpeTokenizer",
     "BpeVocabulary",
-    "Located",
-    "Source",
     "UnigramTokenizer",
     "UnigramVocabulary",
     "WhitespaceEscape",
@@ -37,7 +34,6 @@ __all__ = [
     "load_unigram",
     "load_wordpiece",
     "loads",
-    "locate",
     "open_each",
     "read_leniently",
 ]

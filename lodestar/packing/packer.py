@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from lodestar._util.files import PathLike
 from lodestar.chat import Chat
+from lodestar.checkpoint.locating import Source
 from lodestar.corpus import BadRecord, Batch, Corpus, Cuts
 from lodestar.corpus.batch import BATCH_BYTES, Position, stop
 from lodestar.corpus.cluster import Cluster, Threads
@@ -18,7 +19,7 @@ from lodestar.corpus.conversations import ConversationReader
 from lodestar.corpus.reading import CorpusReader, Progress, quiet
 from lodestar.corpus.records import RecordReader
 from lodestar.corpus.sources import CorpusSource, sources_of
-from lodestar.loading import Source, load
+from lodestar.loading import load
 from lodestar.packing import layout
 from lodestar.packing.encoding import (
     BatchEncoder,

@@ -14,9 +14,9 @@ from typing import Any
 
 from lodestar._util.files import PathLike, write_atomically
 from lodestar._util.versions import Format
+from lodestar.checkpoint.locating import locate
 from lodestar.errors import Refusal
 from lodestar.limits import Limits
-from lodestar.loading import locate
 from lodestar.parity.cases import Case, Outcome
 from lodestar.parity.descriptions import options
 from lodestar.spec import Spec

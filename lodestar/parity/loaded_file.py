@@ -6,10 +6,10 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
+from lodestar.checkpoint.locating import Source, locate
 from lodestar.formats.refusals import raise_unless
 from lodestar.formats.table import TOKENIZER_JSON, identify
 from lodestar.limits import Limits
-from lodestar.loading import Source, locate
 from lodestar.loading.any_model import DEFAULT_LIMITS, read_strictly
 from lodestar.tokenizer import Tokenizer
 

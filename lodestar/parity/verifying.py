@@ -10,10 +10,10 @@ from typing import Any, Literal
 
 from lodestar._util.files import PathLike, check_free
 from lodestar._util.printable import visible
-from lodestar.checkpoint.locating import is_hub_id
+from lodestar.checkpoint.locating import Source, is_hub_id
 from lodestar.corpus import Corpus
 from lodestar.formats.tokenizer_json.writer import to_json
-from lodestar.loading import Source, read_leniently
+from lodestar.loading import read_leniently
 from lodestar.parity.cases import Case, Runner, both_ways, corpus_pages, hard_cases
 from lodestar.parity.descriptions import changes
 from lodestar.parity.frozen import Frozen, read_frozen, saved_settings, write_frozen

@@ -3,9 +3,10 @@
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
+from lodestar.checkpoint.locating import Source
 from lodestar.equivalence.diff import DiffReport
 from lodestar.explaining.explanation import Explanation, stage_title
-from lodestar.loading import Source, load
+from lodestar.loading import load
 from lodestar.parity.mismatch import Difference, first_mismatch
 from lodestar.tokenizer import Tokenizer
 from lodestar.web.rendering import render

@@ -6,7 +6,8 @@ import pickle
 import pytest
 
 import lodestar
-from lodestar.loading import locate, read_leniently
+from lodestar.checkpoint.locating import locate
+from lodestar.loading import read_leniently
 from lodestar.rules import narrow
 from tests.support.documents import bpe, refused, unigram
 from tests.support.shared import SHARED, folders, needs_shared

@@ -6,8 +6,8 @@ The other modules here import `tokenizers`, so they are imported only after tran
 import sys
 from typing import Any
 
+from lodestar.checkpoint.locating import Source
 from lodestar.errors import import_extra
-from lodestar.loading import Source
 from lodestar.tokenizer import Tokenizer
 
 _HOST = "transformers.tokenization_utils_tokenizers"

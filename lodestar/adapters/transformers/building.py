@@ -19,14 +19,14 @@ from lodestar.adapters.transformers.mirror import Policy
 from lodestar.adapters.transformers.own_model import OwnModelBackend, host_file
 from lodestar.checkpoint.auto_class import auto_class
 from lodestar.checkpoint.config_faults import config_faults
-from lodestar.checkpoint.locating import locate
+from lodestar.checkpoint.locating import Source, locate
 from lodestar.checkpoint.roles import NAMES, token_for
 from lodestar.checkpoint.saving import temporary_checkpoint
 from lodestar.checkpoint.side_files import MODEL_CONFIG, TOKENIZER, SideFiles
 from lodestar.formats.refusals import waivers
 from lodestar.formats.tokenizer_json.versions import as_version_1
 from lodestar.limits import Limits
-from lodestar.loading import Source, load
+from lodestar.loading import load
 from lodestar.spec.models import own_format_of
 from lodestar.tokenizer import Tokenizer
 

@@ -6,7 +6,7 @@ from typing import IO, Any, TypeVar
 
 from lodestar._util.printable import show
 from lodestar.errors import Refusal
-from lodestar.formats.gguf import metadata as gguf_file
+from lodestar.formats.gguf.metadata import invalid, metadata_bytes, read_metadata
 from lodestar.formats.gguf.splits import FAMILIES, Preset
 from lodestar.formats.interface import File, Input
 from lodestar.formats.json_text import check_impostor, decode_text
@@ -49,12 +49,12 @@ _KEEP_SPACE_IN_PHI3 = ("<unk>", "<s>", "<|endoftext|>")
 
 def head(file: IO[bytes], limits: Limits) -> bytes:
     """The metadata of an open file, without its tensors."""
-    return gguf_file.metadata_bytes(file, limits)
+    return metadata_bytes(file, limits)
 
 
 def stated_config(file: File, limits: Limits) -> dict[str, Any]:
     """The tokens to which the file gives a role, and its chat templates."""
-    metadata = gguf_file.read_metadata(file.data, limits)
+    metadata = read_metadata(file.data, limits)
     vocabulary = _Vocabulary(metadata, Input(file, limits))
     if vocabulary.text("model") == "bert":
         vocabulary.respell()
@@ -76,7 +76,7 @@ def stated_config(file: File, limits: Limits) -> dict[str, Any]:
 def read(given: Input) -> Spec:
     """The tokenizer that the metadata describe."""
     check_impostor(given.file.data)
-    metadata = gguf_file.read_metadata(given.file.data, given.limits)
+    metadata = read_metadata(given.file.data, given.limits)
     file = _Vocabulary(metadata, given)
     model = file.text("model")
     if model not in _MODELS:
@@ -111,7 +111,7 @@ class _Vocabulary:
         """The value of a key, which must be of the default's type."""
         value = self._metadata.get(_PREFIX + key, default)
         if type(value) is not type(default):
-            raise gguf_file.invalid(f"{_PREFIX}{key} is {show(value)}")
+            raise invalid(f"{_PREFIX}{key} is {show(value)}")
         return value
 
     def text(self, key: str) -> str:
@@ -122,12 +122,12 @@ class _Vocabulary:
         try:
             return list(map(bytes.decode, items))
         except (TypeError, UnicodeDecodeError):
-            raise gguf_file.invalid(f"an item of {_PREFIX}{key} is not UTF-8 text") from None
+            raise invalid(f"an item of {_PREFIX}{key} is not UTF-8 text") from None
 
     def _column(self, key: str, size: int, default: float) -> list[Any]:
         values = self.get(key, [default] * size)
         if len(values) < size or bytes in map(type, values[:1]):
-            raise gguf_file.invalid(f"{_PREFIX}{key} does not have a number for each token")
+            raise invalid(f"{_PREFIX}{key} does not have a number for each token")
         return values[:size]
 
     def respell(self) -> None:
@@ -266,7 +266,7 @@ def _unigram(file: _Vocabulary) -> Spec:
         raise Unwaivable("unk-not-in-vocab", "", "no token has the type unknown. Convert it again.")
     table: list[Any] = file.get("precompiled_charsmap", [])
     if table and type(table[0]) is not int:
-        raise gguf_file.invalid(f"{_PREFIX}precompiled_charsmap is not an array of bytes")
+        raise invalid(f"{_PREFIX}precompiled_charsmap is not an array of bytes")
     squeeze = file.get("remove_extra_whitespaces", False)
     dummy = file.get("add_space_prefix", False) or squeeze
     spacing = Spacing(charsmap=bytes(byte & 0xFF for byte in table), dummy=dummy, squeeze=squeeze)

@@ -10,7 +10,6 @@ import jinja2
 from werkzeug.exceptions import HTTPException
 from werkzeug.serving import BaseWSGIServer, make_server
 
-from lodestar import web as pages
 from lodestar._util.printable import visible
 from lodestar.explaining.explanation import Explanation, stage_title
 from lodestar.explaining.inspection import family
@@ -51,7 +50,7 @@ def create_app(tokenizers: Mapping[str, Tokenizer]) -> flask.Flask:
     app = flask.Flask(__name__)
     app.config.update(MAX_CONTENT_LENGTH=MAX_REQUEST_BYTES, TRUSTED_HOSTS=[HOST, "localhost"])
     templates = app.jinja_env
-    shared = jinja2.PackageLoader(pages.__name__, ".")
+    shared = jinja2.PackageLoader("lodestar.web", ".")
     templates.loader = jinja2.ChoiceLoader([jinja2.PackageLoader(__package__ or ""), shared])
     templates.filters.update(runs=runs, visible=visible, grouped="{:,}".format)
     templates.globals.update(family=family, stage_title=stage_title, shown=_SHOWN)
