@@ -47,6 +47,7 @@ public:
         };
         for (const char* at = done; at < end;) {
             // Before ASCII, a printable ASCII character is a cluster of its own.
+            while (end - at > 8 && are_plain(at) && u8(at[8]) < 0x80) at += 8;
             while (at + 1 < end && is_plain_[u8(at[0])] && u8(at[1]) < 0x80) ++at;
             const string_view cluster(at, graphemes_.cluster_end(at, end));
             const bool is_single = cluster.size() == utf8::length(*at);
@@ -74,6 +75,12 @@ private:
             left -= left > 0;
         }
         if (left) editor.absorb(left);
+    }
+
+    bool are_plain(const char* eight) const {
+        bool all = true;
+        for (size_t at = 0; at < 8; ++at) all &= is_plain_[u8(eight[at])];
+        return all;
     }
 
     // A fault in the table is reported only by a text that meets it.

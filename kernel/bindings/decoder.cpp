@@ -13,6 +13,13 @@ namespace {
 
 using Replacements = std::vector<std::pair<std::string, std::string>>;
 
+// With the string of each id that streams have given and that is whole characters, whatever they
+// skip.
+struct SharedDecoder : Decoder {
+    using Decoder::Decoder;
+    std::vector<nb::object> strings;
+};
+
 // kNone for an int that is no id.
 u32 id_of(PyObject* number) {
     int overflow;
@@ -21,7 +28,8 @@ u32 id_of(PyObject* number) {
 }
 
 // None if an id is unknown and may not be skipped, or is no plain int: the reference handles both.
-nb::object decode(const Decoder& decoder, nb::list items, bool skip_special, bool skip_unknown) {
+nb::object decode(const SharedDecoder& decoder, nb::list items, bool skip_special,
+                  bool skip_unknown) {
     Ids ids;
     ids.resize(items.size());
     for (size_t at = 0; at < ids.size(); ++at) {
@@ -44,18 +52,15 @@ nb::object decode(const Decoder& decoder, nb::list items, bool skip_special, boo
 class Stream {
 public:
     // `listed` makes a list of ints of whatever else `step` is given.
-    Stream(std::shared_ptr<const Decoder> decoder, bool skip_special, nb::callable listed)
+    Stream(std::shared_ptr<SharedDecoder> decoder, bool skip_special, nb::callable listed)
         : decoder_(std::move(decoder)),
           listed_(std::move(listed)),
           strips_left_(decoder_->options().strip_count),
           skip_special_(skip_special) {}
 
     nb::object step(nb::handle ids) {
-        if (PyLong_Check(ids.ptr())) {
-            take(id_of(ids.ptr()));
-        } else {
-            for (nb::handle id : listed_(ids)) take(id_of(id.ptr()));
-        }
+        if (PyLong_Check(ids.ptr())) return step_one(id_of(ids.ptr()));
+        for (nb::handle id : listed_(ids)) take(id_of(id.ptr()));
         return give(false);
     }
 
@@ -65,6 +70,25 @@ public:
     }
 
 private:
+    // Whether a token of whole characters would be given as it is.
+    bool is_idle() const {
+        return !is_first_ && !is_broken_ && !strips_left_ && ready_.empty() && character_.empty();
+    }
+
+    nb::object step_one(u32 id) {
+        std::vector<nb::object>& strings = decoder_->strings;
+        const bool was_idle = is_idle();
+        if (was_idle && id < strings.size() && strings[id]) return strings[id];
+        take(id);
+        const nb::object given = give(false);
+        if (std::string spare;
+            was_idle && is_idle() && decoder_->addition(id, false, true, spare)) {
+            if (id >= strings.size()) strings.resize(size_t{id} + 1);
+            strings[id] = given;
+        }
+        return given;
+    }
+
     void take(u32 id) {
         std::string spare;
         const auto added = decoder_->addition(id, is_first_, skip_special_, spare);
@@ -109,7 +133,7 @@ private:
         return given;
     }
 
-    std::shared_ptr<const Decoder> decoder_;
+    std::shared_ptr<SharedDecoder> decoder_;
     nb::callable listed_;
     Bytes ready_;            // between steps, the start of a character under ByteLevel
     std::string character_;  // the start of one under ByteFallback
@@ -148,19 +172,19 @@ void bind_decoder(nb::module_& module) {
                 new (self) TokenRule{continuation, always_spaced, replacements};
             },
             "continuation"_a.none(), "always_spaced"_a, "replacements"_a);
-    nb::class_<Decoder>(module, "Decoder")
+    nb::class_<SharedDecoder>(module, "Decoder")
         .def("__init__",
-             [](Decoder* self, std::shared_ptr<const Vocabulary> vocabulary,
+             [](SharedDecoder* self, std::shared_ptr<const Vocabulary> vocabulary,
                 std::unordered_map<u32, std::string> added, const std::vector<u32>& special_ids,
                 const TokenRule& first, const TokenRule& later, bool byte_level, bool byte_fallback,
                 std::string stripped, size_t strip_count) {
-                 new (self)
-                     Decoder(std::move(vocabulary), std::move(added), special_ids,
-                             {first, later, byte_level, byte_fallback, stripped, strip_count});
+                 new (self) SharedDecoder(
+                     std::move(vocabulary), std::move(added), special_ids,
+                     {first, later, byte_level, byte_fallback, stripped, strip_count});
              })
         .def("decode", decode);
     nb::class_<Stream>(module, "Stream")
-        .def(nb::init<std::shared_ptr<const Decoder>, bool, nb::callable>())
+        .def(nb::init<std::shared_ptr<SharedDecoder>, bool, nb::callable>())
         .def_prop_ro("step", step_of)
         .def("flush", &Stream::flush);
 }

@@ -18,7 +18,7 @@ using Self = nb::pointer_and_handle<Finisher>;
 // Below this many characters, a batch is done before threads would have started.
 constexpr size_t kWorthThreads = 1 << 16;
 // Places cost several times the memory of ids, so a longer input gets them only when asked.
-constexpr size_t kLongestGuessed = 1 << 16;
+constexpr size_t kLongestGuessed = 1 << 20;
 
 bool is_sequence(nb::handle value) {
     return PyList_Check(value.ptr()) || PyTuple_Check(value.ptr());

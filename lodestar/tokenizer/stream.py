@@ -27,6 +27,8 @@ class DecodeStream:
     ended.
     """
 
+    __slots__ = ("_outer", "_stops", "step")
+
     def __init__(self, inner: Streams, stop: str | Iterable[str] | None) -> None:
         self._stops = None if stop is None else _StopStrings(inner, stop)
         self._outer = self._stops or inner
