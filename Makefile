@@ -10,9 +10,9 @@ LOWEST := build/lowest
 LOWEST_TESTS := tests/_util tests/adapters/test_ray.py tests/audit/test_rules.py \
 	tests/checkpoint/test_hub.py tests/cli/test_application.py tests/cli/test_compare.py \
 	tests/cli/test_pack.py tests/corpus/test_reading.py tests/corpus/test_records.py \
-	tests/corpus/test_text.py tests/formats/test_sentencepiece_model.py \
+	tests/corpus/test_text.py tests/formats/test_sentencepiece.py \
 	tests/oniguruma/test_against_oracle.py tests/oniguruma/test_limits.py \
-	tests/packing/test_reader.py tests/packing/test_writer.py tests/tokenizer/test_facade.py tests/web
+	tests/packing/test_reader.py tests/packing/test_writer.py tests/tokenizer/test_tokenizer.py tests/web
 MODEL ?=
 DATA ?= ../shared
 
