@@ -64,10 +64,9 @@ def test_long_texts_are_cut_as_the_reference_cuts_them(pipeline, room, strategy,
         cut = lodestar.Tokenizer(tok.spec, engine=engine).with_truncation(
             room + tok.num_special_tokens_to_add(True), strategy=strategy
         )
-        pairs = [cut.encode(first, second) for _ in range(2)]
-        return [
-            (e.ids, e.offsets, e.tokens, e.word_ids) for e in [*pairs, cut.encode(first, second)]
-        ]
+        # The second comes after offsets were read, and so has them from the start.
+        pairs = (cut.encode(first, second) for _ in range(2))
+        return [(one.ids, one.offsets, one.tokens, one.word_ids) for one in pairs]
 
     assert live.ours(lambda: described("auto")) == live.ours(lambda: described("reference"))
 
