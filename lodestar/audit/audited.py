@@ -65,8 +65,7 @@ def sample_chat(side_files: SideFiles) -> SampleChat | None:
     messages = [{"role": role, "content": content} for role, content in _TURNS]
     conversation = Conversation(messages, {}, named_tokens(side_files))
     try:
-        template = Template(source)
-        text, origins, _ = conversation.render(template, True, conversation.budget(template))
+        text, origins, _ = conversation.render(Template(source), True, conversation.budget())
     except ChatError as error:
         raise Unusable(where, str(error)) from None
     runs = conversation.message_runs(origins)

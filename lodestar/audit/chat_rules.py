@@ -9,7 +9,6 @@ from lodestar.checkpoint.side_files import GENERATION_CONFIG, TOKENIZER_CONFIG
 
 _NAME = r"[^\s<>]+?"
 _MARKER = re.compile(rf"<\|{_NAME}\|>|<｜{_NAME}｜>|<(?:start|end)_of_{_NAME}>")
-_GENERATION_TAG = re.compile(r"(\{%[-+]?\s*(?:end)?)generation\b")
 
 
 @rule("error")
@@ -19,21 +18,19 @@ def chat_template_invalid(audited: AuditedTokenizer) -> Fault | None:
 
 
 def _syntax_fault(template: str, where: str) -> Fault | None:
-    """Parsing runs nothing. transformers' own tag is parsed as another that takes no argument."""
-    import jinja2
+    from lodestar.chat.template import syntax_error  # Jinja is slow to import.
 
     try:
-        parser = jinja2.Environment(extensions=["jinja2.ext.loopcontrols"])
-        parser.parse(_GENERATION_TAG.sub(r"\1with", template))
-    except jinja2.TemplateSyntaxError as error:
-        message = (
-            f"Line {error.lineno} of the chat template is not Jinja, so no chat can be rendered. "
-            "It may be cut short: download it again."
-        )
-        return Fault(where, message, {"line": error.lineno, "error": error.message})
+        error = syntax_error(template)
     except (RecursionError, ValueError):
         raise Unusable(where, "the chat template is too deep or too large to parse") from None
-    return None
+    if error is None:
+        return None
+    message = (
+        f"Line {error.lineno} of the chat template is not Jinja, so no chat can be rendered. "
+        "It may be cut short: download it again."
+    )
+    return Fault(where, message, {"line": error.lineno, "error": error.message})
 
 
 @rule("error")

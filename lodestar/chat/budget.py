@@ -34,12 +34,11 @@ class Budget:
     """Bounds the renderings of one conversation.
 
     No value may outweigh `largest`, which keeps every single operation short, so the clock can be
-    read between operations. `needles` gathers the strings that the template looks for in content.
+    read between operations.
     """
 
-    def __init__(self, characters: int, strings: int, needles: set[str]) -> None:
+    def __init__(self, characters: int, strings: int) -> None:
         self.largest = CHARACTERS + _GROWTH * characters
-        self.needles = needles
         self._seconds = (
             SECONDS + _SECONDS_PER_STRING * strings + _SECONDS_PER_CHARACTER * characters
         )

@@ -1,6 +1,6 @@
 """`Chat` and `load_chat`."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import partial
 from operator import index
 from typing import Any
@@ -15,9 +15,9 @@ from lodestar.chat.configured import (
     token_variables,
     with_stated_tokens,
 )
-from lodestar.chat.conversation import Conversation, as_messages
+from lodestar.chat.conversation import Conversation, as_messages, as_tools
 from lodestar.chat.encoding import ChatEncoding
-from lodestar.chat.endings import Markers, Sampler
+from lodestar.chat.endings import SAMPLE_TOOL, Markers, Sampler
 from lodestar.chat.extending import Sequel, render_after
 from lodestar.chat.spelling import ChatSpeller
 from lodestar.chat.template import Template
@@ -27,7 +27,7 @@ from lodestar.loading import load
 from lodestar.tokenizer import Tokenizer
 
 Messages = Sequence[Any]
-Tools = Sequence[Mapping[str, Any]] | None
+Tools = Sequence[Mapping[str, Any] | Callable[..., Any]] | None
 # Callers who come from `apply_chat_template` expect these to act.
 _NOT_VARIABLES = {
     "chat_template",
@@ -89,9 +89,10 @@ class Chat:
         """The ids that end a turn: the template's, then those that the configs declare."""
         if self._stop_ids is None:
             stops: list[str] = []
-            for name, dialect in self._dialects.items():
-                like = Conversation([], {"tools": []} if name == TOOL_USE else {}, self._tokens)
-                stops += Sampler(dialect.template, dialect.markers, like).stops()
+            for dialect in self._dialects.values():
+                for variables in ({}, {"tools": [SAMPLE_TOOL]}):  # Some templates need a tool.
+                    like = Conversation([], variables, self._tokens)
+                    stops += Sampler(dialect.template, dialect.markers, like).stops()
             ids = {token.content: token.id for token in self._speller.control.values()}
             self._stop_ids = list(dict.fromkeys([*map(ids.__getitem__, stops), *self._declared]))
         return list(self._stop_ids)
@@ -122,7 +123,7 @@ class Chat:
             field = continue_final_message if isinstance(continue_final_message, str) else "content"
             rendering = conversation.render_unfinished(template, field)
         else:
-            budget = conversation.budget(template)
+            budget = conversation.budget()
             rendering = conversation.render(template, add_generation_prompt, budget)
         spelling = self._speller.spell(rendering, conversation, self.allowed(allow_special))
         layout = partial(TurnLayout, dialect, conversation, rendering, bool(continue_final_message))
@@ -174,10 +175,8 @@ class Chat:
             )
         dialect = self._dialects.get(DEFAULT)
         if tools is not None:
-            if isinstance(tools, str | Mapping) or any(map(callable, tools := list(tools))):
-                raise TypeError("tools must be a list of JSON schemas, each a dict")
             dialect = self._dialects.get(TOOL_USE, dialect)
-            variables = variables | {"tools": tools}
+            variables = variables | {"tools": as_tools(tools)}
         if dialect is None:
             raise ChatError(f"this checkpoint has no default template. Pass template={TOOL_USE!r}.")
         named = {

@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Iterable, Mapping, Sequence
+from importlib import import_module
 from typing import Any
 
 from lodestar._util.printable import show
@@ -26,7 +27,7 @@ MOST_NESTING = 100
 # Words that give a conversation its structure count as the template's own, so that
 # '<|' + role + '|>' makes a token. Any other role or type is the caller's text.
 SYSTEM_ROLES = frozenset(["system", "developer"])
-_ROLES = SYSTEM_ROLES | {ASSISTANT, "user", "tool", "function", "ipython", "observation"}
+ROLES = SYSTEM_ROLES | {ASSISTANT, "user", "tool", "function", "ipython", "observation"}
 _PART_TYPES = frozenset(["text", "image", "video", "audio"])
 _FIELDS = frozenset(["role", "content", "tool_calls", "reasoning_content", "thinking"])
 
@@ -39,21 +40,20 @@ Message = dict[str, Any]
 class Conversation:
     """Each string and number of the caller's is a leaf, with an origin of its own.
 
-    By origin, `owners` has a leaf's message, and `texts` its text. `settings` are the variables,
-    of a list only whether it is empty. `tokens` are variables that count as the template's own.
+    By origin, `owners` has a leaf's message. `settings` are the variables, of a list only whether
+    it is empty. `tokens` are variables that count as the template's own.
     """
 
     def __init__(
         self, messages: Sequence[Any], variables: Mapping[str, Any], tokens: Mapping[str, str]
     ) -> None:
         self.owners: dict[str, int] = {}
-        self.texts: dict[str, str] = {}
         self.unusual_roles: set[str] = set()
         self._size = 0
         self._owner = NO_MESSAGE
         copies = {name: self._copy(value, 0) for name, value in variables.items()}
-        self._given = copies, tokens
-        self._variables = {"tools": None, "documents": None, **tokens, **copies}
+        self.variables, self._tokens = copies, tokens
+        self._context = {"tools": None, "documents": None, **tokens, **copies}
         self.settings = (
             *tokens.values(),
             *[(name, bool(v) if isinstance(v, list) else repr(v)) for name, v in copies.items()],
@@ -63,7 +63,7 @@ class Conversation:
 
     def with_messages(self, messages: Sequence[Message]) -> "Conversation":
         """Other messages with the same variables."""
-        return Conversation(messages, *self._given)
+        return Conversation(messages, self.variables, self._tokens)
 
     def message_runs(self, origins: str) -> list[OriginRun]:
         """The stretches of a rendering that come from messages."""
@@ -74,16 +74,16 @@ class Conversation:
         owner = self.owners[origin]
         return None if owner == NO_MESSAGE else self.roles[owner]
 
-    def budget(self, template: Template) -> Budget:
+    def budget(self) -> Budget:
         """What a template may spend on this conversation."""
-        return Budget(self._size, len(self.owners), template.needles)
+        return Budget(self._size, len(self.owners))
 
     def render(
         self, template: Template, prompt: bool, budget: Budget, count: int | None = None
     ) -> Rendering:
         """The first `count` messages, or all, with the generation prompt or without."""
         given = {"messages": self.messages[:count], "add_generation_prompt": prompt}
-        return template.render(self._variables | given, budget)
+        return template.render(self._context | given, budget)
 
     def render_unfinished(self, template: Template, field: str) -> Rendering:
         """All the messages, up to where a field of the last one ends."""
@@ -91,38 +91,12 @@ class Conversation:
         tag = self._copy(f"{_CONTINUE_HERE} ", 0)
         messages = [*self.messages[:-1], _with_tag(self.messages[-1], field, tag)]
         given = {"messages": messages, "add_generation_prompt": False}
-        text, origins, marked = template.render(self._variables | given, self.budget(template))
+        text, origins, marked = template.render(self._context | given, self.budget())
         if (end := text.rfind(_CONTINUE_HERE)) < 0 or origins[end] not in (tag._origins[0], LOST):
             raise ChatError(f"the template leaves out the final {field}, so it cannot be continued")
         if not text.startswith(tag, end):  # The template trims it.
             end = len(text[:end].rstrip())
         return Rendering(text[:end], origins[:end], marked)
-
-    def sightings(self, needles: Sequence[str]) -> tuple[object, ...]:
-        """For each message, the needles that it holds, and those up to it in the order last seen.
-
-        Empty if no text has any.
-        """
-        everything = "\n".join(self.texts.values()) if needles else ""
-        # Most needles begin with a sign that no text has, which spares changing the case.
-        needles = [each for each in needles if each[:1].isalpha() or each[:1] in everything]
-        everything = everything.lower() if needles else ""
-        present = sorted(needle for needle in needles if needle.lower() in everything)
-        if not present:
-            return ()
-        held: dict[int, list[object]] = {at: [] for at in range(NO_MESSAGE, len(self.roles))}
-        for origin, text in self.texts.items():
-            lower, role = text.lower(), self.role_of(origin)
-            held[self.owners[origin]] += [
-                (needle, role, needle in text, text.startswith(needle), text.endswith(needle))
-                for needle in present
-                if needle.lower() in lower
-            ]
-        found, so_far = [], list[object]()
-        for own in map(dict.fromkeys, held.values()):
-            so_far = [*(each for each in so_far if each not in own), *own]
-            found.append((len(own), *so_far))
-        return tuple(found[1:])
 
     def _message(self, index: int, given: Any) -> Message:
         fields = given if type(given) is dict else _fields(given)
@@ -135,7 +109,7 @@ class Conversation:
         message: Message = {}
         for key, value in fields.items():
             if key == "role":
-                message[key] = role if type(role) is str and role in _ROLES else self._role(role)
+                message[key] = role if type(role) is str and role in ROLES else self._role(role)
             elif value is not None:
                 message[key if key in _FIELDS else self._copy(key, 0)] = self._copy(value, 0)
         if type(parts := message.get("content")) is list:
@@ -148,7 +122,7 @@ class Conversation:
         return message
 
     def _role(self, role: str) -> str:
-        if role in _ROLES:
+        if role in ROLES:
             return str.__str__(role)
         leaf: Traced = self._copy(role, 0)
         self.unusual_roles.update(leaf._origins[:1])
@@ -182,7 +156,6 @@ class Conversation:
             raise ChatError(f"the conversation has more than {MOST_LEAVES:,} strings and numbers")
         origin = chr(FIRST_LEAF + 2 * len(self.owners))
         self.owners[origin] = self._owner
-        self.texts[origin] = text
         self._size += len(text) + ITEM
         return origin
 
@@ -194,6 +167,28 @@ def as_messages(messages: Any) -> list[Any]:
             f"messages must be a list of dicts with role and content, not {show(messages)}"
         )
     return list(messages)
+
+
+def as_tools(tools: Any) -> list[Any]:
+    """The tools as a list of schemas."""
+    if isinstance(tools, str | Mapping) or not isinstance(tools, Iterable):
+        raise TypeError(f"tools must be a list of JSON schemas or functions, not {show(tools)}")
+    return [_schema(each) if callable(each) else each for each in tools]
+
+
+def _schema(function: Any) -> Any:
+    """How a signature and a docstring become a schema is for transformers to say."""
+    name = getattr(function, "__name__", function)
+    try:
+        describe = import_module("transformers.utils").get_json_schema
+    except ImportError:
+        raise TypeError(
+            f"the tool {name} is a function: install transformers, or give its JSON schema"
+        ) from None
+    try:
+        return describe(function)
+    except Exception as error:  # Its errors have no common class.
+        raise TypeError(f"the tool {name} has no JSON schema: {error}") from None
 
 
 def _fields(value: Any) -> Mapping[Any, Any] | None:

@@ -13,6 +13,12 @@ from lodestar.chat.template import Template
 
 _ATOM = r"<[^<>\s]{1,64}>|\[[^\[\]\s]{1,64}\]|\w+|."
 _MOST_ATOMS_MATCHED = 256
+_PLACE = {"place": {"type": "string", "description": "A town"}}
+_PARAMETERS = {"type": "object", "properties": _PLACE, "required": ["place"]}
+SAMPLE_TOOL = {
+    "type": "function",
+    "function": {"name": "weather", "description": "The forecast", "parameters": _PARAMETERS},
+}
 _CALL_ID = "call00001"  # Some templates insist on nine letters or digits.
 
 
@@ -56,13 +62,24 @@ class Habits:
 
     `enders` end a reply, be it the last or not. If `is_open`, a reply has no end of its own, and
     the token that opens the next turn ends it. `prompt` follows a question that awaits its answer,
-    and `user_opening` comes before a question.
+    and `user_opening` comes before a question. The `epilogue` follows the last turn, whoever has
+    it, as a generation prompt does that is written unasked.
     """
 
     enders: tuple[str, ...] = ()
     is_open: bool = False
     prompt: str = ""
     user_opening: str = ""
+    epilogue: str = ""
+
+    def without_epilogue(self, text: str, prompt: bool) -> str:
+        """A rendering as it would be if more turns followed, or only the generation prompt."""
+        if not prompt:
+            return text.removesuffix(self.epilogue)
+        if not self.epilogue.rstrip().endswith(self.enders):  # It is no turn, but the prompt.
+            return text
+        before, _, after = text.rpartition(self.epilogue)
+        return before + after
 
 
 class Sampler:
@@ -72,9 +89,11 @@ class Sampler:
         self._template = template
         self._markers = markers
         self._like = like
-        self._budget = like.budget(template)
+        self._budget = like.budget()
         self._in_parts = False
+        self._frame = Habits()
         self._in_parts = self._after([self._says("user")], False) is None
+        self._frame = self._with_epilogue()
 
     def habits(self) -> Habits:
         ask, reply = self._says("user"), self._says(ASSISTANT)
@@ -89,7 +108,7 @@ class Sampler:
         if last and earlier and opening.startswith(earlier[0]):
             opening = opening.removeprefix(earlier[0]).lstrip()
         enders = tuple(dict.fromkeys(filter(None, [last, *earlier])))
-        return Habits(enders, not closing.strip(), prompt, opening)
+        return Habits(enders, not closing.strip(), prompt, opening, self._frame.epilogue)
 
     def stops(self) -> list[str]:
         """The tokens with which a model ends a reply or a call of a tool."""
@@ -117,9 +136,18 @@ class Sampler:
             return sure[0]
         if len(shared) < len(closing) and (known or not own):
             return next(iter(self._markers.within(closing[len(shared) :])), None)
-        # A template that ignores add_generation_prompt may be opening the next turn already.
-        ignores_flag = closing == prompted == self._after(messages[:1], False)
-        return own[0 if ignores_flag else -1] if own else None
+        return own[-1] if own else None
+
+    def _with_epilogue(self) -> Habits:
+        """An epilogue follows the end of a last question and of a last reply, but no other."""
+        ask, reply = self._says("user"), self._says(ASSISTANT)
+        asked, closing = self._after([ask], False) or "", self._after([ask, reply], False) or ""
+        if (enders := self._markers.within(asked)[:1]) and closing.endswith(asked):
+            epilogue = asked.partition(enders[0])[2].lstrip()
+            gap = self._after([ask, reply, ask], False, 1) or ""
+            if gap.startswith(closing.removesuffix(epilogue)) and not gap.startswith(closing):
+                return Habits(tuple(enders), epilogue=epilogue)
+        return Habits()
 
     def _says(self, role: str, text: str = "Hello") -> dict[str, Any]:
         content = [{"type": "text", "text": text}] if self._in_parts else text
@@ -134,7 +162,7 @@ class Sampler:
             raise
         except ChatError:
             return None
-        index %= len(messages)
+        text, index = self._frame.without_epilogue(text, prompt), index % len(messages)
         runs = [(run, sample.owners[run.origin]) for run in sample.message_runs(origins)]
         limit = next((run.start for run, owner in runs if owner > index), len(text))
         own = {run.origin: run.end for run, owner in runs[::-1] if owner == index}

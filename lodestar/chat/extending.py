@@ -12,7 +12,7 @@ def render_after(
     dialect: Dialect, conversation: Conversation, count: int, prompt: bool
 ) -> tuple[Rendering, TurnLayout]:
     """Render a conversation of which the first `count` messages have their ids already."""
-    budget = conversation.budget(dialect.template)
+    budget = conversation.budget()
     rendering = conversation.render(dialect.template, prompt, budget)
     layout = TurnLayout(dialect, conversation, rendering, False)
     if conversation.roles[count - 1] == ASSISTANT and layout.is_torn(count - 1):

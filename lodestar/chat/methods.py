@@ -9,12 +9,11 @@ from typing import Any
 from jinja2.sandbox import SandboxedEnvironment, SandboxedFormatter
 
 from lodestar.chat import traced
-from lodestar.chat.budget import BUDGET, ITEM, ChatError, OverBudget
+from lodestar.chat.budget import BUDGET, ITEM, LARGE, ChatError, OverBudget
 from lodestar.chat.traced import Safe, Traced, blurred, concat, to_text
 
 _MOST_BITS = 2**14
 _MOST_COMPARISONS = 2**28  # For the methods whose time is the product of two lengths.
-_LONGEST_NEEDLE = 256
 _PERCENT = re.compile(r"%(?:\(([^()]*)\))?([-+ #0]*+\d*+(?:\.\d*+)?[hlL]?.?)", re.DOTALL)
 _DIGITS = re.compile(r"\d+")
 
@@ -114,6 +113,8 @@ def _field(value: Any, spec: str, write: Callable[[Any], str], given: Any, brace
     text = str.__str__(write(given))
     if text == whole:
         return whole
+    if spec.endswith("c"):  # A number does not keep its origin through arithmetic.
+        return budget.made(traced.traced(text, traced.LOST * len(text)))
     if isinstance(brace, Traced):
         return blurred(text, whole, brace)
     start = text.find(whole)
@@ -145,18 +146,8 @@ def format_fields(
 
 def contains(needle: Any, haystack: Any) -> bool:
     """`needle in haystack`."""
-    if isinstance(haystack, Traced):
-        _note(needle)
     BUDGET.get().step()
     return needle in haystack
-
-
-def _note(needle: object) -> None:
-    if type(needle) is str and len(needle) <= _LONGEST_NEEDLE:
-        BUDGET.get().needles.add(needle)
-    elif isinstance(needle, tuple):
-        for each in needle:
-            _note(each)
 
 
 def _refuse_safe(text: str, method: str) -> None:
@@ -174,8 +165,6 @@ def _allow_scan(text: str, args: tuple[Any, ...]) -> None:
 def _asking(name: str, text: str, *args: Any) -> Any:
     if name.startswith("r"):
         _allow_scan(text, args)
-    if args and isinstance(text, Traced):
-        _note(args[0])
     return getattr(str, name)(text, *args)
 
 
@@ -192,9 +181,8 @@ def _trimming(name: str, text: str, *args: Any) -> str:
 
 
 def _splitting(name: str, text: str, sep: str | None = None, maxsplit: int = -1) -> list[str]:
-    _allow_scan(text, (sep,) if name == "rsplit" else ())
-    if isinstance(text, Traced):
-        _note(sep)
+    if name == "rsplit":
+        _allow_scan(text, (sep,))
     most = BUDGET.get().largest // ITEM  # More parts than this are refused when they are weighed.
     parts = getattr(str, name)(text, sep, most if maxsplit < 0 else min(maxsplit, most))
     return _parts(traced.split(text, sep, parts) if sep else _found(text, parts))
@@ -220,8 +208,12 @@ def _found(text: str, parts: Iterable[str]) -> list[str]:
 
 
 def _parts(parts: list[str]) -> list[str]:
+    size = sum(map(len, parts)) + ITEM * len(parts)
     budget = BUDGET.get()
-    return budget.made([budget.made(part) for part in parts])
+    if size >= LARGE:
+        return budget.made([budget.made(part) for part in parts])
+    budget.spend(size)
+    return parts
 
 
 def recased(text: str, changed: str) -> str:

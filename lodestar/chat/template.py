@@ -1,5 +1,6 @@
 """A chat template, compiled so that each of its operations is bounded and keeps origins."""
 
+import re
 from collections.abc import Callable, Iterable, Mapping
 from datetime import datetime
 from types import BuiltinMethodType, MethodType
@@ -13,14 +14,17 @@ from jinja2.utils import Cycler, Joiner, Namespace
 from lodestar.chat import filters, methods, traced
 from lodestar.chat.budget import BUDGET, ITEM, Budget, ChatError, OverBudget
 from lodestar.chat.methods import STRING_METHODS
+from lodestar.chat.prompt_inputs import PromptInputs
 from lodestar.chat.rewriting import GenerationTag, Rewriter
 from lodestar.chat.traced import OWN, OriginRun, to_text
 
 LONGEST_TEMPLATE = 2**18
 _LONGEST_MESSAGE = 400
+_OUR_TYPES = re.compile(r"(?:lodestar[.\w]*\.)?\bTraced(Int|Float)?\b")
 _LARGEST_IN_RANGE = 2**32
 _DICT_ATTRIBUTES = frozenset(dir(dict))
 _LOOP_ATTRIBUTES = frozenset(name for name in dir(LoopContext) if not name.startswith("_"))
+_JINJAS_CALLABLES = (Macro, LoopContext, Joiner, Undefined)
 _DICT_READERS = frozenset(["get", "items", "keys", "values"])
 _CONTAINER_METHODS = _DICT_READERS | {"copy", "index", "count"}
 
@@ -34,7 +38,7 @@ class Rendering(NamedTuple):
 
 
 class Template:
-    """Renders as transformers does. `needles` are the strings it has looked for in contents."""
+    """Renders as transformers does."""
 
     def __init__(self, source: str) -> None:
         if len(source) > LONGEST_TEMPLATE:
@@ -42,9 +46,9 @@ class Template:
                 f"the chat template is past the limit of {LONGEST_TEMPLATE:,} characters"
             )
         self.source = source
-        self.needles: set[str] = set()
         try:
             tree = _SANDBOX.parse(source)
+            self.prompt_inputs = PromptInputs(tree)
             self._has_marks = any(each.name == "$generated" for each in tree.find_all(nodes.Filter))
             self._compiled = _SANDBOX.from_string(Rewriter().visit(tree).set_environment(_SANDBOX))
         except TemplateSyntaxError as error:
@@ -60,6 +64,9 @@ class Template:
         try:
             text, origins = _gathered(self._compiled.root_render_func(context), budget)
             text.encode()  # Half of a surrogate pair is no text.
+        except UnicodeEncodeError as error:
+            half = ascii(error.object[error.start])
+            raise ChatError(f"the conversation holds {half}, half of a surrogate pair") from None
         except OverBudget as error:
             raise OverBudget(f"the chat template was stopped: {error}") from None
         except RecursionError:
@@ -71,6 +78,15 @@ class Template:
         if self._has_marks:
             return Rendering(text, *traced.unmarked(origins))
         return Rendering(text, origins, None)
+
+
+def syntax_error(source: str) -> TemplateSyntaxError | None:
+    """Why a template is not Jinja, if it is not. Parsing runs nothing."""
+    try:
+        _SANDBOX.parse(source)
+    except TemplateSyntaxError as error:
+        return error
+    return None
 
 
 class Outline(NamedTuple):
@@ -108,18 +124,21 @@ def _gathered(output: Iterable[Any], budget: Budget) -> tuple[str, str]:
     return "".join(pieces), "".join(origins)
 
 
+def _python_type(found: re.Match[str]) -> str:
+    return (found[1] or "str").lower()
+
+
 def _brief(error: Exception) -> str:
-    text = str(error)[:_LONGEST_MESSAGE] or type(error).__name__
+    text = _OUR_TYPES.sub(_python_type, str(error)[:_LONGEST_MESSAGE]) or type(error).__name__
     return text if text.isprintable() else repr(text)
 
 
 class _Namespace(Namespace):
     """It can change after it is weighed, so it never prints what it holds."""
 
+    _values: dict[str, Any]
+    __init__ = object.__init__
     __getattribute__ = object.__getattribute__
-
-    def __init__(self, /, *args: Any, **kwargs: Any) -> None:
-        self._values = dict(*args, **kwargs)
 
     def __setitem__(self, name: str, value: Any) -> None:
         self._values[name] = value
@@ -133,7 +152,7 @@ def _dict(*args: Any, **kwargs: Any) -> dict[Any, Any]:
 
 
 def _range(*args: int) -> range:
-    if any(abs(each) > _LARGEST_IN_RANGE for each in args):
+    if max(map(abs, args)) > _LARGEST_IN_RANGE:
         raise OverBudget(f"it passes the limit on memory: a range ends at {_LARGEST_IN_RANGE:,}")
     return safe_range(*args)
 
@@ -159,14 +178,19 @@ def _step(value: Any) -> Any:
 
 def _item(owner: Any, key: str) -> Any:
     """`owner["key"]`."""
-    if type(owner) is dict and key in owner:
-        return owner[key]
+    if type(owner) is dict:
+        if key in owner:
+            return owner[key]
+        if key not in _DICT_ATTRIBUTES:
+            return Undefined(None, owner, key)
     return _SANDBOX.getitem(owner, key)
 
 
-def _get(owner: Any, *args: Any) -> Any:
+def _get(owner: Any, key: str, default: Any = None) -> Any:
     """`owner.get("key")`, which some templates call a dozen times for each message."""
-    return owner.get(*args) if type(owner) is dict else _SANDBOX.call_method(owner, "get", *args)
+    if type(owner) is dict:
+        return owner.get(key, default)
+    return _SANDBOX.call_method(owner, "get", key, default)
 
 
 def _made(value: Any) -> Any:
@@ -238,6 +262,8 @@ class _Sandbox(ImmutableSandboxedEnvironment):
 
     def getitem(self, obj: Any, argument: Any) -> Any:
         BUDGET.get().step()
+        if type(obj) is list and type(argument) is int and -len(obj) <= argument < len(obj):
+            return obj[argument]
         if type(obj) is _Namespace and isinstance(argument, str):
             return self.getattr(obj, argument)
         return super().getitem(obj, argument)
@@ -255,10 +281,21 @@ class _Sandbox(ImmutableSandboxedEnvironment):
         return self.call(None, self.getattr(owner, name), *args, **kwargs)
 
     def call(self, context: Context | None, function: Any, /, *args: Any, **kwargs: Any) -> Any:
-        budget = BUDGET.get()
-        budget.step()
         kwargs.pop("_loop_vars", None)
         kwargs.pop("_block_vars", None)
+        budget = BUDGET.get()
+        if function is _Namespace:
+            made = _Namespace()
+            made._values = dict(*args, **kwargs) if args else kwargs
+            budget.spend(ITEM * len(made._values))
+            return made
+        budget.step()
+        if function is _range:
+            return _range(*args, **kwargs)
+        if isinstance(function, _JINJAS_CALLABLES):
+            if type(function) is Macro and (function.catch_varargs or function.catch_kwargs):
+                budget.made((args, kwargs))
+            return function(*args, **kwargs)
         if type(function) is BuiltinMethodType:
             owner, name = function.__self__, function.__name__
             if isinstance(owner, str):
@@ -266,14 +303,6 @@ class _Sandbox(ImmutableSandboxedEnvironment):
             if isinstance(owner, dict | list | tuple) and name in _CONTAINER_METHODS:
                 result = function(*args, **kwargs)
                 return budget.made(result) if name == "copy" else result
-        elif function is _Namespace:
-            made = _Namespace(*args, **kwargs)
-            budget.spend(ITEM * len(made._values))
-            return made
-        elif isinstance(function, Macro | LoopContext | Joiner | Undefined):
-            if getattr(function, "catch_varargs", 0) or getattr(function, "catch_kwargs", 0):
-                budget.made((args, kwargs))
-            return function(*args, **kwargs)
         elif function in _FUNCTIONS.values() or (
             type(function) is MethodType and isinstance(function.__self__, LoopContext | Cycler)
         ):

@@ -95,6 +95,8 @@ def runs_of(origins: str) -> list[OriginRun]:
 
 def concat(pieces: Sequence[str]) -> str:
     """The pieces in a row."""
+    if len(pieces) == 1 and type(pieces[0]) is Traced:
+        return pieces[0]
     budget, origins, size, is_own = BUDGET.get(), [], 0, True
     for piece in pieces:
         size += len(piece)
@@ -127,6 +129,8 @@ def join(separator: str, pieces: Sequence[str]) -> str:
 
 def split(text: str, separator: str, parts: list[str]) -> list[str]:
     """`parts`, which `separator` joins to `text`, with their origins."""
+    if len(parts) == 1:
+        return [text]
     found, at = [], 0
     for part in parts:
         found.append(text[at : at + len(part)])

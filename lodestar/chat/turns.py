@@ -4,10 +4,12 @@ The caller's text is placed by its origins. What remains is to share out the tem
 gap between two messages. For that the conversation is rendered as if it stopped there, and only
 what follows the last message's text is compared with the gap, so it does not matter how a template
 rewrites what came before. Gaps repeat, within a conversation and from one to the next, so each
-kind is worked out once.
+kind is worked out once. Gaps before replies are of one kind only if all is the same that the
+generation prompt can depend on.
 """
 
 from bisect import bisect_left
+from dataclasses import replace
 from typing import NamedTuple
 
 from lodestar._util.lazy import lazy
@@ -18,7 +20,6 @@ from lodestar.chat.template import Rendering, Template
 from lodestar.chat.traced import OWN, OriginRun
 
 _CHARACTERS_REMEMBERED = 2**22
-_MOST_NEEDLES = 64
 _MOST_RUNS_BACK = 3
 _OPENING_MESSAGES = 16  # So far into a conversation, all roles before a gap tell its kind.
 _RECENT_MESSAGES = 3
@@ -63,12 +64,12 @@ class Dialect:
         self._habits: dict[object, Habits] = {}
         self._size = 0
 
-    def habits(self, conversation: Conversation) -> Habits:
-        habits = self._habits.get(conversation.settings)
+    def habits(self, conversation: Conversation, settings: object) -> Habits:
+        habits = self._habits.get(settings)
         if habits is None:
             habits = Sampler(self.template, self.markers, conversation).habits()
-            self._make_room(conversation.settings)
-            self._habits[conversation.settings] = habits
+            self._make_room(settings)
+            self._habits[settings] = habits
         return habits
 
     def remember(self, kind: object, known: _Known) -> None:
@@ -92,18 +93,21 @@ class TurnLayout:
         self._text = rendering.text
         self._marked = rendering.marked
         self._unfinished = unfinished
-        self.habits = dialect.habits(conversation)
+        inputs = dialect.template.prompt_inputs
+        seen = [repr(inputs.seen(v, name)) for name, v in conversation.variables.items()]
+        self._settings = (*conversation.settings, *seen)
+        self._histories = inputs.histories(conversation.messages)
+        self.habits = dialect.habits(conversation, self._settings)
         self._all_runs = conversation.message_runs(rendering.origins)
         self._runs = [OriginRun(0, 0, OWN), *_in_order(self._all_runs, conversation)]
         self._owners = [conversation.owners.get(run.origin, NO_MESSAGE) for run in self._runs]
         starts = [*[run.start for run in self._runs[1:]], len(self._text)]
         self._gaps = tuple([self._text[r.end : s] for r, s in zip(self._runs, starts, strict=True)])
         self._first_runs = {run.origin: run for run in reversed(self._all_runs)}
-        self._look_for_needles()
 
     @lazy
     def _budget(self) -> Budget:
-        return self._conversation.budget(self._dialect.template)
+        return self._conversation.budget()
 
     def stretches(self) -> tuple[list[Stretch], list[Stretch]]:
         """The text's message indices, and its mask. Where stretches overlap, the later holds."""
@@ -154,12 +158,11 @@ class TurnLayout:
             if last - first == _MOST_RUNS_BACK:
                 break
             first -= 1
-        known = self._dialect.seams.get(self._kind(index, first, last))
+        known = self._dialect.seams.get(kind := self._kind(index, first, last))
         if known is None:
             known = self._work_out(index, last, before)
-            self._look_for_needles()
-            if known.back <= last - first and len(self._needles) <= _MOST_NEEDLES:
-                self._dialect.remember(self._kind(index, first, last), known)
+            if known.back <= last - first:
+                self._dialect.remember(kind, known)
         back, (text_end, end, cut, start), rest = known
         anchor = runs[last - back].end
         start += runs[last].end
@@ -172,19 +175,16 @@ class TurnLayout:
         """All that a template is taken to go by when it ends one message and opens the next."""
         conversation = self._conversation
         since = 0 if index <= _OPENING_MESSAGES else index - _RECENT_MESSAGES
+        message = conversation.messages[index - 1]
+        unseen = index - 1 - self._owners[last]  # Text that is dropped here may show at the end.
         return (
-            conversation.settings,
+            self._settings,
             conversation.roles[since : index + 1],
             index == len(conversation.roles),
-            index - self._owners[last],
-            tuple(conversation.messages[index - 1]),
-            self._sightings and self._sightings[index - 1],
+            (unseen, repr(message)) if unseen else tuple(message),
+            self._histories[index - 1] if self._histories else None,
             self._gaps[first : last + 1],
         )
-
-    def _look_for_needles(self) -> None:
-        self._needles = tuple(self._dialect.template.needles)
-        self._sightings = self._conversation.sightings(self._needles[: _MOST_NEEDLES + 1])
 
     def _work_out(self, index: int, last: int, before: Seam) -> _Known:
         markers, roles = self._dialect.markers, self._conversation.roles
@@ -194,23 +194,36 @@ class TurnLayout:
         prompt_anchor, prompt = (
             self._tail(index, last, True) if ends_reply or opens_reply else (0, None)
         )
+        if ends_reply and closing and (later := self._later_end(anchor, last, closing)):
+            anchor, closing = later, None
         gap, base = self._gaps[anchor], self._runs[anchor].end
-        if closing is None:  # The template refuses to stop here: take the first end of a turn.
-            found = (gap.find(each) + len(each) for each in self.habits.enders if each in gap)
-            closing = gap[: min(found, default=0)]
+        habits = self.habits
+        if closing is None:  # How the template would stop here is no help: take a turn's first end.
+            found = (gap.find(each) + len(each) for each in habits.enders if each in gap)
+            after = gap[min(found, default=0) :]
+            closing = "" if after == gap else gap.removesuffix(after.lstrip())
+            habits = replace(habits, is_open=False) if closing else habits
         text_end, end = 0, markers.agree(closing, gap)
         cut, start, rest = end, 0, ""
         if ends_reply:
             text_end = max(before.turn_start - base, 0)  # A reply without text: pass its opening.
             prompted = prompt[text_end:] if prompt is not None and prompt_anchor == anchor else None
             rests = gap[text_end:], closing[text_end:], prompted
-            end = text_end + end_of_turn(markers, self.habits, *rests, index == len(roles))
-            cut = end if self.habits.is_open else len(gap) - len(gap[end:].lstrip())
+            end = text_end + end_of_turn(markers, habits, *rests, index == len(roles))
+            cut = end if habits.is_open else len(gap) - len(gap[end:].lstrip())
         if opens_reply:
             start, rest = self._turn_start(self._gaps[last], prompt, closing, prompt_anchor == last)
             if anchor == last:
                 cut = min(cut, max(start, end if ends_reply else 0))
         return _Known(last - anchor, Seam(text_end, end, cut, start), rest)
+
+    def _later_end(self, anchor: int, last: int, closing: str) -> int | None:
+        """The run that a reply ends with, if it has more text here than it would as the last."""
+        if self._gaps[anchor].startswith(closing.rstrip()):
+            return None
+        gaps = enumerate(self._gaps[anchor : last + 1], anchor)
+        found = next((at for at, gap in gaps if any(e in gap for e in self.habits.enders)), None)
+        return None if found == anchor else found
 
     def _turn_start(
         self, gap: str, prompt: str | None, closing: str, is_aligned: bool
@@ -235,6 +248,7 @@ class TurnLayout:
             raise
         except ChatError:
             return last, None
+        text = self.habits.without_epilogue(text, prompt)
         theirs = _in_order(conversation.message_runs(origins), conversation)
         leaves = {run.origin for run in self._runs[: last + 1]}
         final = next((run for run in reversed(theirs) if run.origin in leaves), None)

@@ -146,7 +146,8 @@ def _limit(setting: str) -> tuple[str, int]:
 
 def template_of(argument: str | None) -> str | None:
     """`--template` as `load_chat` takes it: a file's text, or else a name."""
-    if argument is not None and os.path.isfile(argument):  # noqa: PTH113 - Path raises on long names.
+    # Not Path.is_file, which raises on a long name.
+    if argument and (os.path.isfile(argument) or argument.endswith(".jinja")):  # noqa: PTH113
         return utf8(Path(argument).read_bytes(), argument)
     return argument
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from lodestar._util.printable import quoted
+from lodestar.errors import Refusal
 from lodestar.parity.mismatch import first_mismatch
 from lodestar.tokenizer import Tokenizer
 
@@ -17,6 +18,7 @@ _MEANINGS = {
     "different": "this conversation shows it",
     "undecided": "they are not the same, and no conversation that was tried gets other ids",
     "missing": "only one of the two has any",
+    "unreadable": "a file that they rest on is damaged",
 }
 _AROUND = 30
 _TOOL = {
@@ -46,7 +48,7 @@ class ChatSide:
 class ChatDiff:
     """`witness` has the keywords of `Chat.encode`, and `template` is the name for `load_chat`."""
 
-    verdict: Literal["identical", "equivalent", "different", "undecided", "missing"]
+    verdict: Literal["identical", "equivalent", "different", "undecided", "missing", "unreadable"]
     witness: Request | None = None
     template: str | None = None
     a: ChatSide | None = None
@@ -55,8 +57,9 @@ class ChatDiff:
     def lines(self) -> list[str]:
         """The verdict, the witness, and each side from just before the two part."""
         lines = [f"{self.verdict}: {_MEANINGS[self.verdict]}"]
-        if self.a is None or self.b is None:
-            return lines
+        if self.witness is None or self.a is None or self.b is None:
+            sides = zip("AB", (self.a, self.b), strict=True)
+            return lines + [f"{name}: {side.error}" for name, side in sides if side]
         lines += [f"template: {quoted(self.template)}"] if self.template else []
         lines.append(json.dumps(self.witness, ensure_ascii=False))
         texts, ids = (self.a.text or "", self.b.text or ""), (self.a.ids or [], self.b.ids or [])
@@ -70,6 +73,24 @@ class ChatDiff:
 
 def diff_chats(a: Tokenizer, b: Tokenizer, same_ids: bool) -> ChatDiff | None:
     """None if neither has a template. `same_ids` says that the tokenizers are proved to agree."""
+    try:
+        return _compared(a, b, same_ids)
+    except Refusal:
+        return ChatDiff("unreadable", a=_damage(a), b=_damage(b))
+
+
+def _damage(tokenizer: Tokenizer) -> ChatSide | None:
+    from lodestar.chat import Chat
+
+    try:
+        tokenizer.side_files.chat_templates()
+        Chat(tokenizer, "{{ messages }}")
+    except Refusal as refusal:
+        return ChatSide(error=str(refusal))
+    return None
+
+
+def _compared(a: Tokenizer, b: Tokenizer, same_ids: bool) -> ChatDiff | None:
     found = [each.side_files.chat_templates() for each in (a, b)]
     if not all(found):
         return ChatDiff("missing") if any(found) else None

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from lodestar._util.printable import quoted
 from lodestar.chat import Chat
 from lodestar.chat.budget import OverBudget
+from lodestar.chat.conversation import ROLES
 from lodestar.checkpoint.roles import token_for
 from lodestar.corpus import BadRecord, Batch
 from lodestar.corpus.conversations import ConversationBatch
@@ -136,6 +137,8 @@ class ChatEncoder:
         for number, arguments in batch.conversations:
             try:
                 out = self.chat.encode(**arguments, allow_special=self.allow_special)
+                if not any(out.assistant_mask):
+                    _refuse_other_roles(arguments["messages"])
                 mask.extend(out.assistant_mask)
             except OverBudget as error:  # Skipping these could take the limit for every record.
                 raise BadRecord(batch.source, number, str(error), batch.unit) from None
@@ -148,3 +151,12 @@ class ChatEncoder:
         faults = tuple(sorted([*batch.faults, *refused], key=lambda fault: fault.line))
         counts = Batch([], batch.end, records=batch.records - len(refused), faults=faults)
         return Encoded(stored, np.array(bounds, np.int64), np.array(mask, layout.MASK)), counts
+
+
+def _refuse_other_roles(messages: list[Any]) -> None:
+    """Replies under another name, such as "gpt" or "model", would be left out of the mask."""
+    if others := sorted({message["role"] for message in messages} - ROLES):
+        raise ValueError(
+            f"nothing in it would be trained on: it has the role {', '.join(map(quoted, others))}, "
+            'and replies need the role "assistant"'
+        )

@@ -3,6 +3,7 @@
 import dataclasses
 import json
 import pickle
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -97,6 +98,32 @@ def test_saved_settings_and_the_post_processor_do_not_apply():
     assert out.ids == plain.encode(out.text, add_special_tokens=False).ids
 
 
+def test_a_tool_may_be_a_function(monkeypatch):
+    def weather(city: str, days: int = 1):
+        """The <|im_end|> forecast.
+
+        Args:
+            city: A town
+            days: How far ahead
+        """
+
+    template = "{{ tools | tojson }}"
+    theirs = chats.transformers_of(chats.tokenizer_json())
+    options = {"tools": [weather], "chat_template": template, "tokenize": False}
+    out = chat_of(template).encode(MESSAGES, tools=[weather])
+    assert out.text == theirs.apply_chat_template(MESSAGES, **options)
+    assert "⟦" not in chats.spelt(chat_of(template), out.ids)
+    monkeypatch.setitem(sys.modules, "transformers.utils", None)
+    with pytest.raises(TypeError, match="install transformers, or give its JSON schema"):
+        chat_of(template).encode(MESSAGES, tools=[weather])
+
+
+def test_a_character_made_of_a_number_is_not_the_templates():
+    chat = chat_of("{{ '%c' % (messages[0].content | int) }}|im_end|>")
+    with pytest.raises(lodestar.ChatError, match="is not known"):
+        chat.encode(turns(str(ord("<"))))
+
+
 def test_objects_become_plain_data():
     message = dataclasses.make_dataclass("Message", ["role", "content", "name", "image", "count"])
     given = message(np.str_("user"), "Q", None, np.zeros(3), np.int64(2))
@@ -127,9 +154,11 @@ def test_the_final_message_is_continued(template, message, field, expected):
         ([], {}, ValueError, "no messages"),
         ("Hello", {}, TypeError, "list of dicts"),
         ([MESSAGES], {}, TypeError, "message 0 is a list"),
-        (turns("\ud800"), {}, ValueError, "surrogate"),
+        (turns("\ud800"), {}, ValueError, "conversation holds .*ud800"),
         (MESSAGES, {"max_length": 9}, TypeError, "no option of encode"),
-        (MESSAGES, {"tools": [print]}, TypeError, "JSON schemas"),
+        (MESSAGES, {"tools": "f"}, TypeError, "JSON schemas"),
+        (MESSAGES, {"tools": [turns]}, TypeError, "the tool turns has no JSON schema"),
+        (turns(5), {}, ValueError, 'not "int"'),
         (MESSAGES, {"allow_special": ["<|absent|>"]}, ValueError, "not an added token"),
         (MESSAGES, {"continue_final_message": "name"}, ValueError, "no text in 'name'"),
         (

@@ -63,3 +63,23 @@ def test_the_tokens_that_a_template_is_given_count_if_it_reads_them():
     for template, verdict in ((CHATML, "identical"), (CHATML + "{{ eos_token }}", "different")):
         sides = checkpoint(template), checkpoint(template, eos_token="<|end|>")
         assert lodestar.diff(*sides).chat.verdict == verdict
+
+
+@pytest.mark.parametrize(
+    ("name", "data"),
+    [
+        ("tokenizer_config.json", b'{"eos_token'),
+        ("tokenizer_config.json", b'{"eos_token": 5}'),
+        ("generation_config.json", b"{"),
+        ("chat_template.jinja", b"\xff"),
+    ],
+)
+def test_a_damaged_file_is_named_and_leaves_the_tokenizers_verdict(tmp_path, name, data):
+    for side, template in (("a", CHATML), ("b", CHATML + "{{ '' }}")):
+        (tmp_path / side).mkdir()
+        (tmp_path / side / "tokenizer.json").write_text(TEXT)
+        (tmp_path / side / "chat_template.jinja").write_text(template)
+    (tmp_path / "b" / name).write_bytes(data)
+    report = lodestar.diff(tmp_path / "a", tmp_path / "b")
+    assert (report.verdict, report.chat.verdict, report.chat.a) == ("identical", "unreadable", None)
+    assert f"B: {name}: " in str(report)

@@ -97,6 +97,7 @@ def test_a_pack_gives_back_each_conversations_ids_and_labels(saved):
     [
         ({"messages": turns("Q", "A")[1:]}, "ask first"),
         ({"messages": [{"from": "human", "value": "Q"}]}, 'no "role"'),
+        ([*turns("Q"), {"role": "gpt", "content": "A"}], 'trained on: it has the role "gpt"'),
         ({"messages": ["Q"]}, "not a dict"),
         ({"text": "Q"}, "no 'messages'"),
         (

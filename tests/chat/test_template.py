@@ -181,5 +181,5 @@ def test_the_limits_grow_with_the_conversation():
     )
     for messages in ([says("user", "a" * 2**23)], [says("user", "a" * 200)] * 2000):
         conversation = Conversation(messages, {}, {})
-        text = conversation.render(template, False, conversation.budget(template)).text
+        text = conversation.render(template, False, conversation.budget()).text
         assert text == "".join(message["content"] for message in messages)

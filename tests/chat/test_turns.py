@@ -49,6 +49,14 @@ SWITCHED = each(
     HEAD + "{{ '<think></think>' if m.role == 'assistant' }}{{ c }}<|end|>",
     "<|assistant|>{{ '<think></think>' if '/quick' in messages[-1].content }}",
 )
+TURN = (
+    "<|im_start|>{{ m.role }}:{% if m.role == 'assistant' %}<think>{{ c }}" + CALLS + "</think>"
+    "{% else %}{{ c }}{% endif %}<|im_end|>"
+)
+UNASKED = each(TURN, "") + "<|im_start|>assistant:"
+REMINDS = (
+    each(TURN, "") + "<|im_start|>system:Be brief.<|im_end|>" + each("", "<|im_start|>assistant:")
+)
 CALLING = [
     says("user", "Q"),
     says("assistant", "So", tool_calls=[call(0, "f", {"n": 1})]),
@@ -89,6 +97,23 @@ CASES = {
         "<|im_start|>assistant:",
         FOUR,
         ["A<|im_end|>", "B<|im_end|>"],
+    ),
+    "and a reply has more to close than a question": (
+        UNASKED,
+        CALLING,
+        [f"<think>{CALLED}</think><|im_end|>", "<think>A</think><|im_end|>"],
+    ),
+    "a reminder follows the last turn": (
+        REMINDS,
+        CALLING,
+        [f"<think>{CALLED}</think><|im_end|>", "<think>A</think><|im_end|>"],
+    ),
+    "only earlier calls show their ids": (
+        WITH_CALLS.replace("</tool_call>", "{{ t.id if m != messages[-1] }}</tool_call>").replace(
+            "<|call|>", "<|end|>"
+        ),
+        CALLING,
+        [CALLED.replace("</", "call00000</") + "<|end|>", "A<|end|>"],
     ),
     "two tokens end a turn": (
         each(HEAD + "{{ c }}<|call|><|end|>"),
@@ -230,10 +255,72 @@ def test_what_is_remembered_never_changes_a_result(template, messages):
     assert all(messages[at]["role"] == "assistant" for at in indices)
 
 
-def test_a_long_conversation_is_not_rendered_for_each_turn(monkeypatch):
+LONG = turns(*"QA" * 12)
+THINKS = "{{ '<think>' if %s }}"
+
+
+@pytest.mark.parametrize(
+    ("before", "prompt"),
+    [
+        *(
+            ("", THINKS % test)
+            for test in (
+                "messages[-1].content | length > 3",
+                "messages[-1]['content'][0] == 'W'",
+                "messages[-1].get('content').isupper()",
+                "messages[0].content in ['Why so']",
+                "messages | map(attribute='content') | join | length is odd",
+                "messages | tojson | length > 60",
+                "messages[-1].deep",
+                "messages | length > 20",
+                "tools | length > 1",
+                "tools[0].name == 'f'",
+            )
+        ),
+        ("{% set long = messages[-1].content | wordcount > 1 %}", THINKS % "long"),
+        ("{% set n %}{{ messages[-1].content }}{% endset %}", THINKS % "n > 'R'"),
+        ("{% macro f(m) %}{{ m.content[3:] }}{% endmacro %}", THINKS % "f(messages[-1])"),
+        (
+            "{% set ns = namespace(n=0) %}{% for m in messages %}{% if 'W' in m.content %}"
+            "{% break %}{% endif %}{% set ns.n = ns.n + 1 %}{% endfor %}",
+            THINKS % "ns.n > 19",
+        ),
+        (
+            "{% set ns = namespace(n=0) %}{% macro f(to, m) %}{% set to.n = m.content %}"
+            "{% endmacro %}{{ f(ns, messages[-1]) }}",
+            THINKS % "ns.n != 'Q'",
+        ),
+    ],
+)
+def test_each_reply_is_masked_from_its_own_prompt(before, prompt):
+    body = HEAD + "{{ '<think>' if m.role == 'assistant' }}{{ c }}<|end|>"
+    chat = load_chat(small_tokenizer(), template=before + each(body, "<|assistant|>" + prompt))
+    deep = [[FOUR[0] | {"deep": flag}, FOUR[1]] for flag in (True, False)]
+    found = set()
+    for tools in ([{"name": "f"}], [{"name": "g"}] * 2):
+        for messages in (LONG, turns("Why so", "A", "Q", "A"), turns("Q", "A", "Why", "A"), *deep):
+            prompts = [
+                chat.encode(messages[:at], tools=tools, add_generation_prompt=True).text
+                for at in range(1, len(messages), 2)
+            ]
+            expected = ["<think>" * (not p.endswith("<think>")) + "A<|end|>" for p in prompts]
+            assert masked(chat.encode(messages, tools=tools)) == expected
+            found.update(expected)
+    assert len(found) == 2
+
+
+@pytest.mark.parametrize(
+    "template",
+    [
+        CHATML,
+        each(HEAD + "{{ c }}<|end|>", "{{ '<|assistant|>' if messages[-1].role != 'assistant' }}"),
+    ],
+    ids=["fixed prompt", "prompt by role"],
+)
+def test_a_long_conversation_is_not_rendered_for_each_turn(monkeypatch, template):
     calls, render = [], Template.render
     monkeypatch.setattr(Template, "render", lambda *args: calls.append(1) or render(*args))
-    out = load_chat(small_tokenizer(), template=CHATML).encode(turns(*map(str, range(1000))))
+    out = load_chat(small_tokenizer(), template=template).encode(turns(*map(str, range(1000))))
     assert len(masked(out)) == 500
     assert len(calls) < 60
 
@@ -246,6 +333,8 @@ def test_a_long_conversation_is_not_rendered_for_each_turn(monkeypatch):
         (OPEN, ["<|user|>", "<|tool|>", "</s>"]),
         (LAST_DIFFERS, ["</s>"]),
         (WORDS, ["</s>"]),
+        (UNASKED, ["<|im_end|>", "</s>"]),
+        ("{{ tools[0].function.name }}" + PLAIN, ["<|end|>", "</s>"]),
     ],
 )
 def test_stop_ids_are_what_ends_a_turn(template, expected):
@@ -273,6 +362,15 @@ def test_extend_leaves_the_sampled_ids_alone(template, sampled, expected):
     extended = chat.extend(ids, FOUR[:2], [says("user", "R<s>")])
     assert extended[: len(ids)] == ids
     assert spelt(chat, extended[len(ids) :]) == expected
+
+
+@pytest.mark.parametrize("template", [UNASKED, REMINDS], ids=["unasked", "reminds"])
+def test_extend_leaves_out_what_follows_only_a_last_turn(template):
+    chat = chat_of(template)
+    whole = chat.encode(CALLING[:3], add_generation_prompt=True)
+    sampled = whole.ids[: whole.message_indices.index(2)]
+    assert spelt(chat, sampled).endswith("⟦</think>⟧⟦<|im_end|>⟧")
+    assert chat.extend(sampled, CALLING[:2], CALLING[2:3]) == whole.ids
 
 
 @pytest.mark.parametrize("cut", range(3))
