@@ -31,6 +31,10 @@ class Directory(ABC):
         """The files in the root, and those in the folder of chat templates."""
 
     @abstractmethod
+    def nested(self, extension: str) -> list[str]:
+        """The files of a kind that lie one folder down."""
+
+    @abstractmethod
     def path(self, name: str) -> Path:
         """Where one of `names` can be read; a hub's file is downloaded first."""
 
@@ -84,6 +88,9 @@ class LocalDirectory(Directory):
     def names(self) -> Sequence[str]:
         return self._listing
 
+    def nested(self, extension: str) -> list[str]:
+        return [f"{path.parent.name}/{path.name}" for path in self._root.glob(f"*/*{extension}")]
+
     def path(self, name: str) -> Path:
         return self._root / name
 
@@ -120,9 +127,14 @@ class HubDirectory(Directory):
 
     @property
     def names(self) -> Sequence[str]:
-        prefix = self._prefix
-        within = (name[len(prefix) :] for name in self._repository.names if name.startswith(prefix))
-        return sorted(name for name in within if name.rpartition("/")[0] in ("", TEMPLATE_FOLDER))
+        return [name for name in self._within() if name.rpartition("/")[0] in ("", TEMPLATE_FOLDER)]
+
+    def nested(self, extension: str) -> list[str]:
+        return [n for n in self._within() if n.count("/") == 1 and n.endswith(extension)]
+
+    def _within(self) -> list[str]:
+        prefix, names = self._prefix, self._repository.names
+        return sorted(name[len(prefix) :] for name in names if name.startswith(prefix))
 
     def path(self, name: str) -> Path:
         return self._repository.path(self._prefix + name)

@@ -1,21 +1,48 @@
 """A hub repository at one commit, through huggingface_hub and its cache."""
 
+import io
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import huggingface_hub
 from huggingface_hub import constants, errors
-from huggingface_hub.file_download import repo_folder_name
+from huggingface_hub.file_download import http_get, repo_folder_name
+from huggingface_hub.utils import build_hf_headers
 
+from lodestar._util.files import write_atomically
 from lodestar._util.printable import show
 from lodestar.errors import Refusal
+from lodestar.formats.gguf.metadata import metadata_within
+from lodestar.formats.interface import naming
 from lodestar.formats.json_text import check_size
 from lodestar.limits import Limits
 
 _SIGN_IN = "sign in with `hf auth login` or set HF_TOKEN"
 _LISTING_SECONDS = 30
 _REFUSED = (401, 403, 404)
+# Under the GGUF file's own name, other programs would take its start for the whole.
+_START = ".metadata"
+
+
+class _Complete(Exception):
+    """Ends a download, and carries what was wanted of it."""
+
+
+class _GgufStart(io.BytesIO):
+    """Takes a download until it holds the metadata."""
+
+    def __init__(self, limits: Limits) -> None:
+        super().__init__()
+        self._limits = limits
+
+    def write(self, data: Any, /) -> int:
+        count = super().write(data)
+        if (metadata := metadata_within(self.getvalue(), self._limits)) is not None:
+            raise _Complete(metadata)
+        check_size(self.tell(), self._limits)
+        return count
 
 
 class Repository:
@@ -41,16 +68,20 @@ class Repository:
             if self._snapshot is None:
                 raise self._explained(error) from error
             files = (path for path in self._snapshot.rglob("*") if not path.is_dir())
-            self.names = [path.relative_to(self._snapshot).as_posix() for path in files]
+            cached = (path.relative_to(self._snapshot).as_posix() for path in files)
+            self.names = list({name.removesuffix(_START) for name in cached})
 
     def path(self, name: str) -> Path:
-        """Where one of `names` lies in the cache, once it is downloaded."""
+        """Where one of `names` lies in the cache, once downloaded. Of a GGUF, its metadata."""
         if self._snapshot:
-            return self._snapshot / name
+            start = self._snapshot / (name + _START)
+            return start if start.exists() else self._snapshot / name
         cached = huggingface_hub.try_to_load_from_cache(self._repo, name, revision=self._revision)
         if isinstance(cached, str) and self._commit in Path(cached).parts:
             return Path(cached)
         try:
+            if name.lower().endswith(".gguf"):
+                return self._gguf_start(name)
             check_size(self._metadata(name).size or 0, self._limits, self._repo)
             # Asking by the revision's name records its commit, which an offline load goes by.
             path = Path(huggingface_hub.hf_hub_download(self._repo, name, revision=self._revision))
@@ -61,6 +92,28 @@ class Repository:
             raise
         except Exception as error:
             raise self._explained(error, name) from error
+
+    def _gguf_start(self, name: str) -> Path:
+        root, commit = self._cache(), str(self._commit)
+        path = root / "snapshots" / commit / (name + _START)
+        if root.resolve() / "snapshots" not in path.resolve().parents:
+            raise ValueError(f"{show(name)} lies outside the repository")
+        if not path.exists():
+            _store(path, self._gguf_metadata(name))
+        ref = root / "refs" / (self._revision or "main")
+        if self._revision != commit and not (ref.is_file() and ref.read_text() == commit):
+            _store(ref, commit.encode())
+        return path
+
+    def _gguf_metadata(self, name: str) -> bytes:
+        url = huggingface_hub.hf_hub_url(self._repo, name, revision=self._commit)
+        start = _GgufStart(self._limits)
+        try:
+            with naming(f"{self._repo}/{name}"):
+                http_get(url, start, headers=build_hf_headers(), displayed_filename=name)
+        except _Complete as complete:
+            return bytes(complete.args[0])
+        return start.getvalue()
 
     def confirm_absent(self, name: str) -> None:
         """Raise unless a file that is not among `names` is known to be none of the repository's."""
@@ -138,6 +191,11 @@ class Repository:
             f"{repo} is no file or folder here and is not cached, and the hub cannot be reached "
             f"({cause}). Check the network and HF_HUB_OFFLINE, or pass a local path."
         )
+
+
+def _store(path: Path, data: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    write_atomically(path, data, overwrite=True)
 
 
 def _status(error: Exception) -> int | None:

@@ -13,6 +13,7 @@ from lodestar._util.files import unfinished
 from lodestar._util.printable import show
 from lodestar.checkpoint.directory import Directory, HubDirectory, LocalDirectory
 from lodestar.checkpoint.families import family_of
+from lodestar.checkpoint.quantisations import distinct_vocabularies
 from lodestar.checkpoint.side_files import MODEL_CONFIG, TOKENIZER, TOKENIZER_CONFIG, SideFiles
 from lodestar.errors import Refusal
 from lodestar.formats import table
@@ -27,6 +28,7 @@ _PART_OF_A_CHECKPOINT = (TOKENIZER, "vocab.json", "merges.txt", "vocab.txt")
 _NEED_THEIR_CLASS = ("spiece.model", "sentencepiece.bpe.model", "spm.model")
 _BUILTIN = Path(__file__).parents[1] / "builtin"
 _CHUNK = 2**20
+_GGUF = ".gguf"
 
 
 class Stream(Protocol):
@@ -164,7 +166,8 @@ def _named_file(path: Path, limits: Limits) -> Located:
 def _in_directory(directory: Directory, name: str) -> Located:
     path = directory.path(name)
     called = str(path) if isinstance(directory, LocalDirectory) else f"{directory.name}/{name}"
-    return Located(_read_file(path, called, directory.limits), called, path.parent, name, directory)
+    data = _read_file(path, called, directory.limits)
+    return Located(data, called, path.parent, Path(name).name, directory)
 
 
 def _unpacked(located: Located, limits: Limits) -> bytes:
@@ -201,9 +204,14 @@ def _vocabulary_in(directory: Directory, side_files: SideFiles) -> str:
     if known := next(filter(None, map(directory.find, names)), None):
         return known
     others = [name for name in directory.names if name.lower().endswith(table.LONE_EXTENSIONS)]
+    ggufs = [name for name in others if name.lower().endswith(_GGUF)]
+    others = [name for name in others if name not in ggufs]
+    others += distinct_vocabularies(directory, ggufs)
+    others = others or distinct_vocabularies(directory, directory.nested(_GGUF))
     if len(others) == 1:
         return others[0]
-    besides = "and several other vocabularies: name one" if others else "nor any other vocabulary"
+    several = f"and several other vocabularies: name one, such as {show(min(others, default=''))}"
+    besides = several if others else "nor any other vocabulary"
     raise FileNotFoundError(f"{directory.name} has no {TOKENIZER}, {besides}.")
 
 

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import threading
+from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import unquote, urlsplit
 
@@ -10,7 +11,7 @@ import pytest
 from huggingface_hub import constants, file_download, hf_hub_download, utils
 
 import lodestar
-from tests.support.formats import trained_sentencepiece
+from tests.support.formats import gguf_keys, trained_sentencepiece, write_gguf
 from tests.support.letters import byte_level_file
 
 TOKENIZER = json.dumps(byte_level_file()).encode()
@@ -26,6 +27,7 @@ class Hub(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), Handler)
         self.revisions = {"main": {}}
         self.listing_status = self.absent_status = self.error_code = None
+        self.weights, self.sent = 0, []
 
     def publish(self, files, revision="main"):
         self.revisions[revision] = self.revisions[commit_of(files)] = files
@@ -37,12 +39,21 @@ def commit_of(files):
 
 class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
-        self.wfile.write(self.do_HEAD())
+        body = self.do_HEAD()
+        with suppress(ConnectionError):
+            self.wfile.write(body)
+            for _ in range(self.megabytes()):
+                self.wfile.write(bytes(2**20))
+                self.server.sent.append(self.path)
+
+    def megabytes(self):
+        return self.server.weights if self.path.endswith(".gguf") else 0
 
     def do_HEAD(self):
         status, headers, body = self.answer(unquote(urlsplit(self.path).path))
+        size = len(body) + self.megabytes() * 2**20
         self.send_response(status)
-        for name, value in (headers | {"Content-Length": len(body)}).items():
+        for name, value in (headers | {"Content-Length": size}).items():
             self.send_header(name, value)
         self.end_headers()
         return body
@@ -179,3 +190,51 @@ def test_a_file_past_the_limit_is_not_downloaded(hub, tmp_path):
     with pytest.raises(lodestar.Refusal, match="file-too-large"):
         north(limits=lodestar.Limits(max_file_bytes=9))
     assert not list(tmp_path.rglob("tokenizer.json"))
+
+
+def gguf_bytes(tmp_path, name):
+    keys = {"model": "gpt2", "pre": "gpt-2", **gguf_keys(name)} if name else {}
+    return write_gguf(tmp_path / "source.gguf", **keys).read_bytes()
+
+
+def publish_both(hub, folder, files):
+    hub.publish(files)
+    for name, data in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(data)
+
+
+@pytest.mark.parametrize(
+    ("whole", "others"),
+    [
+        (["m.gguf"], []),
+        (["M-7B.Q4_K_M.gguf", "M-7B.IQ2_XXS.gguf", "m-7b-bf16.gguf"], ["M-mmproj-f16.gguf"]),
+        (["m-q8_0-00001-of-00002.gguf"], ["m-q8_0-00002-of-00002.gguf", "imatrix.gguf"]),
+        (
+            ["Q2_K/m-Q2_K-00001-of-00002.gguf", "Q8_0/m-Q8_0.gguf"],
+            ["mmproj-F16.gguf", "imatrix.gguf"],
+        ),
+    ],
+)
+def test_ggufs_alone_load_without_their_weights(hub, tmp_path, monkeypatch, whole, others):
+    bare, data = gguf_bytes(tmp_path, None), gguf_bytes(tmp_path, "gpt2")
+    publish_both(hub, tmp_path / "in", dict.fromkeys(whole, data) | dict.fromkeys(others, bare))
+    expected, hub.weights = lodestar.load(data).spec, 60_000
+    assert lodestar.load(tmp_path / "in").spec == lodestar.load(REPO).spec == expected
+    assert len(hub.sent) < 100
+    assert len({path for path in hub.sent if "imatrix" not in path}) == 1
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
+    assert lodestar.load(REPO).spec == expected
+    assert not utils.scan_cache_dir(tmp_path / "cache").warnings
+    assert not list((tmp_path / "cache").rglob("*.gguf"))
+
+
+def test_ggufs_of_two_vocabularies_or_cut_short_are_refused(hub, tmp_path):
+    files = {f"{name}-Q8_0.gguf": gguf_bytes(tmp_path, name) for name in ("gpt2", "roberta")}
+    publish_both(hub, tmp_path / "in", files)
+    for source in REPO, tmp_path / "in":
+        with pytest.raises(FileNotFoundError, match="several other vocabularies"):
+            lodestar.load(source)
+    hub.publish({"m.gguf": files["gpt2-Q8_0.gguf"][:500]})
+    with pytest.raises(lodestar.Refusal, match=r"m\.gguf.*past its end"):
+        lodestar.load(REPO)

@@ -13,6 +13,7 @@ _STRING, _ARRAY = 8, 9
 # The other types of value, by number, as `struct` writes them.
 _SCALARS = dict(zip((*range(8), 10, 11, 12), "BbHhIif?Qqd", strict=True))
 _VERSIONS = (2, 3)
+_CUT_SHORT = "its metadata run past its end"
 _MOST_KEYS = 2**12
 _TABLES = {"tokenizer.ggml.tokens": "/model/vocab", "tokenizer.ggml.merges": "/model/merges"}
 
@@ -23,6 +24,16 @@ def metadata_bytes(file: IO[bytes], limits: Limits) -> bytes:
     size = file.tell()
     file.seek(0)
     return file.read(size)
+
+
+def metadata_within(start: bytes, limits: Limits) -> bytes | None:
+    """The same of a file's first bytes. None if the metadata go on past them."""
+    try:
+        return metadata_bytes(io.BytesIO(start), limits)
+    except Refusal as refusal:
+        if refusal.reason != invalid(_CUT_SHORT).reason:
+            raise
+        return None
 
 
 def read_metadata(data: bytes, limits: Limits) -> dict[str, Any]:
@@ -97,7 +108,7 @@ class _Parser:
 
     def _check_room(self, size: int) -> int:
         if (end := self._at + size) > self._size:
-            raise invalid("its metadata run past its end")
+            raise invalid(_CUT_SHORT)
         if end > (limit := self._limits.max_file_bytes):
             found = f"its metadata have at least {end:,} bytes"
             raise past_limit("file-too-large", "", found, "max_file_bytes", limit)
