@@ -1,27 +1,20 @@
 """Adding tokens: words, which make no text longer, and added tokens of the oracle's kind."""
 
-import re
-from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 
 from lodestar._util.printable import quoted
 from lodestar.audit.round_trip_rules import looks_like_bytes
+from lodestar.editing.cutting_out import risks, unproven_signs
 from lodestar.editing.numbering import is_marker, with_added
 from lodestar.editing.trial import Trial
 from lodestar.editing.whole_words import joinable, joined
-from lodestar.parity.probes import evenly
 from lodestar.reference import added_strings, normalize, words
 from lodestar.reference.prefixes import Prefixes
 from lodestar.spec import AddedToken, Spec, decoders
 from lodestar.spec.pipeline import has_byte_level_model, id_bound, token_ids
 from lodestar.spec.steps import ByteLevel
-
-_BEFORE = ("", " ", "a ", "a  ", "a\n", "a\n ", "a", "(", '("', "a.", "a-")
-_AFTER = ("", " a", "s", ".", ").", "\n", "'s", "-a", "1")
-# Shared among the words of one edit.
-_NEIGHBOURS_TRIED = 4000
 
 
 @dataclass(frozen=True)
@@ -110,18 +103,20 @@ def _with_words(old: Trial, asked: list[str], notes: list[str]) -> Spec:
         notes.append(f"One token already, and left so: {quoted(whole[0])}{more}.")
     can_join = joinable(old.spec)
     pieces = [piece for word in missing for piece in _whole_pieces(old, word, can_join)]
-    new, loose = old.of(joined(old.spec, pieces)), []
+    new = with_pieces = old.of(joined(old.spec, pieces))
     for place in (0, -1):
         forms = dict(list(_forms(new, word).items())[place] for word in missing)
         wanted = {normalize(old.spec.normalizer, f): f for f, at in forms.items() if not at}
         # The oracle lets no single word follow a letter, so one with its space cannot be that.
         tokens = [AddedToken(0, f, single_word=not f[0].isspace()) for f in wanted.values()]
         new = new.of(_with_entries(new.spec, tokens, notes))
-        loose += [token.content for token in tokens]
     for word in missing:
         _check_forms(old, new, word)
-    if loose:
-        _check_neighbours(old, new, loose)
+    if new is not with_pieces:
+        for text, cause in risks(with_pieces.spec, new.spec):
+            raise _unfit(text.strip() or text, cause)
+        if signs := " ".join(unproven_signs(new.spec)):
+            notes.append(f"Text can grow only where a new word runs straight into one of: {signs}")
     return new.spec
 
 
@@ -164,56 +159,9 @@ def _check_forms(old: Trial, new: Trial, word: str) -> None:
             raise _unfit(word, f"{quoted(form)}, which is one token, would get another id")
 
 
-def _check_neighbours(old: Trial, new: Trial, added: list[str]) -> None:
-    """An added token cuts the text around it, so it is tried among the tokens that it could cut."""
-    if not _cuts_at_spaces(old.spec):
-        raise _unfit(added[0].strip() or added[0], "the words around it could take more tokens")
-    spellings = sorted(old.token_texts())
-    # Only across a character that is no letter or digit can a single word be cut out of a token.
-    broken = [text for text in spellings if not text.strip().isalnum()]
-    neighbours = list(product(evenly(spellings, _NEIGHBOURS_TRIED // len(added) + 1), ("", " ")))
-    for token in sorted(added, key=len):
-        word = token.strip() or token
-        texts = [before + token + after for before, after in product(_BEFORE, _AFTER)]
-        if token[0].isspace():
-            texts += ["a" + token + rest for rest in _overhangs(token, spellings)]
-        for text in (*texts, token * 2, *(text for text in broken if token in text)):
-            _check_text(old, new, word, text, decodes=True)
-        for rest in _overhangs(token, broken):
-            _check_text(old, new, word, token + rest)
-        for other, gap in neighbours:
-            _check_text(old, new, word, other + gap + token)
-            _check_text(old, new, word, token + gap + other)
-
-
-def _cuts_at_spaces(spec: Spec) -> bool:
-    """Whether each word is a piece by itself, so that a cut cannot reach far into the text."""
-    spaced = ["b", "dddd", "ff", "ggggggg"]
-    pieces = words(spec.normalizer, spec.pre_tokenizer, " ".join(spaced))
-    found = (re.sub("[^bdfg]", "", piece) for piece in pieces)
-    return list(filter(None, found)) == spaced
-
-
-def _check_text(old: Trial, new: Trial, word: str, text: str, *, decodes: bool = False) -> None:
-    if (before := old.ids(text)) is None or old.unknown in before:
-        return
-    if (after := new.ids(text)) is None or len(after) > len(before):
-        raise _unfit(word, f"{quoted(text)} would take more tokens")
-    if decodes and (back := new.text(after) or "") != text == old.text(before):
-        raise _unfit(word, f"{quoted(text)} would decode as {quoted(back)}")
-
-
-def _overhangs(text: str, spellings: list[str]) -> list[str]:
-    """What is left of each token that starts within the text and goes on past its end."""
-    found: set[str] = set()
-    for end in (text[at:] for at in range(len(text))):
-        first, last = (bisect_left(spellings, key) for key in (end, end + "\U0010ffff"))
-        found.update(each[len(end) :] for each in spellings[first:last])
-    return sorted(found)
-
-
 def _unfit(word: str, cause: str) -> ValueError:
     return ValueError(
-        f"cannot add {quoted(word)} as a word: this tokenizer's model cannot join it, and with an "
-        f"added token {cause}. Add its parts one by one, or take that cost with --add-anywhere."
+        f"cannot add {quoted(word)} as a word: this tokenizer's model cannot safely join it, and "
+        f"with an added token {cause}. Add its parts one by one, or take that cost with "
+        "--add-anywhere."
     )

@@ -1,32 +1,69 @@
 """Making a model give a piece as one token, in a way that only ever joins the old tokens.
 
-New merges rank last, so they run once the old ones have all run. A new Unigram piece scores a hair
-more than its old spelling, so it wins exactly where that spelling won.
+New merges rank last, so they run once the old ones have all run. A new Unigram piece can only open
+what the model is given, and has the very sum that its old spelling has there. So the best score
+at each place stays, and the piece wins exactly where that spelling won.
 """
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import reduce
 from itertools import chain, pairwise
+from math import inf, nextafter
+from operator import add
 
+from lodestar.editing.numbering import is_marker
+from lodestar.formats.tokenizer_json.numbers import storable
 from lodestar.reference import compile_model
 from lodestar.reference.merging import merge
-from lodestar.spec import Spec
+from lodestar.spec import Spec, pre_tokenizers
 from lodestar.spec.models import BPE, Unigram, affixes_of, has_byte_fallback
 from lodestar.spec.pipeline import id_bound, token_ids
+from lodestar.spec.pre_tokenizers import Split
+from lodestar.spec.steps import ByteLevel, Metaspace, Pattern
 from lodestar.spec.vocab import Vocab
-
-# Times the square of a piece's length, so that a piece also beats the new pieces within it.
-_HAIR = 1e-10
 
 
 def joinable(spec: Spec) -> Callable[[str], bool]:
     """Which pieces `joined` takes. WordPiece is greedy: a new entry can cut other words."""
     model = spec.model
+    if isinstance(model, Unigram):
+        return _scorable(spec, model)
     if not isinstance(model, BPE):
-        return lambda _: isinstance(model, Unigram)
+        return lambda _: False
     is_counted = _is_counted(model)
     return lambda piece: is_counted or all(each in model.vocab for each in _symbols(model, piece))
+
+
+def _scorable(spec: Spec, model: Unigram) -> Callable[[str], bool]:
+    """The unknown score follows the lowest, so no path may have a choice of taking it."""
+    chars = set("".join(piece for piece in model.pieces if not is_marker(piece)))
+    if not all(char in model.vocab for char in chars):
+        return lambda _: False
+    mark = _opening_mark(spec)
+
+    def is_safe(piece: str) -> bool:
+        """One with no spelling gets a better score than its bytes, so no piece may span its end."""
+        if not model.byte_fallback or chars.issuperset(piece):
+            return True
+        return not any(piece[-1] in other[:-1] for other in model.pieces)
+
+    entering = [t.content for t in spec.added if t.single_word and t.content not in model.vocab]
+    is_open = all(map(is_safe, entering))
+    return lambda piece: is_open and piece[0] == mark and is_safe(piece)
+
+
+def _opening_mark(spec: Spec) -> str | None:
+    """The character that the model meets only at the start of what it is given."""
+    mark = None
+    for step in pre_tokenizers.steps(spec.pre_tokenizer).values():
+        match step:
+            case Metaspace(found, _, True) | Split(Pattern(found, False), "MergedWithNext", False):
+                mark = found
+            case Metaspace() | ByteLevel():
+                mark = None
+    return mark
 
 
 def _is_counted(model: BPE) -> bool:
@@ -76,21 +113,27 @@ def _with_merges(spec: Spec, model: BPE, pieces: Sequence[str]) -> BPE:
 
 def _with_pieces(spec: Spec, model: Unigram, pieces: Sequence[str]) -> Unigram:
     lowest, running = min(model.scores), compile_model(model)
-    new = {token.content: lowest for token in spec.added if token.content not in model.vocab}
+    # An added token enters with less than its characters have, so that it never wins.
+    entering = (token.content for token in spec.added if token.content not in model.vocab)
+    new = {text: min(lowest, 0) * len(text) - 1 for text in entering}
     scores = list(model.scores)
     for piece in pieces:
-        parts = [lowest]
+        score = lowest
         with suppress(ValueError):
-            ids = [token.id for token in running.tokens(piece)]
+            ids = running.ids(piece)
             if "".join(model.pieces[at] for at in ids) == piece:
-                if len(ids) == 1:
-                    continue
-                parts = [model.scores[at] for at in ids]
-        # Round scores add up exactly, and of equal paths the one with the longer token wins.
-        is_exact = all((part * 1024).is_integer() for part in parts)
-        score = sum(parts) + (0 if is_exact else _HAIR * len(piece) ** 2)
+                # In Viterbi's order: `sum` would round otherwise. Of equals, the longer piece wins.
+                score = reduce(add, (model.scores[at] for at in ids))
+        score = _at_least(score, spec)
         if piece in model.vocab:
             scores[model.vocab[piece]] = score
         else:
             new[piece] = score
     return replace(model, pieces=(*model.pieces, *new), scores=(*scores, *new.values()))
+
+
+def _at_least(score: float, spec: Spec) -> float:
+    """The score or, if the oracle reads no digits as it, the next that it does read."""
+    while storable([score], spec.version) != (score,):
+        score = nextafter(score, inf)
+    return score
