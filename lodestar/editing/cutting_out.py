@@ -235,6 +235,7 @@ class _ByPattern:
         self._whole = compile_model(model)
         self._merged = Tokenizer(Spec(replace(model, ignore_merges=False, dropout=None)))
         self._runs, self._leads = cache(self._spellings), cache(self._joining)
+        self._adds_within = cache(self._lead_within)
 
     def risk(self, form: str) -> str:
         if not _is_all(_LETTER, form.removeprefix(" ")[:1]):
@@ -242,32 +243,36 @@ class _ByPattern:
         leads = {""} if form[0] == " " else self._leads(form[0])
         if leads is None:
             return _BEFORE
-        closed, classes = _ENDINGS[self._pattern]
-        for lead in sorted(leads - {" " if f" {form}" in self._forms else None}):
-            *inner, last = self._pieces(lead + form)
-            spare = sum(map(self._count, inner)) - 1
-            if (cost := self._cost(lead, spare + self._count(last))) is None:
-                return _BEFORE
-            if finder(rf"\A(?:{closed})\z", True)(last):
-                continue
-            kind = next((kind for kind in classes if _is_all(kind, last[-1])), None)
-            # These letters could still become a contraction, which ends its piece.
-            if not kind or (lead + form)[-2:].lower() in ("'r", "'v", "'l"):
-                return _AFTER
-            runs = self._runs(kind)
-            if not (runs and runs.stays_within(spare - cost, _spelt(last), runs.tokens)):
-                return _AFTER
-        return ""
+        leads = leads - {" "} if f" {form}" in self._forms else leads
+        return next(filter(None, (self._risk_after(lead, form) for lead in sorted(leads))), "")
 
-    def _cost(self, lead: str, most: int) -> int | None:
-        """How many tokens the character before the token can add, if no more than `most`."""
-        costs = range(self._count(lead), most + 1)
-        if _is_all(_SPACE, lead):
-            runs = self._runs(_SPACE)
-            return next(
-                (n for n in costs if runs and runs.grows_within(n, _spelt(lead)[::-1])), None
-            )
-        return next(iter(costs), None)
+    def _risk_after(self, lead: str, form: str) -> str:
+        closed, classes = _ENDINGS[self._pattern]
+        *inner, last = self._pieces(lead + form)
+        spare = sum(map(self._count, inner)) - 1
+        most = spare + self._count(last)
+        if _is_all(closed, last):
+            return "" if self._adds_within(most, lead) else _BEFORE
+        kind = next((kind for kind in classes if _is_all(kind, last[-1])), None)
+        # These letters could still become a contraction, which ends its piece.
+        if not kind or form[-2:].lower() in ("'r", "'v", "'l"):
+            return _AFTER
+        cost = next((n for n in range(most + 1) if self._adds_within(n, lead)), None)
+        if cost is None:
+            return _BEFORE
+        head = "" if _is_all(kind, last[0]) else last[0]
+        if not (runs := self._runs(kind, head)):
+            return _AFTER
+        openers = (t for t in runs.tokens if not (head and t.startswith(_spelt(head))))
+        return "" if runs.stays_within(spare - cost, _spelt(last), openers) else _AFTER
+
+    def _lead_within(self, most: int, lead: str) -> bool:
+        """Whether the character before the token adds at most so many to what precedes it."""
+        ends_its_run = lead in "\r\n" and self._pattern != patterns.GPT2
+        if self._count(lead) > most or ends_its_run or not _is_all(_SPACE, lead):
+            return self._count(lead) <= most
+        runs = self._runs(_SPACE, "")
+        return runs is not None and runs.grows_within(most, _spelt(lead)[::-1])
 
     def _joining(self, first: str) -> set[str] | None:
         """What can change by standing before this letter. None if a token hides what it is."""
@@ -280,17 +285,18 @@ class _ByPattern:
         is_hidden = "\ufffd" in leads and self._pattern != patterns.GPT2
         return None if is_hidden else {c for c in leads if not (c and self._is_word(c))}
 
-    def _spellings(self, kind: str) -> RivalSpellings | None:
-        """Of the tokens that a run can hold; white space from its end. None if merges miss one."""
+    def _spellings(self, kind: str, head: str) -> RivalSpellings | None:
+        """Of the tokens of a run after `head`; white space backwards. None if merges miss one."""
         texts = {t: (from_alphabet(t) or b"\0").decode(errors="ignore") for t in self._model.vocab}
         chars = {char for char in set("".join(texts.values())) if _is_all(kind, char)}
-        tokens = [token for token, text in texts.items() if chars.issuperset(text)]
+        tokens = [t for t, text in texts.items() if chars.issuperset(text.removeprefix(head))]
         if self._model.ignore_merges and any(
             _spelt(texts[token]) == token and self._merged.count(token) > 1 for token in tokens
         ):
             return None
         if kind == _SPACE:
-            backwards = (token[::-1] for token in tokens)
+            symbols = set(_spelt("".join(charset("white_space").chars())))
+            backwards = (token[::-1] for token in tokens if symbols.issuperset(token))
             return RivalSpellings(backwards, lambda a, b: self._follows(b[::-1], a[::-1]))
         return RivalSpellings(tokens, self._follows)
 
@@ -306,7 +312,7 @@ class _ByPattern:
 
 
 def _is_all(kind: str, text: str) -> bool:
-    return finder(f"{kind}+", True)(text) == [(0, len(text))]
+    return finder(f"(?:{kind})+", True)(text) == [(0, len(text))]
 
 
 def _spelt(text: str) -> str:

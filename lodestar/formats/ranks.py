@@ -37,6 +37,9 @@ _SHAPE = "base64 rank"
 def read(given: Input) -> Spec:
     """The tokenizer that gives tiktoken's ids, with all special tokens allowed."""
     ranks = read_ranks(given.file.data, given.limits, given.report)
+    if len(set(ranks.values())) < len(ranks):
+        reason = "two tokens have one rank, which tiktoken rejects. Fetch the file again."
+        raise Unwaivable("duplicate-id", "", reason)
     return ranked_spec(ranks, piece_list.required(given.recipe, len(ranks), "cl100k"), given)
 
 

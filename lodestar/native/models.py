@@ -2,7 +2,7 @@
 
 import weakref
 from array import array
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any, TypeVar, assert_never
 
 from lodestar.native import _kernel
@@ -43,7 +43,12 @@ def _fits(model: Model) -> bool:
         return False
     # The rules ask too, of a model whose ids they may have just refused.
     ids = model.vocab.values()
-    return not ids or _once(model, "fits", lambda: min(ids) >= 0 and max(ids) < _kernel.ID_BOUND)
+    return not ids or _once(model, "fits", lambda: _are_slots(ids))
+
+
+def _are_slots(ids: Collection[int]) -> bool:
+    """The kernel keeps one token under each id."""
+    return min(ids) >= 0 and max(ids) < _kernel.ID_BOUND and len(set(ids)) == len(ids)
 
 
 def merges_resolve(model: BPE) -> bool:

@@ -202,9 +202,16 @@ def _template(
     specials = {token.key: token for token in step.special_tokens}
     placed = []
     for item in step.single if len(parts) == 1 else step.pair:
+        if item.id == "B" and len(parts) == 1 and isinstance(item, SequenceItem):
+            raise ValueError("the template for one text asks for a second: encode a pair")
         if isinstance(item, SequenceItem):
             sequence = int(item.id == "B")
             placed.append(_numbered(sequence, _typed(item.type_id, parts[sequence])))
+        elif add_special_tokens and item.id not in specials:
+            raise ValueError(
+                f"the template inserts {item.id!r}, which its special_tokens do not define. "
+                "Define it there, or encode without special tokens."
+            )
         elif add_special_tokens:
             placed.append(_inserted(specials[item.id].ids, specials[item.id].tokens, item.type_id))
     return placed

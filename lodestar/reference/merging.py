@@ -31,15 +31,17 @@ def merge(
     fewest: int = 0,
     log: list[Candidate] | None = None,
     skips: Iterator[bool] | None = None,
+    join: Callable[[Pair], str] | None = None,
 ) -> dict[int, str]:
     """Merge neighbours, lowest rank first and leftmost on ties, down to `fewest` parts at most.
 
     Returns the parts in order, each under the place of its first symbol. A right part loses the
     length of `prefix` as it joins. Each merge made is appended to `log`. `skips` is dropout:
-    whether to pass over each candidate.
+    whether to pass over each candidate. `join` gives a pair's product, if that is not its text.
     """
     parts: list[Any] = [*symbols, None]  # None is an end, or a part that has joined its neighbour.
     count, cut = len(parts) - 1, len(prefix)
+    product = join or (lambda pair: pair[0] + pair[1][cut:])
     before, after = [*range(-1, count)], [*range(1, count + 1)]
     queue = [
         (found, at, pair)
@@ -54,11 +56,11 @@ def merge(
         found, at, queued = candidate
         right = after[at]
         pair = parts[at], parts[right]
-        if pair != queued and not (cut and _makes_the_same(pair, queued, cut, rank)):
+        if pair != queued and not ((cut or join) and _makes_the_same(pair, queued, product, rank)):
             continue
         if log is not None:
             log.append((found, at, pair))
-        parts[at] = result = pair[0] + pair[1][cut:]
+        parts[at] = result = product(pair)
         parts[right] = None
         count -= 1
         left, right = before[at], after[right]
@@ -70,11 +72,11 @@ def merge(
     return {at: part for at, part in enumerate(parts) if part is not None}
 
 
-def _makes_the_same(pair: Pair, queued: Pair, cut: int, rank: Rank) -> bool:
+def _makes_the_same(pair: Pair, queued: Pair, product: Callable[[Pair], str], rank: Rank) -> bool:
     """The oracle keeps a candidate whose parts have changed, if they merge into the same token."""
     if None in pair or rank(pair) is None:
         return False
-    return pair[0] + pair[1][cut:] == queued[0] + queued[1][cut:]
+    return product(pair) == product(queued)
 
 
 def _next_kept(queue: list[Candidate], skips: Iterator[bool]) -> Candidate | None:

@@ -78,6 +78,21 @@ class BpeModel(ReferenceModel):
         self._model = model
         self._prefix, self._suffix = models.affixes_of(model)
         self._listed = by_list(model.merges)
+        self._products: dict[Pair, str] = {}
+        self._alias: dict[str, str] = {}
+        if len(set(self._ids.values())) < len(self._ids):
+            self._share_ids()
+
+    def _share_ids(self) -> None:
+        """The oracle merges ids, so tokens with one id stand for each other in every merge."""
+        owners = {at: token for token, at in self._ids.items()}
+        self._alias = alias = {token: owners[at] for token, at in self._ids.items()}
+        merges = [
+            pair for pair in self._model.merges if alias.keys() >= {*pair, self._result(pair)}
+        ]
+        pairs = [(alias[left], alias[right]) for left, right in merges]
+        self._products = dict(zip(pairs, [alias[self._result(p)] for p in merges], strict=True))
+        self._listed = by_list(pairs)
 
     def tokens(
         self, piece: str, draws: Iterator[float] | None = None, log: list[Merge] | None = None
@@ -120,8 +135,9 @@ class BpeModel(ReferenceModel):
         dropout = self._model.dropout
         skips = (draw < dropout for draw in draws) if dropout else None
         made: list[Candidate] = []
-        texts = [text for text, _ in symbols]
-        parts = merge(texts, self._rank, prefix=self._prefix, log=made, skips=skips)
+        texts = [self._alias.get(text, text) for text, _ in symbols]
+        join = self._result if self._alias else None
+        parts = merge(texts, self._rank, prefix=self._prefix, log=made, skips=skips, join=join)
         if log is not None:
             log += [Merge(rank, *pair, self._result(pair)) for rank, _, pair in made]
         bounds = pairwise([*parts, len(symbols)])
@@ -132,7 +148,7 @@ class BpeModel(ReferenceModel):
         return rank if rank is not None and self._result(pair) in self._ids else None
 
     def _result(self, pair: Pair) -> str:
-        return pair[0] + pair[1][len(self._prefix) :]
+        return self._products.get(pair) or pair[0] + pair[1][len(self._prefix) :]
 
 
 class WordPieceModel(ReferenceModel):

@@ -35,7 +35,9 @@ def violations(spec: Spec, limits: Limits) -> Iterator[Refusal]:
             yield _conflict(where, token.content, f"{fault}. Write that id")
         elif real_id in taken and token.content not in spec.model.vocab:
             fault = f"has id {real_id}, as does {show(spec.model.vocab.token(real_id))}"
-            yield _conflict(where, token.content, f"{fault}. Fill the gaps in the ids")
+            yield _conflict(
+                where, token.content, f"{fault}. Fill the gaps in the ids with placeholders"
+            )
 
 
 def _conflict(where: str, content: str, fault: str) -> Refusal:

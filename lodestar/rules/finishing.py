@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from lodestar._util.printable import show
 from lodestar.errors import Refusal, pointer
-from lodestar.formats.refusals import Unwaivable, past_limit
+from lodestar.formats.refusals import past_limit
 from lodestar.limits import Limits
 from lodestar.rules.model import id_violations, model_ids
 from lodestar.spec import Padding, Spec, Truncation
@@ -50,7 +50,7 @@ def _template(step: TemplateProcessing, where: str) -> Iterator[Refusal]:
                 )
         named = sorted({item.id for item in items if isinstance(item, SequenceItem)})
         if named != texts:
-            yield (Refusal if set(named) <= set(texts) else Unwaivable)(
+            yield Refusal(
                 "template-sequence-misused",
                 f"{where}/{name}",
                 f"the template names {' and '.join(named) or 'no text'}, so it would drop a text "

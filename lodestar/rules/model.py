@@ -68,7 +68,8 @@ def incomplete_fallback(missing: list[int], effect: str) -> Iterator[Refusal]:
             "byte-fallback-incomplete",
             "/model/vocab",
             f"byte_fallback is on, but the vocabulary lacks {len(missing)} of the byte pieces, "
-            f"from <0x{missing[0]:02X}>: {effect}. Add them, or turn byte_fallback off.",
+            f"from <0x{missing[0]:02X}>: {effect}. "
+            "Add them after the largest id, or turn byte_fallback off.",
         )
 
 
@@ -97,7 +98,7 @@ def _ids(vocab: Vocab, limits: Limits) -> Iterator[Refusal]:
                 "duplicate-id",
                 pointer("model", "vocab", token),
                 f"the id {token_id} also belongs to {show(owner)}, so what it decodes to would "
-                "vary from run to run. Give each token its own id.",
+                "vary from run to run, and only the model's makers know which is meant.",
             )
 
 
@@ -140,7 +141,7 @@ def _unk_token(token: str | None, vocab: Vocab) -> Iterator[Refusal]:
             "unk-not-in-vocab",
             "/model/unk_token",
             f"{show(token)} is not in the model's vocabulary, so encoding would fail on the first "
-            "text that it does not cover. Add the token there, or name one that is.",
+            "text that it does not cover. Name one that is, or add it after the largest id.",
         )
 
 

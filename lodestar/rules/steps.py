@@ -39,7 +39,8 @@ def violations(spec: Spec, limits: Limits) -> Iterator[Refusal]:
             for where, normalizer in normalizers.steps(spec.normalizer).items()
             for fault in _normalizer(normalizer, where, limits, dfas)
         ]
-    yield from (_waivable(fault, spec) for fault in faults)
+    for fault in faults:
+        yield from _judged(fault, spec)
     for where, step in pre_tokenizers.steps(spec.pre_tokenizer).items():
         if isinstance(step, pre_tokenizers.Split):
             yield from _pattern(step.pattern, where, limits)
@@ -153,17 +154,23 @@ def _empty_edit(where: str, found: str) -> Refusal:
         "empty-match-edit",
         where,
         f"{found}, which leaves offsets that make tokenizers panic in some later steps. "
-        "To put text in front of every text, use a Prepend of it.",
+        "Remove an empty Prepend; a Replace loads as the first step, if only Replace and Prepend "
+        "follow it and no ByteLevel.",
     )
 
 
-def _waivable(fault: Refusal, spec: Spec) -> Refusal:
-    """An opening insertion gives stable ids if no step that fails on it comes after."""
-    first = next(iter(normalizers.steps(spec.normalizer)))
-    is_harmless = normalizers.opening_step(spec.normalizer) and not is_byte_level(spec)
-    if fault.rule == "empty-match-edit" and is_harmless and fault.where.startswith(f"{first}/"):
-        return Refusal(fault.rule, fault.where, fault.reason)
-    return fault
+def _judged(fault: Refusal, spec: Spec) -> Iterator[Refusal]:
+    """An empty edit does harm only through a later step that rewrites the whole text."""
+    steps = normalizers.steps(spec.normalizer)
+    if fault.rule != "empty-match-edit" or is_byte_level(spec):
+        yield fault
+    elif fault.where == f"{list(steps)[-1]}/prepend":
+        yield Refusal(fault.rule, fault.where, fault.reason)
+    elif not (
+        normalizers.opening_step(spec.normalizer)
+        and fault.where.startswith(f"{next(iter(steps))}/")
+    ):
+        yield fault
 
 
 def _charsmap_fault(table: bytes) -> str | None:

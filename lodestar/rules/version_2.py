@@ -16,6 +16,8 @@ from lodestar.spec.spelling import missing_symbols, stray_tokens
 from lodestar.spec.steps import Replace
 
 _MOST_AFFIX_BYTES = 60
+# What these waivers reproduce is 0.23.3's way with the fault.
+_OF_VERSION_1 = ("duplicate-id", "template-chain", "template-token-undefined")
 _KEEP_TEXT = normalizers.NormalForm | normalizers.Lowercase | normalizers.Prepend
 
 
@@ -27,6 +29,8 @@ def violations(spec: Spec, common: Iterable[Refusal]) -> Iterator[Refusal]:
         if _is_fatal(refusal, spec):
             reason = f"{refusal.reason} tokenizers 1.0.0 does not load it as it is."
             yield Unwaivable(refusal.rule, refusal.where, reason)
+        elif refusal.rule in _OF_VERSION_1:
+            yield Unwaivable(refusal.rule, refusal.where, refusal.reason)
         elif not _is_harmless(refusal, spec):
             yield refusal
     model = spec.model

@@ -75,10 +75,10 @@ def test_real_checkpoints_take_words_of_every_kind(name):
         assert_no_worse(old, new, text)
 
 
-def test_a_word_that_would_cut_another_is_refused_with_the_text(tmp_path):
+def test_a_word_that_would_cut_another_is_refused_with_the_remedy(tmp_path):
     source = a.write_folder(tmp_path / "in", byte_level_file())
     lodestar.edit(source, tmp_path / "words", add="keeper")
-    with pytest.raises(ValueError, match=r'"a a keep" would take more tokens.*--add-anywhere'):
+    with pytest.raises(ValueError, match=r"after it could take more tokens.*--add-anywhere"):
         lodestar.edit(tmp_path / "words", tmp_path / "out", add="a k")
     assert not (tmp_path / "out").exists()
 
@@ -96,17 +96,16 @@ def numbered(tokens):
 
 
 WORDS = numbered("? a b c + ##a ##b ##c ##+ ##b+cc")
-UNKNOWNS = numbered("? a ?? ????"), [("?", "?"), ("??", "??")]
 
 
 @pytest.mark.parametrize(
     ("model", "cutting", "word"),
     [
-        (models.BPE(*UNKNOWNS, unk_token="?"), None, "ab"),
+        (models.Unigram([("?", 0), ("a", -1), ("b", -1)], 0), None, "ab"),
         (models.WordPiece(WORDS, unk_token="?"), pre_tokenizers.FixedLength(5), "ca"),
         (models.WordPiece(WORDS, unk_token="?"), pre_tokenizers.WhitespaceSplit(), "ab"),
     ],
-    ids=["a new symbol parts a merge", "a cut moves later cuts", "a token runs past the word"],
+    ids=["a piece could win a tie", "a cut moves later cuts", "a token runs past the word"],
 )
 def test_a_word_that_could_lengthen_a_text_is_refused(tmp_path, model, cutting, word):
     with pytest.raises(ValueError, match="take more tokens"):

@@ -55,7 +55,7 @@ def in_bytes(pattern):
 
 
 BY_CLASS = "ab+ ", "ab+", "ab+"
-BY_PATTERN = "s1' \n", "s1'ĠĊ", "ss1'"
+BY_PATTERN = "s1' \n", "s1'ĠĊ", "sss11' "
 # The model, the pre-tokenizer, and the characters of texts, of tokens and of words.
 CASES = {
     "wordpiece at spaces": (word_piece, pre.WhitespaceSplit(), *BY_CLASS),

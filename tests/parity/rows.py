@@ -229,7 +229,8 @@ REFUSED = {
         "added_tokens": added("a", normalized=True)["added_tokens"]
         + added("A", normalized=True)["added_tokens"]
     },
-    "empty-match-edit": normalizer("Replace", pattern={"Regex": "^"}, content="-"),
+    "empty-match-edit": normalizer("Replace", pattern={"Regex": "^"}, content="-")
+    | pre_tokenizer("ByteLevel", add_prefix_space=False, trim_offsets=True),
     "escape-declared-twice": {"pre_tokenizer": metaspace()}
     | normalizer(
         "Sequence",

@@ -1,4 +1,5 @@
 import json
+from itertools import combinations, product
 
 import pytest
 
@@ -118,12 +119,15 @@ BROKEN = [
     ("pattern-malformed", "/decoder/pattern", having(decoder=replace("Glob", "a"))),
     ("pattern-invalid", "/decoder/pattern/Regex", having(decoder=replace("Regex", "("))),
     ("pattern-unsupported", "/decoder/pattern/Regex", having(decoder=replace("Regex", "(?~a)"))),
-    ("empty-match-edit", "/normalizer/pattern/Regex", having(normalizer=replace("Regex", "^"))),
-    ("empty-match-edit", "/normalizer/pattern/Regex", having(normalizer=replace("Regex", "$"))),
     (
         "empty-match-edit",
         "/normalizer/pattern/Regex",
-        having(normalizer=replace("Regex", r"(?=\p{Han})")),
+        having(normalizer=replace("Regex", "$"), pre_tokenizer=BYTE_LEVEL),
+    ),
+    (
+        "empty-match-edit",
+        "/normalizer/pattern/Regex",
+        having(normalizer=replace("Regex", r"(?=\p{Han})"), pre_tokenizer=BYTE_LEVEL),
     ),
     (
         "empty-match-edit",
@@ -185,6 +189,9 @@ def test_each_fault_is_refused_by_rule_and_place(rule, where, document):
     if rule not in WAIVABLE:
         with pytest.raises(ValueError, match="cannot allow"):
             lodestar.loads(json.dumps(document), allow=[rule])
+    elif rule == "duplicate-id" or where == "/normalizer/prepend":  # Only the ids are kept.
+        tokenizer = lodestar.loads(json.dumps(document), allow=[rule])
+        assert tokenizer.encode("aab").ids == oracle_for(document).encode("aab").ids
     elif is_waivable(read_leniently(json.dumps(document).encode())[1][0]):
         assert_waived_as_the_oracle(rule, document)
     else:
@@ -198,6 +205,11 @@ def assert_waived_as_the_oracle(rule, document, texts=("", "aab", "b a ab", "\na
         for inputs in [(text, *pair) for text in texts for pair in ((), ("ab",))]:
             expected = attempt(lambda inputs=inputs: fields(oracle.encode(*inputs)))
             assert ours(lambda t=tokenizer, i=inputs: fields(t.encode(*i))) == expected
+            bare = attempt(lambda i=inputs: oracle.encode(*i, add_special_tokens=False).ids)
+            assert (
+                ours(lambda t=tokenizer, i=inputs: t.encode(*i, add_special_tokens=False).ids)
+                == bare
+            )
         ids = range(len(document["model"]["vocab"]))
         assert list(map(tokenizer.id_to_token, ids)) == list(map(oracle.id_to_token, ids))
 
@@ -208,9 +220,6 @@ MARKED = unigram(vocab=[["?", 0], ["▁", -3], ["▁a", -2], ["a", -2], ["b", -2
 OPENING = normalizers(replace("Regex", r"(?<!\n)^"), replace("String", " "))
 SOUND_ENOUGH = [
     ("duplicate-piece", unigram(vocab=REPEATED, unk_id=0) | {"added_tokens": [added(5, "x")]}),
-    ("empty-match-edit", MARKED | {"normalizer": OPENING}),
-    ("empty-match-edit", MARKED | {"normalizer": OPENING, "added_tokens": [added(5, "aa")]}),
-    ("empty-match-edit", MARKED | {"normalizer": replace("String", ""), "pre_tokenizer": META}),
     ("added-token-empty", having(added_tokens=[added(3, ""), added(3, "x")])),
     ("merge-lacks-prefix", bpe(vocab=PREFIXED, merges=["a xb"], continuing_subword_prefix="#")),
     ("special-id-not-in-vocab", having(post_processor=template("sA", [9]))),
@@ -226,6 +235,30 @@ SOUND_ENOUGH = [
 def test_what_gives_the_oracle_stable_ids_can_be_waived(rule, document):
     assert refused(document)[0] == rule
     assert_waived_as_the_oracle(rule, document)
+
+
+@pytest.mark.parametrize(
+    "blocks",
+    [
+        {"normalizer": OPENING},
+        {"normalizer": OPENING, "added_tokens": [added(5, "aa")]},
+        {"normalizer": replace("String", ""), "pre_tokenizer": META},
+    ],
+)
+def test_an_opening_insertion_that_no_step_fails_on_just_loads(blocks):
+    lodestar.loads(json.dumps(MARKED | blocks))
+    assert_waived_as_the_oracle("empty-match-edit", MARKED | blocks)
+
+
+@pytest.mark.parametrize("engine", ["reference", "auto"])
+@pytest.mark.parametrize("shared", list(combinations(["a", "b", "c", "ab", "bc", "abc", "x"], 2)))
+def test_tokens_with_one_id_give_the_oracles_ids(shared, engine):
+    vocab = {"a": 0, "b": 1, "c": 2, "ab": 3, "bc": 4, "abc": 5, "x": 6}
+    document = bpe(vocab=vocab | {shared[1]: vocab[shared[0]]}, merges=["b c", "a b", "ab c"])
+    texts = list(map("".join, product("abcx", repeat=4)))
+    tokenizer = lodestar.loads(json.dumps(document), allow=["duplicate-id"], engine=engine)
+    expected = [each.ids for each in oracle_for(document).encode_batch(texts)]
+    assert [tokenizer.encode(text).ids for text in texts] == expected
 
 
 @pytest.mark.parametrize(("rule", "where", "document"), TOO_WIDE)

@@ -48,7 +48,8 @@ class TypedPieces:
         vocab = Vocab.numbered(self.texts)
         if len(vocab) < len(self.texts):
             at, text = next((at, text) for at, text in enumerate(self.texts) if vocab[text] != at)
-            reason = f"the piece {show(text)} has both id {at} and id {vocab[text]}. Rename one."
+            reason = f"the piece {show(text)} has both id {at} and id {vocab[text]}. "
+            reason += "Rename the one that is not meant: removing it would move the later ids."
             raise Unwaivable("duplicate-piece", "", reason)
         if not all(map(math.isfinite, self.scores)):
             at = list(map(math.isfinite, self.scores)).index(False)
