@@ -7,13 +7,14 @@ from lodestar.audit.audited import PROBES, AuditedTokenizer, rule
 from lodestar.audit.coverage_rules import is_uncovered
 from lodestar.audit.findings import Fault, summed
 from lodestar.checkpoint.side_files import TOKENIZER_CONFIG
+from lodestar.formats.tokenizer_json.version_2 import placed_steps, step_name
 from lodestar.reference import words
 from lodestar.spec import normalizers, pre_tokenizers
 from lodestar.spec.models import BPE, Unigram, affixes_of, unk_token_of
-from lodestar.spec.pipeline import is_byte_level
+from lodestar.spec.pipeline import has_byte_level_model, is_byte_level
 from lodestar.spec.spelling import space_mark
 from lodestar.spec.steps import MARK
-from lodestar.unicode.byte_alphabet import from_alphabet
+from lodestar.unicode.byte_alphabet import looks_like_bytes
 
 _SETTINGS = ("one {} two", "one{}two", "one{}\ntwo")
 
@@ -36,11 +37,14 @@ def decoder_mismatch(audited: AuditedTokenizer) -> Fault | None:
     if prefix := affixes_of(model)[0]:
         marks.append(prefix)
     unknown = unk_token_of(model) or ""
+    advice = "Set the decoder that undoes the normalizer, the pre-tokenizer and the model."
+    if has_byte_level_model(audited.spec):
+        marks = [mark for mark in marks if mark != " "]
+        advice = "With byte_level no decoder runs, so remove the step that makes them."
     return summed(
         Fault(
             "/decoder",
-            f"Decoded text shows the model's own marks: {_comes_back(text, back)}. "
-            "Set the decoder that undoes the normalizer, the pre-tokenizer and the model.",
+            f"Decoded text shows the model's own marks: {_comes_back(text, back)}. {advice}",
             {"text": text, "round_trip": back},
         )
         for text, back in _changed_probes(audited)
@@ -64,18 +68,13 @@ def lossy_round_trip(audited: AuditedTokenizer) -> Fault | None:
 def _losing_step(audited: AuditedTokenizer, text: str, back: str) -> tuple[str, str]:
     """The first step after which the text and its round trip can no longer be told apart."""
     spec = audited.spec
-    rewriting, cutting = (
-        normalizers.steps(spec.normalizer),
-        pre_tokenizers.steps(spec.pre_tokenizer),
-    )
+    rewriting, cutting = normalizers.steps(spec.normalizer), placed_steps(spec)
     for count, (where, step) in enumerate((rewriting | cutting).items(), 1):
         normalizer = normalizers.Sequence(tuple(rewriting.values())[:count])
         cuts = pre_tokenizers.Sequence(tuple(cutting.values())[: max(0, count - len(rewriting))])
         try:
             if words(normalizer, cuts, text) == words(normalizer, cuts, back):
-                return where, step.form if isinstance(step, normalizers.NormalForm) else type(
-                    step
-                ).__name__
+                return where, step_name(where, step)
         except ValueError:
             break
     if audited.encode(text) == audited.encode(back) or is_uncovered(spec, text):
@@ -99,11 +98,6 @@ def added_token_garbled(audited: AuditedTokenizer) -> Fault | None:
         and (back := audited.decode([token.id])) is not None
         and back != token.content
     )
-
-
-def looks_like_bytes(text: str) -> bool:
-    """Whether the ByteLevel decoder would take this text for other bytes than its own."""
-    return not text.isascii() and from_alphabet(text) is not None
 
 
 @rule("warning")

@@ -1,12 +1,13 @@
 """From a located file to its tokenizer: fetch what its format needs, and heed its configs."""
 
 from dataclasses import replace
+from pathlib import Path
 
 from lodestar._util.printable import show
 from lodestar.checkpoint.auto_class import GENERIC, auto_class
 from lodestar.checkpoint.class_options import Options, tokens_to_add, with_tokens
 from lodestar.checkpoint.families import FAMILIES, family_of
-from lodestar.checkpoint.locating import Located, locate
+from lodestar.checkpoint.locating import Located, RecipeSource, locate
 from lodestar.checkpoint.side_files import TOKENIZER_CONFIG, Setting, SideFiles
 from lodestar.errors import Refusal
 from lodestar.formats import table
@@ -94,13 +95,19 @@ def _with_what_is_missing(spec: Spec, side_files: SideFiles, report: Report) -> 
 
 def _recipe_for(located: Located, limits: Limits) -> Recipe | None:
     """The recipe that was given, or else the one beside the file."""
-    if isinstance(located.recipe, Recipe):
-        return located.recipe
     if located.recipe is not None:
-        file: Located | None = locate(located.recipe, limits=limits)
-    else:
-        file = located.beside(located.file_name + SUFFIX)
-    if file is None:
-        return None
+        return read_recipe(located.recipe, limits)
+    file = located.beside(located.file_name + SUFFIX)
+    return file and _parsed_recipe(file, limits)
+
+
+def read_recipe(source: RecipeSource, limits: Limits) -> Recipe:
+    """The recipe itself, or the one in the file of this path."""
+    if isinstance(source, Recipe):
+        return source
+    return _parsed_recipe(locate(Path(source), limits=limits), limits)
+
+
+def _parsed_recipe(file: Located, limits: Limits) -> Recipe:
     with naming(file.name):
         return parse_recipe(file.data, limits)

@@ -10,7 +10,7 @@ from typing import Annotated, Any, TypeVar
 
 from lodestar._util.files import check_free
 from lodestar.checkpoint.roles import END_OF_TEXT, token_for
-from lodestar.checkpoint.saving import check_target
+from lodestar.checkpoint.saving import check_target, save_pretrained
 from lodestar.cli.options import (
     CorpusFiles,
     Documents,
@@ -30,6 +30,7 @@ from lodestar.cli.options import (
 from lodestar.cli.output import bars, say_json, say_table
 from lodestar.formats.saving import contents, outputs
 from lodestar.formats.table import EXTENSIONS, WRITTEN, WRITTEN_EXTENSIONS
+from lodestar.formats.tokenizer_json.versions import in_version
 from lodestar.tokenizer import Tokenizer
 from lodestar.train.counts import SUFFIX
 from lodestar.train.options import Component, TrainerOptions
@@ -114,9 +115,15 @@ class Job:
         self.check_output()
         if self._writes_piece_list():
             self._rehearse(trainer, arguments)
+        if self.writes_folder and (like := arguments.get("like")):
+            in_version(like.spec, "1.0")  # What a folder cannot hold fails now.
         tokenizer = self.run(trainer, **arguments)
-        save = tokenizer.save_pretrained if self.writes_folder else tokenizer.save
-        save(self.output, overwrite=self.overwrite)
+        if self.writes_folder:
+            # It is for transformers, and a new vocabulary has no ids that version 1.0 must keep.
+            spec = in_version(tokenizer.spec, "1.0")
+            save_pretrained(spec, self.output, self.overwrite, tokenizer.side_files)
+        else:
+            tokenizer.save(self.output, overwrite=self.overwrite)
         if self.writes_folder and arguments.get("special_tokens") and not _has_an_end(tokenizer):
             warn(
                 "no special token is named as the end of a text, so the folder has no eos_token. "

@@ -1,20 +1,28 @@
 """`explain`: one text's way through a tokenizer, stage by stage and merge by merge."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from lodestar._util.printable import quoted
 from lodestar.explaining.inspection import family
+from lodestar.formats.tokenizer_json.version_2 import (
+    BYTES_PLACE,
+    PIECE_PLACE,
+    placed_steps,
+    step_name,
+)
 from lodestar.reference import ReferenceEncoder, Span
-from lodestar.reference.trace import Stage, TracedPiece, Word
-from lodestar.spec import Spec
+from lodestar.reference.trace import Stage, StageKind, Trace, TracedPiece, Word
+from lodestar.spec import Spec, pre_tokenizers
 from lodestar.spec.models import BPE
 from lodestar.tokenizer import Tokenizer
 from lodestar.tokenizer.arguments import check_text, check_well_formed
 
 # A trace holds every piece after every stage, and nobody reads one of a longer text.
 MAX_CHARACTERS = 100_000
+_STEP_KINDS = ("normalizer", "piece_normalizer", "pre_tokenizer", "model")
+_KINDS: dict[str, StageKind] = {PIECE_PLACE: "piece_normalizer", BYTES_PLACE: "model"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,7 +59,7 @@ class Explanation:
         notes = tuple(_notes(tokenizer.spec))
         if isinstance(tokenizer.spec.model, BPE) and tokenizer.spec.model.dropout:
             tokenizer = tokenizer.with_dropout(None)
-        trace = ReferenceEncoder(tokenizer.spec, special_as_text=special_as_text).trace(text)
+        trace = _trace(tokenizer.spec, text, special_as_text=special_as_text)
         encoding = tokenizer.encode(
             text, add_special_tokens=add_special_tokens, special_as_text=special_as_text
         )
@@ -74,7 +82,7 @@ class Explanation:
         shown, before = [], [(self.text, None)] if self.text else []
         for stage in self.stages:
             after: list[Any] = [(piece.text, piece.added_id) for piece in stage.pieces]
-            if after != before or stage.kind in ("normalizer", "pre_tokenizer"):
+            if after != before or stage.kind in _STEP_KINDS:
                 shown.append((stage, after != before))
             before = after
         return shown
@@ -106,9 +114,25 @@ class Explanation:
             yield f"{self.ids[at]:>{width}}  {place:<8}  {_whole(token)}{meaning}"
 
 
+def _trace(spec: Spec, text: str, *, special_as_text: bool) -> Trace:
+    """The trace, with the steps before the model as the file lays them out and names them."""
+    trace = ReferenceEncoder(spec, special_as_text=special_as_text).trace(text)
+    if spec.version == "1.0":
+        return trace
+    steps = placed_steps(spec)
+    laid_out = replace(spec, pre_tokenizer=pre_tokenizers.chained(steps.values()))
+    stages = ReferenceEncoder(laid_out, special_as_text=special_as_text).trace(text).stages
+    first = len(stages) - len(steps)
+    cuts = (
+        Stage(_KINDS.get(where, stage.kind), step_name(where, step), where, stage.pieces)
+        for stage, (where, step) in zip(stages[first:], steps.items(), strict=True)
+    )
+    return replace(trace, stages=(*stages[:first], *cuts))
+
+
 def stage_title(stage: Stage) -> str:
     """Such as "normalizer: NFC"."""
-    is_step = stage.kind in ("normalizer", "pre_tokenizer")
+    is_step = stage.kind in _STEP_KINDS
     return f"{stage.kind.replace('_', '-')}: {stage.name}" if is_step else stage.name
 
 

@@ -2,7 +2,9 @@
 
 from typing import Any
 
-from lodestar.parity.descriptions import pipeline
+from lodestar.formats.tokenizer_json.respelling import piece_block
+from lodestar.formats.tokenizer_json.version_2 import unfolded
+from lodestar.parity.descriptions import describe, pipeline
 from lodestar.spec import Spec
 from lodestar.spec.models import BPE, has_byte_fallback
 from lodestar.spec.pipeline import is_byte_level
@@ -19,13 +21,27 @@ def facts(tokenizer: Tokenizer) -> dict[str, Any]:
         "vocab_size": tokenizer.vocab_size,
         "merges": len(spec.model.merges) if isinstance(spec.model, BPE) else 0,
         "added_tokens": len(spec.added),
-        "pipeline": pipeline(spec),
+        "pipeline": _steps(spec),
         "special_tokens": {
             token.content: token.id
             for token in spec.added
             if token.content in spec.special_contents
         },
     }
+
+
+def _steps(spec: Spec) -> dict[str, list[str]]:
+    """Each stage's steps, as the spec's version lays them out."""
+    stages = pipeline(spec)
+    if spec.version == "1.0":
+        return stages
+    slots, pieces = unfolded(spec), []
+    if block := piece_block(slots.piece):
+        name = block.pop("type")
+        listed = ", ".join(f"{key}={describe(value)}" for key, value in block.items())
+        pieces.append(f"{name}({listed})" if listed else name)
+    first = {"normalizer": stages["normalizer"], "piece_normalizer": pieces}
+    return first | stages | {"pre_tokenizer": list(map(describe, slots.cuts))}
 
 
 def family(spec: Spec) -> str:

@@ -68,6 +68,10 @@ class Recipe:
                 raise wrong_type(score, "number", "scores", at)
 
 
+class OfferedRecipe(Recipe):
+    """A recipe for several files, which one that names its own splitting declines."""
+
+
 def parse_recipe(data: bytes, limits: Limits) -> Recipe:
     """The recipe in a file of ours, or of splintr's, which has no version."""
     fields, repeats = parse_json(data, limits)

@@ -10,6 +10,7 @@ from lodestar.checkpoint import reading
 from lodestar.checkpoint.locating import Located, RecipeSource, Source, locate
 from lodestar.errors import Refusal
 from lodestar.formats.interface import naming
+from lodestar.formats.recipe import OfferedRecipe
 from lodestar.formats.refusals import Report, raise_unless
 from lodestar.formats.table import TOKENIZER_JSON
 from lodestar.formats.tokenizer_json.numbers import storable
@@ -62,6 +63,9 @@ def open_each(
     sources: Iterable[_S], options: Mapping[str, Any], opener: Callable[..., _T]
 ) -> list[_T]:
     """`opener(source, **options)` of each. A recipe is for those with a use for it: one must."""
+    if (recipe := options.get("recipe")) is not None:
+        recipe = reading.read_recipe(recipe, options.get("limits") or DEFAULT_LIMITS)
+        options = {**options, "recipe": OfferedRecipe(**vars(recipe))}
     opened, unused = [], []
     for source in sources:
         try:

@@ -5,7 +5,14 @@ from typing import Literal
 
 from lodestar.oniguruma import Span
 
-StageKind = Literal["added_tokens", "normalizer", "normalized_added_tokens", "pre_tokenizer"]
+StageKind = Literal[
+    "added_tokens",
+    "normalizer",
+    "normalized_added_tokens",
+    "piece_normalizer",
+    "pre_tokenizer",
+    "model",
+]
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,7 +9,9 @@ from lodestar.checkpoint import roles
 from lodestar.checkpoint.roles import END_OF_TEXT
 from lodestar.checkpoint.saving import tokenizer_config
 from lodestar.checkpoint.side_files import TOKENIZER_CONFIG, SideFiles
+from lodestar.formats.tokenizer_json.versions import in_version
 from lodestar.loading import load
+from lodestar.releases import Version
 from lodestar.spec import AddedToken, Spec, decoders, processors
 from lodestar.spec.models import (
     BPE,
@@ -38,7 +40,7 @@ class TokenizerLayout:
 
     `counting` is how the corpus is cut, where that is finer than `cutting` at places that no
     token can then span, so that both give the same ids. `config` is what tokenizer_config.json
-    must say beyond custom.
+    must say beyond custom, and `role_to_token` what a file of version 2.0 says.
     """
 
     cutting: Cutting
@@ -53,6 +55,8 @@ class TokenizerLayout:
     ignore_merges: bool = False
     decoder: decoders.Decoder | None = None
     config: Mapping[str, Any] = field(default_factory=dict)
+    version: Version = "1.0"
+    role_to_token: tuple[tuple[str, str], ...] = ()
 
     @property
     def all_bytes(self) -> bool:
@@ -72,8 +76,10 @@ class TokenizerLayout:
             model=model,
             added_tokens=self.added,
             post_processor=self.post_processor,
+            roles=self.role_to_token,
         )
-        return replace(spec, decoder=self.decoder or fitting_decoder(spec))
+        spec = replace(spec, decoder=self.decoder or fitting_decoder(spec))
+        return in_version(spec, self.version)
 
 
 def side_files_of(spec: Spec, stated: Mapping[str, Any]) -> SideFiles:
@@ -160,7 +166,7 @@ def _bert_template(added: Sequence[AddedToken]) -> processors.Processor | None:
 def _layout_like(
     options: TrainerOptions, trainer: str, prefix: str, suffix: str
 ) -> TokenizerLayout:
-    """The pipeline, special tokens, roles and chat templates of `options.like`."""
+    """The version, pipeline, special tokens, roles and chat templates of `options.like`."""
     for name in ("normalizer", *_CUTTING_OPTIONS):
         if getattr(options, name) not in (None, (), []):
             raise ValueError(f"like takes the whole pipeline from its model; leave out {name}")
@@ -200,6 +206,8 @@ def _layout_like(
         ignore_merges=isinstance(model, BPE) and model.ignore_merges,
         decoder=spec.decoder if spells_alike else None,
         config=config,
+        version=spec.version,
+        role_to_token=tuple((role, token) for role, token in spec.roles if token in ids),
     )
 
 

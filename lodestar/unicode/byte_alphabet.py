@@ -24,3 +24,8 @@ def from_alphabet(text: str) -> bytes | None:
 
 UTF8_BYTES = bytes([*range(0xC0), *range(0xC2, 0xF5)])
 CONTINUATIONS = bytes(range(0x80, 0xC0))
+
+
+def looks_like_bytes(text: str) -> bool:
+    """Whether the ByteLevel decoder would take this text for other bytes than its own."""
+    return not text.isascii() and from_alphabet(text) is not None

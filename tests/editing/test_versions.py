@@ -7,6 +7,7 @@ import pytest
 
 import lodestar
 from lodestar.checkpoint.roles import token_for
+from lodestar.explaining.inspection import facts
 from tests.support.live import oracle_for
 from tests.support.second_oracle import SecondOracle
 from tests.support.shapes import SHAPES, as_bytes, shape, shape_path
@@ -142,3 +143,84 @@ def test_narrow_loaders(read, kind, name):
 def test_check_finds_what_it_does_in_version_1(name):
     old, new = (lodestar.check(shape_path(name, version)) for version in ("1.0", "2.0"))
     assert [each.rule for each in new.findings] == [each.rule for each in old.findings]
+
+
+def with_added(name, *entries):
+    """A shape of version 2.0 with more added tokens, each a written id and a text."""
+    document = shape(name, "2.0")
+    first = document["added_tokens"][0] | {"special": False}
+    document["added_tokens"] += [first | {"id": at, "content": text} for at, text in entries]
+    return document
+
+
+@needs_second_oracle
+@pytest.mark.parametrize("keeps_its_own", [True, False])
+def test_the_ids_that_add_tokens_writes_only_count(keeps_its_own, tmp_path):
+    document, text = with_added("bert", (5, "zzz"), (6, "the"), (7, "qqq")), "[MASK] zzz the qqq"
+    if not keeps_its_own:
+        listed = enumerate(reversed(document["added_tokens"]))
+        document["added_tokens"] = [entry | {"id": at} for at, entry in listed]
+    ids = SecondOracle(document).encode([text])[0][0]
+    assert lodestar.load(as_bytes(document)).encode(text).ids == ids
+    assert "error" not in {each.severity for each in lodestar.check(as_bytes(document)).findings}
+    converted(as_bytes(document), tmp_path / "old.json", "tokenizers-0")
+    assert lodestar.load(tmp_path / "old.json").encode(text).ids == ids
+
+
+def test_ids_that_count_on_from_a_gap_are_meant(tmp_path):
+    source = as_bytes(with_added("bert", (600, "zzz"), (601, "qqq")))
+    with pytest.raises(lodestar.Refusal, match="added-token-id-conflict"):
+        lodestar.load(source)
+    lodestar.edit(source, tmp_path / "fixed.json", fix=True)
+    assert lodestar.load(tmp_path / "fixed.json").token_to_id("qqq") == 601
+
+
+def test_an_added_token_that_version_1_garbles_is_told(tmp_path):
+    size = lodestar.load(shape_path("gpt2")).vocab_size
+    with pytest.warns(UserWarning, match="'café' decodes to other text"):
+        lodestar.load(as_bytes(with_added("gpt2", (size, "café")))).save_pretrained(tmp_path / "a")
+
+
+@needs_second_oracle
+@pytest.mark.filterwarnings("ignore::lodestar.train.TrainingWarning")
+@pytest.mark.parametrize(
+    ("name", "trainer"),
+    [("llama3", "bpe"), ("llama2", "bpe"), ("bert", "wordpiece"), ("t5", "unigram")],
+)
+def test_training_like_a_file_keeps_its_version(name, trainer):
+    like = shape(name, "2.0")
+    like["role_to_token"] = {"eos_token": like["added_tokens"][-1]["content"]}
+    tok = getattr(lodestar.train, trainer)([TEXT] * 3, like=as_bytes(like), vocab_size=300)
+    written, text = json.loads(tok.to_str()), f"{TEXT} 1\u061d \u32ff"
+    assert (written["version"], written["role_to_token"]) == ("2.0", like["role_to_token"])
+    assert SecondOracle(tok.to_str()).encode([text])[0][0] == tok.encode(text).ids
+    assert lodestar.loads(tok.to_str()).spec == tok.spec
+
+
+@pytest.mark.parametrize(
+    ("name", "steps"),
+    [
+        ("t5", [("Metaspace", "/piece_normalizer"), ("Split", "/pre_tokenizer")]),
+        ("gpt2", [("Split", "/pre_tokenizer"), ("byte_level", "/model/byte_level")]),
+    ],
+)
+def test_explain_shows_the_steps_that_the_file_has(name, steps):
+    old, new = (lodestar.explain(shape_path(name, version), TEXT) for version in ("1.0", "2.0"))
+    assert [(stage.name, stage.where) for stage in new.stages[-2:]] == steps
+    assert [word.tokens for word in new.words] == [word.tokens for word in old.words]
+
+
+def test_inspect_and_check_name_the_piece_normalizer():
+    source = as_bytes(shape("t5", "2.0") | {"normalizer": None})
+    stages = facts(lodestar.load(source))["pipeline"]
+    assert stages["piece_normalizer"] == [
+        'Metaspace(replacement="▁", prepend="always", whitespace_match="any_unicode")'
+    ]
+    assert [step.partition("(")[0] for step in stages["pre_tokenizer"]] == ["Split"]
+    places = {finding.rule: finding.where for finding in lodestar.check(source).findings}
+    assert places["lossy-round-trip"].endswith("#/piece_normalizer")
+
+
+def test_a_prefix_space_is_no_fault_of_the_decoder():
+    document = shape("llama3", "2.0") | {"piece_normalizer": {"type": "PrefixSpace"}}
+    assert "decoder-mismatch" not in {f.rule for f in lodestar.check(as_bytes(document)).findings}

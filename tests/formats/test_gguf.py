@@ -116,11 +116,23 @@ def test_known_differences(tmp_path, name, tokens):
 
 
 @pytest.mark.parametrize("name", ["north-star", "qwen2"])
-def test_a_pattern_goes_before_the_name(tmp_path, name):
+def test_a_pattern_goes_before_the_name(tmp_path, name, recwarn):
     path = gpt2_file(tmp_path, pre=name)
     assert ids_of(lodestar.load(path, recipe=Recipe("gpt2")), MIXED) == oracle_ids("gpt2")
+    assert any("own pre-tokenizer, qwen2" in str(w.message) for w in recwarn) == (name == "qwen2")
     assert refusal(path, recipe=Recipe("gpt2", ["<x>"])).rule == "recipe-mismatch"
     assert refusal(gpt2_file(tmp_path, model="bert"), recipe=Recipe("gpt2")).rule == "recipe-unused"
+
+
+@pytest.mark.parametrize("in_a_file", [False, True])
+def test_among_several_files_a_known_name_declines_the_pattern(tmp_path, in_a_file):
+    named = gpt2_file(tmp_path, pre="qwen2").rename(tmp_path / "named.gguf")
+    unnamed, recipe = gpt2_file(tmp_path, pre="north-star"), Recipe("gpt2")
+    if in_a_file:
+        (recipe := tmp_path / "recipe.json").write_text('{"version": 1, "pattern": "gpt2"}')
+    assert lodestar.diff(named, unnamed, recipe=recipe).stage == "pre_tokenizer"
+    with pytest.raises(lodestar.Refusal, match="recipe-unused"):
+        lodestar.diff(named, named, recipe=recipe)
 
 
 def test_roles_and_templates_are_handed_on(tmp_path):

@@ -1,5 +1,6 @@
 """Reads the vocabulary in a GGUF file into a Spec with llama.cpp's ids, special tokens parsed."""
 
+import warnings
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import IO, Any, TypeVar
@@ -10,7 +11,7 @@ from lodestar.formats.gguf.metadata import invalid, metadata_bytes, read_metadat
 from lodestar.formats.gguf.splits import FAMILIES, Preset
 from lodestar.formats.interface import File, Input
 from lodestar.formats.json_text import check_impostor, decode_text
-from lodestar.formats.recipe import Recipe
+from lodestar.formats.recipe import OfferedRecipe, Recipe
 from lodestar.formats.refusals import Unwaivable, recipe_unused
 from lodestar.formats.sentencepiece.merges import scored_merges
 from lodestar.formats.sentencepiece.pieces import Kind, TypedPieces
@@ -218,13 +219,22 @@ def _with_byte_fallback(file: _Vocabulary, merges: Sequence[Pair], spacing: Spac
 
 
 def _byte_level(file: _Vocabulary) -> Spec:
-    """The caller's pattern goes before the one that the file names."""
+    """A pattern that the caller gives for this very file goes before the one that it names."""
     name, recipe = file.text("pre"), file.given.recipe
     if recipe is None and name not in FAMILIES:
         advice = "State the model's pattern with --pattern (recipe=Recipe(pattern))."
         raise _unknown("unknown-pre-tokenizer", "pre", name, advice)
+    if isinstance(recipe, OfferedRecipe) and name in FAMILIES:
+        raise recipe_unused(f"this gguf file, with the pre-tokenizer {name},")
     family = FAMILIES.get(name, Preset(()))
-    steps = _stated_steps(recipe, file.given.limits) if recipe else map(isolating, family.patterns)
+    own = list(map(isolating, family.patterns))
+    steps = list(_stated_steps(recipe, file.given.limits)) if recipe else own
+    if name in FAMILIES and steps != own:
+        warnings.warn(
+            f"the pattern replaces this GGUF file's own pre-tokenizer, {name}, so the ids may not "
+            "be llama.cpp's. For those, leave the pattern out.",
+            stacklevel=2,
+        )
     return Spec(
         BPE(file.vocab, file.merges(), ignore_merges=family.ignore_merges),
         pre_tokenizer=chained(in_bytes(steps)),
@@ -234,7 +244,7 @@ def _byte_level(file: _Vocabulary) -> Spec:
 
 
 def _stated_steps(recipe: Recipe, limits: Limits) -> Iterable[pre_tokenizers.Step]:
-    if recipe.pattern is None or recipe != Recipe(recipe.pattern):
+    if recipe.pattern is None or vars(recipe) != vars(Recipe(recipe.pattern)):
         raise Refusal("recipe-mismatch", "", "a GGUF file takes a pattern alone. Give only that.")
     return named_steps(recipe.pattern, limits)
 

@@ -110,7 +110,7 @@ class Document:
         if isinstance(model, Unigram):
             model = replace(model, scores=tuple(reread(model.scores)))
         entries = self._blocks["added_tokens"] if spec.added_tokens else ()
-        tokens = zip(spec.added_tokens, entries, strict=True)
+        tokens = zip(version_2.without_counters(spec), entries, strict=True)
         spec = replace(
             spec,
             model=model,

@@ -14,13 +14,15 @@ from lodestar import patterns
 from lodestar._util.printable import show
 from lodestar.errors import Refusal
 from lodestar.oniguruma import PatternInvalid, PatternUnsupported, translate_fancy
-from lodestar.spec import Spec, pre_tokenizers, processors
+from lodestar.spec import AddedToken, Spec, pre_tokenizers, processors
 from lodestar.spec.models import BPE, Model
+from lodestar.spec.normalizers import NormalForm
 from lodestar.spec.pre_tokenizers import Digits, MarkWords, Split, Step, WhitespaceSplit
 from lodestar.spec.processors import SequenceItem, SpecialItem, SpecialToken, TemplateProcessing
 from lodestar.spec.steps import ByteLevel, Metaspace, Pattern, Written
 
 PREFIX_SPACE = Metaspace(" ", "always", split=False)
+PIECE_PLACE, BYTES_PLACE = "/piece_normalizer", "/model/byte_level"
 NO_WORD_LIMIT = 2**64 - 1
 NUMERIC_BYTES = frozenset("²³¹¼½¾")
 """The letters of the byte alphabet that Digits takes for numbers."""
@@ -60,6 +62,23 @@ def upgraded(pattern: Pattern, where: str) -> Pattern:
         return pattern
     source = f"(?:{pattern.text})" if pattern.text in _TAKEN_FOR_LLAMA3 else pattern.text
     return translated(Written(source, "oniguruma"), f"{where}/pattern")
+
+
+def without_counters(spec: Spec) -> tuple[AddedToken, ...]:
+    """The added tokens, with real ids for those that tokenizers 1.0.0's `add_tokens` appended.
+
+    It writes one more than the largest id before, or 0, whatever id the token gets. Once an id is
+    wrong in another way, those that count on from it are taken to be meant.
+    """
+    real, counter = {token.content: token.id for token in spec.added}, 0
+    tokens = []
+    for token in spec.added_tokens:
+        real_id = real.get(token.content, token.id)
+        if token.id not in (real_id, counter):
+            break
+        tokens.append(replace(token, id=real_id))
+        counter = max(counter, token.id + 1)
+    return (*tokens, *spec.added_tokens[len(tokens) :])
 
 
 class CutSlots(NamedTuple):
@@ -110,6 +129,25 @@ def unfolded(spec: Spec) -> CutSlots:
     if _goes_past_deepseek(cuts):
         raise unsupported("/pre_tokenizer", "a step after DeepSeek's three splits: it skips it")
     return CutSlots(piece, cuts, byte_level)
+
+
+def placed_steps(spec: Spec) -> dict[str, Step]:
+    """The steps between the normalizer and the model, as the spec's version lays them out."""
+    if spec.version == "1.0":
+        return pre_tokenizers.steps(spec.pre_tokenizer)
+    piece, cuts, byte_level = unfolded(spec)
+    steps: dict[str, Step] = {PIECE_PLACE: piece} if piece else {}
+    steps |= pre_tokenizers.steps(pre_tokenizers.chained(cuts))
+    return steps | {BYTES_PLACE: ByteLevel(False, use_regex=False)} if byte_level else steps
+
+
+def step_name(where: str, step: object) -> str:
+    """What the file calls the normalizer or the pre-tokenizer at this place."""
+    if where == PIECE_PLACE:
+        return "PrefixSpace" if step == PREFIX_SPACE else "Metaspace"
+    if where == BYTES_PLACE:
+        return "byte_level"
+    return step.form if isinstance(step, NormalForm) else type(step).__name__
 
 
 def _opening(steps: list[Step]) -> tuple[Metaspace | MarkWords | None, list[Step], int]:

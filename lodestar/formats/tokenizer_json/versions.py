@@ -1,5 +1,6 @@
 """A tokenizer in the other version of the format, and what that can do to its ids."""
 
+import warnings
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
@@ -26,6 +27,7 @@ from lodestar.spec.processors import steps as processor_steps
 from lodestar.spec.spelling import missing_symbols
 from lodestar.spec.steps import ByteLevel, Metaspace, Pattern, Replace, Versioned, mapped
 from lodestar.unicode import string_map
+from lodestar.unicode.byte_alphabet import looks_like_bytes
 from lodestar.unicode.tables import revised
 
 _MOST_TOKENS_TRIED = 50
@@ -147,10 +149,10 @@ def drifts(old: Spec, new: Spec) -> Iterator[Drift]:
     if old.version == new.version:
         return
     two = old if old.version == "2.0" else new
-    steps = pre_tokenizers.steps(two.pre_tokenizer) | normalizers.steps(two.normalizer)
-    for where, step in steps.items():
+    cuts = version_2.placed_steps(old) if two is old else pre_tokenizers.steps(new.pre_tokenizer)
+    for where, step in (cuts | normalizers.steps(two.normalizer)).items():
         if names := _tables(step):
-            name = step.form if isinstance(step, NormalForm) else type(step).__name__
+            name = version_2.step_name(where, step)
             cause = f"{name} has newer Unicode tables in tokenizers 1.0.0"
             yield Drift(where, cause, [t for table in names for t in _showing(table)], True)
         elif isinstance(step, Metaspace) and step.version == "2.0":
@@ -277,4 +279,8 @@ def as_version_1(spec: Spec) -> Spec:
             f"`lodestar convert --to {RELEASES['1.0'].name}`."
         )
         raise Refusal("ids-not-kept", drift.where, reason)
+    added = (token.content for token in spec.added if token.content not in spec.model.vocab)
+    if has_byte_level_model(spec) and (garbled := next(filter(looks_like_bytes, added), None)):
+        message = f"in version 1.0 the added token {show(garbled)} decodes to other text."
+        warnings.warn(message, stacklevel=2)
     return new
