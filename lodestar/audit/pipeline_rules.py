@@ -12,7 +12,7 @@ from lodestar.checkpoint.auto_class import OVERRULING, auto_class
 from lodestar.checkpoint.families import byte_splitter, family_of, rebuilt_by_class
 from lodestar.checkpoint.saving import GENERIC_CLASS
 from lodestar.checkpoint.side_files import MODEL_CONFIG, TEKKEN, TOKENIZER, TOKENIZER_CONFIG
-from lodestar.formats.tokenizer_json.version_2 import placed_steps
+from lodestar.formats.tokenizer_json.v2_layout import placed_steps
 from lodestar.limits import Limits
 from lodestar.oniguruma import parse, to_dfa, translate_fancy
 from lodestar.spec import Spec, normalizers, pre_tokenizers

@@ -7,7 +7,7 @@ from lodestar.audit.audited import PROBES, AuditedTokenizer, rule
 from lodestar.audit.coverage_rules import is_uncovered
 from lodestar.audit.findings import Fault, summed
 from lodestar.checkpoint.side_files import TOKENIZER_CONFIG
-from lodestar.formats.tokenizer_json.version_2 import placed_steps, step_name
+from lodestar.formats.tokenizer_json.v2_layout import placed_steps, step_name
 from lodestar.reference import words
 from lodestar.spec import normalizers, pre_tokenizers
 from lodestar.spec.models import BPE, Unigram, affixes_of, unk_token_of

@@ -22,7 +22,7 @@ from lodestar.checkpoint.side_files import (
     TOKENIZER_CONFIG,
     SideFiles,
 )
-from lodestar.formats.tokenizer_json.versions import as_version_1
+from lodestar.formats.tokenizer_json.migration import as_version_1
 from lodestar.formats.tokenizer_json.writer import to_json
 from lodestar.spec import Spec
 from lodestar.spec.pipeline import stored_ids, token_ids

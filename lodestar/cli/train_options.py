@@ -30,7 +30,7 @@ from lodestar.cli.options import (
 from lodestar.cli.output import bars, say_json, say_table
 from lodestar.formats.saving import contents, outputs
 from lodestar.formats.table import EXTENSIONS, WRITTEN, WRITTEN_EXTENSIONS
-from lodestar.formats.tokenizer_json.versions import in_version
+from lodestar.formats.tokenizer_json.migration import in_version
 from lodestar.tokenizer import Tokenizer
 from lodestar.train.counts import SUFFIX
 from lodestar.train.options import Component, TrainerOptions

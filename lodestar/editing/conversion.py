@@ -18,8 +18,8 @@ from lodestar.errors import Refusal
 from lodestar.formats.refusals import is_waivable
 from lodestar.formats.saving import outputs, save
 from lodestar.formats.table import TOKENIZER_JSON
+from lodestar.formats.tokenizer_json.migration import Drift, drifts, in_version, witness
 from lodestar.formats.tokenizer_json.numbers import storable
-from lodestar.formats.tokenizer_json.versions import Drift, drifts, in_version, witness
 from lodestar.limits import Limits
 from lodestar.loading import load
 from lodestar.parity.descriptions import rescored

@@ -11,7 +11,7 @@ from lodestar.equivalence.added_proof import added_alike
 from lodestar.equivalence.model_proof import Side, model_doubts
 from lodestar.equivalence.pieces import Pieces, cannot_make, shares_ids
 from lodestar.errors import Refusal
-from lodestar.formats.tokenizer_json.versions import drifts, in_version
+from lodestar.formats.tokenizer_json.migration import drifts, in_version
 from lodestar.reference import added_strings, id_to_token
 from lodestar.reference.added import decoded_strings, special_ids
 from lodestar.rules import version_2

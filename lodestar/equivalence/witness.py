@@ -11,7 +11,7 @@ from typing import Any
 from lodestar.equivalence.added_proof import Overlaps, sought_texts
 from lodestar.equivalence.automata import divergences
 from lodestar.errors import Refusal
-from lodestar.formats.tokenizer_json.versions import drifts, in_version
+from lodestar.formats.tokenizer_json.migration import drifts, in_version
 from lodestar.parity.cases import Case, Runner, differing_field
 from lodestar.parity.hard_texts import around
 from lodestar.parity.mismatch import Difference, difference, shrink, traced_stage

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 from lodestar._util.printable import quoted
 from lodestar.explaining.inspection import family
-from lodestar.formats.tokenizer_json.version_2 import (
+from lodestar.formats.tokenizer_json.v2_layout import (
     BYTES_PLACE,
     PIECE_PLACE,
     placed_steps,

@@ -3,7 +3,7 @@
 from typing import Any
 
 from lodestar.formats.tokenizer_json.respelling import piece_block
-from lodestar.formats.tokenizer_json.version_2 import unfolded
+from lodestar.formats.tokenizer_json.v2_layout import unfolded
 from lodestar.parity.descriptions import describe, pipeline
 from lodestar.spec import Spec
 from lodestar.spec.models import BPE, has_byte_fallback

@@ -14,7 +14,7 @@ from lodestar.formats.table import (
     WRITTEN_EXTENSIONS,
     FileFormat,
 )
-from lodestar.formats.tokenizer_json.versions import as_version_1
+from lodestar.formats.tokenizer_json.migration import as_version_1
 from lodestar.releases import RELEASES
 from lodestar.spec import Spec
 from lodestar.spec.models import own_format_of, starts_from_characters

@@ -13,10 +13,10 @@ from lodestar.formats.interface import naming
 from lodestar.formats.recipe import OfferedRecipe
 from lodestar.formats.refusals import Report, raise_unless
 from lodestar.formats.table import TOKENIZER_JSON
+from lodestar.formats.tokenizer_json.migration import in_version
 from lodestar.formats.tokenizer_json.numbers import storable
 from lodestar.formats.tokenizer_json.reader import Document
 from lodestar.formats.tokenizer_json.structure import block_faults, version_fault
-from lodestar.formats.tokenizer_json.versions import in_version
 from lodestar.formats.tokenizer_json.writer import NO_STANDARD_FORM, blocks_without_tables
 from lodestar.limits import Limits
 from lodestar.rules.narrow import other_model

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from lodestar._util.printable import show
 from lodestar.errors import Refusal, pointer
 from lodestar.formats.refusals import Unwaivable
-from lodestar.formats.tokenizer_json.version_2 import unsupported
+from lodestar.formats.tokenizer_json.v2_layout import unsupported
 from lodestar.oniguruma import parse
 from lodestar.oniguruma.nodes import can_be_empty
 from lodestar.spec import Spec, normalizers

@@ -7,7 +7,7 @@ from typing import Any, Literal
 from lodestar.checkpoint.roles import END_OF_TEXT, NAMES, token_for
 from lodestar.checkpoint.side_files import SideFiles
 from lodestar.errors import Refusal
-from lodestar.formats.tokenizer_json.versions import stamped_truncation
+from lodestar.formats.tokenizer_json.migration import stamped_truncation
 from lodestar.limits import Limits
 from lodestar.spec import Padding, Spec, Truncation
 from lodestar.spec.models import BPE

@@ -9,7 +9,7 @@ from lodestar.checkpoint import roles
 from lodestar.checkpoint.roles import END_OF_TEXT
 from lodestar.checkpoint.saving import tokenizer_config
 from lodestar.checkpoint.side_files import TOKENIZER_CONFIG, SideFiles
-from lodestar.formats.tokenizer_json.versions import in_version
+from lodestar.formats.tokenizer_json.migration import in_version
 from lodestar.loading import load
 from lodestar.releases import Version
 from lodestar.spec import AddedToken, Spec, decoders, processors

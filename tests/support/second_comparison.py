@@ -6,7 +6,7 @@ from random import Random
 import lodestar
 from lodestar import rules
 from lodestar.formats.refusals import is_waivable
-from lodestar.formats.tokenizer_json.versions import drifts, in_version
+from lodestar.formats.tokenizer_json.migration import drifts, in_version
 from lodestar.formats.tokenizer_json.writer import to_json
 from tests.support.comparison import Outcome
 from tests.support.live import FAILED, attempt, fields, oracle_for, ours

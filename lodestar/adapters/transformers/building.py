@@ -24,7 +24,7 @@ from lodestar.checkpoint.roles import NAMES, token_for
 from lodestar.checkpoint.saving import temporary_checkpoint
 from lodestar.checkpoint.side_files import MODEL_CONFIG, TOKENIZER, SideFiles
 from lodestar.formats.refusals import waivers
-from lodestar.formats.tokenizer_json.versions import as_version_1
+from lodestar.formats.tokenizer_json.migration import as_version_1
 from lodestar.limits import Limits
 from lodestar.loading import load
 from lodestar.spec.models import own_format_of

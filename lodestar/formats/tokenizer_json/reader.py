@@ -10,13 +10,14 @@ from lodestar.formats.entry_limits import count_faults
 from lodestar.formats.interface import Input
 from lodestar.formats.json_text import parse_json
 from lodestar.formats.refusals import Report, is_waivable, raise_unless
-from lodestar.formats.tokenizer_json import models, respelling, version_2
+from lodestar.formats.tokenizer_json import models, v2_json, v2_layout
 from lodestar.formats.tokenizer_json.components import (
     Block,
     build_block,
     field_names,
     retype_processor,
 )
+from lodestar.formats.tokenizer_json.migration import in_version
 from lodestar.formats.tokenizer_json.numbers import reread
 from lodestar.formats.tokenizer_json.structure import (
     block_faults,
@@ -25,7 +26,6 @@ from lodestar.formats.tokenizer_json.structure import (
     top_faults,
     version_fault,
 )
-from lodestar.formats.tokenizer_json.versions import in_version
 from lodestar.limits import Limits
 from lodestar.spec import Spec, pre_tokenizers
 from lodestar.spec.models import Model, Unigram
@@ -110,7 +110,7 @@ class Document:
         if isinstance(model, Unigram):
             model = replace(model, scores=tuple(reread(model.scores)))
         entries = self._blocks["added_tokens"] if spec.added_tokens else ()
-        tokens = zip(version_2.without_counters(spec), entries, strict=True)
+        tokens = zip(v2_layout.without_counters(spec), entries, strict=True)
         spec = replace(
             spec,
             model=model,
@@ -128,13 +128,13 @@ class Document:
 
     def _folded(self, spec: Spec, piece: Block | None) -> pre_tokenizers.PreTokenizer | None:
         """The pre-tokenizer, between the piece normalizer and the model's `byte_level`."""
-        slots = version_2.unfolded(spec)
+        slots = v2_layout.unfolded(spec)
         if piece and slots.piece:
             fault = "a piece_normalizer beside a Metaspace or an add_prefix_space: it drops one"
-            raise version_2.unsupported("/piece_normalizer", fault)
+            raise v2_layout.unsupported("/piece_normalizer", fault)
         if self.model_type == "BPE" and self._blocks["model"].get("byte_level"):
             slots = slots._replace(byte_level=True)
-        folded = slots._replace(piece=respelling.read_piece(piece) or slots.piece).folded()
+        folded = slots._replace(piece=v2_json.read_piece(piece) or slots.piece).folded()
         written = {step: where for where, step in pre_tokenizers.steps(spec.pre_tokenizer).items()}
         otherwise = "/piece_normalizer" if piece else "/pre_tokenizer"
         for where, step in pre_tokenizers.steps(folded).items():
@@ -163,7 +163,7 @@ class Document:
         if _passes(faults, report) and (name != "model" or self._entries_pass(block, report)):
             try:
                 if self._version == "2.0":
-                    respelling.respell(name, block, self._limits)
+                    v2_json.respell(name, block, self._limits)
                 return self._model(block) if name == "model" else build_block(name, block)
             except Refusal as refusal:
                 report(refusal)

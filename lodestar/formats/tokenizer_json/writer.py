@@ -9,10 +9,10 @@ from typing import Any
 
 from lodestar.errors import Refusal
 from lodestar.formats.interface import Writing
-from lodestar.formats.tokenizer_json import respelling, version_2
+from lodestar.formats.tokenizer_json import v2_json, v2_layout
 from lodestar.formats.tokenizer_json.components import Block, field_names
+from lodestar.formats.tokenizer_json.migration import in_version
 from lodestar.formats.tokenizer_json.numbers import before_rereading, score_literals
-from lodestar.formats.tokenizer_json.versions import in_version
 from lodestar.spec import (
     AddedToken,
     Padding,
@@ -75,11 +75,11 @@ def blocks_without_tables(spec: Spec) -> Block:
 
 
 def _blocks_of_version_2(spec: Spec) -> Block:
-    layout = version_2.unfolded(spec)
+    layout = v2_layout.unfolded(spec)
     blocks, model = pipeline_blocks(spec), model_options(spec.model)
     if isinstance(spec.model, BPE):
         model["byte_level"] = layout.byte_level
-    if model.get("max_input_chars_per_word") == version_2.NO_WORD_LIMIT:
+    if model.get("max_input_chars_per_word") == v2_layout.NO_WORD_LIMIT:
         model["max_input_chars_per_word"] = None
     entries = zip(blocks["added_tokens"], spec.added_tokens, strict=True)
     return {
@@ -87,9 +87,9 @@ def _blocks_of_version_2(spec: Spec) -> Block:
         "role_to_token": dict(spec.roles) or None,
         "added_tokens": [entry | {"control": token.control} for entry, token in entries],
         "normalizer": blocks["normalizer"],
-        "piece_normalizer": respelling.piece_block(layout.piece),
+        "piece_normalizer": v2_json.piece_block(layout.piece),
         "pre_tokenizer": to_block(pre_tokenizers.chained(layout.cuts)),
-        "post_processor": respelling.template_block(spec.post_processor),
+        "post_processor": v2_json.template_block(spec.post_processor),
         "decoder": blocks["decoder"],
         "model": model,
     }

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from lodestar._util.printable import show
 from lodestar.errors import Refusal
-from lodestar.formats.tokenizer_json import version_2
+from lodestar.formats.tokenizer_json import v2_layout
 from lodestar.oniguruma import parse, to_dfa
 from lodestar.reference import ReferenceEncoder, added_strings
 from lodestar.reference.piece import white_space
@@ -56,9 +56,9 @@ def in_version(spec: Spec, version: Version) -> Spec:
 
 def _upgraded(spec: Spec) -> Spec:
     if spec.padding and spec.padding.pad_type_id > 255:
-        raise version_2.unsupported("/padding/pad_type_id", "a type id above 255")
-    spec = _with_patterns(spec, version_2.upgraded)
-    layout, model = version_2.unfolded(spec), spec.model
+        raise v2_layout.unsupported("/padding/pad_type_id", "a type id above 255")
+    spec = _with_patterns(spec, v2_layout.upgraded)
+    layout, model = v2_layout.unfolded(spec), spec.model
     if layout.byte_level and isinstance(model, BPE) and model.byte_fallback:
         model = replace(model, byte_fallback=False)
     decodes_bytes = layout.byte_level and not isinstance(spec.decoder, ByteLevel)
@@ -66,7 +66,7 @@ def _upgraded(spec: Spec) -> Spec:
         spec,
         model=model,
         pre_tokenizer=layout.folded(),
-        post_processor=version_2.named_template(spec),
+        post_processor=v2_layout.named_template(spec),
         decoder=ByteLevel() if decodes_bytes else spec.decoder,
     )
 
@@ -149,10 +149,10 @@ def drifts(old: Spec, new: Spec) -> Iterator[Drift]:
     if old.version == new.version:
         return
     two = old if old.version == "2.0" else new
-    cuts = version_2.placed_steps(old) if two is old else pre_tokenizers.steps(new.pre_tokenizer)
+    cuts = v2_layout.placed_steps(old) if two is old else pre_tokenizers.steps(new.pre_tokenizer)
     for where, step in (cuts | normalizers.steps(two.normalizer)).items():
         if names := _tables(step):
-            name = version_2.step_name(where, step)
+            name = v2_layout.step_name(where, step)
             cause = f"{name} has newer Unicode tables in tokenizers 1.0.0"
             yield Drift(where, cause, [t for table in names for t in _showing(table)], True)
         elif isinstance(step, Metaspace) and step.version == "2.0":
@@ -207,7 +207,7 @@ def _upgrade_drifts(old: Spec, new: Spec) -> Iterator[Drift]:
     steps = pre_tokenizers.steps(old.pre_tokenizer) | normalizers.steps(old.normalizer)
     for where, step in steps.items():
         if isinstance(step, Replace | Split) and step.pattern.is_regex:
-            ours, theirs = step.pattern.text, version_2.upgraded(step.pattern, where).text
+            ours, theirs = step.pattern.text, v2_layout.upgraded(step.pattern, where).text
             if not _match_alike(ours, theirs):
                 yield Drift(where, f"tokenizers 1.0.0 reads {show(ours)} in another way", [])
     framing = processor_steps(old.post_processor).values()
@@ -246,7 +246,7 @@ def _digit_drifts(
     if model.ignore_merges or any(isinstance(s, Split) and s != Split(s.pattern) for s in later):
         yield Drift("/pre_tokenizer", cause, [])
     elif missing:
-        six = sorted(map(ord, version_2.NUMERIC_BYTES))
+        six = sorted(map(ord, v2_layout.NUMERIC_BYTES))
         spelt = (bytes([0xE2, 0x82, *middle, 0x80, 0x80]) for middle in product(six, missing, six))
         texts = [data.decode(errors="ignore") for data in spelt]
         yield Drift(

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from lodestar.formats.refusals import past_limit
-from lodestar.formats.tokenizer_json import version_2
+from lodestar.formats.tokenizer_json import v2_layout
 from lodestar.formats.tokenizer_json.components import Block
 from lodestar.formats.tokenizer_json.structure import MEMBERS, wrong_type
 from lodestar.limits import Limits
@@ -20,9 +20,9 @@ def respell(slot: str, block: Any, limits: Limits, where: str = "") -> None:
     where = where or f"/{slot}"
     match slot, block.get("type"):
         case "pre_tokenizer", "Sequence" if _hides_old_steps(block):
-            raise version_2.unsupported(where, "Metaspace or ByteLevel among nested Sequences")
+            raise v2_layout.unsupported(where, "Metaspace or ByteLevel among nested Sequences")
         case "post_processor", "Sequence" if not block["processors"]:
-            raise version_2.unsupported(where, "an empty Sequence of post-processors")
+            raise v2_layout.unsupported(where, "an empty Sequence of post-processors")
         case _, "Sequence":
             for at, member in enumerate(block[MEMBERS[slot]]):
                 respell(slot, member, limits, f"{where}/{MEMBERS[slot]}/{at}")
@@ -37,7 +37,7 @@ def respell(slot: str, block: Any, limits: Limits, where: str = "") -> None:
         case _, "TemplateProcessing":
             _template(block, where)
         case "model", "WordPiece" if block["max_input_chars_per_word"] is None:
-            block["max_input_chars_per_word"] = version_2.NO_WORD_LIMIT
+            block["max_input_chars_per_word"] = v2_layout.NO_WORD_LIMIT
 
 
 def _hides_old_steps(sequence: Block) -> bool:
@@ -58,10 +58,10 @@ def _pattern(block: Block, where: str, limits: Limits) -> None:
         if (size := len(regex["pattern"].encode())) > limit:
             found = f"the pattern has {size:,} bytes"
             raise past_limit("pattern-too-long", where, found, "max_pattern_length", limit)
-        block["pattern"] = version_2.translated(Written(regex["pattern"], regex["syntax"]), where)
+        block["pattern"] = v2_layout.translated(Written(regex["pattern"], regex["syntax"]), where)
     elif not block["pattern"]["String"]:
         if block["type"] == "Split":
-            raise version_2.unsupported(f"{where}/pattern/String", "a Split at the empty string")
+            raise v2_layout.unsupported(f"{where}/pattern/String", "a Split at the empty string")
         block["content"] = ""  # It is found nowhere.
 
 
@@ -87,7 +87,7 @@ def read_piece(block: Block | None) -> Metaspace | MarkWords | None:
     if block is None:
         return None
     if block["type"] == "PrefixSpace":
-        return version_2.PREFIX_SPACE
+        return v2_layout.PREFIX_SPACE
     if block["whitespace_match"] == "any_unicode":
         return MarkWords(block["replacement"], block["prepend"])
     return Metaspace(block["replacement"], block["prepend"], split=False)
@@ -97,7 +97,7 @@ def piece_block(piece: Metaspace | MarkWords | None) -> Block | None:
     """The `piece_normalizer` for such a step."""
     if piece is None:
         return None
-    if piece == version_2.PREFIX_SPACE:
+    if piece == v2_layout.PREFIX_SPACE:
         return {"type": "PrefixSpace"}
     return {
         "type": "Metaspace",
@@ -109,7 +109,7 @@ def piece_block(piece: Metaspace | MarkWords | None) -> Block | None:
 
 def template_block(processor: Processor | None) -> Block | None:
     """The `post_processor`."""
-    if (found := version_2.template_items(processor)) is None:
+    if (found := v2_layout.template_items(processor)) is None:
         return None
     single, pair = (
         [
