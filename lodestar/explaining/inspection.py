@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from lodestar.formats.tokenizer_json.respelling import piece_block
+from lodestar.formats.tokenizer_json.v2_json import piece_block
 from lodestar.formats.tokenizer_json.v2_layout import unfolded
 from lodestar.parity.descriptions import describe, pipeline
 from lodestar.spec import Spec
