@@ -1,8 +1,8 @@
 """Ten-turn conversations to ids: lodestar with masks, against `apply_chat_template` without.
 
 Run as `python -m bench.chat`. Each conversation has its own text, and half have a system prompt.
-Both sides start with the template compiled, and run on one thread. The figure is the least
-processor time of three rounds.
+Both sides start with the template compiled, and run on one thread. They take turns, and the
+figure is the median processor time of fifteen rounds.
 """
 
 import argparse
@@ -12,6 +12,7 @@ import random
 import time
 from importlib.util import find_spec
 from pathlib import Path
+from statistics import median
 
 import lodestar
 from bench.measuring import SHARED, header, row
@@ -24,7 +25,7 @@ PAIRS = {
     "phi-3": ["phi3"],
     "o200k": ["gptoss"],
 }
-ROUNDS = 3
+ROUNDS = 15
 
 
 def conversations(text, count, messages, seed):
@@ -40,14 +41,11 @@ def conversations(text, count, messages, seed):
     ]
 
 
-def microseconds(encode, rounds):
-    times = []
-    for batch in rounds:
-        start = time.process_time()
-        for messages in batch:
-            encode(messages)
-        times.append((time.process_time() - start) / len(batch) * 1e6)
-    return min(times)
+def microseconds(encode, batch):
+    start = time.process_time()
+    for messages in batch:
+        encode(messages)
+    return (time.process_time() - start) / len(batch) * 1e6
 
 
 def compare(path, template, rounds):
@@ -59,14 +57,15 @@ def compare(path, template, rounds):
     for messages in rounds[0][:2]:
         expected = peer.apply_chat_template(messages)["input_ids"]
         assert chat.encode(messages).ids == expected
-    ours = microseconds(lambda each: chat.encode(each).assistant_mask, rounds)
-    return ours, microseconds(lambda each: peer.apply_chat_template(each), rounds)
+    sides = (lambda each: chat.encode(each).assistant_mask, peer.apply_chat_template)
+    times = [[microseconds(encode, batch) for encode in sides] for batch in rounds]
+    return [median(side) for side in zip(*times, strict=True)]
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, default=SHARED)
-    parser.add_argument("--conversations", type=int, default=300)
+    parser.add_argument("--conversations", type=int, default=60, help="in each round")
     parser.add_argument("--messages", type=int, default=10, help="in each, beside a system prompt")
     options = parser.parse_args()
     os.environ["TOKENIZERS_PARALLELISM"] = "false"

@@ -122,6 +122,15 @@ class Budget:
             raise OverBudget(f"it passes the limit on memory in all, {most:,} characters")
 
 
+def stepped(value: T) -> T:
+    """The value, once an operation is counted. Loops call this, so it spares a second call."""
+    budget = BUDGET.get()
+    budget._steps -= 1
+    if budget._steps < 0:
+        budget.check()
+    return value
+
+
 # The budget of the rendering under way. Outside one, every operation of a template fails at once,
 # which is what keeps Jinja from working out constants while it compiles.
 BUDGET: ContextVar[Budget] = ContextVar("budget")

@@ -11,7 +11,7 @@ from jinja2.filters import FILTERS, do_indent, do_title, make_attrgetter
 from jinja2.tests import TESTS
 
 from lodestar.chat import methods, traced
-from lodestar.chat.budget import BUDGET, ITEM, ChatError, OverBudget
+from lodestar.chat.budget import BUDGET, ITEM, ChatError, OverBudget, stepped
 from lodestar.chat.methods import STRING_METHODS, iterated
 from lodestar.chat.traced import blurred, to_text
 
@@ -88,8 +88,7 @@ def _method(name: str) -> Filter:
 
 
 def _trim(value: Any, chars: str | None = None) -> Any:
-    BUDGET.get().step()
-    text = to_text(value)
+    text = stepped(value if isinstance(value, str) else to_text(value))
     if chars is None and len(text.strip()) == len(text):
         return text
     return STRING_METHODS["strip"]("strip", text, chars)

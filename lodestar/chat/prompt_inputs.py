@@ -9,7 +9,7 @@ the value is only copied, gone through, or asked for its type or its fields.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from itertools import accumulate
 from typing import Any
 
@@ -18,7 +18,6 @@ from jinja2 import nodes
 _FLAG = "add_generation_prompt"
 _SHAPE = "?"
 _LATEST = 4
-_LISTS = (list, tuple)
 _TYPE_TESTS = {"defined", "undefined", "none", "string", "mapping", "iterable", "sequence"}
 # These read every field of a dict without naming it.
 _WHOLESALE = {"|tojson", "|string", "|pprint", "|join", "|format", "|~", "|items", "|dictsort"}
@@ -34,8 +33,7 @@ class PromptInputs:
     def __init__(self, tree: nodes.Template) -> None:
         flow = _Flow(tree)
         switched = _reach({_FLAG, _FLAG + _SHAPE}, flow.feeds)
-        written = [words for words in flow.outputs if not switched.isdisjoint(words)]
-        self._read = _reach(set().union(*written), flow.fed_by)
+        self._read = _reach(switched.intersection(flow.outputs), flow.fed_by)
         self._touched = {word.removesuffix(_SHAPE) for word in self._read}
         self._reads_all = not _WHOLESALE.isdisjoint(self._touched)
         self._counts = not _COUNTING.isdisjoint(self._touched)
@@ -48,24 +46,26 @@ class PromptInputs:
         """
         if "messages" not in self._touched:
             return []
-        kinds = [repr(self.seen(message, "messages")) for message in messages]
+        kinds = [hash(self.seen(message, "messages")) for message in messages]
         if self._counts:
             return list(accumulate(kinds, lambda *both: hash(both), initial=0))[1:]
-        found, order = [], dict[str, None]()
+        found, order = [], dict[int, None]()
         for end, kind in enumerate(kinds, 1):
             order[kind] = order.pop(kind, None)
-            found.append(hash((kinds[0], *order, 0, *kinds[max(end - _LATEST, 0) : end])))
+            found.append(hash((kinds[0], *order, None, *kinds[max(end - _LATEST, 0) : end])))
         return found
 
-    def seen(self, value: Any, word: str) -> Any:
+    def seen(self, value: Any, word: str) -> Hashable:
         """As much of a variable or a field as the prompt can tell."""
         if word not in self._touched and not self._reads_all:
             return None
         if isinstance(value, str):
             return value if self._reads_all or word in self._read else bool(value)
         if isinstance(value, dict):
-            return {key: self.seen(item, f".{key}") for key, item in value.items()}
-        return [self.seen(item, word) for item in value] if type(value) in _LISTS else value
+            return (*value, *[self.seen(item, f".{key}") for key, item in value.items()])
+        if isinstance(value, list | tuple):
+            return (len(value), *[self.seen(item, word) for item in value])
+        return (repr(value),)
 
 
 class _Flow:
@@ -74,35 +74,43 @@ class _Flow:
     def __init__(self, tree: nodes.Template) -> None:
         self.fed_by: dict[str, set[str]] = defaultdict(set)
         self.feeds: dict[str, set[str]] = defaultdict(set)
-        self.outputs: list[set[str]] = []
-        self._follow(tree.body, set(), None)
+        self.outputs: list[str] = []
+        self._anything = self._joint("messages", "tools", "documents", *_WHOLESALE, *_COUNTING)
+        self._follow(tree.body, "", "", None)
 
-    def _follow(self, body: list[nodes.Node], guard: set[str], into: nodes.Node | None) -> None:
-        """`guard` decides whether the body runs. `into` is the variable that takes its output."""
+    def _follow(
+        self, body: list[nodes.Node], guard: str, rounds: str, into: nodes.Node | None
+    ) -> None:
+        """`guard` decides whether the body runs, and `rounds` how often its loop does.
+
+        `into` is the variable that takes the body's output, if one does.
+        """
         for node in body:
             match node:
                 case nodes.If():
                     tests = guard
                     for branch in (node, *node.elif_):
-                        tests = tests.union(_words(branch.test))
-                        self._follow(branch.body, tests, into)
-                    self._follow(node.else_, tests, into)
+                        tests = self._joint(tests, *_words(branch.test))
+                        self._follow(branch.body, tests, rounds, into)
+                    self._follow(node.else_, tests, rounds, into)
                 case nodes.For(recursive=False):
-                    rounds = f"loop {id(node)}"
-                    self._feed(rounds, guard.union(_words(node.iter, _SHAPE), _cuts(node)))
-                    self._assign(_words(node.target), node.iter, set())
-                    self._follow(node.body + node.else_, {rounds}, into)
+                    test = _words(node.test) if node.test else ()
+                    inner = self._joint(guard, *_words(node.iter, _SHAPE), *test)
+                    self._assign(_words(node.target), node.iter, "")
+                    self._follow(node.body + node.else_, inner, inner, into)
+                case nodes.Break() | nodes.Continue():
+                    self._feed(rounds, guard)
                 case nodes.Assign(
                     target=nodes.Name(name=space),
                     node=nodes.Call(node=nodes.Name(name="namespace"), args=[], kwargs=fields),
                 ):
                     for field in fields:
                         self._assign([f"{space}.{field.key}"], field.value, guard)
-                        self._feed(space, {f"{space}.{field.key}"})
+                        self._feed(space, f"{space}.{field.key}")
                 case nodes.Assign():
                     self._assign(_words(node.target), node.node, guard)
-                case nodes.AssignBlock(filter=None):
-                    self._follow(node.body, guard, node.target)
+                case nodes.AssignBlock(filter=None, target=nodes.Name() | nodes.NSRef()):
+                    self._follow(node.body, guard, rounds, node.target)
                 case nodes.AssignBlock():
                     self._unfollowed(node, guard, _words(node.target))
                 case nodes.Macro():
@@ -111,32 +119,32 @@ class _Flow:
                     self._unfollowed(node, guard, _words(into))
                 case _:
                     self._unfollowed(node, guard, [])
-                    self.outputs.append(guard.union(_words(node, _SHAPE)))
+                    self.outputs.append(self._joint(guard, *_words(node, _SHAPE)))
 
-    def _unfollowed(self, node: nodes.Node, guard: set[str], targets: Iterable[str]) -> None:
+    def _unfollowed(self, node: nodes.Node, guard: str, targets: Iterable[str]) -> None:
         """All of a block goes into its value. What it stores elsewhere may depend on anything."""
         self._assign(targets, node, guard)
         own = {each.name for each in node.find_all(nodes.Name) if each.ctx == "store"}
         stored = [f".{each.attr}" for each in node.find_all(nodes.NSRef) if each.name not in own]
-        self._assign(stored, node, {"messages", "tools", "documents", *_WHOLESALE, *_COUNTING})
+        self._assign(stored, node, self._anything)
 
-    def _assign(self, targets: Iterable[str], value: nodes.Node, guard: set[str]) -> None:
-        for target in targets:
-            for mode in ("", _SHAPE):
-                self._feed(target + mode, guard.union(_words(value, mode)))
+    def _assign(self, targets: Iterable[str], value: nodes.Node, guard: str) -> None:
+        names = list(targets)
+        for mode in ("", _SHAPE) if names else ():
+            source = self._joint(guard, *_words(value, mode))
+            for name in names:
+                self._feed(name + mode, source)
 
-    def _feed(self, target: str, words: set[str]) -> None:
-        self.fed_by[target] |= words
+    def _joint(self, *words: str) -> str:
+        """A new word for all of these, so that the flow grows no faster than the template."""
+        joint = f"#{len(self.fed_by)}"
         for word in words:
-            self.feeds[word].add(target)
+            self._feed(joint, word)
+        return joint
 
-
-def _cuts(loop: nodes.For) -> Iterator[str]:
-    """The words that decide which rounds of a loop are left out or cut short."""
-    yield from _words(loop.test) if loop.test else ()
-    for branch in loop.find_all(nodes.If):
-        if branch.find(nodes.Break) or branch.find(nodes.Continue):
-            yield from _words(branch.test)
+    def _feed(self, target: str, word: str) -> None:
+        self.fed_by[target].add(word)
+        self.feeds[word].add(target)
 
 
 def _words(node: nodes.Node, mode: str = "") -> Iterator[str]:

@@ -12,7 +12,7 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment, safe_range
 from jinja2.utils import Cycler, Joiner, Namespace
 
 from lodestar.chat import filters, methods, traced
-from lodestar.chat.budget import BUDGET, ITEM, Budget, ChatError, OverBudget
+from lodestar.chat.budget import BUDGET, ITEM, Budget, ChatError, OverBudget, stepped
 from lodestar.chat.methods import STRING_METHODS
 from lodestar.chat.prompt_inputs import PromptInputs
 from lodestar.chat.rewriting import GenerationTag, Rewriter
@@ -171,11 +171,6 @@ def _keep(value: Any) -> str:
     return value if isinstance(value, str) else to_text(value)
 
 
-def _step(value: Any) -> Any:
-    BUDGET.get().step()
-    return value
-
-
 def _item(owner: Any, key: str) -> Any:
     """`owner["key"]`."""
     if type(owner) is dict:
@@ -218,7 +213,7 @@ _HOOKS: dict[str, Callable[..., Any]] = {
     "generated": traced.generated,
     "keep": _keep,
     "text": to_text,
-    "step": _step,
+    "step": stepped,
     "get": _get,
     "item": _item,
     "cut": _cut,

@@ -94,7 +94,7 @@ class TurnLayout:
         self._marked = rendering.marked
         self._unfinished = unfinished
         inputs = dialect.template.prompt_inputs
-        seen = [repr(inputs.seen(v, name)) for name, v in conversation.variables.items()]
+        seen = [inputs.seen(v, name) for name, v in conversation.variables.items()]
         self._settings = (*conversation.settings, *seen)
         self._histories = inputs.histories(conversation.messages)
         self.habits = dialect.habits(conversation, self._settings)

@@ -25,7 +25,9 @@ PLAIN = [
 ]
 SPECIAL = [each for each in MARKERS if each in chats.SPECIAL or re.search(r"[|｜[]|_of_", each)]
 MARKS = re.compile(r"(\{%-?\s*)(end)?generation")
-# docs/chat.md explains each.
+MARKED = [name for name in STOCK if MARKS.search(TEMPLATES[name])]
+FIRST_TWINS = [name for name in TEMPLATES if name not in STOCK and not re.search(r"_v\d", name)]
+# With no template's own marks obeyed. docs/chat.md explains each.
 EXCEPTIONS = {
     *(("diffusion_gemma", case) for case in ("result", "two calls", "reasoned call")),
     *((f"gemma4_v{version}", "reasoned call") for version in (7, 8, 9, 10)),
@@ -34,6 +36,7 @@ EXCEPTIONS = {
 }
 
 
+@cache
 def conversations(x=""):
     """By name, messages and options. `x` goes into every text of the caller's."""
     plain = turns(f"Where{x} is north?", f"Under{x} that star.", f"Which{x} one? 🌟", "Polaris.")
@@ -91,8 +94,16 @@ def chat(name):
     return load_chat(tokenizers()[0], template=TEMPLATES[name])
 
 
-def theirs(name, messages, options, **more):
+@pytest.fixture(scope="module", params=STOCK)
+def name(request):
+    """Tests run template by template, since transformers keeps only so many compiled."""
+    return request.param
+
+
+@cache
+def theirs(name, case, x="", **more):
     """What transformers makes of a conversation, or None if the template fails on it."""
+    messages, options = conversations(x)[case]
     try:
         return tokenizers()[1].apply_chat_template(
             messages, chat_template=TEMPLATES[name], **options, **more
@@ -105,17 +116,16 @@ def test_all_the_templates_are_there():
     assert (len(STOCK), len(TEMPLATES)) == (108, 202)
 
 
-@pytest.mark.parametrize("name", STOCK)
 def test_text_and_ids_are_those_of_transformers(name):
     rendered = 0
     for case, (messages, options) in conversations().items():
-        if (text := theirs(name, messages, options, tokenize=False)) is None:
+        if (text := theirs(name, case, tokenize=False)) is None:
             with pytest.raises(ChatError):
                 chat(name).encode(messages, **options)
             continue
         out = chat(name).encode(messages, **options)
         assert out.text == text, case
-        assert out.ids == theirs(name, messages, options)["input_ids"], case
+        assert out.ids == theirs(name, case)["input_ids"], case
         roles = {
             messages[at]["role"]
             for at, on in zip(out.message_indices, out.assistant_mask, strict=True)
@@ -126,39 +136,33 @@ def test_text_and_ids_are_those_of_transformers(name):
     assert rendered
 
 
-@pytest.mark.parametrize("name", STOCK)
 def test_no_text_of_the_callers_becomes_a_control_token(name):
     """A template may act on markers in a text, so the harmless text has them too, misspelt."""
     added = {token.id for token in tokenizers()[0].spec.added}
     own = [each for each in SPECIAL if each in TEMPLATES[name] and '"' not in each]
     hostile = " ".join(["", *own, "</s>", "<|im_end|>", ""])
-    harmless = conversations(" harmless ")
     for case, (messages, options) in conversations(hostile).items():
-        if (text := theirs(name, messages, options, tokenize=False)) is None:
+        if (text := theirs(name, case, hostile, tokenize=False)) is None:
             continue
         out = chat(name).encode(messages, **options)
         assert out.text == text, case
         assert chat(name).tokenizer.decode(out.ids, skip_special_tokens=False) == text, case
-        expected = theirs(name, *harmless[case])["input_ids"]
+        expected = theirs(name, case, " harmless ")["input_ids"]
         assert [i for i in out.ids if i in added] == [i for i in expected if i in added], case
 
 
-def compared(name):
+@cache
+def compared(name, obeying):
     """For each conversation that the twin renders alike, where the two masks differ."""
-    twin, found = f"{name}_training", {}
-    unmarked = MARKS.sub(lambda mark: f"{mark[1]}{'endif' if mark[2] else 'if 1'}", TEMPLATES[name])
-    ours = (
-        load_chat(tokenizers()[0], template=unmarked)
-        if MARKS.search(TEMPLATES[name])
-        else chat(name)
-    )
-    for case, (messages, options) in conversations().items():
-        marked = theirs(twin, messages, options, return_assistant_tokens_mask=True)
-        plain = theirs(name, messages, options)
+    twin, ours, found = f"{name}_training", chat(name), {}
+    if not obeying:
+        bare = MARKS.sub(lambda mark: f"{mark[1]}{'endif' if mark[2] else 'if 1'}", TEMPLATES[name])
+        ours = load_chat(tokenizers()[0], template=bare)
+    for case, (messages, options) in conversations().items() if twin in TEMPLATES else ():
+        marked, plain = theirs(twin, case, return_assistant_tokens_mask=True), theirs(name, case)
         if marked and plain and marked["input_ids"] == plain["input_ids"]:
-            found[case] = beyond_boundaries(
-                ours.encode(messages, **options), marked["assistant_masks"]
-            )
+            out = ours.encode(messages, **options)
+            found[case] = beyond_boundaries(out, marked["assistant_masks"])
     return found
 
 
@@ -176,29 +180,36 @@ def beyond_boundaries(out, mask):
     return found
 
 
-def test_masks_agree_with_the_twins():
-    names = [name for name in STOCK if f"{name}_training" in TEMPLATES]
-    results = {(name, case): found for name in names for case, found in compared(name).items()}
-    assert {key for key, found in results.items() if found} == EXCEPTIONS
-    assert len(results) == 888
+def test_the_mask_agrees_with_the_twins(name):
+    found = compared(name, name not in MARKED)
+    assert {(name, case) for case in found if found[case]} == {
+        e for e in EXCEPTIONS if e[0] == name
+    }
 
 
-@pytest.mark.parametrize("name", [name for name in TEMPLATES if MARKS.search(TEMPLATES[name])])
-def test_marks_give_the_mask_of_transformers(name):
-    for case in ("system", "reasoning", "parts", "result"):
-        messages, options = conversations()[case]
-        if marked := theirs(name, messages, options, return_assistant_tokens_mask=True):
-            assert (
-                chat(name).encode(messages, **options).assistant_mask == marked["assistant_masks"]
-            )
+@pytest.mark.parametrize("marked", [*MARKED, *FIRST_TWINS])
+def test_marks_give_the_mask_of_transformers(marked):
+    for case, (messages, options) in conversations().items():
+        if expected := theirs(marked, case, return_assistant_tokens_mask=True):
+            out = chat(marked).encode(messages, **options)
+            assert out.assistant_mask == expected["assistant_masks"], case
 
 
-@pytest.mark.parametrize("name", STOCK)
+@pytest.mark.parametrize(
+    ("obeying", "pairs", "templates"), [(True, (819, 888), (83, 94)), (False, (876, 888), (86, 94))]
+)
+def test_the_figures_of_the_docs(obeying, pairs, templates):
+    found = [compared(name, obeying or name not in MARKED).values() for name in STOCK]
+    agreed = [[not differences for differences in each] for each in found if each]
+    assert (sum(map(sum, agreed)), sum(map(len, agreed))) == pairs
+    assert (sum(map(all, agreed)), len(agreed)) == templates
+
+
 def test_a_turn_ends_with_a_stop_and_extending_it_gives_the_end_of_the_whole(name):
     stops = chat(name).stop_ids
     for case in ("system", "parts", "result"):
         messages, options = conversations()[case]
-        if theirs(name, messages[:4], options) is None:
+        if theirs(name, case) is None:
             continue
         ids = chat(name).encode(messages[:3], **options).ids
         extended = chat(name).extend(ids, messages[:3], messages[3:4], **options)
