@@ -68,7 +68,7 @@ def plain(value):
     if isinstance(value, BatchEncoding):
         return [plain(list(value.items())), plain(value.encodings), value.n_sequences]
     if isinstance(value, np.ndarray):
-        return [str(value.dtype), value.shape, plain(value.tolist())]
+        return [str(value.dtype), value.shape, value.flags.writeable, plain(value.tolist())]
     if isinstance(value, list | tuple):
         return type(value)(map(plain, value)) if type(value) in (list, tuple) else value
     return value

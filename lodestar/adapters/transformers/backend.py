@@ -22,7 +22,8 @@ from lodestar.adapters.transformers.encoding import BackendEncoding, IdsOnlyEnco
 from lodestar.adapters.transformers.mirror import Mirror, Policy
 from lodestar.adapters.transformers.reading import Host
 from lodestar.spec import Padding, Truncation
-from lodestar.tokenizer import Encoding, Tokenizer, settings
+from lodestar.tokenizer import Tokenizer, settings
+from lodestar.tokenizer.pipeline import Columns
 from lodestar.tokenizer.tokenizer import pipeline_of
 
 _HOSTS: Any = tokenizers.Tokenizer
@@ -111,13 +112,22 @@ def _awaitable(name: str) -> Any:
 class Backend:
     """The surface of `tokenizers.Tokenizer`. Attributes that callers attach are the host's."""
 
-    __slots__ = ("__dict__", "__weakref__", "_seen", "_settings", "host", "mirror")
+    __slots__ = (
+        "__dict__",
+        "__weakref__",
+        "_last_pipeline",
+        "_seen",
+        "_settings",
+        "host",
+        "mirror",
+    )
 
     def __init__(self, host: Host, policy: Policy, mirror: Mirror | None = None) -> None:
         self.__dict__ = host.__dict__
         self.host = host
         self.mirror = mirror or Mirror(host, policy)
         self._seen = _Seen()
+        self._last_pipeline: tuple[object, Any] = None, None
         self._settings = _CallSettings(*(read(host) for read in _READERS.values()))
         _teach_host_streams()
 
@@ -208,39 +218,48 @@ class Backend:
         is_side = _is_words if is_pretokenized else _is_text
         if is_side(sequence) and (pair is None or is_side(pair)):
             item = sequence if pair is None else (sequence, pair)
-            if made := self.encodings([item], is_pretokenized, add_special_tokens):
-                return BackendEncoding(made[0])
+            if made := self.encoded([item], is_pretokenized, add_special_tokens):
+                return BackendEncoding(made[0][0])
         return self._on_host("encode", sequence, pair, is_pretokenized, add_special_tokens)
 
     def encode_batch(
         self, input: Any, is_pretokenized: bool = False, add_special_tokens: bool = True
     ) -> Any:
-        if made := self.encodings(input, is_pretokenized, add_special_tokens):
-            return list(map(BackendEncoding, made))
+        if made := self.encoded(input, is_pretokenized, add_special_tokens):
+            return list(map(BackendEncoding, made[0]))
         return self._on_host("encode_batch", input, is_pretokenized, add_special_tokens)
 
     def encode_batch_fast(
         self, input: Any, is_pretokenized: bool = False, add_special_tokens: bool = True
     ) -> Any:
         are_texts = type(input) in _LISTS and _are(input, str)
-        if are_texts and (made := self.encodings(input, is_pretokenized, add_special_tokens)):
-            return list(map(IdsOnlyEncoding, made))
+        if are_texts and (made := self.encoded(input, is_pretokenized, add_special_tokens)):
+            return list(map(IdsOnlyEncoding, made[0]))
         return self._on_host("encode_batch_fast", input, is_pretokenized, add_special_tokens)
 
-    def encodings(
-        self, inputs: Any, is_pretokenized: bool, add_special_tokens: bool
-    ) -> list[Encoding] | None:
-        """lodestar's encodings of a batch, or None if the call is the host's."""
-        cut, fill, encode_special_tokens = self._seen.settings or self._settings
+    def encoded(
+        self,
+        inputs: Any,
+        is_pretokenized: bool,
+        add_special_tokens: bool,
+        names: tuple[str, ...] = (),
+        arrays: bool = False,
+    ) -> Columns | None:
+        """`EncodingPipeline.columns` of a batch, or None if the call is the host's."""
+        current = self._seen.settings or self._settings
         if not (type(is_pretokenized) is type(add_special_tokens) is bool):
             return None
-        if type(inputs) not in _LISTS or not _is_plain(inputs, is_pretokenized):
+        if type(inputs) not in _LISTS or not inputs or not _is_plain(inputs, is_pretokenized):
             return None
-        if (tokenizer := self.mirror.for_encoding(encode_special_tokens)) is None:
+        if (tokenizer := self.mirror.for_encoding(current.encode_special_tokens)) is None:
             return None
         try:
-            pipeline = pipeline_of(tokenizer, add_special_tokens, False, cut, fill)
-            made = pipeline.encode_batch(list(inputs), is_pretokenized)
+            key, pipeline = self._last_pipeline
+            if key != (wanted := (tokenizer, current, add_special_tokens)):
+                cut, fill, _ = current
+                pipeline = pipeline_of(tokenizer, add_special_tokens, False, cut, fill)
+                self._last_pipeline = wanted, pipeline
+            made: Columns = pipeline.columns(list(inputs), is_pretokenized, names, arrays)
         except _FAILURES:
             return None
         self._seen.settings = None

@@ -3,7 +3,6 @@
 import inspect
 from collections.abc import Callable
 from functools import wraps
-from operator import attrgetter
 from typing import Any
 
 from transformers.tokenization_utils_base import BatchEncoding, TruncationStrategy
@@ -12,8 +11,16 @@ from transformers.utils.generic import PaddingStrategy
 
 from lodestar.adapters.transformers.backend import Backend
 from lodestar.adapters.transformers.encoding import BackendEncoding
+from lodestar.tokenizer import Encoding
 
 _LISTS = (list, tuple)
+_FIELDS = {
+    "input_ids": "ids",
+    "token_type_ids": "type_ids",
+    "attention_mask": "attention_mask",
+    "special_tokens_mask": "special_tokens_mask",
+    "offset_mapping": "offsets",
+}
 _CONVERT = TokenizersBackend._convert_encoding
 
 
@@ -80,32 +87,37 @@ def _encode_plus(
         split_special_tokens = self.split_special_tokens
     if backend.encode_special_tokens != split_special_tokens:
         backend.encode_special_tokens = split_special_tokens
-    encodings = backend.encodings(inputs, is_split_into_words, add_special_tokens)
-    if not encodings:
+
+    names, keys = self.model_input_names, ["input_ids"]
+    if "token_type_ids" in names if return_token_type_ids is None else return_token_type_ids:
+        keys.append("token_type_ids")
+    if "attention_mask" in names if return_attention_mask is None else return_attention_mask:
+        keys.append("attention_mask")
+    if return_special_tokens_mask:
+        keys.append("special_tokens_mask")
+    if return_offsets_mapping:
+        keys.append("offset_mapping")
+    fields = tuple(map(_FIELDS.__getitem__, keys))
+    arrays = return_tensors in ("np", "pt")
+    made = backend.encoded(inputs, is_split_into_words, add_special_tokens, fields, arrays)
+    if made is None:
         return None
 
-    names = self.model_input_names
-    wanted = {"input_ids": "ids"}
-    if "token_type_ids" in names if return_token_type_ids is None else return_token_type_ids:
-        wanted["token_type_ids"] = "type_ids"
-    if "attention_mask" in names if return_attention_mask is None else return_attention_mask:
-        wanted["attention_mask"] = "attention_mask"
-    if return_special_tokens_mask:
-        wanted["special_tokens_mask"] = "special_tokens_mask"
-    if return_offsets_mapping:
-        wanted["offset_mapping"] = "offsets"
-    data: dict[str, Any] = {
-        key: list(map(list, map(attrgetter(name), encodings))) for key, name in wanted.items()
-    }
-    rows = data["input_ids"]
-    if max_length is None and max(map(len, rows)) > self.model_max_length:
+    encodings, columns = made
+    rows = columns["ids"]
+    longest = max(map(len, rows))
+    if arrays and not longest:
+        return None  # transformers gives empty offsets no third axis.
+    if max_length is None and longest > self.model_max_length:
         for ids in rows:
             self._eventual_warn_about_too_long_sequence(ids, max_length, verbose)
-    if not is_batch and return_tensors is None:
-        data = {key: column[0] for key, column in data.items()}
+    if is_batch or return_tensors is not None:
+        data = {key: columns[_FIELDS[key]] for key in keys}
+    else:
+        data = {key: columns[_FIELDS[key]][0] for key in keys}
     if return_length:
         data["length"] = list(map(len, rows))
-    return _batch(data, list(map(BackendEncoding, encodings)), return_tensors)
+    return _batch(data, encodings, return_tensors)
 
 
 def _inputs(text: Any, pair: Any, are_words: bool) -> tuple[Any, bool]:
@@ -123,7 +135,8 @@ def _inputs(text: Any, pair: Any, are_words: bool) -> tuple[Any, bool]:
     return None, False
 
 
-def _batch(data: dict[str, Any], encodings: list[BackendEncoding], tensors: Any) -> Any:
+def _batch(data: dict[str, Any], encodings: list[Encoding], tensors: Any) -> Any:
     batch: Any = object.__new__(BatchEncoding)
-    batch.data, batch._encodings, batch._n_sequences = data, encodings, encodings[0].n_sequences
+    batch.data, batch._n_sequences = data, encodings[0].n_sequences
+    batch._encodings = list(map(BackendEncoding, encodings))
     return batch if tensors is None else batch.convert_to_tensors(tensors)

@@ -191,13 +191,13 @@ def test_another_release_of_tokenizers_is_left_alone(monkeypatch):
 def test_threads_keep_their_own_settings(monkeypatch, call):
     def meeting_first(*arguments):
         barrier.wait(60)
-        return encodings(*arguments)
+        return encoded(*arguments)
 
     def length(most):
         return len(ours([TEXTS[0]], truncation=True, max_length=most, **call)[0])
 
-    barrier, encodings = Barrier(2), Backend.encodings
-    monkeypatch.setattr(Backend, "encodings", meeting_first)
+    barrier, encoded = Barrier(2), Backend.encoded
+    monkeypatch.setattr(Backend, "encoded", meeting_first)
     with patched(), ThreadPoolExecutor(2) as pool:
         ours = TokenizersBackend(tokenizer_file=str(shape_path("gpt2")))
         assert list(pool.map(length, (3, 6))) == [3, 6]
