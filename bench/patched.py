@@ -39,6 +39,7 @@ OFFSETS = {"return_offsets_mapping": True}
 SHORT_CALLS = {
     "one text": (300, None, {}),
     "one text, offsets": (300, None, OFFSETS),
+    "one text, padded": (300, None, PADDED),
     "padded batch": (300, BATCH, PADDED),
     "padded batch, offsets": (300, BATCH, PADDED | OFFSETS),
     "padded batch, arrays": (300, BATCH, PADDED | {"return_tensors": "np"}),

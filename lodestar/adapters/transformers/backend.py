@@ -22,7 +22,7 @@ from lodestar.adapters.transformers.encoding import BackendEncoding, IdsOnlyEnco
 from lodestar.adapters.transformers.mirror import Mirror, Policy
 from lodestar.adapters.transformers.reading import Host
 from lodestar.spec import Padding, Truncation
-from lodestar.tokenizer import Tokenizer, settings
+from lodestar.tokenizer import settings
 from lodestar.tokenizer.pipeline import Columns
 from lodestar.tokenizer.tokenizer import pipeline_of
 
@@ -127,6 +127,7 @@ class Backend:
         self.host = host
         self.mirror = mirror or Mirror(host, policy)
         self._seen = _Seen()
+        self._noted: tuple[object, _CallSettings | None] = None, None
         self._last_pipeline: tuple[object, Any] = None, None
         self._settings = _CallSettings(*(read(host) for read in _READERS.values()))
         _teach_host_streams()
@@ -208,6 +209,19 @@ class Backend:
             self.host.encode_special_tokens = value
             self._note("encode_special_tokens")
 
+    def holds_settings_for(self, request: object) -> bool:
+        """Whether the settings are as `note_settings_for` left them. If so, they count as seen."""
+        noted, held = self._noted
+        if held is not self._settings or noted != request:
+            return False
+        self._seen.settings = held
+        return True
+
+    def note_settings_for(self, request: object) -> None:
+        """Remember that this thread's settings are those that a request leads to."""
+        shared = self._settings
+        self._noted = request, shared if self._seen.settings == shared else None
+
     def encode(
         self,
         sequence: Any,
@@ -267,19 +281,15 @@ class Backend:
 
     def decode(self, ids: Any, skip_special_tokens: bool = True) -> Any:
         if type(skip_special_tokens) is bool and (checked := _as_ids(ids)) is not None:
-            return self.decoding()(checked, skip_special_tokens)
+            return self.mirror.decoding()(checked, skip_special_tokens)
         return _HOSTS.decode(self.host, ids, skip_special_tokens)
 
     def decode_batch(self, sequences: Any, skip_special_tokens: bool = True) -> Any:
         if type(skip_special_tokens) is bool and type(sequences) in _ROWS:
-            rows = list(map(_as_ids, sequences))
+            rows: list[Any] = list(map(_as_ids, sequences))
             if None not in rows:
-                return list(map(self.decoding(), rows, repeat(skip_special_tokens)))
+                return list(map(self.mirror.decoding(), rows, repeat(skip_special_tokens)))
         return _HOSTS.decode_batch(self.host, sequences, skip_special_tokens)
-
-    def decoding(self) -> Callable[[Any, bool], str]:
-        """`decode` as the pipeline is now, for a list of ids that have been checked."""
-        return partial(_decoded, self.mirror.for_decoding(), self.host)
 
     def post_process(self, encoding: Any, pair: Any = None, add_special_tokens: bool = True) -> Any:
         return self._on_host("post_process", *for_host([encoding, pair]), add_special_tokens)
@@ -335,15 +345,6 @@ def _as_ids(ids: Any) -> list[int] | None:
         return array("I", ids).tolist() if type(ids) in _ROWS else None
     except _FAILURES:
         return None
-
-
-def _decoded(tokenizer: Tokenizer | None, host: Host, ids: list[int], skip_special: bool) -> Any:
-    if tokenizer is not None:
-        try:
-            return tokenizer.decode(ids, skip_special, skip_unknown=True)
-        except ValueError:
-            pass
-    return _HOSTS.decode(host, ids, skip_special)
 
 
 def _are(values: Any, kinds: Any) -> bool:

@@ -2,17 +2,19 @@
 
 import inspect
 from collections.abc import Callable
-from functools import wraps
+from functools import cache, lru_cache, wraps
+from operator import itemgetter
+from types import NoneType
 from typing import Any
 
-from transformers.tokenization_utils_base import BatchEncoding, TruncationStrategy
+from transformers.tokenization_utils_base import BatchEncoding
 from transformers.tokenization_utils_tokenizers import TokenizersBackend
 from transformers.utils.generic import PaddingStrategy
 
 from lodestar.adapters.transformers.backend import Backend
 from lodestar.adapters.transformers.encoding import BackendEncoding
-from lodestar.tokenizer import Encoding
 
+_NO_PADDING = PaddingStrategy.DO_NOT_PAD
 _LISTS = (list, tuple)
 _FIELDS = {
     "input_ids": "ids",
@@ -21,103 +23,97 @@ _FIELDS = {
     "special_tokens_mask": "special_tokens_mask",
     "offset_mapping": "offsets",
 }
-_CONVERT = TokenizersBackend._convert_encoding
+_SETTINGS = (
+    "padding_strategy",
+    "truncation_strategy",
+    "max_length",
+    "stride",
+    "pad_to_multiple_of",
+    "padding_side",
+)
+_RETURNS = (
+    "return_token_type_ids",
+    "return_attention_mask",
+    "return_special_tokens_mask",
+    "return_offsets_mapping",
+)
+_OTHERS = """
+    text_pair add_special_tokens is_split_into_words return_tensors return_overflowing_tokens
+    return_length verbose split_special_tokens
+"""
+_OPTIONS = {*_SETTINGS, *_RETURNS, *_OTHERS.split()}
+_settings_of, _returns_of, _first = itemgetter(*_SETTINGS), itemgetter(*_RETURNS), itemgetter(0)
+# A class that overrides one of these gets transformers' whole code.
+_BYPASSED = (
+    "_convert_encoding",
+    "set_truncation_and_padding",
+    "pad_token",
+    "pad_token_id",
+    "pad_token_type_id",
+)
 
 
 def quick(original: Callable[..., Any]) -> Callable[..., Any]:
-    """`_encode_plus`, which leaves to the original each call that `_encode_plus` here declines."""
-    if list(inspect.signature(original).parameters) != list(
-        inspect.signature(_encode_plus).parameters
-    ):
+    """A `_encode_plus` that leaves to the original whatever is not an everyday call."""
+    parameters = inspect.signature(original).parameters
+    if parameters.keys() != {"self", "text", "kwargs", *_OPTIONS}:
         return original  # Another release of transformers, which may mean something else.
+    defaults = {name: parameters[name].default for name in _OPTIONS}
 
     @wraps(original)
-    def encode_plus(self: Any, *arguments: Any, **options: Any) -> Any:
-        backend = self._tokenizer
-        if (
-            isinstance(backend, Backend)
-            and type(self)._convert_encoding is _CONVERT
-            and "encode_batch" not in backend.__dict__
-            and (batch := _encode_plus(self, *arguments, **options)) is not None
-        ):
-            return batch
-        return original(self, *arguments, **options)
+    def encode_plus(self: Any, text: Any, *arguments: Any, **options: Any) -> Any:
+        if isinstance(self._tokenizer, Backend) and not arguments and _is_usual(type(self)):
+            given = defaults | options
+            is_known = len(given) == len(defaults) or not any(
+                given[name] for name in options.keys() - _OPTIONS
+            )
+            if is_known and (batch := _encoded(self, text, given)) is not None:
+                return batch
+        return original(self, text, *arguments, **options)
 
     return encode_plus
 
 
-def _encode_plus(
-    self: Any,
-    text: Any,
-    text_pair: Any = None,
-    add_special_tokens: bool = True,
-    padding_strategy: Any = PaddingStrategy.DO_NOT_PAD,
-    truncation_strategy: Any = TruncationStrategy.DO_NOT_TRUNCATE,
-    max_length: int | None = None,
-    stride: int = 0,
-    is_split_into_words: bool = False,
-    pad_to_multiple_of: int | None = None,
-    padding_side: str | None = None,
-    return_tensors: Any = None,
-    return_token_type_ids: bool | None = None,
-    return_attention_mask: bool | None = None,
-    return_overflowing_tokens: bool = False,
-    return_special_tokens_mask: bool = False,
-    return_offsets_mapping: bool = False,
-    return_length: bool = False,
-    verbose: bool = True,
-    split_special_tokens: bool | None = None,
-    **kwargs: Any,
-) -> Any:
-    if return_overflowing_tokens or (kwargs and any(kwargs.values())):
-        return None
-    inputs, is_batch = _inputs(text, text_pair, is_split_into_words)
-    if not inputs:
-        return None
-    backend: Backend = self._tokenizer
-    self.set_truncation_and_padding(
-        padding_strategy=padding_strategy,
-        truncation_strategy=truncation_strategy,
-        max_length=max_length,
-        stride=stride,
-        pad_to_multiple_of=pad_to_multiple_of,
-        padding_side=padding_side,
-    )
-    if split_special_tokens is None:
-        split_special_tokens = self.split_special_tokens
-    if backend.encode_special_tokens != split_special_tokens:
-        backend.encode_special_tokens = split_special_tokens
+@lru_cache  # Servers make classes as they go.
+def _is_usual(kind: type) -> bool:
+    return all(getattr(kind, n, None) is getattr(TokenizersBackend, n, None) for n in _BYPASSED)
 
-    names, keys = self.model_input_names, ["input_ids"]
-    if "token_type_ids" in names if return_token_type_ids is None else return_token_type_ids:
-        keys.append("token_type_ids")
-    if "attention_mask" in names if return_attention_mask is None else return_attention_mask:
-        keys.append("attention_mask")
-    if return_special_tokens_mask:
-        keys.append("special_tokens_mask")
-    if return_offsets_mapping:
-        keys.append("offset_mapping")
-    fields = tuple(map(_FIELDS.__getitem__, keys))
-    arrays = return_tensors in ("np", "pt")
-    made = backend.encoded(inputs, is_split_into_words, add_special_tokens, fields, arrays)
+
+def _encoded(tokenizer: Any, text: Any, given: dict[str, Any]) -> Any:
+    """The BatchEncoding of a call, or None if it is transformers' to make."""
+    backend, are_words, tensors = (
+        tokenizer._tokenizer,
+        given["is_split_into_words"],
+        given["return_tensors"],
+    )
+    inputs, is_batch = _inputs(text, given["text_pair"], are_words)
+    if not inputs or given["return_overflowing_tokens"] or "encode_batch" in backend.__dict__:
+        return None
+    _apply_settings(tokenizer, backend, given)
+    keys, fields = _wanted(_returns_of(given), *tokenizer.model_input_names)
+    arrays = tensors in ("np", "pt")
+    made = backend.encoded(inputs, are_words, given["add_special_tokens"], fields, arrays)
     if made is None:
         return None
-
     encodings, columns = made
     rows = columns["ids"]
     longest = max(map(len, rows))
     if arrays and not longest:
         return None  # transformers gives empty offsets no third axis.
-    if max_length is None and longest > self.model_max_length:
+    if given["max_length"] is None and longest > tokenizer.model_max_length:
         for ids in rows:
-            self._eventual_warn_about_too_long_sequence(ids, max_length, verbose)
-    if is_batch or return_tensors is not None:
-        data = {key: columns[_FIELDS[key]] for key in keys}
-    else:
-        data = {key: columns[_FIELDS[key]][0] for key in keys}
-    if return_length:
-        data["length"] = list(map(len, rows))
-    return _batch(data, encodings, return_tensors)
+            tokenizer._eventual_warn_about_too_long_sequence(ids, None, given["verbose"])
+
+    values = map(columns.__getitem__, fields)
+    batch: Any = object.__new__(BatchEncoding)
+    batch.data = dict(
+        zip(keys, values if is_batch or tensors is not None else map(_first, values), strict=False)
+    )
+    if given["return_length"]:
+        batch.data["length"] = list(map(len, rows))
+    batch._encodings = list(map(BackendEncoding, encodings))
+    batch._n_sequences = encodings[0].n_sequences
+    return batch if tensors is None else batch.convert_to_tensors(tensors)
 
 
 def _inputs(text: Any, pair: Any, are_words: bool) -> tuple[Any, bool]:
@@ -128,15 +124,37 @@ def _inputs(text: Any, pair: Any, are_words: bool) -> tuple[Any, bool]:
             return text, True
         if type(pair) in _LISTS and len(pair) == len(text):
             return list(zip(text, pair, strict=True)), True
-    elif (type(text) is str or (is_listed and are_words)) and (
-        pair is None or type(pair) is type(text)
-    ):
+    elif (is_listed if are_words else type(text) is str) and type(pair) in (NoneType, type(text)):
         return [(text, pair) if pair else text], False
     return None, False
 
 
-def _batch(data: dict[str, Any], encodings: list[Encoding], tensors: Any) -> Any:
-    batch: Any = object.__new__(BatchEncoding)
-    batch.data, batch._n_sequences = data, encodings[0].n_sequences
-    batch._encodings = list(map(BackendEncoding, encodings))
-    return batch if tensors is None else batch.convert_to_tensors(tensors)
+def _apply_settings(tokenizer: Any, backend: Backend, given: dict[str, Any]) -> None:
+    """transformers is slow to find that nothing has changed, so it is asked only if it may have."""
+    split = given["split_special_tokens"]
+    split = tokenizer.split_special_tokens if split is None else split
+    pads = given["padding_strategy"] is not _NO_PADDING
+    pad = tokenizer._special_tokens_map.get("pad_token") if pads else None
+    request = (
+        _settings_of(given),
+        split,
+        tokenizer.padding_side,
+        tokenizer.truncation_side,
+        tokenizer._pad_token_type_id,
+        None if pad is None else (pad := str(pad), tokenizer.convert_tokens_to_ids(pad)),
+    )
+    if not backend.holds_settings_for(request):
+        tokenizer.set_truncation_and_padding(**{name: given[name] for name in _SETTINGS})
+        if backend.encode_special_tokens != split:
+            backend.encode_special_tokens = split
+        backend.note_settings_for(request)
+
+
+@cache
+def _wanted(returns: tuple[Any, ...], *input_names: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """The keys of the result, and the field of an encoding for each."""
+    keys = ["input_ids"]
+    for key, is_wanted in zip([*_FIELDS][1:], returns, strict=True):
+        is_input = key in input_names and key in ("token_type_ids", "attention_mask")
+        keys += [key] * bool(is_input if is_wanted is None else is_wanted)
+    return tuple(keys), tuple(_FIELDS[key] for key in keys)

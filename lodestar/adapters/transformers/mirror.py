@@ -6,6 +6,7 @@ import sys
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from operator import attrgetter
 from typing import Any, Self
 
@@ -43,6 +44,8 @@ _SETTABLE: dict[type, Callable[[Any], object]] = {
 # A translation model sets a post-processor for each language, and switches at every call.
 _MOST_KEPT = 256
 _LONG_STATE = 4096
+
+Decode = Callable[[list[int], bool], str]
 
 
 @dataclass(frozen=True)
@@ -95,7 +98,7 @@ class Mirror:
             self._model_options = _SETTABLE[type(self._model)]
             self._model_read: tuple[object, Model, bytes] | None = None
         self._kept: dict[object, Tokenizer | None] = {}
-        self._decoding: tuple[object, Tokenizer | None] = self, None
+        self._decoding: tuple[object, Any] = self, None
 
     def lend(self, stage: Any) -> None:
         """Note a Sequence that a caller holds, in which one long table can replace another."""
@@ -124,12 +127,13 @@ class Mirror:
         kept[marks] = tokenizer
         return tokenizer
 
-    def for_decoding(self) -> Tokenizer | None:
-        """`for_encoding`, looking only at what decoding depends on."""
+    def decoding(self) -> Decode:
+        """The host's `decode` as it is now, for a list of ids that have been checked."""
         state = state_of(self._host.decoder)
         if state != self._decoding[0]:
-            self._decoding = state, self.for_encoding(False)
-        return self._decoding[1]
+            self._decoding = state, _decoding(self.for_encoding(False), self._host)
+        decode: Decode = self._decoding[1]
+        return decode
 
     def report(self, refusal: Refusal) -> None:
         """Raise a refusal, or warn of it once."""
@@ -228,3 +232,17 @@ def _skimmed(normalizer: Any) -> object:
     if type(normalizer) is normalizers.Sequence:
         return tuple([_skimmed(normalizer[at]) for at in range(len(normalizer))])
     return ... if type(normalizer) is normalizers.Precompiled else state_of(normalizer)
+
+
+def _decoding(tokenizer: Tokenizer | None, host: Host) -> Decode:
+    on_host = partial(type(host).decode, host)
+    if tokenizer is None:
+        return on_host
+
+    def decode(ids: list[int], skip_special_tokens: bool) -> Any:
+        try:
+            return tokenizer.decode(ids, skip_special_tokens, skip_unknown=True)
+        except ValueError:
+            return on_host(ids, skip_special_tokens)
+
+    return decode

@@ -2,7 +2,6 @@
 
 import copy
 from array import array
-from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from typing import Any, Self
@@ -10,6 +9,7 @@ from typing import Any, Self
 import tokenizers
 
 from lodestar.adapters.transformers.backend import HOST_STREAM, Backend
+from lodestar.adapters.transformers.mirror import Decode
 
 _INCOMPLETE = "\ufffd"
 
@@ -54,9 +54,9 @@ class BackendStream:
         return copy.deepcopy(self)
 
 
-def _decoding(tokenizer: Any) -> Callable[[list[int], bool], str]:
+def _decoding(tokenizer: Any) -> Decode:
     if isinstance(tokenizer, Backend):
-        return tokenizer.decoding()
+        return tokenizer.mirror.decoding()
     if not isinstance(tokenizer, tokenizers.Tokenizer):
         HOST_STREAM().step(tokenizer, [])  # raises
     return partial(tokenizers.Tokenizer.decode, tokenizer)

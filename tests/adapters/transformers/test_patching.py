@@ -110,6 +110,26 @@ def test_a_class_that_changes_its_pipeline_at_every_call():
         assert is_ours(ours("a")[0])
 
 
+def test_the_same_call_follows_whatever_its_settings_come_from(tmp_path):
+    def calls(one):
+        changes = [
+            lambda: None,
+            lambda: setattr(one, "padding_side", "left"),
+            lambda: setattr(one, "truncation_side", "left"),
+            lambda: setattr(one, "pad_token", "<new>"),
+            lambda: one.add_tokens(["<new>"]),
+            lambda: setattr(one, "split_special_tokens", True),
+            one.backend_tokenizer.no_padding,
+            one.model_input_names.pop,
+        ]
+        return [(each(), plain(one(TEXTS, padding=True, truncation=True))) for each in changes]
+
+    folder = checkpoint(tmp_path, "roberta", model_max_length=20)
+    with patched():
+        found = calls(AutoTokenizer.from_pretrained(folder))
+    assert found == calls(AutoTokenizer.from_pretrained(folder))
+
+
 def test_a_text_that_is_too_long_is_noted(tmp_path):
     with patched():
         ours = AutoTokenizer.from_pretrained(checkpoint(tmp_path, "bert", model_max_length=5))
