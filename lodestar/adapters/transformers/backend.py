@@ -361,7 +361,7 @@ def _is_words(side: Any) -> bool:
 
 def _is_plain(inputs: Any, is_pretokenized: bool) -> bool:
     """Whether a batch has only texts, lists of words or pairs of them, in lists and tuples."""
-    if not is_pretokenized and _are(inputs, str):
+    if not is_pretokenized and {str}.issuperset(map(type, inputs)):
         return True
     is_side = _is_words if is_pretokenized else _is_text
     return all(

@@ -74,6 +74,12 @@ def quick(original: Callable[..., Any]) -> Callable[..., Any]:
     return encode_plus
 
 
+def switch_to_input_mode(self: Any) -> None:
+    """Every call asks for this method, and transformers is slow to find that a class has none."""
+    if inherited := getattr(super(TokenizersBackend, self), "_switch_to_input_mode", None):
+        inherited()
+
+
 @lru_cache  # Servers make classes as they go.
 def _is_usual(kind: type) -> bool:
     return all(getattr(kind, n, None) is getattr(TokenizersBackend, n, None) for n in _BYPASSED)

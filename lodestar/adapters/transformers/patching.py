@@ -59,6 +59,7 @@ def _replacements(policy: Policy) -> dict[tuple[Any, str], Any]:
         (base, "__init__"): _attaching(base.__init__, policy),
         (base, "_from_pretrained"): classmethod(_compiling(base._from_pretrained.__func__)),
         (base, "_encode_plus"): calling.quick(base._encode_plus),
+        (base, "_switch_to_input_mode"): calling.switch_to_input_mode,
         (tokenizers.decoders, "DecodeStream"): BackendStream,
         (tokenizers.Encoding, "merge"): staticmethod(_taking_ours(tokenizers.Encoding.merge)),
         (processor, "process"): _taking_ours(processor.process),
