@@ -3,6 +3,7 @@ PYTHON ?= python3
 UV := .tools/bin/uv
 BIN := .venv/bin
 PEERS := build/peers
+CLIENTS := build/clients
 # The two oracles cannot share an environment. The tests look for the second one here.
 SECOND := build/tokenizers-1
 LOWEST := build/lowest
@@ -16,7 +17,7 @@ LOWEST_TESTS := tests/_util tests/adapters/test_ray.py tests/audit/test_rules.py
 MODEL ?=
 DATA ?= ../shared
 
-.PHONY: demo test lint install bench parity lowest
+.PHONY: demo test lint install bench parity clients lowest
 
 demo: $(UV)
 	$(UV) sync --quiet --frozen --inexact --no-dev $(if $(MODEL),--extra oracle)
@@ -64,11 +65,21 @@ bench: install $(PEERS)/installed
 	$(BIN)/python -m bench.encode.worst_cases --data "$(DATA)"
 	$(BIN)/python -m bench.everyday --data "$(DATA)"
 	$(BIN)/python -m bench.chat --data "$(DATA)"
+	$(BIN)/python -m bench.patched --data "$(DATA)"
 
 $(SECOND)/installed: oracle/tokenizers-1.txt | $(UV)
 	$(UV) venv --quiet --clear --no-project --python .tools/bin/python $(SECOND)
 	$(UV) pip install --quiet --no-deps --python $(SECOND) -r $<
 	touch $@
+
+# Servers and other heavy programs, and the tests of transformers and tokenizers, on lodestar.
+clients: install
+	$(UV) venv --quiet --allow-existing --python $(BIN)/python $(CLIENTS)
+	$(UV) pip install --quiet --python $(CLIENTS) -r oracle/clients/requirements.txt -e .
+	$(UV) pip install --quiet --python $(CLIENTS) --no-deps sglang==1.0.1
+	$(CLIENTS)/bin/python -m oracle.clients.programs --data "$(DATA)"
+	$(UV) pip install --quiet --python $(BIN)/python parameterized pytest-asyncio
+	$(BIN)/python -m oracle.clients.upstream --data "$(DATA)"
 
 $(PEERS)/installed: bench/peers.txt | $(UV)
 	$(UV) venv --quiet --clear --python $(BIN)/python $(PEERS)

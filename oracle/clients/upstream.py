@@ -34,8 +34,6 @@ FAMILIES = {
     "mpt": "GPTNeoXTokenizer",
     "phi-3": "TokenizersBackend",
     "whisper-large-v3": "WhisperTokenizer",
-    "qwen2": "Qwen2Tokenizer",
-    "xlm-roberta-base": "XLMRobertaTokenizer",
 }
 BINDINGS = ["tokenizer", "encoding", "decoders", "processors"]
 EXPLAINED = {

@@ -62,7 +62,8 @@ def quick(original: Callable[..., Any]) -> Callable[..., Any]:
 
     @wraps(original)
     def encode_plus(self: Any, text: Any, *arguments: Any, **options: Any) -> Any:
-        if isinstance(self._tokenizer, Backend) and not arguments and _is_usual(type(self)):
+        kind: type = type(self)
+        if isinstance(self._tokenizer, Backend) and not arguments and _is_usual(kind):
             given = defaults | options
             is_known = len(given) == len(defaults) or not any(
                 given[name] for name in options.keys() - _OPTIONS
