@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from itertools import product
 
 from lodestar._util.printable import quoted
-from lodestar.audit.round_trip_rules import looks_like_bytes
 from lodestar.editing.cutting_out import risks, unproven_signs
 from lodestar.editing.numbering import is_marker, with_added
 from lodestar.editing.trial import Trial
@@ -15,6 +14,7 @@ from lodestar.reference.prefixes import Prefixes
 from lodestar.spec import AddedToken, Spec, decoders
 from lodestar.spec.pipeline import has_byte_level_model, id_bound, token_ids
 from lodestar.spec.steps import ByteLevel
+from lodestar.unicode.byte_alphabet import looks_like_bytes
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from typing import Any
 from lodestar import patterns
 from lodestar.formats.refusals import WAIVABLE
 from lodestar.formats.splitting import in_bytes, isolating
+from lodestar.formats.tokenizer_json.migration import in_version
 from lodestar.formats.tokenizer_json.reader import read_spec
 from lodestar.formats.tokenizer_json.writer import to_block
 from lodestar.limits import Limits
@@ -65,17 +66,18 @@ class Cutting:
         return " " in "".join(words(None, self.pre_tokenizer, "a b"))
 
     def stated(self) -> dict[str, Any]:
-        """The form that saved word counts carry."""
-        steps = {slot: to_block(getattr(self, slot)) for slot in SLOTS}
+        """The form that saved word counts carry, which is that of version 1.0."""
+        spec = in_version(replace(self.spec, version="2.0"), "1.0")
+        steps = {slot: to_block(getattr(spec, slot)) for slot in SLOTS}
         return steps | {"byte_level": self.byte_level}
 
     def cuts_like(self, other: "Cutting") -> bool:
-        """Whether the steps are the same, however they are nested and spelt."""
+        """Whether the steps are the same, in whatever version, nesting and spelling."""
         return self._plain_steps() == other._plain_steps()
 
     def _plain_steps(self) -> list[object]:
         plain: list[object] = []
-        for step in front_steps(self.spec):
+        for step in front_steps(in_version(self.spec, "1.0")):
             match step:
                 case ByteLevel(add_prefix_space=False, use_regex=splits):
                     plain += [isolating(patterns.GPT2)] * splits + [ByteLevel(use_regex=False)]

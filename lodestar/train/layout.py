@@ -21,7 +21,7 @@ from lodestar.spec.models import (
     has_byte_fallback,
     unk_token_of,
 )
-from lodestar.spec.pipeline import is_byte_level
+from lodestar.spec.pipeline import has_byte_level_model, is_byte_level
 from lodestar.spec.processors import SequenceItem, SpecialItem, SpecialToken
 from lodestar.spec.spelling import fitting_decoder, space_mark
 from lodestar.spec.steps import ByteLevel
@@ -172,6 +172,8 @@ def _layout_like(
             raise ValueError(f"like takes the whole pipeline from its model; leave out {name}")
     like = options.like if isinstance(options.like, Tokenizer) else load(options.like)
     spec, model = like.spec, like.spec.model
+    if trainer != "bpe" and has_byte_level_model(spec):
+        spec = in_version(spec, "1.0")  # In version 2.0, only BPE can be byte-level.
     if trainer == type(model).__name__.lower():
         prefix, suffix = affixes_of(model)
     if prefix + suffix and (prefix, suffix) != affixes_of(model) and space_mark(spec):

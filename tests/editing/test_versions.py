@@ -224,3 +224,18 @@ def test_inspect_and_check_name_the_piece_normalizer():
 def test_a_prefix_space_is_no_fault_of_the_decoder():
     document = shape("llama3", "2.0") | {"piece_normalizer": {"type": "PrefixSpace"}}
     assert "decoder-mismatch" not in {f.rule for f in lodestar.check(as_bytes(document)).findings}
+
+
+@pytest.mark.filterwarnings("ignore::lodestar.train.TrainingWarning")
+@pytest.mark.parametrize("name", ["llama3", "qwen2", "llama2", "mistral"])
+def test_saved_counts_like_version_2_train_as_the_text_does(name, tmp_path):
+    options, path = {"like": shape_path(name, "2.0")}, tmp_path / "a.counts"
+    lodestar.train.count_words([TEXT] * 3, **options).save(path)
+    first, second = (lodestar.train.bpe(corpus, **options) for corpus in ([TEXT] * 3, path))
+    assert first.to_str() == second.to_str()
+
+
+@pytest.mark.filterwarnings("ignore::lodestar.train.TrainingWarning")
+def test_a_byte_level_unigram_is_trained_in_version_1():
+    tok = lodestar.train.unigram([TEXT] * 3, like=shape_path("llama3", "2.0"))
+    assert oracle_for(json.loads(tok.to_str())).encode(TEXT).ids == tok.encode(TEXT).ids
