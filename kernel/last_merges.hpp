@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <limits>
 #include <span>
 #include <tuple>
 #include <vector>
@@ -22,6 +23,7 @@ public:
     // The size of the left part, or 0 if no merge makes the token.
     u32 left_size(string_view token) {
         token_ = token;
+        if (token.size() <= kShort) return short_left_size();
         const u32 size = u32(token.size());
         after_.assign(size + 1, kNone);
         before_.assign(size + 1, kNone);
@@ -49,6 +51,35 @@ public:
     }
 
 private:
+    static constexpr u32 kShort = 32;
+    static constexpr double kNever = std::numeric_limits<double>::infinity();
+
+    // The same, by scanning for the lowest rank, which for few parts is quicker than a heap.
+    u32 short_left_size() const {
+        u32 starts[kShort + 1], parts = 0;
+        for (u32 at = 0; at < token_.size(); at += u32(utf8::length(token_[at])))
+            starts[parts++] = at;
+        starts[parts] = u32(token_.size());
+        double joins[kShort];
+        const auto rank_join = [&](u32 at) {
+            const u32 id = tokens_.find(token_.substr(starts[at], starts[at + 2] - starts[at]));
+            joins[at] = id == kNone ? kNever : ranks_[id];
+        };
+        if (parts < 2) return 0;
+        if (parts == 2) return starts[1];
+        for (u32 at = 0; at + 1 < parts; ++at) rank_join(at);
+        while (true) {
+            const u32 at = u32(std::min_element(joins, joins + parts - 1) - joins);
+            if (joins[at] == kNever) return 0;
+            --parts;
+            for (u32 next = at + 1; next <= parts; ++next) starts[next] = starts[next + 1];
+            if (parts == 2) return starts[1];
+            for (u32 next = at + 1; next + 1 < parts; ++next) joins[next] = joins[next + 1];
+            if (at) rank_join(at - 1);
+            if (at + 1 < parts) rank_join(at);
+        }
+    }
+
     void offer(u32 start, u32 end) {
         if (start == kNone || end == kNone) return;
         const u32 id = tokens_.find(token_.substr(start, end - start));

@@ -179,7 +179,8 @@ def with_added(vocab: dict[str, int], added: Sequence[AddedToken]) -> Vocab:
     """The vocabulary in order of id. Added tokens keep their ids only in it, or right after it."""
     outside = {token.content: token.id for token in added if token.content not in vocab}
     if list(outside.values()) != list(range(len(vocab), len(vocab) + len(outside))):
-        vocab = vocab | outside
+        comes_first = max(outside.values()) < next(iter(vocab.values()), 0)
+        vocab = outside | vocab if comes_first else vocab | outside
     return Vocab(by_id(vocab))
 
 

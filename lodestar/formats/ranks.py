@@ -3,11 +3,13 @@
 import re
 from base64 import b64encode
 from binascii import a2b_base64
+from codecs import charmap_decode
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import chain, islice
+from itertools import chain, islice, repeat
+from operator import itemgetter
 
 from lodestar._util.printable import show
 from lodestar.errors import Refusal
@@ -66,7 +68,8 @@ def spelt_tokens(encoded: Iterable[str | bytes], limits: Limits) -> list[str] | 
     except (TypeError, ValueError):
         return None
     piece_list.check_length(max(map(len, pieces), default=0), limits)
-    return list(map(to_alphabet, pieces))
+    spelt = map(charmap_decode, pieces, repeat("strict"), repeat(ALPHABET))
+    return list(map(itemgetter(0), spelt))
 
 
 def _ranks_by_line(data: bytes, limits: Limits, report: Report) -> dict[str, int]:

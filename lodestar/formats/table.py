@@ -19,6 +19,7 @@ from lodestar.spec import Spec
 
 _START = rb"(?:\xef\xbb\xbf)?\s*"
 _JSON = _START + rb'\{\s*"[^"\n]+"\s*:'
+_TEKKEN_START = rb'\{\s*"config":\s*\{\s*"pattern":\s*"(?:[^"\\]|\\.)*+",\s*"num_vocab_tokens":'
 _MODEL_BLOCK = rb'"model"\s*:\s*[\[{]'
 _BASE64 = _START + rb"[A-Za-z0-9+/]{2,}={0,2}[ \t]+"
 
@@ -193,6 +194,8 @@ WRITTEN_EXTENSIONS = tuple(dict.fromkeys(row.extension for row in WRITTEN.values
 
 def identify(file: File, limits: Limits, *, has_recipe: bool = False) -> FileFormat:
     """What the content looks like; failing that, what the name says; failing that, JSON."""
+    if re.match(_TEKKEN_START, file.data):  # Its reader is quicker than a parse.
+        return next(row for row in FORMATS if row.name == "tekken")
     is_json = re.match(_JSON, file.data)
     if is_json and not re.search(_MODEL_BLOCK, file.data):
         return _kind_of_json(file, limits)

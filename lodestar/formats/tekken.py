@@ -1,13 +1,16 @@
 """Reads Mistral's tekken.json: special tokens, then ranked bytes, and a pattern for tiktoken."""
 
+import re
 from contextlib import suppress
-from operator import itemgetter
+from itertools import count
+from operator import eq, itemgetter
 from typing import Any, TypeVar
 
 from lodestar._util.printable import show
 from lodestar.errors import Refusal, pointer
 from lodestar.formats.entry_limits import check_count
 from lodestar.formats.interface import Input
+from lodestar.formats.json_text import parse_json
 from lodestar.formats.ranks import ranked_spec, spelt_tokens
 from lodestar.formats.recipe import Recipe
 from lodestar.formats.refusals import Unwaivable
@@ -25,26 +28,44 @@ _CUSTOMARY = (
     *("[IMG_END]", "[PREFIX]", "[MIDDLE]", "[SUFFIX]", "[SYSTEM_PROMPT]", "[/SYSTEM_PROMPT]"),
     "[TOOL_CONTENT]",
 )
+_ENTRY = (
+    rb'\{\s*+"rank": ?(\d{1,9}),\s*+"token_bytes": ?"([\w+/=]*+)",\s*+"token_str": ?'
+    rb'(?:null|"[^"\\]*+(?:\\.[^"\\]*+)*+")\s*+\}(?:,\s*+(?=\{)|(?=\s*+\]))'
+)
 _KINDS = {int: "integer", str: "string", list: "array"}
 
 
 def read(given: Input) -> Spec:
     """Only the first `default_vocab_size` ids are in use, whatever else the file lists."""
     limits = given.limits
-    root, _ = given.file.json(limits)
+    root, encoded = _lifted(given.file.data, limits) or (given.file.json(limits)[0], [])
     size = _field(root, int, "config", "default_vocab_size")
     reserved = _field(root, int, "config", "default_num_special_tokens")
     check_count("/model/vocab", size, limits)
     check_count("/added_tokens", reserved, limits)
-    if not 0 <= reserved <= size <= reserved + len(_field(root, list, "vocab")):
+    if not 0 <= reserved <= size <= reserved + len(encoded or _field(root, list, "vocab")):
         raise _malformed(f"{show(size)} tokens, {show(reserved)} special, are not there", "config")
-    tokens = _tokens(root, size - reserved, limits)
+    if not encoded or (tokens := spelt_tokens(encoded[: size - reserved], limits)) is None:
+        tokens = _tokens(given.file.json(limits)[0], size - reserved, limits)
     ranks = dict(zip(tokens, range(reserved, size), strict=True))
     if len(ranks) < len(tokens):
         at = next(at for at, token in enumerate(tokens) if ranks[token] != reserved + at)
         raise _malformed("this token is listed twice", "vocab", at)
     recipe = Recipe(_field(root, str, "config", "pattern"), _special_tokens(root, reserved))
     return ranked_spec(ranks, recipe, given)
+
+
+def _lifted(data: bytes, limits: Limits) -> tuple[dict[str, Any], list[bytes]] | None:
+    """The file less its entries, and their base64, if they are as Mistral writes them."""
+    parts = re.split(_ENTRY, data, maxsplit=limits.max_vocab_size)
+    gaps, ranks, encoded = parts[::3], parts[1::3], parts[2::3]
+    if not ranks or any(gaps[1:-1]) or not all(map(eq, map(int, ranks), count())):
+        return None
+    with suppress(Refusal):
+        root, _ = parse_json(b"%b%d%b" % (gaps[0], len(ranks), gaps[-1]), limits)
+        if isinstance(root, dict) and root.get("vocab") == [len(ranks)]:
+            return root, encoded
+    return None
 
 
 def _tokens(root: dict[str, Any], count: int, limits: Limits) -> list[str]:

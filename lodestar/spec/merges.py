@@ -18,9 +18,13 @@ class PackedMerges(Sequence[Pair]):
         self.packed = packed
         self._length = length
 
+    def halves(self) -> list[str]:
+        """Left, right, left and so on."""
+        return self.packed.decode(errors="surrogateescape").split("\udcff")[:-1]
+
     @lazy
     def _pairs(self) -> tuple[Pair, ...]:
-        halves = iter(self.packed.decode(errors="surrogateescape").split("\udcff")[:-1])
+        halves = iter(self.halves())
         return tuple(zip(halves, halves, strict=True))
 
     @overload
@@ -46,6 +50,12 @@ class PackedMerges(Sequence[Pair]):
 
     def __reduce__(self) -> tuple[type["PackedMerges"], tuple[bytes, int]]:
         return PackedMerges, (self.packed, self._length)
+
+
+def columns(merges: Sequence[Pair]) -> tuple[list[str], list[str]]:
+    """The left halves and the right ones, with no object made for each pair."""
+    halves = merges.halves() if isinstance(merges, PackedMerges) else list(chain(*merges))
+    return halves[::2], halves[1::2]
 
 
 def pack(merges: Sequence[Pair]) -> bytes:

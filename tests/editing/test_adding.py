@@ -65,7 +65,7 @@ def test_words_are_one_token_and_no_text_is_longer(shape, words, data):
 @needs_shared
 @pytest.mark.parametrize("name", ["gpt2", "llama-2", "t5-small", "bert-base-uncased"])
 def test_real_checkpoints_take_words_of_every_kind(name):
-    words = ["statin", "mRNA", "the", "Gödel", "SARS-CoV-2", "量子力学"]
+    words = ["statin", "mRNA", "the", "Gödel", "COVID-19", "量子力学"]
     old, new = adding(SHARED / "checkpoints" / name / "tokenizer.json", words)
     assert ids(new, "a devastating, stating") == ids(old, "a devastating, stating")
     for word in words:

@@ -108,3 +108,17 @@ def test_real_tekken():
     expected = tiktoken_ids(data, document["config"]["pattern"], {}, texts)
     found = ids_of(lodestar.load(path), texts, special_as_text=True)
     assert found == [[rank + 1000 for rank in ids] for ids in expected]
+
+
+@pytest.mark.parametrize("indent", [None, 4])
+def test_mistrals_own_layout_of_tekken_reads_as_any_other(indent):
+    document = json.loads(plain) if isinstance(plain := tekken(), bytes | str) else plain
+    expected = lodestar.load(json.dumps(document, sort_keys=True).encode()).spec
+    texts = [None, '"}, {"rank": 0', "\\"]
+    document["vocab"] = [
+        {"rank": at, "token_bytes": entry["token_bytes"], "token_str": texts[at % 3]}
+        for at, entry in enumerate(document["vocab"])
+    ]
+    assert lodestar.load(json.dumps(document, indent=indent).encode()).spec == expected
+    document["vocab"][5]["rank"] = 6
+    assert refusal(json.dumps(document, indent=indent).encode()).where == "/vocab/5/rank"

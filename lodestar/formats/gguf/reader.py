@@ -194,10 +194,10 @@ class _Vocabulary:
 
 
 def _by_scores(file: _Vocabulary) -> Spec:
-    joinable = file.pieces.of(*set(Kind).difference(_SPECIAL))
+    joinable = file.pieces.columns(*set(Kind).difference(_SPECIAL))
     spacing = Spacing(dummy=file.get("add_space_prefix", True))
     spec = _with_byte_fallback(
-        file, scored_merges(joinable, file.vocab, file.given.merger), spacing
+        file, scored_merges(*joinable, file.vocab, file.given.merger), spacing
     )
     return replace(spec, post_processor=file.ends((True, 1), (False, 2)))
 

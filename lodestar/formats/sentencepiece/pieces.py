@@ -3,9 +3,10 @@
 import enum
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
-from itertools import compress, pairwise
+from functools import cached_property
+from itertools import compress, count, pairwise
 
 from lodestar._util.printable import show
 from lodestar.errors import Refusal
@@ -16,6 +17,8 @@ from lodestar.limits import Limits
 from lodestar.spec.pre_tokenizers import Split
 from lodestar.spec.steps import Pattern
 from lodestar.spec.vocab import Vocab
+
+_MOST_SEARCHED = 400
 
 
 class Kind(enum.IntEnum):
@@ -39,14 +42,32 @@ class TypedPieces:
 
     def of(self, *kinds: Kind) -> dict[str, float]:
         """The pieces of these kinds, with their scores."""
-        rows = zip(self.texts, self.scores, strict=True)
-        return dict(compress(rows, map(set(map(int, kinds)).__contains__, self.kinds)))
+        if Kind.NORMAL not in kinds:
+            return {text: score for text, score, kind in self._unusual if kind in kinds}
+        return dict(zip(*self.columns(*kinds), strict=True))
+
+    def columns(self, *kinds: Kind) -> tuple[list[str], list[float]]:
+        """The same as two lists, which are far quicker to make."""
+        kept = list(map(set(map(int, kinds)).__contains__, self.kinds))
+        return list(compress(self.texts, kept)), list(compress(self.scores, kept))
+
+    @cached_property
+    def _unusual(self) -> list[tuple[str, float, int]]:
+        ids = compress(count(), map(int(Kind.NORMAL).__ne__, self.kinds))
+        return [(self.texts[at], self.scores[at], self.kinds[at]) for at in ids]
 
     def checked_vocab(self, limits: Limits) -> Vocab:
         """Piece to id, once the pieces are known to be distinct, short and finitely scored."""
-        check_length(max(map(len, map(str.encode, self.texts)), default=0), limits)
         vocab = Vocab.numbered(self.texts)
-        if len(vocab) < len(self.texts):
+        self.check(len(vocab), limits)
+        return vocab
+
+    def check(self, distinct: int, limits: Limits) -> None:
+        """The same checks, given how many distinct pieces there are."""
+        if 4 * max(map(len, self.texts), default=0) > limits.max_token_length:
+            check_length(max(map(len, map(str.encode, self.texts))), limits)
+        if distinct < len(self.texts):
+            vocab = Vocab.numbered(self.texts)
             at, text = next((at, text) for at, text in enumerate(self.texts) if vocab[text] != at)
             reason = f"the piece {show(text)} has both id {at} and id {vocab[text]}. "
             reason += "Rename the one that is not meant: removing it would move the later ids."
@@ -54,24 +75,31 @@ class TypedPieces:
         if not all(map(math.isfinite, self.scores)):
             at = list(map(math.isfinite, self.scores)).index(False)
             raise Refusal("wrong-type", "", f"the score of piece {at} is not finite. Correct it.")
-        return vocab
+
+
+def _spanned(pairs: set[tuple[str, str]], pieces: Collection[str]) -> set[tuple[str, str]]:
+    """The pairs that some piece has side by side. A few are quicker to search for than to list."""
+    text = "\udc00".join(pieces)
+    if len(pairs) > _MOST_SEARCHED:
+        return pairs.intersection(pairwise(text))
+    return {pair for pair in pairs if pair[0] + pair[1] in text}
 
 
 def cuts_inside(
-    hidden: Iterable[str], visible: Iterable[str], *, fuses_unknown: bool
+    hidden: Iterable[str], visible: Collection[str], *, fuses_unknown: bool
 ) -> tuple[list[Split], set[str]]:
     """A split that keeps text from matching `hidden` pieces, and those that it cannot cut.
 
     It cuts only between two characters that no `visible` piece has side by side, so that nothing
     else changes; and not between two unknown ones, if they would fuse.
     """
-    known = set(visible)
-    spanned = {pair for piece in known for pair in pairwise(piece)}
+    hidden, known = list(hidden), {piece for piece in visible if len(piece) == 1}
+    spanned = _spanned({pair for piece in hidden for pair in pairwise(piece)}, visible)
     cuts: dict[str, set[str]] = defaultdict(set)
     uncut = set()
     for piece in hidden:
         pairs = [pair for pair in pairwise(piece) if pair not in spanned]
-        pairs = [pair for pair in pairs if not (fuses_unknown and known.isdisjoint(pair))]
+        pairs = [(a, b) for a, b in pairs if not fuses_unknown or a in known or b in known]
         if not pairs:
             uncut.add(piece)
         elif not any(right in cuts.get(left, ()) for left, right in pairs):

@@ -3,7 +3,12 @@
 That call adds no token at either end, and never finds a control piece such as `<s>` in text.
 """
 
+import re
+from collections import Counter
 from dataclasses import replace
+from functools import cache
+from itertools import chain, filterfalse
+from operator import add, attrgetter
 from typing import Any
 
 from lodestar._util.printable import show
@@ -19,9 +24,11 @@ from lodestar.formats.sentencepiece.text import Spacing
 from lodestar.formats.splitting import any_of, isolating
 from lodestar.limits import Limits
 from lodestar.spec import AddedToken, Spec
+from lodestar.spec.merges import columns
 from lodestar.spec.models import BPE, Unigram
 from lodestar.spec.pre_tokenizers import Split, chained
 from lodestar.spec.steps import MARK, Pattern
+from lodestar.spec.vocab import Vocab
 
 _UNIGRAM, _BPE = 1, 2
 _NEVER_IN_TEXT = (Kind.UNKNOWN, Kind.CONTROL, Kind.UNUSED, Kind.BYTE)
@@ -35,7 +42,8 @@ def read(given: Input) -> Spec:
     proto = parse_model(given.file.data, limits)
     trainer, normalizer = proto.trainer_spec, proto.normalizer_spec
     pieces = pieces_of(proto, limits)
-    vocab = pieces.checked_vocab(limits)
+    vocab = Vocab.numbered(pieces.texts if trainer.model_type == _BPE else ())
+    pieces.check(len(vocab or set(pieces.texts)), limits)
     if lone := next((piece for piece in pieces.of(Kind.CONTROL, Kind.UNUSED) if not piece[1:]), ""):
         raise not_reproducible(f"the piece {show(lone)} is one character that no text may give")
     spacing = Spacing(
@@ -49,7 +57,7 @@ def read(given: Input) -> Spec:
     if trainer.model_type == _UNIGRAM:
         spec = unigram_spec(pieces, trainer.byte_fallback, _BONUS)
     elif trainer.model_type == _BPE:
-        merges = scored_merges(pieces.of(Kind.NORMAL, Kind.UNUSED), vocab, given.merger)
+        merges = scored_merges(*pieces.columns(Kind.NORMAL, Kind.UNUSED), vocab, given.merger)
         spec = _bpe_spec(pieces, BPE(vocab, merges, byte_fallback=trainer.byte_fallback), spacing)
     else:
         reason = "this is a SentencePiece word or character model. Only BPE and Unigram load."
@@ -81,16 +89,17 @@ def parse_model(data: bytes, limits: Limits) -> Any:
 def pieces_of(proto: Any, limits: Limits) -> TypedPieces:
     """The pieces of a ModelProto."""
     check_count("/model/vocab", len(proto.pieces), limits)
-    texts = [piece.piece for piece in proto.pieces]
-    kinds = [piece.type for piece in proto.pieces]
-    check_count("/added_tokens", kinds.count(Kind.CONTROL) + kinds.count(Kind.USER_DEFINED), limits)
-    if not all(isinstance(piece, str) for piece in (*texts, proto.trainer_spec.unk_surface)):
+    fields = list(chain.from_iterable(map(attrgetter("piece", "score", "type"), proto.pieces)))
+    texts, scores, kinds = fields[::3], fields[1::3], fields[2::3]
+    counts = Counter(kinds)
+    check_count("/added_tokens", counts[Kind.CONTROL] + counts[Kind.USER_DEFINED], limits)
+    if {*map(type, texts), type(proto.trainer_spec.unk_surface)} != {str}:
         raise _invalid("a piece is not UTF-8")
     if "" in texts:
         raise _invalid(f"piece {texts.index('')} is empty")
-    if (unknowns := kinds.count(Kind.UNKNOWN)) != 1:
+    if (unknowns := counts[Kind.UNKNOWN]) != 1:
         raise _invalid(f"it has {unknowns} unknown pieces, and needs one")
-    return TypedPieces(texts, [piece.score for piece in proto.pieces], kinds)
+    return TypedPieces(texts, scores, kinds)
 
 
 def _invalid(fault: str) -> Refusal:
@@ -100,20 +109,20 @@ def _invalid(fault: str) -> Refusal:
 
 def unigram_spec(pieces: TypedPieces, byte_fallback: bool, bonus: float) -> Spec:
     """The model and its splitting. A user-defined piece scores `bonus` a byte, past the first."""
-    visible = pieces.of(Kind.NORMAL, Kind.USER_DEFINED)
+    visible, own = pieces.columns(Kind.NORMAL, Kind.USER_DEFINED)
     splits, uncut = cuts_inside(
         pieces.of(*_NEVER_IN_TEXT), visible, fuses_unknown=not byte_fallback
     )
-    lowest = min([-1.0, *visible.values()])
+    lowest = min(min(own, default=-1.0), -1.0)
     # What cannot be cut is made worse than its characters one by one.
     scores = {piece: lowest * len(piece) - 1 for piece in uncut}
     scores |= {piece: bonus * (len(piece.encode()) - 1) for piece in pieces.of(Kind.USER_DEFINED)}
-    if MARK in visible and not any(MARK in piece[1:] for piece in visible):
+    if MARK in visible and not re.search(f"{MARK}(?<=[^\udc00]{MARK})", "\udc00".join(visible)):
         # No piece spans words, so each can be encoded, and cached, alone.
         splits.insert(0, Split(Pattern(MARK, False), "MergedWithNext"))
     model = Unigram(
         tuple(pieces.texts),
-        tuple(map(scores.get, pieces.texts, pieces.scores)),
+        tuple(map(scores.get, pieces.texts, pieces.scores) if scores else pieces.scores),
         pieces.kinds.index(Kind.UNKNOWN),
         byte_fallback,
     )
@@ -122,9 +131,8 @@ def unigram_spec(pieces: TypedPieces, byte_fallback: bool, bonus: float) -> Spec
 
 def _bpe_spec(pieces: TypedPieces, model: BPE, spacing: Spacing) -> Spec:
     vocab = model.vocab
-    has_exceptions = Kind.UNUSED in pieces.kinds or Kind.USER_DEFINED in pieces.kinds
-    made = set(map("".join, model.merges if has_exceptions else ()))
-    if unused := [piece for piece in pieces.of(Kind.UNUSED) if piece in made]:
+    made = cache(lambda: set(map(add, *columns(model.merges))))
+    if unused := [piece for piece in pieces.of(Kind.UNUSED) if piece in made()]:
         raise not_reproducible(f"the unused piece {show(unused[0])} is made, then taken apart")
     unknown = pieces.texts[pieces.kinds.index(Kind.UNKNOWN)]
     model = replace(model, unk_token=unknown, fuse_unk=True)
@@ -136,8 +144,10 @@ def _bpe_spec(pieces: TypedPieces, model: BPE, spacing: Spacing) -> Spec:
         return Spec(model, tuple(added))
     # An added token would be normalized too, or start a new text with its own dummy space. So
     # these pieces are split off and looked up whole, which other pieces must then be kept from.
-    visible = {*made, *whole, *(piece for piece in vocab if len(piece) == 1)}
-    hidden = (piece for piece in vocab if piece not in visible)
+    visible = {*made(), *whole}
+    unmade = list(filterfalse(visible.__contains__, vocab))
+    visible.update(piece for piece in unmade if len(piece) == 1)
+    hidden = (piece for piece in unmade if len(piece) > 1)
     splits, _ = cuts_inside(hidden, visible, fuses_unknown=not model.byte_fallback)
     cutting = chained([isolating(any_of(whole)), *splits])
     return Spec(replace(model, ignore_merges=True), pre_tokenizer=cutting)

@@ -108,10 +108,18 @@ def storable(scores: Sequence[float], version: str = "1.0") -> tuple[float, ...]
     """
     if version == "2.0":
         return tuple(reread(storable(before_rereading(scores))))
-    return tuple(
-        score if read != score and _exact_literal(score) else read
-        for score, _, read in _shortest(scores)
-    )
+    # Most scores are a whole number of 17 to 19 digits over a power of ten, which is quick to see.
+    doubtful = [
+        score
+        for score in scores
+        if not (1 <= -score < 100 and score in (score * 1e17 / 1e17, score * 1e16 / 1e16))
+    ]
+    moved = {
+        score: read
+        for score, _, read in _shortest(doubtful)
+        if read != score and not _exact_literal(score)
+    }
+    return tuple(map(float, map(moved.get, scores, scores) if moved else scores))
 
 
 def _shortest(scores: Sequence[float]) -> Iterator[tuple[float, str, float]]:
