@@ -3,7 +3,6 @@
 import copy
 import json
 from collections.abc import Callable, Collection, Iterator, Mapping
-from dataclasses import asdict
 from typing import Any
 
 from lodestar._util.printable import quoted
@@ -19,7 +18,7 @@ from lodestar.checkpoint.side_files import (
 )
 from lodestar.errors import Refusal
 from lodestar.spec import AddedToken, Spec
-from lodestar.spec.pipeline import id_bound, token_ids
+from lodestar.spec.pipeline import ADDED_FLAGS, id_bound, token_ids
 
 # Their keys are words, and no settings.
 _WORD_LISTS = (ADDED_TOKENS, "normalizer.json")
@@ -100,7 +99,9 @@ class Configs:
             entries = Setting(config, f"{TOKENIZER_CONFIG}#").at(LISTED).entries()
             moved = {str(ids.get(e.content().value, key)): e.value for key, e in entries}
             for token in restated:
-                moved[str(token.id)] = {k: v for k, v in asdict(token).items() if k != "id"}
+                moved[str(token.id)] = {
+                    key: getattr(token, key) for key in ("content", *ADDED_FLAGS)
+                }
             config[LISTED] = moved
         if (listed := self.objects.get(ADDED_TOKENS)) is not None:
             listed |= {text: ids[text] for text in listed if text in ids}

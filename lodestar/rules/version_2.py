@@ -16,8 +16,6 @@ from lodestar.spec.spelling import missing_symbols, stray_tokens
 from lodestar.spec.steps import Replace
 
 _MOST_AFFIX_BYTES = 60
-# What these waivers reproduce is 0.23.3's way with the fault.
-_OF_VERSION_1 = ("duplicate-id", "template-chain", "template-token-undefined")
 _KEEP_TEXT = normalizers.NormalForm | normalizers.Lowercase | normalizers.Prepend
 
 
@@ -29,7 +27,7 @@ def violations(spec: Spec, common: Iterable[Refusal]) -> Iterator[Refusal]:
         if _is_fatal(refusal, spec):
             reason = f"{refusal.reason} tokenizers 1.0.0 does not load it as it is."
             yield Unwaivable(refusal.rule, refusal.where, reason)
-        elif refusal.rule in _OF_VERSION_1:
+        elif _runs_otherwise(refusal, spec):
             yield Unwaivable(refusal.rule, refusal.where, refusal.reason)
         elif not _is_harmless(refusal, spec):
             yield refusal
@@ -53,6 +51,17 @@ def _is_fatal(refusal: Refusal, spec: Spec) -> bool:
         is_idle = has_byte_level_model(spec) and not any(affixes_of(model))
         return not is_idle or bool(missing_symbols(model.vocab))
     return refusal.rule in ("saved-dropout", "merge-lacks-prefix")
+
+
+def _runs_otherwise(refusal: Refusal, spec: Spec) -> bool:
+    """Whether the waiver would reproduce a way with the fault that only 0.23.3 has."""
+    if refusal.rule == "duplicate-id":
+        return isinstance(spec.model, BPE) and _looks_up(spec.model)
+    return refusal.rule in ("template-chain", "template-token-undefined")
+
+
+def _looks_up(model: BPE) -> bool:
+    return model.ignore_merges or any(affixes_of(model))
 
 
 def _is_harmless(refusal: Refusal, spec: Spec) -> bool:
@@ -88,9 +97,8 @@ def _strays(spec: Spec, model: BPE) -> Iterator[Refusal]:
             forms <= {"NFC"} or (None not in forms and token.normalized and token.content.isascii())
         )
     }
-    looks_up = model.ignore_merges or any(affixes_of(model))
     for token, twin in stray_tokens(model.vocab).items():
-        if token not in cut_out and (looks_up or twin in model.vocab or len(twin) == 1):
+        if token not in cut_out and (_looks_up(model) or twin in model.vocab or len(twin) == 1):
             fault = f"{show(token)} in a byte-level vocabulary: it takes it for {show(twin)}"
             yield unsupported(pointer("model", "vocab", token), fault)
 

@@ -239,3 +239,12 @@ def test_saved_counts_like_version_2_train_as_the_text_does(name, tmp_path):
 def test_a_byte_level_unigram_is_trained_in_version_1():
     tok = lodestar.train.unigram([TEXT] * 3, like=shape_path("llama3", "2.0"))
     assert oracle_for(json.loads(tok.to_str())).encode(TEXT).ids == tok.encode(TEXT).ids
+
+
+def test_a_config_lists_only_the_flags_that_transformers_knows(tmp_path):
+    (tmp_path / "tokenizer.json").write_bytes(with_roles())
+    (config := tmp_path / "tokenizer_config.json").write_text('{"added_tokens_decoder": {}}')
+    lodestar.load(tmp_path).save_pretrained(tmp_path / "out")
+    listed = json.loads((tmp_path / "out" / config.name).read_bytes())["added_tokens_decoder"]
+    keys = {"content", "single_word", "lstrip", "rstrip", "normalized", "special"}
+    assert {key for entry in listed.values() for key in entry} == keys

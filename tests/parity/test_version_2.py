@@ -208,6 +208,18 @@ def test_what_the_oracle_runs_wrongly_is_refused(document, fault):
         load(marked_2(document))
 
 
+@pytest.mark.parametrize("name", ["WordLevel", "BPE"])
+def test_one_id_for_two_tokens_can_be_waived(name):
+    merging = {"merges": [["a", "b"]], "byte_level": False} if name == "BPE" else {}
+    vocab = {"?": 0, "a": 1, "b": 2, "c": 1, "ab": 3}
+    model = {"type": name, "vocab": vocab, "unk_token": "?", **merging}
+    document, texts = {"version": "2.0", "model": model}, ["a", "c", "ab", "cb", "cab"]
+    assert [load(document).encode(text).ids for text in texts] == SecondOracle(document).ids(texts)
+    if merging:
+        with pytest.raises(lodestar.Refusal, match="duplicate-id"):
+            load(document | {"model": model | {"ignore_merges": True}})
+
+
 def test_vocabulary_size():
     document = marked_2(of_bytes(merges=["  "]))
     document["model"] |= {"merges": []}
