@@ -22,7 +22,8 @@ def id_beyond_vocab_size(audited: AuditedTokenizer) -> Fault | None:
         Fault(
             where,
             f"{quoted(audited.tokens[at])} has id {at}, but the model has {size:,} embeddings, so "
-            f"it crashes on this token. Resize them to {beyond[0] + 1:,}, or remove every token from that id on.",
+            f"it crashes on this token. Resize them to {beyond[0] + 1:,}, or remove every "
+            f"token from id {size:,} on.",
             {"token": audited.tokens[at], "id": at, "vocab_size": size},
         )
         for at in beyond

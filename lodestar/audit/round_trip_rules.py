@@ -90,7 +90,8 @@ def added_token_garbled(audited: AuditedTokenizer) -> Fault | None:
         Fault(
             _place(audited, token.content),
             f"The added token {quoted(token.content)} decodes to {quoted(back)}, since the decoder "
-            "reads its characters as bytes. Remove it from added_tokens, and reach it by merges.",
+            "reads its characters as bytes. Move it into the model's vocabulary under the same "
+            "id, and reach it by merges.",
             {"token": token.content, "id": token.id, "decoded": back},
         )
         for token in audited.spec.added
