@@ -40,6 +40,11 @@ class Side:
         return MergeTable(self.model)
 
     @cached_property
+    def shares_ids(self) -> bool:
+        """Whether two tokens have one id. The lemmas go by strings, and merges by ids."""
+        return len(set(self.ids.values())) < len(self.ids)
+
+    @cached_property
     def stand_ins(self) -> set[str]:
         """The tokens that come out for text that they do not spell."""
         found = set(BYTE_TOKENS) if has_byte_fallback(self.model) else set()
@@ -81,7 +86,7 @@ class Side:
         if the model drops some. In BPE it also has to be looked up whole or come about by merges,
         which can be told only without dropout and without merges of stand-ins.
         """
-        if token in self.stand_ins:
+        if token in self.stand_ins or self.shares_ids:
             return False
         if not isinstance(self.model, BPE):
             return not self.pieces.may_contain(token)
@@ -130,7 +135,9 @@ def model_doubts(a: Side, b: Side, new: frozenset[str] = frozenset()) -> Iterato
     either can give; the same settings in force; and then what that kind needs. Pieces for which
     `b` gives one of the `new` tokens, which `a` must lack, are left out of it.
     """
-    comparable = starts_from_characters(a.model) or a.model == b.model
+    comparable = (
+        starts_from_characters(a.model) and not (a.shares_ids or b.shares_ids)
+    ) or a.model == b.model
     if type(a.model) is not type(b.model) or not comparable:
         yield UNPROVEN
         return

@@ -261,6 +261,13 @@ def test_tokens_with_one_id_give_the_oracles_ids(shared, engine):
     assert [tokenizer.encode(text).ids for text in texts] == expected
 
 
+def test_a_merge_that_only_a_shared_id_reaches_is_not_proved_idle():
+    files = (bpe(vocab={"a": 0, "b": 1, "xx": 0, "xxb": 2}, merges=m) for m in (["xx b"], []))
+    a, b = (lodestar.loads(json.dumps(file), allow=["duplicate-id"]) for file in files)
+    assert a.encode("ab").ids != b.encode("ab").ids
+    assert lodestar.diff(a, b).verdict != "equivalent"
+
+
 @pytest.mark.parametrize(("rule", "where", "document"), TOO_WIDE)
 def test_load_bpe_is_narrower(rule, where, document):
     assert refused(document, lodestar.load_bpe) == (rule, where)
