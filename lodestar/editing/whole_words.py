@@ -1,8 +1,8 @@
 """Making a model give a piece as one token, in a way that only ever joins the old tokens.
 
-New merges rank last, so they run once the old ones have all run. A new Unigram piece can only open
-what the model is given, and has the very sum that its old spelling has there. So the best score
-at each place stays, and the piece wins exactly where that spelling won.
+New merges rank last, so they run once the old ones have all run. A new Unigram piece has the very
+sum that its old spelling has, so the best score at each place stays. If it can only open what the
+model is given, it wins exactly where that spelling won; elsewhere, also where that spelling tied.
 """
 
 from collections.abc import Callable, Sequence
@@ -15,7 +15,7 @@ from operator import add
 
 from lodestar.editing.numbering import is_marker
 from lodestar.formats.tokenizer_json.numbers import storable
-from lodestar.reference import compile_model
+from lodestar.reference import compile_model, words
 from lodestar.reference.merging import merge
 from lodestar.spec import Spec, pre_tokenizers
 from lodestar.spec.models import BPE, Unigram, affixes_of, has_byte_fallback
@@ -51,7 +51,9 @@ def _scorable(spec: Spec, model: Unigram) -> Callable[[str], bool]:
 
     entering = [t.content for t in spec.added if t.single_word and t.content not in model.vocab]
     is_open = all(map(is_safe, entering))
-    return lambda piece: is_open and piece[0] == mark and is_safe(piece)
+    # A first word with no mark is a piece that other words can hold, and nothing else can add it.
+    is_unmarked = words(spec.normalizer, spec.pre_tokenizer, "a b") == ["a", " b"]
+    return lambda piece: is_open and (is_unmarked or piece[0] == mark) and is_safe(piece)
 
 
 def _opening_mark(spec: Spec) -> str | None:

@@ -75,6 +75,20 @@ def test_real_checkpoints_take_words_of_every_kind(name):
         assert_no_worse(old, new, text)
 
 
+@pytest.mark.parametrize("trainer", ["bpe", "wordpiece", "unigram"])
+@pytest.mark.filterwarnings("ignore::lodestar.train.TrainingWarning")
+def test_a_vocabulary_trained_with_the_defaults_takes_words(tmp_path, trainer):
+    text = FIXTURES.with_name("text.txt")
+    getattr(lodestar.train, trainer)(text, vocab_size=500).save(tmp_path / "tokenizer.json")
+    words = ["statin", "hen", "other"]
+    old, new = adding(tmp_path / "tokenizer.json", words)
+    for word in words:
+        assert_one_token(old, new, word)
+    near = [left + word + right for word in words for left in GLUE for right in GLUE]
+    for each in near + text.read_text("utf-8").splitlines():
+        assert_no_worse(old, new, each)
+
+
 def test_a_word_that_would_cut_another_is_refused_with_the_remedy(tmp_path):
     source = a.write_folder(tmp_path / "in", byte_level_file())
     lodestar.edit(source, tmp_path / "words", add="keeper")
