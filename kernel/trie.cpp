@@ -1,6 +1,22 @@
 #include "trie.hpp"
 
+#include <numeric>
+
 namespace lodestar {
+namespace {
+
+// Entries are a byte, shifted by 32, and a place; the places ascend already.
+void sort_by_byte(std::vector<u64>& entries, std::vector<u64>& spare) {
+    if (entries.size() < 48) return std::sort(entries.begin(), entries.end());
+    std::array<u32, 257> starts{};
+    for (const u64 entry : entries) ++starts[(entry >> 32) + 1];
+    std::partial_sum(starts.begin(), starts.end(), starts.begin());
+    spare.resize(entries.size());
+    for (const u64 entry : entries) spare[starts[entry >> 32]++] = entry;
+    entries.swap(spare);
+}
+
+}  // namespace
 
 Trie::Trie(const Vocabulary& vocabulary) : nodes_(1024) {
     struct Key {
@@ -18,7 +34,7 @@ Trie::Trie(const Vocabulary& vocabulary) : nodes_(1024) {
     std::vector<Pending> pending{{kRoot, 0, 0, u32(keys.size())}};
     std::vector<u8> labels;
     std::vector<u32> starts;
-    std::vector<u64> order;
+    std::vector<u64> order, spare;
     std::vector<Key> unsorted;
     u32 first_free = 256;
     while (!pending.empty()) {
@@ -39,7 +55,7 @@ Trie::Trie(const Vocabulary& vocabulary) : nodes_(1024) {
                 order.push_back(u64{u8(key.text[depth])} << 32 | at);
         }
         if (order.empty()) continue;
-        std::sort(order.begin(), order.end());
+        sort_by_byte(order, spare);
 
         labels.clear();
         starts.clear();
