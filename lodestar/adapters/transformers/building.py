@@ -32,6 +32,7 @@ from lodestar.tokenizer import Tokenizer
 
 _LOADING = tuple(inspect.signature(load).parameters)[1:]
 _LATER_VERSION = re.compile(rb'"version"\s*:\s*"(?!1\.0")')
+_ENDS = ("bos", "eos")
 _PLACES = ("revision", "subfolder")
 # These tell transformers how to reach a checkpoint or which class to take.
 _OF_CHECKPOINTS = """
@@ -102,8 +103,15 @@ def _of_tokenizer(
     tokenizer: Tokenizer, options: dict[str, Any], policy: Policy, name: str = ""
 ) -> Any:
     """transformers' generic class over this very pipeline, with what a model's class would add."""
+    _check_configs(tokenizer.side_files)
+    # transformers would write a new template from these two, and lose the rest of the file's.
+    ends = {end: options.pop(name) for end in _ENDS if (name := f"add_{end}_token") in options}
+    for end, wanted in ends.items():
+        named = wanted and options.get(f"{end}_token")
+        changes: dict[str, Any] = {f"add_{end}": str(named) if named else wanted}
+        tokenizer = tokenizer.with_options(**changes)
+    options = {k: v for k, v in options.items() if v or k not in _OF_CHECKPOINTS.split()}
     spec, side_files = tokenizer.spec, tokenizer.side_files
-    _check_configs(side_files)
     implied: dict[str, Any] = {}
     for role in NAMES:
         if not side_files.stated(f"{role}_token") and (token := token_for(spec, role, side_files)):
@@ -114,6 +122,8 @@ def _of_tokenizer(
     with temporary_checkpoint(host_file(as_version_1(spec)), side_files) as folder, _building():
         made = TokenizersBackend.from_pretrained(folder, **implied | options)
     made.name_or_path = made.init_kwargs["name_or_path"] = name
+    for end, wanted in ends.items():
+        setattr(made, f"_add_{end}_token", bool(wanted))
     _check_options(made, options)
     if own_format_of(spec.model):
         policy = replace(policy, strict=True, own_model=spec.model)

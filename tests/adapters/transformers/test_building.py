@@ -60,7 +60,6 @@ def test_a_tokenizer_brings_its_configs_and_its_changes(tmp_path):
         (True, "fix_mistral_regex"),
         (True, "paddingside"),
         (False, "add_prefix_space"),
-        (False, "add_bos_token"),
         (False, "cache_dir"),
     ],
 )
@@ -68,6 +67,27 @@ def test_an_option_that_would_have_no_effect_is_refused(tmp_path, is_checkpoint,
     source = checkpoint(tmp_path, "gpt2") if is_checkpoint else shape_path("bert")
     with pytest.raises(ValueError, match=option):
         lodestar.to_transformers(source, **{option: True})
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "before", "after"),
+    [
+        ("llama2", {"add_eos_token": True}, ["<s>"], ["</s>"]),
+        ("llama2", {"add_eos_token": True, "eos_token": "<unk>"}, ["<s>"], ["<unk>"]),
+        ("llama2", {"add_bos_token": False}, [], []),
+        ("llama2", {"add_bos_token": None, "trust_remote_code": False}, ["<s>"], []),
+        ("bert", {"add_eos_token": False}, ["[CLS]"], []),
+        ("bert", {"add_bos_token": True}, ["[CLS]"], ["[SEP]"]),
+        ("t5", {"add_bos_token": False}, [], ["</s>"]),
+    ],
+)
+def test_an_option_for_one_end_of_a_files_texts_leaves_the_other(
+    tmp_path, name, options, before, after
+):
+    ours = lodestar.to_transformers(shape_path(name), **options)
+    ours.save_pretrained(tmp_path)
+    for one in (ours, AutoTokenizer.from_pretrained(tmp_path)):
+        assert one("north").tokens() == [*before, *one.tokenize("north"), *after]
 
 
 def test_the_options_of_load_hold_for_a_checkpoint_and_under_the_patch(tmp_path):
