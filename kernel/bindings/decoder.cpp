@@ -69,6 +69,23 @@ public:
         return give(true);
     }
 
+    // All that differs from a new stream, for copies and pickles.
+    nb::tuple state() const {
+        return nb::make_tuple(nb::bytes(ready_.data(), ready_.size()),
+                              nb::bytes(character_.data(), character_.size()), strips_left_,
+                              is_first_, is_broken_);
+    }
+
+    void resume(nb::bytes ready, nb::bytes character, size_t strips_left, bool is_first,
+                bool is_broken) {
+        ready_.end_at(ready_.begin());
+        ready_.append(string_view(ready.c_str(), ready.size()));
+        character_.assign(character.c_str(), character.size());
+        strips_left_ = std::min(strips_left, decoder_->options().strip_count);
+        is_first_ = is_first;
+        is_broken_ = is_broken;
+    }
+
 private:
     // Whether a token of whole characters would be given as it is.
     bool is_idle() const {
@@ -182,11 +199,16 @@ void bind_decoder(nb::module_& module) {
                      std::move(vocabulary), std::move(added), special_ids,
                      {first, later, byte_level, byte_fallback, stripped, strip_count});
              })
-        .def("decode", decode);
+        .def("decode", decode)
+        .def("decode_known", [](const SharedDecoder& decoder, nb::list ids, bool skip_special) {
+            return decode(decoder, std::move(ids), skip_special, true);
+        });
     nb::class_<Stream>(module, "Stream")
         .def(nb::init<std::shared_ptr<SharedDecoder>, bool, nb::callable>())
         .def_prop_ro("step", step_of)
-        .def("flush", &Stream::flush);
+        .def("flush", &Stream::flush)
+        .def("state", &Stream::state)
+        .def("resume", &Stream::resume);
 }
 
 }  // namespace lodestar::python

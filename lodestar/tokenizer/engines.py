@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, Self, cast
 
 from lodestar import native
 from lodestar._util.lazy import lazy
@@ -17,7 +17,7 @@ from lodestar.tokenizer.stream import Streams
 from lodestar.tokenizer.stream_stages import StagedStream
 
 if TYPE_CHECKING:
-    from lodestar.native._kernel import Decoder
+    from lodestar.native._kernel import Decoder, Stream
 
 ENGINES = ("auto", "kernel", "reference")
 
@@ -76,6 +76,24 @@ class Engines:
         if (kernel := self._kernel_decoder) is not None:
             return native.Stream(kernel, bool(skip_special_tokens), listed_ids)
         return StagedStream(self.reference_decoder(), skip_special_tokens)
+
+    def resumed(self, skip_special_tokens: bool, state: Any) -> Streams:
+        """A stream that goes on from a state that the kernel's gave."""
+        stream = self.stream(skip_special_tokens)
+        if isinstance(stream, StagedStream):
+            raise ValueError("this stream was saved by lodestar's kernel, which was not built here")
+        cast("Stream", stream).resume(*state)
+        return stream
+
+    def kernel_decoding(self) -> Callable[[list[int], bool], str] | None:
+        """The kernel's `decode` for plain ints, which skips unknown ids; None if it has none."""
+        return None if (kernel := self._kernel_decoder) is None else kernel.decode_known
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self._spec, self.requested)
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
 
     @lazy
     def _kernel_decoder(self) -> "Decoder | None":

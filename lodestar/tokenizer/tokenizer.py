@@ -2,7 +2,7 @@
 
 import copy
 import random
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -241,10 +241,9 @@ class Tokenizer:
 
         It holds back what may become one of the `stop` strings, and ends before the first.
         """
-        inner = self._engines.stream(skip_special_tokens)
-        if type(prompt_ids) is not tuple or prompt_ids:
-            inner.step(as_list(prompt_ids, "prompt_ids", "integers"))
-        return DecodeStream(inner, stop)
+        is_default = type(prompt_ids) is tuple and not prompt_ids
+        prompt = [] if is_default else as_list(prompt_ids, "prompt_ids", "integers")
+        return DecodeStream(self._engines, bool(skip_special_tokens), prompt, stop)
 
     def token_bytes(self, token_id: int, /) -> bytes:
         """The bytes that a token decodes to in the middle of a text."""
@@ -444,6 +443,11 @@ def _kept(tokenizer: Tokenizer, key: object, pipeline: EncodingPipeline) -> Enco
         with suppress(TypeError):  # A length may be an array's scalar, which has no hash.
             tokenizer._pipelines[key] = pipeline
     return pipeline
+
+
+def kernel_decoding(tokenizer: Tokenizer) -> Callable[[list[int], bool], str] | None:
+    """See `Engines.kernel_decoding`."""
+    return tokenizer._engines.kernel_decoding()
 
 
 def with_spec(tokenizer: Tokenizer, spec: Spec) -> Tokenizer:

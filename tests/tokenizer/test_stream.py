@@ -1,3 +1,4 @@
+import copy
 import pickle
 
 import numpy as np
@@ -158,6 +159,23 @@ def test_a_long_run_leaves_no_more_state_than_a_short_one(file, tokens):
         sizes.append(len(pickle.dumps(stream)))
         assert text + stream.flush() == oracle(file).decode(ids * repeats)
     assert sizes[1] <= sizes[0] + 16  # counts of the characters so far
+
+
+@pytest.mark.parametrize("engine", ["auto", "reference"])
+@pytest.mark.parametrize("file", [llama_file, byte_level_file])
+@pytest.mark.parametrize("stop", [None, "☆ c"])
+@pytest.mark.parametrize(
+    "twin", [copy.copy, copy.deepcopy, lambda stream: pickle.loads(pickle.dumps(stream))]
+)
+def test_a_copy_at_any_point_goes_on_by_itself(engine, file, stop, twin):
+    tok, theirs = ours(file(), engine=engine), oracle(file())
+    ids = theirs.encode("a ☆b ☆ c a").ids
+    wanted = theirs.decode(ids).partition(stop or "never")[0]
+    for cut in range(len(ids) + 1):
+        stream = tok.stream(stop=stop)
+        given = "".join(map(stream.step, ids[:cut]))
+        for one in (twin(stream), stream):
+            assert (given + streamed(one, ids[cut:]), one.stopped) == (wanted, stop)
 
 
 def test_past_a_limit_a_stream_raises_as_decode_does_and_stays_ended():

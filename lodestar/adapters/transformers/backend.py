@@ -97,6 +97,8 @@ def _stage(name: str) -> Any:
         self.mirror.lend(stage)
         if name in ("model", "normalizer"):
             self.mirror.forget(model=name == "model")
+        elif name == "decoder":
+            self.mirror.forget_decoder()
 
     return property(get, replace)
 
@@ -281,14 +283,14 @@ class Backend:
 
     def decode(self, ids: Any, skip_special_tokens: bool = True) -> Any:
         if type(skip_special_tokens) is bool and (checked := _as_ids(ids)) is not None:
-            return self.mirror.decoding()(checked, skip_special_tokens)
+            return self.mirror.decoding().decode(checked, skip_special_tokens)
         return _HOSTS.decode(self.host, ids, skip_special_tokens)
 
     def decode_batch(self, sequences: Any, skip_special_tokens: bool = True) -> Any:
         if type(skip_special_tokens) is bool and type(sequences) in _ROWS:
             rows: list[Any] = list(map(_as_ids, sequences))
             if None not in rows:
-                return list(map(self.mirror.decoding(), rows, repeat(skip_special_tokens)))
+                return list(map(self.mirror.decoding().decode, rows, repeat(skip_special_tokens)))
         return _HOSTS.decode_batch(self.host, sequences, skip_special_tokens)
 
     def post_process(self, encoding: Any, pair: Any = None, add_special_tokens: bool = True) -> Any:

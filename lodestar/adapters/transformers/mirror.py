@@ -10,7 +10,7 @@ from functools import partial
 from operator import attrgetter
 from typing import Any, Self
 
-from tokenizers import models, normalizers
+from tokenizers import decoders, models, normalizers
 
 from lodestar import rules
 from lodestar.adapters.transformers import reading
@@ -21,7 +21,7 @@ from lodestar.limits import Limits
 from lodestar.spec import Spec
 from lodestar.spec.models import BPE, Model
 from lodestar.tokenizer import Tokenizer
-from lodestar.tokenizer.tokenizer import with_spec
+from lodestar.tokenizer.tokenizer import kernel_decoding, with_spec
 
 # Once waived, these behave as in the host. Dropout would draw other numbers.
 _EXACT_WAIVERS = WAIVABLE - {"saved-dropout"}
@@ -41,11 +41,23 @@ _SETTABLE: dict[type, Callable[[Any], object]] = {
     models.WordLevel: attrgetter("unk_token"),
     models.Unigram: lambda model: getattr(model, "alpha", None),
 }
+# These have no setters, and a Sequence does not hand out its parts.
+_FIXED_DECODERS = (type(None), decoders.ByteLevel, decoders.Sequence)
 # A translation model sets a post-processor for each language, and switches at every call.
 _MOST_KEPT = 256
 _LONG_STATE = 4096
 
-Decode = Callable[[list[int], bool], str]
+
+@dataclass(slots=True)
+class Decoding:
+    """The host's `decode`, for a list of ids that have been checked.
+
+    The kernel's treats each token on its own. Streams then keep in `pieces` what an id adds to a
+    text, without and with the skipping of special tokens.
+    """
+
+    decode: Callable[[list[int], bool], str]
+    pieces: tuple[dict[int, str], dict[int, str]] | None = None
 
 
 @dataclass(frozen=True)
@@ -98,7 +110,13 @@ class Mirror:
             self._model_options = _SETTABLE[type(self._model)]
             self._model_read: tuple[object, Model, bytes] | None = None
         self._kept: dict[object, Tokenizer | None] = {}
+        self.forget_decoder()
+
+    def forget_decoder(self) -> None:
+        """Note that the decoder was replaced."""
+        self._decoder = self._host.decoder
         self._decoding: tuple[object, Any] = self, None
+        self.fixed_decoding: Decoding | None = None  # `decoding()`, if it cannot change in place
 
     def lend(self, stage: Any) -> None:
         """Note a Sequence that a caller holds, in which one long table can replace another."""
@@ -127,13 +145,16 @@ class Mirror:
         kept[marks] = tokenizer
         return tokenizer
 
-    def decoding(self) -> Decode:
-        """The host's `decode` as it is now, for a list of ids that have been checked."""
-        state = state_of(self._host.decoder)
-        if state != self._decoding[0]:
+    def decoding(self) -> Decoding:
+        """How the host decodes now."""
+        if self.fixed_decoding:
+            return self.fixed_decoding
+        if (state := state_of(self._decoder)) != self._decoding[0]:
             self._decoding = state, _decoding(self.for_encoding(False), self._host)
-        decode: Decode = self._decoding[1]
-        return decode
+            if type(self._decoder) in _FIXED_DECODERS:
+                self.fixed_decoding = self._decoding[1]
+        decoding: Decoding = self._decoding[1]
+        return decoding
 
     def report(self, refusal: Refusal) -> None:
         """Raise a refusal, or warn of it once."""
@@ -234,10 +255,12 @@ def _skimmed(normalizer: Any) -> object:
     return ... if type(normalizer) is normalizers.Precompiled else state_of(normalizer)
 
 
-def _decoding(tokenizer: Tokenizer | None, host: Host) -> Decode:
+def _decoding(tokenizer: Tokenizer | None, host: Host) -> Decoding:
     on_host = partial(type(host).decode, host)
     if tokenizer is None:
-        return on_host
+        return Decoding(on_host)
+    if in_kernel := kernel_decoding(tokenizer):
+        return Decoding(in_kernel, ({}, {}))
 
     def decode(ids: list[int], skip_special_tokens: bool) -> Any:
         try:
@@ -245,4 +268,4 @@ def _decoding(tokenizer: Tokenizer | None, host: Host) -> Decode:
         except ValueError:
             return on_host(ids, skip_special_tokens)
 
-    return decode
+    return Decoding(decode)
