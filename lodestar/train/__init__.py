@@ -1,4 +1,4 @@
-"""Trains vocabularies. Each trainer takes paths, an iterable of strings or word counts."""
+"""Trains vocabularies. Each trainer takes a corpus; BPE, WordPiece and Unigram take counts too."""
 
 from lodestar.train.bpe import bpe
 from lodestar.train.counts import WordCounts
