@@ -18,6 +18,7 @@ WAIVABLE = frozenset(
         "escape-declared-twice",
         "list-malformed",
         "merge-lacks-prefix",
+        "missing-field",
         "saved-dropout",
         "special-id-not-in-vocab",
         "template-chain",
@@ -26,6 +27,7 @@ WAIVABLE = frozenset(
         "template-token-undefined",
         "truncation-impossible",
         "unk-not-in-vocab",
+        "unknown-component",
         "unknown-field",
     }
 )
@@ -39,8 +41,14 @@ class Unwaivable(Refusal):
     """A breach of a waivable rule, at a place where the oracle would not let it pass."""
 
 
+class Guessed(Refusal):
+    """A component that the oracle reads by its fields. Its rule can be waived nowhere else."""
+
+
 def is_waivable(refusal: Refusal) -> bool:
     """Whether naming its rule in `allow` lifts this refusal."""
+    if refusal.rule in ("missing-field", "unknown-component"):
+        return isinstance(refusal, Guessed)
     return refusal.rule in WAIVABLE and not isinstance(refusal, Unwaivable)
 
 

@@ -7,8 +7,9 @@ from typing import NamedTuple, assert_never, get_args
 
 from lodestar import patterns
 from lodestar.native import _kernel
-from lodestar.oniguruma import Dfa, Dfas, Node, finder, parse, to_dfa
-from lodestar.oniguruma.nodes import Chars, Choice, Repeat, can_be_empty
+from lodestar.oniguruma import Dfa, Dfas, Node, finder, to_dfa
+from lodestar.oniguruma.nodes import Chars, Choice, Repeat
+from lodestar.reference.openings import opening_steps
 from lodestar.releases import Version
 from lodestar.spec import normalizers, pre_tokenizers
 from lodestar.spec.pre_tokenizers import Behavior
@@ -36,17 +37,9 @@ class CompiledStep(NamedTuple):
 
 def normalizer_steps(normalizer: normalizers.Normalizer | None) -> list[CompiledStep]:
     """The kernel's steps for a normalizer."""
-    steps, dfas = normalizers.steps(normalizer).values(), Dfas()
-    compiled = [part for step in steps for part in _normalize(step, dfas)]
-    if (first := normalizers.opening_step(normalizer)) and _can_be_empty(first.pattern):
-        dfa = dfas.of(first.pattern.text, first.pattern.is_regex)
-        opening = _kernel.Replace(_matcher(dfa or first.pattern), first.content, may_open=True)
-        compiled[0] = compiled[0]._replace(kernel=opening)
-    return compiled
-
-
-def _can_be_empty(pattern: Pattern) -> bool:
-    return can_be_empty(parse(pattern.text)) if pattern.is_regex else not pattern.text
+    opening, dfas = opening_steps(normalizer), Dfas()
+    steps = normalizers.steps(normalizer).items()
+    return [part for where, step in steps for part in _normalize(step, dfas, where in opening)]
 
 
 def pre_tokenizer_steps(pre_tokenizer: pre_tokenizers.PreTokenizer | None) -> list[CompiledStep]:
@@ -55,7 +48,9 @@ def pre_tokenizer_steps(pre_tokenizer: pre_tokenizers.PreTokenizer | None) -> li
     return [part for step in steps for part in _cut(step, dfas)]
 
 
-def _normalize(step: normalizers.Step, dfas: Dfas) -> Iterator[CompiledStep]:
+def _normalize(
+    step: normalizers.Step, dfas: Dfas, may_open: bool = False
+) -> Iterator[CompiledStep]:
     match step:
         case normalizers.NormalForm(form):
             yield _normal_form(form, step.version)
@@ -69,7 +64,7 @@ def _normalize(step: normalizers.Step, dfas: Dfas) -> Iterator[CompiledStep]:
         case normalizers.Prepend(prefix):
             yield CompiledStep(_kernel.Prefix(prefix, False, False, False))
         case Replace(pattern, content):
-            yield _replace(pattern, content, dfas)
+            yield _replace(pattern, content, dfas, may_open)
         case normalizers.Nmt():
             yield CompiledStep(
                 _kernel.Translate(_to_spaces("nmt_space"), _NOTHING, table("nmt_removed"))
@@ -108,14 +103,14 @@ def _normal_form(form: str, version: Version) -> CompiledStep:
     return CompiledStep(_kernel.NormalForm(classes, decompositions, compositions))
 
 
-def _replace(pattern: Pattern, content: str, dfas: Dfas) -> CompiledStep:
+def _replace(pattern: Pattern, content: str, dfas: Dfas, may_open: bool = False) -> CompiledStep:
     if not pattern.is_regex and len(pattern.text) == 1 and len(content) <= 64:
         return CompiledStep(
             _kernel.Translate(_string_map({pattern.text: content}), _NOTHING, _NOTHING)
         )
     dfa = dfas.of(pattern.text, pattern.is_regex)
     return CompiledStep(
-        _kernel.Replace(_matcher(dfa or pattern), content), calls_python=dfa is None
+        _kernel.Replace(_matcher(dfa or pattern), content, may_open), calls_python=dfa is None
     )
 
 

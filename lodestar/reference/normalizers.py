@@ -7,6 +7,7 @@ from functools import cache, lru_cache, partial
 from typing import assert_never
 
 from lodestar.oniguruma import finder
+from lodestar.reference.openings import opening_steps
 from lodestar.reference.piece import (
     CharMap,
     Edit,
@@ -42,10 +43,8 @@ def normalize(normalizer: normalizers.Normalizer | None, text: str) -> str:
 
 def compile_normalizer(normalizer: normalizers.Normalizer | None) -> list[Step]:
     """A function for each step, in order."""
-    steps: list[Step] = [partial(_apply, step) for step in normalizers.steps(normalizer).values()]
-    if opening := normalizers.opening_step(normalizer):
-        steps[0] = partial(_apply, opening, may_open=True)
-    return steps
+    opening, steps = opening_steps(normalizer), normalizers.steps(normalizer)
+    return [partial(_apply, step, may_open=where in opening) for where, step in steps.items()]
 
 
 def run_normalizer(steps: Iterable[Step], text: str, whole: int = 0) -> str:
@@ -56,7 +55,7 @@ def run_normalizer(steps: Iterable[Step], text: str, whole: int = 0) -> str:
     return piece.text
 
 
-def _apply(step: normalizers.Step, piece: Piece, limit: int, may_open: bool = False) -> Piece:
+def _apply(step: normalizers.Step, piece: Piece, limit: int, may_open: bool) -> Piece:
     piece = _normalized(step, piece, limit, may_open)
     check_growth(utf8_size(piece.text), limit)
     return piece

@@ -11,18 +11,16 @@ from lodestar.oniguruma import (
     Dfas,
     PatternInvalid,
     PatternUnsupported,
-    finder,
     parse,
     shared_deadline,
 )
-from lodestar.oniguruma.nodes import can_be_empty
 from lodestar.oniguruma.unsupported import MAX_UNROLLED, unrolled_size
+from lodestar.reference.openings import matches_nothing_at_start, survivable_openings
 from lodestar.spec import Spec, decoders, normalizers, pre_tokenizers
 from lodestar.spec.models import has_byte_fallback
 from lodestar.spec.pipeline import is_byte_level
 from lodestar.spec.steps import ByteLevel, Metaspace, Pattern, Replace
 
-_OPENINGS = [*map(chr, range(0x20, 0x7F)), *"\t\né中"]
 # A file's regular expressions together may be this many times as large as the largest single one.
 _PATTERNS_OF_FULL_SIZE = 4
 
@@ -129,7 +127,7 @@ def _pattern(pattern: Pattern, component: str, limits: Limits) -> Iterator[Refus
 
 def _opening_insertion(pattern: Pattern, where: str, dfas: Dfas) -> Iterator[Refusal]:
     try:
-        if _matches_nothing_at_start(pattern, dfas):
+        if matches_nothing_at_start(pattern, dfas):
             found = f"{show(pattern.text)} inserts text at an empty match at the start"
             yield _empty_edit(where, found)
     except ValueError:
@@ -137,39 +135,28 @@ def _opening_insertion(pattern: Pattern, where: str, dfas: Dfas) -> Iterator[Ref
         yield Refusal("pattern-unsupported", where, f"{reason} Rewrite it.")
 
 
-def _matches_nothing_at_start(pattern: Pattern, dfas: Dfas) -> bool:
-    """A DFA tells. Other patterns are tried on the commonest characters, and on their own."""
-    if not pattern.is_regex:
-        return not pattern.text
-    if not can_be_empty(parse(pattern.text)):
-        return False
-    if dfa := dfas.of(pattern.text, True):
-        return dfa.can_open_empty()
-    find = finder(pattern.text, True)
-    return any((0, 0) in find(text) for text in {*_OPENINGS, *pattern.text})
-
-
 def _empty_edit(where: str, found: str) -> Refusal:
     return Unwaivable(
         "empty-match-edit",
         where,
         f"{found}, which leaves offsets that make tokenizers panic in some later steps. "
-        "Remove an empty Prepend; a Replace loads as the first step, if only Replace and Prepend "
-        "follow it and no ByteLevel.",
+        "Remove an empty Prepend; a Replace loads if only Replace and Prepend follow it, no step "
+        "before it removes text, and there is no ByteLevel.",
     )
 
 
 def _judged(fault: Refusal, spec: Spec) -> Iterator[Refusal]:
     """An empty edit does harm only through a later step that rewrites the whole text."""
-    steps = normalizers.steps(spec.normalizer)
     if fault.rule != "empty-match-edit" or is_byte_level(spec):
         yield fault
-    elif fault.where == f"{list(steps)[-1]}/prepend":
+        return
+    exact, inexact = survivable_openings(spec.normalizer)
+    step, last = fault.where.partition("/pattern/")[0], list(normalizers.steps(spec.normalizer))[-1]
+    cuts = pre_tokenizers.steps(spec.pre_tokenizer).values()
+    reads_offsets = any(isinstance(c, Metaspace) and c.prepend_scheme == "first" for c in cuts)
+    if fault.where == f"{last}/prepend" or (step in inexact and not reads_offsets):
         yield Refusal(fault.rule, fault.where, fault.reason)
-    elif not (
-        normalizers.opening_step(spec.normalizer)
-        and fault.where.startswith(f"{next(iter(steps))}/")
-    ):
+    elif step not in exact:
         yield fault
 
 

@@ -1,6 +1,9 @@
 """The further rules of version 2.0: what tokenizers 1.0.0 does not compile, or gets wrong."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from functools import cache, partial
 
 from lodestar._util.printable import show
 from lodestar.errors import Refusal, pointer
@@ -8,8 +11,9 @@ from lodestar.formats.refusals import Unwaivable
 from lodestar.formats.tokenizer_json.v2_layout import unsupported
 from lodestar.oniguruma import parse
 from lodestar.oniguruma.nodes import can_be_empty
+from lodestar.reference.models import BpeModel
 from lodestar.spec import Spec, normalizers
-from lodestar.spec.models import BPE, BYTE_TOKENS, WordLevel, WordPiece, affixes_of
+from lodestar.spec.models import BPE, BYTE_TOKENS, Model, WordLevel, WordPiece, affixes_of
 from lodestar.spec.pipeline import has_byte_level_model
 from lodestar.spec.pre_tokenizers import MarkWords
 from lodestar.spec.spelling import missing_symbols, stray_tokens
@@ -21,15 +25,16 @@ _KEEP_TEXT = normalizers.NormalForm | normalizers.Lowercase | normalizers.Prepen
 
 def violations(spec: Spec, common: Iterable[Refusal]) -> Iterator[Refusal]:
     """The refusals that both versions have, as they apply in this one, and then its own."""
-    sound = True
+    sound, ids_vary = True, cache(partial(_loses_a_word, spec.model))
     for refusal in common:
         sound &= not refusal.rule.startswith(("pattern-", "too-many-"))
         if _is_fatal(refusal, spec):
             reason = f"{refusal.reason} tokenizers 1.0.0 does not load it as it is."
             yield Unwaivable(refusal.rule, refusal.where, reason)
-        elif _runs_otherwise(refusal, spec):
-            yield Unwaivable(refusal.rule, refusal.where, refusal.reason)
-        elif not _is_harmless(refusal, spec):
+        elif refusal.rule == "duplicate-id" and ids_vary():
+            reason = f"{refusal.reason} With ignore_merges, tokenizers 1.0.0 varies its ids too."
+            yield Unwaivable(refusal.rule, refusal.where, reason)
+        elif refusal.rule != "empty-match-edit" or refusal.where.endswith("/prepend"):
             yield refusal
     model = spec.model
     if isinstance(model, BPE):
@@ -53,23 +58,23 @@ def _is_fatal(refusal: Refusal, spec: Spec) -> bool:
     return refusal.rule in ("saved-dropout", "merge-lacks-prefix")
 
 
-def _runs_otherwise(refusal: Refusal, spec: Spec) -> bool:
-    """Whether the waiver would reproduce a way with the fault that only 0.23.3 has."""
-    if refusal.rule == "duplicate-id":
-        return isinstance(spec.model, BPE) and _looks_up(spec.model)
-    return refusal.rule in ("template-chain", "template-token-undefined")
+def _loses_a_word(model: Model) -> bool:
+    """1.0.0 looks up, by chance, just one of the words with an id. The others must merge to it."""
+    if not (isinstance(model, BPE) and model.ignore_merges):
+        return False
+    owners = Counter(model.vocab.values())
+    merging = BpeModel(
+        replace(model, ignore_merges=False, dropout=None, unk_token=None), frozenset()
+    )
+    return any(
+        [each.id for each in merging.tokens(token)] != [token_id]
+        for token, token_id in model.vocab.items()
+        if owners[token_id] > 1
+    )
 
 
 def _looks_up(model: BPE) -> bool:
     return model.ignore_merges or any(affixes_of(model))
-
-
-def _is_harmless(refusal: Refusal, spec: Spec) -> bool:
-    """1.0.0 has no offsets for an empty edit to break."""
-    if refusal.rule != "empty-match-edit":
-        return False
-    first = next(iter(normalizers.steps(spec.normalizer)))
-    return bool(normalizers.opening_step(spec.normalizer)) and refusal.where.startswith(f"{first}/")
 
 
 def _bpe(spec: Spec, model: BPE) -> Iterator[Refusal]:

@@ -97,14 +97,3 @@ def chained(members: Iterable[Normalizer]) -> Normalizer | None:
     """A Sequence of several members; a single one as it is; None for none."""
     listed = tuple(members)
     return Sequence(listed) if listed[1:] else next(iter(listed), None)
-
-
-def opening_step(normalizer: Normalizer | None) -> Replace | None:
-    """The Replace that may insert text before the first character, if there is one.
-
-    Such text has an empty span, on which the oracle's steps that rewrite a whole text fail.
-    """
-    match list(steps(normalizer).values()):
-        case [Replace() as first, *rest] if all(isinstance(s, Replace | Prepend) for s in rest):
-            return first
-    return None

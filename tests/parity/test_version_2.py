@@ -215,9 +215,43 @@ def test_one_id_for_two_tokens_can_be_waived(name):
     model = {"type": name, "vocab": vocab, "unk_token": "?", **merging}
     document, texts = {"version": "2.0", "model": model}, ["a", "c", "ab", "cb", "cab"]
     assert [load(document).encode(text).ids for text in texts] == SecondOracle(document).ids(texts)
-    if merging:
+
+
+@pytest.mark.parametrize(
+    ("options", "twins", "is_stable"),
+    [
+        ({"ignore_merges": True}, {"c": 0}, True),
+        ({"ignore_merges": True}, {"ba": 2}, False),
+        ({"end_of_word_suffix": "$"}, {"c": 0, "a$": 1, "b$": 4, "c$": 2}, True),
+    ],
+)
+def test_one_id_for_two_words_can_be_waived_unless_the_oracle_picks_one(options, twins, is_stable):
+    vocab = {"a": 0, "b": 1, "ab": 2} | twins
+    model = {"type": "BPE", "vocab": vocab, "merges": [["a", "b"]], "byte_level": False}
+    document, texts = {"version": "2.0", "model": model | options}, ["a", "c", "ab", "cb", "cbac"]
+    if is_stable:
+        assert [load(document).encode(t).ids for t in texts] == SecondOracle(document).ids(texts)
+    else:
         with pytest.raises(lodestar.Refusal, match="duplicate-id"):
-            load(document | {"model": model | {"ignore_merges": True}})
+            load(document)
+
+
+def test_an_undefined_template_token_has_no_waiver():
+    text = {"Sequence": {"id": "A", "type_id": 0}}
+    single = [{"SpecialToken": {"id": "t", "type_id": 0}}, text]
+    template = {"type": "TemplateProcessing", "single": single, "pair": [], "special_tokens": {}}
+    with pytest.raises(lodestar.Refusal, match="template-token-undefined"):
+        load({"version": "2.0", "model": WORD_LEVEL, "post_processor": template})
+
+
+def test_an_opening_insertion_loads_at_any_place():
+    pattern = {"Regex": {"pattern": "^", "syntax": "oniguruma"}}
+    opening, lower = {"type": "Replace", "pattern": pattern, "content": "A"}, {"type": "Lowercase"}
+    normalizer = {"type": "Sequence", "normalizers": [lower, opening, lower]}
+    model = WORD_LEVEL | {"vocab": {"?": 0, "ab": 1}}
+    document = {"version": "2.0", "model": model, "normalizer": normalizer}
+    ids = lodestar.loads(json.dumps(document)).encode("B").ids
+    assert [ids] == SecondOracle(document).ids(["B"]) == [[1]]
 
 
 def test_vocabulary_size():

@@ -41,6 +41,7 @@ def charsmap(text):
 
 
 META = {"type": "Metaspace", "replacement": "▁", "split": False}
+FIRST = META | {"prepend_scheme": "first"}
 PREPEND = {"type": "Prepend", "prepend": "▁"}
 ESCAPE = normalizers(PREPEND, replace("String", " "))
 BYTE_LEVEL = {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": True}
@@ -218,12 +219,23 @@ PREFIXED = {"a": 0, "#a": 1, "#b": 2, "xb": 3, "ab": 4}
 REPEATED = [["b", 0], ["a", -1], ["b", -1], ["ab", -1.5], ["ab", -5]]
 MARKED = unigram(vocab=[["?", 0], ["▁", -3], ["▁a", -2], ["a", -2], ["b", -2]], unk_id=0)
 OPENING = normalizers(replace("Regex", r"(?<!\n)^"), replace("String", " "))
+ENDS = {"sep": ["b", 1], "cls": ["a", 0]}
+STRIP = {"type": "Strip", "strip_left": True, "strip_right": True}
 SOUND_ENOUGH = [
     ("duplicate-piece", unigram(vocab=REPEATED, unk_id=0) | {"added_tokens": [added(5, "x")]}),
     ("added-token-empty", having(added_tokens=[added(3, ""), added(3, "x")])),
     ("merge-lacks-prefix", bpe(vocab=PREFIXED, merges=["a xb"], continuing_subword_prefix="#")),
     ("special-id-not-in-vocab", having(post_processor=template("sA", [9]))),
     ("template-sequence-misused", having(post_processor=template("s"))),
+    ("missing-field", having(normalizer={"normalizers": [{"prepend": "b"}]})),
+    ("missing-field", having(post_processor=ENDS | {"type": "RobertaProcessing"})),
+    (
+        "missing-field",
+        having(post_processor=ENDS | {"trim_offsets": True, "add_prefix_space": True}),
+    ),
+    ("unknown-component", having(normalizer=replace("String", "b") | {"type": "Swap"})),
+    ("unknown-component", having(post_processor=template("sA") | {"type": "Template"})),
+    ("unknown-component", having(decoder={"type": "BPE", "suffix": "b"})),
     (
         "truncation-impossible",
         having(truncation=CUT | {"max_length": 1, "stride": 0}, post_processor=template("ssA")),
@@ -241,6 +253,8 @@ def test_what_gives_the_oracle_stable_ids_can_be_waived(rule, document):
     "blocks",
     [
         {"normalizer": OPENING},
+        {"normalizer": normalizers({"type": "NFKC"}, PREPEND, OPENING)},
+        {"normalizer": normalizers({"type": "Lowercase"}, OPENING), "pre_tokenizer": FIRST},
         {"normalizer": OPENING, "added_tokens": [added(5, "aa")]},
         {"normalizer": replace("String", ""), "pre_tokenizer": META},
     ],
@@ -248,6 +262,37 @@ def test_what_gives_the_oracle_stable_ids_can_be_waived(rule, document):
 def test_an_opening_insertion_that_no_step_fails_on_just_loads(blocks):
     lodestar.loads(json.dumps(MARKED | blocks))
     assert_waived_as_the_oracle("empty-match-edit", MARKED | blocks)
+
+
+@pytest.mark.parametrize("engine", ["reference", "auto"])
+def test_an_opening_insertion_after_a_removal_keeps_the_ids_unless_they_rest_on_offsets(engine):
+    document, rule = MARKED | {"normalizer": normalizers(STRIP, OPENING)}, "empty-match-edit"
+    assert refused(document)[0] == rule
+    tokenizer = lodestar.loads(json.dumps(document), allow=[rule], engine=engine)
+    for text in "", " ", " a", "b a ":
+        assert tokenizer.encode(text).ids == oracle_for(document).encode(text).ids
+    assert refused(document | {"pre_tokenizer": FIRST}, allow=[rule])[0] == rule
+
+
+def test_a_guessed_component_is_the_oracles_first_that_fits():
+    fields = {"prefix": "a", "cleanup": True, "suffix": "b", "content": "a", "start": 1, "stop": 0}
+    for left_out in (), ["suffix"], ["suffix", "prefix"]:
+        document = having(decoder={key: fields[key] for key in fields if key not in left_out})
+        tokenizer = lodestar.loads(json.dumps(document), allow=["missing-field", "unknown-field"])
+        assert tokenizer.decode([1, 2, 0]) == oracle_for(document).decode([1, 2, 0])
+
+
+@pytest.mark.parametrize(
+    ("rule", "blocks"),
+    [
+        ("missing-field", {"pre_tokenizer": {"individual_digits": True}}),
+        ("missing-field", {"normalizer": {"type": "Strip", "prepend": "a"}}),
+        ("unknown-component", {"normalizer": {"type": "Bert", "prepend": "a"}}),
+        ("missing-field", {"version": "2.0", "normalizer": {"prepend": "a"}}),
+    ],
+)
+def test_what_the_oracle_does_not_guess_has_no_waiver(rule, blocks):
+    assert refused(having(**blocks), allow=WAIVABLE)[0] == rule
 
 
 @pytest.mark.parametrize("engine", ["reference", "auto"])

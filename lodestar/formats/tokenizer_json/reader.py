@@ -17,6 +17,7 @@ from lodestar.formats.tokenizer_json.components import (
     field_names,
     retype_processor,
 )
+from lodestar.formats.tokenizer_json.guessing import guess_types
 from lodestar.formats.tokenizer_json.migration import in_version
 from lodestar.formats.tokenizer_json.numbers import reread
 from lodestar.formats.tokenizer_json.structure import (
@@ -156,6 +157,8 @@ class Document:
 
     def _read_block(self, name: str, report: Report) -> Any:
         block = self._blocks[name]
+        if self._version == "1.0":
+            _passes(guess_types(name, block, f"/{name}"), report)
         too_many = list(step_count_faults(name, block, self._limits))
         faults: Iterable[Refusal] = too_many or block_faults(name, block, self._version)
         if name == "added_tokens" and isinstance(block, list):

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 from lodestar import patterns
 from lodestar._util.printable import show
 from lodestar.errors import Refusal
+from lodestar.formats.refusals import Unwaivable
 from lodestar.oniguruma import PatternInvalid, PatternUnsupported, translate_fancy
 from lodestar.spec import AddedToken, Spec, pre_tokenizers, processors
 from lodestar.spec.models import BPE, Model
@@ -235,7 +236,7 @@ def _listed(step: TemplateProcessing, name: str, texts: str, where: str) -> list
     for item in items:
         if isinstance(item, SpecialItem) and item.id not in ids:
             reason = f"{show(item.id)} is not in special_tokens. Define it there."
-            raise Refusal("template-token-undefined", f"{where}/{name}", reason)
+            raise Unwaivable("template-token-undefined", f"{where}/{name}", reason)
     # It keeps a type id in a byte.
     return [(ids[i.id] if isinstance(i, SpecialItem) else i.id, i.type_id % 256) for i in items]
 
