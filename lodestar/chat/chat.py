@@ -53,6 +53,15 @@ def load_chat(
     return Chat(source, template)
 
 
+def allowed(tokens: Collection[str], added: Collection[str]) -> frozenset[str]:
+    """`allow_special` as a set, once each is known to be one of the added tokens."""
+    named = frozenset([tokens] if isinstance(tokens, str) else tokens)
+    for token in named:
+        if token not in added:
+            raise ValueError(f"allow_special names {show(token)}, which is not an added token")
+    return named
+
+
 class Chat:
     """Turns conversations into ids, in which only the template can make a control token.
 
@@ -125,7 +134,7 @@ class Chat:
         else:
             budget = conversation.budget()
             rendering = conversation.render(template, add_generation_prompt, budget)
-        spelling = self._speller.spell(rendering, conversation, self.allowed(allow_special))
+        spelling = self._speller.spell(rendering, conversation, allowed(allow_special, self._added))
         layout = partial(TurnLayout, dialect, conversation, rendering, bool(continue_final_message))
         return ChatEncoding(rendering, spelling, layout)
 
@@ -159,7 +168,7 @@ class Chat:
             raise ValueError("extend needs the ids so far and their messages. Begin with encode.")
         dialect, conversation = self._prepare(old + as_messages(new_messages), tools, variables)
         rendering, layout = render_after(dialect, conversation, len(old), add_generation_prompt)
-        spelling = self._speller.spell(rendering, conversation, self.allowed(allow_special))
+        spelling = self._speller.spell(rendering, conversation, allowed(allow_special, self._added))
         sequel = Sequel(self._speller, rendering.text, spelling, layout, len(old))
         stops = () if layout.habits.is_open else self.stop_ids
         return sampled + sequel.after(sampled, stops)
@@ -187,13 +196,6 @@ class Chat:
         if named:
             variables = {name: value for name, value in variables.items() if name not in named}
         return dialect, Conversation(messages, variables, self._tokens | named)
-
-    def allowed(self, tokens: Collection[str]) -> frozenset[str]:
-        """`allow_special` as a set, once each is known to be an added token."""
-        allowed = frozenset([tokens] if isinstance(tokens, str) else tokens)
-        for token in allowed - self._added:
-            raise ValueError(f"allow_special names {show(token)}, which is not an added token")
-        return allowed
 
     def _dialect(self, source: str) -> Dialect:
         control = {at: token.content for at, token in self._speller.control.items()}

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from lodestar._util.files import PathLike
-from lodestar.chat import Chat
+from lodestar.chat.chat import Chat, allowed
 from lodestar.checkpoint.locating import Source
 from lodestar.corpus import BadRecord, Batch, Corpus, Cuts
 from lodestar.corpus.batch import BATCH_BYTES, Position, stop
@@ -145,7 +145,8 @@ def _chat_job(
             "--no-special-as-text; --allow-special lets the messages hold one"
         )
     chat = Chat(tokenizer, template)
-    encoder = ChatEncoder(chat, chat.allowed(allow_special), type_for(tokenizer, False))
+    added = {token.content for token in chat.tokenizer.spec.added}
+    encoder = ChatEncoder(chat, allowed(allow_special, added), type_for(tokenizer, False))
     return _Job(ConversationReader, Cuts.keeping_ids(), encoder, encoder.dtype, encoder.options)
 
 

@@ -103,12 +103,12 @@ class Worker:
         found = self.about.get("other")
         if version == "1.0" and not (found or self._python):
             return install_hint("tokenizers", "oracle")
-        has = f"tokenizers {found}" if found else "no tokenizers"
+        name, has = release.name, f"tokenizers {found}" if found else "no tokenizers"
         return (
             f"the oracle of a version {version} file is tokenizers {number}, and "
             f"{self._python or 'this Python'} has {has}. Give it an environment of its own: "
-            f"`python -m venv oracle && oracle/bin/pip install tokenizers=={number}`. Then pass "
-            f"--oracle-python oracle/bin/python, or set {release.variable} to that path."
+            f"`python -m venv {name} && {name}/bin/pip install tokenizers=={number}`. Then pass "
+            f"--oracle-python {name}/bin/python, or set {release.variable} to that path."
         )
 
 
