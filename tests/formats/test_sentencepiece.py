@@ -39,7 +39,7 @@ def assert_same_ids(data, texts):
 
 
 @pytest.mark.parametrize("options", OPTIONS)
-@pytest.mark.parametrize("kind", ["bpe", "unigram"])
+@pytest.mark.parametrize("kind", ["bpe", "unigram", "char"])
 def test_trained_models(kind, options):
     assert_same_ids(trained(model_type=kind, **options), [*MIXED, "<c>", "<u></s><u>", "<u>"])
 
@@ -70,7 +70,7 @@ def texts_of(*bits):
     return ["".join(some) for some in itertools.product(parts, repeat=3)]
 
 
-@pytest.mark.parametrize("kind", ["bpe", "unigram"])
+@pytest.mark.parametrize("kind", ["bpe", "unigram", "char"])
 @pytest.mark.parametrize(
     "pieces",
     [["\n", "\t", "\n\n", "\r\n"], ["ａ", "ｂｃ"], ["▁▁", "▁▁▁"], ["e\u0301", "\n "], ["A", "no"]],
@@ -151,7 +151,7 @@ def test_what_merges_cannot_say_is_refused(pieces, witness):
 
 def test_bad_models_are_refused(tmp_path):
     data = trained(model_type="bpe")
-    assert refusal(trained(model_type="char")).rule == "unknown-component"
+    assert refusal(trained(model_type="word")).rule == "unknown-component"
     assert refusal(written("BPE", [("a", 0, 1), ("a", 0, 1)])).rule == "duplicate-piece"
     assert refusal(written("UNIGRAM", [("a", float("nan"), 1)])).rule == "wrong-type"
     assert refusal(data[:500]).rule == "sentencepiece-invalid"

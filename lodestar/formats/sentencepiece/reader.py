@@ -30,7 +30,7 @@ from lodestar.spec.pre_tokenizers import Split, chained
 from lodestar.spec.steps import MARK, Pattern
 from lodestar.spec.vocab import Vocab
 
-_UNIGRAM, _BPE = 1, 2
+_UNIGRAM, _BPE, _CHAR = 1, 2, 4
 _NEVER_IN_TEXT = (Kind.UNKNOWN, Kind.CONTROL, Kind.UNUSED, Kind.BYTE)
 # What sentencepiece 0.2.3 scores a user-defined piece, for each byte past its first.
 _BONUS = 0.1
@@ -42,7 +42,7 @@ def read(given: Input) -> Spec:
     proto = parse_model(given.file.data, limits)
     trainer, normalizer = proto.trainer_spec, proto.normalizer_spec
     pieces = pieces_of(proto, limits)
-    vocab = Vocab.numbered(pieces.texts if trainer.model_type == _BPE else ())
+    vocab = Vocab.numbered(pieces.texts if trainer.model_type != _UNIGRAM else ())
     pieces.check(len(vocab or set(pieces.texts)), limits)
     if lone := next((piece for piece in pieces.of(Kind.CONTROL, Kind.UNUSED) if not piece[1:]), ""):
         raise not_reproducible(f"the piece {show(lone)} is one character that no text may give")
@@ -59,8 +59,10 @@ def read(given: Input) -> Spec:
     elif trainer.model_type == _BPE:
         merges = scored_merges(*pieces.columns(Kind.NORMAL, Kind.UNUSED), vocab, given.merger)
         spec = _bpe_spec(pieces, BPE(vocab, merges, byte_fallback=trainer.byte_fallback), spacing)
+    elif trainer.model_type == _CHAR:
+        spec = _bpe_spec(pieces, BPE(vocab, (), byte_fallback=trainer.byte_fallback), spacing)
     else:
-        reason = "this is a SentencePiece word or character model. Only BPE and Unigram load."
+        reason = "this is a SentencePiece word model. Only BPE, Unigram and character models load."
         raise Refusal("unknown-component", "", reason)
     shown = [
         *text.respelling(list(pieces.of(Kind.CONTROL)), ""),
