@@ -6,8 +6,8 @@
 #include <unordered_map>
 #include <vector>
 
-#include "cpu.hpp"
 #include "hash.hpp"
+#include "simd/simd.hpp"
 
 namespace lodestar {
 
@@ -56,14 +56,11 @@ public:
         return ~found & kNoRank;
     }
 
-#ifdef LODESTAR_AVX2
-    LODESTAR_AVX2 u32 rank_with_avx2(u64 key) const {
+#ifdef LODESTAR_SIMD
+    LODESTAR_SIMD u32 rank_with_vectors(u64 key) const {
         const Bucket& bucket = buckets_[key >> shift_];
-        const __m256i same =
-            _mm256_cmpeq_epi32(_mm256_load_si256(reinterpret_cast<const __m256i*>(bucket.tags)),
-                               _mm256_set1_epi32(int(tag_of(key))));
         // Slots fill in order, so an empty one whose tag happens to match comes after the real one.
-        const u32 slot = _tzcnt_u32(u32(_mm256_movemask_ps(_mm256_castsi256_ps(same))));
+        const u32 slot = simd::find_among_eight(bucket.tags, tag_of(key));
         const u32 found = bucket.ranks[slot % kSlots] & ((slot >> 5) - 1);
         if (bucket.ranks[kSlots - 1] & kOverflowed) [[unlikely]]
             if (!found) return overflow_rank(key);

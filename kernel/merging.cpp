@@ -19,20 +19,12 @@ struct Portable {
     }
 };
 
-#ifdef LODESTAR_AVX2
-struct Avx2 {
-    LODESTAR_AVX2 static u32 rank(const MergeTable& table, u64 key) {
-        return table.rank_with_avx2(key);
+#ifdef LODESTAR_SIMD
+struct Vectorized {
+    LODESTAR_SIMD static u32 rank(const MergeTable& table, u64 key) {
+        return table.rank_with_vectors(key);
     }
-    LODESTAR_AVX2 static u32 lowest(const u32* values) {
-        const auto* vectors = reinterpret_cast<const __m256i*>(values);
-        const __m256i eight =
-            _mm256_min_epu32(_mm256_loadu_si256(vectors), _mm256_loadu_si256(vectors + 1));
-        __m128i best =
-            _mm_min_epu32(_mm256_castsi256_si128(eight), _mm256_extracti128_si256(eight, 1));
-        best = _mm_min_epu32(best, _mm_shuffle_epi32(best, 0x4E));
-        return u32(_mm_cvtsi128_si32(_mm_min_epu32(best, _mm_shuffle_epi32(best, 0xB1))));
-    }
+    LODESTAR_SIMD static u32 lowest(const u32* values) { return simd::lowest_of_sixteen(values); }
 };
 #endif
 
@@ -186,11 +178,11 @@ void merge_short_rows(const MergeTable& table, u32* symbols, std::span<const Row
     group.finish();
 }
 
-#ifdef LODESTAR_AVX2
-[[gnu::flatten]] LODESTAR_AVX2 void merge_short_rows_with_avx2(const MergeTable& table,
-                                                               u32* symbols,
-                                                               std::span<const Row> rows) {
-    merge_short_rows<Avx2>(table, symbols, rows);
+#ifdef LODESTAR_SIMD
+[[gnu::flatten]] LODESTAR_SIMD void merge_short_rows_with_vectors(const MergeTable& table,
+                                                                  u32* symbols,
+                                                                  std::span<const Row> rows) {
+    merge_short_rows<Vectorized>(table, symbols, rows);
 }
 #endif
 
@@ -202,8 +194,8 @@ void merge_rows(const MergeTable& table, u32* symbols, std::span<const Row> rows
         if (row.end - row.begin > kLongestShortRow)
             merge_by_queue(table, {symbols + row.begin, symbols + row.end}, {0, unused}, pulse);
     pulse.add(8 * rows.size());
-#ifdef LODESTAR_AVX2
-    if (table.vectorized) return merge_short_rows_with_avx2(table, symbols, rows);
+#ifdef LODESTAR_SIMD
+    if (table.vectorized) return merge_short_rows_with_vectors(table, symbols, rows);
 #endif
     merge_short_rows<Portable>(table, symbols, rows);
 }

@@ -3,7 +3,7 @@
 // label it allows only the rules that ask nothing of the third character.
 #include "pattern_cutter.hpp"
 
-#include "cpu.hpp"
+#include "simd/simd.hpp"
 #include "utf8.hpp"
 
 namespace lodestar {
@@ -42,8 +42,8 @@ PatternCutter::PatternCutter(Words classes, CutRules rules, bool vectorized)
 }
 
 size_t PatternCutter::scan(string_view text, u32 from, u32 to, u32* out) const {
-#ifdef LODESTAR_AVX2
-    if (vectorized_) return scan_with_avx2(text, from, to, out);
+#ifdef LODESTAR_SIMD
+    if (vectorized_) return scan_with_vectors(text, from, to, out);
 #endif
     return scan_portably(text, from, to, out);
 }
@@ -71,52 +71,17 @@ size_t PatternCutter::scan_portably(string_view text, u32 from, u32 to, u32* out
     return count;
 }
 
-#ifdef LODESTAR_AVX2
-namespace {
-
-// For each byte, the positions of its set bits, packed one per byte.
-constexpr std::array<u64, 256> kBitPositions = [] {
-    std::array<u64, 256> table{};
-    for (u32 byte = 0; byte < 256; ++byte)
-        for (u64 bit = 8; bit--;)
-            if (byte >> bit & 1) table[byte] = table[byte] << 8 | bit;
-    return table;
-}();
-
-LODESTAR_AVX2 __m256i load32(const void* from) {
-    return _mm256_loadu_si256(static_cast<const __m256i*>(from));
-}
-
-LODESTAR_AVX2 __m256i load_table(const u8* sixteen) {
-    return _mm256_broadcastsi128_si256(_mm_loadu_si128(reinterpret_cast<const __m128i*>(sixteen)));
-}
-
-}  // namespace
-
-LODESTAR_AVX2 size_t PatternCutter::scan_with_avx2(string_view text, u32 from, u32 to,
-                                                   u32* out) const {
+#ifdef LODESTAR_SIMD
+LODESTAR_SIMD size_t PatternCutter::scan_with_vectors(string_view text, u32 from, u32 to,
+                                                      u32* out) const {
     Labels labels(text, from, to);
-
-    // A shuffle looks up 16 entries, and gives 0 for an index with its high bit set. Row r of the
-    // ASCII table, XORed with row r - 1, is looked up at byte - 16r: all rows up to the byte's own
-    // answer, and cancel out but for that one.
-    __m256i rows[8];
-    for (int row = 0; row < 8; ++row) {
-        rows[row] = load_table(&ascii_[size_t(16 * row)]);
-        if (row)
-            rows[row] = _mm256_xor_si256(rows[row], load_table(&ascii_[size_t(16 * row - 16)]));
-    }
+    const simd::AsciiTable ascii(ascii_);
     u32 leads[kWindow / 32 + 2], any_lead = 0;
     const u32 blocks = (labels.count + 31) / 32;
     for (u32 block = 0; block < blocks; ++block) {
-        const __m256i bytes = load32(labels.first + 32 * block);
-        __m256i index = bytes, found = _mm256_setzero_si256();
-        for (const __m256i row : rows) {
-            found = _mm256_xor_si256(found, _mm256_shuffle_epi8(row, index));
-            index = _mm256_subs_epi8(index, _mm256_set1_epi8(16));
-        }
-        _mm256_storeu_si256(reinterpret_cast<__m256i*>(labels.values + 32 * block), found);
-        leads[block] = u32(_mm256_movemask_epi8(bytes & _mm256_add_epi8(bytes, bytes)));
+        const simd::Block bytes = simd::load_block(labels.first + 32 * block);
+        simd::store_block(labels.values + 32 * block, ascii[bytes]);
+        leads[block] = simd::lead_bits(bytes);
         any_lead |= leads[block];
     }
     if (labels.count % 32) leads[blocks - 1] &= (1u << labels.count % 32) - 1;
@@ -125,27 +90,17 @@ LODESTAR_AVX2 size_t PatternCutter::scan_with_avx2(string_view text, u32 from, u
             labels.label_character(32 * block + u32(std::countr_zero(rest)), classes_);
     labels.values[labels.count] = kInside;
 
-    const __m256i before = load_table(rules_.before.data()),
-                  after = load_table(rules_.after.data());
-    const __m256i second = load_table(rules_.second.data());
-    const __m256i any_second = _mm256_set1_epi8(char(rules_.any_second));
-    __m256i position = _mm256_set1_epi32(int(from));
+    const simd::SmallTable before(rules_.before), after(rules_.after), second(rules_.second);
+    const simd::Block any_second = simd::repeat(rules_.any_second);
+    simd::Positions positions(from);
     u32* end = out;
     for (const u8* label = labels.values + labels.lead; from < to; from += 32, label += 32) {
-        const __m256i rules =
-            _mm256_shuffle_epi8(before, load32(label - 1) & _mm256_set1_epi8(15)) &
-            _mm256_shuffle_epi8(after, load32(label)) &
-            (_mm256_shuffle_epi8(second, load32(label + 1)) | any_second);
-        u32 cuts = ~u32(_mm256_movemask_epi8(_mm256_cmpeq_epi8(rules, _mm256_setzero_si256())));
+        u32 cuts = simd::nonzero_bits(before[simd::load_block(label - 1) & simd::repeat(15)] &
+                                      after[simd::load_block(label)] &
+                                      (second[simd::load_block(label + 1)] | any_second));
         if (to - from < 32) cuts &= (1u << (to - from)) - 1;
-        for (int quarter = 0; quarter < 4; ++quarter, cuts >>= 8) {
-            const auto* packed = reinterpret_cast<const __m128i*>(&kBitPositions[cuts & 255]);
-            const __m256i offsets = _mm256_cvtepu8_epi32(_mm_loadl_epi64(packed));
-            _mm256_storeu_si256(reinterpret_cast<__m256i*>(end),
-                                _mm256_add_epi32(position, offsets));
-            end += std::popcount(cuts & 255);
-            position = _mm256_add_epi32(position, _mm256_set1_epi32(8));
-        }
+        for (int quarter = 0; quarter < 4; ++quarter, cuts >>= 8)
+            end = positions.put(cuts & 255, end);
     }
     return size_t(end - out);
 }

@@ -23,7 +23,7 @@ public:
 
 private:
     size_t scan_portably(string_view text, u32 from, u32 to, u32* out) const;
-    size_t scan_with_avx2(string_view text, u32 from, u32 to, u32* out) const;
+    size_t scan_with_vectors(string_view text, u32 from, u32 to, u32* out) const;
 
     CodeMap<u8> classes_;
     std::array<u8, 128> ascii_;
