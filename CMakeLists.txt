@@ -27,6 +27,9 @@ function(add_kernel_module name)
   else()
     # Fused multiply-adds would make scores, and so results, depend on the processor.
     target_compile_options(${name} PRIVATE -Wall -Wextra -ffp-contract=off)
+    # Python.h sets macros that the standard headers read, so it must come before them all.
+    list(FILTER sources INCLUDE REGEX "/bindings/[^/]+$")
+    set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS "-include;Python.h")
   endif()
   install(TARGETS ${name} LIBRARY DESTINATION lodestar/native)
 endfunction()

@@ -14,10 +14,21 @@ LOWEST_TESTS := tests/_util tests/adapters/test_ray.py tests/audit/test_rules.py
 	tests/corpus/test_text.py tests/formats/test_sentencepiece.py \
 	tests/oniguruma/test_against_oracle.py tests/oniguruma/test_limits.py \
 	tests/packing/test_reader.py tests/packing/test_writer.py tests/tokenizer/test_tokenizer.py tests/web
+ARM := build/arm
+TOOLCHAIN := build/toolchain
+# What another processor, compiler or Python could change, and the packages that these tests need.
+KERNEL_TESTS ?= tests/native tests/parity/test_frozen.py tests/train/test_twins.py \
+	tests/train/test_trainers.py::test_bpe_gives_the_oracles_frozen_vocabulary_and_merges
+KERNEL_TEST_TOOLS := hypothesis psutil pytest tokenizers==0.23.3
+# These two need caps on memory and time. qemu ignores the first, and is too slow for the second.
+NOT_EMULATED := --deselect tests/native/test_hostile.py::test_ids_are_right_after_memory_runs_out \
+	--deselect tests/native/test_hostile.py::test_merges_that_are_chosen_to_collide
+STRICT := -DCMAKE_COMPILE_WARNING_AS_ERROR=ON
+JOBS ?= $(shell nproc)
 MODEL ?=
 DATA ?= ../shared
 
-.PHONY: demo test lint install bench parity clients lowest
+.PHONY: demo test lint install bench parity clients lowest toolchain arm arm-quick
 
 demo: $(UV)
 	$(UV) sync --quiet --frozen --inexact --no-dev $(if $(MODEL),--extra oracle)
@@ -60,6 +71,34 @@ lowest: $(UV)
 		$$(grep ^transformers $(LOWEST)/pins.txt) datasets
 	$(LOWEST)/bin/python -m pytest -q tests/adapters/transformers
 
+# The kernel on another Python or compiler: make toolchain PYTHON=python3.14 CXX=clang++
+toolchain: $(UV)
+	$(UV) venv --quiet --clear --no-project --python $(PYTHON) $(TOOLCHAIN)
+	CXX="$(CXX)" CMAKE_ARGS=$(STRICT) SKBUILD_WHEEL_CMAKE=true $(UV) pip install --quiet \
+		--python $(TOOLCHAIN) --no-compile-bytecode --reinstall-package lodestar-tokenizers \
+		--editable . $(KERNEL_TEST_TOOLS)
+	$(TOOLCHAIN)/bin/python -c "import lodestar.native._kernel, lodestar.native._train"
+	$(TOOLCHAIN)/bin/python -m pytest -q $(KERNEL_TESTS)
+
+# The kernel for 64-bit ARM, emulated. Needs Debian, with cmake, g++-aarch64-linux-gnu and qemu-user.
+# The modules' names hold their processor, so they can lie beside this machine's own.
+arm: $(ARM)/installed
+	cmake -S . -B $(ARM)/kernel --log-level=WARNING $(STRICT) -DCMAKE_BUILD_TYPE=Release \
+		-DCMAKE_SYSTEM_NAME=Linux -DCMAKE_SYSTEM_PROCESSOR=aarch64 \
+		-DCMAKE_CXX_COMPILER=aarch64-linux-gnu-g++ -DCMAKE_FIND_ROOT_PATH="$(CURDIR)/$(ARM)/root" \
+		-DCMAKE_CXX_FLAGS="-idirafter $(CURDIR)/$(ARM)/root/usr/include" \
+		-DPython_EXECUTABLE="$(CURDIR)/$(ARM)/python" \
+		-Dnanobind_DIR="$(CURDIR)/$(ARM)/packages/nanobind/cmake"
+	cmake --build $(ARM)/kernel --parallel $(JOBS) -- --quiet
+	cmake --install $(ARM)/kernel --prefix .
+	$(ARM)/python -c "import lodestar.native._kernel, lodestar.native._train"
+	$(ARM)/python -m pytest -q $(NOT_EMULATED) $(KERNEL_TESTS)
+
+# For CI: each use of NEON, the frozen outputs of our own tokenizers, and the trainers' arithmetic.
+arm-quick: KERNEL_TESTS += -k "published_patterns or across_a_block or full_buckets or each_width \
+	or edges_of_each_way or (own_tokenizer and kernel) or lattices or whole_trainers"
+arm-quick: arm
+
 bench: install $(PEERS)/installed
 	$(BIN)/python -m bench.encode.run --data "$(DATA)" --peers-python $(PEERS)/bin/python
 	$(BIN)/python -m bench.encode.worst_cases --data "$(DATA)"
@@ -80,6 +119,14 @@ clients: install
 	$(CLIENTS)/bin/python -m oracle.clients.programs --data "$(DATA)"
 	$(UV) pip install --quiet --python $(BIN)/python parameterized pytest-asyncio
 	$(BIN)/python -m oracle.clients.upstream --data "$(DATA)"
+
+$(ARM)/installed: tests/support/arm-python.sh uv.lock | $(UV)
+	rm -rf $(ARM)
+	$< $(ARM)
+	$(UV) export --quiet --frozen --no-emit-project --no-hashes --output-file $(ARM)/pins.txt
+	$(UV) pip install --quiet --python $(ARM)/python --target $(ARM)/packages --no-compile-bytecode \
+		--constraints $(ARM)/pins.txt -r pyproject.toml nanobind $(KERNEL_TEST_TOOLS)
+	touch $@
 
 $(PEERS)/installed: bench/peers.txt | $(UV)
 	$(UV) venv --quiet --clear --python $(BIN)/python $(PEERS)
