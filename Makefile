@@ -125,7 +125,7 @@ $(ARM)/installed: tests/support/arm-python.sh uv.lock | $(UV)
 	$< $(ARM)
 	$(UV) export --quiet --frozen --no-emit-project --no-hashes --output-file $(ARM)/pins.txt
 	$(UV) pip install --quiet --python $(ARM)/python --target $(ARM)/packages --no-compile-bytecode \
-		--constraints $(ARM)/pins.txt -r pyproject.toml nanobind $(KERNEL_TEST_TOOLS)
+		--constraints $(ARM)/pins.txt -r pyproject.toml 'nanobind<4' $(KERNEL_TEST_TOOLS)
 	touch $@
 
 $(PEERS)/installed: bench/peers.txt | $(UV)

@@ -13,6 +13,7 @@ import os
 import shutil
 import statistics
 import time
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -114,6 +115,21 @@ def plain(results):
     ]
 
 
+def measure(checkpoints, name, loads):
+    """A checkpoint's row."""
+    loaded(checkpoints / "gpt2", True)  # The imports are no part of a load.
+    with TemporaryDirectory() as work:
+        theirs, ours, share = load_both(checkpoints / name, Path(work, name), loads)
+    calls = [DOCUMENTS, *(SHORT_CALLS.values() if name in EVERYDAY else ())]
+    corpus = checkpoints.parent / "corpora" / "english.txt.gz"
+    with gzip.open(corpus, "rt", encoding="utf-8") as text:
+        warming = [text.read(1000) for _ in range(200)]
+        for one in (theirs, ours):
+            one(warming, verbose=False)
+        ratios = [f"{speedup(theirs, ours, text, *call):.1f}" for call in calls]
+    return name, f"{share:.0%}", *ratios, *[""] * (len(SHORT_CALLS) + 1 - len(calls))
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", help="the checkpoints; all by default")
@@ -124,18 +140,11 @@ def main():
     os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
     checkpoints = given.data / "checkpoints"
     others = sorted({path.name for path in checkpoints.iterdir()} - {*EVERYDAY})
-    loaded(checkpoints / "gpt2", True)  # The imports are no part of a load.
     header("checkpoint", "added to loading", "4,000-character batch", *SHORT_CALLS)
-    for name in given.names or [*EVERYDAY, *others]:
-        with TemporaryDirectory() as work:
-            theirs, ours, share = load_both(checkpoints / name, Path(work, name), given.loads)
-        calls = [DOCUMENTS, *(SHORT_CALLS.values() if name in EVERYDAY else ())]
-        with gzip.open(given.data / "corpora" / "english.txt.gz", "rt", encoding="utf-8") as text:
-            warming = [text.read(1000) for _ in range(200)]
-            for one in (theirs, ours):
-                one(warming, verbose=False)
-            ratios = [f"{speedup(theirs, ours, text, *call):.1f}" for call in calls]
-        row(name, f"{share:.0%}", *ratios, *[""] * (len(SHORT_CALLS) + 1 - len(calls)))
+    # A process for each, since the heap that earlier rows leave slows the later ones.
+    with ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:
+        for name in given.names or [*EVERYDAY, *others]:
+            row(*pool.submit(measure, checkpoints, name, given.loads).result())
 
 
 if __name__ == "__main__":
