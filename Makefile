@@ -105,6 +105,7 @@ bench: install $(PEERS)/installed
 	$(BIN)/python -m bench.everyday --data "$(DATA)"
 	$(BIN)/python -m bench.chat --data "$(DATA)"
 	$(BIN)/python -m bench.patched --data "$(DATA)"
+	$(BIN)/python -m bench.load
 
 $(SECOND)/installed: oracle/tokenizers-1.txt | $(UV)
 	$(UV) venv --quiet --clear --no-project --python .tools/bin/python $(SECOND)
