@@ -87,14 +87,18 @@ def ranked_spec(ranks: dict[str, int], recipe: Recipe, given: Input) -> Spec:
     """The Spec of ranked tokens, which are spelt in the byte alphabet."""
     if absent := missing_symbols(ranks):
         reason = f"no token is the byte 0x{absent[0]:02X}, so tiktoken fails on text that needs it."
-        raise Unwaivable("list-malformed", "", f"{reason} The file may be cut short.")
-    spec = piece_list.frame(recipe, {"type": "BPE", "ignore_merges": True}, given.limits)
+        given.report(Refusal("list-malformed", "", f"{reason} The file may be cut short."))
+    # An unknown token that is absent makes such a text fail here too, and not lose the byte.
+    options = {"unk_token": "an absent byte"} if absent else {}
+    spec = piece_list.frame(recipe, {"type": "BPE", "ignore_merges": True, **options}, given.limits)
     assert isinstance(spec.model, BPE)
     added = piece_list.added_tokens(spec, recipe, ranks)
-    vocab = piece_list.with_added(ranks, added)
+    vocab, merges = piece_list.with_added(ranks, added), merges_of(ranks, given.merger)
+    if absent:
+        merges = tuple(pair for pair in merges if all(half in ranks for half in pair))
     return replace(
         piece_list.byte_level(spec),
-        model=replace(spec.model, vocab=vocab, merges=merges_of(ranks, given.merger)),
+        model=replace(spec.model, vocab=vocab, merges=merges),
         added_tokens=added,
         decoder=spec.decoder or ByteLevel(),
     )

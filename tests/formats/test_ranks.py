@@ -7,6 +7,7 @@ import random
 from base64 import b64decode, b64encode
 
 import pytest
+import tiktoken
 
 import lodestar
 from lodestar import Recipe, patterns
@@ -68,6 +69,19 @@ def test_bad_rank_files_are_refused(tmp_path):
     assert refusal(data, recipe=Recipe("(a")).rule == "pattern-invalid"
     assert refusal(data + rank_file([b"a" * 20_000]), recipe=recipe).rule == "token-too-long"
     formats.assert_damage_is_refused(data, tmp_path / "a.tiktoken", recipe=recipe)
+
+
+@pytest.mark.parametrize("engine", ["reference", "auto"])
+def test_a_list_that_lacks_a_byte_gives_tiktokens_ids_once_waived(engine):
+    tokens = [*(byte for byte in BYTES if byte != b"z"), b"ab", b"abc", b"za", b"zab"]
+    ranks = {token: at for at, token in enumerate(tokens)}
+    theirs = tiktoken.Encoding("", pat_str=r"\S+|\s", mergeable_ranks=ranks, special_tokens={})
+    waivers = ["list-malformed", "unk-not-in-vocab"]
+    ours = lodestar.load(rank_file(tokens), recipe=Recipe(r"\S+|\s"), allow=waivers, engine=engine)
+    for text in "abcab ab é", "zab":
+        assert ours.encode(text).ids == theirs.encode(text)
+    with pytest.raises(ValueError, match="needs the unknown token"):
+        ours.encode("az")
 
 
 def test_tekken(tmp_path):
