@@ -9,7 +9,12 @@ from lodestar._util.printable import quoted
 from lodestar.audit.audited import AuditedTokenizer, rule
 from lodestar.audit.findings import Fault, Unusable, summed
 from lodestar.checkpoint.auto_class import OVERRULING, auto_class
-from lodestar.checkpoint.families import byte_splitter, family_of, rebuilt_by_class
+from lodestar.checkpoint.families import (
+    byte_splitter,
+    changes_prefix_space,
+    family_of,
+    rebuilt_by_class,
+)
 from lodestar.checkpoint.saving import GENERIC_CLASS
 from lodestar.checkpoint.side_files import MODEL_CONFIG, TEKKEN, TOKENIZER, TOKENIZER_CONFIG
 from lodestar.formats.tokenizer_json.v2_layout import placed_steps
@@ -129,12 +134,11 @@ def _shown(witness: dict[str, Any]) -> str:
 
 @rule("warning")
 def class_changes_prefix_space(audited: AuditedTokenizer) -> Fault | None:
-    steps = normalizers.steps(audited.spec.normalizer).values()
-    if not any(isinstance(step, normalizers.Prepend) for step in steps):
+    if not (
+        changes_prefix_space(audited.spec, audited.side_files) and (name := class_name(audited))
+    ):
         return None
-    name, where = class_name(audited), auto_class(audited.side_files).where
-    if name != "LlamaTokenizer":
-        return None
+    where = auto_class(audited.side_files).where
     parts = _rebuilt(audited, "normalizer", "pre_tokenizer", "model")
     witness = audited.difference(audited.variant(**parts), "auto_ids", " lead")
     return Fault(

@@ -10,10 +10,10 @@ from lodestar.chat.budget import ChatError
 from lodestar.chat.configured import (
     DEFAULT,
     TOOL_USE,
+    as_configured,
     declared_stops,
     templates_of,
     token_variables,
-    with_stated_tokens,
 )
 from lodestar.chat.conversation import Conversation, as_messages, as_tools
 from lodestar.chat.encoding import ChatEncoding
@@ -69,7 +69,7 @@ class Chat:
     """
 
     def __init__(self, tokenizer: Tokenizer, template: str | None = None) -> None:
-        tokenizer = with_stated_tokens(tokenizer)
+        tokenizer = as_configured(tokenizer)
         self._made_from = tokenizer, template
         self._tokens = token_variables(tokenizer.spec, tokenizer.side_files)
         self._sources = sources = templates_of(tokenizer.side_files, template)

@@ -1,5 +1,7 @@
 """What a checkpoint says of chats: its templates, their variables, and its tokens."""
 
+from dataclasses import replace
+
 from lodestar._util.printable import show
 from lodestar.chat.budget import ChatError
 from lodestar.checkpoint.class_options import (
@@ -9,6 +11,7 @@ from lodestar.checkpoint.class_options import (
     tokens_to_add,
     with_tokens,
 )
+from lodestar.checkpoint.families import changes_prefix_space, rebuilt_by_class
 from lodestar.checkpoint.roles import NAMES, token_for
 from lodestar.checkpoint.side_files import (
     GENERATION_CONFIG,
@@ -39,11 +42,15 @@ def templates_of(side_files: SideFiles, template: str | None) -> dict[str, str]:
     raise ChatError(f"this checkpoint has no {wanted}. Give as template its Jinja text{choices}.")
 
 
-def with_stated_tokens(tokenizer: Tokenizer) -> Tokenizer:
-    """The tokenizer with the tokens that only its configs have, as transformers adds them."""
+def as_configured(tokenizer: Tokenizer) -> Tokenizer:
+    """The tokenizer with its configs' tokens and their prefix space, as transformers has them."""
     spec, options = tokenizer.spec, Options(tokenizer.side_files)
     whole = with_tokens(spec, tokens_to_add(spec, options, options.extras()), lambda fault: None)
-    if set(whole.added) == set(spec.added):
+    if changes_prefix_space(spec, tokenizer.side_files) and (
+        built := rebuilt_by_class(spec, tokenizer.side_files, framed=False)
+    ):
+        whole = replace(whole, normalizer=built.normalizer, pre_tokenizer=built.pre_tokenizer)
+    elif set(whole.added) == set(spec.added):
         return tokenizer
     return Tokenizer(whole, engine=engine_like(tokenizer), side_files=tokenizer.side_files)
 

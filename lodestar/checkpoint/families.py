@@ -74,6 +74,13 @@ def rebuilt_by_class(spec: Spec, side_files: SideFiles, *, framed: bool = True) 
     return replace(built, post_processor=family.frame(built, options))
 
 
+def changes_prefix_space(spec: Spec, side_files: SideFiles) -> bool:
+    """Whether the class replaces the file's Prepend with Metaspace, which marks fewer places."""
+    steps = normalizers.steps(spec.normalizer).values()
+    prepends = any(isinstance(step, normalizers.Prepend) for step in steps)
+    return prepends and auto_class(side_files).value == "Llama"
+
+
 def byte_splitter(pattern: str, add_prefix_space: bool = False) -> pre_tokenizers.PreTokenizer:
     """The steps that cut by a pattern and spell in bytes."""
     if pattern == patterns.GPT2:

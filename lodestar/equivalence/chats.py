@@ -96,12 +96,12 @@ def _compared(a: Tokenizer, b: Tokenizer, same_ids: bool) -> ChatDiff | None:
         return ChatDiff("missing") if any(found) else None
     from lodestar.chat.configured import (  # Jinja is slow to import.
         DEFAULT,
+        as_configured,
         token_variables,
-        with_stated_tokens,
     )
     from lodestar.chat.template import outline
 
-    given, (a, b) = (a, b), map(with_stated_tokens, (a, b))
+    given, (a, b) = (a, b), map(as_configured, (a, b))
     same_ids &= given == (a, b) or a.spec == b.spec
     sources = [{name: setting.value for name, setting in each.items()} for each in found]
     outlines = [{name: outline(source) for name, source in each.items()} for each in sources]

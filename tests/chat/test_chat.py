@@ -16,6 +16,7 @@ from lodestar.cli import COMMANDS
 from lodestar.cli.application import build
 from tests.support import chats
 from tests.support.chats import CHATML, chat_of, masked, says, turns
+from tests.support.shapes import FIXTURES
 
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 MESSAGES = turns("Where is north? 🌟", "Under that star.", " Which?\n", "Polaris. ")
@@ -76,6 +77,19 @@ def test_a_folder_gives_what_it_gives_in_transformers(tmp_path, files, config):
     for tools in (None, [{"name": "f"}]):
         expected = theirs.apply_chat_template(MESSAGES, tools=tools)["input_ids"]
         assert chat.encode(MESSAGES, tools=tools).ids == expected
+
+
+@pytest.mark.parametrize("name", ["LlamaTokenizer", "PreTrainedTokenizerFast"])
+@pytest.mark.parametrize("options", [{}, {"legacy": True}, {"add_prefix_space": False}])
+def test_the_space_after_a_control_token_is_that_of_transformers(tmp_path, name, options):
+    template = "{% for m in messages %}<s>{{ m.content }}</s>{% endfor %}"
+    config = {"tokenizer_class": name, "chat_template": template, **options}
+    (tmp_path / "tokenizer_config.json").write_text(json.dumps(config))
+    (tmp_path / "tokenizer.json").write_bytes((FIXTURES / "llama2.json").read_bytes())
+    expected = AutoTokenizer.from_pretrained(tmp_path).apply_chat_template(MESSAGES)["input_ids"]
+    chat = lodestar.load_chat(tmp_path)
+    assert chat.encode(MESSAGES).ids == expected
+    assert pickle.loads(pickle.dumps(chat)).encode(MESSAGES).ids == expected
 
 
 def test_a_template_is_chosen_by_name(tmp_path):
