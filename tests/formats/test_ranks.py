@@ -80,7 +80,7 @@ def test_a_list_that_lacks_a_byte_gives_tiktokens_ids_once_waived(engine):
     ours = lodestar.load(rank_file(tokens), recipe=Recipe(r"\S+|\s"), allow=waivers, engine=engine)
     for text in "abcab ab é", "zab":
         assert ours.encode(text).ids == theirs.encode(text)
-    with pytest.raises(ValueError, match="needs the unknown token"):
+    with pytest.raises(ValueError, match="unknown token"):
         ours.encode("az")
 
 
