@@ -69,8 +69,12 @@ text = "the winter was over " * 500
 calls = [lodestar.load(source).count for source in ("builtin:demo", {as_bytes(DOCUMENTS["mixed"])})]
 calls.append(lambda text: lodestar.train.bpe([text], vocab_size=260))
 def repeat(call):
-    while True:
-        call(text)
+    try:
+        while True:
+            call(text)
+    except RuntimeError as error:  # Python closes its thread pools on the way out.
+        if not str(error).startswith("cannot schedule new futures after"):
+            raise
 for call in calls:
     call(text)
 for call in calls:
