@@ -146,7 +146,7 @@ def _chat_job(
         )
     chat = Chat(tokenizer, template)
     added = {token.content for token in chat.tokenizer.spec.added}
-    encoder = ChatEncoder(chat, allowed(allow_special, added), type_for(tokenizer, False))
+    encoder = ChatEncoder(chat, allowed(allow_special, added), type_for(chat.tokenizer, False))
     return _Job(ConversationReader, Cuts.keeping_ids(), encoder, encoder.dtype, encoder.options)
 
 

@@ -210,3 +210,22 @@ def test_the_command_shows_origins_and_keeps_escapes_from_the_terminal(tmp_path)
     assert "0        caller    0     \\x1b [ 2 J [ " in run()
     assert "\x1b[4;32mA\x1b[0m" in run(FORCE_COLOR="1", TERM="xterm", NO_COLOR=None)
     assert json.loads(run("--json"))["assistant_mask"][-4:] == [0, 1, 1, 0]
+
+
+def test_a_pack_holds_the_ids_of_tokens_that_only_the_configs_add(tmp_path):
+    model = {
+        "type": "WordLevel",
+        "vocab": {f"w{at}": at for at in range(65_499)},
+        "unk_token": "w0",
+    }
+    config = {
+        "additional_special_tokens": [f"<|x{at}|>" for at in range(60)],
+        "chat_template": "{% for m in messages %}<|x1|>{{ m.content }}<|x59|>{% endfor %}",
+    }
+    (tmp_path / "tokenizer.json").write_text(json.dumps({"added_tokens": [], "model": model}))
+    (tmp_path / "tokenizer_config.json").write_text(json.dumps(config))
+    messages = turns("w1", "w2")
+    expected = AutoTokenizer.from_pretrained(tmp_path).apply_chat_template(messages)["input_ids"]
+    assert max(expected) > 65_535
+    pack = lodestar.pack(tmp_path, [{"messages": messages}], tmp_path / "pack", chat=True)
+    assert pack[0].tolist() == expected
