@@ -1,9 +1,10 @@
 """The tokenizer under audit, as far as its file allows it to be run."""
 
-from collections.abc import Callable, Iterator, Sequence
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
-from itertools import islice
+from itertools import chain, islice
 from typing import Any, NamedTuple
 
 from lodestar.audit.findings import Fault, Severity, Unusable
@@ -40,6 +41,12 @@ _ENCODING_BLOCKS = ("model", "added_tokens", "normalizer", "pre_tokenizer")
 _TOKENS_TRIED = 50_000
 _TURNS = ("user", "one"), ("assistant", "two"), ("user", "three")
 _REPLY = 1
+_MARKER = re.compile(r"<\S+>|\[\S+\]|\|\w+\|")
+
+
+def is_marker(token: str) -> bool:
+    """Whether a token is written as control tokens and placeholders are, such as `<unused0>`."""
+    return bool(_MARKER.fullmatch(token))
 
 
 class SampleChat(NamedTuple):
@@ -183,11 +190,17 @@ class AuditedTokenizer:
 
     def difference(self, other: Tokenizer, name: str, *first: str) -> dict[str, Any]:
         """A text, its `ids` here and, under `name`, other ones there; empty if none is found."""
-        for texts in (first, self.texts()):
-            for text in texts:
-                ours, theirs = self.encode(text), ids_or_none(other, text)
-                if ours != theirs and ours is not None and theirs is not None:
-                    return {"text": text, "ids": ours, name: theirs}
+        return self.difference_among(chain(first, self.texts()), other, name)
+
+    def difference_among(
+        self, texts: Iterable[str], other: Tokenizer, name: str, *, special: bool = False
+    ) -> dict[str, Any]:
+        """The same, for the first of these texts that shows one."""
+        for text in texts:
+            ours = self.encode(text, special=special)
+            theirs = ids_or_none(other, text, special=special)
+            if ours != theirs and ours is not None and theirs is not None:
+                return {"text": text, "ids": ours, name: theirs}
         return {}
 
 

@@ -1,13 +1,16 @@
 """`check`: collect a file's refusals, run every rule, and say what could not be decided."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
+from difflib import get_close_matches
 from typing import Any
 
+from lodestar._util.printable import quoted
 from lodestar.audit import (
     chat_rules,
     coverage_rules,
     id_rules,
+    model_rules,
     piece_rules,
     pipeline_rules,
     round_trip_rules,
@@ -29,7 +32,7 @@ from lodestar.checkpoint.locating import Located, Source, locate
 from lodestar.checkpoint.side_files import TOKENIZER
 from lodestar.errors import Refusal
 from lodestar.formats.interface import naming
-from lodestar.formats.refusals import is_waivable, waivers
+from lodestar.formats.refusals import REFUSALS, is_waivable, waivers
 from lodestar.limits import Limits
 from lodestar.loading.any_model import read_located
 from lodestar.spec import Spec
@@ -38,6 +41,7 @@ _TOPICS = (
     chat_rules,
     coverage_rules,
     id_rules,
+    model_rules,
     piece_rules,
     pipeline_rules,
     round_trip_rules,
@@ -46,6 +50,8 @@ _TOPICS = (
 RULES = {
     each.name: each for topic in _TOPICS for each in vars(topic).values() if isinstance(each, Rule)
 }
+_SERIOUS = tuple(name for name, each in RULES.items() if each.severity != "note")
+_GAPS = "not-checked"
 _UNREADABLE = ("not-json", "not-utf8")
 
 
@@ -53,28 +59,48 @@ def check(
     source: Source,
     /,
     *,
+    ignore: str | Iterable[str] = (),
+    notes: bool = False,
     limits: Limits | None = None,
     allow: Collection[str] = (),
     engine: str = "auto",
     **options: Any,
 ) -> CheckReport:
-    """Audit a checkpoint folder, a hub id or a lone file. The keywords are those of `load`.
+    """Audit a checkpoint folder, a hub id or a lone file. Other keywords are those of `load`.
 
+    Findings of the rules in `ignore` are left out. `notes` adds what is usually by design.
     Each refusal is a finding, unless `allow` waives it. Only a source that cannot be read
     (OSError) or that is not JSON (`Refusal`) raises.
     """
-    limits = limits or Limits()
+    limits, ignored = limits or Limits(), _known_rules(ignore)
     try:
         located = locate(source, limits=limits, **options)
     except Refusal as refusal:
         if refusal.rule != "file-too-large":
             raise
-        return CheckReport((_finding(TOKENIZER, refusal.rule, "error", _as_fault(refusal)),))
-    return audit(located, limits, allow, engine)
+        report = CheckReport((_finding(TOKENIZER, refusal.rule, "error", _as_fault(refusal)),))
+    else:
+        wanted = [name for name in (RULES if notes else _SERIOUS) if name not in ignored]
+        report = audit(located, limits, allow, engine, wanted)
+    return CheckReport(tuple(each for each in report.findings if each.rule not in ignored))
 
 
-def audit(located: Located, limits: Limits, allow: Collection[str], engine: str) -> CheckReport:
-    """The findings for a tokenizer's bytes and the files beside them."""
+def _known_rules(names: str | Iterable[str]) -> set[str]:
+    given, known = {names} if isinstance(names, str) else set(names), {*RULES, *REFUSALS, _GAPS}
+    for name in sorted(given - known):
+        hints = (f" Did you mean {near}?" for near in get_close_matches(name, known, 1))
+        raise ValueError(f"cannot ignore {quoted(name)}: no rule has that name.{''.join(hints)}")
+    return given
+
+
+def audit(
+    located: Located,
+    limits: Limits,
+    allow: Collection[str],
+    engine: str,
+    rules: Collection[str] = _SERIOUS,
+) -> CheckReport:
+    """The refusals of a tokenizer's bytes and the files beside them, and these rules' findings."""
     waived, file_name = waivers(allow), located.file_name or TOKENIZER
     spec, refusals, counts = _read(located, limits)
     faults = {
@@ -86,9 +112,10 @@ def audit(located: Located, limits: Limits, allow: Collection[str], engine: str)
         faults["config-invalid"] = damaged
     skipped: dict[tuple[str, str], list[str]] = defaultdict(list)
     if spec is None:
-        skipped["/model", "its model cannot be read"] = list(RULES)
+        skipped["/model", "its model cannot be read"] = list(rules)
     else:
-        for rule, fault in _run_rules(AuditedTokenizer(spec, located, refusals, engine), skipped):
+        audited = AuditedTokenizer(spec, located, refusals, engine)
+        for rule, fault in _run_rules(rules, audited, skipped):
             refused = faults.get(rule)
             faults[rule] = fault._replace(where=refused.where) if refused else fault
     waived -= {refusal.rule for refusal in refusals if not is_waivable(refusal)}
@@ -98,7 +125,7 @@ def audit(located: Located, limits: Limits, allow: Collection[str], engine: str)
         if fault and rule not in waived
     ]
     if gaps := _not_checked(file_name, skipped):
-        findings.append(_finding(file_name, "not-checked", "note", gaps))
+        findings.append(_finding(file_name, _GAPS, "note", gaps))
     findings.sort(key=lambda finding: (SEVERITIES.index(finding.severity), finding.rule))
     return CheckReport(tuple(findings))
 
@@ -127,10 +154,10 @@ def _read(located: Located, limits: Limits) -> tuple[Spec | None, list[Refusal],
 
 
 def _run_rules(
-    audited: AuditedTokenizer, skipped: dict[tuple[str, str], list[str]]
+    rules: Iterable[str], audited: AuditedTokenizer, skipped: dict[tuple[str, str], list[str]]
 ) -> Iterator[tuple[str, Fault]]:
     """Each rule's fault. A rule that met an unusable input is entered in `skipped`."""
-    for name in RULES:
+    for name in rules:
         try:
             if fault := run_rule(name, audited):
                 yield name, fault

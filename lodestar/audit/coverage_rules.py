@@ -1,12 +1,13 @@
 """Rules on text that the model cannot spell, and on tokens that it cannot reach."""
 
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import chain, islice
 from typing import Any
 
 from lodestar._util.printable import quoted
-from lodestar.audit.audited import PROBES, AuditedTokenizer, rule
+from lodestar.audit.audited import PROBES, AuditedTokenizer, is_marker, rule
 from lodestar.audit.findings import SHOWN, Fault
 from lodestar.reference import words
 from lodestar.reference.decoders import run_decoder
@@ -19,6 +20,9 @@ from lodestar.tokenizer import Tokenizer
 from lodestar.unicode.byte_alphabet import UTF8_BYTES
 
 _ORDINARY = {0x09, 0x0A, 0x0D, *range(0x20, 0x7F), *range(0x80, 0xC0), *range(0xC2, 0xF1)}
+_FILLER = re.compile(r"(madeupword|unused|reserved|dummy|placeholder)_?\d*|", re.IGNORECASE)
+# The share of its tokens that SentencePiece's own training may leave out of reach.
+_LEFTOVERS = 1 / 5000
 
 
 @rule("error")
@@ -147,8 +151,8 @@ def unreachable_tokens(audited: AuditedTokenizer) -> Fault | None:
         model = replace(model, unk_token=None)
     alone = Tokenizer(Spec(model), engine=audited.engine)
     tokens = [token for token in _not_returned(alone, model) if token not in exempt]
-    tokens = _not_deleted(audited, tokens)
-    if not tokens:
+    tokens = [token for token in _not_deleted(audited, tokens) if not _is_placeholder(token)]
+    if not tokens or _are_leftovers(tokens, model):
         return None
     pieces = [alone.encode(token).tokens for token in islice(tokens, SHOWN)]
     return Fault(
@@ -157,6 +161,21 @@ def unreachable_tokens(audited: AuditedTokenizer) -> Fault | None:
         "is encoded in pieces, and their embeddings go unused. Add or reorder merges, or set "
         "ignore_merges.",
         {"count": len(tokens), "tokens": tokens[:SHOWN], "pieces": pieces},
+    )
+
+
+def _is_placeholder(token: str) -> bool:
+    """Such a token holds a row for later, or is put in by its id. No text is meant to give it."""
+    return is_marker(token) or bool(_FILLER.fullmatch(token))
+
+
+def _are_leftovers(tokens: list[str], model: BPE) -> bool:
+    """Merges that were derived from scores outnumber the tokens, and a few lose to their rivals."""
+    if len(model.merges) <= len(model.vocab) or len(tokens) > len(model.vocab) * _LEFTOVERS:
+        return False
+    return all(
+        any(token[:cut] in model.vocab and token[cut:] in model.vocab for cut in range(len(token)))
+        for token in tokens
     )
 
 

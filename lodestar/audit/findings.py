@@ -37,6 +37,11 @@ class CheckReport:
         """The findings that make `lodestar check` exit with 1."""
         return tuple(finding for finding in self.findings if finding.severity == "error")
 
+    @property
+    def warnings(self) -> tuple[Finding, ...]:
+        """The findings that do so too under `--fail-on warning`."""
+        return tuple(finding for finding in self.findings if finding.severity == "warning")
+
 
 class Fault(NamedTuple):
     """A finding that does not know its rule. A `where` with no `#` is in the tokenizer's file."""

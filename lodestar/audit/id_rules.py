@@ -1,4 +1,4 @@
-"""Rules on ids: within tokenizer.json, and between it and the configs."""
+"""Rules on the tokenizer's ids: within its file, and against its configs' tokens and size."""
 
 import re
 from collections.abc import Iterator
@@ -7,6 +7,7 @@ from itertools import pairwise
 from lodestar._util.printable import quoted
 from lodestar.audit.audited import AuditedTokenizer, rule
 from lodestar.audit.findings import SHOWN, Fault, summed
+from lodestar.audit.model_rules import ids_without_embedding
 from lodestar.checkpoint.side_files import ROLES, TOKENIZER_CONFIG, Setting
 from lodestar.errors import pointer
 from lodestar.spec.pipeline import stored_ids
@@ -28,7 +29,7 @@ def id_beyond_vocab_size(audited: AuditedTokenizer) -> Fault | None:
         )
         for at in beyond
     )
-    return summed(faults, len(beyond))
+    return summed(faults, len(beyond)) or summed(ids_without_embedding(audited))
 
 
 @rule("error")
@@ -113,60 +114,6 @@ def _misnumbered_entries(audited: AuditedTokenizer) -> Iterator[Fault]:
                 "disagree on it. Make the two files agree.",
                 {"token": token, "config_id": written, "tokenizer_id": loaded},
             )
-
-
-@rule("warning")
-def config_id_mismatch(audited: AuditedTokenizer) -> Fault | None:
-    faults = []
-    for role in ("bos", "eos", "pad"):
-        token = audited.side_files.named(role).value
-        if token not in audited.ids:
-            continue
-        at, (declared, where) = audited.ids[token], audited.side_files.declared(role)
-        if declared and at not in declared:
-            message = (
-                f"The tokenizer's {role} token is {quoted(token)} ({at}), but the model is set to "
-                f"{declared[:SHOWN]}, so training and generation can use different tokens. "
-                "Make the files agree."
-            )
-            meanings = [audited.tokens.get(each) for each in declared]
-            ids = {"declared_ids": declared, "declared_tokens": meanings}
-            faults.append(Fault(where, message, {"token": token, "id": at, **ids}))
-    return summed(faults)
-
-
-@rule("warning")
-def pad_equals_eos(audited: AuditedTokenizer) -> Fault | None:
-    pad, where = _role_id(audited, "pad")
-    if pad is None or pad != _role_id(audited, "eos").value:
-        return None
-    token = audited.tokens.get(pad)
-    spare = _spare_token(audited, pad)
-    return Fault(
-        where,
-        f"Padding and the end of text share id {pad}, so a trainer that masks padding masks every "
-        "end too, and the model never learns to stop. Before fine-tuning, pad with "
-        f"{f'an unused token such as {quoted(spare)}' if spare else 'a token of its own'}.",
-        {"token": token, "id": pad} | ({"spare_token": spare} if spare else {}),
-    )
-
-
-def _role_id(audited: AuditedTokenizer, role: str) -> Setting:
-    token, where = audited.side_files.named(role)
-    if token is not None:
-        return Setting(audited.ids.get(token), where)
-    ids, where = audited.side_files.declared(role)
-    return Setting(ids and ids[0], where)
-
-
-def _spare_token(audited: AuditedTokenizer, taken: int) -> str | None:
-    """A special token whose name says that it is for padding, or for nothing."""
-    special = [token.content for token in audited.spec.added if token.special and token.id != taken]
-    for names in (r"[\W_]pad[\W_]*$|padding", "reserved|unused|placeholder|special_[0-9]"):
-        for token in special:
-            if re.search(names, token.lower()) and not re.search("image|video|vision|fim", token):
-                return token
-    return None
 
 
 @rule("note")

@@ -2,12 +2,13 @@
 
 import json
 from collections.abc import Iterator
+from itertools import chain, islice
 from typing import Any, NamedTuple
 
 from lodestar import patterns
 from lodestar._util.printable import quoted
-from lodestar.audit.audited import AuditedTokenizer, rule
-from lodestar.audit.findings import Fault, Unusable, summed
+from lodestar.audit.audited import PROBES, AuditedTokenizer, rule
+from lodestar.audit.findings import SHOWN, Fault, Unusable, summed
 from lodestar.checkpoint.auto_class import OVERRULING, auto_class
 from lodestar.checkpoint.families import (
     byte_splitter,
@@ -27,6 +28,10 @@ from lodestar.spec.steps import ByteLevel
 
 _SENTENCEPIECE_CLASSES = ("LlamaTokenizer", "CodeLlamaTokenizer", "GemmaTokenizer")
 _PATTERN_CLASSES = ("GPT2Tokenizer", "GPTNeoXTokenizer", "Qwen2Tokenizer")
+_PARTS = ("normalizer", "pre_tokenizer", "model", "post_processor")
+# Everyday texts on which pipelines that look alike part ways.
+_EDGE_TEXTS = ("The end.\n", "Steps:\n\n1. Go", "It'S ``so''", " A, b;  c?!")
+_TEXTS_TRIED = 4000
 _TEKKEN_LAYOUT = ["<unk>", "<s>", "</s>", "[INST]", "[/INST]"]
 
 
@@ -55,7 +60,41 @@ def class_overrides_pipeline(audited: AuditedTokenizer) -> Fault | None:
         message += f"{versions} {fix}"
         where = f"{TOKENIZER_CONFIG}#/{key}"
         faults.append(Fault(where, message, {"class": name, "step": step, **witness}))
-    return summed(faults)
+    return summed(faults) or _other_difference(audited)
+
+
+def _other_difference(audited: AuditedTokenizer) -> Fault | None:
+    """A text that the class encodes otherwise, where no setting shows which side is at fault."""
+    name, side_files = class_name(audited), audited.side_files
+    if not name or changes_prefix_space(audited.spec, side_files):
+        return None
+    where = auto_class(side_files).where
+    if not (built := rebuilt_by_class(audited.plain, side_files)):
+        if side_files.tokenizer_class().value:
+            cause = f"what {quoted(name)} builds is not known, and verify --auto runs it"
+            raise Unusable(where, cause)
+        return None
+    changed = [part for part in _PARTS if getattr(built, part) != getattr(audited.plain, part)]
+    if not changed:
+        return None
+    rebuilt = audited.variant(**{part: getattr(built, part) for part in changed})
+    beside_tokens = (f"one {token.content}two" for token in audited.spec.added[:SHOWN])
+    texts = chain(_EDGE_TEXTS, beside_tokens, islice(audited.texts(), _TEXTS_TRIED))
+    witness = audited.difference_among(texts, rebuilt, "auto_ids")
+    steps = [part for part in changed if part != "post_processor"]
+    if not witness:
+        witness = audited.difference_among(PROBES[:1], rebuilt, "auto_ids", special=True)
+        steps = ["post_processor"]
+    if not witness:
+        return None
+    step = " and ".join([part for part in steps if part != "model"] or steps)
+    return Fault(
+        where,
+        f"AutoTokenizer builds {name}, which replaces the file's {step}{_shown(witness)}. If the "
+        f"model was trained with the file, load it with {GENERIC_CLASS}; if with the class, save "
+        "the tokenizer again from AutoTokenizer.",
+        {"class": name, "step": step, **witness},
+    )
 
 
 def is_overruled(audited: AuditedTokenizer) -> bool:

@@ -1,13 +1,14 @@
 """`lodestar check`: the audit of a checkpoint."""
 
+import enum
 import json
 import textwrap
 from collections import Counter
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
 
 from lodestar._util.printable import visible
-from lodestar.cli.options import Json, Loader, Model
+from lodestar.cli.options import Json, Loader, Model, option
 from lodestar.cli.output import say, say_json
 
 if TYPE_CHECKING:
@@ -16,18 +17,35 @@ if TYPE_CHECKING:
 _WIDTH = 100
 
 
-def command(load: Loader, model: Model, as_json: Json = False) -> int:
+class Grade(enum.StrEnum):
+    error = "error"
+    warning = "warning"
+
+
+def command(
+    load: Loader,
+    model: Model,
+    ignore: Annotated[
+        list[str] | None,
+        option("--ignore", metavar="RULE", help="Leave this rule's finding out. Repeatable."),
+    ] = None,
+    fail_on: Annotated[
+        Grade, option("--fail-on", help="The least severity that makes the exit code 1.")
+    ] = Grade.error,
+    notes: Annotated[bool, option("--notes", help="Also say what is usually by design.")] = False,
+    as_json: Json = False,
+) -> int:
     """Audit a checkpoint's tokenizer, configs and chat template."""
     from lodestar.audit import check
 
-    report = check(model, **load.keywords)
+    report = check(model, ignore=ignore or (), notes=notes, **load.keywords)
     if as_json:
         say_json(report)
     else:
         say_findings(report.findings)
         counts = Counter(finding.severity for finding in report.findings)
         say(", ".join(f"{n} {kind}{'s' * (n > 1)}" for kind, n in counts.items()) or "no findings")
-    return 1 if report.errors else 0
+    return int(bool(report.errors or (fail_on is Grade.warning and report.warnings)))
 
 
 def say_findings(findings: Iterable["Finding"]) -> None:

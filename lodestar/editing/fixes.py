@@ -91,7 +91,7 @@ def _follow_the_file(audited: AuditedTokenizer, configs: Configs, fault: Fault) 
         return _run_the_file(audited, configs, fault)
     for key, value in settings.items():
         configs.put(TOKENIZER_CONFIG, key, value)
-    return audited.spec
+    return audited.spec if settings else None
 
 
 def _run_the_file(audited: AuditedTokenizer, configs: Configs, _: Fault) -> Spec | None:

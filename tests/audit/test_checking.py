@@ -95,7 +95,8 @@ def test_a_folder_in_place_of_a_file_is_not_checked(tmp_path):
 KEYS = st.sampled_from(
     """vocab_size text_config model_type tokenizer_class bos_token eos_token pad_token content
     eos_token_id pad_token_id add_bos_token add_prefix_space do_lower_case added_tokens_decoder 0
-    clean_up_tokenization_spaces config pattern""".split()  # noqa: SIM905
+    clean_up_tokenization_spaces config pattern sep_token_id sep_token lang_to_id decoder
+    architectures""".split()  # noqa: SIM905
 )
 VALUES = st.recursive(
     st.sampled_from(
@@ -124,7 +125,9 @@ VALUES = st.recursive(
 @given(st.dictionaries(KEYS, VALUES, min_size=5, max_size=12))
 def test_configs_of_any_shape_give_a_report(tmp_path, config):
     others = dict.fromkeys(["config", "tokenizer_config", "tekken"], config)
-    report = lodestar.check(a.write_folder(tmp_path, a.tekken_file(r"\S+|\s"), **others))
+    report = lodestar.check(
+        a.write_folder(tmp_path, a.tekken_file(r"\S+|\s"), **others), notes=True
+    )
     assert json.loads(json.dumps(asdict(report), allow_nan=False))["findings"]
 
 
@@ -192,11 +195,45 @@ def test_the_command_exits_by_severity_and_keeps_escapes_from_the_terminal(tmp_p
     imported = {line.split("|")[-1].strip() for line in bad.stderr.splitlines()}
     assert not imported & {"tokenizers", "transformers"}
 
-    good = run_check(a.write_folder(tmp_path / "good", BYTES), "--json")
+    good = run_check(a.write_folder(tmp_path / "good", BYTES), "--json", "--notes")
     assert good.returncode == 0
     ((first, *_),) = json.loads(good.stdout).values()
     assert list(first) == ["rule", "severity", "where", "message", "witness"]
     assert run_check(tmp_path / "absent").returncode == 2
+
+
+def test_notes_of_what_is_by_design_come_only_on_request(tmp_path):
+    a.write_folder(tmp_path, a.bert_file(), config={"vocab_size": 999})
+    assert not rules(tmp_path)
+    assert rules(tmp_path, notes=True).keys() == {
+        "ids-without-token",
+        "lossy-round-trip",
+        "special-token-injectable",
+    }
+
+
+@pytest.mark.parametrize(
+    ("arguments", "code"),
+    [
+        ("", 1),
+        ("--ignore id-beyond-vocab-size", 0),
+        ("--ignore id-beyond-vocab-size --fail-on warning", 1),
+        ("--ignore id-beyond-vocab-size --ignore truncation-on --fail-on warning --notes", 0),
+        ("--ignore truncation-on --ignore wrong-type --fail-on warning", 1),
+        ("--ignore id-beyond-vocab", 2),
+        ("--fail-on note", 2),
+    ],
+)
+def test_a_job_chooses_what_fails_it(tmp_path, arguments, code):
+    a.write_folder(tmp_path, byte_level_file(truncation=a.truncation(9)), config={"vocab_size": 9})
+    assert run_check(tmp_path, *arguments.split()).returncode == code
+
+
+def test_a_refusal_can_be_ignored_and_a_misspelt_rule_cannot(tmp_path):
+    a.write_folder(tmp_path, BYTES | {"decoder": 7})
+    assert rules(tmp_path, ignore="wrong-type").keys() == {"not-checked"}
+    with pytest.raises(ValueError, match="Did you mean wrong-type"):
+        rules(tmp_path, ignore=["wrong_type"])
 
 
 def test_the_control_pieces_of_a_sentencepiece_model_are_not_unreachable(tmp_path):

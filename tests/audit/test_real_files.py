@@ -19,12 +19,12 @@ TRIPPED = {
     "lossy-round-trip": "bert-base-uncased clip mistral-v0.1 mistral-v0.3 mpt qwen2 t5-small "
     "xlm-roberta-base xlnet",
     "not-checked": "llama-3",
-    "pad-equals-eos": "clip phi-3 whisper-large-v3",
+    "pad-equals-eos": "phi-3 whisper-large-v3",
     "rare-bytes-dropped": "falcon starcoder",
     "sentencepiece-ids-differ": "mistral-v0.1 mistral-v0.3 xlnet",
     "special-token-alters-spaces": "llama-2 mistral-v0.1-legacy phi-3 roberta-base t5-small "
     "xlm-roberta-base xlnet",
-    "unreachable-tokens": "gemma-4 roberta-base whisper-large-v3 yi",
+    "unreachable-tokens": "yi",
 }
 
 
@@ -55,6 +55,7 @@ def test_each_refusal_case_is_an_error_at_its_place():
 
 @pytest.mark.parametrize("name", folders("checkpoints"))
 def test_a_real_checkpoint_trips_the_known_rules(name):
-    found = {finding.rule for finding in lodestar.check(SHARED / "checkpoints" / name).findings}
+    report = lodestar.check(SHARED / "checkpoints" / name, notes=True)
+    found = {finding.rule for finding in report.findings}
     expected = {rule for rule, names in TRIPPED.items() if name in names.split()}
     assert found - {"special-token-injectable"} == expected

@@ -59,6 +59,29 @@ FAULTS = [
      {"class": "BertTokenizer", "text": "Hello world"}),
     ("class-overrides-pipeline", a.bert_file(), config(tokenizer_class="RobertaTokenizer"),
      {"class": "RobertaTokenizer", "step": "WordPiece model"}),
+    ("class-overrides-pipeline", a.digits_file(), config(tokenizer_class="RobertaTokenizer"),
+     {"step": "pre_tokenizer"}),
+    ("id-beyond-vocab-size", BYTES,
+     {"config": {"vocab_size": SIZE}, "generation_config": {"decoder_start_token_id": SIZE}},
+     {"key": "decoder_start_token_id", "id": SIZE}),
+    ("config-id-mismatch", BYTES, config(sep_token="</s>") | {"config": {"sep_token_id": 0}},
+     {"token": "</s>", "id": 1, "declared_tokens": ["<s>"]}),
+    ("config-id-mismatch", BYTES, {"config": {"eos_token_id": [1, 50256]}},
+     {"key": "eos_token_id", "declared_ids": [50256]}),
+    ("config-id-mismatch", BYTES, {"config": {"forced_bos_token_id": 101}},
+     {"key": "forced_bos_token_id", "declared_tokens": ["a"]}),
+    ("config-id-mismatch", BYTES, {"generation_config": {"suppress_tokens": [101, 900]}},
+     {"key": "suppress_tokens", "declared_ids": [900]}),
+    ("config-id-mismatch", BYTES, {"generation_config": {"forced_decoder_ids": [[900, 901]]}},
+     {"declared_ids": [901]}),
+    ("config-id-mismatch", a.with_added(BYTES, "<image>"), {"config": {"image_token_index": 1}},
+     {"token": "<image>", "id": SIZE, "declared_tokens": ["</s>"]}),
+    ("config-id-mismatch", a.with_added(BYTES, "<|en|>"),
+     {"generation_config": {"lang_to_id": {"<|en|>": 1}}}, {"token": "<|en|>", "id": SIZE}),
+    ("config-id-mismatch", a.with_added(BYTES, "<|translate|>"),
+     {"generation_config": {"task_to_id": {"translate": 1}}}, {"token": "<|translate|>"}),
+    ("unreachable-tokens", a.with_tokens(BYTES, more=["<unused0>", "cab"]), {},
+     {"tokens": ["cab"]}),
     ("chat-template-invalid", BYTES, config(chat_template={"default": "", "tools": a.CHAT[:-9]}),
      {"line": 2}),
     ("wrong-split-pattern", a.tekken_file(patterns.LLAMA3), {},
@@ -111,7 +134,8 @@ SOUND = [
     (a.chat_file(post_processor=BOS), config(chat_template="<s><s>" + a.CHAT)),
     (a.chat_file(), {"config": {"vocab_size": SIZE + 1}}),
     (byte_level_file(post_processor=BOS), config(bos_token="<s>", add_bos_token=True)),
-    (a.digits_file(patterns.QWEN2), config(tokenizer_class="Qwen2Tokenizer")),
+    (a.digits_file(patterns.QWEN2) | {"normalizer": {"type": "NFC"}},
+     config(tokenizer_class="Qwen2Tokenizer")),
     (a.digits_file(patterns.GPT2.replace("'s|'t", "'[st]")),
      config(tokenizer_class="GPT2Tokenizer")),
     (a.tekken_file(patterns.LLAMA3), {"tekken": {"config": {"pattern": patterns.LLAMA3}}}),
@@ -119,12 +143,20 @@ SOUND = [
     (a.with_tokens(BYTES, less=["ÿ", "À"]), {}),
     (a.bert_file(), config(tokenizer_class="BertTokenizer", clean_up_tokenization_spaces=True)),
     (BYTES, config(tokenizer_class="GPT2Tokenizer", pad_token=None)),
-    (llama_file(), config(tokenizer_class="LlamaTokenizer")),
+    (llama_file(), config(tokenizer_class="LlamaTokenizer", legacy=True)),
+    (a.with_tokens(BYTES, more=["<unused0>", "[multimodal]", "madeupword0000", ""]), {}),
+    (BYTES, config(eos_token="</s>", pad_token="</s>")
+     | {"config": {"architectures": ["SiglipModel"], "eos_token_id": 0}}),
+    (BYTES, {"config": {"vocab_size": SIZE, "image_token_index": SIZE, "newline_token_id": 14}}),
+    (a.with_added(a.with_added(BYTES, "<image>"), "<image_soft_token>"),
+     {"config": {"image_token_index": SIZE + 1}}),
+    (BYTES, {"config": {"decoder": {"vocab_size": 64, "bos_token_id": 64}},
+             "generation_config": {"decoder_start_token_id": 64}}),
 ]  # fmt: skip
 
 
 def found(path, file, others):
-    report = lodestar.check(a.write_folder(path, file, **others))
+    report = lodestar.check(a.write_folder(path, file, **others), notes=True)
     return {finding.rule: finding for finding in report.findings}
 
 
@@ -149,6 +181,35 @@ def test_a_fault_gives_its_rule_and_no_other(tmp_path, rule, file, others, witne
 @pytest.mark.parametrize(("file", "others"), SOUND)
 def test_a_near_miss_gives_no_error_or_warning(tmp_path, file, others):
     assert not serious(found(tmp_path, file, others))
+
+
+@pytest.mark.parametrize(
+    ("file", "name"),
+    [
+        (a.digits_file(), "RobertaTokenizer"),
+        (a.digits_file(), "CodeGenTokenizer"),
+        (byte_level_file(normalizer={"type": "Lowercase"}), "GPT2Tokenizer"),
+        (BYTES, "RobertaTokenizer"),
+        (llama_file(), "LlamaTokenizer"),
+        (a.digits_file(patterns.QWEN2), "Qwen2Tokenizer"),
+        (a.bert_file() | {"pre_tokenizer": {"type": "WhitespaceSplit"}}, "BertTokenizer"),
+    ],
+)
+def test_the_witness_of_a_rebuilt_pipeline_has_the_ids_of_autotokenizer(tmp_path, file, name):
+    from transformers import AutoTokenizer
+
+    roles = dict.fromkeys(["cls_token", "sep_token"], file["added_tokens"][0]["content"])
+    findings = found(tmp_path, file, config(tokenizer_class=name, **roles))
+    witness = findings["class-overrides-pipeline"].witness
+    framed = {"add_special_tokens": witness["step"] == "post_processor"}
+    assert oracle(file).encode(witness["text"], **framed).ids == witness["ids"]
+    auto = AutoTokenizer.from_pretrained(tmp_path)
+    assert auto.encode(witness["text"], **framed) == witness["auto_ids"] != witness["ids"]
+
+
+def test_a_class_that_is_not_known_is_not_passed_in_silence(tmp_path):
+    note = found(tmp_path, BYTES, config(tokenizer_class="HomeMadeTokenizer"))["not-checked"]
+    assert note.witness["rules_skipped"] == ["class-overrides-pipeline"]
 
 
 def test_every_rule_has_a_case():

@@ -4,7 +4,7 @@ import ast
 import re
 from pathlib import Path
 
-from lodestar.formats.refusals import WAIVABLE
+from lodestar.formats.refusals import REFUSALS, WAIVABLE
 
 ROOT = Path(__file__).parents[2]
 PAGE = (ROOT / "docs/rules.md").read_text(encoding="utf-8")
@@ -51,7 +51,7 @@ def rules_in_the_tables(text):
 
 
 def test_the_manual_lists_every_rule_and_no_other():
-    assert rules_in_the_tables(PAGE) == rules_in_the_source()
+    assert rules_in_the_tables(PAGE) == rules_in_the_source() == REFUSALS
 
 
 def test_the_manual_lists_the_waivers():
