@@ -22,7 +22,17 @@ from lodestar.reference.models import (
 from lodestar.reference.normalizers import compile_normalizer
 from lodestar.reference.piece import Piece, aligned, growth_limit, utf8_size
 from lodestar.reference.pre_tokenizers import needs_spans, pre_tokenize
-from lodestar.reference.trace import Merge, Stage, StageKind, Trace, TracedPiece, TracedToken, Word
+from lodestar.reference.trace import (
+    Lookup,
+    Merge,
+    ScoredPath,
+    Stage,
+    StageKind,
+    Trace,
+    TracedPiece,
+    TracedToken,
+    Word,
+)
 from lodestar.spec import Spec, models, normalizers, pre_tokenizers
 from lodestar.spec.graphemes import GraphemeBPE
 
@@ -170,7 +180,7 @@ class ReferenceEncoder:
         return self.flat(lines_of(block), before, after, 1)
 
     def trace(self, text: str, seed: int = 0, /) -> Trace:
-        """The pieces after each step, and the tokens and merges of each final piece."""
+        """The pieces after each step, and the tokens and choices of each final piece."""
         labels = list(_stage_labels(self._spec))
         stages: list[list[Piece]] = [[] for _ in labels]
         size = utf8_size(text)
@@ -224,13 +234,20 @@ class ReferenceEncoder:
 
     def _word(self, piece: Piece, draws: Iterator[float], offsets: Offsets) -> Word:
         merges: list[Merge] = []
-        if isinstance(self._model, BpeModel) and piece.added_id is None:
-            tokens = self._model.tokens(piece.text, draws, merges)
-        else:
-            tokens = self._tokens(piece, draws)
+        lookups: list[Lookup] = []
+        paths: list[ScoredPath] = []
+        match self._model if piece.added_id is None else None:
+            case BpeModel() as bpe:
+                tokens = bpe.tokens(piece.text, draws, merges)
+            case WordPieceModel() as word_piece:
+                tokens = word_piece.tokens(piece.text, draws, lookups)
+            case UnigramModel() as unigram:
+                tokens = unigram.tokens(piece.text, draws, paths)
+            case _:
+                tokens = self._tokens(piece, draws)
         placed = zip(tokens, offsets.of(piece, tokens), strict=True)
         traced = tuple(TracedToken(token.id, token.text, span) for token, span in placed)
-        return Word(_traced(piece), traced, tuple(merges))
+        return Word(_traced(piece), traced, tuple(merges), tuple(lookups), tuple(paths))
 
 
 def flattened(rows: Sequence[Sequence[int]]) -> "Flat":

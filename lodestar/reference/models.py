@@ -2,18 +2,20 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
-from itertools import groupby, pairwise
+from itertools import accumulate, groupby, pairwise
 from typing import NamedTuple
 
 from lodestar.reference.merging import Candidate, by_list, merge
 from lodestar.reference.piece import utf8_size
 from lodestar.reference.prefixes import Prefixes
-from lodestar.reference.trace import Merge
+from lodestar.reference.trace import Lookup, Merge, ScoredPath
 from lodestar.spec import models
 from lodestar.spec.merges import Pair
 from lodestar.spec.models import BYTE_TOKENS
 
 Symbol = tuple[str, int]  # a token, and how many bytes of the piece it is counted as
+Arrival = tuple[float, int, int]  # a path's score, and the start and id of its last step
+Path = list[tuple[str, int]]  # each step's text and id
 UNKNOWN_PENALTY = 10.0
 
 
@@ -163,17 +165,28 @@ class WordPieceModel(ReferenceModel):
             token[len(prefix) :] for token in self._ids if token.startswith(prefix)
         )
 
-    def tokens(self, piece: str, draws: Iterator[float] | None = None) -> list[ModelToken]:
+    def tokens(
+        self, piece: str, draws: Iterator[float] | None = None, log: list[Lookup] | None = None
+    ) -> list[ModelToken]:
+        """The tokens of a piece. Each look-up that is made is appended to `log`."""
+        if len(piece) > self._most_chars:
+            return self._all_unknown(piece)
         tokens: list[ModelToken] = []
         at = start = 0
         while at < len(piece):
-            found = next((self._later if at else self._first).at(piece, at), None)
-            if found is None or len(piece) > self._most_chars:
-                return [ModelToken(*self._unknown(piece), 0, utf8_size(piece))]
-            text = self._prefix + found if at else found
-            tokens.append(ModelToken(self._ids[text], text, start, start + utf8_size(found)))
-            at, start = at + len(found), tokens[-1].end
+            prefix, known = (self._prefix, self._later) if at else ("", self._first)
+            fits = list(known.at(piece, at))
+            if log is not None:
+                log.append(Lookup(at, tuple(prefix + fit for fit in fits)))
+            if not fits:
+                return self._all_unknown(piece)
+            text = prefix + fits[0]
+            tokens.append(ModelToken(self._ids[text], text, start, start + utf8_size(fits[0])))
+            at, start = at + len(fits[0]), tokens[-1].end
         return tokens
+
+    def _all_unknown(self, piece: str) -> list[ModelToken]:
+        return [ModelToken(*self._unknown(piece), 0, utf8_size(piece))]
 
 
 class WordLevelModel(ReferenceModel):
@@ -196,10 +209,18 @@ class UnigramModel(ReferenceModel):
         self._prefixes = Prefixes(self._ids)
         self._unknown_score = min(model.scores, default=0.0) - UNKNOWN_PENALTY
 
-    def tokens(self, piece: str, draws: Iterator[float] | None = None) -> list[ModelToken]:
+    def tokens(
+        self, piece: str, draws: Iterator[float] | None = None, log: list[ScoredPath] | None = None
+    ) -> list[ModelToken]:
+        """The tokens of a piece. The best path and the next best are appended to `log`."""
+        tried: list[tuple[int, Arrival]] = []
+        best = self._search(piece, None if log is None else tried)
+        path = _path_to(len(piece), piece, best)
+        if log is not None:
+            log += map(self._scored, filter(None, [path, _next_best(piece, best, tried)]))
         tokens: list[ModelToken] = []
         start = 0
-        for text in self._fused(piece):
+        for text in self._fused(path):
             end = start + utf8_size(text)
             if text in self._ids:
                 tokens.append(ModelToken(self._ids[text], text, start, end))
@@ -214,17 +235,16 @@ class UnigramModel(ReferenceModel):
         """The model's own, even if the same piece is listed again later."""
         return self._unknown(text)[0] if self._model.unk_id is None else self._model.unk_id
 
-    def _fused(self, piece: str) -> Iterator[str]:
-        """The best path, with each run of unknown steps as one. The literal unknown token joins."""
-        path = self._best_path(piece)
+    def _fused(self, path: Path) -> Iterator[str]:
+        """The path, with each run of unknown steps as one. The literal unknown token joins."""
         for is_unknown, steps in groupby(path, lambda step: step[1] == self._model.unk_id):
             texts = [text for text, _ in steps]
             yield from ["".join(texts)] if is_unknown else texts
 
-    def _best_path(self, piece: str) -> list[tuple[str, int]]:
+    def _search(self, piece: str, tried: list[tuple[int, Arrival]] | None) -> list[Arrival]:
+        """The best arrival at each end. Every arrival is appended to `tried`, after its end."""
         scores = self._model.scores
-        # For each end: the best score, and the start and id of the last step. -1 is no path yet.
-        best = [(0.0, -1, -1)] * (len(piece) + 1)
+        best = [(0.0, -1, -1)] * (len(piece) + 1)  # -1 is no path yet.
         for start, char in enumerate(piece):
             so_far = best[start][0]
             for text in self._prefixes.at(piece, start):
@@ -232,13 +252,40 @@ class UnigramModel(ReferenceModel):
                 score = scores[token_id] + so_far
                 if best[end][1] < 0 or score > best[end][0]:
                     best[end] = score, start, token_id
+                if tried is not None:
+                    tried.append((end, (score, start, token_id)))
             if char not in self._ids:
                 score, end = self._unknown_score + so_far, start + 1
                 if best[end][1] < 0 or score > best[end][0]:
                     best[end] = score, start, self._unknown_id(char)
-        path, end = [], len(piece)
-        while end:
-            _, start, token_id = best[end]
-            path.append((piece[start:end], token_id))
-            end = start
-        return path[::-1]
+                if tried is not None and self._model.unk_id is not None:
+                    tried.append((end, (score, start, self._model.unk_id)))
+        return best
+
+    def _scored(self, path: Path) -> ScoredPath:
+        known = tuple(text in self._ids for text, _ in path)
+        scores = tuple(
+            self._model.scores[token_id] if is_known else self._unknown_score
+            for (_, token_id), is_known in zip(path, known, strict=True)
+        )
+        return ScoredPath(tuple(text for text, _ in path), scores, known, sum(scores))
+
+
+def _path_to(end: int, piece: str, best: list[Arrival]) -> Path:
+    path = []
+    while end:
+        _, start, token_id = best[end]
+        path.append((piece[start:end], token_id))
+        end = start
+    return path[::-1]
+
+
+def _next_best(piece: str, best: list[Arrival], tried: list[tuple[int, Arrival]]) -> Path:
+    """Any other path joins the best one for good at some end. This one is least behind there."""
+    path = _path_to(len(piece), piece, best)
+    steps_to = {end: n for n, end in enumerate(accumulate(len(text) for text, _ in path), 1)}
+    beaten = [(end, arrival) for end, arrival in tried if end in steps_to and arrival != best[end]]
+    if not beaten:
+        return []
+    end, (_, start, token_id) = min(beaten, key=lambda each: best[each[0]][0] - each[1][0])
+    return [*_path_to(start, piece, best), (piece[start:end], token_id), *path[steps_to[end] :]]

@@ -45,6 +45,27 @@ class Merge:
 
 
 @dataclass(frozen=True, slots=True)
+class Lookup:
+    """One step of WordPiece: the tokens that fit at character `start` of the piece, longest first.
+
+    The first is taken. If there is none, the whole piece is unknown.
+    """
+
+    start: int
+    fits: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class ScoredPath:
+    """One way for Unigram to cut a piece. `known` is false for a character that has no token."""
+
+    parts: tuple[str, ...]
+    scores: tuple[float, ...]
+    known: tuple[bool, ...]
+    total: float
+
+
+@dataclass(frozen=True, slots=True)
 class TracedToken:
     """A token, before any post-processing."""
 
@@ -55,11 +76,17 @@ class TracedToken:
 
 @dataclass(frozen=True, slots=True)
 class Word:
-    """A final piece, its tokens and, for BPE, the merges that led to them, in order."""
+    """A final piece, its tokens, and the choices that led to them.
+
+    BPE has `merges`, in order. WordPiece has `lookups`, but none for a piece that is too long.
+    Unigram has `paths`: the best, and then the next best if there is another.
+    """
 
     piece: TracedPiece
     tokens: tuple[TracedToken, ...]
     merges: tuple[Merge, ...] = ()
+    lookups: tuple[Lookup, ...] = ()
+    paths: tuple[ScoredPath, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
