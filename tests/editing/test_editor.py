@@ -219,7 +219,7 @@ def test_a_fix_cures_its_finding_and_keeps_the_ids(tmp_path, rule):
         a.write_folder(tmp_path / "in", file, **others), tmp_path / "out", fix=True
     )
     assert report.fixed == (rule,)
-    assert {finding.severity for finding in lodestar.check(tmp_path / "out").findings} == {"note"}
+    assert not lodestar.check(tmp_path / "out").findings
     meant = file["model"]["vocab"] | {each["content"]: each["id"] for each in file["added_tokens"]}
     assert written(tmp_path / "out").get_vocab() == meant
 

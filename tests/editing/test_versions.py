@@ -217,7 +217,9 @@ def test_inspect_and_check_name_the_piece_normalizer():
         'Metaspace(replacement="▁", prepend="always", whitespace_match="any_unicode")'
     ]
     assert [step.partition("(")[0] for step in stages["pre_tokenizer"]] == ["Split"]
-    places = {finding.rule: finding.where for finding in lodestar.check(source).findings}
+    places = {
+        finding.rule: finding.where for finding in lodestar.check(source, notes=True).findings
+    }
     assert places["lossy-round-trip"].endswith("#/piece_normalizer")
 
 
