@@ -7,6 +7,8 @@ CLIENTS := build/clients
 # The two oracles cannot share an environment. The tests look for the second one here.
 SECOND := build/tokenizers-1
 LOWEST := build/lowest
+# The S3 server of the tests. Without micromamba, those that need it are skipped.
+SEAWEEDFS := $(if $(shell command -v micromamba),build/seaweedfs/bin/weed)
 # The tests of whatever leans on a dependency.
 LOWEST_TESTS := tests/_util tests/adapters/test_ray.py tests/audit/test_rules.py \
 	tests/checkpoint/test_hub.py tests/cli/test_application.py tests/cli/test_compare.py \
@@ -44,7 +46,7 @@ lint: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-install: $(UV) $(SECOND)/installed
+install: $(UV) $(SECOND)/installed $(SEAWEEDFS)
 	$(UV) sync --quiet --locked --inexact --all-extras
 	@# Only for its chat templates, which the tests read; its dependencies include PyTorch.
 	$(UV) pip install --quiet --python $(BIN)/python --no-deps trl==1.20.0
@@ -133,6 +135,9 @@ $(PEERS)/installed: bench/peers.txt | $(UV)
 	$(UV) venv --quiet --clear --python $(BIN)/python $(PEERS)
 	$(UV) pip install --quiet --compile-bytecode --python $(PEERS) -r bench/peers.txt
 	touch $@
+
+build/seaweedfs/bin/weed:
+	micromamba create --quiet --yes --prefix "$(CURDIR)/build/seaweedfs" -c conda-forge 'seaweedfs>=4.18'
 
 $(UV):
 	$(PYTHON) -m venv .tools
