@@ -1,6 +1,7 @@
 """What reading a corpus yields: batches of documents, and the records that hold none."""
 
 import io
+import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -69,6 +70,12 @@ class Batch:
         if keep_ends:
             return [line.decode() for line in io.BytesIO(self.content) if line != b"\n"]
         return [line.decode() for line in self.content.split(b"\n") if line]
+
+    def checksum(self) -> int:
+        """A CRC of the documents, by which a later run can tell that they have changed."""
+        if isinstance(self.content, bytes):
+            return zlib.crc32(self.content)
+        return zlib.crc32(b"\xff".join(map(str.encode, self.content)))
 
     def training_texts(self) -> list[str]:
         """What a trainer cuts: empty lines too, which the oracle's trainers count."""

@@ -3,6 +3,7 @@
 import io
 import json
 import re
+import zlib
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import IO, Any, cast
@@ -24,6 +25,9 @@ class ConversationBatch(Batch):
     conversations: tuple[tuple[int, dict[str, Any]], ...] = ()
     source: str = ""
     unit: str = ""
+
+    def checksum(self) -> int:
+        return zlib.crc32(repr([arguments for _, arguments in self.conversations]).encode())
 
 
 class ConversationReader(RecordReader):

@@ -27,7 +27,7 @@ BY_SUFFIX |= {".ndjson": "jsonl", ".jl": "jsonl", ".jsonlines": "jsonl", ".feath
 COMPRESSED_SUFFIXES = (".gz", ".bz2", ".xz", ".zst", ".zstd")
 PROSE_SUFFIXES = (".txt", ".text", ".md", ".rst")
 
-_HEAD_BYTES = 1 << 16
+HEAD_BYTES = 1 << 16
 _COMPRESSION = re.compile(
     rb"(?P<gzip>\x1f\x8b)|(?P<bz2>BZh\d(?:1AY&SY|\x17rE8P))|(?P<lzma>\xfd7zXZ\0)"
     rb"|(?P<zstd>\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18)"
@@ -91,8 +91,13 @@ def decompressed(stored: IO[bytes]) -> Iterator[Opened]:
         yield opened
 
 
+def is_compressed(stored_head: bytes) -> bool:
+    """Whether a file that begins so must be read from its start."""
+    return bool(_COMPRESSION.match(stored_head))
+
+
 def _peeked(stream: IO[bytes], can_seek: bool) -> Opened:
-    head = stream.read(_HEAD_BYTES)
+    head = stream.read(HEAD_BYTES)
     if not can_seek:
         return Opened(io.BufferedReader(Unseekable(stream, head)), head)
     stream.seek(0)
@@ -156,7 +161,7 @@ def identify(name: str, head: bytes, field: str | None, stated: str | None) -> s
 def start_of(head: bytes) -> str:
     """A file's first bytes as text. It ends in "\\0" if the file goes on."""
     text = io.TextIOWrapper(io.BytesIO(head), "utf-8-sig", "replace").read()
-    return text + "\0" * (len(head) == _HEAD_BYTES)
+    return text + "\0" * (len(head) == HEAD_BYTES)
 
 
 def _by_content(suffix: str, start: str, field: str | None) -> str:

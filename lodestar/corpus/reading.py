@@ -15,9 +15,11 @@ from typing import IO, Any, cast
 from lodestar.corpus import folders, formats
 from lodestar.corpus.batch import BATCH_BYTES, Batch, OnBad, Position, stop
 from lodestar.corpus.cuts import Cuts
+from lodestar.corpus.parts import Part, Stretch, Tally, lines_within
 from lodestar.corpus.records import Parsed, RecordReader
 from lodestar.corpus.sources import Corpus, CorpusSource, blamed, format_of, sources_of
-from lodestar.corpus.text import TextReader
+from lodestar.corpus.storage import RemoteFile
+from lodestar.corpus.text import Lines, TextReader
 
 DOCUMENTS = ("files", "paragraphs", "lines")
 # Given the stored bytes read so far, and their total if it is known.
@@ -101,7 +103,7 @@ class CorpusReader:
         """The batches after `start`, which is some batch's `end`."""
         self._met_records = start != _BEGINNING
         if sources and all(source.format == "text" for source in sources):
-            self._check_field_was_used(sources)
+            self.check_field_was_used(sources, self._met_records)
         sizes = [source.size for source in sources]
         total = None if None in sizes else sum(filter(None, sizes))
         done = sum(filter(None, sizes[: start.source]))
@@ -118,11 +120,46 @@ class CorpusReader:
                         read = stored.tell() if stored and sizes[index] else read + _size(batch)
                         progress(done + read, total)
             done += sizes[index] or read
-        if sources:
-            self._check_field_was_used(sources)
+        self.check_field_was_used(sources, self._met_records)
 
-    def _check_field_was_used(self, sources: list[CorpusSource]) -> None:
-        if self.field is not None and not self._met_records:
+    def read(self, part: Part, tally: Tally) -> Iterator[Batch]:
+        """The batches of one part. Its `tally` is kept up, but for the batches' `faults`."""
+        reader = replace(self, _met_records=False)
+        for stretch in part.stretches:
+            with reader._opened_stretch(stretch, tally) as parsed:
+                for number, each in enumerate(parsed, 1):
+                    with blamed(stretch.file.name):
+                        batch = each if isinstance(each, Batch) else each()
+                    yield replace(batch, end=Position(stretch.index, number))
+        tally.has_records = reader._met_records
+
+    @contextmanager
+    def _opened_stretch(self, stretch: Stretch, tally: Tally) -> Iterator[Iterator[Parsed]]:
+        with self._opened(stretch.file) as (stored, whole):
+            if stored is None or stretch.within is None:
+                yield whole
+            else:
+                lines = Lines(stretch.line or 1, opens_file=not stretch.within.start)
+                yield self._within(stretch.file, stored, stretch.within, lines)
+                tally.lines = lines.passed
+
+    def _within(
+        self, file: CorpusSource, stored: IO[bytes], within: range, lines: Lines
+    ) -> Iterator[Parsed]:
+        self._met_records |= file.format != "text"
+        records = self.records(file.name, self.field, self.batch_bytes)
+        with blamed(file.name, file.format):
+            if file.format == "parquet":
+                yield from records.parquet(stored, within)
+            elif file.format == "jsonl":
+                yield from records.jsonl(lines_within(stored, within), lines)
+            else:
+                text = TextReader(file.name, self.documents, self.cuts)
+                yield from text.batches(lines_within(stored, within), self.batch_bytes, lines)
+
+    def check_field_was_used(self, sources: list[CorpusSource], has_records: bool) -> None:
+        """Once all is read, refuse a field that nothing could have."""
+        if sources and self.field is not None and not has_records:
             raise ValueError(
                 f"{sources[0].name} reads as plain text, which has no field {self.field!r}. Leave "
                 "out --field (field=), or say what the file is with --format (format=)"
@@ -133,7 +170,7 @@ class CorpusReader:
         """The file as stored, if there is one, and its batches. A caller's stream is left open."""
         if source.format in _OBJECTS:
             yield None, self._records(source.name, source.format, source.content)
-        elif isinstance(source.content, Path):
+        elif isinstance(source.content, Path | RemoteFile):
             with source.content.open("rb") as stored:
                 yield stored, self._file(source.name, stored, source.format)
         else:

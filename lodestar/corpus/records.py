@@ -12,7 +12,7 @@ from typing import IO, Any
 from lodestar.corpus.batch import BadRecord, Batch
 from lodestar.corpus.delimited import find_header
 from lodestar.corpus.json_values import JsonValues, json_record, no_field, value_at
-from lodestar.corpus.text import Block, blocks
+from lodestar.corpus.text import Block, Lines, blocks
 from lodestar.errors import import_extra
 
 DEFAULT_FIELD = "text"
@@ -35,9 +35,9 @@ class RecordReader:
     def field(self) -> str:
         return self.given_field or DEFAULT_FIELD
 
-    def jsonl(self, stream: IO[bytes]) -> Iterator[Parsed]:
+    def jsonl(self, stream: IO[bytes], lines: Lines | None = None) -> Iterator[Parsed]:
         held: list[bytes] = []
-        for block in blocks(stream, self.size):
+        for block in blocks(stream, self.size, lines):
             held.append(block.data)
             if block.line_ends or block.is_last:
                 yield partial(self._json_lines, block._replace(data=b"".join(held)))
@@ -59,13 +59,13 @@ class RecordReader:
     def tsv(self, stream: IO[bytes]) -> Iterator[Parsed]:
         return self.csv(stream, "\t")
 
-    def parquet(self, stream: IO[bytes]) -> Iterator[Parsed]:
+    def parquet(self, stream: IO[bytes], groups: range | None = None) -> Iterator[Parsed]:
         file = import_extra("pyarrow.parquet", "parquet").ParquetFile(stream)
         columns = self._columns(file.schema_arrow.names)
-        groups = range(file.num_row_groups)
-        return self.tables(
-            part for group in groups for part in file.iter_batches(_ARROW_ROWS, [group], columns)
-        )
+        groups = groups or range(file.num_row_groups)
+        before = sum(file.metadata.row_group(group).num_rows for group in range(groups.start))
+        tables = (file.iter_batches(_ARROW_ROWS, [group], columns) for group in groups)
+        return self.tables(chain.from_iterable(tables), before + 1)
 
     def arrow(self, stream: IO[bytes]) -> Iterator[Parsed]:
         """Either of Arrow's layouts: a file, or a stream such as `datasets` saves."""
@@ -77,10 +77,10 @@ class RecordReader:
         file = ipc.open_file(stream)
         return self.tables(map(file.get_batch, range(file.num_record_batches)))
 
-    def tables(self, tables: Iterable[Any]) -> Iterator[Parsed]:
+    def tables(self, tables: Iterable[Any], first: int = 1) -> Iterator[Parsed]:
         """pyarrow's tables or record batches. Only the text's column becomes Python objects."""
         held: list[Any] = []
-        first, size = 1, 0
+        size = 0
         for table in tables:
             column = table.select(self._columns(table.schema.names))
             for row in range(0, column.num_rows, _ARROW_ROWS):

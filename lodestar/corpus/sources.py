@@ -4,8 +4,9 @@ import io
 import os
 import sys
 from collections.abc import Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Any, cast
@@ -13,6 +14,7 @@ from typing import IO, Any, cast
 from lodestar._util.files import PathLike
 from lodestar.corpus import folders, formats
 from lodestar.corpus.batch import BadRecord
+from lodestar.corpus.storage import RemoteFile, Url, url_of, without_secrets
 from lodestar.corpus.text import not_utf8
 from lodestar.errors import MissingExtra
 
@@ -22,6 +24,7 @@ Corpus = PathLike | IO[bytes] | Iterable[Any]
 _TABLE_ROWS = 1024
 _CHUNKS = {"pandas": "frames", "pyarrow": "tables"}
 _NAMES_LOOKED_AT = 100
+_REQUESTS_AT_ONCE = 16
 _FILE_SUFFIXES = (*formats.BY_SUFFIX, *formats.COMPRESSED_SUFFIXES, ".txt", ".tar", ".tgz", ".zip")
 
 
@@ -32,12 +35,21 @@ class CorpusSource:
     name: str
     content: Any
     format: str | None = None
+    size: int | None = None
+    """The stored size, if this is a file that can be read again."""
+    changed: int | None = None
+    """When a local file was written last."""
+    origin: str = ""
+    """The name of the source that it belongs to: what the user named, such as its folder."""
 
-    @property
-    def size(self) -> int | None:
-        """The size on disk, if this is a file that can be read again."""
-        is_file = isinstance(self.content, Path) and self.content.is_file()
-        return self.content.stat().st_size if is_file else None
+    def is_here(self) -> bool:
+        """Whether this process finds the file as it was when it was listed."""
+        try:
+            if isinstance(self.content, RemoteFile):
+                return self.content.size_now() == self.size
+            return _stamp(self.content) == (self.size, self.changed)
+        except OSError:
+            return False
 
 
 def sources_of(
@@ -64,16 +76,17 @@ def sources_of(
             break
     is_lazy = isinstance(corpus, Iterator) and head and hasattr(head[0], "columns")
     if is_lazy and (chunks := _CHUNKS.get(_package_of(head[0]))):
-        return [CorpusSource("<iterable>", chain(head, items), chunks)]
+        return [CorpusSource("<iterable>", chain(head, items), chunks, origin="<iterable>")]
     if head and _is_source(head[-1]):
         return [s for item in chain(head, items) for s in _listed(item, field, format)]
     if head and _is_a_name(head[-1]):
+        first = without_secrets(head[0])
         raise ValueError(
             "strings in a list are documents, but these look like names of files. To read the "
-            f"files, write [Path({head[0]!r}), ...]. To take the strings as text, write "
-            f"[{{'text': {head[0]!r}}}, ...]"
+            f"files, write [Path({first!r}), ...]. To take the strings as text, write "
+            f"[{{'text': {first!r}}}, ...]"
         )
-    return [CorpusSource("<iterable>", chain(head, items), "items")]
+    return [CorpusSource("<iterable>", chain(head, items), "items", origin="<iterable>")]
 
 
 def _is_source(item: object) -> bool:
@@ -92,34 +105,43 @@ def _is_table(item: object) -> bool:
 
 def _listed(item: object, field: str | None, format: str | None) -> list[CorpusSource]:
     if not _is_source(item):
+        shown = without_secrets(repr(item))
         raise TypeError(
-            f"the corpus mixes files with {type(item).__name__} ({item!r:.60}). Strings in a list "
+            f"the corpus mixes files with {type(item).__name__} ({shown:.60}). Strings in a list "
             "are documents: name each file with a pathlib.Path"
         )
     return _expanded(item, field, format)
 
 
 def _is_a_name(item: object) -> bool:
-    """Whether this is a string that names a file, or is one word with a corpus's extension."""
+    """Whether this is a string that names a file, or is one word that looks like a file's name."""
     if not isinstance(item, str):
         return False
-    has_suffix = item.lower().endswith(_FILE_SUFFIXES) and len(item.split()) == 1
-    return has_suffix or os.path.exists(item)  # noqa: PTH110 (Path.exists raises on long text)
+    is_stored = url_of(item) and not item.lower().startswith("http")
+    is_name = (is_stored or item.lower().endswith(_FILE_SUFFIXES)) and len(item.split()) == 1
+    return is_name or os.path.exists(item)  # noqa: PTH110 (Path.exists raises on long text)
 
 
 def _expanded(item: Any, field: str | None, format: str | None) -> list[CorpusSource]:
-    if isinstance(item, str | os.PathLike):
-        path = existing(item)
-        return (
-            _files_at(path, field, format) if path else [CorpusSource("<stdin>", sys.stdin.buffer)]
-        )
+    if not isinstance(item, str | os.PathLike):
+        return [replace(each, origin=each.name) for each in _objects(item)]
+    if (place := existing(item)) is None:
+        return [CorpusSource("<stdin>", sys.stdin.buffer, origin="<stdin>")]
+    if isinstance(place, Url):
+        files = _files_below(place, field, format)
+    else:
+        files = _files_at(place, field, format)
+    return [replace(file, origin=str(place)) for file in files]
+
+
+def _objects(item: Any) -> list[CorpusSource]:
     name = f"<{type(item).__name__}>"
     if isinstance(item, Mapping):
         if len(item) > 1:
             raise folders.several_splits(
                 name, list(map(str, item)), f"corpus[{next(iter(item))!r}]"
             )
-        return [source for split in item.values() for source in _expanded(split, field, format)]
+        return [source for split in item.values() for source in _objects(split)]
     if hasattr(item, "read") and not _is_table(item):
         stream = _Encoded(item) if isinstance(item, io.TextIOBase) else item
         return [CorpusSource(str(getattr(item, "name", "<stream>")), stream)]
@@ -153,10 +175,15 @@ class _Encoded:
         return data or self._spare.read(size)
 
 
-def existing(name: PathLike) -> Path | None:
+def existing(name: PathLike) -> Path | Url | None:
     """The file or folder of this name; None for "-", which is stdin."""
     if os.fspath(name) == "-":
         return None
+    if text := url_of(name):
+        storage, inner = (url := Url(text)).located
+        with url.reaching():
+            storage.info(inner)
+        return url
     path = Path(name).expanduser()
     if not (os.fspath(name) and os.path.exists(path)):  # noqa: PTH110 (as above)
         raise FileNotFoundError(f"{name!s:.200}: there is no such corpus file or folder")
@@ -165,21 +192,58 @@ def existing(name: PathLike) -> Path | None:
 
 def _files_at(path: Path, field: str | None, format: str | None) -> list[CorpusSource]:
     if path.is_file():
-        with blamed(str(path)):
-            return [CorpusSource(str(path), path, format_of(str(path), _head(path), field, format))]
+        return [_named_file(str(path), path, field, format)]
     if not path.is_dir():
         return [CorpusSource(str(path), path)]
-    seen = []
-    for file in folders.walk(path):
-        with blamed(str(file)):
-            name = file.relative_to(path).as_posix()
-            seen.append(folders.look_at(name, _head(file), field, format))
+    seen = [
+        _look_at(str(file), file.relative_to(path).as_posix(), file, field, format)
+        for file in folders.walk(path)
+    ]
     chosen = folders.choose(str(path), seen)
-    return [CorpusSource(str(path / name), path / name, format) for name, format in chosen.items()]
+    return [_file(str(path / name), path / name, format) for name, format in chosen.items()]
 
 
-def _head(path: Path) -> bytes:
-    with path.open("rb") as stored, formats.decompressed(stored) as opened:
+def _files_below(url: Url, field: str | None, format: str | None) -> list[CorpusSource]:
+    files = {name: file for name, file in url.files().items() if not folders.is_hidden(name)}
+    if "" in files:
+        return [_named_file(str(url), files[""], field, format)]
+
+    def look_at(name: str) -> folders.Seen:
+        return _look_at(f"{url}/{name}", name, files[name], field, format)
+
+    with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as pool:
+        chosen = folders.choose(str(url), list(pool.map(look_at, files)))
+    return [_file(f"{url}/{name}", files[name], format) for name, format in chosen.items()]
+
+
+def _named_file(
+    name: str, file: Path | RemoteFile, field: str | None, format: str | None
+) -> CorpusSource:
+    with blamed(name):
+        return _file(name, file, format_of(name, _head(file), field, format))
+
+
+def _look_at(
+    name: str, inner: str, file: Path | RemoteFile, field: str | None, format: str | None
+) -> folders.Seen:
+    with blamed(name):
+        return folders.look_at(inner, _head(file), field, format)
+
+
+def _file(name: str, file: Path | RemoteFile, format: str) -> CorpusSource:
+    """A local path is made absolute, since a worker has another current folder."""
+    if isinstance(file, RemoteFile):
+        return CorpusSource(name, file, format, file.size)
+    return CorpusSource(name, file.absolute(), format, *_stamp(file))
+
+
+def _stamp(path: Path) -> tuple[int, int]:
+    status = path.stat()
+    return status.st_size, status.st_mtime_ns
+
+
+def _head(file: Path | RemoteFile) -> bytes:
+    with file.open("rb", formats.HEAD_BYTES) as stored, formats.decompressed(stored) as opened:
         return opened.head
 
 
@@ -213,4 +277,4 @@ def blamed(name: str, format: str | None = None) -> Iterator[None]:
     except UnicodeDecodeError as error:
         raise Unreadable(f"{failed}: {not_utf8(error, is_placed=False)}") from None
     except Exception as error:  # each decompressor, and pyarrow, has error types of its own
-        raise Unreadable(f"{failed}: {error}") from error
+        raise Unreadable(f"{failed}: {without_secrets(str(error))}") from None

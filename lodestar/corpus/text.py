@@ -27,10 +27,20 @@ class Block(NamedTuple):
     is_last: bool
 
 
-def blocks(stream: IO[bytes], size: int) -> Iterator[Block]:
+class Lines:
+    """Where a stream of lines begins in its file, and how many of them have been read."""
+
+    def __init__(self, first: int = 1, opens_file: bool = True) -> None:
+        self.first = first
+        self.opens_file = opens_file
+        self.passed = 0
+
+
+def blocks(stream: IO[bytes], size: int, lines: Lines | None = None) -> Iterator[Block]:
     """A file without its byte order mark, and with "\\n" for every kind of line end."""
     peek = cast("io.BufferedReader", stream).peek
-    rest, line, mark = b"", 1, codecs.BOM_UTF8
+    lines = lines or Lines()
+    rest, mark = b"", codecs.BOM_UTF8 * lines.opens_file
     while data := stream.read(size):
         if not data.endswith(b"\n"):
             data += stream.readline(size)
@@ -42,8 +52,9 @@ def blocks(stream: IO[bytes], size: int) -> Iterator[Block]:
         data, mark, is_last = rest + data.removeprefix(mark), b"", not peek(1)
         end = len(data) if is_last else data.rfind(b"\n") + 1 or len(data)
         data, rest = data[:end], data[end:]
-        yield Block(data, line, line_ends := data.count(b"\n"), is_last)
-        line += line_ends
+        block = Block(data, lines.first + lines.passed, data.count(b"\n"), is_last)
+        lines.passed += block.line_ends
+        yield block
 
 
 def _is_divided(data: bytes, ahead: bytes) -> bool:
@@ -71,9 +82,10 @@ class TextReader:
         self._open: Cut | None = None
         self._line = 1
 
-    def batches(self, stream: IO[bytes], size: int) -> Iterator[Batch]:
+    def batches(self, stream: IO[bytes], size: int, lines: Lines | None = None) -> Iterator[Batch]:
         block, in_line = None, False
-        for number, block in enumerate(blocks(stream, size)):
+        self._line = lines.first if lines else 1
+        for number, block in enumerate(blocks(stream, size, lines)):
             data, faults = self._sound(block, in_line)
             in_line = not block.data.endswith(b"\n")
             if faults and self._documents == "files" and block.is_last and not number:

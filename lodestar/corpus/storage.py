@@ -1,0 +1,126 @@
+"""Files at a URL. pyarrow and fsspec reach them, with their own settings for credentials."""
+
+import io
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from importlib.util import find_spec
+from typing import IO, Any
+
+from lodestar._util.files import PathLike
+from lodestar.errors import MissingExtra, install_hint
+
+_ARROW_SCHEMES = ("s3", "gs", "gcs", "hdfs", "viewfs", "abfs", "abfss")
+_SCHEME = r"[A-Za-z][\w+.-]+"
+_URL = re.compile(rf"(?:\w+::)*{_SCHEME}://")
+_URL_IN_A_PATH = re.compile(rf"(?:\w+::)*{_SCHEME}:/")
+_PASSWORD = re.compile(r"(?<=://)[^/@\s]*:[^@\s]*@")
+_QUERY = re.compile(r"(://[^?\s]*)\?[^\s'\"]*")
+_REQUEST_BYTES = 1 << 22
+
+
+def url_of(name: PathLike) -> str | None:
+    """The URL that a name is, if it is one. A `Path` keeps only one of its two slashes."""
+    text = os.fspath(name)
+    if _URL.match(text):
+        return text
+    if isinstance(name, str) or not _URL_IN_A_PATH.match(text):
+        return None
+    if os.path.exists(text.partition("/")[0]):  # noqa: PTH110 (Path.exists raises on long text)
+        return None
+    return re.sub(r"(?<=\w):/", "://", text).replace("file://", "file:///")
+
+
+def without_secrets(text: str) -> str:
+    """The text, with no password or query in any URL that it holds."""
+    return _QUERY.sub(r"\1", _PASSWORD.sub("", text))
+
+
+@dataclass(frozen=True, repr=False)
+class Url:
+    """A file or folder in some storage. It prints without its secrets, and pickles unconnected."""
+
+    text: str
+
+    def __fspath__(self) -> str:
+        return self.text
+
+    def __repr__(self) -> str:
+        return without_secrets(self.text).rstrip("/")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Url, (self.text,)
+
+    @cached_property
+    def located(self) -> tuple[Any, str]:
+        """The storage, with fsspec's interface, and the path in it."""
+        import fsspec
+        from fsspec.implementations.arrow import ArrowFSWrapper
+
+        is_arrows = self.text.partition("://")[0] in _ARROW_SCHEMES
+        with self.reaching():
+            if is_arrows and find_spec("pyarrow"):
+                from pyarrow.fs import FileSystem
+
+                storage, path = FileSystem.from_uri(self.text)
+                return ArrowFSWrapper(storage, skip_instance_cache=True), path
+            try:
+                storage, path = fsspec.core.url_to_fs(self.text)
+            except ImportError as error:
+                hint = install_hint("pyarrow", "parquet") if is_arrows else error
+                raise MissingExtra(f"{self}: {hint}") from None
+            storage.invalidate_cache()
+            return storage, path
+
+    @contextmanager
+    def reaching(self) -> Iterator[None]:
+        """Turn what a storage's client raises, which may quote the URL, into an OSError."""
+        try:
+            yield
+        except (MissingExtra, MemoryError):
+            raise
+        except FileNotFoundError:
+            raise FileNotFoundError(f"{self}: there is no such file or folder") from None
+        except Exception as error:  # each client has error types of its own
+            cause = without_secrets(str(error).replace(self.text, str(self)))
+            raise OSError(f"{self} cannot be reached: {cause}") from None
+
+    def files(self) -> dict[str, "RemoteFile"]:
+        """The files below this folder, by their sorted paths in it. A file has itself, as ""."""
+        storage, path = self.located
+        with self.reaching():
+            if (info := storage.info(path))["type"] != "directory":
+                return {"": RemoteFile(self, path, info["size"])}
+            found = storage.find(path, detail=True)
+        top = len(info["name"].rstrip("/"))
+        return {
+            name[top:].lstrip("/"): RemoteFile(self, name, found[name]["size"])
+            for name in sorted(found, key=lambda name: name.split("/"))
+            if not name.endswith("/")
+        }
+
+
+@dataclass(frozen=True, slots=True)
+class RemoteFile:
+    """A file at or below a URL, which opens as a `Path` does."""
+
+    url: Url
+    path: str
+    size: int | None
+
+    def __repr__(self) -> str:
+        return without_secrets(self.path)
+
+    def open(self, mode: str, buffering: int = _REQUEST_BYTES) -> IO[bytes]:
+        storage, _ = self.url.located
+        with self.url.reaching():
+            return io.BufferedReader(storage.open(self.path, mode, buffering), buffering)
+
+    def size_now(self) -> int | None:
+        storage, _ = self.url.located
+        with self.url.reaching():
+            size: int | None = storage.size(self.path)
+        return size

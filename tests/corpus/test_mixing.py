@@ -1,0 +1,69 @@
+import math
+from pathlib import Path
+
+import pytest
+
+from lodestar.corpus.mixing import Mixture, copies, mixed
+from lodestar.corpus.sources import sources_of
+from tests.support.corpora import write
+
+
+@pytest.fixture(autouse=True)
+def corpus(tmp_path, monkeypatch):
+    names = "d/en/1.txt", "d/en/2.txt", "d/ta.txt", "e.txt"
+    write(tmp_path, dict.fromkeys(names, b"north"))
+    monkeypatch.chdir(tmp_path)
+
+
+def mixture_of(corpus, weights=None, temperature=None):
+    return mixed(sources_of(list(map(Path, corpus.split()))), weights, temperature)[1]
+
+
+@pytest.mark.parametrize(
+    ("named", "weights", "temperature", "sources"),
+    [
+        ("d e.txt", None, None, {"d": 1, "e.txt": 1}),
+        ("d e.txt", {"./d/": 2, Path("d/../e.txt"): 0}, 2, {"d": 2, "e.txt": 0}),
+        ("d e.txt", {"d/en": 0.5}, None, {"d/en": 0.5, "d": 1, "e.txt": 1}),
+        ("d", None, 2, {"d/en": 1, "d/ta.txt": 1}),
+        ("d", {"d": 2, "d/en/2.txt": 3}, 2, {"d/en": 2, "d/en/2.txt": 3, "d/ta.txt": 2}),
+        (".", {"e.txt": 3}, 2, {"d": 1, "e.txt": 3}),
+        ("e.txt", None, 2, {"e.txt": 1}),
+    ],
+)
+def test_what_a_source_is(named, weights, temperature, sources):
+    assert mixture_of(named, weights, temperature).weights == sources
+
+
+@pytest.mark.parametrize(
+    ("weights", "temperature", "cause"),
+    [
+        ({"f.txt": 1}, None, "f.txt has a weight, but is no source. The sources are d, e.txt"),
+        ({"d": 1, "./d": 2}, None, "two weights"),
+        ({"d": 0, "e.txt": 0}, None, "nothing is left"),
+        *(({"d": w}, None, "the weight of d") for w in (-1, math.nan, math.inf, "2", True)),
+        *((None, t, "the temperature") for t in (0, -1, math.nan, math.inf, "2")),
+        ([1, 2], None, "a dict"),
+    ],
+)
+def test_what_makes_no_sense_is_refused(weights, temperature, cause):
+    with pytest.raises((ValueError, TypeError), match=cause):
+        mixture_of("d e.txt", weights, temperature)
+
+
+def test_a_temperature_keeps_the_total_and_weights_multiply_its_shares():
+    sizes = {"a": 900, "b": 100, "empty": 0}
+    even = Mixture(dict.fromkeys(sizes, 1), 2)
+    assert even.times(sizes) == pytest.approx({"a": 750 / 900, "b": 2.5, "empty": 1})
+    weighted = Mixture(even.weights | {"b": 3}, 2)
+    assert weighted.shares(sizes) == pytest.approx({"a": 0.5, "b": 0.5, "empty": 0})
+    assert Mixture(even.weights, 1e-9).shares(sizes)["a"] == 1
+
+
+@pytest.mark.parametrize("times", [0, 0.01, 0.5, 1, 2.25])
+def test_copies_are_even_over_any_stretch_and_any_turn(times):
+    taken = copies(times, 6000, "a")
+    assert set(taken) <= {math.floor(times), math.ceil(times)}
+    for some in taken, taken[:1000], taken[-1000:], taken[::2], taken[1::3]:
+        assert abs(some.sum() - times * len(some)) < 6
+    assert (copies(times, 100, "a", first=50) == taken[50:150]).all()
