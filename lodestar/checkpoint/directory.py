@@ -38,6 +38,10 @@ class Directory(ABC):
     def path(self, name: str) -> Path:
         """Where one of `names` can be read; a hub's file is downloaded first."""
 
+    def large(self, name: str) -> Path | None:
+        """Where a file can be read that no limit applies to, as none does to weights."""
+        return path if (path := self.path(name)).is_file() else None
+
     def find(self, name: str) -> str | None:
         """The name as the directory spells it, in whatever case, if it has such a file."""
         if name in self.names:
@@ -138,6 +142,10 @@ class HubDirectory(Directory):
 
     def path(self, name: str) -> Path:
         return self._repository.path(self._prefix + name)
+
+    def large(self, name: str) -> Path | None:
+        repository, name = self._repository, self._prefix + name
+        return repository.path(name, any_size=True) if repository.has(name) else None
 
     def confirm_absent(self, name: str) -> None:
         """Raise if the repository may have a file that `names` lacks, as when it is not cached."""

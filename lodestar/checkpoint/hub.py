@@ -57,6 +57,7 @@ class Repository:
     ) -> None:
         self._repo, self._revision, self._limits = repo, revision, limits
         self._snapshot: Path | None = None
+        self._is_listed = True
         try:
             self._commit, self.names = self._ask(expected)
         except errors.HFValidationError:
@@ -71,7 +72,7 @@ class Repository:
             cached = (path.relative_to(self._snapshot).as_posix() for path in files)
             self.names = list({name.removesuffix(_START) for name in cached})
 
-    def path(self, name: str) -> Path:
+    def path(self, name: str, *, any_size: bool = False) -> Path:
         """Where one of `names` lies in the cache, once downloaded. Of a GGUF, its metadata."""
         if self._snapshot:
             start = self._snapshot / (name + _START)
@@ -82,7 +83,8 @@ class Repository:
         try:
             if name.lower().endswith(".gguf"):
                 return self._gguf_start(name)
-            check_size(self._metadata(name).size or 0, self._limits, self._repo)
+            if not any_size:
+                check_size(self._metadata(name).size or 0, self._limits, self._repo)
             # Asking by the revision's name records its commit, which an offline load goes by.
             path = Path(huggingface_hub.hf_hub_download(self._repo, name, revision=self._revision))
             if self._commit in path.parts:
@@ -115,6 +117,13 @@ class Repository:
             return bytes(complete.args[0])
         return start.getvalue()
 
+    def has(self, name: str) -> bool:
+        """Whether there is such a file, expected or not."""
+        try:
+            return name in self.names or not (self._is_listed or self._commit_of(name) is None)
+        except Exception as error:
+            raise self._explained(error) from error
+
     def confirm_absent(self, name: str) -> None:
         """Raise unless a file that is not among `names` is known to be none of the repository's."""
         commit = self._snapshot.name if self._snapshot else str(self._commit)
@@ -141,6 +150,7 @@ class Repository:
             commits = {name: commit for name in expected if (commit := self._commit_of(name))}
             if not commits:
                 raise
+            self._is_listed = False
             return next(iter(commits.values())), list(commits)
         return info.sha, [file.rfilename for file in info.siblings or ()]
 

@@ -97,16 +97,18 @@ class Renumbering:
                     "key for the edit."
                 )
 
+    def rows(self, before: int) -> int:
+        """How tall a table over the vocabulary becomes. Its padding stays while all ids do."""
+        return (
+            before if self.keeps_all and self.bound <= max(before, self.old_bound) else self.bound
+        )
+
     def resize(self, config: Setting) -> tuple[int, int] | None:
         """Bring `vocab_size` along, and give what it was and is if that changed it."""
-        shrinks, change = not self.keeps_all, None
+        change = None
         for block, is_own in list(_blocks(config, self.old_bound)):
             before = block.value.get("vocab_size")
-            if (
-                is_own
-                and type(before) is int
-                and (shrinks or self.bound > max(before, self.old_bound))
-            ):
+            if is_own and type(before) is int and self.rows(before) == self.bound:
                 for key, size in block.value.items():
                     if "vocab_size" in key and size in (before, self.old_bound):
                         block.value[key] = self.bound
@@ -138,6 +140,12 @@ def held_ids(config: Setting, bound: int) -> Iterator[Held]:
                 is_sure = is_own and is_id and not _OTHER_VOCABULARY.search(name)
                 for held in _in_entry(block, name, entry):
                     yield held if is_sure else Held(held.number, name)
+
+
+def vocab_sizes(config: Setting, bound: int) -> set[int]:
+    """Each `vocab_size` that surely means the vocabulary whose ids lie below `bound`."""
+    sizes = (block.value.get("vocab_size") for block, is_own in _blocks(config, bound) if is_own)
+    return {size for size in sizes if type(size) is int}
 
 
 def _in_entry(block: Setting, name: str, entry: Setting) -> Iterator[Held]:

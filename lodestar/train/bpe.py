@@ -22,6 +22,8 @@ from lodestar.train.options import MIN_FREQUENCY, VOCAB_SIZE, choice, count, opt
 from lodestar.train.training import Input, TrainingRun, check_room
 from lodestar.unicode.byte_alphabet import ALPHABET
 
+Words = list[tuple[str, int]]
+
 CRITERIA = ("frequency", "likelihood")
 SMALLER_ALPHABET = ", or keep only the commonest characters with --limit-alphabet"
 
@@ -153,6 +155,7 @@ def extend(
     new_tokens: int,
     min_frequency: int = MIN_FREQUENCY,
     max_token_length: int | None = None,
+    select: Callable[[Words], tuple[Words, set[str]]] = lambda words: (words, set()),
     **options: Any,
 ) -> Spec:
     """The spec with up to `new_tokens` more tokens, learned from the corpus as it now encodes.
@@ -160,6 +163,7 @@ def extend(
     New ids follow the largest, and new merges rank last, so they only join the old tokens. A
     character that the model lacks becomes a token first, if it is frequent enough. Added tokens
     enter the model's vocabulary, or the oracle would renumber them. The result is not yet checked.
+    Given the corpus's words, `select` gives those to learn from, and tokens that must not be made.
     """
     model = spec.model
     if not isinstance(model, BPE):
@@ -169,7 +173,7 @@ def extend(
     run = TrainingRun("bpe", corpus, options_of("extend", options))
     counts = run.words(counting_of(spec))
     vocab, first_id = token_ids(spec), id_bound(spec)
-    words = list(counts.items())
+    words, barred = select(list(counts.items()))
     characters = _missing_characters(model, vocab, words, min_frequency)[:new_tokens]
     vocab |= {char: first_id + at for at, char in enumerate(characters)}
 
@@ -184,7 +188,7 @@ def extend(
         (([symbol[at] for at in encode(word)], count) for word, count in words),
         tokens,
         [len(token.removeprefix(prefix).removesuffix(suffix)) for token in tokens],
-        replace(rules, vocab_size=wanted, prefix=prefix, banned=vocab.keys() | opaque),
+        replace(rules, vocab_size=wanted, prefix=prefix, banned=vocab.keys() | opaque | barred),
         in_kernel=counts.in_kernel,
         report=lambda done: run.options.progress("merging", done - len(tokens), new_tokens),
     )
@@ -201,9 +205,7 @@ def _model_part(model: BPE, vocab: dict[str, int], characters: list[str]) -> dic
     return dict(model.vocab.items()) | {char: vocab[char] for char in characters}
 
 
-def _missing_characters(
-    model: BPE, vocab: dict[str, int], words: list[tuple[str, int]], floor: int
-) -> list[str]:
+def _missing_characters(model: BPE, vocab: dict[str, int], words: Words, floor: int) -> list[str]:
     """The symbols that the words need and the vocabulary lacks, commonest first."""
     prefix, suffix = affixes_of(model)
     missing: dict[str, int] = {}
