@@ -86,6 +86,30 @@ def splintr(module, path):
     return Calls(lambda text: tok.encode(text), tok.encode_batch_flat, _first_buffer, tok.decode)
 
 
+def snaptokens(module, path):
+    tok = module.Tokenizer.from_file(path)
+    return Calls(
+        lambda text: tok.encode(text).ids, tok.encode_batch_flat, _first_buffer, tok.decode
+    )
+
+
+def nanotoken(module, path):
+    tok = module.Tokenizer(path)
+    return Calls(
+        lambda text: tok.encode(text).tolist(), tok.encode_batch, lambda rows: rows.ids, tok.decode
+    )
+
+
+def tuetoken(module, path):
+    tok = module.Tokenizer(path)
+    return Calls(
+        lambda text: tok.encode_ordinary(text),
+        tok.encode_ordinary_to_buffer,
+        lambda rows: rows["data"],
+        tok.decode,
+    )
+
+
 class Contender(NamedTuple):
     """`load` takes the imported module and a tokenizer.json. Peers have their own interpreter."""
 
@@ -105,4 +129,7 @@ CONTENDERS = {
     "tokie": Contender("tokie", tokie),
     "fastokens": Contender("fastokens", fastokens),
     "splintr": Contender("splintr", splintr),
+    "snaptokens": Contender("snaptokens", snaptokens),
+    "nanotoken": Contender("nanotoken", nanotoken),
+    "tuetoken": Contender("tuetoken", tuetoken),
 }

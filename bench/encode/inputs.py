@@ -4,12 +4,15 @@ import gzip
 import hashlib
 import json
 import pickle
+import random
 import sysconfig
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 MEGABYTE = 10**6
 DOCUMENT, SHORT_TEXT = 4000, 60  # characters
+# A stream comes in batches of about this size, and this share of its words is coined.
+BATCH_MEGABYTES, COINED_SHARE = 8, 0.04
 
 
 def _python_sources():
@@ -30,6 +33,15 @@ def cut(text, length):
         start = end + (end == space)
 
 
+def _with_coined_words(stretch, real, rng):
+    """Some words give way to coined ones, drawn by Zipf's law from twenty million."""
+    words = stretch.split(" ")
+    for place in rng.sample(range(len(words)), int(COINED_SHARE * len(words))):
+        rank = int(2e7 ** rng.random())
+        words[place] = real[rank % len(real)][:5] + real[rank * 7919 % (len(real) - 1)][-4:]
+    return " ".join(words)
+
+
 class Inputs:
     """Makes each input file once. `data` has checkpoints/ and corpora/."""
 
@@ -37,6 +49,7 @@ class Inputs:
         self._data, self._folder = Path(data), Path(folder)
         self._folder.mkdir(parents=True, exist_ok=True)
         self._corpus = cache(self._read_corpus)
+        self.bare = cache(self._bare)
 
     def _read_corpus(self, name):
         if name == "code":
@@ -54,7 +67,7 @@ class Inputs:
     def original(self, model):
         return self._data / "checkpoints" / model / "tokenizer.json"
 
-    def bare(self, model):
+    def _bare(self, model):
         """The tokenizer with no post-processor, since not every peer can leave it out."""
         data = self.original(model).read_bytes()
         name = f"{model}-{hashlib.sha256(data).hexdigest()[:12]}.json"
@@ -75,6 +88,24 @@ class Inputs:
 
         return self._kept(f"{corpus}-{start}-{megabytes}-{length}.texts", make)
 
+    def stream(self, megabytes):
+        """Files of texts: English over and over, with a tail of rare words as long as the web's."""
+        english = self._corpus("english")
+        size = BATCH_MEGABYTES * MEGABYTE
+
+        @cache
+        def real_words():
+            return sorted(filter(str.isalpha, set(english.decode().split())))
+
+        def make(number):
+            first = number % (len(english) // size) * size
+            stretch = english[first : first + size].decode(errors="ignore")
+            text = _with_coined_words(stretch, real_words(), random.Random(number))
+            return pickle.dumps(list(cut(text, DOCUMENT)))
+
+        numbers = range(megabytes // BATCH_MEGABYTES)
+        return [self._kept(f"stream-{at}.texts", partial(make, at)) for at in numbers]
+
     def ids(self, model, texts):
         """A file with the oracle's ids for each text of a file."""
 
@@ -88,12 +119,15 @@ class Inputs:
 
         return self._kept(f"{self.bare(model).stem}-{texts.stem}.ids", make)
 
-    def expected(self, model, job, source, ask_oracle):
-        """The digest of the oracle's result."""
-        name = f"{self.bare(model).stem}-{source.stem}-{job}.digest"
-        return self._kept(name, lambda: ask_oracle().encode()).read_text()
+    def note(self, *parts, make):
+        """A JSON value that is worked out once, under a name made of `parts`."""
+        name = "-".join(parts) + ".note"
+        return json.loads(self._kept(name, lambda: json.dumps(make()).encode()).read_bytes())
 
+    def megabytes(self, texts):
+        """The size in UTF-8 of a file's texts."""
 
-@cache
-def megabytes_of(texts):
-    return sum(len(text.encode()) for text in pickle.loads(texts.read_bytes())) / MEGABYTE
+        def count():
+            return sum(len(text.encode()) for text in pickle.loads(texts.read_bytes())) / MEGABYTE
+
+        return self.note(texts.stem, "megabytes", make=count)

@@ -9,6 +9,8 @@ TITLES = {
     "first": "Bulk, first pass, one thread (MB/s)",
     "threads": "Bulk, first pass, all threads (MB/s)",
     "steady": "Bulk, steady state, one thread (MB/s)",
+    "gigabyte": "Bulk, steady state over 1 GB, one thread (MB/s)",
+    "scaling": "One call on 64 MB, all threads against one (MB/s)",
     "short": "Short calls (MB/s)",
     "decode": "Decode (MB/s of text)",
     "offsets": "Encode with offsets (MB/s)",
@@ -17,9 +19,9 @@ TITLES = {
 
 
 def fastest_peer(row):
-    """The rate of the fastest peer whose result equals the oracle's."""
-    peers = (result for name, result in row["results"].items() if name != OURS)
-    return max((result["rate"] for result in peers if result["exact"]), default=None)
+    """The rate of the fastest peer that was timed, and whose result equals the oracle's."""
+    peers = (got for name, got in row["results"].items() if name != OURS and "screened" not in got)
+    return max((got["rate"] for got in peers if got["exact"]), default=None)
 
 
 def _ratio(row):
@@ -36,11 +38,13 @@ def _cell(result):
     if "rate" not in result:
         return f"{result['seconds'] * 1000:.0f}, {result['megabytes']:.0f}"
     rate = result["rate"]
-    return f"{rate:.{int(rate < 100)}f}" + ("" if result["exact"] else r"\*")
+    figure = f"{rate:.{int(rate < 100)}f}" + ("" if result["exact"] else r"\*")
+    return f"({figure})" if "screened" in result else figure
 
 
 def _table(job, rows):
-    names = [name for name in CONTENDERS if any(name in row["results"] for row in rows)]
+    found = {name for row in rows for name in row["results"]}
+    names = [name for name in CONTENDERS if name in found] + sorted(found - set(CONTENDERS))
     lines = [["", *names, "ratio"], ["---"] + ["---:"] * (len(names) + 1)]
     for row in rows:
         label = row["model"] if job == "load" else f"{row['model']}, {row['corpus']}"

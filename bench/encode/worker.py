@@ -1,6 +1,9 @@
 """One timing, in a process of its own. It prints the seconds, the peak memory and a digest.
 
-python -m bench.encode.worker CONTENDER JOB TOKENIZER CORES INPUT [WARM_UP]
+python -m bench.encode.worker CONTENDER JOB TOKENIZER CORES INPUT...
+
+The job `bulk` times one call on all its inputs, `steady` a call on each but the first, and the
+others a call on each item of one input.
 """
 
 import hashlib
@@ -33,6 +36,27 @@ def timed(work):
     return time.perf_counter() - start, result
 
 
+class Watch:
+    """Adds up the wall time and the processor time of the work that it runs."""
+
+    def __init__(self):
+        self._seconds = self._processor_seconds = 0
+
+    def run(self, work, *arguments):
+        start = time.process_time()
+        seconds, result = timed(lambda: work(*arguments))
+        self._processor_seconds += time.process_time() - start
+        self._seconds += seconds
+        return result
+
+    def figures(self):
+        return {
+            "seconds": self._seconds,
+            "processor_seconds": self._processor_seconds,
+            "megabytes": memory() / 2**20,
+        }
+
+
 def one_by_one(call, items, summarize):
     """Time a call per item, dropping each result as a server would; then check them all."""
 
@@ -40,12 +64,19 @@ def one_by_one(call, items, summarize):
         for item in items:
             call(item)
 
-    seconds, _ = timed(work)
-    return {
-        "seconds": seconds,
-        "megabytes": memory() / 2**20,
-        "digest": summarize(map(call, items)),
-    }
+    watch = Watch()
+    watch.run(work)
+    return watch.figures() | {"digest": summarize(map(call, items))}
+
+
+def in_bulk(calls, batches, warm_up=None):
+    """Time a call per batch. The digest is of the last one's ids."""
+    if warm_up:
+        calls.bulk(read(warm_up))
+    watch = Watch()
+    for batch in batches:
+        result = watch.run(calls.bulk, batch)
+    return watch.figures() | {"digest": digest(calls.flatten(result))}
 
 
 def measure(name, job, tokenizer, inputs):
@@ -58,7 +89,9 @@ def measure(name, job, tokenizer, inputs):
     for needed in contender.bulk_imports:
         importlib.import_module(needed)
     calls = contender.load(module, tokenizer)
-    items = read(inputs[0])
+    if job == "steady":
+        return in_bulk(calls, map(read, inputs[1:]), warm_up=inputs[0])
+    items = list(chain.from_iterable(map(read, inputs)))
     if job == "short":
         return one_by_one(calls.encode, items, lambda rows: digest(chain.from_iterable(rows)))
     if job == "decode":
@@ -66,14 +99,7 @@ def measure(name, job, tokenizer, inputs):
     if job == "offsets":
         flat = chain.from_iterable
         return one_by_one(calls.offsets, items, lambda rows: digest(flat(flat(rows))))
-    for warm_up in inputs[1:]:
-        calls.bulk(read(warm_up))
-    seconds, result = timed(lambda: calls.bulk(items))
-    return {
-        "seconds": seconds,
-        "megabytes": memory() / 2**20,
-        "digest": digest(calls.flatten(result)),
-    }
+    return in_bulk(calls, [items])
 
 
 if __name__ == "__main__":
