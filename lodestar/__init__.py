@@ -7,27 +7,24 @@ from lodestar import patterns
 from lodestar.errors import Refusal
 from lodestar.formats.recipe import Recipe
 from lodestar.limits import Limits
-from lodestar.loading import (
-    BpeTokenizer,
-    BpeVocabulary,
-    UnigramTokenizer,
-    UnigramVocabulary,
-    WhitespaceEscape,
-    WordPieceTokenizer,
-    WordPieceVocabulary,
-    load,
-    load_bpe,
-    load_bpe_async,
-    load_bpe_files,
-    load_unigram,
-    load_wordpiece,
-    loads,
-)
+from lodestar.loading import load, loads
 from lodestar.spec import AddedToken
 from lodestar.tokenizer import Encoding, Tokenizer
 
 # Imported on first use: name to module. A name that is a subpackage maps to itself.
 _LAZY = {
+    "BpeTokenizer": "lodestar.loading.bpe",
+    "BpeVocabulary": "lodestar.loading.bpe",
+    "WhitespaceEscape": "lodestar.loading.bpe",
+    "load_bpe": "lodestar.loading.bpe",
+    "load_bpe_async": "lodestar.loading.bpe",
+    "load_bpe_files": "lodestar.loading.bpe",
+    "UnigramTokenizer": "lodestar.loading.vocabularies",
+    "UnigramVocabulary": "lodestar.loading.vocabularies",
+    "WordPieceTokenizer": "lodestar.loading.vocabularies",
+    "WordPieceVocabulary": "lodestar.loading.vocabularies",
+    "load_unigram": "lodestar.loading.vocabularies",
+    "load_wordpiece": "lodestar.loading.vocabularies",
     "load_chat": "lodestar.chat",
     "Chat": "lodestar.chat",
     "ChatEncoding": "lodestar.chat",
@@ -63,6 +60,18 @@ if TYPE_CHECKING:
     from lodestar.editing import edit as edit
     from lodestar.editing.conversion import convert as convert
     from lodestar.equivalence.diff import diff as diff
+    from lodestar.loading.bpe import BpeTokenizer as BpeTokenizer
+    from lodestar.loading.bpe import BpeVocabulary as BpeVocabulary
+    from lodestar.loading.bpe import WhitespaceEscape as WhitespaceEscape
+    from lodestar.loading.bpe import load_bpe as load_bpe
+    from lodestar.loading.bpe import load_bpe_async as load_bpe_async
+    from lodestar.loading.bpe import load_bpe_files as load_bpe_files
+    from lodestar.loading.vocabularies import UnigramTokenizer as UnigramTokenizer
+    from lodestar.loading.vocabularies import UnigramVocabulary as UnigramVocabulary
+    from lodestar.loading.vocabularies import WordPieceTokenizer as WordPieceTokenizer
+    from lodestar.loading.vocabularies import WordPieceVocabulary as WordPieceVocabulary
+    from lodestar.loading.vocabularies import load_unigram as load_unigram
+    from lodestar.loading.vocabularies import load_wordpiece as load_wordpiece
     from lodestar.packing import Pack as Pack
     from lodestar.packing import pack as pack
     from lodestar.parity.verifying import freeze as freeze
@@ -72,24 +81,12 @@ if TYPE_CHECKING:
 
 __all__ = [
     "AddedToken",
-    "BpeTokenizer",
-    "BpeVocabulary",
     "Encoding",
     "Limits",
     "Recipe",
     "Refusal",
     "Tokenizer",
-    "UnigramTokenizer",
-    "UnigramVocabulary",
-    "WhitespaceEscape",
-    "WordPieceTokenizer",
-    "WordPieceVocabulary",
     "load",
-    "load_bpe",
-    "load_bpe_async",
-    "load_bpe_files",
-    "load_unigram",
-    "load_wordpiece",
     "loads",
     "patterns",
 ]

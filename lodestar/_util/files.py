@@ -6,11 +6,11 @@ holds a lock in it, which ends with the process: that tells litter from work in 
 
 import json
 import os
-import shutil
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from stat import S_IMODE
 
 PathLike = str | os.PathLike[str]
 
@@ -42,7 +42,7 @@ def staged(path: PathLike, *, overwrite: bool) -> Iterator[Path]:
             yield made
         with _blaming(asked):
             if target.is_file():
-                shutil.copymode(target, made)
+                made.chmod(S_IMODE(target.stat().st_mode))
             made.replace(target)
 
 
@@ -91,7 +91,13 @@ def clear_litter(folder: Path) -> None:
             with suppress(OSError), (scratch / _LOCK).open("ab") as lock:
                 _lock(lock.fileno(), wait=False)
                 _complete(scratch)
-                shutil.rmtree(scratch)
+                _remove(scratch)
+
+
+def _remove(scratch: Path) -> None:
+    import shutil  # It imports three compressors, and loading has no use for it.
+
+    shutil.rmtree(scratch, ignore_errors=True)
 
 
 def _lock(descriptor: int, *, wait: bool) -> None:
@@ -115,7 +121,7 @@ def _scratch_in(folder: Path, asked: Path) -> Iterator[Path]:
             _complete(scratch)
         finally:
             os.close(lock)
-        shutil.rmtree(scratch, ignore_errors=True)
+        _remove(scratch)
 
 
 def _claim(folder: Path) -> tuple[Path, int]:
@@ -174,7 +180,7 @@ def _write_all(files: Mapping[str, bytes], made: Path, folder: Path) -> None:
             (made / name).parent.mkdir(parents=True, exist_ok=True)
             _write(made / name, data)
             if target.exists():
-                shutil.copymode(target, made / name)
+                (made / name).chmod(S_IMODE(target.stat().st_mode))
 
 
 def _write(path: Path, data: bytes) -> None:

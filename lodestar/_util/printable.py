@@ -1,12 +1,12 @@
 """Showing users' text so that every character can be seen and none acts on the terminal."""
 
-import re
-
 # Printable in Python's eyes, yet drawn as nothing: fillers, joiners and variation selectors.
-_BLANK = re.compile(
-    "[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0"
-    "\U000e0100-\U000e01ef]"
-)
+_BLANK = {
+    *(0x34F, 0x115F, 0x1160, 0x17B4, 0x17B5, 0x2800, 0x3164, 0xFFA0),
+    *range(0x180B, 0x1810),
+    *range(0xFE00, 0xFE10),
+    *range(0xE0100, 0xE01F0),
+}
 _SHOWN = 40
 
 
@@ -14,7 +14,7 @@ def visible(text: str, *, keep: str = "") -> str:
     """The text with controls and invisible characters as escapes, but for those in `keep`."""
     return "".join(
         char
-        if char in keep or (char.isprintable() and not _BLANK.match(char))
+        if char in keep or (char.isprintable() and ord(char) not in _BLANK)
         else char.encode("unicode_escape").decode("ascii")
         for char in text
     )

@@ -12,8 +12,6 @@ from typing import NamedTuple, Protocol
 from lodestar._util.files import unfinished
 from lodestar._util.printable import show
 from lodestar.checkpoint.directory import Directory, HubDirectory, LocalDirectory
-from lodestar.checkpoint.families import family_of
-from lodestar.checkpoint.quantisations import distinct_vocabularies
 from lodestar.checkpoint.side_files import MODEL_CONFIG, TOKENIZER, TOKENIZER_CONFIG, SideFiles
 from lodestar.errors import Refusal
 from lodestar.formats import table
@@ -197,9 +195,14 @@ def is_hub_id(source: str) -> bool:
 
 def _vocabulary_in(directory: Directory, side_files: SideFiles) -> str:
     """As in transformers, the file of the configs' class comes after three that any class takes."""
+    if known := directory.find(TOKENIZER):
+        return known
+    from lodestar.checkpoint.families import family_of
+    from lodestar.checkpoint.quantisations import distinct_vocabularies
+
     names = list(table.FILE_NAMES)
     with suppress(Refusal):  # reading raises it, if it needs that config
-        if not directory.find(TOKENIZER) and (family := family_of(side_files)):
+        if family := family_of(side_files):
             names.insert(names.index("tokenizer.model") + 1, family.file)
     if known := next(filter(None, map(directory.find, names)), None):
         return known

@@ -1,15 +1,8 @@
 """From a located file to its tokenizer: fetch what its format needs, and heed its configs."""
 
-from dataclasses import replace
 from pathlib import Path
 
-from lodestar._util.printable import show
-from lodestar.checkpoint.auto_class import GENERIC, auto_class
-from lodestar.checkpoint.class_options import Options, tokens_to_add, with_tokens
-from lodestar.checkpoint.families import FAMILIES, family_of
 from lodestar.checkpoint.locating import Located, RecipeSource, locate
-from lodestar.checkpoint.side_files import TOKENIZER_CONFIG, Setting, SideFiles
-from lodestar.errors import Refusal
 from lodestar.formats import table
 from lodestar.formats.interface import File, Input, naming
 from lodestar.formats.recipe import SUFFIX, Recipe, parse_recipe
@@ -19,9 +12,6 @@ from lodestar.limits import Limits
 from lodestar.spec import Spec
 
 _READ_BY_CLASSES = ("sentencepiece", "tekken", "tiktoken", "vocab.json", "vocab.txt")
-_KNOWN = (None, *FAMILIES)
-# Only a class gives these a meaning.
-_OF_A_CLASS = ("add_prefix_space", "cls_token", "do_lower_case", "extra_ids")
 
 
 def gather(located: Located, limits: Limits, report: Report) -> tuple[table.FileFormat, Input]:
@@ -32,9 +22,10 @@ def gather(located: Located, limits: Limits, report: Report) -> tuple[table.File
     if (name := row.partner_of(file.file_name)) and (found := located.beside(name)):
         partner = found.file
     elif name:
-        if located.is_whole and (kind := auto_class(located.side_files)).value not in _KNOWN:
-            reason = f"how {show(kind.value)} cuts text is not known, and it has no tokenizer.json."
-            raise kind.refusal(reason, "config-unsupported")
+        if located.is_whole:
+            from lodestar.checkpoint.by_class import check_class_known
+
+            check_class_known(located.side_files)
         raise FileNotFoundError(f"{file.name} is half a vocabulary: {name} must lie beside it.")
     wants_recipe = row.takes_recipe or (row.takes_pattern and located.recipe is not None)
     if located.recipe is not None and not wants_recipe:
@@ -51,46 +42,9 @@ def read(row: table.FileFormat, given: Input, located: Located) -> Document | Sp
     stands_alone = not located.is_whole and (given.recipe is not None or not side_files.names)
     if stands_alone or row.name not in _READ_BY_CLASSES:
         return row.read(given)
-    try:
-        if given.recipe is None and (name := _class_for(row, located)).value:
-            from lodestar.checkpoint.conversion import converted
+    from lodestar.checkpoint.by_class import read_by_class
 
-            return converted(row, given, name, side_files)
-        spec = row.read(given)
-        assert isinstance(spec, Spec)
-        return _with_what_is_missing(spec, side_files, given.report)
-    except Refusal as refusal:
-        if located.directory is None or refusal.source not in side_files.names:
-            raise
-        source = f"{located.directory.name}/{refusal.source}"
-        raise Refusal(refusal.rule, refusal.where, refusal.reason, source) from None
-
-
-def _class_for(row: table.FileFormat, located: Located) -> Setting:
-    """AutoTokenizer's class or, where the configs name none, the one that they plainly mean."""
-    from lodestar.checkpoint.conversion import PATTERN
-
-    if (name := auto_class(located.side_files)).value:
-        return name
-    options, where = Options(located.side_files), f"{TOKENIZER_CONFIG}#/tokenizer_class"
-    if row.name == "vocab.txt" and "do_lower_case" in options.stated:
-        return Setting("Bert", where)
-    is_generic = row.name == "sentencepiece" and located.file_name == FAMILIES[GENERIC].file
-    if is_generic or row.name == "tekken" or options.get(PATTERN).value:
-        return Setting(GENERIC, where)
-    if option := next((each for each in map(options.get, _OF_A_CLASS) if each.value), None):
-        reason = "what this does to the ids depends on the class. Name one as tokenizer_class."
-        raise option.refusal(reason, "config-unsupported")
-    return Setting(None, where)
-
-
-def _with_what_is_missing(spec: Spec, side_files: SideFiles, report: Report) -> Spec:
-    """A pipeline that no class built still gets the configs' tokens and their frame."""
-    family = family_of(side_files) or FAMILIES[GENERIC]
-    options, own = family.options(side_files), {token.content for token in spec.added_tokens}
-    tokens = tokens_to_add(spec, options, options.extras())
-    spec = with_tokens(spec, (token for token in tokens if token.content not in own), report)
-    return replace(spec, post_processor=spec.post_processor or family.frame(spec, options))
+    return read_by_class(row, given, located)
 
 
 def _recipe_for(located: Located, limits: Limits) -> Recipe | None:

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import Literal
 
 from lodestar._util.printable import show
-from lodestar.checkpoint.families import family_of
 from lodestar.checkpoint.side_files import TOKENIZER, Setting, SideFiles
 from lodestar.spec import AddedToken, Spec
 
@@ -46,6 +45,8 @@ def token_for(spec: Spec, role: Role, side_files: SideFiles | None = None) -> Ad
             return None
         named = Setting(dict(spec.roles).get(key), f"{TOKENIZER}#/role_to_token/{key}")
     if named.value is None:
+        from lodestar.checkpoint.families import family_of
+
         family = family_of(side_files)
         return (
             (_spelt(spec, family.roles.get(role)) if family else None)

@@ -2,10 +2,10 @@
 
 import json
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
 from lodestar._util.failed_downloads import failed_download
+from lodestar._util.frozen import Frozen
 from lodestar._util.lazy import lazy
 from lodestar._util.printable import show
 from lodestar.errors import Refusal, pointer
@@ -92,8 +92,7 @@ class Setting(NamedTuple):
         return Refusal(rule, where, reason, name)
 
 
-@dataclass(frozen=True, repr=False)
-class SideFiles:
+class SideFiles(Frozen):
     """Each file's bytes or, as a string, why they could not be read.
 
     A file is parsed when it is asked for, and a damaged one raises a `Refusal` only then.

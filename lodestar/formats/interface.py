@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
+from lodestar._util.frozen import Frozen
 from lodestar.errors import Refusal
 from lodestar.formats.entry_limits import check_unparsed
 from lodestar.formats.json_text import parse_json
@@ -36,8 +37,7 @@ class File:
         return self._parsed
 
 
-@dataclass(frozen=True)
-class Input:
+class Input(Frozen):
     """A file with all that its format needs: a reader opens nothing, and asks for nothing."""
 
     file: File
@@ -49,8 +49,7 @@ class Input:
     """Finds the merges that ranks imply. A caller may hand down a quicker equal."""
 
 
-@dataclass(frozen=True)
-class Writing:
+class Writing(Frozen):
     """Whether JSON is indented, and the figures of training, for a format that records them."""
 
     pretty: bool = True

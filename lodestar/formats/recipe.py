@@ -10,7 +10,6 @@ from lodestar.errors import Refusal, pointer
 from lodestar.formats.json_text import parse_json
 from lodestar.formats.tokenizer_json.components import Block, field_names
 from lodestar.formats.tokenizer_json.structure import wrong_type
-from lodestar.formats.tokenizer_json.writer import model_options, pipeline_blocks
 from lodestar.limits import Limits
 from lodestar.spec import AddedToken, Spec
 from lodestar.spec.spelling import space_mark
@@ -115,6 +114,8 @@ def recipe_json(
     spec: Spec, size: int, *, pattern: str | None = None, scores: Sequence[float] | None = None
 ) -> bytes:
     """All of the spec but its `size` pieces. `pattern` states the split for tiktoken."""
+    from lodestar.formats.tokenizer_json.writer import model_options, pipeline_blocks
+
     mark = space_mark(spec)
     ids = {token.content: token.id for token in spec.added}
     plain = [AddedToken(ids[text], text, special=True) for text in sorted(ids, key=ids.__getitem__)]

@@ -5,12 +5,13 @@ A format's modules are imported on first use.
 
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, field
 from importlib import import_module
 from io import BufferedReader
 from pathlib import PurePath
 from typing import Any
 
+from lodestar._util.frozen import Frozen
 from lodestar.errors import Refusal
 from lodestar.formats.interface import File, Input, Writing
 from lodestar.formats.tokenizer_json.reader import Document
@@ -24,10 +25,10 @@ _MODEL_BLOCK = rb'"model"\s*:\s*[\[{]'
 _BASE64 = _START + rb"[A-Za-z0-9+/]{2,}={0,2}[ \t]+"
 
 
-@dataclass(frozen=True, kw_only=True)
-class FileFormat:
+class FileFormat(Frozen):
     """How a format is recognised, what it needs beside it, and where its code is."""
 
+    _: KW_ONLY
     name: str
     reader: str
     """The module with its `read(Input)`."""

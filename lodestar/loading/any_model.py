@@ -13,11 +13,9 @@ from lodestar.formats.interface import naming
 from lodestar.formats.recipe import OfferedRecipe
 from lodestar.formats.refusals import Report, raise_unless
 from lodestar.formats.table import TOKENIZER_JSON
-from lodestar.formats.tokenizer_json.migration import in_version
 from lodestar.formats.tokenizer_json.numbers import storable
 from lodestar.formats.tokenizer_json.reader import Document
 from lodestar.formats.tokenizer_json.structure import block_faults, version_fault
-from lodestar.formats.tokenizer_json.writer import NO_STANDARD_FORM, blocks_without_tables
 from lodestar.limits import Limits
 from lodestar.rules.narrow import other_model
 from lodestar.spec import Spec
@@ -167,6 +165,9 @@ def read_leniently(data: bytes, limits: Limits | None = None) -> tuple[Spec | No
 
 def checked(spec: Spec, limits: Limits, allow: Collection[str]) -> Spec:
     """A Spec that was made in code, checked as a file is, with scores that a file can hold."""
+    from lodestar.formats.tokenizer_json.migration import in_version
+    from lodestar.formats.tokenizer_json.writer import NO_STANDARD_FORM, blocks_without_tables
+
     report = raise_unless(allow)
     model = spec.model
     if own_format_of(model):

@@ -7,9 +7,9 @@ Hopcroft's algorithm minimises the result.
 from array import array
 from bisect import bisect_right
 from collections import defaultdict
-from dataclasses import dataclass
 from functools import lru_cache
 
+from lodestar._util.frozen import Frozen
 from lodestar.oniguruma.matching import Span, scan
 from lodestar.oniguruma.nfa import (
     AGAIN,
@@ -35,8 +35,7 @@ _MAX_STATES = 4_096
 _State = tuple[tuple[int, ...], int, bool]
 
 
-@dataclass(frozen=True, slots=True)
-class Dfa:
+class Dfa(Frozen):
     """An anchored matcher with one symbol of context on either side.
 
     `classes` is a step map from code point to class; the symbol `class_count` is the edge of

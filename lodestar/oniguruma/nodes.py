@@ -4,38 +4,34 @@ Flags, escapes and case folding are already resolved in the tree.
 """
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from itertools import accumulate
 from operator import xor
 from typing import NamedTuple
 
+from lodestar._util.frozen import Frozen
 from lodestar.unicode import CharSet, charset
 from lodestar.unicode.charset import END
 
 
-@dataclass(frozen=True, slots=True)
-class Chars:
+class Chars(Frozen):
     """One character out of a set."""
 
     members: CharSet
 
 
-@dataclass(frozen=True, slots=True)
-class Concatenation:
+class Concatenation(Frozen):
     """The items one after another; with none, the empty match."""
 
     items: "tuple[Node, ...]"
 
 
-@dataclass(frozen=True, slots=True)
-class Choice:
+class Choice(Frozen):
     """The first branch that lets the whole pattern match."""
 
     branches: "tuple[Node, ...]"
 
 
-@dataclass(frozen=True, slots=True)
-class Repeat:
+class Repeat(Frozen):
     """The body `low` to `high` times (None: without end); as often as it can, unless `lazy`."""
 
     body: "Node"
@@ -44,30 +40,26 @@ class Repeat:
     lazy: bool = False
 
 
-@dataclass(frozen=True, slots=True)
-class Atomic:
+class Atomic(Frozen):
     """The body's first match, never given back. A possessive repeat is one of these."""
 
     body: "Node"
 
 
-@dataclass(frozen=True, slots=True)
-class Group:
+class Group(Frozen):
     """A capture. Groups count from 1 in the order of their opening parentheses."""
 
     body: "Node"
     index: int
 
 
-@dataclass(frozen=True, slots=True)
-class Backreference:
+class Backreference(Frozen):
     """The text that an earlier group last captured."""
 
     index: int
 
 
-@dataclass(frozen=True, slots=True)
-class Look:
+class Look(Frozen):
     """A test of what follows or, if `behind`, precedes. Anchors and `\\b` are made of these."""
 
     body: "Node"

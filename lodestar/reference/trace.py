@@ -1,8 +1,8 @@
 """The record of how one text was encoded. All offsets count characters of the original."""
 
-from dataclasses import dataclass
 from typing import Literal
 
+from lodestar._util.frozen import Frozen
 from lodestar.oniguruma import Span
 
 StageKind = Literal[
@@ -15,8 +15,7 @@ StageKind = Literal[
 ]
 
 
-@dataclass(frozen=True, slots=True)
-class TracedPiece:
+class TracedPiece(Frozen):
     """A piece as it stands after some stage. `added_id` is set if it is an added token."""
 
     text: str
@@ -24,8 +23,7 @@ class TracedPiece:
     added_id: int | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class Stage:
+class Stage(Frozen):
     """The pieces after one step. `name` is the step's type, `where` its JSON pointer."""
 
     kind: StageKind
@@ -34,8 +32,7 @@ class Stage:
     pieces: tuple[TracedPiece, ...]
 
 
-@dataclass(frozen=True, slots=True)
-class Merge:
+class Merge(Frozen):
     """One BPE merge, as it was made."""
 
     rank: int
@@ -44,8 +41,7 @@ class Merge:
     result: str
 
 
-@dataclass(frozen=True, slots=True)
-class Lookup:
+class Lookup(Frozen):
     """One step of WordPiece: the tokens that fit at character `start` of the piece, longest first.
 
     The first is taken. If there is none, the whole piece is unknown.
@@ -55,8 +51,7 @@ class Lookup:
     fits: tuple[str, ...]
 
 
-@dataclass(frozen=True, slots=True)
-class ScoredPath:
+class ScoredPath(Frozen):
     """One way for Unigram to cut a piece. `known` is false for a character that has no token."""
 
     parts: tuple[str, ...]
@@ -65,8 +60,7 @@ class ScoredPath:
     total: float
 
 
-@dataclass(frozen=True, slots=True)
-class TracedToken:
+class TracedToken(Frozen):
     """A token, before any post-processing."""
 
     id: int
@@ -74,8 +68,7 @@ class TracedToken:
     offsets: Span
 
 
-@dataclass(frozen=True, slots=True)
-class Word:
+class Word(Frozen):
     """A final piece, its tokens, and the choices that led to them.
 
     BPE has `merges`, in order. WordPiece has `lookups`, but none for a piece that is too long.
@@ -89,8 +82,7 @@ class Word:
     paths: tuple[ScoredPath, ...] = ()
 
 
-@dataclass(frozen=True, slots=True)
-class Trace:
+class Trace(Frozen):
     """Every stage in the order it ran, then what the model made of each piece of the last."""
 
     text: str

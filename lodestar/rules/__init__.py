@@ -6,7 +6,7 @@ from lodestar.errors import Refusal
 from lodestar.formats.refusals import raise_unless
 from lodestar.limits import Limits
 from lodestar.oniguruma import shared_deadline
-from lodestar.rules import added, finishing, model, steps, version_2
+from lodestar.rules import added, finishing, model, steps
 from lodestar.spec import Spec
 
 __all__ = ["enforce", "violations"]
@@ -15,7 +15,11 @@ __all__ = ["enforce", "violations"]
 def violations(spec: Spec, limits: Limits | None = None) -> Iterator[Refusal]:
     """Every rule that the spec breaks, found as the iterator is read."""
     common = _common_violations(spec, limits or Limits())
-    return version_2.violations(spec, common) if spec.version == "2.0" else common
+    if spec.version != "2.0":
+        return common
+    from lodestar.rules import version_2
+
+    return version_2.violations(spec, common)
 
 
 def _common_violations(spec: Spec, limits: Limits) -> Iterator[Refusal]:

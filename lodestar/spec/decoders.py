@@ -1,23 +1,20 @@
 """Steps that turn a list of token strings back into text."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 
+from lodestar._util.frozen import Frozen
 from lodestar.spec.steps import ByteLevel, Metaspace, Replace, opened
 
 
-@dataclass(frozen=True, slots=True)
-class ByteFallback:
+class ByteFallback(Frozen):
     """Turn runs of `<0xHH>` tokens into the text that their bytes spell."""
 
 
-@dataclass(frozen=True, slots=True)
-class Fuse:
+class Fuse(Frozen):
     """Join all tokens into one."""
 
 
-@dataclass(frozen=True, slots=True)
-class Strip:
+class Strip(Frozen):
     """Remove up to `start` leading and `stop` trailing `content` characters from each token."""
 
     content: str
@@ -25,23 +22,20 @@ class Strip:
     stop: int
 
 
-@dataclass(frozen=True, slots=True)
-class WordPiece:
+class WordPiece(Frozen):
     """Join tokens that begin with `prefix` to the one before; put a space before the others."""
 
     prefix: str = "##"
     cleanup: bool = True
 
 
-@dataclass(frozen=True, slots=True)
-class BPEDecoder:
+class BPEDecoder(Frozen):
     """Turn the end-of-word suffix into a space."""
 
     suffix: str = "</w>"
 
 
-@dataclass(frozen=True, slots=True)
-class CTC:
+class CTC(Frozen):
     """Collapse repeats and drop padding, for speech models."""
 
     pad_token: str
@@ -49,8 +43,7 @@ class CTC:
     cleanup: bool
 
 
-@dataclass(frozen=True, slots=True)
-class Sequence:
+class Sequence(Frozen):
     """Decoders applied in order."""
 
     decoders: tuple["Decoder", ...]

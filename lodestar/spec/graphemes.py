@@ -1,6 +1,5 @@
 """akuru-token's kind of tokenizer, which no tokenizer.json can state."""
 
-from dataclasses import dataclass
 from typing import Literal
 
 from lodestar.spec import decoders, pre_tokenizers
@@ -15,7 +14,6 @@ SPACE_MARK = "Ġ"
 UNK, PAD, BOS, EOS = SPECIALS = ("<unk>", "<pad>", "<bos>", "<eos>")
 
 
-@dataclass(frozen=True)
 class GraphemeBPE(BPE):
     """BPE whose symbols are syllables; under another `splitting` than grapheme, code points.
 

@@ -2,9 +2,10 @@
 
 from collections import abc
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import ClassVar
 
+from lodestar._util.frozen import Frozen
 from lodestar._util.lazy import lazy
 from lodestar.spec.vocab import Vocab
 
@@ -13,8 +14,7 @@ BYTE_TOKENS = tuple(f"<0x{byte:02X}>" for byte in range(256))
 TABLES = ("vocab", "merges", "pieces", "scores")
 
 
-@dataclass(frozen=True)
-class BPE:
+class BPE(Frozen):
     """Merge adjacent symbols, lowest rank first. A merge's rank is its last place in `merges`."""
 
     vocab: Vocab
@@ -33,8 +33,7 @@ class BPE:
     starts_from_characters: ClassVar[bool] = True
 
 
-@dataclass(frozen=True)
-class WordPiece:
+class WordPiece(Frozen):
     """Take the longest token that matches, again and again."""
 
     vocab: Vocab
@@ -43,16 +42,14 @@ class WordPiece:
     max_input_chars_per_word: int = 100
 
 
-@dataclass(frozen=True)
-class WordLevel:
+class WordLevel(Frozen):
     """A piece is one token, or the unknown one."""
 
     vocab: Vocab
     unk_token: str
 
 
-@dataclass(frozen=True)
-class Unigram:
+class Unigram(Frozen):
     """Take the pieces with the best sum of scores. An id is a position in `pieces`.
 
     `scores` are the doubles that the oracle holds once it has read the file.

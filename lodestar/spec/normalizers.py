@@ -1,55 +1,48 @@
 """Steps that rewrite the text before it is split."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import field
 from typing import Literal
 
+from lodestar._util.frozen import Frozen
 from lodestar.spec.steps import Replace, Versioned, opened
 
 
-@dataclass(frozen=True, slots=True)
 class NormalForm(Versioned):
     """A Unicode normalization form."""
 
     form: Literal["NFC", "NFD", "NFKC", "NFKD"]
 
 
-@dataclass(frozen=True, slots=True)
 class Lowercase(Versioned):
     """Lower each character on its own, with no regard to its neighbours."""
 
 
-@dataclass(frozen=True, slots=True)
-class Strip:
+class Strip(Frozen):
     """Remove white space at the ends."""
 
     strip_left: bool
     strip_right: bool
 
 
-@dataclass(frozen=True, slots=True)
-class StripAccents:
+class StripAccents(Frozen):
     """Remove combining marks, without decomposing first."""
 
 
-@dataclass(frozen=True, slots=True)
-class Prepend:
+class Prepend(Frozen):
     """Put text before every segment that is not empty."""
 
     prepend: str
 
 
-@dataclass(frozen=True, slots=True)
-class Nmt:
+class Nmt(Frozen):
     """Remove some controls and turn some separators into spaces."""
 
 
-@dataclass(frozen=True, slots=True)
-class ByteLevel:
+class ByteLevel(Frozen):
     """Write each byte as a printable character."""
 
 
-@dataclass(frozen=True, slots=True)
 class BertNormalizer(Versioned):
     """BERT's clean-up. `strip_accents` follows `lowercase` when it is None."""
 
@@ -59,15 +52,13 @@ class BertNormalizer(Versioned):
     lowercase: bool = True
 
 
-@dataclass(frozen=True, slots=True, repr=False)
-class Precompiled:
+class Precompiled(Frozen):
     """SentencePiece's table of replacements, as bytes (base64 in the file)."""
 
-    precompiled_charsmap: bytes
+    precompiled_charsmap: bytes = field(repr=False)
 
 
-@dataclass(frozen=True, slots=True)
-class Sequence:
+class Sequence(Frozen):
     """Normalizers applied in order."""
 
     normalizers: tuple["Normalizer", ...]

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
+from lodestar._util.frozen import Frozen
 from lodestar._util.lazy import lazy
 from lodestar.errors import pointer
 from lodestar.spec import normalizers, pre_tokenizers, processors
@@ -35,7 +36,6 @@ class AddedToken:
     control: bool = field(default=False, kw_only=True, repr=False)
 
 
-@dataclass(frozen=True, slots=True)
 class Truncation(Versioned):
     """How an encoding that is too long is cut.
 
@@ -48,8 +48,7 @@ class Truncation(Versioned):
     direction: Direction = "Right"
 
 
-@dataclass(frozen=True, slots=True)
-class Padding:
+class Padding(Frozen):
     """How short encodings are filled: to `length`, or to the batch's longest when it is None."""
 
     length: int | None = None
@@ -60,7 +59,6 @@ class Padding:
     pad_token: str = "[PAD]"
 
 
-@dataclass(frozen=True)
 class Spec(Versioned):
     """Everything that decides a tokenizer's output. `added_tokens` are as the file lists them.
 

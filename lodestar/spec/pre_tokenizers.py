@@ -1,9 +1,9 @@
 """Steps that cut the text into the pieces that the model sees."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from typing import Literal
 
+from lodestar._util.frozen import Frozen
 from lodestar.spec.normalizers import Strip
 from lodestar.spec.steps import (
     ByteLevel,
@@ -18,8 +18,7 @@ from lodestar.spec.steps import (
 Behavior = Literal["Removed", "Isolated", "MergedWithPrevious", "MergedWithNext", "Contiguous"]
 
 
-@dataclass(frozen=True, slots=True)
-class Split:
+class Split(Frozen):
     """Cut at the matches of a pattern, or with `invert` at the gaps between them."""
 
     pattern: Pattern
@@ -27,56 +26,47 @@ class Split:
     invert: bool = False
 
 
-@dataclass(frozen=True, slots=True)
-class Whitespace:
+class Whitespace(Frozen):
     """Keep runs of word characters and runs of other characters that are not spaces."""
 
 
-@dataclass(frozen=True, slots=True)
-class WhitespaceSplit:
+class WhitespaceSplit(Frozen):
     """Cut at white space and drop it."""
 
 
-@dataclass(frozen=True, slots=True)
 class Punctuation(Versioned):
     """Cut at each punctuation character."""
 
     behavior: Behavior = "Isolated"
 
 
-@dataclass(frozen=True, slots=True)
 class BertPreTokenizer(Versioned):
     """WhitespaceSplit, then isolated Punctuation."""
 
 
-@dataclass(frozen=True, slots=True)
 class Digits(Versioned):
     """Split numbers from the text around them."""
 
     individual_digits: bool
 
 
-@dataclass(frozen=True, slots=True)
-class CharDelimiterSplit:
+class CharDelimiterSplit(Frozen):
     """Cut at one character and drop it."""
 
     delimiter: str
 
 
-@dataclass(frozen=True, slots=True)
-class FixedLength:
+class FixedLength(Frozen):
     """Cut after every `length` characters."""
 
     length: int = 5
 
 
-@dataclass(frozen=True, slots=True)
-class UnicodeScripts:
+class UnicodeScripts(Frozen):
     """Cut where the script changes."""
 
 
-@dataclass(frozen=True, slots=True)
-class MarkWords:
+class MarkWords(Frozen):
     """Drop white space, and put `replacement` before each word that does not open with it.
 
     `prepend_scheme` decides for the first word. Only version 2.0 has this step, and only first.
@@ -93,8 +83,7 @@ class MarkWords:
         return Strip(True, True), Replace(gap, self.replacement), opening
 
 
-@dataclass(frozen=True, slots=True)
-class Sequence:
+class Sequence(Frozen):
     """Pre-tokenizers applied in order, each to the pieces of the one before."""
 
     pretokenizers: tuple["PreTokenizer", ...]

@@ -1,22 +1,21 @@
 """Steps that add special tokens and set type ids."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Literal
 
+from lodestar._util.frozen import Frozen
 from lodestar.spec.steps import ByteLevel, opened
 
 
-@dataclass(frozen=True, slots=True)
-class BertProcessing:
+class BertProcessing(Frozen):
     """`cls A sep`, or `cls A sep B sep`. Each is a token and its id."""
 
     sep: tuple[str, int]
     cls: tuple[str, int]
 
 
-@dataclass(frozen=True, slots=True)
-class RobertaProcessing:
+class RobertaProcessing(Frozen):
     """`cls A sep`, or `cls A sep sep B sep`, with ByteLevel's trimming of offsets."""
 
     sep: tuple[str, int]
@@ -25,24 +24,21 @@ class RobertaProcessing:
     add_prefix_space: bool
 
 
-@dataclass(frozen=True, slots=True)
-class SequenceItem:
+class SequenceItem(Frozen):
     """The place of the first or the second text in a template."""
 
     id: Literal["A", "B"]
     type_id: int = 0
 
 
-@dataclass(frozen=True, slots=True)
-class SpecialItem:
+class SpecialItem(Frozen):
     """The place of an entry of `special_tokens` in a template."""
 
     id: str
     type_id: int = 0
 
 
-@dataclass(frozen=True, slots=True)
-class SpecialToken:
+class SpecialToken(Frozen):
     """What a template inserts. Items refer to `key`; the oracle keeps `id` and never uses it."""
 
     key: str
@@ -51,8 +47,7 @@ class SpecialToken:
     tokens: tuple[str, ...]
 
 
-@dataclass(frozen=True, slots=True)
-class TemplateProcessing:
+class TemplateProcessing(Frozen):
     """A layout for one text and a layout for two."""
 
     single: tuple[SequenceItem | SpecialItem, ...]
@@ -60,8 +55,7 @@ class TemplateProcessing:
     special_tokens: tuple[SpecialToken, ...]
 
 
-@dataclass(frozen=True, slots=True)
-class Sequence:
+class Sequence(Frozen):
     """Post-processors applied in order."""
 
     processors: tuple["Processor", ...]

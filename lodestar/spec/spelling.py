@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Collection, Container, Iterable
-from dataclasses import dataclass
 
+from lodestar._util.frozen import Frozen
 from lodestar.spec import decoders, normalizers
 from lodestar.spec.models import BYTE_TOKENS, Model, WordPiece, affixes_of, has_byte_fallback
 from lodestar.spec.pipeline import Spec, front_steps, is_byte_level
@@ -12,8 +12,7 @@ from lodestar.spec.steps import MARK, ByteLevel, Metaspace, Pattern, PrependSche
 from lodestar.unicode.byte_alphabet import ALPHABET, UTF8_BYTES, to_alphabet
 
 
-@dataclass(frozen=True, slots=True)
-class SpaceMark:
+class SpaceMark(Frozen):
     """What is written for a space, and when it is also put in front of the text.
 
     `metaspace` is the step that writes it, or None where a normalizer does.

@@ -1,9 +1,10 @@
 """Values that several kinds of component share."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, fields
+from dataclasses import field, fields
 from typing import Any, Literal, NamedTuple
 
+from lodestar._util.frozen import Frozen
 from lodestar.releases import Version
 
 PrependScheme = Literal["always", "first", "never"]
@@ -11,8 +12,7 @@ PrependScheme = Literal["always", "first", "never"]
 MARK = "▁"  # What SentencePiece writes for a space.
 
 
-@dataclass(frozen=True, slots=True)
-class Versioned:
+class Versioned(Frozen):
     """A component that the two versions of the format may run differently.
 
     Loading sets `version` to the spec's where it does, and leaves it at 1.0 where it does not.
@@ -28,8 +28,7 @@ class Written(NamedTuple):
     syntax: Literal["oniguruma", "fancy_regex"]
 
 
-@dataclass(frozen=True, slots=True)
-class Pattern:
+class Pattern(Frozen):
     """Text to find: a regular expression in Oniguruma's dialect, or a literal string.
 
     `written` is what the expression was translated from, if it was.
@@ -40,15 +39,13 @@ class Pattern:
     written: Written | None = field(default=None, kw_only=True, compare=False, repr=False)
 
 
-@dataclass(frozen=True, slots=True)
-class Replace:
+class Replace(Frozen):
     """Put `content`, literally, in place of each match. A normalizer and a decoder."""
 
     pattern: Pattern
     content: str
 
 
-@dataclass(frozen=True, slots=True)
 class Metaspace(Versioned):
     """Write spaces as `replacement`. A pre-tokenizer, and the decoder that undoes it.
 
@@ -61,8 +58,7 @@ class Metaspace(Versioned):
     split: bool = True
 
 
-@dataclass(frozen=True, slots=True)
-class ByteLevel:
+class ByteLevel(Frozen):
     """Write each byte as a printable character. A pre-tokenizer, processor and decoder."""
 
     add_prefix_space: bool = False

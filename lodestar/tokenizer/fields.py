@@ -1,10 +1,11 @@
 """Encodings without the kernel: a plan's frames, filled in as each field is read."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import chain
 from typing import Any
 
+from lodestar._util.frozen import Frozen
 from lodestar._util.lazy import lazy
 from lodestar.reference import TextEncoder, Tokens, finishing
 from lodestar.reference.frames import FinishingPlan, Frame, Runs
@@ -83,8 +84,7 @@ class _Passage:
         return Tokens._make([*chain(*column)] for column in zip(((),) * 4, *parts, strict=True))
 
 
-@dataclass(frozen=True)
-class _FilledFrame:
+class _FilledFrame(Frozen):
     """An `encoding.Fields`."""
 
     plan: FinishingPlan

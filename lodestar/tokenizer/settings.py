@@ -7,7 +7,6 @@ from typing import Any, Literal
 from lodestar.checkpoint.roles import END_OF_TEXT, NAMES, token_for
 from lodestar.checkpoint.side_files import SideFiles
 from lodestar.errors import Refusal
-from lodestar.formats.tokenizer_json.migration import stamped_truncation
 from lodestar.limits import Limits
 from lodestar.spec import Padding, Spec, Truncation
 from lodestar.spec.models import BPE
@@ -68,6 +67,8 @@ def truncation(
             + ". Raise max_length"
             + (" or lower the stride." if stride else "."),
         )
+    from lodestar.formats.tokenizer_json.migration import stamped_truncation
+
     cut = Truncation(
         max_length,
         stride,

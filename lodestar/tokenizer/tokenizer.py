@@ -1,7 +1,6 @@
 """`Tokenizer`: every call that users make, each handed on to the part that does it."""
 
 import copy
-import random
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -20,13 +19,14 @@ from lodestar.spec.processors import added_count, steps
 from lodestar.spec.spelling import stray_tokens
 from lodestar.tokenizer import settings
 from lodestar.tokenizer.arguments import as_list, check_text, check_well_formed, whole_number
-from lodestar.tokenizer.chunking import Chunker
 from lodestar.tokenizer.encoding import Encoding
 from lodestar.tokenizer.engines import Engines
 from lodestar.tokenizer.pipeline import EncodingPipeline
 from lodestar.tokenizer.stream import DecodeStream
 
 if TYPE_CHECKING:
+    from random import Random
+
     from lodestar.reference.encoder import Flat
 
 Input = str | Sequence[str]
@@ -58,7 +58,7 @@ class Tokenizer:
         self._spec = spec
         self._side_files = side_files or SideFiles()
         self._training_stats = training_stats
-        self._seeds: random.Random | None = None
+        self._seeds: Random | None = None
         self._wire(Engines(spec, engine))
 
     @property
@@ -203,6 +203,8 @@ class Tokenizer:
         special_as_text: bool = False,
     ) -> list[tuple[int, int]]:
         """Where each of `chunk`'s parts starts and ends in the text."""
+        from lodestar.tokenizer.chunking import Chunker
+
         check_well_formed(check_text(text))
         if has_dropout(self._spec.model):
             raise ValueError("dropout makes lengths random: use with_dropout(None).chunk(...)")
@@ -320,7 +322,9 @@ class Tokenizer:
 
         Encodings vary from call to call; with a seed, their sequence is the same in every run.
         """
-        seeds = None if seed is None else random.Random(whole_number(seed, "seed", most=2**64 - 1))
+        from random import Random
+
+        seeds = None if seed is None else Random(whole_number(seed, "seed", most=2**64 - 1))
         changed = self._with(settings.with_dropout(self._spec, p))
         changed._seeds = seeds
         changed._wire(changed._engines)
@@ -428,12 +432,10 @@ def pipeline_of(
     if pipeline := tokenizer._pipelines.get(key):
         return pipeline
     spec = tokenizer.spec
-    # With no seed the system draws, so that forked workers do not draw alike.
-    seeds = tokenizer._seeds or random.SystemRandom()
     pipeline = EncodingPipeline(
         tokenizer._engines.encoder(bool(special_as_text)),
         FinishingPlan(spec.post_processor, add_special_tokens, truncation, padding),
-        partial(seeds.getrandbits, 64) if has_dropout(spec.model) else None,
+        _drawing(tokenizer._seeds) if has_dropout(spec.model) else None,
     )
     return _kept(tokenizer, key, pipeline)
 
@@ -453,3 +455,10 @@ def kernel_decoding(tokenizer: Tokenizer) -> Callable[[list[int], bool], str] | 
 def with_spec(tokenizer: Tokenizer, spec: Spec) -> Tokenizer:
     """The tokenizer with another checked spec, compiled anew only where that is needed."""
     return tokenizer._with(spec)
+
+
+def _drawing(seeds: "Random | None") -> Callable[[], int]:
+    """With no seed the system draws, so that forked workers do not draw alike."""
+    from random import SystemRandom
+
+    return partial((seeds or SystemRandom()).getrandbits, 64)

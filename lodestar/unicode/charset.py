@@ -2,13 +2,13 @@
 
 from bisect import bisect_right
 from collections.abc import Iterable
-from dataclasses import dataclass
+
+from lodestar._util.frozen import Frozen
 
 END = 0x110000
 
 
-@dataclass(frozen=True, slots=True)
-class CharSet:
+class CharSet(Frozen):
     """A set of code points. In the sorted `bounds`, even places open a run and odd ones end it."""
 
     bounds: tuple[int, ...] = ()

@@ -18,7 +18,6 @@ from lodestar.formats.tokenizer_json.components import (
     retype_processor,
 )
 from lodestar.formats.tokenizer_json.guessing import guess_types
-from lodestar.formats.tokenizer_json.migration import in_version
 from lodestar.formats.tokenizer_json.numbers import reread
 from lodestar.formats.tokenizer_json.structure import (
     block_faults,
@@ -107,6 +106,8 @@ class Document:
 
     def _in_version_2(self, spec: Spec, report: Report) -> Spec:
         """The spec of the blocks that both versions have, with what only this one has."""
+        from lodestar.formats.tokenizer_json.migration import in_version
+
         model = spec.model
         if isinstance(model, Unigram):
             model = replace(model, scores=tuple(reread(model.scores)))

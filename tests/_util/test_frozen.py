@@ -1,0 +1,52 @@
+import copy
+import pickle
+from dataclasses import KW_ONLY, FrozenInstanceError, asdict, field, replace
+
+import pytest
+
+from lodestar._util.frozen import Frozen
+
+
+class Mark(Frozen):
+    pass
+
+
+class Point(Frozen):
+    x: int
+    y: int = 0
+    _: KW_ONLY
+    note: str = field(default="", compare=False, repr=False)
+
+
+class Path(Point):
+    steps: list = field(default_factory=list)
+
+
+def test_values_are_equal_by_class_and_compared_fields():
+    assert len({Point(1), Point(1, 0), Point(y=0, x=1, note="a"), Mark(), Mark()}) == 2
+    assert Point(1) != Point(1, 2)
+    assert Point(1) != Path(1)
+
+
+def test_it_is_a_dataclass():
+    path = replace(Path(1, 2, [3], note="a"), y=5)
+    assert asdict(path) == {"x": 1, "y": 5, "note": "a", "steps": [3]}
+    assert repr(path) == "Path(x=1, y=5, steps=[3])"
+    assert pickle.loads(pickle.dumps(path)) == copy.deepcopy(path) == path
+    assert Path.__match_args__ == ("x", "y", "steps")
+    assert Path(1).steps is not Path(1).steps
+
+
+@pytest.mark.parametrize(
+    ("ordered", "named"), [((), {}), ((1, 2, "a"), {}), ((1,), {"x": 1}), ((1,), {"z": 1})]
+)
+def test_wrong_arguments_are_refused(ordered, named):
+    with pytest.raises(TypeError, match="Point takes x, y, note"):
+        Point(*ordered, **named)
+
+
+def test_nothing_can_change():
+    with pytest.raises(FrozenInstanceError):
+        Point(1).x = 2
+    with pytest.raises(FrozenInstanceError):
+        del Point(1).x
