@@ -7,7 +7,16 @@ import typer
 from typer.core import TyperCommand
 
 from lodestar.cli import plots
-from lodestar.cli.options import Documents, Field, Format, Json, Loader, Overwrite, SpecialAsText
+from lodestar.cli.options import (
+    Documents,
+    Field,
+    Format,
+    Json,
+    Loader,
+    Overwrite,
+    SpecialAsText,
+    corpus_option,
+)
 from lodestar.cli.output import bars, say_report
 
 
@@ -28,8 +37,7 @@ def command(
     load: Loader,
     models: Annotated[list[str], typer.Argument(metavar="MODEL...", help="The tokenizers.")],
     corpora: Annotated[
-        list[Path],
-        typer.Option("--corpus", metavar="FILE...", help="Files, folders, or - for stdin."),
+        list[Any], corpus_option("--corpus", "FILE...", "Files, folders, URLs, or - for stdin.")
     ],
     plot: Annotated[
         Path | None,

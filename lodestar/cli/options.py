@@ -5,7 +5,7 @@ import enum
 import os
 import re
 from collections.abc import Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, nullcontext, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -22,6 +22,17 @@ def option(*names: str, metavar: str | None = None, help: str) -> Any:
     return typer.Option(*names, metavar=metavar, help=help)
 
 
+def corpus_argument(text: str) -> Any:
+    """A path, or a URL as it was typed, which a `Path` would not keep."""
+    from lodestar.corpus.storage import Url, url_of
+
+    return Url(text) if url_of(text) else Path(text)
+
+
+def corpus_option(name: str, metavar: str, help: str) -> Any:
+    return typer.Option(name, metavar=metavar, parser=corpus_argument, help=help)
+
+
 Model = Annotated[
     str, typer.Argument(metavar="MODEL", help="A file, a folder, a hub id or builtin:NAME.")
 ]
@@ -34,8 +45,7 @@ SpecialAsText = Annotated[
     bool, typer.Option("--special-as-text", help="Read special tokens in the text as plain text.")
 ]
 Corpora = Annotated[
-    list[Path] | None,
-    typer.Option("--corpus", metavar="FILE", help="Also use these documents. Repeatable."),
+    list[Any] | None, corpus_option("--corpus", "FILE", "Also use these documents. Repeatable.")
 ]
 Html = Annotated[
     Path | None, typer.Option("--html", metavar="FILE", help="Also write a self-contained page.")
@@ -49,7 +59,18 @@ Documents = Annotated[
     option("--documents", metavar="UNIT", help="Of a text file: files, paragraphs or lines."),
 ]
 CorpusFiles = Annotated[
-    list[Path], typer.Argument(metavar="CORPUS...", help="Files, folders, or - for stdin.")
+    list[Any],
+    typer.Argument(
+        metavar="CORPUS...", parser=corpus_argument, help="Files, folders, URLs, or - for stdin."
+    ),
+]
+Weight = Annotated[
+    list[str] | None,
+    option("--weight", metavar="SOURCE=W", help="How many times a source counts. Repeatable."),
+]
+Temperature = Annotated[
+    float | None,
+    option("--temperature", metavar="T", help="A source's share follows its size to the 1/T."),
 ]
 Format = Annotated[
     str | None,
@@ -142,6 +163,24 @@ def _limit(setting: str) -> tuple[str, int]:
     if not value.isdecimal():
         raise ValueError(f"--limit {setting}: write a whole number, as in {name}=1000")
     return name, int(value)
+
+
+def weights_of(settings: Sequence[str] | None) -> dict[str, float] | None:
+    """`--weight` as `weights=`."""
+    from lodestar.corpus.storage import without_secrets
+
+    weights: dict[str, float] = {}
+    for setting in settings or ():
+        source, _, number = setting.rpartition("=")
+        over, slash, under = number.partition("/")
+        shown = f"--weight {without_secrets(setting)}"
+        if source in weights:
+            raise ValueError(f"{shown}: that source has two weights")
+        with suppress(ValueError, ZeroDivisionError):
+            weights[source] = float(over) / float(under if slash else 1)
+        if not source or source not in weights:
+            raise ValueError(f"{shown}: write a source and a number, as in tamil.txt=2.5")
+    return weights or None
 
 
 def template_of(argument: str | None) -> str | None:

@@ -287,7 +287,7 @@ def _listing(path: Path | None, job: Job) -> Iterator[Callable[[Dropped], object
     if path is None:
         yield None
         return
-    if path.expanduser().resolve() in [f.expanduser().resolve() for f in (job.output, *job.corpus)]:
+    if job.reads(path) or path.expanduser().resolve() == job.output.expanduser().resolve():
         raise ValueError(f"{path} is the output or part of the corpus. Choose another --dropped")
     with staged(path, overwrite=job.overwrite) as scratch, scratch.open("w", encoding="utf-8") as f:
         yield lambda line: print(json.dumps(line._asdict(), ensure_ascii=False), file=f)

@@ -77,6 +77,10 @@ class Job:
         is_format = self.output.suffix.lower() in (*EXTENSIONS, *WRITTEN_EXTENSIONS, SUFFIX)
         return self.output.expanduser().is_dir() or not is_format
 
+    def reads(self, path: Path) -> bool:
+        """Whether this is a file or folder that was named as the corpus."""
+        return path.expanduser().resolve() in (Path(s).expanduser().resolve() for s in self.corpus)
+
     def check_output(self) -> None:
         """Refuse an output that could not be written, or that is part of the corpus."""
         if self.writes_folder:
@@ -84,7 +88,7 @@ class Job:
         else:
             check_free(self.output, overwrite=self.overwrite)
         target = self.output.expanduser().resolve()
-        if any(target == source.expanduser().resolve() for source in self.corpus):
+        if self.reads(target):
             raise ValueError(f"{self.output} is part of the corpus. Choose another output")
         folder = target if target.is_dir() else next(filter(Path.exists, target.parents))
         try:

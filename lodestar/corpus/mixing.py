@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from lodestar._util.files import PathLike
 from lodestar.corpus.sources import CorpusSource
-from lodestar.corpus.storage import Url, url_of
+from lodestar.corpus.storage import name_of, url_of
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -106,7 +106,7 @@ def check_mixing(weights: Weights | None, temperature: float | None) -> None:
     for source, weight in (weights or {}).items():
         if not isinstance(source, str | os.PathLike):
             raise TypeError(f"a weight's source is a name or a path, not {type(source).__name__}")
-        what = f"the weight of {_shown(source)}"
+        what = f"the weight of {name_of(source)}"
         if not 0 <= _number(weight, what) <= MOST_WEIGHT:
             raise ValueError(f"{what} is {weight}; it must be from 0 to {MOST_WEIGHT:,}")
     if temperature is not None and not 0 < _number(temperature, "the temperature") < math.inf:
@@ -140,23 +140,18 @@ def _by_name(weights: Weights, files: Sequence[CorpusSource]) -> dict[str, float
             origins = list(dict.fromkeys(file.origin for file in files))
             listed = ", ".join(origins[:_NAMED_IN_AN_ERROR])
             raise ValueError(
-                f"{_shown(source)} has a weight, but is no source. The sources are {listed}"
+                f"{name_of(source)} has a weight, but is no source. The sources are {listed}"
                 + ", ..." * (len(origins) > _NAMED_IN_AN_ERROR)
             )
         if names[place][0] in found:
-            raise ValueError(f"{_shown(source)} has two weights")
+            raise ValueError(f"{name_of(source)} has two weights")
         found |= dict.fromkeys(names[place], float(weight))
     return found
-
-
-def _shown(source: PathLike) -> str:
-    url = url_of(source)
-    return str(Url(url)) if url else os.fspath(source)
 
 
 def _spelled_out(source: PathLike) -> str:
     """One spelling for all the names of a source. A link is a source of its own."""
     if url_of(source):
-        return _shown(source)
+        return name_of(source)
     path = Path("<stdin>" if os.fspath(source) == "-" else source).expanduser()
     return os.path.abspath(path)  # noqa: PTH100 (Path.absolute keeps "..")

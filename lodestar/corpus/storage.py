@@ -9,9 +9,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from importlib.util import find_spec
 from typing import IO, Any
+from urllib.parse import urlencode
 
 from lodestar._util.files import PathLike
-from lodestar.errors import MissingExtra, install_hint
+from lodestar.errors import MissingExtra, import_extra, install_hint
 
 _ARROW_SCHEMES = ("s3", "gs", "gcs", "hdfs", "viewfs", "abfs", "abfss")
 _SCHEME = r"[A-Za-z][\w+.-]+"
@@ -32,6 +33,12 @@ def url_of(name: PathLike) -> str | None:
     if os.path.exists(text.partition("/")[0]):  # noqa: PTH110 (Path.exists raises on long text)
         return None
     return re.sub(r"(?<=\w):/", "://", text).replace("file://", "file:///")
+
+
+def name_of(place: PathLike) -> str:
+    """What a message or a report calls a path or a URL."""
+    url = url_of(place)
+    return str(Url(url)) if url else os.fspath(place)
 
 
 def without_secrets(text: str) -> str:
@@ -63,9 +70,8 @@ class Url:
         is_arrows = self.text.partition("://")[0] in _ARROW_SCHEMES
         with self.reaching():
             if is_arrows and find_spec("pyarrow"):
-                from pyarrow.fs import FileSystem
-
-                storage, path = FileSystem.from_uri(self.text)
+                arrow = import_extra("pyarrow.fs", "parquet").FileSystem
+                storage, path = arrow.from_uri(_with_endpoint(self.text))
                 return ArrowFSWrapper(storage, skip_instance_cache=True), path
             try:
                 storage, path = fsspec.core.url_to_fs(self.text)
@@ -101,6 +107,14 @@ class Url:
             for name in sorted(found, key=lambda name: name.split("/"))
             if not name.endswith("/")
         }
+
+
+def _with_endpoint(url: str) -> str:
+    """pyarrow asks Amazon where a bucket is, unless it is told that another server has it."""
+    endpoint = os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL")
+    if not (endpoint and url.startswith("s3://")) or "endpoint_override=" in url:
+        return url
+    return url + ("&" if "?" in url else "?") + urlencode({"endpoint_override": endpoint})
 
 
 @dataclass(frozen=True, slots=True)

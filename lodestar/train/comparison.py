@@ -12,6 +12,7 @@ from lodestar._util.printable import visible
 from lodestar.corpus import Batch, Cuts, read_batches
 from lodestar.corpus.reading import Progress, quiet
 from lodestar.corpus.sources import existing
+from lodestar.corpus.storage import name_of
 from lodestar.loading import load, open_each
 from lodestar.spec.models import unk_id_of
 from lodestar.spec.pipeline import id_bound
@@ -124,7 +125,7 @@ def _named(given: Any, kind: str) -> dict[str, Any]:
         named = {str(name): each for name, each in given.items()}
     else:
         named = {
-            os.fspath(each) if isinstance(each, str | os.PathLike) else f"{kind} {at}": each
+            name_of(each) if isinstance(each, str | os.PathLike) else f"{kind} {at}": each
             for at, each in enumerate(given if isinstance(given, list | tuple) else [given], 1)
         }
     if not named:

@@ -7,6 +7,7 @@ import pytest
 from lodestar.corpus.storage import Url, url_of
 from tests.corpus.test_parts import check_parts_give_the_whole
 from tests.support.corpora import jsonl, parquet, read, write, zipped
+from tests.support.s3 import bucket, s3  # noqa: F401
 
 FILES = {
     "a/1.jsonl": jsonl("abc"),
@@ -18,8 +19,14 @@ FILES = {
 }
 
 
-@pytest.fixture(params=["memory", "file"])
+@pytest.fixture(params=["memory", "file", "s3"])
 def url(request, tmp_path):
+    if request.param == "s3":
+        place = request.getfixturevalue("bucket")
+        for name, data in FILES.items():
+            request.getfixturevalue("s3").write(f"{place}/{name}", data)
+        yield place
+        return
     storage = fsspec.filesystem(request.param, auto_mkdir=True)
     storage.pipe({f"{tmp_path}/{name}": data for name, data in FILES.items()})
     yield f"{request.param}://{tmp_path}"
