@@ -178,6 +178,8 @@ class Tally:
     has_records: bool = False
     lines: int = 0
     """How many lines were passed in the last file, if it is read in stretches."""
+    bytes_read: int = 0
+    """About how far into one part its reading is, for showing progress."""
 
     def skip(self, record: BadRecord) -> None:
         """The `OnBad` that counts."""

@@ -126,21 +126,27 @@ class CorpusReader:
         """The batches of one part. Its `tally` is kept up, but for the batches' `faults`."""
         reader = replace(self, _met_records=False)
         for stretch in part.stretches:
-            with reader._opened_stretch(stretch, tally) as parsed:
+            before = tally.bytes_read
+            with reader._opened_stretch(stretch, tally) as (stored, parsed):
                 for number, each in enumerate(parsed, 1):
                     with blamed(stretch.file.name):
                         batch = each if isinstance(each, Batch) else each()
+                    tally.bytes_read += _size(batch)
+                    if stored and stretch.file.size:
+                        tally.bytes_read = before + stored.tell()
                     yield replace(batch, end=Position(stretch.index, number))
         tally.has_records = reader._met_records
 
     @contextmanager
-    def _opened_stretch(self, stretch: Stretch, tally: Tally) -> Iterator[Iterator[Parsed]]:
+    def _opened_stretch(
+        self, stretch: Stretch, tally: Tally
+    ) -> Iterator[tuple[IO[bytes] | None, Iterator[Parsed]]]:
         with self._opened(stretch.file) as (stored, whole):
             if stored is None or stretch.within is None:
-                yield whole
+                yield stored, whole
             else:
                 lines = Lines(stretch.line or 1, opens_file=not stretch.within.start)
-                yield self._within(stretch.file, stored, stretch.within, lines)
+                yield None, self._within(stretch.file, stored, stretch.within, lines)
                 tally.lines = lines.passed
 
     def _within(
