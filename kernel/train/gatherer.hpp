@@ -31,7 +31,13 @@ public:
         }
     }
 
-    void add(std::string_view chunk) { long_chunks_.add(chunk, hash_bytes(chunk), 1); }
+    void add(std::string_view chunk) { long_chunks_.add(chunk, hash_bytes(chunk), weight_); }
+
+    // Each chunk that is added from here on counts this many times, which is at least once.
+    void weigh(u64 weight) {
+        tally_waiting();
+        weight_ = weight;
+    }
 
     // What the chunks need, which is what `clear` makes free for others.
     size_t memory_bytes() const { return used_ * 3 * sizeof(Slot) + long_chunks_.memory_bytes(); }
@@ -88,7 +94,8 @@ private:
         for (auto [key, home] : std::span(waiting_.data(), std::exchange(waiting_size_, 0))) {
             Slot& slot = find(key, home);
             slot.key = key;
-            fresh += slot.count++ == 0;
+            fresh += slot.count == 0;
+            slot.count += weight_;
         }
         if ((used_ += fresh) * 2 > slots_.size()) grow();
     }
@@ -100,6 +107,7 @@ private:
             if (slot.count) find(slot.key, home_of(slot.key)) = slot;
     }
 
+    u64 weight_ = 1;
     int bits_ = 12;
     Table<Slot> slots_{size_t{1} << bits_};
     size_t used_ = 0, waiting_size_ = 0;

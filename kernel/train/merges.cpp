@@ -3,6 +3,7 @@
 // since a merge only lowers old counts, so the floor bounds memory without changing the result.
 #include "train/merges.hpp"
 
+#include "byte_alphabet.hpp"
 #include "train/pair_queue.hpp"
 #include "train/symbol_text.hpp"
 
@@ -12,6 +13,26 @@ namespace {
 constexpr size_t kAhead = 12;
 constexpr size_t kPairsPerMerge = 2;  // candidates kept for each merge still to be made
 
+// A token's runs of bytes that are not white space, and whether one touches each of its ends.
+struct Wording {
+    u16 words = 0;
+    bool opens = false, closes = false;
+
+    explicit Wording(std::string_view token) {
+        for (const char* at = token.data(); at < token.data() + token.size();) {
+            const bool first = at == token.data();
+            const u32 code = utf8::next(at);
+            const auto& spelled = byte_alphabet::kCharacter;
+            const bool in_word =
+                code != spelled[' '] && (code < spelled['\t'] || code > spelled['\r']);
+            words += in_word && !closes;
+            opens |= in_word && first;
+            closes = in_word;
+        }
+    }
+    u32 words_with(Wording right) const { return words + right.words - (closes && right.opens); }
+};
+
 // What outlives an epoch.
 struct Job {
     const MergeRules& rules;
@@ -19,6 +40,7 @@ struct Job {
     const Pulse& pulse;
     std::unordered_map<std::string, u32> ids = {};
     std::unordered_set<u64> skipped = {};
+    std::vector<Wording> wordings = {};
     size_t memory = 0;  // bytes that the text and the positions may take together
     size_t partitions = 1;
 
@@ -29,7 +51,13 @@ struct Job {
     u64 least_count() const { return std::max<u64>(rules.min_frequency, 1); }
     bool fits(u64 key) const {
         const auto& lengths = vocabulary.lengths;
-        return lengths[left_of(key)] + lengths[right_of(key)] <= rules.max_length;
+        return lengths[left_of(key)] + lengths[right_of(key)] <= rules.max_length &&
+               has_fitting_words(key);
+    }
+    bool has_fitting_words(u64 key) const {
+        if (!rules.most_words) return true;
+        const u32 words = wordings[left_of(key)].words_with(wordings[right_of(key)]);
+        return rules.least_words <= words && words <= rules.most_words;
     }
     std::string product(u64 key) const {
         std::string_view right = vocabulary.tokens[right_of(key)];
@@ -71,6 +99,7 @@ public:
             // A product that exists already can raise old counts, so they are taken anew.
             auto [known, is_new] = job_.ids.emplace(product, fresh);
             if (!is_new) return finish(fresh, known->second);
+            job_.wordings.emplace_back(product);
             vocabulary.tokens.push_back(std::move(product));
             vocabulary.lengths.push_back(vocabulary.lengths[left] + vocabulary.lengths[right]);
             queue.merged(best->key, fresh, merged);
@@ -249,8 +278,10 @@ private:
 template <class Words>
 void learn(Words words, const MergeRules& rules, Vocabulary& vocabulary, const Pulse& pulse) {
     Job job{rules, vocabulary, pulse};
-    for (u32 id = 0; id < vocabulary.tokens.size(); ++id)
+    for (u32 id = 0; id < vocabulary.tokens.size(); ++id) {
         job.ids.emplace(vocabulary.tokens[id], id);
+        job.wordings.emplace_back(vocabulary.tokens[id]);
+    }
     auto is_narrow = [&] { return vocabulary.tokens.size() < SymbolText<u16>::kGap; };
     SymbolText<u32> wide;
     if (is_narrow()) {
@@ -271,6 +302,25 @@ void check_symbol(u32 id, const Vocabulary& vocabulary) {
     if (id != kNone && id >= vocabulary.tokens.size())
         throw std::invalid_argument("a word holds a symbol that is not among the tokens");
 }
+
+// Words as ids, end to end; where each ends, and its count.
+struct EncodedWords {
+    Ids ids;
+    std::vector<size_t> ends;
+    std::vector<u64> counts;
+
+    void encode(const WordSet& words, const Model& model, ModelScratch& scratch) {
+        constexpr size_t kBatch = 512;
+        std::vector<std::string_view> pieces;
+        words.each([&](std::string_view word, u64 count) {
+            pieces.push_back(word);
+            counts.push_back(count);
+        });
+        ends.resize(pieces.size());
+        for (size_t at = 0; at < pieces.size(); at += kBatch)
+            model.ids({&pieces[at], std::min(kBatch, pieces.size() - at)}, ids, &ends[at], scratch);
+    }
+};
 
 }  // namespace
 
@@ -306,6 +356,27 @@ void learn_from_table(WordTable& table, bool raw, const std::unordered_map<u32, 
     learn(words, rules, vocabulary, pulse);
 }
 
+void learn_from_encoded(WordTable& table, const Model& model, size_t threads,
+                        const MergeRules& rules, Vocabulary& vocabulary, const Pulse& pulse) {
+    check_symbol(model.vocabulary().id_bound() - 1, vocabulary);
+    std::vector<EncodedWords> shards(WordTable::kShards);
+    std::vector<ModelScratch> scratches(std::clamp<size_t>(threads, 1, shards.size()));
+    in_parallel(shards.size(), scratches.size(), pulse, [&](size_t shard, size_t worker) {
+        shards[shard].encode(table.shard(shard), model, scratches[worker]);
+        table.drop_shard(shard);
+    });
+    scratches.clear();
+    auto words = [&](auto emit, bool last) {
+        for (EncodedWords& shard : shards) {
+            for (size_t word = 0, at = 0; word < shard.ends.size(); at = shard.ends[word++])
+                emit({&shard.ids[at], shard.ends[word] - at}, shard.counts[word]);
+            if (last) shard = {};
+            pulse();
+        }
+    };
+    learn(words, rules, vocabulary, pulse);
+}
+
 void learn_from_ids(std::span<const u32> ids, std::span<const u32> sizes,
                     std::span<const u64> counts, const MergeRules& rules, Vocabulary& vocabulary,
                     const Pulse& pulse) {
@@ -314,12 +385,9 @@ void learn_from_ids(std::span<const u32> ids, std::span<const u32> sizes,
     if (total != ids.size() || sizes.size() != counts.size())
         throw std::invalid_argument("the words' sizes do not match their symbols and counts");
     for (u32 id : ids) check_symbol(id, vocabulary);
-    std::vector<u32> spelled;
     auto words = [&](auto emit, bool) {
-        for (size_t word = 0, at = 0; word < sizes.size(); at += sizes[word++]) {
-            spelled.assign(ids.begin() + at, ids.begin() + at + sizes[word]);
-            emit(spelled, counts[word]);
-        }
+        for (size_t word = 0, at = 0; word < sizes.size(); at += sizes[word++])
+            emit(ids.subspan(at, sizes[word]), counts[word]);
     };
     learn(words, rules, vocabulary, pulse);
 }

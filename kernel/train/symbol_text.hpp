@@ -28,7 +28,7 @@ struct SymbolText {
     template <class Words>
     static SymbolText of(Words words) {
         PairMap<size_t> cursors;
-        words([&](const std::vector<u32>& word, u64 count) { cursors[count] += word.size() + 1; },
+        words([&](std::span<const u32> word, u64 count) { cursors[count] += word.size() + 1; },
               false);
         std::map<u64, size_t, std::greater<>> sizes;
         cursors.each([&](u64 count, size_t size) { sizes[count] = size; });
@@ -45,7 +45,7 @@ struct SymbolText {
         text.cells.resize(end);
         text.cells[0] = kGap;
         words(
-            [&](const std::vector<u32>& word, u64 count) {
+            [&](std::span<const u32> word, u64 count) {
                 size_t& at = cursors[count];
                 for (u32 symbol : word) text.cells[at++] = static_cast<Cell>(symbol);
                 text.cells[at++] = kGap;

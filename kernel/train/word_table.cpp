@@ -4,6 +4,7 @@
 #include <stdexcept>
 
 #include "hash.hpp"
+#include "utf8.hpp"
 
 namespace lodestar::train {
 namespace {
@@ -162,6 +163,25 @@ void WordTable::count_lines(const Cutting& cutting, std::string_view lines, size
         lines.remove_prefix(length);
     }
     count(cutting, documents, threads, pulse);
+}
+
+void WordTable::count_within(const Cutting& cutting, const WordTable& texts, size_t threads,
+                             const Pulse& pulse) {
+    gatherers_.resize(std::clamp<size_t>(threads, 1, kShards));
+    in_parallel(kShards, gatherers_.size(), pulse, [&](size_t shard, size_t worker) {
+        PairMap<std::vector<std::string_view>> by_count;
+        texts.shards_[shard].each([&](std::string_view text, u64 count) {
+            const char* const end = text.data() + text.size();
+            if (!utf8::is_valid({utf8::skip_ascii(text.data(), end), end}))
+                throw std::invalid_argument("the word counts hold text that is not UTF-8");
+            if (count) by_count[count].push_back(text);
+        });
+        by_count.each([&](u64 count, std::span<const std::string_view> alike) {
+            gatherers_[worker].weigh(count);
+            gather(cutting, alike, gatherers_[worker]);
+        });
+    });
+    settle(cutting, threads);
 }
 
 void WordTable::flush_all(const Cutting& cutting, size_t threads) {

@@ -51,6 +51,9 @@ public:
                const Pulse& pulse);
     void count_lines(const Cutting& cutting, std::string_view lines, size_t threads,
                      const Pulse& pulse);
+    // Counts each word of `texts` as a document, as often as it occurs, and settles.
+    void count_within(const Cutting& cutting, const WordTable& texts, size_t threads,
+                      const Pulse& pulse);
     void settle(const Cutting& cutting, size_t threads);
 
     void add(std::string_view word, u64 count);

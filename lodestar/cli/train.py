@@ -78,6 +78,14 @@ def bpe(
         str | None,
         option("--end-of-word-suffix", metavar="TEXT", help="Marks a word's last piece."),
     ] = None,
+    superwords: Annotated[
+        float,
+        option(
+            "--superwords",
+            metavar="SHARE",
+            help="Spend this share of the vocabulary, such as 0.2, on tokens of 2 to 4 words.",
+        ),
+    ] = _BPE["superwords"],
 ) -> None:
     """Train BPE, byte-level by default, into a folder, or a .json or .tiktoken file."""
     job.train(
@@ -85,6 +93,7 @@ def bpe(
         **merging.keywords,
         continuing_subword_prefix=prefix,
         end_of_word_suffix=suffix,
+        superwords=superwords,
         special_tokens=specials.listed,
         **pipeline.keywords(job.output),
     )
@@ -298,7 +307,7 @@ def count(
     specials: SpecialTokens,
     pipeline: PipelineOptions,
     trainer: Annotated[
-        str, option("--for", metavar="TRAINER", help="Whose default splitting to use.")
+        str, option("--for", metavar="TRAINER", help="bpe, superwords, wordpiece or unigram.")
     ] = _COUNT["trainer"],
 ) -> None:
     """Count words into a .counts file, which serves as a corpus, alone or with others."""

@@ -12,6 +12,7 @@ class Cutting:
 class WordTable:
     def count_lines(self, cutting: Cutting, lines: bytes, threads: int, /) -> None: ...
     def count_texts(self, cutting: Cutting, texts: list[str], threads: int, /) -> None: ...
+    def count_within(self, cutting: Cutting, texts: WordTable, threads: int, /) -> None: ...
     def settle(self, cutting: Cutting, threads: int, /) -> None: ...
     def add_table(self, other: WordTable, floor: int, /) -> None: ...
     def add_dump(self, dump: bytes, /) -> None: ...
@@ -31,6 +32,8 @@ class MergeRules:
         prefix: str,
         banned: Set[str],
         budget: int,
+        least_words: int,
+        most_words: int,
         /,
     ) -> None: ...
 
@@ -50,6 +53,16 @@ def learn_from_table(
     raw: bool,
     symbols: Mapping[int, int],
     consume: bool,
+    tokens: Sequence[str],
+    lengths: Sequence[int],
+    rules: MergeRules,
+    progress: Callable[[int], object],
+    /,
+) -> tuple[list[str], list[tuple[int, int]]]: ...
+def learn_from_encoded(
+    table: WordTable,
+    model: Model,
+    threads: int,
     tokens: Sequence[str],
     lengths: Sequence[int],
     rules: MergeRules,

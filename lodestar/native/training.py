@@ -7,6 +7,7 @@ from lodestar.native._train import (
     Lattice,
     MergeRules,
     WordTable,
+    learn_from_encoded,
     learn_from_ids,
     learn_from_table,
     token_uses,
@@ -14,7 +15,7 @@ from lodestar.native._train import (
 from lodestar.native.cuts import best_cutter
 from lodestar.native.models import compile_model
 from lodestar.native.steps import ends_in_bytes, needs_spans, normalizer_steps, pre_tokenizer_steps
-from lodestar.spec.models import WordPiece
+from lodestar.spec.models import BPE, WordPiece
 from lodestar.spec.normalizers import Normalizer
 from lodestar.spec.pre_tokenizers import PreTokenizer
 
@@ -24,7 +25,9 @@ __all__ = [
     "WordTable",
     "compile_cutting",
     "compile_description",
+    "compile_for_phrases",
     "count_uses",
+    "learn_from_encoded",
     "learn_from_ids",
     "learn_from_table",
 ]
@@ -45,6 +48,11 @@ def compile_cutting(normalizer: Normalizer | None, pre_tokenizer: PreTokenizer |
 def count_uses(table: WordTable, raw: bool, model: WordPiece, threads: int) -> list[int]:
     """How often the encoder's own model emits each id on the table's words."""
     return token_uses(table, raw, compile_model(model, frozenset(), False, True), threads)
+
+
+def compile_for_phrases(model: BPE) -> _kernel.Model:
+    """The encoder's own byte-level model, for pieces of many words."""
+    return compile_model(model, frozenset(), True, True)
 
 
 def compile_description(

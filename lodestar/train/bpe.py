@@ -17,8 +17,10 @@ from lodestar.tokenizer import Tokenizer
 from lodestar.train.counts import CONTINUES, ENDS, WordCounts
 from lodestar.train.cutting import counting_of
 from lodestar.train.layout import TokenizerLayout
-from lodestar.train.merges import GAP, Rules, learn, learn_from_counts
-from lodestar.train.options import MIN_FREQUENCY, VOCAB_SIZE, choice, count, options_of, size
+from lodestar.train.merges import GAP, Learned, Rules, learn, learn_from_counts
+from lodestar.train.options import MIN_FREQUENCY, VOCAB_SIZE, choice, count, options_of, share, size
+from lodestar.train.phrases import MOST_WORDS, cuts_phrases
+from lodestar.train.superwords import FEWER_SUPERWORDS, learn_superwords
 from lodestar.train.training import Input, TrainingRun, check_room
 from lodestar.unicode.byte_alphabet import ALPHABET
 
@@ -40,32 +42,39 @@ def bpe(
     initial_alphabet: Iterable[str] = (),
     continuing_subword_prefix: str | None = None,
     end_of_word_suffix: str | None = None,
+    superwords: float = 0,
     **options: Any,
 ) -> Tokenizer:
     """Train BPE, byte-level by default. The same settings give the oracle trainer's merges.
 
     `corpus` is paths, an iterable of strings, or `WordCounts`. docs/training.md has the options.
+    `superwords` is the share of the vocabulary that goes to tokens of several words.
     """
+    phrased = share(superwords, "superwords") > 0
     run = TrainingRun("bpe", corpus, options_of("bpe", options))
-    layout = run.layout(continuing_subword_prefix or "", end_of_word_suffix or "")
+    layout = run.layout(continuing_subword_prefix or "", end_of_word_suffix or "", phrased)
     rules = replace(
         merge_rules(vocab_size, min_frequency, max_token_length, criterion),
         prefix=layout.prefix,
         banned=frozenset(READ_AS_BYTES if layout.byte_fallback else ()),
     )
     limit = alphabet_limit(limit_alphabet)
-    counts = run.words(layout.counting)
-    tokens, lengths, symbols = alphabet_of(counts, layout, limit, initial_alphabet)
-    check_room(vocab_size, len(tokens), "" if layout.all_bytes else SMALLER_ALPHABET)
-    learned = learn_from_counts(
-        counts,
-        symbols,
-        tokens,
-        lengths,
-        rules,
-        consume=True,
-        report=lambda done: run.options.progress("merging", done, vocab_size),
-    )
+
+    def report(done: int) -> None:
+        run.options.progress("merging", done, vocab_size)
+
+    def merged(counts: WordCounts, rules: Rules) -> Learned:
+        tokens, lengths, symbols = alphabet_of(counts, layout, limit, initial_alphabet)
+        check_room(rules.vocab_size, len(tokens), "" if layout.all_bytes else SMALLER_ALPHABET)
+        run.stats["alphabet"] = len(tokens) - len(layout.reserved)
+        return learn_from_counts(
+            counts, symbols, tokens, lengths, rules, consume=True, report=report
+        )
+
+    if phrased:
+        learned = learn_superwords(run, layout, rules, superwords, merged, report)
+    else:
+        learned = merged(run.words(layout.counting), rules)
     model = BPE(
         Vocab.numbered(learned.tokens),
         tuple(learned.spelled_merges()),
@@ -76,8 +85,8 @@ def bpe(
         byte_fallback=layout.byte_fallback,
         ignore_merges=layout.ignore_merges,
     )
-    alphabet = len(tokens) - len(layout.reserved)
-    return run.finish(layout, model, vocab_size, alphabet=alphabet, merges=len(learned.merges))
+    remedy = FEWER_SUPERWORDS if phrased else ""
+    return run.finish(layout, model, vocab_size, remedy, merges=len(learned.merges))
 
 
 def merge_rules(
@@ -172,6 +181,8 @@ def extend(
     rules = merge_rules(new_tokens, min_frequency, max_token_length, "frequency")
     run = TrainingRun("bpe", corpus, options_of("extend", options))
     counts = run.words(counting_of(spec))
+    if cuts_phrases(counts.cutting):
+        rules = replace(rules, words=(0, MOST_WORDS))
     vocab, first_id = token_ids(spec), id_bound(spec)
     words, barred = select(list(counts.items()))
     characters = _missing_characters(model, vocab, words, min_frequency)[:new_tokens]

@@ -2,15 +2,21 @@
 
 import heapq
 import math
+import re
 from array import array
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from itertools import groupby, pairwise
+from string import whitespace
 from typing import Any, NamedTuple
 
 from lodestar.limits import Limits
+from lodestar.reference import compile_model
+from lodestar.spec.models import BPE
+from lodestar.spec.vocab import Vocab
 from lodestar.train.counts import WordCounts, forms
+from lodestar.unicode.byte_alphabet import to_alphabet
 
 Pair = tuple[int, int]
 Word = tuple[Sequence[int], int]
@@ -18,6 +24,7 @@ Report = Callable[[int], object]
 
 # In a word, this parts its neighbours: no pair spans it.
 GAP = 2**32 - 1
+_WORD = re.compile(f"[^{to_alphabet(whitespace.encode())}]+")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,6 +40,11 @@ class Rules:
     banned: Set[str] = field(default=frozenset(), repr=False)
     # How many positions the kernel may always index at once. The result does not depend on it.
     budget: int = 2**26
+    # The least and the most words of a product, where tokens are spelled in bytes.
+    words: tuple[int, int] | None = None
+
+    def allow_words(self, product: str) -> bool:
+        return not self.words or self.words[0] <= len(_WORD.findall(product)) <= self.words[1]
 
 
 class Learned(NamedTuple):
@@ -100,11 +112,30 @@ def learn_from_counts(
     )
 
 
+def learn_further(
+    counts: WordCounts, start: Learned, rules: Rules, *, threads: int, report: Report = int
+) -> Learned:
+    """`start` and more, from words in bytes as its merges encode them. It may empty the counts."""
+    model = BPE(Vocab.numbered(start.tokens), tuple(start.spelled_merges()))
+    lengths = list(map(len, start.tokens))
+    if counts.in_kernel:
+        from lodestar.native.training import compile_for_phrases, learn_from_encoded
+
+        encoded = (counts.table, compile_for_phrases(model), threads)
+        more = learn_from_encoded(*encoded, start.tokens, lengths, _compiled(rules), report)
+    else:
+        encode = compile_model(model).ids
+        words = ((encode(word), count) for word, count in counts.items())
+        more = learn(words, start.tokens, lengths, rules, in_kernel=False, report=report)
+    return Learned(more[0], start.merges + more[1])
+
+
 def _compiled(rules: Rules) -> Any:
     from lodestar.native.training import MergeRules
 
     limits = (rules.vocab_size, rules.min_frequency, rules.max_length)
-    return MergeRules(*limits, rules.likelihood, rules.prefix, set(rules.banned), rules.budget)
+    products = (rules.prefix, set(rules.banned))
+    return MergeRules(*limits, rules.likelihood, *products, rules.budget, *rules.words or (0, 0))
 
 
 def _learn_plainly(
@@ -122,6 +153,7 @@ def _learn_plainly(
             text.pairs[pair] >= max(1, rules.min_frequency)
             and lengths[pair[0]] + lengths[pair[1]] <= rules.max_length
             and product(pair) not in rules.banned
+            and rules.allow_words(product(pair))
         )
 
     choose = text.likeliest if rules.likelihood else text.commonest

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, fields
+from numbers import Real
 from typing import Any
 
 from lodestar.corpus.cluster import Cluster
@@ -74,6 +75,15 @@ def size(value: int, name: str = "vocab_size") -> int:
 def count(value: int, name: str, *, least: int = 0) -> int:
     """A whole number that the kernel can hold."""
     return whole_number(value, name, least=least, most=2**62)
+
+
+def share(value: float, name: str) -> float:
+    """A part of a whole, which may be none of it but not all."""
+    if isinstance(value, bool) or not isinstance(value, Real):
+        raise TypeError(f"{name} is a share such as 0.2, not {value!r}")
+    if not 0 <= value < 1:
+        raise ValueError(f"{name} is {value}; it must be a share from 0 to under 1, such as 0.2")
+    return value
 
 
 def choice(value: str, name: str, choices: Collection[str]) -> str:

@@ -3,6 +3,7 @@
 import os
 import warnings
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -20,6 +21,7 @@ from lodestar.train.cutting import Cutting
 from lodestar.train.layout import TokenizerLayout, layout_of, side_files_of
 from lodestar.train.loss import kinds_lost, lost_share
 from lodestar.train.options import TrainerOptions, choice, options_of
+from lodestar.train.phrases import cuts_phrases, in_phrases
 
 Input = Corpus | WordCounts
 
@@ -48,9 +50,17 @@ class TrainingRun:
         self._sample: list[str] = []
         self._skipped = 0
 
-    def layout(self, prefix: str = "", suffix: str = "") -> TokenizerLayout:
+    def layout(self, prefix: str = "", suffix: str = "", phrases: bool = False) -> TokenizerLayout:
+        """What will surround the model. With `phrases`, its pieces are those of superwords."""
         counted = None if self.saved is None else self.saved.cutting
         layout = layout_of(self.options, self.trainer, prefix, suffix, counted)
+        if phrases:
+            layout = _for_superwords(layout, counted)
+        elif cuts_phrases(layout.cutting):
+            raise ValueError(
+                "these word counts, or this pipeline, hold whole phrases, which serve only "
+                "superwords. Train BPE with --superwords SHARE (superwords=)"
+            )
         if self.trainer == "wordpiece":
             self._remedy = "WordPiece cannot be lossless; BPE and Unigram are by default."
         elif counted:
@@ -104,7 +114,10 @@ class TrainingRun:
 
     def words(self, cutting: Cutting) -> WordCounts:
         """The words to learn from. They are the run's own, for the trainer to use up."""
-        counts = self.count(cutting)
+        return self.floored(self.count(cutting))
+
+    def floored(self, counts: WordCounts) -> WordCounts:
+        """The words that are frequent enough, of which the statistics take note."""
         if not len(counts):
             raise ValueError("the corpus is empty: it holds no words to train on")
         occurrences, size = counts.table.totals()
@@ -125,10 +138,12 @@ class TrainingRun:
             )
         return counts
 
-    def finish(self, layout: TokenizerLayout, model: Model, wanted: int, **stats: Any) -> Tokenizer:
-        """The checked tokenizer of this model."""
+    def finish(
+        self, layout: TokenizerLayout, model: Model, wanted: int, remedy: str = "", **stats: Any
+    ) -> Tokenizer:
+        """The checked tokenizer of this model. `remedy` is for a size that falls short."""
         size = len(model.vocab)
-        warn_if_short(size, wanted)
+        warn_if_short(size, wanted, remedy)
         return self.tokenizer(layout.around(model), layout.config, vocab_size=size, **stats)
 
     def tokenizer(
@@ -162,9 +177,22 @@ class TrainingRun:
 
 def count_words(corpus: Input, /, *, trainer: str = "bpe", **options: Any) -> WordCounts:
     """The corpus's words as `trainer` cuts them under these options, to save, add or train on."""
-    choice(trainer, "trainer", ("bpe", "wordpiece", "unigram"))
-    run = TrainingRun(trainer, corpus, options_of("count_words", options))
-    return run.count(run.layout("##" if trainer == "wordpiece" else "").counting)
+    choice(trainer, "trainer", ("bpe", "superwords", "wordpiece", "unigram"))
+    phrases = trainer == "superwords"
+    run = TrainingRun("bpe" if phrases else trainer, corpus, options_of("count_words", options))
+    return run.count(run.layout("##" if trainer == "wordpiece" else "", phrases=phrases).counting)
+
+
+def _for_superwords(layout: TokenizerLayout, counted: Cutting | None) -> TokenizerLayout:
+    if layout.prefix or layout.suffix:
+        raise ValueError("a prefix or suffix marks where words part, so superwords can have none")
+    if counted and not cuts_phrases(counted):
+        raise ValueError(
+            "these word counts do not say which words follow which, as superwords need. Give the "
+            "text, or count it with --for superwords (trainer='superwords')"
+        )
+    cutting = in_phrases(layout.cutting)
+    return replace(layout, cutting=cutting, counting=cutting)
 
 
 def check_room(vocab_size: int, needed: int, remedy: str = "") -> None:
@@ -176,12 +204,12 @@ def check_room(vocab_size: int, needed: int, remedy: str = "") -> None:
         )
 
 
-def warn_if_short(size: int, wanted: int) -> None:
+def warn_if_short(size: int, wanted: int, remedy: str = "") -> None:
     """Say so if the corpus could not fill the vocabulary."""
     if size < wanted:
         warn(
             f"the vocabulary has {size:,} tokens, not {wanted:,}: nothing else is frequent "
-            "enough. Use more text, or lower --min-frequency.",
+            f"enough. Use more text, or lower --min-frequency{remedy}.",
             stacklevel=5,
         )
 

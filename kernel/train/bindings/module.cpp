@@ -87,6 +87,13 @@ void bind_table(nb::module_& module) {
                 const std::vector<std::string_view>& texts, size_t threads) {
                  released([&](const Pulse& pulse) { table.count(cutting, texts, threads, pulse); });
              })
+        .def("count_within",
+             [](WordTable& table, const Cutting& cutting, const WordTable& texts, size_t threads) {
+                 if (&table == &texts) throw nb::value_error("a table cannot be added to itself");
+                 released([&](const Pulse& pulse) {
+                     table.count_within(cutting, texts, threads, pulse);
+                 });
+             })
         .def("settle", &WordTable::settle, nb::call_guard<python::Released>())
         .def("add_table",
              [](WordTable& table, const WordTable& other, u64 floor) {
@@ -113,14 +120,21 @@ void bind_table(nb::module_& module) {
 
 void bind_merges(nb::module_& module) {
     nb::class_<MergeRules>(module, "MergeRules")
-        .def(nb::init<size_t, u64, u64, bool, std::string, std::unordered_set<std::string>,
-                      size_t>());
+        .def(nb::init<size_t, u64, u64, bool, std::string, std::unordered_set<std::string>, size_t,
+                      u32, u32>());
     module.def("learn_from_table", [](WordTable& table, bool raw,
                                       const std::unordered_map<u32, u32>& symbols, bool consume,
                                       std::vector<std::string> tokens, std::vector<u64> lengths,
                                       const MergeRules& rules, nb::callable progress) {
         return learned(tokens, lengths, progress, [&](Vocabulary& to, const Pulse& pulse) {
             learn_from_table(table, raw, symbols, consume, rules, to, pulse);
+        });
+    });
+    module.def("learn_from_encoded", [](WordTable& table, const Model& model, size_t threads,
+                                        std::vector<std::string> tokens, std::vector<u64> lengths,
+                                        const MergeRules& rules, nb::callable progress) {
+        return learned(tokens, lengths, progress, [&](Vocabulary& to, const Pulse& pulse) {
+            learn_from_encoded(table, model, threads, rules, to, pulse);
         });
     });
     module.def("learn_from_ids", [](Array<u32> ids, Array<u32> sizes, Array<u64> counts,
