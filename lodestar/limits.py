@@ -1,15 +1,17 @@
 """Bounds on what a file may ask of the loader."""
 
-from dataclasses import dataclass, fields
+from dataclasses import KW_ONLY, fields
+
+from lodestar._util.frozen import Frozen
 
 # Past these, an id or a rank no longer fits the integers that hold it.
 _CEILINGS = {"max_merges": 2**29, "max_id": 2**32 - 1, "max_padding_length": 2**32 - 1}
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Limits:
+class Limits(Frozen):
     """A value equal to its limit loads. Lengths of text are in UTF-8 bytes."""
 
+    _: KW_ONLY
     max_file_bytes: int = 2**28
     max_vocab_size: int = 2**22
     max_merges: int = 2**23

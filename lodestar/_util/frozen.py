@@ -2,8 +2,27 @@
 
 from collections.abc import Callable
 from dataclasses import MISSING, Field, FrozenInstanceError, dataclass, field, fields
+from inspect import Parameter, Signature
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, dataclass_transform
+
+
+class _SignatureOfFields:
+    """What `help` shows of a class, worked out when it is asked for."""
+
+    def __get__(self, instance: object, kind: type["Frozen"]) -> Signature:
+        return Signature(sorted(map(_parameter, fields(kind)), key=attrgetter("kind")))
+
+
+def _parameter(of: Field[Any]) -> Parameter:
+    kind = Parameter.KEYWORD_ONLY if of.kw_only else Parameter.POSITIONAL_OR_KEYWORD
+    default = of.default if of.default_factory is MISSING else of.default_factory()
+    return Parameter(
+        of.name,
+        kind,
+        default=Parameter.empty if default is MISSING else default,
+        annotation=of.type,
+    )
 
 
 @dataclass_transform(frozen_default=True, field_specifiers=(field,))
@@ -19,6 +38,7 @@ class Frozen:
     _defaults: ClassVar[dict[str, Any]]
     _factories: ClassVar[dict[str, Callable[[], Any]]]
     _compared: ClassVar[Callable[[Any], object]]
+    __signature__ = _SignatureOfFields()
 
     def __init_subclass__(cls) -> None:
         own = fields(dataclass(cls, init=False, repr=False, eq=False))
@@ -29,6 +49,9 @@ class Frozen:
         }
         compared = [each.name for each in own if each.compare]
         cls._compared = attrgetter(*compared) if compared else type
+
+    def __post_init__(self) -> None:
+        """A subclass may check its fields here."""
 
     def __eq__(self, other: object) -> bool:
         kind = type(self)
@@ -51,9 +74,9 @@ class Frozen:
             for name, make in self._factories.items():
                 values.setdefault(name, make())
             if len(given) != len(ordered) + len(named) or values.keys() != self._names:
-                takes = ", ".join(each.name for each in fields(self)) or "no argument"
-                raise TypeError(f"{type(self).__qualname__} takes {takes}")
+                self.__signature__.bind(*ordered, **named)  # It words the TypeError.
             vars(self).update(values)
+            self.__post_init__()
 
         def __setattr__(self, name: str, value: object = None) -> NoReturn:
             raise FrozenInstanceError(f"cannot change the field {name!r}")

@@ -2,9 +2,9 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
+from lodestar._util.frozen import Frozen
 from lodestar._util.printable import show
 from lodestar.errors import Refusal, pointer
 from lodestar.formats.json_text import parse_json
@@ -29,8 +29,7 @@ _TYPES: dict[str, tuple[Any, str]] = {
 }
 
 
-@dataclass(frozen=True)
-class Recipe:
+class Recipe(Frozen):
     """How a piece list (a rank file, vocab.txt, a text .spm) cuts text, and its special tokens.
 
     `pattern` is a name such as `llama3`, or a regular expression in tiktoken's dialect.

@@ -6,7 +6,6 @@ from collections.abc import Callable, Collection
 from typing import Any, TypeVar, assert_never
 
 from lodestar.native import _kernel
-from lodestar.reference.models import UNKNOWN_PENALTY
 from lodestar.spec import Spec
 from lodestar.spec.graphemes import GraphemeBPE
 from lodestar.spec.merges import pack
@@ -115,8 +114,7 @@ def compile_model(
         case WordLevel(_, unknown):
             return _kernel.WordLevel(tokens, unknown)
         case Unigram(_, scores, unk_id, byte_fallback):
-            penalty = min(scores, default=0.0) - UNKNOWN_PENALTY
             unknown_id = _NO_ID if unk_id is None else unk_id
-            return _kernel.Unigram(tokens, scores, penalty, unknown_id, byte_fallback)
+            return _kernel.Unigram(tokens, scores, model.unknown_score, unknown_id, byte_fallback)
         case _:
             assert_never(model)

@@ -3,13 +3,14 @@
 from bisect import bisect_right
 from collections import deque
 from collections.abc import Iterator, Sequence
-from itertools import accumulate, chain
-from typing import TYPE_CHECKING, NamedTuple, Protocol, assert_never
+from itertools import accumulate
+from typing import TYPE_CHECKING, assert_never
 
 from lodestar._util.lazy import lazy
 from lodestar.oniguruma import Span, shared_deadline
 from lodestar.reference.added import compile_added
 from lodestar.reference.cluster_bpe import ClusterBpeModel
+from lodestar.reference.interface import Tokens, flattened, lines_of
 from lodestar.reference.models import (
     BpeModel,
     ModelToken,
@@ -37,58 +38,10 @@ from lodestar.spec import Spec, models, normalizers, pre_tokenizers
 from lodestar.spec.graphemes import GraphemeBPE
 
 if TYPE_CHECKING:
-    import numpy as np
-    from numpy.typing import NDArray
-
-    Flat = tuple[NDArray[np.uint32], NDArray[np.int64]]
-    Placed = NDArray[np.uint32]
+    from lodestar.reference.interface import Flat, Placed
 
 _CACHED_PIECES = 2**15
 _LONGEST_CACHED = 64
-
-
-class Tokens(NamedTuple):
-    """Parallel lists with an entry per token. Offsets count characters of the original text."""
-
-    ids: list[int]
-    tokens: list[str]
-    offsets: list[Span]
-    word_ids: list[int]
-
-
-class TextEncoder(Protocol):
-    """Added tokens, normalizer, pre-tokenizer and model: the reference's or the kernel's.
-
-    `seed` drives BPE dropout and is otherwise unused. The text holds no unpaired surrogate,
-    or UnicodeEncodeError is raised. Text that the oracle fails on raises ValueError.
-    """
-
-    @property
-    def engine(self) -> str:
-        """What runs: "reference", "kernel", or "mixed" for some of each."""
-
-    def ids(self, text: str, seed: int = 0, /) -> list[int]:
-        """The ids alone, with no work spent on offsets."""
-
-    def count(self, text: str, seed: int, /) -> int:
-        """How many ids there are."""
-
-    def tokens(self, text: str, seed: int = 0, /) -> Tokens:
-        """Ids, strings, offsets and word ids. A word is a final piece, even one with no token."""
-
-    def offsets(self, text: str, seed: int, /) -> list[Span]:
-        """The offsets alone."""
-
-    def placed(self, text: str, seed: int, /) -> "Placed":
-        """An array of three rows: the ids, and where each token starts and ends, untrimmed."""
-
-    def flat(
-        self, texts: Sequence[str], before: Sequence[int], after: Sequence[int], threads: int, /
-    ) -> "Flat":
-        """All ids in one array, each text's between `before` and `after`; and their bounds."""
-
-    def flat_lines(self, block: bytes, before: Sequence[int], after: Sequence[int], /) -> "Flat":
-        """`flat` of a block's non-empty lines, on this thread. The caller vouches for its UTF-8."""
 
 
 class Offsets:
@@ -248,19 +201,6 @@ class ReferenceEncoder:
         placed = zip(tokens, offsets.of(piece, tokens), strict=True)
         traced = tuple(TracedToken(token.id, token.text, span) for token, span in placed)
         return Word(_traced(piece), traced, tuple(merges), tuple(lookups), tuple(paths))
-
-
-def flattened(rows: Sequence[Sequence[int]]) -> "Flat":
-    """The rows end to end in one array, and their bounds."""
-    import numpy as np
-
-    bounds = np.fromiter(accumulate(map(len, rows), initial=0), np.int64)
-    return np.fromiter(chain.from_iterable(rows), np.uint32), bounds
-
-
-def lines_of(block: bytes) -> list[str]:
-    """The lines that are not empty, without their line feeds."""
-    return [line for line in block.decode().split("\n") if line]
 
 
 def words(

@@ -6,7 +6,7 @@ from itertools import chain, groupby
 from typing import Any, NamedTuple
 
 from lodestar.oniguruma import Span
-from lodestar.reference.encoder import Tokens
+from lodestar.reference.interface import Tokens
 from lodestar.reference.piece import trimmed
 from lodestar.spec import Padding, Truncation, processors
 from lodestar.spec.processors import (

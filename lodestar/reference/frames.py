@@ -14,8 +14,8 @@ from typing import NamedTuple
 from lodestar._util.lazy import lazy
 from lodestar.oniguruma import Span
 from lodestar.reference import finishing
-from lodestar.reference.encoder import Tokens
 from lodestar.reference.finishing import PlainEncoding
+from lodestar.reference.interface import Tokens
 from lodestar.spec import Padding, Truncation, processors
 from lodestar.spec.processors import BertProcessing, Processor, RobertaProcessing
 from lodestar.spec.steps import ByteLevel

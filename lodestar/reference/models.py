@@ -16,7 +16,6 @@ from lodestar.spec.models import BYTE_TOKENS
 Symbol = tuple[str, int]  # a token, and how many bytes of the piece it is counted as
 Arrival = tuple[float, int, int]  # a path's score, and the start and id of its last step
 Path = list[tuple[str, int]]  # each step's text and id
-UNKNOWN_PENALTY = 10.0
 
 
 class ModelToken(NamedTuple):
@@ -207,7 +206,7 @@ class UnigramModel(ReferenceModel):
         super().__init__(model.vocab, models.unk_token_of(model), hidden)
         self._model = model
         self._prefixes = Prefixes(self._ids)
-        self._unknown_score = min(model.scores, default=0.0) - UNKNOWN_PENALTY
+        self._unknown_score = model.unknown_score
 
     def tokens(
         self, piece: str, draws: Iterator[float] | None = None, log: list[ScoredPath] | None = None

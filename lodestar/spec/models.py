@@ -64,6 +64,11 @@ class Unigram(Frozen):
     def vocab(self) -> Vocab:
         return Vocab.numbered(self.pieces)
 
+    @property
+    def unknown_score(self) -> float:
+        """What a character costs that no piece covers."""
+        return min(self.scores, default=0.0) - 10.0
+
     def piece(self, token_id: int) -> str | None:
         """The piece with this id, even if `vocab` gives that piece a later one."""
         return self.pieces[token_id] if 0 <= token_id < len(self.pieces) else None

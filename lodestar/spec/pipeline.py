@@ -1,7 +1,7 @@
 """The whole tokenizer: its model, the steps around it, its added tokens, and what they imply."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from typing import Literal
 
 from lodestar._util.frozen import Frozen
@@ -19,8 +19,7 @@ Direction = Literal["Right", "Left"]
 ADDED_FLAGS = ("single_word", "lstrip", "rstrip", "normalized", "special")
 
 
-@dataclass(frozen=True, slots=True)
-class AddedToken:
+class AddedToken(Frozen):
     """Text that is cut out as one token before the model sees it.
 
     `control` is a note that version 2.0 keeps. It bears on neither ids nor decoding.

@@ -8,16 +8,15 @@ from typing import TYPE_CHECKING, Any, Self, cast
 
 from lodestar import native
 from lodestar._util.lazy import lazy
-from lodestar.reference import ReferenceEncoder, TextEncoder, id_to_token
-from lodestar.reference.decoders import ReferenceDecoder
+from lodestar.reference import TextEncoder, id_to_token
 from lodestar.spec import Spec
 from lodestar.spec.models import BPE, BYTE_TOKENS, affixes_of
 from lodestar.tokenizer.arguments import listed_ids
 from lodestar.tokenizer.stream import Streams
-from lodestar.tokenizer.stream_stages import StagedStream
 
 if TYPE_CHECKING:
     from lodestar.native._kernel import Decoder, Stream
+    from lodestar.reference.decoders import ReferenceDecoder
 
 ENGINES = ("auto", "kernel", "reference")
 
@@ -55,9 +54,11 @@ class Engines:
         """The look-up from an id to its token."""
         return id_to_token(self._spec)
 
-    def reference_decoder(self) -> ReferenceDecoder:
+    def reference_decoder(self) -> "ReferenceDecoder":
         """The decoder that also knows each id's string and bytes."""
         if self._reference_decoder is None:
+            from lodestar.reference.decoders import ReferenceDecoder
+
             self._reference_decoder = ReferenceDecoder(self._spec)
         return self._reference_decoder
 
@@ -75,13 +76,15 @@ class Engines:
         """A new stream: the kernel's, if it can decode."""
         if (kernel := self._kernel_decoder) is not None:
             return native.Stream(kernel, bool(skip_special_tokens), listed_ids)
+        from lodestar.tokenizer.stream_stages import StagedStream
+
         return StagedStream(self.reference_decoder(), skip_special_tokens)
 
     def resumed(self, skip_special_tokens: bool, state: Any) -> Streams:
         """A stream that goes on from a state that the kernel's gave."""
-        stream = self.stream(skip_special_tokens)
-        if isinstance(stream, StagedStream):
+        if self._kernel_decoder is None:
             raise ValueError("this stream was saved by lodestar's kernel, which was not built here")
+        stream = self.stream(skip_special_tokens)
         cast("Stream", stream).resume(*state)
         return stream
 
@@ -103,6 +106,8 @@ class Engines:
         spec = _raising_for_hidden_symbols(self._spec) if special_as_text else self._spec
         if self._in_kernel:
             return native.compile_encoder(spec, special_as_text=special_as_text)
+        from lodestar.reference.encoder import ReferenceEncoder
+
         return ReferenceEncoder(spec, special_as_text=special_as_text)
 
 

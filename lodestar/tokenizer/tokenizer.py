@@ -27,7 +27,7 @@ from lodestar.tokenizer.stream import DecodeStream
 if TYPE_CHECKING:
     from random import Random
 
-    from lodestar.reference.encoder import Flat
+    from lodestar.reference.interface import Flat
 
 Input = str | Sequence[str]
 

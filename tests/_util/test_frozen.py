@@ -1,4 +1,5 @@
 import copy
+import inspect
 import pickle
 from dataclasses import KW_ONLY, FrozenInstanceError, asdict, field, replace
 
@@ -33,15 +34,24 @@ def test_it_is_a_dataclass():
     assert asdict(path) == {"x": 1, "y": 5, "note": "a", "steps": [3]}
     assert repr(path) == "Path(x=1, y=5, steps=[3])"
     assert pickle.loads(pickle.dumps(path)) == copy.deepcopy(path) == path
+    assert (
+        str(inspect.signature(Path)) == "(x: int, y: int = 0, steps: list = [], *, note: str = '')"
+    )
     assert Path.__match_args__ == ("x", "y", "steps")
     assert Path(1).steps is not Path(1).steps
 
 
 @pytest.mark.parametrize(
-    ("ordered", "named"), [((), {}), ((1, 2, "a"), {}), ((1,), {"x": 1}), ((1,), {"z": 1})]
+    ("ordered", "named", "message"),
+    [
+        ((), {}, "missing a required argument: 'x'"),
+        ((1, 2, "a"), {}, "too many positional arguments"),
+        ((1,), {"x": 1}, "multiple values for argument 'x'"),
+        ((1,), {"z": 1}, "unexpected keyword argument 'z'"),
+    ],
 )
-def test_wrong_arguments_are_refused(ordered, named):
-    with pytest.raises(TypeError, match="Point takes x, y, note"):
+def test_wrong_arguments_are_refused(ordered, named, message):
+    with pytest.raises(TypeError, match=message):
         Point(*ordered, **named)
 
 

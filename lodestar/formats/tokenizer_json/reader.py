@@ -10,7 +10,7 @@ from lodestar.formats.entry_limits import count_faults
 from lodestar.formats.interface import Input
 from lodestar.formats.json_text import parse_json
 from lodestar.formats.refusals import Report, is_waivable, raise_unless
-from lodestar.formats.tokenizer_json import models, v2_json, v2_layout
+from lodestar.formats.tokenizer_json import models
 from lodestar.formats.tokenizer_json.components import (
     Block,
     build_block,
@@ -106,6 +106,7 @@ class Document:
 
     def _in_version_2(self, spec: Spec, report: Report) -> Spec:
         """The spec of the blocks that both versions have, with what only this one has."""
+        from lodestar.formats.tokenizer_json import v2_layout
         from lodestar.formats.tokenizer_json.migration import in_version
 
         model = spec.model
@@ -130,6 +131,8 @@ class Document:
 
     def _folded(self, spec: Spec, piece: Block | None) -> pre_tokenizers.PreTokenizer | None:
         """The pre-tokenizer, between the piece normalizer and the model's `byte_level`."""
+        from lodestar.formats.tokenizer_json import v2_json, v2_layout
+
         slots = v2_layout.unfolded(spec)
         if piece and slots.piece:
             fault = "a piece_normalizer beside a Metaspace or an add_prefix_space: it drops one"
@@ -167,6 +170,8 @@ class Document:
         if _passes(faults, report) and (name != "model" or self._entries_pass(block, report)):
             try:
                 if self._version == "2.0":
+                    from lodestar.formats.tokenizer_json import v2_json
+
                     v2_json.respell(name, block, self._limits)
                 return self._model(block) if name == "model" else build_block(name, block)
             except Refusal as refusal:
