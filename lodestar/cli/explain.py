@@ -28,7 +28,7 @@ def command(
     overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
-    """Show a text after each stage of a tokenizer, and each merge."""
+    """Show a text after each stage of a tokenizer, and each of the model's choices."""
     from lodestar.web.pages import explain
 
     explanation = explain(

@@ -1,15 +1,17 @@
 """The pages of `explain` and `diff`."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from lodestar.checkpoint.locating import Source
 from lodestar.equivalence.diff import DiffReport
-from lodestar.explaining.explanation import Explanation, stage_title
+from lodestar.explaining.explanation import Explanation
+from lodestar.explaining.notation import Notation, Reading
 from lodestar.loading import load
 from lodestar.parity.mismatch import Difference, first_mismatch
-from lodestar.tokenizer import Tokenizer
-from lodestar.web.rendering import render
+from lodestar.tokenizer import Encoding, Tokenizer
+from lodestar.web.rendering import render, short_names
 
 
 class ExplanationPage(Explanation):
@@ -17,7 +19,7 @@ class ExplanationPage(Explanation):
 
     def to_html(self, title: str = "") -> str:
         """One page that needs no other file."""
-        return render("explain.html", report=self, title=title, stage_title=stage_title)
+        return render("explain.html", report=self, title=title)
 
 
 def explain(
@@ -36,27 +38,54 @@ def explain(
     )
 
 
-class Chip(NamedTuple):
-    """A token of the witness, and whether it lies between the parts that both sides share."""
+class WitnessRow(NamedTuple):
+    """One side's tokens, and the places of those that lie between the ends that both share."""
 
-    text: str
-    id: int
-    differs: bool
+    tokens: list[Reading]
+    differing: range
 
 
-def diff_page(report: DiffReport, names: tuple[str, str], sides: Iterable[Tokenizer]) -> str:
-    """The page's text. `sides` are A and B, and are read only if there are ids to name."""
+def diff_page(report: DiffReport, names: tuple[str, str], sides: Sequence[Tokenizer]) -> str:
+    """The page's text. `sides` are A and B."""
     found = report.difference
-    rows = list(_rows(found, sides)) if found and found.field == "ids" else None
-    return render("diff.html", report=report, names=names, rows=rows, title=" ".join(names))
+    return render(
+        "diff.html",
+        report=report,
+        names=names,
+        title=" and ".join(short_names(names)),
+        notations=[Notation.of(side.spec) for side in sides],
+        rows=list(_rows(found, sides)) if found and found.field == "ids" else None,
+    )
 
 
-def _rows(found: Difference, sides: Iterable[Tokenizer]) -> Iterator[list[Chip]]:
+def _rows(found: Difference, sides: Sequence[Tokenizer]) -> Iterator[WitnessRow]:
     both = found.ours or [], found.theirs or []
     start = first_mismatch(*both)
     shared_end = first_mismatch(*(ids[start:][::-1] for ids in both))
     for ids, tokenizer in zip(both, sides, strict=True):
-        yield [
-            Chip(tokenizer.id_to_token(each) or "", each, start <= at < len(ids) - shared_end)
-            for at, each in enumerate(ids)
-        ]
+        tokens = _readings(tokenizer, ids, found)
+        yield WitnessRow(tokens, range(start, len(ids) - shared_end))
+
+
+def _readings(tokenizer: Tokenizer, ids: list[int], found: Difference) -> list[Reading]:
+    """Only an encoding tells which tokens were inserted, and what an unknown one hides.
+
+    Where the witness alone does not give these ids again, as in a batch, neither is claimed.
+    """
+    notation, texts = Notation.of(tokenizer.spec), (found.text, found.pair or "")
+    for each in (tokenizer, tokenizer.with_truncation(None).with_padding(None)):
+        with suppress(ValueError):
+            made = each.encode(found.text, found.pair, add_special_tokens=found.add_special_tokens)
+            if made.ids == ids:
+                return list(_read_encoding(notation, made, texts))
+    spellings = [tokenizer.id_to_token(token_id) or "" for token_id in ids]
+    return list(map(notation.read, ids, spellings, spellings))
+
+
+def _read_encoding(notation: Notation, made: Encoding, texts: Sequence[str]) -> Iterator[Reading]:
+    columns = made.ids, made.tokens, made.offsets, made.sequence_ids, made.special_tokens_mask
+    for token_id, spelling, (start, end), text, is_inserted in zip(*columns, strict=True):
+        if is_inserted:
+            yield Reading.of_inserted(token_id, spelling)
+        else:
+            yield notation.read(token_id, spelling, texts[text or 0][start:end])

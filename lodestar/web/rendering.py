@@ -1,15 +1,22 @@
-"""Filling the templates, and what they cannot work out: visible text, and merges on a grid."""
+"""Filling the templates, and what they cannot work out: visible text, names and merges."""
 
+import re
 import unicodedata
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from functools import cache
 from itertools import groupby
+from pathlib import PurePath
 from typing import NamedTuple
 
 import jinja2
 
 from lodestar._util.printable import visible
-from lodestar.reference.trace import Merge, TracedToken, Word
+from lodestar.explaining.explanation import changed_stages, stage_title
+from lodestar.explaining.notation import token_runs
+from lodestar.reference.trace import Merge, Word
+
+_QUOTED = re.compile(r'"((?:[^"\\]|\\.)*)"')
 
 
 def render(template: str, /, **values: object) -> str:
@@ -26,8 +33,37 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
         undefined=jinja2.StrictUndefined,
     )
-    environment.filters.update(runs=runs, towers=towers, visible=visible, grouped="{:,}".format)
+    environment.filters.update(
+        around_quotes=_QUOTED.split,
+        counted=counted,
+        grouped="{:,}".format,
+        runs=runs,
+        token_runs=token_runs,
+        towers=towers,
+        visible=visible,
+    )
+    environment.globals.update(changed_stages=changed_stages, stage_title=stage_title, zip=zip)
     return environment
+
+
+def counted(number: int, noun: str) -> str:
+    """Such as "1 token" and "2,048 tokens"."""
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def short_names(names: Sequence[str]) -> list[str]:
+    """For each path or hub id, the shortest ending that tells it from the others."""
+    endings = {name: _endings(name) for name in names}
+    uses = Counter(ending for own in endings.values() for ending in own)
+    return [next((end for end in endings[name] if uses[end] == 1), name) for name in names]
+
+
+def _endings(name: str) -> list[str]:
+    """Best first. A file that is called tokenizer goes by its folder."""
+    path = PurePath(name)
+    telling = [path.parent, path] if path.stem == "tokenizer" else [path]
+    parts = [each.parts[at:] for each in telling for at in reversed(range(len(each.parts)))]
+    return [str(PurePath(*each)) for each in parts if each != ("..",)]
 
 
 def runs(text: str) -> Iterator[tuple[str, str]]:
@@ -44,6 +80,9 @@ def _shown(char: str) -> tuple[str, str]:
     if "\udc80" <= char <= "\udcff":
         return "escape", f"\\x{ord(char) & 0xFF:02X}"
     shown = visible(char)
+    # These would be taken for a space and for a stray byte.
+    if char == "␣" or (shown.startswith("\\x") and not char.isascii()):
+        shown = f"\\u{ord(char):04x}"
     return "plain" if shown == char else "escape", shown
 
 
@@ -58,8 +97,8 @@ class Brick(NamedTuple):
     end_row: int
 
 
-def towers(word: Word) -> list[tuple[TracedToken, list[Brick]]]:
-    """Each token with its merges: symbols in the first row, and each result below its halves."""
+def towers(word: Word) -> list[list[Brick]]:
+    """The merges of each token: symbols in the first row, and each result below its halves."""
     makers: dict[str, Merge] = {}
     sizes: dict[str, tuple[int, int]] = {}
     for merge in word.merges:
@@ -67,7 +106,7 @@ def towers(word: Word) -> list[tuple[TracedToken, list[Brick]]]:
             left, right = sizes.get(merge.left, (1, 1)), sizes.get(merge.right, (1, 1))
             makers[merge.result] = merge
             sizes[merge.result] = left[0] + right[0], max(left[1], right[1]) + 1
-    return [(token, _bricks(token.text, makers, sizes)) for token in word.tokens]
+    return [_bricks(token.text, makers, sizes) for token in word.tokens]
 
 
 def _bricks(token: str, makers: dict[str, Merge], sizes: dict[str, tuple[int, int]]) -> list[Brick]:

@@ -57,3 +57,36 @@ def test_unigram_records_the_two_best_of_all_cuts(scores, text):
     best = word.paths[0]
     known = [token for token in oracle(file).encode(text).tokens if token in scores]
     assert not all(best.known) or list(best.parts) == known
+
+
+def test_the_terminal_names_wordpieces_choices_and_adds_no_spaces():
+    file = word_piece("a", "ab", "##c") | {
+        "pre_tokenizer": {"type": "WhitespaceSplit"},
+        "decoder": {"type": "WordPiece", "prefix": "##", "cleanup": True},
+    }
+    assert str(lodestar.explain(ours(file), "abc ax")).splitlines()[4:-2] == [
+        "model: WordPiece",
+        '  "abc" -> "ab" "##c"',
+        '    longest at 0: "ab", ahead of "a"',
+        '    longest at 2: "##c"',
+        '  "ax" -> "[UNK]"',
+        '    longest at 0: "a"',
+        '    no token fits "x", so the whole piece is unknown',
+        "tokens: 3",
+        '  2  0..2      "ab"',
+        '  3  2..3      "##c"',
+        '  0  4..6      "[UNK]" = unknown, for "ax"',
+    ]
+
+
+def test_the_terminal_names_unigrams_choices_and_its_unknown_token():
+    vocab = [["<unk>", 0.0], ["a", -1.0], ["aa", -1.5]]
+    file = around({"type": "Unigram", "vocab": vocab, "unk_id": 0})
+    assert str(lodestar.explain(ours(file), "aax")).splitlines()[3:-2] == [
+        '  "aax" -> "aa" "<unk>"',
+        '    best -13.00: "aa" (-1.50) + "x" (no token, -11.50)',
+        '    next best -13.50: "a" (-1.00) + "a" (-1.00) + "x" (no token, -11.50)',
+        "tokens: 2",
+        '  2  0..2      "aa"',
+        '  0  2..3      "<unk>" = unknown, for "x"',
+    ]

@@ -45,8 +45,8 @@ def test_the_terminal_shows_each_stage_each_merge_and_stray_bytes():
         "tokens: 5",
         '  264  0..3      "abc"',
         '   36  3..4      "Ġ" = " "',
-        '  199  4..5      "Ã" = bytes C3',
-        '  173  4..5      "©" = bytes A9',
+        '  199  4..5      "Ã" = bytes C3, part of "é"',
+        '  173  4..5      "©" = bytes A9, part of "é"',
         '    0  5..8      "<s>"',
         "decoded",
         '  "abc é<s>"',
@@ -54,7 +54,7 @@ def test_the_terminal_shows_each_stage_each_merge_and_stray_bytes():
 
 
 def test_a_merge_lies_under_its_halves():
-    ((_, bricks),) = towers(lodestar.explain(ours(byte_level_file()), "abc").words[0])
+    (bricks,) = towers(lodestar.explain(ours(byte_level_file()), "abc").words[0])
     assert [tuple(brick) for brick in bricks] == [
         ("abc", 4, 1, 3, 3, 4),
         ("ab", 1, 1, 2, 2, 3),

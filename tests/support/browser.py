@@ -1,4 +1,4 @@
-"""A real browser: `from tests.support.browser import browser` gives a test module the fixture."""
+"""A real browser, and what tests read from a page in it."""
 
 import os
 import shutil
@@ -33,7 +33,23 @@ def open_browser(profile):
     return webdriver.Chrome(options, webdriver.ChromeService(driver))
 
 
-@pytest.fixture(scope="module")
-def browser(tmp_path_factory):
-    with open_browser(tmp_path_factory.mktemp("profile")) as driver:
-        yield driver
+def texts(browser, selector):
+    """The text of each visible element that matches, as it is drawn."""
+    script = """return [...document.querySelectorAll(arguments[0])]
+        .filter(each => each.checkVisibility()).map(each => each.innerText)"""
+    return browser.execute_script(script, selector)
+
+
+def set_screen(browser, width, scheme="light"):
+    size = {"width": width, "height": 800, "deviceScaleFactor": 1, "mobile": False}
+    browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", size)
+    features = [{"name": "prefers-color-scheme", "value": scheme}]
+    browser.execute_cdp_cmd("Emulation.setEmulatedMedia", {"features": features})
+
+
+def past_the_edge(browser, selector):
+    """The classes of the elements that match and reach out of the window."""
+    script = """return [...document.querySelectorAll(arguments[0])]
+        .filter(each => each.getBoundingClientRect().right > document.body.clientWidth)
+        .map(each => each.className)"""
+    return browser.execute_script(script, selector)

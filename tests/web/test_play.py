@@ -1,142 +1,117 @@
-import json
-import signal
-import subprocess
-import sys
+"""The playground, in a real browser."""
+
+import threading
 from urllib.parse import urlsplit
 
-import psutil
+import flask
 import pytest
+from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.support.wait import WebDriverWait
 
-import lodestar
-from lodestar.formats.refusals import WAIVABLE
-from lodestar.web.play.app import MAX_CHARACTERS, MAX_REQUEST_BYTES, create_app
-from lodestar.web.play.comparing import mark_differences, sides_of
-from tests.support.browser import browser  # noqa: F401
+from lodestar.web.play.app import HOST, MAX_CHARACTERS, serve
+from tests.support import audited as a
+from tests.support.browser import past_the_edge, set_screen, texts
+from tests.support.letters import BYTE_LEVEL, byte_level_file, llama_file, oracle, ours
 from tests.support.live import around
-from tests.support.packs import oracle_rows
-from tests.support.shapes import FIXTURES
 
-MODELS = [str(FIXTURES / f"{name}.json") for name in ("gpt2", "llama2")]
-COMMAND = [sys.executable, "-m", "lodestar", "play", *MODELS]
-
-
-def pieces(*tokens):
-    vocab = {token: at for at, token in enumerate(tokens)}
-    model = {"type": "WordPiece", "vocab": vocab, "unk_token": tokens[0]}
-    model |= {"continuing_subword_prefix": "", "max_input_chars_per_word": 100}
-    return lodestar.loads(json.dumps(around(model, pre_tokenizer={"type": "WhitespaceSplit"})))
-
-
-def post(tokenizers, text, **request):
-    client = create_app(dict(zip("AB", tokenizers, strict=False))).test_client()
-    return client.post("/tokens", json={"text": text, **request})
-
-
-def test_only_the_places_that_are_cut_differently_are_marked():
-    sides = sides_of({"A": pieces("ab", "c", "x"), "B": pieces("a", "bc", "x")}, "x abc x abc")
-    places = mark_differences(sides, "x abc x abc")
-    assert [(place.start, place.end) for place in places] == [(2, 5), (8, 11)]
-    assert [[token.shown for token in side] for side in places[0].tokens] == [
-        ["ab", "c"],
-        ["a", "bc"],
-    ]
-    assert [token.differs for token in sides[0].tokens] == [False, True, True] * 2
-
-
-@pytest.mark.parametrize(
-    ("other", "verdict"),
-    [
-        (("a", "b"), "same ids"),
-        (("b", "a"), "same cuts, other ids"),
-        (("ab",), "cut differently in 1 place<"),
-    ],
+BYTES = byte_level_file(pre_tokenizer=BYTE_LEVEL | {"use_regex": False})
+MERGING = a.with_model(
+    a.with_tokens(BYTES, more=[".Ċ", "ĉr", "ðŁ"]), merges=[[".", "Ċ"], ["ĉ", "r"], ["ð", "Ł"]]
 )
-def test_the_verdict(other, verdict):
-    assert verdict in post([pieces("a", "b"), pieces(*other)], "ab").text
+FILES = {"models/bytes/tokenizer.json": BYTES, "org/merging": MERGING, "./llama": llama_file()}
+HELD = "held"
 
 
-def test_a_tokenizer_that_fails_does_not_hide_the_others():
-    model = {"type": "Unigram", "vocab": [["b", -1.0]], "unk_id": None}
-    failing = lodestar.loads(json.dumps(around(model)), allow=WAIVABLE)
-    page = post([failing, pieces("a")], "a", stages=True).text
-    assert 'class="lost"' in page and "<b>1</b> token" in page
+class Playground:
+    """A server in this process. It holds a request for the text HELD until `go_on` is set."""
 
+    def __init__(self, files):
+        self.server = serve({name: ours(file) for name, file in files.items()}, 0)
+        self.server.app.before_request(self._hold)
+        self.url = f"http://{HOST}:{self.server.port}/"
+        self.holding, self.go_on = threading.Event(), threading.Event()
 
-def test_the_longest_text_is_counted_in_full_whatever_truncation_is_saved():
-    page = post([pieces("a").with_truncation(5)], "a " * (MAX_CHARACTERS // 2), stages=True).text
-    assert "<b>50,000</b> tokens" in page and "and 47,000 more" in page
+    def _hold(self):
+        if flask.request.is_json and flask.request.json["text"] == HELD:
+            self.holding.set()
+            self.go_on.wait()
 
+    def __enter__(self):
+        self._thread = threading.Thread(target=self.server.serve_forever, args=[0.01])
+        self._thread.start()
+        return self
 
-def test_bad_requests_get_plain_words():
-    client = create_app({"A": pieces("a")}).test_client()
-    for request, status, words in [
-        ({"json": {"text": "a" * (MAX_CHARACTERS + 1)}}, 413, "100,000 characters"),
-        ({"json": {"text": "", "x": "a" * MAX_REQUEST_BYTES}}, 413, "100,000 characters"),
-        ({"json": {"text": "\ud800"}}, 400, "unpaired surrogate"),
-        ({"json": ["a"]}, 400, "JSON object"),
-        ({"data": '{"text": "a"}', "content_type": "text/plain"}, 415, "application/json"),
-        ({"json": {"text": "a"}, "headers": {"Host": "other.example"}}, 400, "not trusted"),
-    ]:
-        response = client.post("/tokens", **request)
-        assert (response.status_code, response.mimetype) == (status, "text/plain")
-        assert words in response.text
-    assert client.get("/", headers={"Host": "other.example"}).status_code == 400
-    assert "default-src 'none'" in client.get("/").headers["Content-Security-Policy"]
-
-
-@pytest.fixture(scope="module")
-def server():
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    with subprocess.Popen(COMMAND, **pipes) as process:
-        try:
-            process.url = process.stdout.readline().strip()
-            yield process
-            process.send_signal(signal.SIGINT)
-            assert "Traceback" not in process.communicate(timeout=60)[1]
-        finally:
-            process.kill()
-
-
-def test_it_listens_on_loopback_and_names_a_port_that_is_taken(server):
-    port = urlsplit(server.url).port
-    sockets = psutil.Process(server.pid).net_connections()
-    assert [tuple(each.laddr) for each in sockets if not each.raddr] == [("127.0.0.1", port)]
-    second = subprocess.run([*COMMAND, f"--port={port}"], capture_output=True, timeout=60)
-    assert second.returncode == 2 and b"in use" in second.stderr
+    def __exit__(self, *_):
+        self.go_on.set()
+        self.server.shutdown()
+        self._thread.join()
 
 
 @pytest.fixture
-def page(browser, server):  # noqa: F811
-    browser.get(server.url)
-    return browser
+def playground():
+    with Playground(FILES) as running:
+        yield running
+
+
+@pytest.fixture
+def page(browser, playground):
+    browser.get(playground.url)
+    yield browser
+    browser.execute_script("sessionStorage.clear()")
+
+
+def until(page, condition):
+    return WebDriverWait(page, 60, 0.02).until(lambda _: condition())
 
 
 def found(page, selector):
-    """The text of what is visible and matches, once the page has caught up."""
+    """The texts of what matches, once the page has caught up."""
     results = page.find_element("id", "results")
-    WebDriverWait(page, 60, 0.05).until(lambda _: results.get_attribute("aria-busy") == "false")
-    script = """return [...document.querySelectorAll(arguments[0])]
-        .filter(each => each.checkVisibility()).map(each => each.textContent)"""
-    return page.execute_script(script, selector)
+    until(page, lambda: results.get_attribute("aria-busy") == "false")
+    return texts(page, selector)
 
 
-def type_anew(page, text):
-    box = page.find_element("id", "text")
-    box.clear()
-    box.send_keys(text)
+def press(page, *keys, holding=None):
+    actions = ActionChains(page)
+    if holding:
+        actions.key_down(holding).send_keys(*keys).key_up(holding).perform()
+    else:
+        actions.send_keys(*keys).perform()
+
+
+def put(page, text):
+    script = """const box = document.getElementById("text");
+        box.value = arguments[0];
+        box.dispatchEvent(new Event("input", {bubbles: true}))"""
+    page.execute_script(script, text)
+
+
+def paste(page, text):
+    """Through the browser's own clipboard, which a copy event fills."""
+    script = """addEventListener("copy", event => {
+        event.clipboardData.setData("text/plain", arguments[0]);
+        event.preventDefault();
+    }, {once: true})"""
+    page.execute_script(script, text)
+    press(page, "c", "v", holding=Keys.CONTROL)
+
+
+def assert_shows(page, text):
+    """Every side has the oracle's ids and count for this text."""
+    for column, file in enumerate(FILES.values(), 1):
+        ids = oracle(file).encode(text).ids
+        assert found(page, f".side:nth-child({column}) small") == list(map(str, ids))
+        assert found(page, f".counts > :nth-child({column}) .count b") == [str(len(ids))]
 
 
 def test_typing_shows_the_oracles_ids_and_the_switches_work(page):
-    type_anew(page, "the north stär")
-    for column, model in enumerate(MODELS, 1):
-        (ids,) = oracle_rows(model, ["the north stär"])
-        assert found(page, f".side:nth-child({column}) .token small") == list(map(str, ids))
-        assert found(page, f".side:nth-child({column}) .count b") == [str(len(ids))]
+    put(page, "")
+    press(page, "ab stär")
+    assert_shows(page, "ab stär")
     assert found(page, ".inserted .text") == ["<s>"] and not found(page, ".stages")
     for switch in ("ids", "stages", "add_special_tokens"):
         page.find_element("id", switch).click()
-    assert "▁the▁north▁stär" in found(page, ".stages .piece")
+    assert "▁ab▁stär" in found(page, ".stages .piece")
     assert not found(page, ".token small, .inserted")
     loaded = page.execute_script("return performance.getEntriesByType('resource').map(r => r.name)")
     assert {urlsplit(name).netloc for name in loaded} == {urlsplit(page.current_url).netloc}
@@ -144,17 +119,152 @@ def test_typing_shows_the_oracles_ids_and_the_switches_work(page):
 
 def test_markup_stays_text(page):
     page.find_element("id", "stages").click()
-    type_anew(page, '<img>"&lt;')
+    put(page, '<img>"&lt;')
     assert "".join(found(page, ".side:first-child .token .text")) == '<img>"&lt;'
     assert '▁<img>"&lt;' in found(page, ".stages .piece")
     assert not page.find_elements("tag name", "img")
 
 
+def test_each_place_shows_and_marks_every_token_that_covers_it(page):
+    put(page, "a.\n\tr😅")
+    assert found(page, "tbody th") == [r".\n", r"\tr", "😅"]
+    merged = [r".\n", r"\tr", r"\xF0\x9F", r"\x98", r"\x85"]
+    assert found(page, "td:nth-child(3) .token .text") == merged
+    assert found(page, ".side:nth-child(2) .differs .text") == merged
+    assert found(page, "tr:first-child td:nth-child(2) .token .text") == [".", r"\n"]
+    assert found(page, ".passage:last-child .caption").count("😅") == len(FILES)
+    assert found(page, ".verdict") == ["cut differently in 3 places"]
+
+
+def test_counts_stand_side_by_side_above_the_tokens_and_the_fewest_is_marked(page):
+    put(page, ".\n")
+    assert [name.split()[0] for name in found(page, ".counts h2")] == ["bytes", "merging", "llama"]
+    assert found(page, ".count") == ["2 tokens +1", "1 token fewest", "4 tokens +3"]
+    assert {"Ġ", "▁"} <= set(found(page, ".legend .text"))
+    for width in (1200, 375):
+        set_screen(page, width)
+        cards = [each.rect for each in page.find_elements("css selector", ".counts section")]
+        (top,) = {card["y"] for card in cards}
+        assert top < page.find_element("id", "tokens").rect["y"]
+
+
+def test_a_count_that_is_low_because_text_is_lost_says_so(browser):
+    with Playground({"words": around(), "bytes": BYTES}) as running:
+        browser.get(running.url)
+        assert found(browser, ".fewest .count") == ["1 token fewest, but loses text"]
+        assert found(browser, ".counts .lost") == ["1 unknown"]
+
+
+def test_each_line_starts_level_on_every_side(page):
+    put(page, "abc abc\nx\n\ny")
+    assert found(page, ".passage:last-child .token .text") == ["y", "y", "<0x79>"]
+    rows = page.find_elements("css selector", "#tokens .passage")
+    assert len(rows) == 3
+    assert len({each.rect["y"] for each in rows[-1].find_elements("class name", "token")}) == 1
+
+
+def test_everything_fits_a_phone(page):
+    set_screen(page, 360)
+    put(page, "a.\n\tr😅 北極星 " + "שלום" * 20)
+    assert until(page, lambda: found(page, "tr:first-child .label")) == [
+        "bytes",
+        "merging",
+        "llama",
+    ]
+    assert not past_the_edge(page, "main *")
+
+
+def test_pasted_line_ends_are_kept_through_edits_undo_and_reload(page):
+    press(page, "a", holding=Keys.CONTROL)
+    paste(page, "a\r\nb\nc\rd")
+    assert_shows(page, "a\r\nb\nc\rd")
+    assert found(page, "#returns")
+    press(page, Keys.LEFT, Keys.BACKSPACE)
+    assert_shows(page, "a\r\nb\ncd")
+    press(page, "z", holding=Keys.CONTROL)
+    assert_shows(page, "a\r\nb\nc\rd")
+    press(page, Keys.HOME, holding=Keys.CONTROL)
+    press(page, Keys.RIGHT, Keys.ENTER)
+    assert_shows(page, "a\n\r\nb\nc\rd")
+    page.refresh()
+    assert_shows(page, "a\n\r\nb\nc\rd")
+    page.find_element("id", "plain").click()
+    assert_shows(page, "a\n\nb\nc\nd")
+    assert not found(page, "#returns")
+    press(page, "a", holding=Keys.CONTROL)
+    paste(page, "a\r\n\r\nb\r\nc\r\nd")
+    assert_shows(page, "a\r\n\r\nb\r\nc\r\nd")
+
+
+def test_tab_types_a_tab_and_the_keyboard_can_still_leave(page):
+    put(page, "a")
+    press(page, Keys.TAB, "b", Keys.ESCAPE, Keys.TAB)
+    assert page.switch_to.active_element.get_attribute("id") == "ids"
+    press(page, Keys.TAB, holding=Keys.SHIFT)
+    press(page, Keys.TAB)
+    press(page, Keys.TAB, holding=Keys.SHIFT)
+    assert page.switch_to.active_element.get_attribute("id") != "text"
+    assert_shows(page, "a\tb\t")
+
+
+def test_the_box_grows_and_a_reload_keeps_the_text_and_the_switches(page):
+    put(page, "a\n" * 8)
+    page.find_element("id", "stages").click()
+    for _ in range(2):
+        box = page.find_element("id", "text")
+        assert box.get_property("scrollHeight") <= box.get_property("clientHeight")
+        assert_shows(page, "a\n" * 8)
+        assert found(page, ".stages")
+        page.refresh()
+
+
+def test_old_counts_fade_while_the_server_works_and_newer_text_does_not_wait(page, playground):
+    assert found(page, ".count")
+    put(page, HELD)
+    results = page.find_element("id", "results")
+    until(page, lambda: float(results.value_of_css_property("opacity")) < 0.5)
+    assert page.find_element("id", "busy").is_displayed() and playground.holding.wait(60)
+    put(page, "ab")
+    assert_shows(page, "ab")
+    assert not found(page, "#problem") and not page.find_element("id", "busy").is_displayed()
+
+
+def test_a_stale_request_is_dropped(page, playground):
+    assert found(page, ".count")
+    script = """const real = fetch;
+        window.signals = [];
+        window.fetch = (url, options) => (signals.push(options.signal), real(url, options))"""
+    page.execute_script(script)
+    put(page, HELD)
+    assert playground.holding.wait(60)
+    put(page, "ab")
+    assert_shows(page, "ab")
+    assert page.execute_script("return signals.map(each => each.aborted)") == [True, False]
+
+
+def test_a_server_that_hangs_is_given_up_on_and_can_be_tried_again(page, playground):
+    assert found(page, ".count")
+    set_patience = "document.getElementById('results').dataset.patience = arguments[0]"
+    page.execute_script(set_patience, 0.01)
+    put(page, HELD)
+    assert "gave no answer" in found(page, "#problem")[0] and not found(page, ".count")
+    playground.go_on.set()
+    page.execute_script(set_patience, 60)
+    page.find_element("id", "retry").click()
+    assert_shows(page, HELD)
+
+
+def test_a_server_that_has_stopped_leaves_no_counts(browser):
+    with Playground(FILES) as running:
+        browser.get(running.url)
+        assert found(browser, ".count")
+    put(browser, "a")
+    assert "cannot be reached" in found(browser, "#problem")[0] and not found(browser, ".count")
+    browser.execute_script("sessionStorage.clear()")
+
+
 def test_a_text_past_the_limit_gets_a_message(page):
-    script = """const box = document.getElementById("text");
-        box.value = "a ".repeat(arguments[0]);
-        box.dispatchEvent(new Event("input", {bubbles: true}))"""
-    page.execute_script(script, MAX_CHARACTERS)
-    assert "100,000 characters" in found(page, "#problem")[0]
-    type_anew(page, "a")
+    put(page, "a " * (MAX_CHARACTERS // 2 + 1))
+    assert "100,000 characters" in found(page, "#problem")[0] and not found(page, ".count")
+    put(page, "a")
     assert not found(page, "#problem")

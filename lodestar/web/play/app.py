@@ -3,25 +3,21 @@
 import logging
 import socket
 from collections.abc import Mapping
-from functools import partial
 
 import flask
-import jinja2
 from werkzeug.exceptions import HTTPException
 from werkzeug.serving import BaseWSGIServer, make_server
 
-from lodestar._util.printable import visible
-from lodestar.explaining.explanation import Explanation, stage_title
-from lodestar.explaining.inspection import family
 from lodestar.tokenizer import Tokenizer
 from lodestar.tokenizer.arguments import check_well_formed
-from lodestar.web.play.comparing import have_same_ids, mark_differences, sides_of
-from lodestar.web.rendering import runs
+from lodestar.web.play.comparing import Contender, TextComparison
+from lodestar.web.rendering import render, short_names
 
 HOST = "127.0.0.1"
 MAX_CHARACTERS = 100_000
 # JSON may spell a character in twelve bytes.
 MAX_REQUEST_BYTES = 12 * MAX_CHARACTERS + 1000
+PATIENCE_SECONDS = 20
 # Counts cover the whole text. Drawing all of a long one would stall the page at every key.
 _SHOWN = {"tokens": 3000, "places": 50, "tokens_in_place": 40, "staged_characters": 500}
 
@@ -45,27 +41,23 @@ def serve(tokenizers: Mapping[str, Tokenizer], port: int) -> BaseWSGIServer:
 
 
 def create_app(tokenizers: Mapping[str, Tokenizer]) -> flask.Flask:
-    """The page, for tokenizers by name. Saved truncation and padding are ignored."""
-    plain = {name: one.with_truncation(None).with_padding(None) for name, one in tokenizers.items()}
+    """The page, for tokenizers by the path or id that each was loaded from."""
+    named = zip(short_names(list(tokenizers)), tokenizers.items(), strict=True)
+    contenders = [Contender(name, source, tokenizer) for name, (source, tokenizer) in named]
     app = flask.Flask(__name__)
     app.config.update(MAX_CONTENT_LENGTH=MAX_REQUEST_BYTES, TRUSTED_HOSTS=[HOST, "localhost"])
-    templates = app.jinja_env
-    shared = jinja2.PackageLoader("lodestar.web", ".")
-    templates.loader = jinja2.ChoiceLoader([jinja2.PackageLoader(__package__ or ""), shared])
-    templates.filters.update(runs=runs, visible=visible, grouped="{:,}".format)
-    templates.globals.update(family=family, stage_title=stage_title, shown=_SHOWN)
 
     @app.get("/")
     def page() -> str:
-        return flask.render_template("play.html", names=list(plain))
+        return render("play/templates/play.html", contenders=contenders, patience=PATIENCE_SECONDS)
 
     @app.get("/page.css")
     def shared_style() -> flask.Response:
-        return flask.Response(flask.render_template("page.css"), mimetype="text/css")
+        return flask.Response(render("page.css"), mimetype="text/css")
 
     @app.post("/tokens")
     def tokens() -> str:
-        return _results(plain, flask.request.get_json())
+        return _results(contenders, flask.request.get_json())
 
     @app.errorhandler(HTTPException)
     def in_plain_words(error: HTTPException) -> flask.Response:
@@ -83,7 +75,7 @@ def create_app(tokenizers: Mapping[str, Tokenizer]) -> flask.Flask:
 _TOO_LONG = f"The playground takes {MAX_CHARACTERS:,} characters. For more, use lodestar compare."
 
 
-def _results(tokenizers: Mapping[str, Tokenizer], request: object) -> str:
+def _results(contenders: list[Contender], request: object) -> str:
     if not isinstance(request, dict) or not isinstance(text := request.get("text"), str):
         flask.abort(400, 'Send a JSON object with a string in "text".')
     if len(text) > MAX_CHARACTERS:
@@ -93,21 +85,8 @@ def _results(tokenizers: Mapping[str, Tokenizer], request: object) -> str:
     except ValueError as error:
         flask.abort(400, str(error))
     options = {name: bool(request.get(name)) for name in ("add_special_tokens", "special_as_text")}
-    sides = sides_of(tokenizers, text, **options)
-    compared = [side for side in sides if not side.error]
-    return flask.render_template(
-        "results.html",
-        source=text,
-        size=len(text.encode()),
-        sides=sides,
-        compared=compared,
-        places=mark_differences(compared, text),
-        same_ids=have_same_ids(compared),
-        stages=partial(_stages, text, options) if request.get("stages") else None,
-    )
-
-
-def _stages(text: str, options: dict[str, bool], tokenizer: Tokenizer) -> object:
-    return Explanation.of(
-        tokenizer, text[: _SHOWN["staged_characters"]], **options
-    ).changed_stages()
+    comparison = TextComparison.of(contenders, text, **options)
+    start = text[: _SHOWN["staged_characters"]]
+    as_text = options["special_as_text"]
+    stages = [each.stages(start, as_text) for each in contenders] if request.get("stages") else []
+    return render("play/templates/results.html", comparison=comparison, stages=stages, shown=_SHOWN)

@@ -1,39 +1,100 @@
-"use strict";
+import { Box } from "./box.js";
 
 const byId = (id) => document.getElementById(id);
-const SWITCHES = ["add_special_tokens", "special_as_text", "stages"];
+const [results, problem] = [byId("results"), byId("problem")];
+const switches = [...document.querySelectorAll(".switches input")];
+const box = new Box(byId("text"));
+const LONGEST_PAUSE = 400;
+const NARROWEST_COLUMN = 240;
 
-// One request at a time, so that answers cannot overtake each other.
-let busy = false;
-let stale = false;
+let newest = new AbortController();
+// The server cannot drop work that it has begun, so the slower it answers, the later it is asked.
+let pause = 0;
 
-function complain(words) {
-  byId("problem").textContent = words;
-  byId("problem").hidden = !words;
+function state() {
+  const on = Object.fromEntries(switches.map((each) => [each.id, each.checked]));
+  return { ...on, text: box.text };
 }
 
-async function ask() {
-  const request = Object.fromEntries(SWITCHES.map((id) => [id, byId(id).checked]));
-  const response = await fetch("/tokens", {
-    method: "POST",
-    headers: { "Content-Type": "application/json" },
-    body: JSON.stringify({ ...request, text: byId("text").value }),
-  });
-  const answer = await response.text();
-  if (response.ok) byId("results").innerHTML = answer; // The server's template has escaped it.
-  complain(response.ok ? "" : answer);
+function keep() {
+  try {
+    sessionStorage.setItem("state", JSON.stringify(state()));
+  } catch {
+    // Storage is full or switched off, and the page works without it.
+  }
+}
+
+function restore() {
+  try {
+    const kept = JSON.parse(sessionStorage.getItem("state"));
+    box.text = kept.text;
+    for (const each of switches) each.checked = kept[each.id];
+  } catch {
+    // Nothing was kept.
+  }
+}
+
+function show({ page = "", words = "", mayPass = false }) {
+  results.innerHTML = page; // The server's template has escaped it.
+  results.setAttribute("aria-busy", false);
+  problem.hidden = !words;
+  problem.firstElementChild.textContent = words;
+  byId("retry").hidden = !mayPass;
+  const spoken = [...results.querySelectorAll(".counts h2, .count")];
+  byId("summary").textContent = spoken.map((each) => each.textContent).join(" ");
+}
+
+async function ask(dropped) {
+  const seconds = Number(results.dataset.patience);
+  const late = AbortSignal.timeout(seconds * 1000);
+  try {
+    const response = await fetch("/tokens", {
+      method: "POST",
+      headers: { "Content-Type": "application/json" },
+      body: JSON.stringify(state()),
+      signal: AbortSignal.any([dropped, late]),
+    });
+    const answer = await response.text();
+    return response.ok ? { page: answer } : { words: answer };
+  } catch {
+    const words = late.aborted
+      ? `The server gave no answer in ${seconds} seconds.`
+      : "The server cannot be reached. Is lodestar play still running?";
+    return { words, mayPass: true };
+  }
 }
 
 async function refresh() {
-  stale = true;
-  if (busy) return;
-  byId("results").ariaBusy = busy = true;
-  while (stale) {
-    stale = false;
-    await ask().catch(() => complain("The server does not answer. Is lodestar play running?"));
-  }
-  byId("results").ariaBusy = busy = false;
+  newest.abort();
+  const { signal } = (newest = new AbortController());
+  results.setAttribute("aria-busy", true);
+  byId("returns").hidden = !box.text.includes("\r");
+  await new Promise((resolve) => setTimeout(resolve, pause));
+  if (signal.aborted) return;
+  const began = performance.now();
+  const outcome = await ask(signal);
+  const took = performance.now() - began;
+  pause = Math.min(signal.aborted ? pause + took : took, LONGEST_PAUSE);
+  if (!signal.aborted) show(outcome);
 }
 
-byId("controls").addEventListener("input", refresh);
+function layOut() {
+  const isCramped = results.clientWidth < NARROWEST_COLUMN * results.dataset.sides;
+  results.classList.toggle("stacked", isCramped);
+}
+
+addEventListener("resize", layOut);
+byId("controls").addEventListener("input", ({ target }) => {
+  keep();
+  if (target.id !== "ids") refresh();
+});
+byId("plain").addEventListener("click", () => {
+  box.text = byId("text").value;
+  byId("text").focus();
+  keep();
+  refresh();
+});
+byId("retry").addEventListener("click", refresh);
+restore();
+layOut();
 refresh();
