@@ -2,7 +2,7 @@
 
 #include <charconv>
 
-#include "utf8.hpp"
+#include "json_scanner.hpp"
 
 namespace lodestar {
 namespace {
@@ -11,10 +11,9 @@ constexpr double kPowers[] = {1e0,  1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,  1e
                               1e11, 1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18, 1e19, 1e20, 1e21,
                               1e22, 1e23, 1e24, 1e25, 1e26, 1e27, 1e28, 1e29, 1e30, 1e31, 1e32};
 
-// Every method that returns bool says whether the text was as expected.
-class Lifter {
+class Lifter : JsonScanner {
 public:
-    explicit Lifter(string_view json) : at_(json.data()), end_(at_ + json.size()), copied_(at_) {}
+    explicit Lifter(string_view json) : JsonScanner(json, true), copied_(at_) {}
 
     std::optional<JsonTables> lift() {
         const auto top_field = [&](string_view key) {
@@ -98,12 +97,6 @@ private:
         return at_ - start;
     }
 
-    bool follows(string_view marks) {
-        const bool found = at_ < end_ && marks.find(*at_) != marks.npos;
-        at_ += found;
-        return found;
-    }
-
     bool merges() {
         bool as_pairs = false;
         return list('[', ']', [&] {
@@ -140,16 +133,6 @@ private:
         });
     }
 
-    template <class Item>
-    bool list(char open, char close, Item item) {
-        if (!take(open)) return false;
-        if (take(close)) return true;
-        do {
-            if (!item()) return false;
-        } while (take(','));
-        return take(close);
-    }
-
     // Finds only where a value ends. Whether it is JSON is for Python to say.
     bool skip_value() {
         Bytes ignored;
@@ -168,58 +151,7 @@ private:
         return false;
     }
 
-    bool string(Bytes& out) {
-        if (!take('"')) return false;
-        for (;;) {
-            const char* const start = at_;
-            u8 all_bits = 0;
-            for (; at_ < end_ && *at_ != '"' && *at_ != '\\' && u8(*at_) >= ' '; ++at_)
-                all_bits |= u8(*at_);
-            if (at_ == end_ || (all_bits >= 0x80 && !utf8::is_valid({start, at_}))) return false;
-            out.append(start, size_t(at_ - start));
-            const char stop = *at_++;
-            if (stop != '\\') return stop == '"';
-            if (!escape(out)) return false;
-        }
-    }
-
-    bool escape(Bytes& out) {
-        constexpr string_view kLetters = "\"\\/bfnrt", kMeanings = "\"\\/\b\f\n\r\t";
-        if (const size_t index = at_ < end_ ? kLetters.find(*at_) : kLetters.npos;
-            index != kLetters.npos) {
-            ++at_;
-            out.push(kMeanings[index]);
-            return true;
-        }
-        u32 code = 0, low = 0;
-        if (!code_unit("u", code) || code >> 10 == 0x37) return false;
-        if (code >> 10 == 0x36) {
-            if (!code_unit("\\u", low) || low >> 10 != 0x37) return false;
-            code = 0x10000 + ((code & 0x3FF) << 10 | (low & 0x3FF));
-        }
-        out.end_at(utf8::put(code, out.room(4)));
-        return true;
-    }
-
-    bool code_unit(string_view opening, u32& code) {
-        const string_view rest(at_, end_);
-        if (rest.size() < opening.size() + 4 || !rest.starts_with(opening)) return false;
-        at_ += opening.size() + 4;
-        return std::from_chars(at_ - 4, at_, code, 16).ptr == at_;
-    }
-
-    void skip_space() {
-        while (at_ < end_ && (*at_ == ' ' || *at_ == '\n' || *at_ == '\r' || *at_ == '\t')) ++at_;
-    }
-
-    bool take(char mark) {
-        skip_space();
-        if (at_ == end_ || *at_ != mark) return false;
-        ++at_;
-        return true;
-    }
-
-    const char *at_, *end_, *copied_;
+    const char* copied_;
     JsonTables tables_;
     bool has_model_ = false, has_vocab_ = false, has_merges_ = false;
 };

@@ -1,6 +1,7 @@
 // UTF-8. Text inside the kernel is always valid, so only `is_valid` checks anything.
 #pragma once
 
+#include <array>
 #include <bit>
 
 #include "buffer.hpp"
@@ -72,17 +73,39 @@ inline size_t count(string_view text) {
     return size_t(std::count_if(text.begin(), text.end(), [](char b) { return !continues(b); }));
 }
 
+// An automaton whose step is one shift. A byte's row has six bits for each state: the next state,
+// which is named by the place of its own six bits. No byte leads out of state 0.
+constexpr u64 kWhole = 6;
+constexpr auto kSteps = [] {
+    enum : u64 {
+        kOneMore = 12,
+        kTwoMore = 18,
+        kThreeMore = 24,
+        kE0 = 30,
+        kED = 36,
+        kF0 = 42,
+        kF4 = 48
+    };
+    constexpr u64 kRules[][4] = {
+        // from, lowest byte, highest byte, to
+        {kWhole, 0x00, 0x7F, kWhole},     {kWhole, 0xC2, 0xDF, kOneMore},
+        {kWhole, 0xE0, 0xE0, kE0},        {kWhole, 0xE1, 0xEC, kTwoMore},
+        {kWhole, 0xED, 0xED, kED},        {kWhole, 0xEE, 0xEF, kTwoMore},
+        {kWhole, 0xF0, 0xF0, kF0},        {kWhole, 0xF1, 0xF3, kThreeMore},
+        {kWhole, 0xF4, 0xF4, kF4},        {kOneMore, 0x80, 0xBF, kWhole},
+        {kTwoMore, 0x80, 0xBF, kOneMore}, {kThreeMore, 0x80, 0xBF, kTwoMore},
+        {kE0, 0xA0, 0xBF, kOneMore},      {kED, 0x80, 0x9F, kOneMore},
+        {kF0, 0x90, 0xBF, kTwoMore},      {kF4, 0x80, 0x8F, kTwoMore}};
+    std::array<u64, 256> rows{};
+    for (const auto& [from, lowest, highest, to] : kRules)
+        for (u64 byte = lowest; byte <= highest; ++byte) rows[byte] |= to << from;
+    return rows;
+}();
+
 inline bool is_valid(string_view bytes) {
-    constexpr u32 kSmallest[] = {0, 0, 0x80, 0x800, 0x10000};
-    for (const char *at = bytes.data(), *end = at + bytes.size(); at < end;) {
-        const u32 size = length(*at);
-        if (size > size_t(end - at) || continues(*at) || u8(*at) >= 0xF8) return false;
-        for (u32 index = 1; index < size; ++index)
-            if (!continues(at[index])) return false;
-        const u32 code = next(at);
-        if (code < kSmallest[size] || code > 0x10FFFF || code >> 11 == 0x1B) return false;
-    }
-    return true;
+    u64 state = kWhole;
+    for (const char byte : bytes) state = kSteps[u8(byte)] >> (state & 63);
+    return (state & 63) == kWhole;
 }
 
 }  // namespace lodestar::utf8

@@ -3,6 +3,8 @@
 #include <nanobind/stl/vector.h>
 
 #include "batch.hpp"
+#include "joined.hpp"
+#include "json_records.hpp"
 #include "pattern_cutter.hpp"
 #include "placing.hpp"
 #include "values.hpp"
@@ -113,6 +115,30 @@ nb::tuple flat_lines(const Encoder& encoder, nb::bytes block, const std::vector<
     return nb::make_tuple(to_array(result.ids), to_array(result.bounds));
 }
 
+// As `flat`, of the texts of a `JoinedTexts`.
+nb::tuple flat_joined(const Encoder& encoder, JoinedBytes data, JoinedBounds bounds,
+                      const std::vector<u32>& before, const std::vector<u32>& after,
+                      size_t threads) {
+    FlatIds result = [&] {
+        const Released unlocked;
+        std::vector<Source> texts;
+        texts.reserve(bounds.size());
+        each_joined(data, bounds,
+                    [&](string_view text) { texts.push_back({text.data(), text.size(), 0}); });
+        return encode_batch(encoder, {texts, before, after}, threads);
+    }();
+    return nb::make_tuple(to_array(result.ids), to_array(result.bounds));
+}
+
+nb::tuple record_texts(nb::bytes lines, nb::bytes field) {
+    const string_view all(lines.c_str(), lines.size()), name(field.c_str(), field.size());
+    RecordTexts found = [&] {
+        const Released unlocked;
+        return texts_of_records(all, name);
+    }();
+    return nb::make_tuple(to_array(found.texts), to_array(found.bounds), to_array(found.left));
+}
+
 void make_encoder(Encoder* self, std::shared_ptr<const AddedPass> raw_tokens, StepList normalizers,
                   std::shared_ptr<const AddedPass> normalized_tokens, StepList pre_tokenizers,
                   std::shared_ptr<const Model> model, std::shared_ptr<const PatternCutter> cutter,
@@ -141,7 +167,9 @@ void bind_encoder(nb::module_& module) {
         .def("offsets", offsets)
         .def("placed", placed_rows)
         .def("flat_lines", flat_lines)
+        .def("flat_joined", flat_joined)
         .def("flat", flat);
+    module.def("record_texts", record_texts);
 
     nb::class_<WordSource>(module, "WordSource");
     nb::class_<WordCutter, WordSource>(module, "WordCutter").def(nb::init<StepList, bool, bool>());

@@ -6,6 +6,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from lodestar._util.joined import JoinedTexts
+
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
@@ -52,7 +54,7 @@ class Batch:
     batch before left `unfinished`; `lead` is then that of the `Cut`.
     """
 
-    content: bytes | list[str]
+    content: bytes | list[str] | JoinedTexts
     end: Position = Position()  # noqa: RUF009 (a tuple)
     continues: bool = False
     unfinished: bool = False
@@ -65,22 +67,31 @@ class Batch:
 
     def documents(self, *, keep_ends: bool = True) -> list[str]:
         """The documents, or their parts. Without `keep_ends`, lines lose their "\\n"."""
-        if isinstance(self.content, list):
-            return self.content
+        if not isinstance(self.content, bytes):
+            return list(self.content)
         if keep_ends:
             return [line.decode() for line in io.BytesIO(self.content) if line != b"\n"]
         return [line.decode() for line in self.content.split(b"\n") if line]
+
+    @property
+    def size(self) -> int:
+        """About how many bytes the documents have."""
+        if isinstance(self.content, list):
+            return sum(map(len, self.content))
+        return len(self.content if isinstance(self.content, bytes) else self.content.data)
 
     def checksum(self) -> int:
         """A CRC of the documents, by which a later run can tell that they have changed."""
         if isinstance(self.content, bytes):
             return zlib.crc32(self.content)
+        if isinstance(self.content, JoinedTexts):
+            return zlib.crc32(self.content.bounds.data, zlib.crc32(self.content.data.data))
         return zlib.crc32(b"\xff".join(map(str.encode, self.content)))
 
     def training_texts(self) -> list[str]:
         """What a trainer cuts: empty lines too, which the oracle's trainers count."""
-        if isinstance(self.content, list):
-            return self.content
+        if not isinstance(self.content, bytes):
+            return list(self.content)
         return [line.decode() for line in io.BytesIO(self.content)]
 
     def encoded(

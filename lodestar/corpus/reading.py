@@ -117,7 +117,7 @@ class CorpusReader:
                         batch = part if isinstance(part, Batch) else part()
                     yield replace(batch, end=end)
                     if progress:
-                        read = stored.tell() if stored and sizes[index] else read + _size(batch)
+                        read = stored.tell() if stored and sizes[index] else read + batch.size
                         progress(done + read, total)
             done += sizes[index] or read
         self.check_field_was_used(sources, self._met_records)
@@ -244,7 +244,3 @@ def _members(archive: IO[bytes], format: str) -> Iterator[tuple[str, IO[bytes]]]
 
 def _forwards(stream: IO[bytes]) -> IO[bytes]:
     return io.BufferedReader(formats.Unseekable(stream))
-
-
-def _size(batch: Batch) -> int:
-    return len(batch.content) if isinstance(batch.content, bytes) else sum(map(len, batch.content))

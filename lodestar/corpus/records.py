@@ -1,15 +1,17 @@
 """Reading documents from records: JSON, CSV, Arrow's tables, and Python's own objects."""
 
 import io
-import json
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
-from itertools import chain, filterfalse
+from itertools import chain
 from typing import IO, Any
 
+from lodestar import native
+from lodestar._util.joined import JoinedTexts
 from lodestar.corpus.batch import BadRecord, Batch
+from lodestar.corpus.columns import column_texts
 from lodestar.corpus.delimited import find_header
 from lodestar.corpus.json_values import JsonValues, json_record, no_field, value_at
 from lodestar.corpus.text import Block, Lines, blocks
@@ -78,7 +80,7 @@ class RecordReader:
         return self.tables(map(file.get_batch, range(file.num_record_batches)))
 
     def tables(self, tables: Iterable[Any], first: int = 1) -> Iterator[Parsed]:
-        """pyarrow's tables or record batches. Only the text's column becomes Python objects."""
+        """pyarrow's tables or record batches. Only the text's column is read."""
         held: list[Any] = []
         size = 0
         for table in tables:
@@ -104,29 +106,30 @@ class RecordReader:
         return self._gathered(enumerate(items, 1), self._item_text, "item")
 
     def _json_lines(self, block: Block) -> Batch:
-        try:
-            texts = self._flawless_texts(block.data)
-        except (ValueError, LookupError, TypeError, RecursionError):
+        """The kernel reads the lines that are plain. Any other is read here, as all can be."""
+        if not native.available:
             lines = enumerate(io.BytesIO(block.data), block.line)
             return self._batch(lines, self._line_text, "line")
-        count = block.line_ends + (not block.data.endswith(b"\n"))
-        place = f"{self.name}, one of lines {block.line} to {block.line + count - 1}"
-        return Batch(list(filter(None, texts)), records=count, place=place)
+        texts, others = native.record_texts(block.data, self.field)
+        found, faults = [], []
+        for number, line, before in others:
+            try:
+                if text := self._checked(self._line_text(line)):
+                    found.append((before, text))
+            except ValueError as error:
+                faults.append(BadRecord(self.name, block.line + number, str(error)))
+        count = block.line_ends + (not block.data.endswith(b"\n") and bool(block.data))
+        content = texts.with_inserted(found) if found else texts
+        return self._joined(content, range(block.line, block.line + count), "line", tuple(faults))
 
-    def _flawless_texts(self, data: bytes) -> list[str]:
-        """The texts of lines with no flaw and no space around a record; else any error.
+    def _joined(
+        self, texts: JoinedTexts, numbers: range, unit: str, faults: tuple[BadRecord, ...]
+    ) -> Batch:
+        place = self._place(unit, numbers.start, numbers.stop - 1)
+        return Batch(texts, records=len(numbers) - len(faults), faults=faults, place=place)
 
-        On short lines, the calls and checks around the parser cost more than the parser does.
-        """
-        parse, field, texts = json.JSONDecoder().raw_decode, self.field, []
-        for line in map(bytes.decode, filterfalse(bytes.isspace, io.BytesIO(data))):
-            record, end = parse(line)
-            if line[end:] not in ("\n", ""):
-                raise ValueError("something follows the record")
-            texts.append(record[field])
-        for text in filterfalse(str.isascii, texts):  # TypeError for what is no string
-            text.encode()
-        return texts
+    def _place(self, unit: str, first: int, last: int) -> str:
+        return f"{self.name}, one of {unit}s {first} to {last}"
 
     def _line_text(self, line: bytes) -> object:
         return "" if line.isspace() else value_at(json_record(line), self.field)
@@ -156,6 +159,12 @@ class RecordReader:
         raise ValueError(no_field(self.field, names))
 
     def _table_rows(self, tables: list[Any], first: int) -> Batch:
+        if found := column_texts(tables, self.field):
+            texts, nulls = found
+            faults = self._batch(
+                ((first + row, None) for row in nulls), lambda _: None, "row"
+            ).faults
+            return self._joined(texts, range(first, first + sum(map(len, tables))), "row", faults)
         values = chain.from_iterable(table.column(0).to_pylist() for table in tables)
         take = partial(self._in_column, tables[0].schema.names[0])
         return self._batch(enumerate(values, first), take, "row")
@@ -188,7 +197,7 @@ class RecordReader:
                 room -= self.size / 1000
             if room <= 0:
                 break
-        place = f"{self.name}, one of {unit}s {first} to {number}"
+        place = self._place(unit, first, number)
         content = list(filter(None, texts))
         return Batch(content, records=len(texts), faults=tuple(faults), place=place)
 

@@ -13,7 +13,7 @@ if available:
     from lodestar.native.encoder import NativeEncoder, compile_encoder
     from lodestar.native.finishing import compile_finisher
     from lodestar.native.models import fits, merges_resolve
-    from lodestar.native.reading import ranked_merges, read_flawless
+    from lodestar.native.reading import ranked_merges, read_flawless, record_texts
 
 __all__ = [
     "NativeEncoder",
@@ -26,4 +26,5 @@ __all__ = [
     "merges_resolve",
     "ranked_merges",
     "read_flawless",
+    "record_texts",
 ]

@@ -17,6 +17,9 @@ MOST_MERGES: int
 def lift_tables(
     json: bytes, /
 ) -> tuple[bytes, dict[str, int], list[str], list[float], bytes, int] | None: ...
+def record_texts(
+    lines: bytes, field: bytes, /
+) -> tuple[NDArray[Any], NDArray[np.int64], NDArray[np.int64]]: ...
 def last_merges(tokens: Vocabulary, ranks: Sequence[float], /) -> tuple[bytes, int]: ...
 
 class CharSet:
@@ -172,6 +175,15 @@ class Encoder:
     def placed(self, text: str, seed: int, /) -> NDArray[np.uint32]: ...
     def flat_lines(
         self, block: bytes, before: Sequence[int], after: Sequence[int], /
+    ) -> tuple[NDArray[np.uint32], NDArray[np.int64]]: ...
+    def flat_joined(
+        self,
+        data: NDArray[np.uint8],
+        bounds: NDArray[np.int64],
+        before: Sequence[int],
+        after: Sequence[int],
+        threads: int,
+        /,
     ) -> tuple[NDArray[np.uint32], NDArray[np.int64]]: ...
     def flat(
         self, texts: tuple[str, ...], before: Sequence[int], after: Sequence[int], threads: int, /

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence, Sized
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from lodestar._util.joined import JoinedTexts
 from lodestar.native import _kernel
 from lodestar.native.cuts import best_cutter
 from lodestar.native.models import compile_model
@@ -39,7 +40,10 @@ class NativeEncoder:
     def flat(
         self, texts: Sequence[str], before: Sequence[int], after: Sequence[int], threads: int, /
     ) -> "Flat":
-        return self.kernel.flat(tuple(texts), before, after, min(threads, 2**16))
+        threads = min(threads, 2**16)
+        if isinstance(texts, JoinedTexts):
+            return self.kernel.flat_joined(texts.data, texts.bounds, before, after, threads)
+        return self.kernel.flat(tuple(texts), before, after, threads)
 
     def flat_lines(self, block: bytes, before: Sequence[int], after: Sequence[int], /) -> "Flat":
         return self.kernel.flat_lines(block, before, after)

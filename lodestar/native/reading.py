@@ -1,8 +1,9 @@
-"""The kernel's share of a load: a flawless tokenizer.json's tables, and merges from ranks."""
+"""The kernel's share of reading: a tokenizer.json's tables, merges from ranks, and JSONL."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from lodestar._util.joined import JoinedTexts
 from lodestar.errors import Refusal
 from lodestar.formats.entry_limits import check_unparsed
 from lodestar.formats.refusals import raise_always
@@ -49,3 +50,14 @@ def ranked_merges(ranks: Mapping[str, float]) -> Sequence[Pair]:
         return merging.ranked_merges(ranks)
     tokens = _kernel.Vocabulary(len(ranks), ranks, range(len(ranks)))
     return PackedMerges(*_kernel.last_merges(tokens, list(ranks.values())))
+
+
+def record_texts(lines: bytes, field: str) -> tuple[JoinedTexts, list[tuple[int, bytes, int]]]:
+    """The field's texts in the plain lines of JSONL, without the empty ones; and the other lines.
+
+    Each of those comes between its number, from 0, and that of the texts before it.
+    """
+    data, bounds, left = _kernel.record_texts(lines, field.encode(errors="surrogatepass"))
+    rows = left.reshape(-1, 4).tolist()
+    others = [(number, lines[start:end], before) for number, start, end, before in rows]
+    return JoinedTexts(data.view("uint8"), bounds), others

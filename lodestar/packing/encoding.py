@@ -50,7 +50,7 @@ class BatchEncoder:
         elif isinstance(batch.content, bytes):
             ids, bounds = pipeline.flat_lines(batch.content, self.end)
         else:
-            ids, bounds = pipeline.flat(batch.documents(keep_ends=False), 1, self.end)
+            ids, bounds = pipeline.flat(batch.content, 1, self.end)
         return Encoded(ids.astype(layout.stored_type(self.dtype)), bounds)
 
     def _with_parts(

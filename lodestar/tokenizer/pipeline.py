@@ -117,18 +117,18 @@ class EncodingPipeline:
             check_well_formed(text)
             raise
 
-    def flat(self, texts: list[str], threads: int | None, end: Sequence[int] = ()) -> "Flat":
+    def flat(self, texts: Sequence[str], threads: int | None, end: Sequence[int] = ()) -> "Flat":
         """All the ids in one array, each text's followed by `end`; and each text's bounds.
 
         For a pipeline that neither truncates nor pads.
         """
         if not self.ends:
-            check_texts(texts)
+            check_texts(list(texts))
             return flattened([[*self.encode(text).ids, *end] for text in texts])
         try:
             return self.encoder.flat(texts, self.ends[0], [*self.ends[1], *end], threads or cores())
         except (TypeError, UnicodeEncodeError):
-            check_texts(texts)
+            check_texts(list(texts))
             raise
 
     def flat_lines(self, block: bytes, end: Sequence[int] = ()) -> "Flat":

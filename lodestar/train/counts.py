@@ -179,8 +179,9 @@ def _count_in_kernel(table: Any, batches: Iterable[Batch], cutting: Cutting, thr
         counting = counter.submit(int)
         for batch in batches:
             count = table.count_lines if isinstance(batch.content, bytes) else table.count_texts
+            content = batch.content if isinstance(batch.content, bytes) else batch.documents()
             counting.result()
-            counting = counter.submit(count, compiled, batch.content, threads)
+            counting = counter.submit(count, compiled, content, threads)
         counting.result()
     table.settle(compiled, threads)
 
