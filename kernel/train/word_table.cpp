@@ -206,12 +206,16 @@ void WordTable::add_table(const WordTable& other, u64 floor, const Pulse& pulse)
     });
 }
 
-void WordTable::add_dump(std::string_view dump, const Pulse& pulse) {
+void WordTable::add_dump(std::string_view dump, double times, const Pulse& pulse) {
+    u64 met = 0, added = 0;
     for (size_t done = 0; !dump.empty(); ++done) {
         size_t size = dump.size() < WordSet::kHeader ? 0 : load<u32>(dump.data() + 8);
         if (size == 0 || size > dump.size() - WordSet::kHeader)
             throw std::invalid_argument("a record of the word counts is cut short");
-        add(dump.substr(WordSet::kHeader, size), load<u64>(dump.data()));
+        met += load<u64>(dump.data());
+        const u64 due = times == 1 ? met : u64(double(met) * times + 0.5);
+        if (const u64 count = due - std::exchange(added, due))
+            add(dump.substr(WordSet::kHeader, size), count);
         dump.remove_prefix(WordSet::kHeader + size);
         if (done % 4096 == 0) pulse();
     }

@@ -58,7 +58,8 @@ public:
 
     void add(std::string_view word, u64 count);
     void add_table(const WordTable& other, u64 floor, const Pulse& pulse);
-    void add_dump(std::string_view dump, const Pulse& pulse);
+    // Adds each count `times` over. What rounding leaves of one is carried to the next word.
+    void add_dump(std::string_view dump, double times, const Pulse& pulse);
     std::string dump(const Pulse& pulse) const;
 
     size_t size() const;

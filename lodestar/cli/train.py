@@ -318,7 +318,8 @@ def count(
     counts = job.run(train.count_words, trainer=trainer, **options)
     counts.save(job.output, overwrite=job.overwrite)
     sizes = {"distinct_words": len(counts), "memory_bytes": counts.memory_bytes}
-    job.report({"words": counts.occurrences} | sizes)
+    sources = {"sources": counts.sources} if counts.sources else {}
+    job.report({"words": counts.occurrences, **sizes, **sources})
 
 
 SUBCOMMANDS: dict[str, Callable[..., None]] = {

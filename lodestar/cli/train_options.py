@@ -22,10 +22,13 @@ from lodestar.cli.options import (
     Overwrite,
     Ray,
     SkipBad,
+    Temperature,
     Threads,
+    Weight,
     cluster_at,
     option,
     utf8_argument,
+    weights_of,
 )
 from lodestar.cli.output import bars, say_json, say_table
 from lodestar.formats.saving import contents, outputs
@@ -65,6 +68,8 @@ class Job:
     field: Field = None
     format: Format = None
     skip_bad: SkipBad = False
+    weight: Weight = None
+    temperature: Temperature = None
     threads: Threads = None
     ray: Ray = None
     engine: Annotated[Engine, option("--engine", help="What trains.")] = Engine.auto
@@ -109,8 +114,9 @@ class Job:
 
     def run(self, function: Callable[..., Result], /, **arguments: Any) -> Result:
         """Call a function of the corpus with the options that say how to read it."""
-        names = ("documents", "field", "format", "skip_bad", "threads")
-        reading = {name: getattr(self, name) for name in names} | {"engine": self.engine.value}
+        names = ("documents", "field", "format", "skip_bad", "temperature", "threads")
+        reading = {name: getattr(self, name) for name in names}
+        reading |= {"weights": weights_of(self.weight), "engine": self.engine.value}
         with cluster_at(self.ray) as cluster, bars() as progress:
             return function(self.corpus, cluster=cluster, progress=progress, **reading, **arguments)
 
@@ -150,6 +156,14 @@ class Job:
         figures = {key: value for key, value in stats.items() if not isinstance(value, list)}
         rows = [(key, f"{n:,}" if isinstance(n, int) else n) for key, n in figures.items()]
         say_table([*rows, ("output", self.output)])
+        if sources := stats.get("sources"):
+            print()
+            say_table([("source", "bytes", "times", "share"), *map(_source_row, sources)])
+
+
+def _source_row(source: dict[str, Any]) -> list[str]:
+    figures = "{bytes:,} {times:.4g} {share:.2%}".format_map(source)
+    return [source["source"], *figures.split()]
 
 
 def _has_an_end(tokenizer: Tokenizer) -> bool:

@@ -199,6 +199,17 @@ class Tally:
         self.lines = before + tally.lines
 
 
+@dataclass(frozen=True, slots=True)
+class Merged:
+    """The job whose item is a list: `merge` of the results of `job` for each of its members."""
+
+    job: Callable[[Any], Any]
+    merge: Callable[[list[Any]], Any]
+
+    def __call__(self, items: list[Any]) -> Any:
+        return self.merge(list(map(self.job, items)))
+
+
 def with_true_lines(job: Callable[[Part], Result], part: Part) -> Result:
     """`job(part)`. If that fails where lines were counted from 1, it is run again to say where."""
     try:

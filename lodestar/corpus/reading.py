@@ -5,7 +5,7 @@ import shutil
 import tarfile
 import tempfile
 import zipfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
@@ -62,8 +62,13 @@ def read_batches(
 
 def read_pages(corpus: Corpus, /, *, size: int = 4096, **options: Any) -> Iterator[str]:
     """The documents, with any of over `size` characters cut into pages, at line ends if it can."""
+    return pages_of(read_batches(corpus, cuts=Cuts.keeping_ids(), **options), size)
+
+
+def pages_of(batches: Iterable[Batch], size: int) -> Iterator[str]:
+    """`read_pages`, of batches that were read already."""
     rest = ""
-    for batch in read_batches(corpus, cuts=Cuts.keeping_ids(), **options):
+    for batch in batches:
         for number, part in enumerate(batch.documents()):
             if rest and (number or not batch.continues):
                 yield rest
@@ -131,7 +136,7 @@ class CorpusReader:
                 for number, each in enumerate(parsed, 1):
                     with blamed(stretch.file.name):
                         batch = each if isinstance(each, Batch) else each()
-                    tally.bytes_read += _size(batch)
+                    tally.bytes_read += batch.size
                     if stored and stretch.file.size:
                         tally.bytes_read = before + stored.tell()
                     yield replace(batch, end=Position(stretch.index, number))

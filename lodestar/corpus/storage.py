@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from importlib.util import find_spec
+from pathlib import Path
 from typing import IO, Any
 from urllib.parse import urlencode
 
@@ -39,6 +40,15 @@ def name_of(place: PathLike) -> str:
     """What a message or a report calls a path or a URL."""
     url = url_of(place)
     return str(Url(url)) if url else os.fspath(place)
+
+
+def read_bytes(place: PathLike) -> bytes:
+    """All of a file, at a path or at a URL."""
+    if not (text := url_of(place)):
+        return Path(place).expanduser().read_bytes()
+    storage, path = (url := Url(text)).located
+    with url.reaching():
+        return bytes(storage.cat_file(path))
 
 
 def without_secrets(text: str) -> str:

@@ -16,13 +16,14 @@ from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import islice
-from pathlib import Path
 from typing import Any, Self
 
 from lodestar._util.files import PathLike, write_atomically
+from lodestar._util.joined import JoinedTexts
 from lodestar._util.versions import Format
 from lodestar.corpus.batch import Batch
 from lodestar.corpus.cluster import Cluster
+from lodestar.corpus.storage import name_of, read_bytes
 from lodestar.reference import words
 from lodestar.tokenizer.engines import uses_kernel
 from lodestar.train.cutting import SLOTS, Cutting, component
@@ -42,6 +43,8 @@ class WordCounts:
     def __init__(self, cutting: Cutting, *, engine: str = "auto") -> None:
         self.cutting = cutting
         self.in_kernel = uses_kernel(engine)
+        self.sources: list[dict[str, Any]] = []
+        """Each source's share, if `count_words` made these under weights. It is not saved."""
         self.table: Any = PlainTable()
         if self.in_kernel:
             from lodestar.native.training import WordTable
@@ -154,9 +157,9 @@ class WordCounts:
     def load(cls, path: PathLike, /, *, engine: str = "auto") -> Self:
         """The counts that `save` wrote."""
         try:
-            return cls.from_bytes(Path(path).expanduser().read_bytes(), engine=engine)
+            return cls.from_bytes(read_bytes(path), engine=engine)
         except ValueError as error:
-            raise ValueError(f"{path}: {error}") from None
+            raise ValueError(f"{name_of(path)}: {error}") from None
 
 
 def _tasks(batches: Iterator[Batch]) -> Iterator[list[Batch]]:
@@ -178,12 +181,19 @@ def _count_in_kernel(table: Any, batches: Iterable[Batch], cutting: Cutting, thr
     with ThreadPoolExecutor(1) as counter:
         counting = counter.submit(int)
         for batch in batches:
-            count = table.count_lines if isinstance(batch.content, bytes) else table.count_texts
-            content = batch.content if isinstance(batch.content, bytes) else batch.documents()
             counting.result()
-            counting = counter.submit(count, compiled, content, threads)
+            counting = counter.submit(_count_batch, table, compiled, batch, threads)
         counting.result()
     table.settle(compiled, threads)
+
+
+def _count_batch(table: Any, compiled: Any, batch: Batch, threads: int) -> None:
+    if isinstance(texts := batch.content, JoinedTexts):
+        table.count_joined(compiled, texts.data, texts.bounds, threads)
+    elif isinstance(texts, bytes):
+        table.count_lines(compiled, texts, threads)
+    else:
+        table.count_texts(compiled, texts, threads)
 
 
 class PlainTable:
@@ -199,9 +209,14 @@ class PlainTable:
         """Add the other's words that occur at least `floor` times."""
         self.words.update({word: count for word, count in other.words.items() if count >= floor})
 
-    def add_dump(self, dump: bytes, /) -> None:
+    def add_dump(self, dump: bytes, times: float = 1, /) -> None:
+        """Add each count `times` over. What rounding leaves of one is carried to the next word."""
+        met = added = 0
         for word, count in records(dump):
-            self.words[word] += count
+            met += count
+            if (due := met if times == 1 else int(met * times + 0.5)) > added:
+                self.words[word] += due - added
+                added = due
 
     def dump(self) -> bytes:
         """A record for each word, in the order of their bytes."""

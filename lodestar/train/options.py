@@ -6,6 +6,7 @@ from numbers import Real
 from typing import Any
 
 from lodestar.corpus.cluster import Cluster
+from lodestar.corpus.mixing import Weights, check_mixing
 from lodestar.corpus.reading import Progress, quiet
 from lodestar.limits import Limits
 from lodestar.tokenizer.arguments import check_text, check_well_formed, whole_number
@@ -18,7 +19,18 @@ MIN_FREQUENCY = 2
 # A normalizer or a pre-tokenizer: its name, or its object in tokenizer.json.
 Component = str | Mapping[str, Any]
 
-_READING = ("documents", "field", "format", "skip_bad", "threads", "cluster", "engine", "progress")
+_READING = (
+    "documents",
+    "field",
+    "format",
+    "skip_bad",
+    "weights",
+    "temperature",
+    "threads",
+    "cluster",
+    "engine",
+    "progress",
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,6 +51,8 @@ class TrainerOptions:
     field: str | None = None
     format: str | None = None
     skip_bad: bool = False
+    weights: Weights | None = None
+    temperature: float | None = None
     threads: int | None = None
     cluster: Cluster | None = None
     engine: str = "auto"
@@ -55,6 +69,7 @@ class TrainerOptions:
             if not token:
                 raise ValueError("a special token is empty")
         count(self.min_word_frequency, "min_word_frequency")
+        check_mixing(self.weights, self.temperature)
         if self.threads is not None:
             whole_number(self.threads, "threads", least=1, most=4096)
         if self.seeding is not None:

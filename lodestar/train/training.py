@@ -1,14 +1,11 @@
 """What every training run does before and after it learns: count, warn, report, build."""
 
-import os
 import warnings
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from functools import partial
-from pathlib import Path
 from typing import Any
 
-from lodestar.corpus import BadRecord, Batch, Corpus, Cuts, read_batches
+from lodestar.corpus import Batch, Corpus
 from lodestar.formats.refusals import WAIVABLE
 from lodestar.limits import Limits
 from lodestar.rules import enforce
@@ -16,7 +13,8 @@ from lodestar.spec import Spec
 from lodestar.spec.models import Model
 from lodestar.spec.spelling import space_mark
 from lodestar.tokenizer import Tokenizer
-from lodestar.train.counts import SUFFIX, WordCounts
+from lodestar.train.corpus import TrainingCorpus
+from lodestar.train.counts import WordCounts
 from lodestar.train.cutting import Cutting
 from lodestar.train.layout import TokenizerLayout, layout_of, side_files_of
 from lodestar.train.loss import kinds_lost, lost_share
@@ -29,7 +27,6 @@ WITHOUT_BYTES = ", or give up unseen characters with --no-byte-fallback (byte_fa
 
 # The share of the corpus that the word floor may delete without a warning.
 _QUIET_LOSS = 0.1
-_SAMPLE_CHARACTERS = 100_000
 _COUNT_AGAIN = "It cuts text as its saved word counts were cut. Count again to lose nothing."
 _NO_MARKS = "It marks words with ▁. To lose nothing, pass --no-metaspace (metaspace=False)."
 
@@ -45,14 +42,12 @@ class TrainingRun:
         self.trainer = trainer
         self.options = options
         self.stats: dict[str, Any] = {"trainer": trainer}
-        self.saved, self.corpus = _sorted_out(corpus, options.engine)
+        self.corpus = TrainingCorpus(corpus, options)
         self._remedy: str | None = None  # for a loss that the user did not ask for
-        self._sample: list[str] = []
-        self._skipped = 0
 
     def layout(self, prefix: str = "", suffix: str = "", phrases: bool = False) -> TokenizerLayout:
         """What will surround the model. With `phrases`, its pieces are those of superwords."""
-        counted = None if self.saved is None else self.saved.cutting
+        counted = self.corpus.counted
         layout = layout_of(self.options, self.trainer, prefix, suffix, counted)
         if phrases:
             layout = _for_superwords(layout, counted)
@@ -71,45 +66,23 @@ class TrainingRun:
             self._remedy = _NO_MARKS
         return layout
 
-    @property
-    def reading(self) -> dict[str, Any]:
-        """The options, as the corpus reader takes them."""
-        options = self.options
-        given = {name: getattr(options, name) for name in ("documents", "field", "format")}
-        given["progress"] = partial(options.progress, "reading")
-        return given | ({"on_bad": self._skip} if options.skip_bad else {})
+    def report_reading(self) -> None:
+        """Once the corpus is read, say how many bad records it had, and each source's share."""
+        tally = self.corpus.tally
+        self.stats["skipped_records"] = tally.skipped
+        if sources := self.corpus.sources:
+            self.stats["sources"] = sources
+        if tally.skipped:
+            warn(f"skipped {tally.skipped:,} bad records. The first: {tally.first_skipped[0]}")
 
-    def _skip(self, record: BadRecord) -> None:
-        if not self._skipped:
-            self._first_skipped = record
-        self._skipped += 1
-
-    def report_skipped(self) -> None:
-        """Once the corpus is read, say how many bad records it had."""
-        self.stats["skipped_records"] = self._skipped
-        if self._skipped:
-            warn(f"skipped {self._skipped:,} bad records. The first: {self._first_skipped}")
-
-    def batches(self, cutting: Cutting) -> Iterator[Batch]:
-        """The corpus, in parts that have the words of the whole."""
-        cuts = Cuts.keeping_words(cutting.normalizer, cutting.pre_tokenizer)
-        for batch in read_batches(self.corpus, cuts=cuts, **self.reading):
-            if not self._sample and self._remedy:
-                self._sample = _opening(batch.documents())
-            yield batch
+    def filtered(self) -> Iterator[Batch] | None:
+        """What is counted in place of the corpus's own batches, in a run that leaves some out."""
+        return None
 
     def count(self, cutting: Cutting) -> WordCounts:
         """The words of the corpus, with any counts that it names added in."""
-        options = self.options
-        counts, self.saved = self.saved, None
-        if counts is None:
-            counts = WordCounts(cutting, engine=options.engine)
-        counts.check_cut_like(cutting)
-        if self.corpus is not None and options.cluster:
-            counts.count_on(options.cluster, self.batches(cutting))
-        elif self.corpus is not None:
-            counts.count(self.batches(cutting), options.workers)
-        self.report_skipped()
+        counts = self.corpus.count(cutting, self.filtered())
+        self.report_reading()
         return counts
 
     def words(self, cutting: Cutting) -> WordCounts:
@@ -169,8 +142,8 @@ class TrainingRun:
             return
         self.stats["loses"] = kinds
         message = f"this tokenizer does not give back {', '.join(kinds)}."
-        if self._sample:
-            self.stats["lost_share"] = share = round(lost_share(tokenizer, self._sample), 4)
+        if sample := self.corpus.opening():
+            self.stats["lost_share"] = share = round(lost_share(tokenizer, sample), 4)
             message += f" Of the opening of the corpus it loses {share:.2%}."
         warn(f"{message} {self._remedy}", stacklevel=6)
 
@@ -180,7 +153,9 @@ def count_words(corpus: Input, /, *, trainer: str = "bpe", **options: Any) -> Wo
     choice(trainer, "trainer", ("bpe", "superwords", "wordpiece", "unigram"))
     phrases = trainer == "superwords"
     run = TrainingRun("bpe" if phrases else trainer, corpus, options_of("count_words", options))
-    return run.count(run.layout("##" if trainer == "wordpiece" else "", phrases=phrases).counting)
+    counts = run.count(run.layout("##" if trainer == "wordpiece" else "", phrases=phrases).counting)
+    counts.sources = run.corpus.sources
+    return counts
 
 
 def _for_superwords(layout: TokenizerLayout, counted: Cutting | None) -> TokenizerLayout:
@@ -216,36 +191,3 @@ def warn_if_short(size: int, wanted: int, remedy: str = "") -> None:
 
 def warn(message: str, stacklevel: int = 4) -> None:
     warnings.warn(message, TrainingWarning, stacklevel=stacklevel)
-
-
-def _sorted_out(corpus: Input, engine: str) -> tuple[WordCounts | None, Any]:
-    """The sum of the word counts in a corpus, in a table of its own, and the rest, if any."""
-    parts: Any = corpus
-    if not isinstance(corpus, list | tuple):
-        parts = [Path(corpus) if isinstance(corpus, str) else corpus]
-    total = None
-    for part in filter(_is_counts, parts):
-        is_file = not isinstance(part, WordCounts)
-        counts = WordCounts.load(part, engine=engine) if is_file else part
-        if total is None:
-            total = WordCounts(counts.cutting, engine=engine)
-        total += counts
-    if total is None:
-        return None, corpus
-    return total, [part for part in parts if not _is_counts(part)] or None
-
-
-def _is_counts(part: object) -> bool:
-    if isinstance(part, os.PathLike):
-        return Path(part).suffix.lower() == SUFFIX and not Path(part).is_dir()
-    return isinstance(part, WordCounts)
-
-
-def _opening(texts: list[str]) -> list[str]:
-    sample, room = [], _SAMPLE_CHARACTERS
-    for text in texts:
-        if room <= 0:
-            break
-        sample.append(text[:room])
-        room -= len(text)
-    return sample

@@ -12,6 +12,7 @@
 #include <chrono>
 
 #include "bindings/gil.hpp"
+#include "bindings/joined.hpp"
 #include "train/lattice.hpp"
 #include "train/merges.hpp"
 #include "train/token_uses.hpp"
@@ -87,6 +88,15 @@ void bind_table(nb::module_& module) {
                 const std::vector<std::string_view>& texts, size_t threads) {
                  released([&](const Pulse& pulse) { table.count(cutting, texts, threads, pulse); });
              })
+        .def("count_joined",
+             [](WordTable& table, const Cutting& cutting, python::JoinedBytes data,
+                python::JoinedBounds bounds, size_t threads) {
+                 released([&](const Pulse& pulse) {
+                     std::vector<std::string_view> texts;
+                     python::each_joined(data, bounds, [&](auto text) { texts.push_back(text); });
+                     table.count(cutting, texts, threads, pulse);
+                 });
+             })
         .def("count_within",
              [](WordTable& table, const Cutting& cutting, const WordTable& texts, size_t threads) {
                  if (&table == &texts) throw nb::value_error("a table cannot be added to itself");
@@ -100,11 +110,13 @@ void bind_table(nb::module_& module) {
                  if (&table == &other) throw nb::value_error("a table cannot be added to itself");
                  released([&](const Pulse& pulse) { table.add_table(other, floor, pulse); });
              })
-        .def("add_dump",
-             [](WordTable& table, nb::bytes dump) {
-                 std::string_view view = view_of(dump);
-                 released([&](const Pulse& pulse) { table.add_dump(view, pulse); });
-             })
+        .def(
+            "add_dump",
+            [](WordTable& table, nb::bytes dump, double times) {
+                std::string_view view = view_of(dump);
+                released([&](const Pulse& pulse) { table.add_dump(view, times, pulse); });
+            },
+            nb::arg(), nb::arg() = 1.0)
         .def("dump",
              [](const WordTable& table) {
                  std::string dump = released([&](const Pulse& pulse) { return table.dump(pulse); });

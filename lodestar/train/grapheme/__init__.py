@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from lodestar.corpus import Batch, Corpus, read_batches
+from lodestar.corpus import Batch, Corpus
 from lodestar.formats.akuru import akuru_spec
 from lodestar.oniguruma import parse
 from lodestar.oniguruma.nodes import Chars
@@ -118,11 +118,13 @@ def grapheme(
         banned=frozenset((*specials, *(READ_AS_BYTES if byte_fallback else ()))),
     )
     guaranteed = _guaranteed(guaranteed_tokens, blank)
-    run = TrainingRun("grapheme", corpus, options)
-    if run.saved is not None:
-        raise ValueError("grapheme BPE cuts words its own way, so it takes text, not word counts")
     if clean:
-        run = _FilteredRun(corpus, options, count(min_length, "min_length"), blank, on_drop)
+        length = count(min_length, "min_length")
+        run: TrainingRun = _FilteredRun(corpus, options, length, blank, on_drop)
+    else:
+        run = TrainingRun("grapheme", corpus, options)
+    if run.corpus.counted:
+        raise ValueError("grapheme BPE cuts words its own way, so it takes text, not word counts")
     cutting = _standard_cutting(pre_tokenizer, nfc, chillus)
     if akuru:
         bare = akuru_spec(blank, nfc)
@@ -272,9 +274,8 @@ class _FilteredRun(TrainingRun):
         self._on_drop = on_drop
         self.stats |= {"lines": 0, "kept_lines": 0} | {f"dropped_{why}": 0 for why in REASONS}
 
-    def batches(self, cutting: Cutting) -> Iterator[Batch]:
-        reading: dict[str, Any] = {**self.reading, "documents": "lines"}
-        for batch in read_batches(self.corpus, **reading):
+    def filtered(self) -> Iterator[Batch]:
+        for batch in self.corpus.batches(None, "lines"):
             lines = (line for text in batch.training_texts() for line in _LINE.findall(text))
             yield Batch([kept for line in lines if (kept := self._kept(line))], batch.end)
         if self.stats["lines"] and not self.stats["kept_lines"]:

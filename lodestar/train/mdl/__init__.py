@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from lodestar.checkpoint.roles import END_OF_TEXT
-from lodestar.corpus import Corpus, read_pages
+from lodestar.corpus import Corpus
 from lodestar.formats.occam import occam_normalizer, occam_spec
 from lodestar.reference import normalize
 from lodestar.reference.decoders import READ_AS_BYTES
@@ -176,11 +176,10 @@ def descend(
 
 def _pages(run: TrainingRun, warns: bool) -> list[str]:
     """What the criterion takes for documents: long ones cut into pages, and short ones gathered."""
-    if run.saved is not None:
+    if run.corpus.counted:
         raise ValueError("mdl learns from whole texts, not word counts")
-    pages = read_pages(run.corpus, size=_PAGE, **run.reading)
-    texts = [text for text in pages if text.strip(white_space())]
-    run.report_skipped()
+    texts = run.corpus.pages(_PAGE, lambda text: text.strip(white_space()))
+    run.report_reading()
     if not texts:
         raise ValueError("the corpus is empty: it holds no document that is not blank")
     if warns:
@@ -214,6 +213,6 @@ def _warn_of_lost_signal(texts: list[str]) -> None:
         warn(
             f"{repeated:.0%} of the corpus is documents that repeat an earlier one. {why} "
             "identical documents make their own phrases look general, and the vocabulary "
-            "memorises them. Remove the duplicates.",
+            "memorises them. Remove the duplicates, and give no source a weight above 1.",
             stacklevel=5,
         )
