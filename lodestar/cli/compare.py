@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand
 
+from lodestar._util.printable import quoted
 from lodestar.cli import plots
 from lodestar.cli.options import (
     Documents,
@@ -39,6 +40,10 @@ def command(
     corpora: Annotated[
         list[Any], corpus_option("--corpus", "FILE...", "Files, folders, URLs, or - for stdin.")
     ],
+    sizes: Annotated[
+        str | None,
+        typer.Option("--sizes", metavar="N,N,...", help="Cut each BPE to these vocabulary sizes."),
+    ] = None,
     plot: Annotated[
         Path | None,
         typer.Option("--plot", metavar="FILE", help="Draw the result: .png, .svg or .pdf."),
@@ -59,6 +64,7 @@ def command(
         report = compare(
             models,
             corpora,
+            sizes=None if sizes is None else _numbers(sizes),
             documents=documents,
             field=field,
             format=format,
@@ -68,4 +74,11 @@ def command(
         )
     say_report(report, as_json)
     if plot:
-        plots.draw_comparison(report, plot, overwrite)
+        (plots.draw_curves if sizes else plots.draw_comparison)(report, plot, overwrite)
+
+
+def _numbers(sizes: str) -> list[int]:
+    parts = [part.strip() for part in sizes.split(",")]
+    if not all(part.isdecimal() and not part.startswith("0") for part in parts):
+        raise ValueError(f"--sizes takes whole numbers, as in 8000,16000, not {quoted(sizes)}")
+    return list(map(int, parts))

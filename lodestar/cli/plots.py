@@ -1,7 +1,7 @@
 """The plots of `compare` and `train mdl`."""
 
 from collections.abc import Sequence
-from itertools import takewhile
+from itertools import cycle, product, takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,9 +10,10 @@ from lodestar._util.printable import visible
 from lodestar.errors import import_extra
 
 if TYPE_CHECKING:
-    from lodestar.train.comparison import CompareReport
+    from lodestar.train.comparison_report import CompareReport
 
 _SUFFIXES = (".png", ".svg", ".pdf")
+_LINES = ("o-", "s--", "^:", "D-.")
 # The title, the field of `Fit`, and the factor that gives the title's unit.
 _PANELS = (
     ("Tokens per byte, by rank", "tokens_per_byte", 1),
@@ -84,6 +85,31 @@ def draw_comparison(report: "CompareReport", path: Path, overwrite: bool) -> Non
     bars = dict(zip((fit.model for fit in fits), panels[0].containers[0], strict=True))
     keys, labels = [*map(bars.get, models), tails], [*_labels(models), "a token for each lost byte"]
     figure.legend(keys, labels, loc="outside lower center", ncols=min(len(keys), 4))
+    _save(figure, path, overwrite)
+
+
+def draw_curves(report: "CompareReport", path: Path, overwrite: bool) -> None:
+    """Tokens against the vocabulary's size: a colour for each corpus, and a dash for each model."""
+    groups = report.by_corpus()
+    models = list(dict.fromkeys(fit.model for fit in report.results))
+    sizes = sorted({fit.vocab_size for fit in report.results})
+    figure = _new_figure(11, 4.4 + 0.08 * len(groups) * len(models))
+    panels = figure.subplots(1, 2)
+    for panel, unit in zip(panels, ("byte", "word"), strict=True):
+        for colour, fits in enumerate(groups.values()):
+            for style, model in zip(cycle(_LINES), models):
+                own = sorted((f for f in fits if f.model == model), key=lambda f: f.vocab_size)
+                costs = [getattr(fit, f"tokens_per_{unit}") for fit in own]
+                panel.plot(sizes, costs, style, color=f"C{colour}", markersize=4)
+        panel.set(title=f"Tokens per {unit}", xlabel="Vocabulary size", xscale="log")
+        panel.set_ylim(0, panel.get_ylim()[1])
+        panel.set_xticks(sizes, [f"{size:,}" for size in sizes], rotation=45, ha="right")
+        panel.minorticks_off()
+        panel.grid(color="0.9")
+        panel.spines[["top", "right"]].set_visible(False)
+    names = product(_labels(list(groups)), _labels(models))
+    labels = [f"{corpus}, {model}" if models[1:] else corpus for corpus, model in names]
+    figure.legend(panels[0].lines, labels, loc="outside lower center", ncols=min(len(labels), 4))
     _save(figure, path, overwrite)
 
 

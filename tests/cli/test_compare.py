@@ -50,7 +50,7 @@ def test_the_command_prints_the_functions_report():
     report = lodestar.compare(["bpe.json", "$x_{$.json"], ["a.txt", "b.jsonl"])
     assert CliRunner().invoke(APP, ARGUMENTS).stdout == f"{report}\n"
     printed = json.loads(CliRunner().invoke(APP, [*ARGUMENTS, "--json"]).stdout)
-    assert printed == {"results": list(map(asdict, report.results))}
+    assert printed == {key: list(rows) for key, rows in asdict(report).items()}
 
 
 def test_the_plot_shows_names_as_text_and_overwrites_nothing(tmp_path):
@@ -59,3 +59,14 @@ def test_the_plot_shows_names_as_text_and_overwrites_nothing(tmp_path):
     for name, message in (("p.SVG", "exists"), ("p.txt", "must end in")):
         result = CliRunner().invoke(APP, [*ARGUMENTS, "--plot", name])
         assert (result.exit_code, result.stdout, message in result.stderr) == (2, "", True)
+
+
+def test_sizes_give_a_row_each_and_a_curve(tmp_path):
+    arguments = ["compare", "bpe.json", "--corpus", "a.txt", "b.jsonl", "--sizes"]
+    result = CliRunner().invoke(APP, [*arguments, "300, 400", "--plot", "curve.svg"])
+    report = lodestar.compare("bpe.json", ["a.txt", "b.jsonl"], sizes=[300, 400])
+    assert result.stdout == f"{report}\n"
+    assert "bpe.json at 300" in result.stdout
+    assert "Vocabulary size" in (tmp_path / "curve.svg").read_text()
+    for wrong in ("8,000", "8k", ""):
+        assert "whole numbers" in CliRunner().invoke(APP, [*arguments, wrong]).stderr
