@@ -4,6 +4,7 @@ UV := .tools/bin/uv
 BIN := .venv/bin
 PEERS := build/peers
 CLIENTS := build/clients
+TORCH := build/torch
 # The two oracles cannot share an environment. The tests look for the second one here.
 SECOND := build/tokenizers-1
 LOWEST := build/lowest
@@ -30,7 +31,7 @@ JOBS ?= $(shell nproc)
 MODEL ?=
 DATA ?= ../shared
 
-.PHONY: demo test lint install bench parity clients lowest toolchain arm arm-quick
+.PHONY: demo test lint install bench parity clients weights lowest toolchain arm arm-quick
 
 demo: $(UV)
 	$(UV) sync --quiet --frozen --inexact --no-dev $(if $(MODEL),--extra oracle)
@@ -122,6 +123,12 @@ clients: install
 	$(CLIENTS)/bin/python -m oracle.clients.programs --data "$(DATA)"
 	$(UV) pip install --quiet --python $(BIN)/python parameterized pytest-asyncio
 	$(BIN)/python -m oracle.clients.upstream --data "$(DATA)"
+
+# Real models, edited with their weights and run in torch.
+weights: install
+	$(UV) venv --quiet --allow-existing --python $(BIN)/python $(TORCH)
+	$(UV) pip install --quiet --python $(TORCH) torch $$(grep ^transformers oracle/clients/requirements.txt)
+	$(TORCH)/bin/python -m oracle.clients.weights --lodestar $(BIN)/lodestar --data "$(DATA)"
 
 $(ARM)/installed: tests/support/arm-python.sh uv.lock | $(UV)
 	rm -rf $(ARM)

@@ -13,6 +13,8 @@ from pathlib import Path
 from stat import S_IMODE
 
 PathLike = str | os.PathLike[str]
+# A file's bytes, whole or as they are made.
+Content = bytes | Iterator[bytes]
 
 _SCRATCH = ".lodestar-"
 _LOCK, _NEW, _NOTICE, _LAST = "lock", "new", "notice", "last"
@@ -52,7 +54,7 @@ def write_atomically(path: PathLike, data: bytes, *, overwrite: bool) -> None:
         _write(made, data)
 
 
-def write_together(folder: Path, files: Mapping[str, bytes], main: str) -> None:
+def write_together(folder: Path, files: Mapping[str, Content], main: str) -> None:
     """Write files that are right only as a set, in place of any with their names.
 
     A new folder appears whole. In one that exists, `main` is a notice that loads nowhere while the
@@ -167,11 +169,13 @@ def _move_in(scratch: Path, folder: Path, main: str) -> None:
             (new / name).replace(folder / name)
 
 
-def _holds(path: Path, data: bytes) -> bool:
-    return path.is_file() and path.stat().st_size == len(data) and path.read_bytes() == data
+def _holds(path: Path, data: Content) -> bool:
+    if not (isinstance(data, bytes) and path.is_file()):
+        return False
+    return path.stat().st_size == len(data) and path.read_bytes() == data
 
 
-def _write_all(files: Mapping[str, bytes], made: Path, folder: Path) -> None:
+def _write_all(files: Mapping[str, Content], made: Path, folder: Path) -> None:
     for name, data in files.items():
         target = check_free(folder / name, overwrite=True)
         if target.is_dir():
@@ -183,9 +187,9 @@ def _write_all(files: Mapping[str, bytes], made: Path, folder: Path) -> None:
                 (made / name).chmod(S_IMODE(target.stat().st_mode))
 
 
-def _write(path: Path, data: bytes) -> None:
+def _write(path: Path, data: Content) -> None:
     with path.open("wb") as file:
-        file.write(data)
+        file.writelines([data] if isinstance(data, bytes) else data)
         file.flush()
         os.fsync(file.fileno())
 

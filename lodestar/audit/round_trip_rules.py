@@ -38,8 +38,9 @@ def decoder_mismatch(audited: AuditedTokenizer) -> Fault | None:
         marks.append(prefix)
     unknown = unk_token_of(model) or ""
     advice = "Set the decoder that undoes the normalizer, the pre-tokenizer and the model."
-    if has_byte_level_model(audited.spec):
+    if is_byte_level(audited.spec):
         marks = [mark for mark in marks if mark != " "]
+    if has_byte_level_model(audited.spec):
         advice = "With byte_level no decoder runs, so remove the step that makes them."
     return summed(
         Fault(

@@ -29,6 +29,7 @@ _OTHER_VOCABULARY = re.compile(r"codebook|codec|t2u_|audio_(bos|eos|stream|delay
 _COUNT = re.compile(
     r"(^|_)(num|n|max|min|per|size|length|len|count|dim|budget|type|ignore|layers?|attn|block|hook"
     r"|label|position|new|global|register|query|sink|local|window|top|start_idx)(_|$)|tokenizer"
+    r"|^extra_ids$"
 )
 # Of each pair in these lists, the place of the ids. The other is a position or a weight.
 _PAIRS = {"forced_decoder_ids": 1, "sequence_bias": 0}

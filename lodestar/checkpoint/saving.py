@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from lodestar._util.files import PathLike, check_free, clear_litter, write_together
+from lodestar._util.files import Content, PathLike, check_free, clear_litter, write_together
 from lodestar.checkpoint.auto_class import GENERIC, auto_class
 from lodestar.checkpoint.configs import Configs
 from lodestar.checkpoint.destination import Destination, cuts_alike
@@ -97,7 +97,7 @@ def write_folder(
     folder: Path,
     spec: Spec,
     configs: Configs,
-    files: Mapping[str, bytes],
+    files: Mapping[str, Content],
     *,
     overwrite: bool,
     earlier: Spec | None = None,
@@ -124,7 +124,7 @@ def write_folder(
         _state_frame(joined, spec)
     if guess_roles:
         _guess_roles(joined, spec)
-    written = {
+    written: dict[str, Content] = {
         name: data
         for name, data in joined.files().items()
         if name in brought.names or data != destination.side_files.data(name)

@@ -47,6 +47,12 @@ def command(
         list[Path] | None,
         typer.Option("--extend-on", metavar="CORPUS", help="Learn more merges. Repeatable."),
     ] = None,
+    widen: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--widen", metavar="SCRIPT", help="Learn this script alone, in whole words. Repeatable."
+        ),
+    ] = None,
     prune_to: Annotated[
         list[Path] | None,
         typer.Option("--prune-to", metavar="CORPUS", help="Keep what this uses. Repeatable."),
@@ -58,6 +64,9 @@ def command(
         ),
     ] = None,
     fix: Annotated[bool, typer.Option("--fix", help="Repair what has one safe fix.")] = False,
+    weights: Annotated[
+        bool, typer.Option("--weights", help="Write the model's weights too, resized to match.")
+    ] = False,
     documents: Documents = "files",
     field: Field = None,
     overwrite: Overwrite = False,
@@ -76,9 +85,11 @@ def command(
             rename=_renamings(rename or []),
             add_special=map(utf8_argument, add_special or ()),
             extend_on=extend_on or None,
+            widen=widen or (),
             prune_to=prune_to or None,
             size=size,
             fix=fix,
+            weights=weights,
             documents=documents,
             field=field,
             overwrite=overwrite,

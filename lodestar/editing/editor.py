@@ -5,15 +5,16 @@ from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from lodestar._util.files import PathLike, check_free, clear_litter, write_together
+from lodestar._util.files import Content, PathLike, check_free, clear_litter, write_together
 from lodestar.audit import Finding
 from lodestar.audit.checking import audit
+from lodestar.checkpoint.auto_class import GENERIC, auto_class
 from lodestar.checkpoint.class_options import Options, tokens_to_add, with_tokens
 from lodestar.checkpoint.configs import Configs
 from lodestar.checkpoint.destination import TWINS
 from lodestar.checkpoint.locating import Located, Source, locate
 from lodestar.checkpoint.renumbering import Renumbering
-from lodestar.checkpoint.saving import write_folder
+from lodestar.checkpoint.saving import name_generic_class, write_folder
 from lodestar.checkpoint.side_files import TOKENIZER, SideFiles
 from lodestar.corpus import Corpus
 from lodestar.corpus.reading import Progress, quiet
@@ -21,7 +22,9 @@ from lodestar.editing import fixes
 from lodestar.editing.adding import Additions
 from lodestar.editing.numbering import ID_MAP, id_map_bytes, renamed
 from lodestar.editing.request import EditRequest
-from lodestar.editing.trial import Trial, broken, prove
+from lodestar.editing.trial import Trial, broken, prove, spellings
+from lodestar.editing.weights import Weights, refuse_stale
+from lodestar.editing.widening import Scripts
 from lodestar.errors import Refusal
 from lodestar.formats.interface import naming
 from lodestar.formats.refusals import raise_always, raise_unless
@@ -38,7 +41,8 @@ class EditReport:
     """What was written to `output`.
 
     `id_map` takes each old id that is left to its new one, and `added` each new token to its id.
-    `findings` are the errors and warnings that `check` gives for the result.
+    `spellings` takes that id to the old ids that spelt the token. `findings` are the errors and
+    warnings that `check` gives for the result.
     """
 
     output: str
@@ -47,6 +51,7 @@ class EditReport:
     new_size: int
     id_map: dict[int, int] = dataclasses.field(repr=False, hash=False)
     added: dict[str, int] = dataclasses.field(repr=False, hash=False)
+    spellings: dict[int, list[int]] = dataclasses.field(repr=False, hash=False)
     renamed: dict[str, str] = dataclasses.field(repr=False, hash=False)
     removed: int
     fixed: tuple[str, ...]
@@ -66,9 +71,11 @@ def edit(
     add_special: str | Iterable[str] = (),
     rename: Mapping[str, str] | None = None,
     extend_on: Corpus | None = None,
+    widen: str | Iterable[str] = (),
     prune_to: Corpus | None = None,
     size: int | None = None,
     fix: bool = False,
+    weights: bool = False,
     documents: str = "files",
     field: str | None = None,
     overwrite: bool = False,
@@ -81,7 +88,8 @@ def edit(
     """Write a changed copy of a checkpoint's tokenizer files to a folder, or to one .json file.
 
     The steps run in this order: `fix`, `rename`, `prune_to`, `extend_on`, `add`. `size` is the
-    number of tokens in the result; alone, it prunes. The other keywords are those of `load`.
+    number of tokens in the result; alone, it prunes. With `weights`, the model's safetensors are
+    written too, resized to match. The other keywords are those of `load`.
     """
     lists = add_from if isinstance(add_from, Iterable) else [add_from]
     words = [*_listed(add), *(word for path in _listed(lists) for word in _lines(path))]
@@ -90,6 +98,7 @@ def edit(
         rename=dict(rename or {}),
         additions=Additions(words, _listed(add_anywhere), _listed(add_special)),
         extend_on=extend_on,
+        widen=Scripts.named(scripts) if (scripts := _listed(widen)) else None,
         prune_to=prune_to,
         size=size,
         documents=documents,
@@ -99,7 +108,13 @@ def edit(
     )
     limits = limits or Limits()
     located = locate(source, limits=limits, **options)
-    return _Editor(located, request, limits, allow).run(_Output(output, located, overwrite))
+    target = _Output(output, located, overwrite)
+    if weights and target.is_file:
+        raise ValueError(f"--weights writes a model, which needs a folder, and {output} is a file.")
+    model = Weights(located) if weights else None
+    if (model or request.changes_ids) and not target.is_file:
+        refuse_stale(target.folder, model.names if model else ())
+    return _Editor(located, request, model, limits, allow).run(target)
 
 
 def _listed(given: str | Iterable[Any]) -> tuple[Any, ...]:
@@ -147,10 +162,15 @@ class _Editor:
     """One source on its way to the result."""
 
     def __init__(
-        self, located: Located, request: EditRequest, limits: Limits, allow: Collection[str]
+        self,
+        located: Located,
+        request: EditRequest,
+        weights: Weights | None,
+        limits: Limits,
+        allow: Collection[str],
     ) -> None:
         self.located, self.request, self.limits, self.allow = located, request, limits, allow
-        self.configs = Configs(located.side_files)
+        self.weights, self.configs = weights, Configs(located.side_files)
         self.notes: list[str] = []
 
     def run(self, output: _Output) -> EditReport:
@@ -158,28 +178,33 @@ class _Editor:
         old, sound, fixed = self._read()
         whole = self._with_config_tokens(sound)
         named = self._renamed(whole)
+        self._prepare(named, output)
         new, sample = request.apply(named, self.configs.named_ids(named), self.notes)
         data = to_json(checked(new, self.limits, self.allow), pretty=True).encode()
         new = load(data, limits=self.limits, allow=self.allow, engine=engine).spec
         # The configs hold the ids that were meant, which a fix may only just have restored.
-        change = Renumbering.between(named, new)
-        texts = prove(Trial(named, engine), Trial(new, engine), change.moves, request.texts, sample)
+        change, before = Renumbering.between(named, new), Trial(named, engine)
+        is_recut = request.widen.occur_in if request.widen else None
+        texts = prove(before, Trial(new, engine), change.moves, request.texts, sample, is_recut)
         self._follow(named, new, change)
 
         listed = {token.content: token.id for token in set(whole.added) - set(sound.added)}
         id_map = {**Renumbering.between(old, new, request.rename).moves}
         id_map |= {at: change.moves[at] for at in sorted(listed.values())}
-        files = {output.tokenizer: data, output.id_map: id_map_bytes(id_map, id_bound(new))}
+        spelt = spellings(before, new)
+        files = {output.tokenizer: data, output.id_map: id_map_bytes(id_map, id_bound(new), spelt)}
         files |= self._twins(output, is_same=token_ids(old) == token_ids(new))
         findings = self._audit(data, {} if output.is_file else self.configs.files() | files)
+        model = self.weights.files(change, spelt, self.notes) if self.weights else {}
         old_ids, new_ids, kept = token_ids(old) | listed, token_ids(new), set(id_map.values())
         return EditReport(
             output=str(output.path),
-            files=tuple(self._write(output, named, new, files)),
+            files=tuple(self._write(output, named, new, {**files, **model})),
             old_size=len(old_ids),
             new_size=len(new_ids),
             id_map=id_map,
             added={token: at for token, at in new_ids.items() if at not in kept},
+            spellings=spelt,
             renamed=dict(request.rename),
             removed=len(old_ids) - len(id_map),
             fixed=tuple(fixed),
@@ -221,11 +246,28 @@ class _Editor:
         self.configs.list_added(spec, [t for t in spec.added if t.content in names.values()])
         return spec
 
+    def _prepare(self, spec: Spec, output: _Output) -> None:
+        """What can be refused before a corpus is read."""
+        if self.weights and self.request.changes_ids:
+            self.weights.identify(spec)
+        wide = self.request.widen.widened(spec) if self.request.widen else spec
+        if wide is spec or output.is_file or not self.configs.objects:
+            return
+        # A model's own class would put its own pattern back.
+        name_generic_class(self.configs, spec)
+        if (name := auto_class(self.configs.side_files())).value != GENERIC:
+            raise name.refusal(
+                f"for this type of model AutoTokenizer builds {name.value}Tokenizer, which has its "
+                "own pattern and would ignore a widened one. Leave out --widen, or write one .json "
+                "file and load it with PreTrainedTokenizerFast."
+            )
+
     def _follow(self, old: Spec, new: Spec, change: Renumbering) -> None:
         taken = set(token_ids(new).values())
         for config in self.configs.settings():
             change.refuse_tokenless(config, taken)
-        self.notes += self.configs.renumber(change)
+        to_do = self.configs.renumber(change)
+        self.notes += [] if self.weights else [f"{each} --weights does that." for each in to_do]
         if new.added != old.added:
             before = {(token.content, token.special) for token in old.added}
             changed = [token for token in new.added if (token.content, token.special) not in before]
@@ -255,7 +297,7 @@ class _Editor:
                     raise broken(f"{finding.message} [{finding.rule}]")
         return tuple(finding for finding in report.findings if finding.severity != "note")
 
-    def _write(self, output: _Output, old: Spec, new: Spec, files: dict[str, bytes]) -> list[str]:
+    def _write(self, output: _Output, old: Spec, new: Spec, files: dict[str, Content]) -> list[str]:
         if not output.is_file:
             return write_folder(
                 output.folder,

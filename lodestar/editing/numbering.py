@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,7 +15,7 @@ from lodestar.spec.pipeline import stored_ids, token_ids
 from lodestar.spec.vocab import Vocab
 
 ID_MAP = "id_map.json"
-_FORMAT = Format("lodestar id map", 1, "id map")
+_FORMAT = Format("lodestar id map", 2, "id map")
 
 
 def is_marker(text: str) -> bool:
@@ -120,9 +120,12 @@ def restamped(spec: Spec, restamp: processors.Restamp) -> Spec:
     )
 
 
-def id_map_bytes(id_map: Mapping[int, int], size: int) -> bytes:
+def id_map_bytes(
+    id_map: Mapping[int, int], size: int, spellings: Mapping[int, Sequence[int]] | None = None
+) -> bytes:
     """The file, for a new tokenizer whose ids lie below `size`."""
-    return json.dumps(_FORMAT.stamp | {"size": size, "id_map": id_map}).encode() + b"\n"
+    content = {"size": size, "id_map": id_map, "spellings": spellings or {}}
+    return json.dumps(_FORMAT.stamp | content).encode() + b"\n"
 
 
 def read_id_map(path: PathLike, /) -> dict[int, int]:
@@ -131,3 +134,14 @@ def read_id_map(path: PathLike, /) -> dict[int, int]:
     if isinstance(ids, dict) and all(old.isdecimal() and type(ids[old]) is int for old in ids):
         return {int(old): new for old, new in ids.items()}
     raise _FORMAT.damaged(path, "id_map is not an object from id to id")
+
+
+def read_spellings(path: PathLike, /) -> dict[int, list[int]]:
+    """By each new token's id, the old ids that spelt it. A map of version 1 lists none."""
+    found = _FORMAT.parse(Path(path).expanduser().read_bytes(), path).get("spellings", {})
+    if isinstance(found, dict) and all(
+        new.isdecimal() and isinstance(old, list) and all(type(at) is int for at in old)
+        for new, old in found.items()
+    ):
+        return {int(new): old for new, old in found.items()}
+    raise _FORMAT.damaged(path, "spellings is not an object from id to a list of ids")

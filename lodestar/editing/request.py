@@ -11,9 +11,11 @@ from lodestar.editing.adding import Additions
 from lodestar.editing.numbering import renumbered
 from lodestar.editing.pruning import Usage, kept_ids, measure
 from lodestar.editing.trial import Trial, missed
+from lodestar.editing.widening import Scripts, cut_at_marks
 from lodestar.spec import Spec
 from lodestar.spec.pipeline import token_ids
 from lodestar.tokenizer.arguments import check_text, check_well_formed, whole_number
+from lodestar.train.bpe import Words, extend
 
 _NEW_TOKENS = 1000
 
@@ -26,6 +28,7 @@ class EditRequest:
     rename: Mapping[str, str]
     additions: Additions
     extend_on: Corpus | None
+    widen: Scripts | None
     prune_to: Corpus | None
     size: int | None
     documents: str
@@ -40,6 +43,8 @@ class EditRequest:
             check_well_formed(check_text(text, "a new token"))
             if not text:
                 raise ValueError("a new token is empty")
+        if self.widen and self.extend_on is None:
+            raise ValueError("--widen needs --extend-on, a corpus to learn the script's words from")
         if not (self.fix or self.changes_tokens):
             raise ValueError("nothing to do: give tokens to add, a corpus, a size, or --fix")
 
@@ -50,7 +55,12 @@ class EditRequest:
 
     @property
     def changes_tokens(self) -> bool:
-        return bool(self.texts) or self.prunes or self.extend_on is not None
+        return bool(self.rename) or self.changes_ids
+
+    @property
+    def changes_ids(self) -> bool:
+        """Whether ids may come, go or move, so that a model needs other rows."""
+        return bool(self.additions.texts) or self.prunes or self.extend_on is not None
 
     @property
     def prunes(self) -> bool:
@@ -62,7 +72,7 @@ class EditRequest:
         if self.prunes:
             spec, sample = self._pruned(spec, named, notes)
         if self.extend_on is not None:
-            spec = self._extended(spec, self.extend_on)
+            spec = self._extended(spec, self.extend_on, notes)
         spec = self.additions.applied(spec, self.engine, notes)
         if self.size is not None and (size := len(token_ids(spec))) != self.size:
             notes.append(f"The result has {size:,} tokens, the nearest to {self.size:,} there is.")
@@ -107,9 +117,15 @@ class EditRequest:
             notes.append(f"{lost:,} tokens that the corpus uses did not fit, so its ids change.")
         return pruned, usage.sample
 
-    def _extended(self, spec: Spec, corpus: Corpus) -> Spec:
-        from lodestar.train.bpe import extend
+    def _extended(self, spec: Spec, corpus: Corpus, notes: list[str]) -> Spec:
+        def select(words: Words) -> tuple[Words, set[str]]:
+            notes.extend(cut_at_marks(spec, words))
+            return self.widen.select(spec, words) if self.widen else (words, set())
 
+        if self.widen:
+            narrow, spec = spec, self.widen.widened(spec)
+            if spec is narrow:
+                notes.append("The pattern keeps the script's words whole, and is left as it is.")
         now, size = len(token_ids(spec)), self._room(spec)
         if size is not None and size <= now:
             raise ValueError(
@@ -120,6 +136,7 @@ class EditRequest:
             spec,
             corpus,
             new_tokens=_NEW_TOKENS if size is None else size - now,
+            select=select,
             documents=self.documents,
             field=self.field,
             progress=self.progress,

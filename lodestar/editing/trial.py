@@ -1,15 +1,16 @@
 """Trying an edit's result, as loaded from its own bytes, against what it was made from."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from contextlib import suppress
 from functools import cached_property
 from itertools import chain
 
 from lodestar._util.printable import quoted
 from lodestar.audit.audited import PROBES, ids_or_none
 from lodestar.parity.probes import evenly
-from lodestar.reference import words
+from lodestar.reference import compile_model, words
 from lodestar.spec import Spec
-from lodestar.spec.models import BPE, WordLevel, WordPiece, unk_id_of
+from lodestar.spec.models import BPE, WordLevel, WordPiece, affixes_of, unk_id_of
 from lodestar.spec.pipeline import token_ids, without_settings
 from lodestar.tokenizer import Tokenizer
 
@@ -55,17 +56,46 @@ class Trial:
             yield self.tokenizer.token_bytes(ids[token]).decode(errors="ignore")
 
 
+def spellings(old: Trial, new: Spec) -> dict[int, list[int]]:
+    """By the id of each token that only `new` has, the old ids that stood for its text."""
+    known, added = token_ids(old.spec), {token.content for token in new.added}
+    fresh = sorted((at, token) for token, at in token_ids(new).items() if token not in known)
+    of_model = _model_spellings(old.spec, new, [token for _, token in fresh if token not in added])
+    return {at: old.ids(token) or [] if token in added else of_model[token] for at, token in fresh}
+
+
+def _model_spellings(old: Spec, new: Spec, tokens: list[str]) -> dict[str, list[int]]:
+    """These may be parts of characters, so the old model alone is asked.
+
+    It would take each for a whole word. Where affixes tell words apart, the merges are followed.
+    """
+    if not tokens:
+        return {}
+    model, (prefix, suffix) = compile_model(without_settings(old).model), affixes_of(old.model)
+    merges = new.model.merges if isinstance(new.model, BPE) and (prefix or suffix) else ()
+    halves = {a + b[len(prefix) :]: (a, b) for a, b in merges}
+    found = {token: [at] for token, at in token_ids(old).items()}
+    for token in tokens:
+        found[token] = [at for half in halves.get(token, ()) for at in found.get(half, ())]
+        with suppress(ValueError):  # It has an unknown character, and there is no unknown token.
+            found[token] = found[token] or model.ids(
+                token.removeprefix(prefix).removesuffix(suffix)
+            )
+    return found
+
+
 def prove(
     old: Trial,
     new: Trial,
     id_map: Mapping[int, int],
     requested: Collection[str],
     documents: Iterable[str],
+    is_recut: Callable[[str], bool] | None = None,
 ) -> int:
     """Raise ValueError if the edit broke a promise; else give the number of texts tried.
 
     A text whose tokens are all kept, and that holds no new one, has the mapped ids. A text that
-    came back exactly still does.
+    came back exactly still does. That alone is asked of one that `is_recut` on purpose.
     """
     new_ids, reached = token_ids(new.spec), set[int]()
     for text in requested:
@@ -76,7 +106,9 @@ def prove(
     familiar = set(id_map.values()) - reached - _newly_merged(old.spec, new.spec)
     texts = dict.fromkeys(chain(PROBES, documents, old.token_texts(_TOKENS_TRIED)))
     for text in texts:
-        if fault := _fault(old, new, text, id_map, familiar):
+        if fault := _fault(
+            old, new, text, id_map, set() if is_recut and is_recut(text) else familiar
+        ):
             raise broken(fault)
     return len(texts)
 

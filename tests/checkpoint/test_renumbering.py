@@ -36,6 +36,7 @@ def holding(at, word, size):
         "decoder": {"vocab_size": size, "pad_token_id": at},
         "codec_config": {"vocab_size": 64, "eos_token_id": END},
         "alignment_heads": [[END, END]],
+        "extra_ids": END,
         "ignore_index": END,
         "mm_tokens_per_image": END,
         "pad_token_id": -1,

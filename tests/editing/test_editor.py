@@ -10,7 +10,7 @@ import tokenizers
 
 import lodestar
 from lodestar import patterns
-from lodestar.editing import read_id_map, request
+from lodestar.editing import read_id_map, read_spellings, request
 from lodestar.editing.numbering import renumbered
 from tests.support import audited as a
 from tests.support.letters import (
@@ -312,10 +312,11 @@ def test_a_damaged_config_stops_the_edit(tmp_path):
         lodestar.edit(source, tmp_path / "out", add="xy")
 
 
-def test_id_maps_of_each_version_open_and_a_newer_one_is_refused(tmp_path):
-    sample = Path(__file__).with_name("samples") / "id_map.v1.json"
-    assert read_id_map(sample) == {0: 0, 1: 1, 5: 2}
-    (tmp_path / "map.json").write_text(sample.read_text().replace('"version": 1', '"version": 2'))
+@pytest.mark.parametrize(("version", "spellings"), [(1, {}), (2, {3: [1, 4]})])
+def test_id_maps_of_each_version_open_and_a_newer_one_is_refused(tmp_path, version, spellings):
+    sample = Path(__file__).with_name("samples") / f"id_map.v{version}.json"
+    assert (read_id_map(sample), read_spellings(sample)) == ({0: 0, 1: 1, 5: 2}, spellings)
+    (tmp_path / "map.json").write_text(json.dumps(json.loads(sample.read_text()) | {"version": 3}))
     with pytest.raises(ValueError, match="Upgrade"):
         read_id_map(tmp_path / "map.json")
 
