@@ -81,17 +81,23 @@ def measure(route, *arguments):
 
 def write_corpora(source, folder, megabytes, slice_megabytes):
     """Returns how often the text is repeated."""
+    import pyarrow.parquet
+
     (folder / "once.txt").write_bytes(gzip.decompress(source.read_bytes()).replace(b"\r", b""))
     texts = lines_of(folder / "once.txt")
     text = "".join(line + "\n" for line in texts).encode()
     records = "".join(json.dumps({"text": line}, ensure_ascii=False) + "\n" for line in texts)
     repeats = -(-megabytes * MEGABYTE // len(text))
-    copies = {"all.txt": [text] * repeats, "fifth.jsonl": [records.encode()] * -(-repeats // 5)}
+    copies = {"all.txt": [text] * repeats, "all.jsonl": [records.encode()] * repeats}
     for name, contents in copies.items():
         with (folder / name).open("wb") as file:
             file.writelines(contents)
             file.flush()
             os.fsync(file.fileno())
+    table = pyarrow.table({"text": texts})
+    with pyarrow.parquet.ParquetWriter(folder / "all.parquet", table.schema) as writer:
+        for _ in range(repeats):
+            writer.write_table(table, row_group_size=100_000)
     (folder / "slice.txt").write_bytes(text[: text.rfind(b"\n", 0, slice_megabytes * MEGABYTE) + 1])
     return repeats
 
@@ -103,7 +109,7 @@ def main():
     parser.add_argument("--corpus", default="english")
     parser.add_argument("--megabytes", type=int, default=1000)
     parser.add_argument("--slice", type=int, default=20, help="megabytes for datasets.map; 0: none")
-    parser.add_argument("--rounds", type=int, default=3, help="for the first two routes")
+    parser.add_argument("--rounds", type=int, default=3, help="of which the best is shown")
     options = parser.parse_args()
     model = options.data / "checkpoints" / options.model / "tokenizer.json"
     with tempfile.TemporaryDirectory() as name:
@@ -123,8 +129,9 @@ def main():
             raise SystemExit("encode_flat and pack give different numbers of tokens")
         as_one = measure(pack, model, folder, "all.txt", "files")
         rows["`pack`, text file as one document"] = whole, *as_one
-        from_jsonl = measure(pack, model, folder, "fifth.jsonl")
-        rows["`pack`, JSONL file, on a fifth"] = whole / repeats * -(-repeats // 5), *from_jsonl
+        for kind in "JSONL", "Parquet":
+            runs = (measure(pack, model, folder, f"all.{kind.lower()}") for _ in rounds)
+            rows[f"`pack`, {kind} file"] = whole, *min(runs)
         if part:
             seconds, tokens, _ = measure(datasets_map, model, folder)
             rows["`datasets.map`, on a slice"] = part, seconds, tokens, None

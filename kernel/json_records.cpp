@@ -61,8 +61,7 @@ private:
         skip_space();
         if (depth > kDeepest || at_ == end_) return false;
         if (*at_ == '{')
-            return list('{', '}',
-                        [&] { return passed_string() && take(':') && member(view(passed_)); });
+            return list('{', '}', [&] { return passed_string() && take(':') && member(passed_); });
         size_t index = 0;
         return list('[', ']', [&] {
             char digits[20];
@@ -79,10 +78,7 @@ private:
         return *at_ >= '0' && *at_ <= '9' ? number() : word() || (follows("-") && number());
     }
 
-    bool passed_string() {
-        passed_.clear();
-        return string(passed_);
-    }
+    bool passed_string() { return string(passed_, spare_); }
 
     bool word() {
         for (const string_view known : {"null", "true", "false", "NaN", "Infinity", "-Infinity"})
@@ -102,7 +98,8 @@ private:
     }
 
     RecordTexts out_;
-    Bytes passed_;
+    string_view passed_;
+    Bytes spare_;
 };
 
 }  // namespace

@@ -27,12 +27,24 @@ protected:
     bool string(Bytes& out) {
         if (!take('"')) return false;
         for (;;) {
-            if (!plain_run(out) || at_ == end_) return false;
+            const char* const start = at_;
+            if (!plain_run() || at_ == end_) return false;
+            out.append(start, size_t(at_ - start));
             if (*at_ != '\\') return *at_ == '"' && follows("\"");
             do {
                 if (!escape(out)) return false;
             } while (at_ < end_ && *at_ == '\\');
         }
+    }
+
+    // Sets `text` to a string, which is copied to `spare` only if it has an escape.
+    bool string(string_view& text, Bytes& spare) {
+        if (!take('"')) return false;
+        const char* const start = at_;
+        if (plain_run() && at_ < end_ && *at_ == '"') return text = {start, at_++}, true;
+        at_ = start - 1;
+        spare.clear();
+        return string(spare) && (text = view(spare), true);
     }
 
     // Passes the next character if it is one of these.
@@ -65,8 +77,8 @@ private:
         return (quotes | slashes | (eight - kOnes * ' ')) & ~eight & utf8::kHighBits;
     }
 
-    // Copies what stands for itself, eight bytes at a time.
-    bool plain_run(Bytes& out) {
+    // Passes what stands for itself, eight bytes at a time.
+    bool plain_run() {
         const char *const start = at_, *const end = end_, *at = at_;
         u64 all_bits = 0;
         for (;; at += 8) {
@@ -83,7 +95,6 @@ private:
             all_bits |= eight;
         }
         at_ = at;
-        out.append(start, size_t(at - start));
         return !(all_bits & utf8::kHighBits) || utf8::is_valid({start, at});
     }
 

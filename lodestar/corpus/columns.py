@@ -20,8 +20,7 @@ def column_texts(tables: list[Any], field: str) -> tuple[JoinedTexts, list[int]]
     try:
         chunks = [chunk for column in columns for chunk in getattr(column, "chunks", [column])]
         column = pyarrow.concat_arrays(chunks)
-        column.validate(full=True)
-    except pyarrow.ArrowException:  # UTF-8 that is not, unlike types, or over 2 GiB
+    except pyarrow.ArrowException:  # unlike types, or over 2 GiB
         return None
     nulls = []
     if column.null_count:
@@ -30,8 +29,19 @@ def column_texts(tables: list[Any], field: str) -> tuple[JoinedTexts, list[int]]
     _, offsets, data = column.buffers()
     width = np.int32 if column.type == pyarrow.string() else np.int64
     bounds = np.frombuffer(offsets, width, len(column) + 1).astype(np.int64)
-    bounds = bounds[np.diff(bounds, prepend=-1) > 0]
-    return JoinedTexts(np.frombuffer(data or b"", np.uint8, bounds[-1]), bounds), nulls
+    bounds = bounds[np.diff(bounds, prepend=-1) != 0]
+    texts = JoinedTexts(np.frombuffer(data or b"", np.uint8, bounds[-1]), bounds)
+    return (texts, nulls) if _are_utf8(pyarrow, texts) else None
+
+
+def _are_utf8(pyarrow: Any, texts: JoinedTexts) -> bool:
+    """They are checked as one string, which is several times quicker, and then their starts."""
+    ends, data = pyarrow.py_buffer(texts.bounds[[0, -1]]), pyarrow.py_buffer(texts.data)
+    try:
+        pyarrow.LargeStringArray.from_buffers(1, ends, data).validate(full=True)
+    except pyarrow.ArrowInvalid:
+        return False
+    return not (texts.data[texts.bounds[:-1]] >> 6 == 0b10).any()
 
 
 def _strings(pyarrow: Any, column: Any, name: str, field: str) -> Any:

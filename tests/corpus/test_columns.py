@@ -111,7 +111,8 @@ def test_a_column_gives_what_its_python_values_do(kind, field, chunks):
     assert all(isinstance(parse().content, JoinedTexts) for parse in parsed)
 
 
-def test_a_column_that_is_not_utf8_never_reaches_the_kernel():
-    table = pyarrow.table({"text": pyarrow.array([b"\xff"]).view(pyarrow.string())})
+@pytest.mark.parametrize("values", [[b"\xff"], [b"\xc3", b"", b"\xa9"]])
+def test_a_column_that_is_not_utf8_never_reaches_the_kernel(values):
+    table = pyarrow.table({"text": pyarrow.array(values).view(pyarrow.string())})
     with pytest.raises(UnicodeDecodeError):
         outcome(RecordReader("a", None, 1000).tables([table]))
