@@ -1,17 +1,14 @@
 """Bounds on what a file may ask of the loader."""
 
-from dataclasses import KW_ONLY, fields
-
 from lodestar._util.frozen import Frozen
 
 # Past these, an id or a rank no longer fits the integers that hold it.
 _CEILINGS = {"max_merges": 2**29, "max_id": 2**32 - 1, "max_padding_length": 2**32 - 1}
 
 
-class Limits(Frozen):
+class Limits(Frozen, kw_only=True):
     """A value equal to its limit loads. Lengths of text are in UTF-8 bytes."""
 
-    _: KW_ONLY
     max_file_bytes: int = 2**28
     max_vocab_size: int = 2**22
     max_merges: int = 2**23
@@ -24,7 +21,7 @@ class Limits(Frozen):
     max_steps: int = 2_048
 
     def __post_init__(self) -> None:
-        for name in (field.name for field in fields(self)):
+        for name in self.field_options:
             value = getattr(self, name)
             if type(value) is not int:
                 raise TypeError(f"{name} must be an int, not {value!r}")

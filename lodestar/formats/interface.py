@@ -2,10 +2,9 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from lodestar._util.frozen import Frozen
+from lodestar._util.frozen import Frozen, field
 from lodestar.errors import Refusal
 from lodestar.formats.entry_limits import check_unparsed
 from lodestar.formats.json_text import parse_json
@@ -20,14 +19,12 @@ if TYPE_CHECKING:
 Merger = Callable[[Mapping[str, float]], Sequence[Pair]]
 
 
-@dataclass(eq=False)
 class File:
     """A file's content, what messages call it, and its own name, if it has one."""
 
-    data: bytes = field(repr=False)
-    name: str = ""
-    file_name: str = ""
-    _parsed: tuple[Any, bool] | None = field(default=None, init=False, repr=False)
+    def __init__(self, data: bytes, name: str = "", file_name: str = "") -> None:
+        self.data, self.name, self.file_name = data, name, file_name
+        self._parsed: tuple[Any, bool] | None = None
 
     def json(self, limits: Limits) -> tuple[Any, bool]:
         """What `parse_json` gives. Telling the format and reading it share the one parse."""

@@ -5,13 +5,12 @@ A format's modules are imported on first use.
 
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import KW_ONLY, field
 from importlib import import_module
 from io import BufferedReader
 from pathlib import PurePath
 from typing import Any
 
-from lodestar._util.frozen import Frozen
+from lodestar._util.frozen import Frozen, field
 from lodestar.errors import Refusal
 from lodestar.formats.interface import File, Input, Writing
 from lodestar.formats.tokenizer_json.reader import Document
@@ -25,10 +24,9 @@ _MODEL_BLOCK = rb'"model"\s*:\s*[\[{]'
 _BASE64 = _START + rb"[A-Za-z0-9+/]{2,}={0,2}[ \t]+"
 
 
-class FileFormat(Frozen):
+class FileFormat(Frozen, kw_only=True):
     """How a format is recognised, what it needs beside it, and where its code is."""
 
-    _: KW_ONLY
     name: str
     reader: str
     """The module with its `read(Input)`."""

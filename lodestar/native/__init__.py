@@ -9,7 +9,6 @@ available = find_spec("lodestar.native._kernel") is not None
 
 if available:
     from lodestar.native._kernel import Stream
-    from lodestar.native.decoder import compile_decoder
     from lodestar.native.encoder import NativeEncoder, compile_encoder
     from lodestar.native.finishing import compile_finisher
     from lodestar.native.models import fits, merges_resolve
@@ -19,7 +18,6 @@ __all__ = [
     "NativeEncoder",
     "Stream",
     "available",
-    "compile_decoder",
     "compile_encoder",
     "compile_finisher",
     "fits",

@@ -11,13 +11,13 @@ from lodestar.native.models import compile_model
 from lodestar.native.steps import ends_in_bytes, needs_spans, normalizer_steps, pre_tokenizer_steps
 from lodestar.oniguruma import shared_deadline
 from lodestar.reference.added import added_by_id, added_strings
-from lodestar.reference.encoder import Tokens
+from lodestar.reference.interface import Tokens
 from lodestar.spec import Spec
 from lodestar.spec.models import BPE, has_dropout
 from lodestar.unicode import table
 
 if TYPE_CHECKING:
-    from lodestar.reference.encoder import Flat, Placed
+    from lodestar.reference.interface import Flat, Placed
 
 
 class NativeEncoder:

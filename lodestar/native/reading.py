@@ -1,8 +1,8 @@
 """The kernel's share of reading: a tokenizer.json's tables, merges from ranks, and JSONL."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 
+from lodestar._util.frozen import replace
 from lodestar._util.joined import JoinedTexts
 from lodestar.errors import Refusal
 from lodestar.formats.entry_limits import check_unparsed

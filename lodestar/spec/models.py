@@ -2,10 +2,9 @@
 
 from collections import abc
 from collections.abc import Iterable
-from dataclasses import field
 from typing import ClassVar
 
-from lodestar._util.frozen import Frozen
+from lodestar._util.frozen import Frozen, field
 from lodestar._util.lazy import lazy
 from lodestar.spec.vocab import Vocab
 

@@ -1,10 +1,9 @@
 """Steps that rewrite the text before it is split."""
 
 from collections.abc import Iterable
-from dataclasses import field
 from typing import Literal
 
-from lodestar._util.frozen import Frozen
+from lodestar._util.frozen import Frozen, field
 from lodestar.spec.steps import Replace, Versioned, opened
 
 

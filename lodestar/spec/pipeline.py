@@ -1,10 +1,9 @@
 """The whole tokenizer: its model, the steps around it, its added tokens, and what they imply."""
 
 from collections.abc import Iterator
-from dataclasses import field, replace
 from typing import Literal
 
-from lodestar._util.frozen import Frozen
+from lodestar._util.frozen import Frozen, field, replace
 from lodestar._util.lazy import lazy
 from lodestar.errors import pointer
 from lodestar.spec import normalizers, pre_tokenizers, processors

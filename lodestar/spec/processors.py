@@ -1,10 +1,9 @@
 """Steps that add special tokens and set type ids."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import replace
 from typing import Literal
 
-from lodestar._util.frozen import Frozen
+from lodestar._util.frozen import Frozen, replace
 from lodestar.spec.steps import ByteLevel, opened
 
 

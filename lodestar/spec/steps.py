@@ -1,10 +1,9 @@
 """Values that several kinds of component share."""
 
 from collections.abc import Callable
-from dataclasses import field, fields
 from typing import Any, Literal, NamedTuple
 
-from lodestar._util.frozen import Frozen
+from lodestar._util.frozen import Frozen, field
 from lodestar.releases import Version
 
 PrependScheme = Literal["always", "first", "never"]
@@ -70,10 +69,10 @@ def opened(part: Any, where: str, sequence: type[Any]) -> dict[str, Any]:
     """A slot's steps by JSON pointer. `sequence` is its Sequence, whose one field holds members."""
     if not isinstance(part, sequence):
         return {} if part is None else {where: part}
-    (members,) = fields(sequence)
+    (members,) = sequence.field_options
     found: dict[str, Any] = {}
-    for at, member in enumerate(getattr(part, members.name)):
-        found |= opened(member, f"{where}/{members.name}/{at}", sequence)
+    for at, member in enumerate(getattr(part, members)):
+        found |= opened(member, f"{where}/{members}/{at}", sequence)
     return found
 
 
@@ -81,5 +80,5 @@ def mapped(part: Any, sequence: type[Any], change: Callable[[Any], Any]) -> Any:
     """A slot with a change made to each of its steps, and its Sequences as they are."""
     if not isinstance(part, sequence):
         return None if part is None else change(part)
-    (members,) = fields(sequence)
-    return sequence(tuple(mapped(each, sequence, change) for each in getattr(part, members.name)))
+    (members,) = sequence.field_options
+    return sequence(tuple(mapped(each, sequence, change) for each in getattr(part, members)))

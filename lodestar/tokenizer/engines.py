@@ -2,11 +2,11 @@
 
 import warnings
 from collections.abc import Callable
-from dataclasses import replace
 from functools import cache
 from typing import TYPE_CHECKING, Any, Self, cast
 
 from lodestar import native
+from lodestar._util.frozen import replace
 from lodestar._util.lazy import lazy
 from lodestar.reference import TextEncoder, id_to_token
 from lodestar.spec import Spec
@@ -100,7 +100,11 @@ class Engines:
 
     @lazy
     def _kernel_decoder(self) -> "Decoder | None":
-        return native.compile_decoder(self._spec) if self._in_kernel else None
+        if not self._in_kernel:
+            return None
+        from lodestar.native.decoder import compile_decoder
+
+        return compile_decoder(self._spec)
 
     def _compile(self, special_as_text: bool) -> TextEncoder:
         spec = _raising_for_hidden_symbols(self._spec) if special_as_text else self._spec

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 from lodestar import native
 from lodestar.reference import TextEncoder
-from lodestar.reference.encoder import flattened, lines_of
 from lodestar.reference.frames import FinishingPlan
+from lodestar.reference.interface import flattened, lines_of
 from lodestar.tokenizer.arguments import (
     check_text,
     check_texts,
@@ -17,10 +17,9 @@ from lodestar.tokenizer.arguments import (
     checked_input,
 )
 from lodestar.tokenizer.encoding import Encoding
-from lodestar.tokenizer.fields import ReferenceFinisher
 
 if TYPE_CHECKING:
-    from lodestar.reference.encoder import Flat
+    from lodestar.reference.interface import Flat
 
 Columns = tuple[list[Encoding], dict[str, Any]]
 
@@ -59,11 +58,14 @@ class EncodingPipeline:
         self.encoder = encoder
         self.ends = None if draw else plan.ends
         self._finisher: Finishes
+        self._in_kernel = False
         if native.available and isinstance(encoder, native.NativeEncoder):
             self._finisher = native.compile_finisher(encoder, plan, draw, Encoding, cores)
+            self._in_kernel = True
         else:
+            from lodestar.tokenizer.fields import ReferenceFinisher
+
             self._finisher = ReferenceFinisher(encoder, plan, draw)
-        self._in_kernel = not isinstance(self._finisher, ReferenceFinisher)
         self.encode_text = self._finisher.encode_text
 
     def encode(self, text: Any, pair: Any = None, is_pretokenized: bool = False) -> Encoding:

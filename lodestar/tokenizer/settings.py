@@ -1,9 +1,9 @@
 """Truncation, padding, dropout and the tokens at either end, as callers ask for them, in a spec."""
 
 from collections.abc import Callable
-from dataclasses import fields, replace
 from typing import Any, Literal
 
+from lodestar._util.frozen import replace
 from lodestar.checkpoint.roles import END_OF_TEXT, NAMES, token_for
 from lodestar.checkpoint.side_files import SideFiles
 from lodestar.errors import Refusal
@@ -207,7 +207,7 @@ def with_dropout(spec: Spec, p: float | None) -> Spec:
 def with_unk_fallback(spec: Spec, wanted: bool) -> Spec:
     """The spec that spells an unseen syllable in code points, or makes it one unknown token."""
     option: dict[str, Any] = {"unk_fallback": wanted}
-    if not option.keys() <= {field.name for field in fields(spec.model)}:
+    if not option.keys() <= spec.model.field_options.keys():
         raise ValueError(
             "unk_fallback is an option of grapheme vocabularies in akuru-token's format, not of "
             f"{type(spec.model).__name__}"

@@ -3,12 +3,12 @@
 import copy
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 from operator import attrgetter, is_
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 from lodestar._util.files import PathLike
+from lodestar._util.frozen import replace
 from lodestar.checkpoint.side_files import SideFiles
 from lodestar.reference.added import added_by_id
 from lodestar.reference.frames import FinishingPlan

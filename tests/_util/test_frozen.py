@@ -1,11 +1,12 @@
 import copy
+import dataclasses
 import inspect
 import pickle
-from dataclasses import KW_ONLY, FrozenInstanceError, asdict, field, replace
+from dataclasses import FrozenInstanceError, asdict
 
 import pytest
 
-from lodestar._util.frozen import Frozen
+from lodestar._util.frozen import Frozen, field, replace
 
 
 class Mark(Frozen):
@@ -15,8 +16,7 @@ class Mark(Frozen):
 class Point(Frozen):
     x: int
     y: int = 0
-    _: KW_ONLY
-    note: str = field(default="", compare=False, repr=False)
+    note: str = field(default="", kw_only=True, compare=False, repr=False)
 
 
 class Path(Point):
@@ -32,11 +32,10 @@ def test_values_are_equal_by_class_and_compared_fields():
 def test_it_is_a_dataclass():
     path = replace(Path(1, 2, [3], note="a"), y=5)
     assert asdict(path) == {"x": 1, "y": 5, "note": "a", "steps": [3]}
+    assert dataclasses.replace(path, x=7) == replace(path, x=7) != path
     assert repr(path) == "Path(x=1, y=5, steps=[3])"
     assert pickle.loads(pickle.dumps(path)) == copy.deepcopy(path) == path
-    assert (
-        str(inspect.signature(Path)) == "(x: int, y: int = 0, steps: list = [], *, note: str = '')"
-    )
+    assert list(inspect.signature(Path).parameters) == ["x", "y", "steps", "note"]
     assert Path.__match_args__ == ("x", "y", "steps")
     assert Path(1).steps is not Path(1).steps
 
@@ -44,8 +43,8 @@ def test_it_is_a_dataclass():
 @pytest.mark.parametrize(
     ("ordered", "named", "message"),
     [
-        ((), {}, "missing a required argument: 'x'"),
-        ((1, 2, "a"), {}, "too many positional arguments"),
+        ((), {}, "missing 1 required positional argument: 'x'"),
+        ((1, 2, "a"), {}, "takes from 2 to 3 positional arguments"),
         ((1,), {"x": 1}, "multiple values for argument 'x'"),
         ((1,), {"z": 1}, "unexpected keyword argument 'z'"),
     ],

@@ -1,12 +1,14 @@
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from lodestar import native
 from lodestar.reference.decoders import ReferenceDecoder
 from lodestar.spec import AddedToken, Spec
 from lodestar.spec.decoders import CTC, ByteFallback, Fuse, Sequence, Strip, WordPiece
 from lodestar.spec.steps import ByteLevel, Metaspace, Pattern, Replace
 from tests.support.bpe_specs import bpe
+
+compile_decoder = pytest.importorskip("lodestar.native.decoder").compile_decoder
 
 TOKENS = ["", "a", "▁", "▁a▁", "##b", ".", "n't", "Ġ", "Ã", "©", "a b", "<s>", "▁" + "long" * 9]
 TOKENS += ["<0xC3>", "<0xa9>", "<0x20>", "<0x+A>", "<0xED>", "<0xA0>", "<0x80>", "<0xC0>", "<0x-1>"]
@@ -38,7 +40,7 @@ KNOWN = st.integers(0, len(TOKENS))
 def test_the_table_decodes_like_the_reference(chain, ids, repeats, skip_special):
     spec = Spec(bpe(TOKENS, []), ADDED, decoder=chain)
     kernel, expected = (
-        native.compile_decoder(spec),
+        compile_decoder(spec),
         ReferenceDecoder(spec).decode(ids * repeats, skip_special, True),
     )
     assert kernel.decode(ids * repeats, skip_special, True) == expected
@@ -52,4 +54,4 @@ def test_other_chains_are_left_to_the_reference():
         Sequence((Fuse(), SPACES)),
         Sequence((Fuse(), Strip(" ", 0, 1))),
     ):
-        assert native.compile_decoder(Spec(bpe(TOKENS, []), decoder=chain)) is None
+        assert compile_decoder(Spec(bpe(TOKENS, []), decoder=chain)) is None

@@ -2,7 +2,6 @@
 
 import binascii
 from collections.abc import Callable
-from dataclasses import fields
 from typing import Any, get_args
 
 from lodestar._util.printable import show
@@ -49,7 +48,7 @@ def build_block(name: str, block: Any) -> Any:
 
 def field_names(kind: Any) -> list[str]:
     """The fields of a dataclass that version 1.0 has too, in order."""
-    return [field.name for field in fields(kind) if not field.kw_only]
+    return list(kind.__match_args__)
 
 
 def known_fields(kind: Any, block: Block) -> Block:
