@@ -43,6 +43,8 @@ def differences(comparison):
 
 TRIMMING = {"post_processor": BYTE_LEVEL}
 NO_SPACES = llama_file(pre_tokenizer={"type": "WhitespaceSplit"})
+STEPS = [{"type": "WhitespaceSplit"}, {"type": "Metaspace", "replacement": "▁"}]
+REMARKING = llama_file(pre_tokenizer={"type": "Sequence", "pretokenizers": STEPS})
 
 
 @pytest.mark.parametrize(
@@ -55,6 +57,7 @@ NO_SPACES = llama_file(pre_tokenizer={"type": "WhitespaceSplit"})
         (merging("ð Ł"), merging("Ł ĺ"), "😅", [("😅", "ðŁ ĺ ħ", "ð Łĺ ħ")]),
         (merging(), NO_SPACES, "😅", []),
         (merging("Ġ c"), NO_SPACES, "a c", []),
+        (llama_file(), REMARKING, "a c ab", []),
         (merging(), NO_SPACES, "a\nc", [("\n", "Ċ", "")]),
         (
             merging(),

@@ -196,6 +196,13 @@ def test_pasted_line_ends_are_kept_through_edits_undo_and_reload(page):
     assert_shows(page, "a\r\n\r\nb\r\nc\r\nd")
 
 
+def test_line_ends_survive_a_cut_and_a_paste(page):
+    put(page, "")
+    paste(page, "a\r\nb\n")
+    press(page, "a", "x", "v", "v", holding=Keys.CONTROL)
+    assert_shows(page, "a\r\nb\n" * 2)
+
+
 def test_tab_types_a_tab_and_the_keyboard_can_still_leave(page):
     put(page, "a")
     press(page, Keys.TAB, "b", Keys.ESCAPE, Keys.TAB)

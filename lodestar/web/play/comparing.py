@@ -18,6 +18,7 @@ from lodestar.unicode.clusters import graphemes
 
 # How many characters a passage has before it ends with a sentence, with a word, or anywhere.
 _TO_SENTENCE_END, _TO_WORD_END, _TO_ANY_END = 40, 200, 300
+_SPACE_AND_WORD = re.compile(r" \S")
 _SENTENCE_END = re.compile(r"[.!?।؟]\s|[。！？]")
 
 
@@ -99,7 +100,7 @@ class PlaySide:
 
 
 @dataclass(slots=True)
-class Stretch:
+class AlignedStretch:
     """A part of the text that no token reaches out of, and the places of each side's tokens."""
 
     start: int
@@ -113,8 +114,8 @@ class TextComparison:
 
     text: str
     sides: list[PlaySide]
-    stretches: list[Stretch]
-    differences: list[Stretch] = field(default_factory=list)
+    stretches: list[AlignedStretch]
+    differences: list[AlignedStretch] = field(default_factory=list)
 
     @classmethod
     def of(cls, contenders: Sequence[Contender], text: str, **options: bool) -> Self:
@@ -154,7 +155,7 @@ class TextComparison:
             ends = [len(side.tokens) for side in self.sides]
         return [*rows, list(map(range, starts, (min(end, most_tokens) for end in ends)))]
 
-    def _ends_passage(self, begun: int, stretch: Stretch, following: Stretch) -> bool:
+    def _ends_passage(self, begun: int, stretch: AlignedStretch, following: AlignedStretch) -> bool:
         text, size = self.text, stretch.end - begun
         tail = text[stretch.start : following.start]
         if "\n" in tail[len(tail.rstrip()) :]:
@@ -180,18 +181,27 @@ def _side(contender: Contender, text: str, around: list[Span], options: Any) -> 
         tokens = list(contender.tokens(text, **options))
     except ValueError as error:
         return PlaySide(contender, error=str(error))
-    side, first, last = PlaySide(contender, [token for token, _ in tokens]), 0, 0
-    for at, (_, span) in enumerate(tokens):
+    side, first, last = PlaySide(contender, [token for token, _ in tokens]), 0, -1
+    for at, (token, span) in enumerate(tokens):
         if span:
-            first = min(max(first, span[0]), len(text) - 1)
-            last = min(max(last, first, span[1] - 1), len(text) - 1)
+            start, end = _with_its_space(token, span, text) if span[0] > last + 1 else span
+            first = min(max(first, start), len(text) - 1)
+            last = min(max(last, first, end - 1), len(text) - 1)
             side.spans[at] = around[first][0], around[last][1]
     return side
 
 
-def _stretches(sides: list[PlaySide]) -> list[Stretch]:
+def _with_its_space(token: Reading, span: Span, text: str) -> Span:
+    """Where one step drops a space and the next writes a mark, the mark has the word's offsets."""
+    start, end = span
+    if not (token.data.startswith(b" ") and _SPACE_AND_WORD.match(text, start - 1)):
+        return span
+    return start - 1, start if token.data == b" " else end
+
+
+def _stretches(sides: list[PlaySide]) -> list[AlignedStretch]:
     """The text in the smallest parts that leave every side's tokens whole."""
-    stretches: list[Stretch] = []
+    stretches: list[AlignedStretch] = []
     spans = (
         (start, end, column, at)
         for column, side in enumerate(sides)
@@ -199,7 +209,7 @@ def _stretches(sides: list[PlaySide]) -> list[Stretch]:
     )
     for start, end, column, at in sorted(spans):
         if not stretches or start >= stretches[-1].end:
-            stretches.append(Stretch(start, end, [range(0)] * len(sides)))
+            stretches.append(AlignedStretch(start, end, [range(0)] * len(sides)))
         last = stretches[-1]
         last.end = max(last.end, end)
         so_far = last.places[column]

@@ -19,6 +19,8 @@ export class Box {
     this.text = area.value;
     area.addEventListener("paste", (event) => this.#expect(event.clipboardData));
     area.addEventListener("drop", (event) => this.#expect(event.dataTransfer));
+    area.addEventListener("copy", (event) => this.#copied(event));
+    area.addEventListener("cut", (event) => this.#copied(event));
     area.addEventListener("input", (event) => this.#edited(event));
     area.addEventListener("keydown", (event) => this.#pressed(event));
     area.addEventListener("blur", () => (this.#leaving = false));
@@ -26,13 +28,25 @@ export class Box {
   }
 
   get text() {
-    let at = 0;
-    return this.#before.replaceAll("\n", () => this.#ends[at++]);
+    return this.#slice(0, Infinity);
   }
 
   set text(text) {
     this.#area.value = text;
     this.#settle(endsOf(text));
+  }
+
+  #slice(start, end) {
+    let at = endsOf(this.#before.slice(0, start)).length;
+    return this.#before.slice(start, end).replaceAll("\n", () => this.#ends[at++]);
+  }
+
+  #copied(event) {
+    const selected = this.#slice(this.#area.selectionStart, this.#area.selectionEnd);
+    if (!selected.includes("\r")) return;
+    event.preventDefault();
+    event.clipboardData.setData("text/plain", selected);
+    if (event.type === "cut") document.execCommand("delete");
   }
 
   #expect(transfer) {
