@@ -5,11 +5,6 @@
 
 namespace lodestar {
 
-struct Batch {
-    std::span<const Source> texts;
-    std::span<const u32> before, after;  // ids that go around each text's own
-};
-
 struct FlatIds {
     Ids ids;
     Buffer<std::int64_t> bounds;  // text i has ids[bounds[i]..bounds[i + 1])

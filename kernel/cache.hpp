@@ -2,17 +2,21 @@
 #pragma once
 
 #include <array>
-#include <bit>
 
-#include "hash.hpp"
+#include "cache_records.hpp"
 
 namespace lodestar {
 
 // Time here goes to waiting for memory, so a batch takes each step for all its texts before the
-// next: the loads overlap, and the misses are computed together. A small table in front holds the
-// commonest entries, which in the large one would each take a page of their own.
+// next: the loads overlap, and the misses are computed together. A small table in front of the
+// records holds the commonest texts.
 class Cache {
 public:
+    // The most texts that `find` takes, or that `compute` is handed.
+    static constexpr size_t kBatch = 6144;
+    // A longer text is computed alone, straight into the output.
+    static constexpr u32 kLongestInBatch = 1024;
+
     // Appends the values of each text[begins[i]..ends[i]), which is not empty and lies in a Buffer.
     // `compute(texts, values, sizes)` appends each text's values, and notes the size after each.
     template <class Compute>
@@ -20,127 +24,90 @@ public:
                 Compute compute) {
         for (size_t done = 0; done < count; done += kBatch) {
             const size_t size = std::min(kBatch, count - done);
-            if (is_crowded()) make_room();
-            const size_t cold = find_hot(text, begins + done, ends + done, size);
-            const size_t missing = cold ? find_cold(cold) : 0;
-            if (missing) {
-                fresh_.clear();
-                compute(Texts(batch_->missing, missing), fresh_, batch_->sizes);
-                store(missing);
-            }
-            write(size, cold, out,
-                  [&](string_view giant) { compute(Texts(&giant, 1), out, batch_->sizes); });
-            promote(cold);
+            find(text, begins + done, ends + done, size, compute);
+            write(0, size, out, compute);
         }
     }
 
-    // The most texts that `compute` is handed at once.
-    static constexpr size_t kBatch = 1024;
-    // A longer text is computed alone, straight into the output.
-    static constexpr u32 kLongestInBatch = 1024;
+    // The two halves of `encode`, for a caller with something to put between the texts' values.
+    template <class Compute>
+    void find(const char* text, const u32* begins, const u32* ends, size_t count, Compute compute) {
+        const size_t missing = find_known({text, begins, ends}, count);
+        if (!missing) return;
+        compute(Texts(batch_->missing, missing), fresh_, batch_->sizes);
+        store();
+    }
+    template <class Compute>
+    void write(size_t from, size_t to, Ids& out, Compute compute) {
+        for (size_t size; (from = write_known(from, to, out)) < to; ++from)
+            compute(std::array{texts_[from]}, out, &size);
+    }
 
 private:
-    static constexpr u32 kHotKey = 12, kInlineKey = 15, kLongestKey = 64, kInlineValues = 4;
-    static constexpr u32 kValueMask = 0xFFFFFF;
-    // In place of a count: the values are in `spilled_`, in `fresh_`, or not computed yet.
-    static constexpr u32 kSpilled = 0xFD, kFresh = 0xFE, kGiant = 0xFF;
-    static constexpr int kHotBits = 14;
+    static constexpr u32 kLongestHot = 15, kHotBits = 14;
 
-    using Values = std::array<u32, kInlineValues>;
+    struct Slices {
+        const char* text;
+        const u32 *begins, *ends;
+        string_view operator[](size_t at) const { return {text + begins[at], text + ends[at]}; }
+    };
 
-    // UTF-8 has no byte FE or FF. Keys are padded with FF, and FE marks what is no text.
-    struct Hot {
-        u64 low;
-        u32 high, id;
+    // Up to four values, with their count in the top byte of the last. Or else that byte says where
+    // they are, and the first two words give their place and number there.
+    struct Values {
+        static constexpr u32 kMost = 4;
+        static constexpr u32 kInRecords = 0xFD, kFresh = 0xFE, kNotComputed = 0xFF;
+
+        u32 words[kMost];
+        u32 count() const { return words[3] >> 24; }
+    };
+
+    // A short text, padded with FF, which UTF-8 lacks. A longer one is all FF, and is not stored.
+    struct Key {
+        u64 low, high;
         size_t place() const { return (low + high) * kMultiplier >> (64 - kHotBits); }
     };
 
-    // A short text; or a longer one's hash, and its length.
-    struct Key {
-        u64 low, high;
-        u64 difference(const Key& other) const { return (low ^ other.low) | (high ^ other.high); }
-        u64 hash() const { return low * kMultiplier + high * kOtherMultiplier; }
-    };
-
-    // The top byte of `values` is their count. Values kept elsewhere are at the place values[0],
-    // values[1] in number, and in `spilled_` a long key's text follows them.
-    struct Entry {
+    struct Hot {
         Key key;
         Values values;
-        u32 count() const { return values[3] >> 24; }
     };
 
-    // A text that the small table lacks.
+    // A text that the small table lacks. `place` is of its record, or of its text in `missing`.
     struct Cold {
-        Key key;
-        string_view text;
-        size_t index;
-        const Entry* entry;
+        u64 hash;
+        u32 index, place;
     };
 
     struct Batch {
-        u32 hot_ids[kBatch + 16];
+        Values values[kBatch + 4];
         Cold cold[kBatch];
-        Cold* missed[kBatch];
         string_view missing[kBatch];
         size_t sizes[kBatch];
-        Entry fresh[kBatch];
+        u32 rising[kBatch + 1];  // records that are to enter the small table
+        u16 recent[kBatch];      // by hash, a place in `missing`: a new text may come twice
     };
 
-    static Hot hot_key(const char* text, u32 length);
-    static Key key_of(string_view text);
-    size_t find_hot(const char* text, const u32* begins, const u32* ends, size_t count);
+    static Key key_of(const char* text, size_t size);
+    size_t find_known(Slices texts, size_t count);
+    u64 find_hot(size_t first, size_t count);
+    u64 find_hot_widely(size_t first, size_t count);
     size_t find_cold(size_t count);
-    Entry* probe(const Key& key) const;
-    bool holds(const Entry& entry, string_view text) const;
-    void store(size_t count);
-    void fill(Entry& entry, string_view text, std::span<const u32> values);
-    void promote(size_t count);
-    bool is_crowded() const;
-    void make_room();
-
-    // Writes the runs of hot ids, and between them the values of the cold texts.
-    template <class ComputeGiant>
-    void write(size_t count, size_t cold, Ids& out, ComputeGiant compute_giant) {
-        const u32* const hot_ids = batch_->hot_ids;
-        u32* end = out.room(kInlineValues * count);
-        size_t done = 0;
-        const auto copy_hot = [&](size_t stop) {
-            size_t at = 0;
-            do std::memcpy(end + at, hot_ids + done + at, 16 * sizeof(u32));
-            while (done + (at += 16) < stop);
-            end += stop - done;
-            done = stop + 1;
-        };
-        for (const Cold& item : std::span(batch_->cold, cold)) {
-            const Entry& entry = *item.entry;
-            const Values values = entry.values;
-            const u32 size = entry.count();
-            copy_hot(item.index);
-            if (size <= kInlineValues) [[likely]] {
-                std::memcpy(end, &values, sizeof values);
-                end[3] = values[3] & kValueMask;
-                end += size;
-                continue;
-            }
-            out.end_at(end);
-            if (size == kGiant) {
-                compute_giant(item.text);
-            } else {
-                out.append_short(&(size == kSpilled ? spilled_ : fresh_)[values[0]], values[1]);
-            }
-            end = out.room(kInlineValues * (count - done));
-        }
-        copy_hot(count);
-        out.end_at(end);
-    }
+    static Values values_of(const u32* words, u32 place, u32 count, u32 where);
+    Values values_at(u32 place) const;
+    void store();
+    size_t write_known(size_t from, size_t to, Ids& out) const;
+    size_t write_inline(size_t from, size_t to, u32*& end) const;
+    size_t write_inline_widely(size_t from, size_t to, u32*& end) const;
+    void prepare();
 
     Table<Hot> hot_;
-    Table<Entry> entries_;
-    std::unique_ptr<Batch> batch_;
-    Ids spilled_, fresh_;
-    size_t used_ = 0, promotion_turn_ = 0;
-    int shift_ = 0;
+    CacheRecords records_;
+    Table<Batch> batches_;
+    Batch* batch_ = nullptr;
+    Slices texts_{};
+    Ids fresh_;
+    size_t missed_ = 0, rising_ = 0;
 };
 
 }  // namespace lodestar

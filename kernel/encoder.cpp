@@ -1,20 +1,210 @@
 #include "encoder.hpp"
 
 #include "bpe.hpp"
-#include "parallel.hpp"
+#include "gathering.hpp"
 #include "rewriters.hpp"
 
 namespace lodestar {
 namespace {
 
 // Threads take a long text in parts of about this many bytes.
-constexpr u32 kPart = 1 << 18;
+constexpr u32 kPart = 1 << 16, kLeastShared = 1 << 19;
+// A longer run of chunks is not copied to the backlog, and a longer backlog is cleared.
+constexpr size_t kMostWaitingBytes = 1 << 15;
+static_assert(8 * kMostWaitingBytes <= kLeastShared, "threads must not start within a backlog");
 
 // No pre-tokenizer's step makes more of a text: at worst, each byte gets a prefix of four.
 size_t most_growth(const Step* step) {
     if (dynamic_cast<const SpellBytes*>(step)) return 2;
     return dynamic_cast<const Rewriter*>(step) ? 5 : 1;
 }
+
+// Appends ids to one output, on one thread. Chunks wait in the backlog until there is a batch of
+// them. Without safe cuts in the pre-tokenizer, the model's fragments are the chunks.
+class IdWriter {
+public:
+    IdWriter(const Encoder& encoder, Workspace& work, Ids& out, std::int64_t* counts = nullptr)
+        : encoder_(encoder),
+          pipeline_(encoder.pipeline()),
+          model_(*pipeline_.model),
+          cutter_(pipeline_.cutter ? pipeline_.cutter.get() : model_.cutter()),
+          work_(work),
+          scratch_(work.scratch),
+          backlog_(scratch_.backlog),
+          out_(out),
+          counts_(counts),
+          text_start_(out.size()) {
+        backlog_.clear();
+    }
+
+    // Runs `add` and writes what still waits. An error in that comes before one in later text.
+    template <class Add>
+    void finish_after(Add add) {
+        try {
+            add();
+        } catch (const std::invalid_argument&) {
+            flush();
+            throw;
+        }
+        flush();
+    }
+
+    void add_text(Source source, u64 seed, bool open) {
+        const TextView text = work_.read(source, pipeline_.needs_spans, pipeline_.vectorized);
+        scratch_.model.random_state = seed;
+        scratch_.model.pulse.add(text.size());
+        for_each_segment(
+            pipeline_, text, open, work_,
+            [&](TextView segment, size_t limit, bool is_open) {
+                add_segment(segment, limit, is_open);
+            },
+            [&](u32 id, TextView) { add_mark(id); });
+    }
+
+    // An id, or with kNone the end of a text.
+    void add_mark(u32 id) {
+        backlog_.size() ? backlog_.marks.push({u32(backlog_.size()), id}) : write_mark(id);
+    }
+
+private:
+    void add_segment(TextView segment, size_t limit, bool open) {
+        if (cutter_ && pipeline_.before_cutter().empty() && !open)
+            return share(*cutter_, &IdWriter::add_chunks, segment.bytes, out_);
+        Chain& chain = scratch_.cutting;
+        cut_segment(pipeline_, segment, limit, open, chain);
+        if (!cutter_) return encode_pieces(chain, 0, chain.size(), out_);
+        for (size_t at = 0; at < chain.size(); ++at)
+            share(*cutter_, &IdWriter::add_chunks, chain.piece(at).bytes, out_);
+    }
+
+    // Runs `encode` over a text; over its parts on several threads, if it is long and has safe
+    // cuts.
+    void share(const Cutter& cutter, void (IdWriter::*encode)(string_view, Ids&), string_view text,
+               Ids& out) {
+        if (work_.threads == 1 || text.size() < kLeastShared) return (this->*encode)(text, out);
+        std::vector<u32> bounds{0};
+        while (text.size() - bounds.back() > kPart)
+            bounds.push_back(cutter.first_cut(text, bounds.back() + kPart));
+        if (bounds.back() < text.size()) bounds.push_back(u32(text.size()));
+        const size_t parts = bounds.size() - 1;
+        if (parts == 1) return (this->*encode)(text, out);
+
+        flush();
+        const size_t threads = std::exchange(work_.threads, 1);
+        std::vector<Encoder::Lease> helpers;
+        while (helpers.size() + 1 < std::min(threads, parts)) helpers.push_back(encoder_.lend());
+        const auto encode_part = [&](size_t worker, size_t part, Ids& ids) {
+            Workspace& own = worker ? *helpers[worker - 1] : work_;
+            own.largest_text = text.size();
+            IdWriter writer(encoder_, own, ids);
+            (writer.*encode)(text.substr(bounds[part], bounds[part + 1] - bounds[part]), ids);
+            writer.flush();
+        };
+        gather_jobs(parts, helpers.size() + 1, text.size(), out, encode_part);
+        work_.threads = threads;
+    }
+
+    void add_chunks(string_view text, Ids& out) {
+        cutter_->for_each_run(text, [&](const u32* bounds, size_t count) {
+            const size_t bytes = bounds[count] - bounds[0];
+            if (backlog_.size() + count > Cache::kBatch ||
+                backlog_.text.size() + bytes > kMostWaitingBytes)
+                flush();
+            if (bytes <= kMostWaitingBytes) return backlog_.add(text.data(), bounds, count);
+            cache().encode(text.data(), bounds, bounds + 1, count, out, Compute{*this});
+        });
+    }
+
+    void flush() {
+        const size_t count = backlog_.size();
+        if (!count) return;
+        const u32* const bounds = backlog_.bounds.begin();
+        cache().find(backlog_.text.begin(), bounds, bounds + 1, count, Compute{*this});
+        size_t done = 0;
+        for (const auto [chunk, id] : backlog_.marks) {
+            cache().write(std::exchange(done, chunk), chunk, out_, Compute{*this});
+            write_mark(id);
+        }
+        cache().write(done, count, out_, Compute{*this});
+        backlog_.clear();
+        scratch_.model.pulse.add(count);
+    }
+
+    void write_mark(u32 id) {
+        if (id != kNone) return out_.push(id);
+        *counts_++ = std::int64_t(out_.size() - std::exchange(text_start_, out_.size()));
+    }
+
+    Cache& cache() const { return pipeline_.cutter ? work_.chunk_ids : work_.piece_ids; }
+
+    struct Compute {
+        IdWriter& writer;
+        void operator()(Texts chunks, Ids& out, size_t* sizes) const {
+            if (writer.pipeline_.cutter) return writer.encode_new_chunks(chunks, out, sizes);
+            writer.model_.ids(chunks, out, sizes, writer.scratch_.model);
+        }
+    };
+
+    // The pieces of short chunks go to the model together and uncached, since most chunks are one
+    // piece.
+    void encode_new_chunks(Texts chunks, Ids& out, size_t* sizes) {
+        Chain& chain = scratch_.within_chunk;
+        chain.run_each(Steps(pipeline_.pre_tokenizers).subspan(pipeline_.cut_step), chunks);
+        if (model_.cutter() || chunks[0].size() > Cache::kLongestInBatch) {
+            for (size_t at = 0; at < chunks.size(); ++at) {
+                encode_pieces(chain, chain.pieces_before(at), chain.pieces_before(at + 1), out);
+                sizes[at] = out.size();
+            }
+            return;
+        }
+        scratch_.pieces.resize(chain.size());
+        for (size_t at = 0; at < chain.size(); ++at) scratch_.pieces[at] = chain.piece(at).bytes;
+        scratch_.piece_sizes.resize(chain.size() + 1);
+        size_t* const ends = scratch_.piece_sizes.begin();
+        ends[0] = out.size();
+        model_.ids(scratch_.pieces, out, ends + 1, scratch_.model);
+        for (size_t at = 0; at < chunks.size(); ++at) sizes[at] = ends[chain.pieces_before(at + 1)];
+    }
+
+    void encode_pieces(const Chain& pieces, size_t from, size_t to, Ids& out) {
+        if (model_.is_random()) {
+            for (size_t size; from < to; ++from)
+                model_.ids(std::array{pieces.piece(from).bytes}, out, &size, scratch_.model);
+        } else if (const Cutter* cutter = model_.cutter()) {
+            for (; from < to; ++from)
+                share(*cutter, &IdWriter::encode_fragments, pieces.piece(from).bytes, out);
+        } else {
+            const Ranges& ranges = pieces.ranges();
+            look_up(pieces.whole().begin(), ranges.begins.begin() + from,
+                    ranges.ends.begin() + from, to - from, out);
+        }
+    }
+
+    void encode_fragments(string_view piece, Ids& out) {
+        model_.cutter()->for_each_run(piece, [&](const u32* bounds, size_t count) {
+            look_up(piece.data(), bounds, bounds + 1, count, out);
+        });
+    }
+
+    void look_up(const char* text, const u32* begins, const u32* ends, size_t count, Ids& out) {
+        work_.piece_ids.encode(text, begins, ends, count, out,
+                               [&](Texts pieces, Ids& ids, size_t* sizes) {
+                                   model_.ids(pieces, ids, sizes, scratch_.model);
+                               });
+        scratch_.model.pulse.add(count);
+    }
+
+    const Encoder& encoder_;
+    const Pipeline& pipeline_;
+    const Model& model_;
+    const Cutter* const cutter_;
+    Workspace& work_;
+    Workspace::Scratch& scratch_;
+    Backlog& backlog_;
+    Ids& out_;
+    std::int64_t* counts_;
+    size_t text_start_;
+};
 
 }  // namespace
 
@@ -35,131 +225,20 @@ Encoder::Encoder(Pipeline pipeline) : pipeline_(std::move(pipeline)) {
 }
 
 void Encoder::encode(Source source, u64 seed, Workspace& work, Ids& out, bool open) const {
-    const TextView text = work.read(source, pipeline_.needs_spans, pipeline_.vectorized);
-    work.scratch.model.random_state = seed;
-    work.scratch.model.pulse.add(text.size());
-    for_each_segment(
-        pipeline_, text, open, work,
-        [&](TextView segment, size_t limit, bool is_open) {
-            encode_segment(segment, limit, is_open, work, out);
-        },
-        [&](u32 id, TextView) { out.push(id); });
+    IdWriter writer(*this, work, out);
+    writer.finish_after([&] { writer.add_text(source, seed, open); });
 }
 
-void Encoder::encode_segment(TextView segment, size_t limit, bool open, Workspace& work,
-                             Ids& out) const {
-    if (pipeline_.cutter && pipeline_.cut_step == 0 && !open)
-        return share(*pipeline_.cutter, &Encoder::encode_chunks, segment.bytes, work, out);
-    Chain& chain = work.scratch.cutting;
-    cut_segment(pipeline_, segment, limit, open, chain);
-    if (!pipeline_.cutter) return encode_pieces(chain, work, out);
-    for (size_t at = 0; at < chain.size(); ++at)
-        share(*pipeline_.cutter, &Encoder::encode_chunks, chain.piece(at).bytes, work, out);
-}
-
-void Encoder::encode_chunks(string_view text, Workspace& work, Ids& out) const {
-    const auto compute = [&](Texts chunks, Ids& ids, size_t* sizes) {
-        encode_new_chunks(chunks, work, ids, sizes);
-    };
-    pipeline_.cutter->for_each_run(text, [&](const u32* bounds, size_t count) {
-        work.chunk_ids.encode(text.data(), bounds, bounds + 1, count, out, compute);
-        work.scratch.model.pulse.add(count);
-    });
-}
-
-// The pieces of short chunks go to the model together and uncached, since most chunks are one
-// piece.
-void Encoder::encode_new_chunks(Texts chunks, Workspace& work, Ids& out, size_t* sizes) const {
-    Workspace::Scratch& scratch = work.scratch;
-    Chain& chain = scratch.within_chunk;
-    const auto cut = [&](string_view chunk) {
-        chain.run(Steps(pipeline_.pre_tokenizers).subspan(pipeline_.cut_step), {chunk},
-                  growth_limit(chunk.size()));
-    };
-    if (pipeline_.model->cutter() || chunks[0].size() > Cache::kLongestInBatch) {
-        for (const string_view chunk : chunks) {
-            cut(chunk);
-            encode_pieces(chain, work, out);
-            *sizes++ = out.size();
+void Encoder::encode(const Batch& batch, Workspace& work, Ids& out, std::int64_t* counts) const {
+    IdWriter writer(*this, work, out, counts);
+    writer.finish_after([&] {
+        for (const Source& text : batch.texts) {
+            for (const u32 id : batch.before) writer.add_mark(id);
+            writer.add_text(text, 0, false);
+            for (const u32 id : batch.after) writer.add_mark(id);
+            writer.add_mark(kNone);
         }
-        return;
-    }
-
-    // `piece_sizes` first says where each piece ends in `piece_bytes`, and then where its ids end.
-    scratch.piece_bytes.clear();
-    scratch.piece_sizes.assign(1, 0);
-    for (size_t at = 0; at < chunks.size(); ++at) {
-        cut(chunks[at]);
-        for (size_t piece = 0; piece < chain.size(); ++piece) {
-            const string_view bytes = chain.piece(piece).bytes;
-            scratch.piece_bytes.append_short(bytes.data(), bytes.size());
-            scratch.piece_sizes.push(scratch.piece_bytes.size());
-        }
-        sizes[at] = scratch.piece_sizes.size() - 1;
-    }
-    size_t* const ends = scratch.piece_sizes.begin();
-    scratch.pieces.resize(scratch.piece_sizes.size() - 1);
-    for (size_t at = 0; at < scratch.pieces.size(); ++at)
-        scratch.pieces[at] = view(scratch.piece_bytes).substr(ends[at], ends[at + 1] - ends[at]);
-    ends[0] = out.size();
-    pipeline_.model->ids(scratch.pieces, out, ends + 1, scratch.model);
-    for (size_t at = 0; at < chunks.size(); ++at) sizes[at] = ends[sizes[at]];
-}
-
-void Encoder::encode_pieces(const Chain& pieces, Workspace& work, Ids& out) const {
-    const Model& model = *pipeline_.model;
-    if (model.is_random()) {
-        for (size_t at = 0, size; at < pieces.size(); ++at)
-            model.ids(std::array{pieces.piece(at).bytes}, out, &size, work.scratch.model);
-    } else if (const Cutter* cutter = model.cutter()) {
-        for (size_t at = 0; at < pieces.size(); ++at)
-            share(*cutter, &Encoder::encode_fragments, pieces.piece(at).bytes, work, out);
-    } else {
-        const Ranges& ranges = pieces.ranges();
-        look_up(pieces.whole().begin(), ranges.begins.begin(), ranges.ends.begin(), ranges.size(),
-                work, out);
-    }
-}
-
-void Encoder::encode_fragments(string_view piece, Workspace& work, Ids& out) const {
-    pipeline_.model->cutter()->for_each_run(piece, [&](const u32* bounds, size_t count) {
-        look_up(piece.data(), bounds, bounds + 1, count, work, out);
     });
-}
-
-void Encoder::look_up(const char* text, const u32* begins, const u32* ends, size_t count,
-                      Workspace& work, Ids& out) const {
-    work.piece_ids.encode(text, begins, ends, count, out,
-                          [&](Texts pieces, Ids& ids, size_t* sizes) {
-                              pipeline_.model->ids(pieces, ids, sizes, work.scratch.model);
-                          });
-    work.scratch.model.pulse.add(count);
-}
-
-// Runs `encode` over a text; over its parts on several threads, if it is long and has safe cuts.
-void Encoder::share(const Cutter& cutter, Encode encode, string_view text, Workspace& work,
-                    Ids& out) const {
-    if (work.threads == 1 || text.size() < 2 * kPart) return (this->*encode)(text, work, out);
-    std::vector<u32> bounds{0};
-    while (text.size() - bounds.back() > kPart)
-        bounds.push_back(cutter.first_cut(text, bounds.back() + kPart));
-    if (bounds.back() < text.size()) bounds.push_back(u32(text.size()));
-    const size_t parts = bounds.size() - 1;
-    if (parts == 1) return (this->*encode)(text, work, out);
-
-    const size_t threads = std::exchange(work.threads, 1);
-    std::vector<Lease> helpers;
-    while (helpers.size() + 1 < std::min(threads, parts)) helpers.push_back(lend());
-    std::vector<Ids> results(parts);
-    const auto encode_part = [&](size_t worker, size_t part) {
-        Workspace& own = worker ? *helpers[worker - 1] : work;
-        own.largest_text = text.size();
-        (this->*encode)(text.substr(bounds[part], bounds[part + 1] - bounds[part]), own,
-                        results[part]);
-    };
-    run_jobs(parts, helpers.size() + 1, encode_part, check_interrupt);
-    work.threads = threads;
-    for (Ids& result : results) out.append(std::exchange(result, Ids()));
 }
 
 }  // namespace lodestar

@@ -6,6 +6,16 @@
 
 namespace lodestar {
 
+// Texts, and the ids that go before and after each.
+struct Batch {
+    std::span<const Source> texts;
+    std::span<const u32> before, after;
+
+    Batch part(size_t begin, size_t end) const {
+        return {texts.subspan(begin, end - begin), before, after};
+    }
+};
+
 // Where the pre-tokenizer has safe cuts, its input is cut into chunks, each looked up as it stands;
 // only a new chunk goes through the pre-tokenizer and the model. Elsewhere the pieces, or the
 // fragments that the model can cut them into, are looked up in a second cache.
@@ -20,20 +30,10 @@ public:
 
     // Appends the ids of one text; of an `open` one, those that stay however it goes on.
     void encode(Source text, u64 seed, Workspace& work, Ids& out, bool open = false) const;
+    // Appends the ids of each text, and notes how many it has in `counts`.
+    void encode(const Batch& batch, Workspace& work, Ids& out, std::int64_t* counts) const;
 
 private:
-    void encode_segment(TextView segment, size_t limit, bool open, Workspace& work, Ids& out) const;
-    void encode_chunks(string_view text, Workspace& work, Ids& out) const;
-    void encode_new_chunks(Texts chunks, Workspace& work, Ids& out, size_t* sizes) const;
-    void encode_pieces(const Chain& pieces, Workspace& work, Ids& out) const;
-    void encode_fragments(string_view piece, Workspace& work, Ids& out) const;
-    void look_up(const char* text, const u32* begins, const u32* ends, size_t count,
-                 Workspace& work, Ids& out) const;
-
-    using Encode = void (Encoder::*)(string_view, Workspace&, Ids&) const;
-    void share(const Cutter& cutter, Encode encode, string_view text, Workspace& work,
-               Ids& out) const;
-
     Pipeline pipeline_;
     mutable Pool<Workspace> workspaces_;
 };

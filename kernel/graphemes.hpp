@@ -24,6 +24,13 @@ public:
         return at;
     }
 
+    // Of any two neighbours in a cluster, at least one is sticky.
+    bool is_sticky(u32 code) const {
+        constexpr u32 kApart = 1 << Other | 1 << Lf | 1 << Control | 1 << Lv | 1 << Lvt |
+                               1 << Pictographic | 1 << Consonant;
+        return !(kApart >> classes_[code] & 1);
+    }
+
 private:
     // In the order of lodestar.unicode's table.
     enum : u8 {

@@ -53,10 +53,19 @@ DfaMatcher::DfaMatcher(Words classes, u32 class_count, std::span<const u16> tran
     for (const u16 next : transitions) transitions_.push_back(states[next]);
     for (const u16 start : starts) starts_.push_back(states[start]);
 
-    for (u32 byte = 0; byte < 256; ++byte) may_begin_[byte] = byte >= 0xC0;
-    for (u32 code = 0; code < 128; ++code) {
-        ascii_[code] = classes_[code];
-        for (const u32 start : starts_) may_begin_[code] |= step(start, ascii_[code]) != states[0];
+    for (u32 code = 0; code < 128; ++code) ascii_[code] = classes_[code];
+    const auto lead = [](u32 code) {
+        char bytes[4];
+        utf8::put(code, bytes);
+        return u8(bytes[0]);
+    };
+    may_begin_.fill(false);
+    for (size_t at = 0; at + 1 < classes.size(); at += 2) {
+        const auto lives = [&](u32 start) { return step(start, classes[at + 1]) != states[0]; };
+        if (std::none_of(starts_.begin(), starts_.end(), lives)) continue;
+        const u32 last = at + 2 < classes.size() ? classes[at + 2] - 1 : 0x10FFFF;
+        for (u32 byte = lead(classes[at]); byte <= lead(last); ++byte)
+            may_begin_[byte] = !utf8::continues(char(byte));
     }
 
     ends_searches_.assign(width, true);

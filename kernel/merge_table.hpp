@@ -20,6 +20,8 @@ struct Merge {
 class MergeTable {
 public:
     static constexpr u32 kNoRank = (1u << 26) - 1;
+    // Pairs of ids below this, as those of single bytes usually are, are also kept in a grid.
+    static constexpr u32 kLowIds = 256;
 
     MergeTable(std::span<const Merge> merges, u32 id_bound, bool use_vectors = true)
         : vectorized(use_vectors && can_vectorize()),
@@ -33,6 +35,8 @@ public:
         for (size_t at = 0; at < merges.size(); ++at) {
             if (at + 16 < merges.size()) fetch(key(merges[at + 16].left, merges[at + 16].right));
             insert(key(merges[at].left, merges[at].right), ranks_[at]);
+            if ((merges[at].left | merges[at].right) < kLowIds)
+                low_ranks_[merges[at].left * kLowIds + merges[at].right] = ~ranks_[at] & kNoRank;
         }
     }
 
@@ -43,6 +47,7 @@ public:
 
     u64 key(u32 left, u32 right) const { return (u64{left} << id_bits_ | right) * scale_; }
 
+    u32 low_rank(u32 left, u32 right) const { return low_ranks_[left * kLowIds + right] ^ kNoRank; }
     u32 rank(u32 left, u32 right) const { return rank(key(left, right)); }
     u32 rank(u64 key) const {
         const Bucket& bucket = buckets_[key >> shift_];
@@ -134,6 +139,7 @@ private:
     u16 id_bits_, shift_;  // not ints, which a store to an id might change
     u64 scale_;
     Table<Bucket> buckets_;
+    Table<u32> low_ranks_{kLowIds * kLowIds};
     std::unordered_map<u64, u32, OverflowHash> overflow_;
     std::vector<u32> ranks_, results_;
 };

@@ -30,7 +30,7 @@ struct Vectorized {
 
 // For short rows, a scan for the lowest rank is quicker than any queue. Each merge waits for two
 // loads from large tables, so a group of rows advances in step and their loads overlap.
-template <class Instructions>
+template <class Operations>
 class RowGroup {
 public:
     static constexpr u32 kRows = 32;
@@ -44,7 +44,13 @@ public:
         row.width = (count + kScanStep - 2) & ~(kScanStep - 1);
         row.alive = ~u64{0} >> (64 - count);
         std::fill_n(row.candidates + (row.width - kScanStep), kScanStep, kNoMerge);
-        for (u32 at = 0; at + 1 < count; ++at) ask(row, at, at + 1);
+        for (u32 at = 0; at + 1 < count; ++at) {
+            if ((symbols[at] | symbols[at + 1]) < MergeTable::kLowIds) {
+                row.candidates[at] = table_.low_rank(symbols[at], symbols[at + 1]) << 6 | at;
+            } else {
+                ask(row, at, at + 1);
+            }
+        }
         if (size_ == kRows) finish();
     }
 
@@ -84,16 +90,16 @@ private:
         for (const Question& question :
              std::span(questions_, std::exchange(next_question_, questions_)))
             *question.candidate =
-                Instructions::rank(table_, question.key) << 6 | (*question.candidate & 63);
+                Operations::rank(table_, question.key) << 6 | (*question.candidate & 63);
     }
 
     // Finds each row's next merge, and drops the rows that have none.
     void choose() {
         u16 kept = 0;
         for (State* row : std::span(active_, size_)) {
-            u32 best = Instructions::lowest(row->candidates);
+            u32 best = Operations::lowest(row->candidates);
             for (u32 at = kScanStep; at < row->width; at += kScanStep)
-                best = std::min(best, Instructions::lowest(row->candidates + at));
+                best = std::min(best, Operations::lowest(row->candidates + at));
             row->best = best;
             table_.fetch_result(best < kNoMerge ? best >> 6 : 0);
             active_[kept] = row;
@@ -169,9 +175,9 @@ private:
     u32 begun_;
 };
 
-template <class Instructions>
+template <class Operations>
 void merge_short_rows(const MergeTable& table, u32* symbols, std::span<const Row> rows) {
-    RowGroup<Instructions> group(table);
+    RowGroup<Operations> group(table);
     for (const Row row : rows)
         if (const u32 count = row.end - row.begin; count > 1 && count <= kLongestShortRow)
             group.add(symbols + row.begin, count);

@@ -31,14 +31,12 @@ NormalForm::NormalForm(Words combining_classes, Words decompositions, Words comp
         if (edits.size() != 1 || edits[0].code != code || unstable_[parts[0]])
             unstable_.set(code, 1);
     });
+    finder_.emplace([&](u32 code) { return unstable_[code]; });
 }
 
 const char* NormalForm::find_unstable(const char* at, const char* end) const {
-    while (at < end) {
-        if (u8(*at) < 0x80 && (at = utf8::skip_ascii(at, end)) == end) break;
-        if (const char* start = at; unstable_[utf8::next(at)]) return start;
-    }
-    return end;
+    while ((at = finder_->find(at, end)) < end && !unstable_[utf8::peek(at)]) ++at;
+    return at;
 }
 
 size_t NormalForm::settled(string_view opening) const {

@@ -1,8 +1,10 @@
 // NFD, NFKD, NFC and NFKC.
 #pragma once
 
+#include <optional>
 #include <unordered_map>
 
+#include "char_finder.hpp"
 #include "code_map.hpp"
 #include "step.hpp"
 
@@ -36,6 +38,7 @@ private:
     CodeMap<u32> places_;  // where a character's decomposition is in `parts_`: its length, then it
     std::vector<u32> parts_{0};
     std::unordered_map<u64, u32> composites_;
+    std::optional<CharFinder> finder_;  // of the unstable
 };
 
 }  // namespace lodestar

@@ -1,4 +1,4 @@
-// Both paths label every byte with its character's class, then test three labels per position.
+// All paths label every byte with its character's class, then test three labels per position.
 // A byte that continues a character carries kInside: no cut comes before it, and as the third
 // label it allows only the rules that ask nothing of the third character.
 #include "pattern_cutter.hpp"
@@ -29,19 +29,25 @@ struct Labels {
 
     const char* first;
     u32 count, lead;
-    u8 values[Cutter::kWindow + 128];
+    // The wide path reads three labels before the first, and makes no use of them.
+    alignas(64) u8 memory[64 + Cutter::kWindow + 192];
+    u8* const values = memory + 64;
 };
 
 }  // namespace
 
 PatternCutter::PatternCutter(Words classes, CutRules rules, bool vectorized)
     : classes_(CodeMap<u8>::of_steps(classes)),
+      plane_([&](u32 code) { return classes_[code]; }),
       rules_(rules),
       vectorized_(vectorized && can_vectorize()) {
     for (u32 code = 0; code < 128; ++code) ascii_[code] = classes_[code];
 }
 
 size_t PatternCutter::scan(string_view text, u32 from, u32 to, u32* out) const {
+#ifdef LODESTAR_WIDE
+    if (vectorized_ && can_widen()) return scan_widely(text, from, to, out);
+#endif
 #ifdef LODESTAR_SIMD
     if (vectorized_) return scan_with_vectors(text, from, to, out);
 #endif
@@ -101,6 +107,38 @@ LODESTAR_SIMD size_t PatternCutter::scan_with_vectors(string_view text, u32 from
         if (to - from < 32) cuts &= (1u << (to - from)) - 1;
         for (int quarter = 0; quarter < 4; ++quarter, cuts >>= 8)
             end = positions.put(cuts & 255, end);
+    }
+    return size_t(end - out);
+}
+#endif
+
+#ifdef LODESTAR_WIDE
+// Here a byte that continues a character may lack the class, which is then sought further back.
+LODESTAR_WIDE size_t PatternCutter::scan_widely(string_view text, u32 from, u32 to,
+                                                u32* out) const {
+    constexpr u8 kBeyond = 0x40;
+    Labels labels(text, from, to);
+    const wide::Labeller label_block(plane_.data(), kBeyond, kInside);
+    for (u32 at = 0; at < labels.count; at += 64) {
+        const wide::Block block = label_block(labels.first + at, std::min(64u, labels.count - at));
+        wide::store_block(labels.values + at, block);
+        for (u64 rest = wide::nonzero_bits(block & wide::repeat(kBeyond)); rest; rest &= rest - 1)
+            labels.label_character(at + u32(std::countr_zero(rest)), classes_);
+    }
+    labels.values[labels.count] = kInside;
+
+    const wide::SmallTable before(rules_.before), after(rules_.after), second(rules_.second);
+    const wide::Block any_second = wide::repeat(rules_.any_second);
+    u32* end = out;
+    for (const u8* label = labels.values + labels.lead; from < to; label += 64) {
+        wide::Block earlier = wide::load_block(label - 4);
+        for (int back = 3; back; --back)
+            earlier = wide::or_if_high(wide::load_block(label - back), earlier);
+        const u64 cuts = wide::nonzero_bits(before[earlier] & after[wide::load_block(label)] &
+                                            (second[wide::load_block(label + 1)] | any_second));
+        const u32 size = std::min(64u, to - from);
+        end = wide::put_positions(cuts & ~u64{0} >> (64 - size), from, end);
+        from += size;
     }
     return size_t(end - out);
 }

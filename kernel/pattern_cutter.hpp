@@ -3,6 +3,7 @@
 
 #include <array>
 
+#include "char_finder.hpp"
 #include "code_map.hpp"
 #include "cutter.hpp"
 
@@ -24,8 +25,10 @@ public:
 private:
     size_t scan_portably(string_view text, u32 from, u32 to, u32* out) const;
     size_t scan_with_vectors(string_view text, u32 from, u32 to, u32* out) const;
+    size_t scan_widely(string_view text, u32 from, u32 to, u32* out) const;
 
     CodeMap<u8> classes_;
+    Plane plane_;
     std::array<u8, 128> ascii_;
     CutRules rules_;
     bool vectorized_;

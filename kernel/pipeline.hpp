@@ -2,6 +2,7 @@
 #pragma once
 
 #include "added_tokens.hpp"
+#include "backlog.hpp"
 #include "cache.hpp"
 #include "model.hpp"
 #include "source.hpp"
@@ -41,7 +42,7 @@ struct Workspace {
         Buffer<Span> spans;
         Buffer<u64> raw_matches, normalized_matches;
         Chain normalizing, cutting, within_chunk;
-        Bytes piece_bytes;
+        Backlog backlog;
         Buffer<size_t> piece_sizes;
         Buffer<string_view> pieces;
         ModelScratch model;

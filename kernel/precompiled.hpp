@@ -3,6 +3,7 @@
 
 #include <optional>
 
+#include "char_finder.hpp"
 #include "graphemes.hpp"
 #include "step.hpp"
 
@@ -18,6 +19,8 @@ public:
         replacements_ = table.substr(4 + 4 * count);
         for (char byte = ' '; byte < 0x7F; ++byte) is_plain_[u8(byte)] = stays({&byte, 1});
         is_sound_ = is_sound();
+        traits_.emplace([&](u32 code) { return traits_of(code); });
+        finder_.emplace([&](u32 code) { return (*traits_)[code] & (kIsKey | kSticky); });
     }
 
     bool may_fail() const override { return !is_sound_; }
@@ -45,22 +48,59 @@ public:
             done = old.data() + old.size();
             return true;
         };
-        for (const char* at = done; at < end;) {
-            // Before ASCII, a printable ASCII character is a cluster of its own.
-            while (end - at > 8 && are_plain(at) && u8(at[8]) < 0x80) at += 8;
-            while (at + 1 < end && is_plain_[u8(at[0])] && u8(at[1]) < 0x80) ++at;
-            const string_view cluster(at, graphemes_.cluster_end(at, end));
-            const bool is_single = cluster.size() == utf8::length(*at);
-            if ((cluster.size() >= kWholeClusterBelow || !replace(cluster)) && !is_single)
-                for (; at < cluster.data() + cluster.size(); at += utf8::length(*at))
-                    replace({at, utf8::length(*at)});
-            at = cluster.data() + cluster.size();
+        const char* at = done;  // where a cluster begins
+        for (const char* found = at; (found = finder_->find(found, end)) < end;) {
+            if (!may_change(at, found)) {
+                ++found;
+                continue;
+            }
+            for (at = cluster_before(at, found); at <= found;) {
+                const string_view cluster(at, graphemes_.cluster_end(at, end));
+                const bool is_single = cluster.size() == utf8::length(*at);
+                if ((cluster.size() >= kWholeClusterBelow || !replace(cluster)) && !is_single)
+                    for (; at < cluster.data() + cluster.size(); at += utf8::length(*at))
+                        replace({at, utf8::length(*at)});
+                at = cluster.data() + cluster.size();
+            }
+            found = at;
         }
         editor.keep(done, end);
     }
 
 private:
     static constexpr size_t kWholeClusterBelow = 6;
+    // A cluster changes only if it holds a key, or has two characters and the first begins one.
+    static constexpr u8 kIsKey = 1, kBeginsKey = 2, kSticky = 4, kAnything = 7;
+
+    u8 traits_of(u32 code) const {
+        if (!is_sound_) return kAnything;
+        u8 traits = graphemes_.is_sticky(code) ? kSticky : 0;
+        char bytes[4];
+        size_t at = offset(units_[0]);
+        for (const char byte : string_view(bytes, utf8::put(code, bytes))) {
+            const u32 edge = units_[at ^= u8(byte)];
+            if (!byte || (edge & 0x800000FF) != u8(byte)) return traits;
+            if (edge & 0x100) traits |= kIsKey;
+            at ^= offset(edge);
+        }
+        return traits | kBeginsKey;
+    }
+
+    u8 traits(u32 code) const { return code < Plane::kSize ? (*traits_)[code] : kAnything; }
+
+    // Whether the cluster of a character that was found may change. One begins at `known`.
+    bool may_change(const char* known, const char* at) const {
+        return (traits(utf8::peek(at)) | (at > known ? traits(utf8::before(at)) : 0)) &
+                   kBeginsKey ||
+               traits(utf8::peek(at)) & kIsKey;
+    }
+
+    // The last place up to `at` where a cluster surely begins.
+    const char* cluster_before(const char* known, const char* at) const {
+        while (at > known && (traits(utf8::peek(at)) | traits(utf8::before(at))) & kSticky)
+            at = utf8::start_of(at - 1);
+        return at;
+    }
 
     static std::invalid_argument damaged(const std::string& fault) {
         return std::invalid_argument("the normalizer's precompiled_charsmap is damaged: it " +
@@ -75,12 +115,6 @@ private:
             left -= left > 0;
         }
         if (left) editor.absorb(left);
-    }
-
-    bool are_plain(const char* eight) const {
-        bool all = true;
-        for (size_t at = 0; at < 8; ++at) all &= is_plain_[u8(eight[at])];
-        return all;
     }
 
     // A fault in the table is reported only by a text that meets it.
@@ -128,7 +162,8 @@ private:
         if (start == kNone) return std::nullopt;
         if (start > replacements_.size()) throw damaged("points outside its replacements");
         const string_view image(replacements_.c_str() + start);
-        if (!utf8::is_valid(image)) throw damaged("points into the middle of a character");
+        if (!is_sound_ && !utf8::is_valid(image))
+            throw damaged("points into the middle of a character");
         return image;
     }
 
@@ -136,7 +171,9 @@ private:
     std::vector<u32> units_;
     std::string replacements_;
     std::array<bool, 256> is_plain_{};
-    bool is_sound_;
+    bool is_sound_ = false;
+    std::optional<Plane> traits_;
+    std::optional<CharFinder> finder_;
 };
 
 }  // namespace lodestar

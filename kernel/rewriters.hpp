@@ -1,7 +1,10 @@
 // The simple steps that rewrite a piece.
 #pragma once
 
+#include <optional>
+
 #include "byte_alphabet.hpp"
+#include "char_finder.hpp"
 #include "matcher.hpp"
 #include "step.hpp"
 
@@ -23,9 +26,14 @@ public:
         actions_.fill(padded, kPad);
         actions_.fill(removed, kRemove);
         for (u32 code = 0; code < 128; ++code) ascii_[code] = packed_image(code);
+        changing_.emplace([&](u32 code) { return actions_[code] != kKeep; });
     }
 
     size_t settled(string_view opening) const override { return opening.size(); }
+
+    bool changes(TextView piece) const override {
+        return changing_->find(piece.begin(), piece.end()) != piece.end();
+    }
 
     void rewrite(TextView piece, Text& out, StepScratch&) const override {
         if (!piece.spans) return rewrite_bytes(piece, out);
@@ -79,44 +87,38 @@ private:
         return out;
     }
 
-    // Translates eight bytes at once if all have packed images. The loads come before the stores,
-    // whose places depend on them.
-    bool copy_ascii(const char*& at, char*& out) const {
-        const u64 bytes = load<u64>(at);
-        if (bytes & utf8::kHighBits) return false;
-        u64 images[8], all = ~u64{0};
-        for (int index = 0; index < 8; ++index)
-            all &= images[index] = ascii_[bytes >> 8 * index & 0x7F];
-        if (!(all & kPacked)) return false;
-        for (const u64 image : images) {
-            std::memcpy(out, &image, sizeof image);
-            out += image >> 56;
-        }
-        at += 8;
-        return true;
-    }
-
+    // What lies between the characters that change is copied a whole block at a time.
     void rewrite_bytes(TextView piece, Text& out) const {
-        constexpr size_t kBlock = 256;
+        constexpr size_t kBlock = CharFinder::kBlock;
         for (const char* at = piece.begin(); at < piece.end();) {
-            const char* const stop = at + std::min(kBlock, size_t(piece.end() - at));
+            const char* const block = at;
+            const size_t size = std::min(kBlock, size_t(piece.end() - at));
             char* end = out.bytes.room(kBlock * longest_);
-            while (at < stop) {
-                if (stop - at >= 8 && copy_ascii(at, end)) continue;
-                const u64 packed = ascii_[u8(*at)];
-                if (packed == kNotPacked) {
+            for (u64 rest = changing_->in_block(block, size); rest; rest &= rest - 1) {
+                const char* const changed = block + std::countr_zero(rest);
+                end = copy_short(at, changed, end);
+                at = changed;
+                if (const u64 packed = ascii_[u8(*at)]; packed != kNotPacked) {
+                    std::memcpy(end, &packed, sizeof packed);
+                    end += packed >> 56;
+                    ++at;
+                } else {
                     end = write_image(at, end);
-                    continue;
                 }
-                std::memcpy(end, &packed, sizeof packed);
-                end += packed >> 56;
-                ++at;
             }
-            out.bytes.end_at(end);
+            const char* const stop = std::max(at, block + size);
+            out.bytes.end_at(copy_short(std::exchange(at, stop), stop, end));
             check_growth(out.bytes.size(), out.limit);
         }
     }
 
+    static char* copy_short(const char* begin, const char* end, char* to) {
+        std::memcpy(to, begin, 32);
+        if (end - begin > 32) std::memcpy(to + 32, begin + 32, 32);
+        return to + (end - begin);
+    }
+
+    std::optional<CharFinder> changing_;
     CodeMap<u16> actions_;
     std::array<u64, 256> ascii_{};
     std::vector<std::string> images_;

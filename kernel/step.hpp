@@ -54,9 +54,29 @@ public:
         text_ = text;
         limit_ = limit;
         pieces_.clear();
+        firsts_.clear();
         if (text.size()) pieces_.push(0, text.size());
         go_on(steps, open);
     }
+
+    // For several texts, none of them empty or at the origin, which lie in order in one Buffer.
+    void run_each(Steps steps, Texts texts) {
+        const char* const base = texts.front().data();
+        text_ = {{base, texts.back().data() + texts.back().size()}};
+        limit_ = growth_limit(2 * size_t{text_.size()});  // Each text has had a check of its own.
+        pieces_.begins.resize(texts.size());
+        pieces_.ends.resize(texts.size());
+        firsts_.assign(texts.size() + 1, 0);
+        for (u32 at = 0; at < texts.size(); ++at) {
+            pieces_.begins[at] = u32(texts[at].data() - base);
+            pieces_.ends[at] = pieces_.begins[at] + u32(texts[at].size());
+            firsts_[at + 1] = at + 1;
+        }
+        go_on(steps);
+    }
+
+    // After `run_each`: how many pieces the texts before this one came to.
+    size_t pieces_before(size_t text) const { return firsts_[text]; }
 
     void go_on(Steps steps, bool open = false) {
         for (const auto& step : steps) {
@@ -81,30 +101,44 @@ public:
     const Ranges& ranges() const { return pieces_; }
 
     void rewrite(const Rewriter& step) {
-        if (size() == 0 || (size() == 1 && !step.changes(piece(0)))) return;
+        size_t same = 0;
+        while (same < size() && !step.changes(piece(same))) ++same;
+        if (same == size()) return;
         Text& out = texts_[turn_ ^= 1];
         out.bytes.clear();
         out.spans.clear();
         out.limit = limit_;
-        next_.clear();
-        for (size_t at = 0; at < size(); ++at) {
+        replace_pieces([&](size_t at) {
             const size_t begin = out.bytes.size();
             step.rewrite(piece(at), out, scratch_);
             check_growth(out.bytes.size(), limit_);
             if (begin < out.bytes.size()) next_.push(u32(begin), u32(out.bytes.size()));
-        }
+        });
         text_ = {view(out.bytes), text_.spans ? out.spans.begin() : nullptr, text_.opens};
-        std::swap(pieces_, next_);
     }
 
     void split(const Splitter& step) {
-        next_.clear();
-        for (size_t at = 0; at < size(); ++at)
-            step.split(piece(at).bytes, pieces_.begins[at], next_, scratch_);
-        std::swap(pieces_, next_);
+        replace_pieces(
+            [&](size_t at) { step.split(piece(at).bytes, pieces_.begins[at], next_, scratch_); });
     }
 
 private:
+    // `add(at)` appends to `next_` what a piece becomes. A piece's begin is not read again, so it
+    // makes way for the place of its first heir.
+    template <class Add>
+    void replace_pieces(Add add) {
+        next_.clear();
+        for (size_t at = 0; at < size(); ++at) {
+            const u32 first = u32(next_.size());
+            add(at);
+            pieces_.begins[at] = first;
+        }
+        for (u32& first : firsts_)
+            first = first < size() ? pieces_.begins[first] : u32(next_.size());
+        std::swap(pieces_, next_);
+    }
+
+    Buffer<u32> firsts_;
     TextView text_;
     Ranges pieces_, next_;
     StepScratch scratch_;

@@ -17,7 +17,7 @@ ONE_THREAD = f"{OURS}, one thread"
 ORACLE_MEGABYTES = 0.5
 # A peer is timed if it reached this share of the best one's speed in screening, and again while
 # it keeps within the second share.
-SCREEN_SHARE, LEADER_SHARE = 0.6, 0.8
+SCREEN_SHARE, LEADER_SHARE = 0.5, 0.8
 CLOSE_ROUNDS = 3
 
 _PINS = hashlib.sha256((Path(__file__).parents[1] / "peers.txt").read_bytes()).hexdigest()[:8]
@@ -50,7 +50,8 @@ class Bench:
         if job.screened_by:
             other = Bench(self._inputs, self._peers_python, job.screened_by, self._model)
             screened = other._screen(corpus.replace("stream", "english"), peers)
-            return _within(screened, min(SCREEN_SHARE, 1 / job.cores)), {}
+            # One peer has run three times as fast on two cores as on one.
+            return _within(screened, min(SCREEN_SHARE, 0.6 / job.cores)), {}
         screened = self._screen(corpus, peers)
         return _within(screened, SCREEN_SHARE), screened
 

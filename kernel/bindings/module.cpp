@@ -4,6 +4,7 @@
 #include "interrupt.hpp"
 #include "parallel.hpp"
 #include "python.hpp"
+#include "simd/simd.hpp"
 
 namespace lodestar {
 namespace {
@@ -31,6 +32,10 @@ void check_interrupt() {
 
 NB_MODULE(_kernel, module) {
     nb::set_leak_warnings(false);
+    module.def("limit_instructions", [](int most) {
+        using namespace lodestar;
+        return int(instructions_in_use = std::min(Instructions(most), best_instructions()));
+    });
     lodestar::python::bind_steps(module);
     lodestar::python::bind_models(module);
     lodestar::python::bind_encoder(module);

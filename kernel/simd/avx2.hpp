@@ -9,13 +9,11 @@
 
 #define LODESTAR_SIMD __attribute__((target("avx2,bmi,bmi2,lzcnt,popcnt")))
 
-namespace lodestar {
+namespace lodestar::simd {
 
-inline bool can_vectorize() {
+inline bool is_supported() {
     return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2");
 }
-
-namespace simd {
 
 using Block = __m256i;
 
@@ -139,5 +137,4 @@ private:
     __m256i code_;
 };
 
-}  // namespace simd
-}  // namespace lodestar
+}  // namespace lodestar::simd

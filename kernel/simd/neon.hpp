@@ -9,11 +9,7 @@
 
 #define LODESTAR_SIMD
 
-namespace lodestar {
-
-inline bool can_vectorize() { return true; }
-
-namespace simd {
+namespace lodestar::simd {
 
 struct Block {
     uint8x16_t low, high;
@@ -134,5 +130,4 @@ private:
     uint16x8_t code_;
 };
 
-}  // namespace simd
-}  // namespace lodestar
+}  // namespace lodestar::simd

@@ -11,14 +11,36 @@
 //   find_among_eight    the first place of a value, or 32; the eight are aligned to 32 bytes
 //   lowest_of_sixteen
 //   Units               eight UTF-16 units; `put_utf8` may write 28 bytes
+//
+// AVX-512 adds operations on 64 bytes, in `wide`, and LODESTAR_WIDE, for use if `can_widen()`.
 #pragma once
 
 #if defined(__GNUC__) && defined(__x86_64__)
-#include "avx2.hpp"
+#include "avx512.hpp"
 #elif defined(__GNUC__) && defined(__AARCH64EL__)
 #include "neon.hpp"
-#else
-namespace lodestar {
-inline bool can_vectorize() { return false; }
-}  // namespace lodestar
 #endif
+
+namespace lodestar {
+
+enum class Instructions { Portable, Vector, Wide };
+
+inline Instructions best_instructions() {
+#if defined(LODESTAR_WIDE)
+    __builtin_cpu_init();
+    if (!simd::is_supported()) return Instructions::Portable;
+    return wide::is_supported() ? Instructions::Wide : Instructions::Vector;
+#elif defined(LODESTAR_SIMD)
+    return Instructions::Vector;
+#else
+    return Instructions::Portable;
+#endif
+}
+
+// Tests lower it, to reach every path on one processor. No table depends on it.
+inline Instructions instructions_in_use = best_instructions();
+
+inline bool can_vectorize() { return instructions_in_use >= Instructions::Vector; }
+inline bool can_widen() { return instructions_in_use == Instructions::Wide; }
+
+}  // namespace lodestar

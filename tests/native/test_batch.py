@@ -7,10 +7,10 @@ from lodestar import native, patterns
 from lodestar.reference import ReferenceEncoder
 from lodestar.spec import AddedToken, Spec
 from lodestar.spec.models import WordLevel
-from lodestar.spec.pre_tokenizers import WhitespaceSplit
-from lodestar.spec.steps import Metaspace
+from lodestar.spec.pre_tokenizers import Sequence, Split, WhitespaceSplit
+from lodestar.spec.steps import Metaspace, Pattern
 from lodestar.spec.vocab import Vocab
-from tests.support.bpe_specs import bpe, byte_level, every_pair
+from tests.support.bpe_specs import bpe, byte_level, every_pair, kernel_encoders
 
 MERGES = [("▁", "a"), ("a", "b"), ("é", "é"), ("▁a", "b")]
 SPECS = {
@@ -19,6 +19,10 @@ SPECS = {
         bpe("ab▁é?", MERGES, unk_token="?"),
         (AddedToken(9, "<s>"),),
         pre_tokenizer=Metaspace(prepend_scheme="first", split=False),
+    ),
+    "one chunk": Spec(
+        bpe("ab▁é?", MERGES, unk_token="?"),
+        pre_tokenizer=Sequence((Metaspace(split=False), Split(Pattern("#", False), "Isolated"))),
     ),
     "python": byte_level(every_pair("abé "), r"(\w+)\1|\s"),
 }
@@ -40,7 +44,7 @@ def test_flat_is_each_text_framed_in_order(name, threads):
     assert bounds.tolist() == list(accumulate(map(len, rows), initial=0))
 
 
-@pytest.mark.parametrize("name", ["pattern", "junctions"])
+@pytest.mark.parametrize("name", ["pattern", "junctions", "one chunk"])
 def test_one_long_text_is_shared_among_threads(name):
     texts = ["a b", "".join(texts_of(300, 1)).replace("<s>", "") * 100, "", "é"]
     encoder = native.compile_encoder(SPECS[name])
@@ -63,14 +67,25 @@ def test_an_error_on_any_thread_is_raised_and_the_encoder_goes_on():
     assert encoder.flat(texts, [], [], 4)[0].tolist() == [0] * 160_000
 
 
-@pytest.mark.parametrize("vectorized", [True, False])
+@pytest.mark.parametrize("threads", [1, 4])
+@pytest.mark.parametrize("gap", [0, 4])
+def test_of_two_errors_the_earlier_is_raised(threads, gap):
+    spec = Spec(WordLevel(Vocab({"a": 0}), "absent"), pre_tokenizer=WhitespaceSplit())
+    encoder, filler = native.compile_encoder(spec), ["a " * 20_000]
+    with pytest.raises(ValueError, match="unknown token"):
+        encoder.flat([*filler * 4, "b", *filler * gap, "\ud800"], [], [], threads)
+    with pytest.raises(UnicodeEncodeError):
+        encoder.flat([*filler * 4, "\ud800", *filler * gap, "b"], [], [], threads)
+
+
 @pytest.mark.parametrize("widest", [0x7F, 0xFF, 0xFFFF, 0x10FFFF])
-def test_each_width_of_python_string_is_read(widest, vectorized):
-    encoder, rng = native.compile_encoder(byte_level(), vectorized=vectorized), random.Random(0)
+def test_each_width_of_python_string_is_read(widest):
+    rng = random.Random(0)
     edges = [0, 0x7F, 0x80, 0xFF, 0x7FF, 0x800, 0xD7FF, 0xE000, 0xFFFF, 0x10000, 0x10FFFF]
     characters = [chr(code) for code in edges if code <= widest]
-    for at in range(40):
-        text = "x" * at + "".join(rng.choices(characters, k=2 * at)) + "y" * (40 - at)
-        assert encoder.ids(text) == list(text.encode())
-        with pytest.raises(UnicodeEncodeError, match=f"position {at}"):
-            encoder.ids(text[:at] + "\udc00" + text[at:])
+    for encoder in kernel_encoders(byte_level()):
+        for at in range(70):
+            text = "x" * at + "".join(rng.choices(characters, k=2 * at)) + "y" * (70 - at)
+            assert encoder.ids(text) == list(text.encode())
+            with pytest.raises(UnicodeEncodeError, match=f"position {at}"):
+                encoder.ids(text[:at] + "\udc00" + text[at:])

@@ -17,7 +17,7 @@ WIDE = "a оп中丁😀😁ѿ"
 @given(data=st.data(), texts=st.lists(st.text("abc", max_size=90), min_size=1, max_size=3))
 def test_merges_go_by_rank_then_position(data, texts):
     spec = Spec(bpe("abc", data.draw(merge_lists(texts))))
-    assert_like_the_reference(spec, *texts, vectorized=data.draw(st.booleans()))
+    assert_like_the_reference(spec, *texts)
 
 
 @settings(max_examples=400)
@@ -30,13 +30,13 @@ def test_starting_from_whole_characters_changes_nothing(data, texts):
 
 
 @settings(max_examples=150)
-@given(data=st.data(), text=st.text("ab▁éx😀", max_size=30), fuse=st.booleans())
+@given(data=st.data(), text=st.text("ab▁éx😀.", max_size=50), fuse=st.booleans())
 def test_cuts_between_unjoined_characters_respect_unknowns_and_bytes(data, text, fuse):
     pieces = data.draw(st.sampled_from([[], BYTE_PIECES, BYTE_PIECES[:0xF0]]))
-    merges = data.draw(merge_lists([[char if char in "ab▁" else "?" for char in text]]))
+    merges = data.draw(merge_lists([[char if char in "ab▁." else "?" for char in text]]))
     if pieces and data.draw(st.booleans()):
         merges += [("<0x78>", "a"), ("b", "<0xC3>")]
-    model = bpe("ab▁?", merges, pieces, unk_token="?", fuse_unk=fuse, byte_fallback=bool(pieces))
+    model = bpe("ab▁.?", merges, pieces, unk_token="?", fuse_unk=fuse, byte_fallback=bool(pieces))
     assert_like_the_reference(Spec(model), text)
 
 
@@ -51,11 +51,8 @@ def test_rows_at_the_edges_of_each_way_of_merging(length, dropout):
     assert_like_the_reference(spec, "a" * length, "".join(rng.choices("ab", k=length)), seed=7)
 
 
-@pytest.mark.parametrize("vectorized", [True, False])
-def test_a_table_of_merges_with_full_buckets(vectorized):
+def test_a_table_of_merges_with_full_buckets():
     letters = [chr(0x4E00 + at) for at in range(127)]
     merges = [(left, right) for left in letters for right in letters]
     random.Random(0).shuffle(merges)
-    assert_like_the_reference(
-        Spec(bpe(letters, merges)), "?".join(map("".join, merges)), vectorized=vectorized
-    )
+    assert_like_the_reference(Spec(bpe(letters, merges)), "?".join(map("".join, merges)))

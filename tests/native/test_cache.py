@@ -15,13 +15,25 @@ def test_texts_that_differ_only_at_their_end_are_told_apart(length):
     assert_like_the_reference(spec, "a".join(words * 8))
 
 
-def test_ids_stay_right_while_the_cache_grows_fills_and_starts_again():
-    letters = np.random.default_rng(0).integers(97, 123, (900_000, 6), dtype=np.uint8)
-    letters[:, 0] = 32
-    data = np.concatenate([letters.ravel(), letters[:1000].ravel()])
+@pytest.mark.parametrize(("length", "count"), [(6, 600_000), (60, 80_000)])
+def test_ids_stay_right_while_the_cache_grows_fills_and_drops_words(length, count):
+    rng = np.random.default_rng(0)
     encoder = native.compile_encoder(byte_level([], patterns.GPT2))
-    ids, _ = encoder.flat([data.tobytes().decode()], [], [], 1)
-    assert np.array_equal(ids, data)  # With no merges, a byte's id is the byte.
+    words = rng.integers(97, 123, (count, length), dtype=np.uint8)
+    for _ in range(3):
+        words[count // 3 :] = rng.integers(97, 123, words[count // 3 :].shape, dtype=np.uint8)
+        words[:, 0] = 32
+        data = np.concatenate([words.ravel(), *[words[:1000].ravel()] * 30])
+        ids, _ = encoder.flat([data.tobytes().decode()], [], [], 1)
+        assert np.array_equal(ids, data)  # With no merges, a byte's id is the byte.
+
+
+@pytest.mark.parametrize("length", [9, 16, 17, 32, 33, 48, 64])
+def test_texts_that_differ_in_any_one_byte_are_told_apart(length):
+    words = [
+        f" {'a' * at}{letter}".ljust(length, "a") for at in range(length - 1) for letter in "bc"
+    ]
+    assert_like_the_reference(byte_level([("a", "a")], patterns.GPT2), "".join(words * 2))
 
 
 def test_common_and_rare_words_mixed():

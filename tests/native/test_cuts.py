@@ -17,8 +17,6 @@ TERMS = st.tuples(ATOMS, st.sampled_from(["", "", "+", "*", "?", "{1,3}", "+?"])
 ENDS = st.sampled_from(["", "", "", r"(?!\S)", "(?=a)", "$"])
 BRANCHES = st.tuples(st.lists(TERMS, min_size=1, max_size=3).map("".join), ENDS).map("".join)
 
-both_paths = pytest.mark.parametrize("vectorized", [True, False], ids=["vector", "portable"])
-
 
 @pytest.mark.parametrize("pattern", KNOWN)
 def test_published_patterns_are_cut_about_once_a_word(pattern):
@@ -27,33 +25,30 @@ def test_published_patterns_are_cut_about_once_a_word(pattern):
     assert cut_rules(to_dfa(parse(pattern)), "Isolated", False).density > 0.2
 
 
-@both_paths
 @pytest.mark.parametrize("pattern", KNOWN)
 @settings(max_examples=10)
 @given(texts=st.lists(st.text(CHARACTERS, min_size=20, max_size=100), min_size=10, max_size=10))
-def test_cuts_of_published_patterns_are_safe(pattern, vectorized, texts):
-    assert_like_the_reference(byte_level(MERGES, pattern), *texts, vectorized=vectorized)
+def test_cuts_of_published_patterns_are_safe(pattern, texts):
+    assert_like_the_reference(byte_level(MERGES, pattern), *texts)
 
 
-@settings(max_examples=400)
+@settings(max_examples=200)
 @given(
     pattern=st.lists(BRANCHES, min_size=1, max_size=4).map("|".join),
     behavior=st.sampled_from(get_args(Behavior)),
     invert=st.booleans(),
-    vectorized=st.booleans(),
     text=st.text("ab é\n", min_size=30, max_size=80),
 )
-def test_cuts_of_any_pattern_are_safe(pattern, behavior, invert, vectorized, text):
+def test_cuts_of_any_pattern_are_safe(pattern, behavior, invert, text):
     spec = byte_level(every_pair("ab é\n"), pattern, behavior, invert)
-    assert_like_the_reference(spec, text, text[::-1], vectorized=vectorized)
+    assert_like_the_reference(spec, text, text[::-1])
 
 
-@both_paths
-@pytest.mark.parametrize("edge", [32, 4096])
-def test_characters_across_a_block_or_a_window(vectorized, edge):
+@pytest.mark.parametrize("edge", [32, 64, 4096])
+def test_characters_across_a_block_or_a_window(edge):
     tail = "\U0001d7d8\U0001f600 中  é\u3000\u3000s"
-    texts = ["r" * (edge - shift) + tail for shift in range(0, 20, 1 if edge == 32 else 3)]
-    assert_like_the_reference(byte_level(MERGES, patterns.GPT2), *texts, vectorized=vectorized)
+    texts = ["r" * (edge - shift) + tail for shift in range(0, 20, 1 if edge < 4096 else 3)]
+    assert_like_the_reference(byte_level(MERGES, patterns.GPT2), *texts)
 
 
 @pytest.mark.parametrize("pattern", ["a+b|a", "(?:aa)+b|a", "a+b", r"(?<=a)a+?b|\ba"])

@@ -44,10 +44,24 @@ def every_pair(characters):
     return [(left, right) for left in symbols for right in symbols]
 
 
-def assert_like_the_reference(spec, *texts, seed=0, **options):
-    kernel, reference = native.compile_encoder(spec, **options), ReferenceEncoder(spec)
-    for text in texts:
-        expected = reference.tokens(text, seed)
-        assert kernel.ids(text, seed) == expected.ids
-        assert kernel.ids(text, seed) == expected.ids  # now from the caches
-        assert kernel.tokens(text, seed) == expected
+def kernel_encoders(spec):
+    """A new encoder for each set of instructions that this processor has, while that is in use."""
+    from lodestar.native._kernel import limit_instructions
+
+    best = limit_instructions(2)
+    try:
+        for level in range(best + 1):
+            limit_instructions(level)
+            yield native.compile_encoder(spec)
+    finally:
+        limit_instructions(best)
+
+
+def assert_like_the_reference(spec, *texts, seed=0):
+    reference = ReferenceEncoder(spec)
+    expected = [reference.tokens(text, seed) for text in texts]
+    for kernel in kernel_encoders(spec):
+        for text, tokens in zip(texts, expected, strict=True):
+            assert kernel.ids(text, seed) == tokens.ids
+            assert kernel.ids(text, seed) == tokens.ids  # now from the caches
+            assert kernel.tokens(text, seed) == tokens
