@@ -53,6 +53,10 @@ def command(
             "--widen", metavar="SCRIPT", help="Learn this script alone, in whole words. Repeatable."
         ),
     ] = None,
+    ignore_auto_class: Annotated[
+        bool,
+        typer.Option("--ignore-auto-class", help="Widen even if AutoTokenizer will not follow."),
+    ] = False,
     prune_to: Annotated[
         list[Path] | None,
         typer.Option("--prune-to", metavar="CORPUS", help="Keep what this uses. Repeatable."),
@@ -86,6 +90,7 @@ def command(
             add_special=map(utf8_argument, add_special or ()),
             extend_on=extend_on or None,
             widen=widen or (),
+            ignore_auto_class=ignore_auto_class,
             prune_to=prune_to or None,
             size=size,
             fix=fix,

@@ -72,6 +72,7 @@ def edit(
     rename: Mapping[str, str] | None = None,
     extend_on: Corpus | None = None,
     widen: str | Iterable[str] = (),
+    ignore_auto_class: bool = False,
     prune_to: Corpus | None = None,
     size: int | None = None,
     fix: bool = False,
@@ -99,6 +100,7 @@ def edit(
         additions=Additions(words, _listed(add_anywhere), _listed(add_special)),
         extend_on=extend_on,
         widen=Scripts.named(scripts) if (scripts := _listed(widen)) else None,
+        ignore_auto_class=ignore_auto_class,
         prune_to=prune_to,
         size=size,
         documents=documents,
@@ -255,11 +257,12 @@ class _Editor:
             return
         # A model's own class would put its own pattern back.
         name_generic_class(self.configs, spec)
-        if (name := auto_class(self.configs.side_files())).value != GENERIC:
+        name = auto_class(self.configs.side_files())
+        if name.value != GENERIC and not self.request.ignore_auto_class:
             raise name.refusal(
                 f"for this type of model AutoTokenizer builds {name.value}Tokenizer, which has its "
-                "own pattern and would ignore a widened one. Leave out --widen, or write one .json "
-                "file and load it with PreTrainedTokenizerFast."
+                "own pattern and would ignore a widened one. Pass --ignore-auto-class if you will "
+                "load the tokenizer with PreTrainedTokenizerFast."
             )
 
     def _follow(self, old: Spec, new: Spec, change: Renumbering) -> None:
@@ -292,6 +295,7 @@ class _Editor:
         report = audit(Located(data, side_files=SideFiles.of(others)), *settings)
         if report.errors:
             known = {each.rule for each in audit(self.located, *settings).errors}
+            known |= {"class-overrides-pipeline"} if self.request.ignore_auto_class else set()
             for finding in report.errors:
                 if finding.rule not in known:
                     raise broken(f"{finding.message} [{finding.rule}]")

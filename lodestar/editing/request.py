@@ -29,6 +29,7 @@ class EditRequest:
     additions: Additions
     extend_on: Corpus | None
     widen: Scripts | None
+    ignore_auto_class: bool
     prune_to: Corpus | None
     size: int | None
     documents: str
@@ -119,7 +120,7 @@ class EditRequest:
 
     def _extended(self, spec: Spec, corpus: Corpus, notes: list[str]) -> Spec:
         def select(words: Words) -> tuple[Words, set[str]]:
-            notes.extend(cut_at_marks(spec, words))
+            notes.extend(cut_at_marks(spec, words, self.widen))
             return self.widen.select(spec, words) if self.widen else (words, set())
 
         if self.widen:

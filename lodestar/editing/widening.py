@@ -160,7 +160,7 @@ def _text(word: str, in_bytes: bool) -> str:
     return (from_alphabet(word) or b"").decode(errors="replace") if in_bytes else word
 
 
-def cut_at_marks(spec: Spec, counted: Words) -> Iterator[str]:
+def cut_at_marks(spec: Spec, counted: Words, widened: Scripts | None) -> Iterator[str]:
     """A note for each script whose words were often cut before a mark, as `counted` shows."""
     in_bytes, cuts, scripts = is_byte_level(spec), Counter[str | None](), Counter[str | None]()
     for word, count in counted:
@@ -176,9 +176,14 @@ def cut_at_marks(spec: Spec, counted: Words) -> Iterator[str]:
         cuts[commonest] += cuts.pop(None, 0)
     pieces = sum(count for _, count in counted)
     for script, count in cuts.most_common():
-        if script and count >= _NOTABLE * pieces:
+        if not script or count < _NOTABLE * pieces:
+            continue
+        share = f"{count / pieces:.0%} of the corpus's pieces start at one"
+        if widened and widened.members & property_set(_plain(script)):
+            yield f"A step that cannot be widened cuts {script} words at some marks: {share}."
+        else:
             yield (
                 f"The tokenizer's pattern cuts {script} words at their vowel signs or other marks: "
-                f"{count / pieces:.0%} of the corpus's pieces start at one. No token can cross "
-                f"such a cut, so fewer are learned and words stay long. Pass --widen {script}."
+                f"{share}. No token can cross such a cut, so fewer are learned and words stay "
+                f"long. Pass --widen {script}."
             )

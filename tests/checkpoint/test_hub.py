@@ -7,8 +7,10 @@ from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import unquote, urlsplit
 
+import numpy as np
 import pytest
 from huggingface_hub import constants, file_download, hf_hub_download, utils
+from safetensors.numpy import load_file, save
 
 import lodestar
 from tests.support.formats import gguf_keys, trained_sentencepiece, write_gguf
@@ -238,3 +240,17 @@ def test_ggufs_of_two_vocabularies_or_cut_short_are_refused(hub, tmp_path):
     hub.publish({"m.gguf": files["gpt2-Q8_0.gguf"][:500]})
     with pytest.raises(lodestar.Refusal, match=r"m\.gguf.*past its end"):
         lodestar.load(REPO)
+
+
+@pytest.mark.parametrize("listing_status", [None, 404])
+def test_an_edit_fetches_weights_of_any_size(hub, tmp_path, listing_status):
+    size = lodestar.load(TOKENIZER).vocab_size
+    table = np.arange(size * 64, dtype=np.float32).reshape(size, 64)
+    index = {"weight_map": {"wte.weight": "part.safetensors"}}
+    files = {"tokenizer.json": TOKENIZER, "part.safetensors": save({"wte.weight": table})}
+    hub.publish(files | {"model.safetensors.index.json": json.dumps(index).encode()})
+    hub.listing_status = listing_status
+    limits = lodestar.Limits(max_file_bytes=table.nbytes // 2)
+    lodestar.edit(REPO, tmp_path / "out", add_special="<a>", weights=True, limits=limits)
+    written = load_file(tmp_path / "out/part.safetensors")["wte.weight"]
+    assert np.array_equal(written[:-1], table)

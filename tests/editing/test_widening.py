@@ -110,6 +110,24 @@ def test_auto_tokenizer_runs_the_widened_pattern(tmp_path):
     assert (new.encode(ENGLISH), new.eos_token_id) == (old.encode(ENGLISH), old.eos_token_id)
 
 
+def test_a_class_that_the_type_of_model_forces_can_be_ignored(tmp_path):
+    from transformers import PreTrainedTokenizerFast
+
+    file = base(split(patterns.QWEN2)) | {"normalizer": {"type": "NFC"}}
+    source = a.write_folder(tmp_path / "in", file, config={"model_type": "qwen2"})
+    asked = {"extend_on": corpus("Tamil"), "widen": "Tamil", "ignore_auto_class": True}
+    report = lodestar.edit(source, tmp_path / "out", **asked)
+    assert "class-overrides-pipeline" in {finding.rule for finding in report.findings}
+    new = PreTrainedTokenizerFast.from_pretrained(tmp_path / "out")
+    assert len(new.encode(f" {WORDS['Tamil']}")) == 4
+
+
+def test_cuts_that_remain_among_the_bytes_are_reported(tmp_path):
+    file = base([byte_level(), {"type": "Digits", "individual_digits": False}])
+    report, _ = extended(tmp_path, file, "Devanagari", widen="Devanagari")
+    assert report.notes[0].startswith("A step that cannot be widened cuts Devanagari")
+
+
 @pytest.mark.parametrize(
     ("steps", "config", "options", "message"),
     [
