@@ -4,37 +4,62 @@ What the two read alike is left as it is written. What only Oniguruma reads is r
 """
 
 import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 
-from lodestar.oniguruma.nodes import Chars, Choice, Concatenation, Node, Repeat, children
+from lodestar.oniguruma.fancy_classes import (
+    ESCAPE,
+    ESCAPED_ALIKE,
+    WORD,
+    WORD_ESCAPES,
+    listing,
+    read_class,
+    respelt,
+    unsupported,
+)
+from lodestar.oniguruma.nodes import (
+    RESET,
+    SEARCH_START,
+    Atomic,
+    Chars,
+    Choice,
+    Concatenation,
+    Look,
+    Node,
+    Repeat,
+    can_be_empty,
+    children,
+    walk,
+)
 from lodestar.oniguruma.parser import parse
-from lodestar.oniguruma.scanner import PatternInvalid, PatternUnsupported
+from lodestar.oniguruma.scanner import OnigurumaForbids, PatternInvalid
 from lodestar.oniguruma.terms import begins_long_fold
 
-_ESCAPE = r"\\(?:[pPxuU]\{[^}]*\}|[pP].|x[0-9a-fA-F]{2}|u[0-9a-fA-F]{4}|U[0-9a-fA-F]{8}|.)"
-_IN_BRACKETS = _ESCAPE + r"|\[:\^?[a-z]+:\]|\[\^?\]?|--|~~|."
-_OUTSIDE = (
-    _ESCAPE
-    + r"|\[\^?\]?|\(\?P=\w+\)|\(\?[a-zA-Z-]+[:)]|\((?:\?(?:P?<\w+>|<?[=!]|[:>]))?"
-    + r"|(?:[?*+]|\{(?:[0-9]+,?[0-9]*|,[0-9]*)\})\??\+?|."
+_COMMENT = r"\(\?#(?:\\.|[^\\)])*\)"
+_ATOM = (
+    r"\\b\{[a-z-]+\}|\\[kg](?:<[^>]*>|'[^']*')|\\[0-9]+|" + ESCAPE + r"|\[\^?\]?|\(\?P[=>]\w+\)|."
 )
-_WORD = r"[\p{Alphabetic}\p{M}\p{Nd}\p{Pc}\p{Join_Control}]"
-_WORD_START, _WORD_END = f"(?<!{_WORD})(?={_WORD})", f"(?<={_WORD})(?!{_WORD})"
-_ESCAPES = {
-    r"\w": _WORD,
-    r"\W": f"[^{_WORD[1:]}",
+# In these two, `~` stands wherever there may be comments, and white space under `(?x)`.
+_OPENER = (
+    r"\(~(?:\?(?:P?<\w+>|'\w+'|<?[=!]|[:>\x7e]|\((?:[0-9]+|<\w+>|'\w+')\)|(?:~[a-zA-Z-])+~[:)]))?"
+)
+_QUANTIFIER = r"[?*+]|\{~(?:[0-9]+~(?:,~[0-9]*~)?|,~[0-9]*~)\}"
+
+_WORD_START, _WORD_END = f"(?<!{WORD})(?={WORD})", f"(?<={WORD})(?!{WORD})"
+_ESCAPES = WORD_ESCAPES | {
     r"\b": f"(?:{_WORD_START}|{_WORD_END})",
     r"\B": f"(?!{_WORD_START}|{_WORD_END})",
     r"\<": _WORD_START,
     r"\>": _WORD_END,
+    r"\b{start}": _WORD_START,
+    r"\b{end}": _WORD_END,
+    r"\b{start-half}": f"(?<!{WORD})",
+    r"\b{end-half}": f"(?!{WORD})",
 }
-# The letters and digits that mean the same after a backslash.
-_ESCAPED_IN_BRACKETS = "abdDefhHnrsStvwW"
-_ESCAPED_OUTSIDE = _ESCAPED_IN_BRACKETS + "ABkNORz123456789"
-# Properties that fancy-regex lacks, such as the blocks, or gives other members.
-_OTHER_PROPERTIES = (
-    "in(?!herited|itialpunctuation|scriptional(?:pahlavi|parthian)).*"
-    "|graph|print|word|newline|posixpunct|surrogate|cs|unknown|xdigit|zzzz"
-)
+# Under `(?R)`, CR ends a line too, and nothing lies between it and an LF.
+_NOT_IN_CRLF = r"(?:(?<!\r)|(?!\n))"
+_EDGES = ("^", "$", r"\A", r"\z", r"\Z")
+_LOOKS = ("(?=", "(?!", "(?<=", "(?<!")
 # fancy-regex stops at 10 MB of automaton, which about twice as many ranges make.
 _MOST_RANGES = 70_000
 
@@ -46,9 +71,40 @@ def translate_fancy(source: str, *, as_oniguruma: bool = False) -> str:
     Raises PatternUnsupported for what has no counterpart, and PatternInvalid for nonsense.
     """
     translated = _Translator(source, as_oniguruma).run()
-    if _ranges(parse(translated)) > _MOST_RANGES:
-        raise _unsupported("a class repeated this often")
+    try:
+        tree = parse(translated)
+    except OnigurumaForbids as error:
+        raise unsupported(f"a pattern in which {error}") from None
+    for construct in _run_otherwise(tree):
+        raise unsupported(construct)
     return translated
+
+
+def _run_otherwise(tree: Node) -> Iterator[str]:
+    """Name what the two engines read alike, and do not run alike."""
+    if _ranges(tree) > _MOST_RANGES:
+        yield "a class repeated this often"
+    nodes = list(walk(tree))
+    if any(isinstance(n, Repeat) and n.high is None and _may_skip_text(n.body) for n in nodes):
+        yield "an endless repeat of something that may prefer to match nothing"
+    followed = sum(
+        item == RESET and not all(map(can_be_empty, node.items[at:]))
+        for node in nodes
+        if isinstance(node, Concatenation)
+        for at, item in enumerate(node.items)
+    )
+    if followed < nodes.count(RESET) or (SEARCH_START in nodes and can_be_empty(tree)):
+        yield r"\G or \K in a pattern whose match may be empty"
+
+
+def _may_skip_text(node: Node) -> bool:
+    """Whether the node may try to match nothing before it tries to match some text."""
+    if isinstance(node, Look | Atomic) or not can_be_empty(node):
+        return False
+    if isinstance(node, Choice) and any(map(can_be_empty, node.branches[:-1])):
+        return True
+    is_lazy = isinstance(node, Repeat) and node.lazy
+    return is_lazy or any(map(_may_skip_text, children(node)))
 
 
 def _ranges(node: Node) -> int:
@@ -59,8 +115,17 @@ def _ranges(node: Node) -> int:
     return rounds * sum(map(_ranges, children(node)))
 
 
-def _unsupported(construct: str) -> PatternUnsupported:
-    return PatternUnsupported(f"in fancy-regex, {construct} is not supported")
+@dataclass
+class _Group:
+    """An open group: where it starts in the output, and the flags before it."""
+
+    opener: str
+    start: int
+    flags: set[str]
+    bare: str = ""
+    """The groups that stand for the bare flags now in force."""
+    terms: list[str] = field(default_factory=list)
+    """The first token of each term, or of all that a plain group holds."""
 
 
 class _Translator:
@@ -70,110 +135,171 @@ class _Translator:
         self._escapes = {} if as_oniguruma else _ESCAPES
         self._at = 0
         self._out: list[str] = []
-        self._atom = 0  # where in `_out` the last thing that can be repeated starts
         self._flags = {"m"} if as_oniguruma else set()
-        self._groups: list[tuple[int, set[str]]] = []
-        self._bare: list[str] = [""]  # per open group, the bare flags now in force
+        self._groups = [_Group("", 0, set())]
         self._letter = ""  # the last literal character under `(?i)`
 
     def run(self) -> str:
-        last = "("
-        while token := self._next(_OUTSIDE):
-            if _is_quantifier(token):
-                self._check_repeat(last, token)
-                self._quantifier(token)
-            elif token[0] in "()|" and not token.startswith("(?P="):
-                self._structure(token)
+        while self._skip():
+            if self._take(r"\|"):
+                self._out.append(f"{self._end_bare()}|{self._groups[-1].bare}")
+                self._groups[-1].terms += ["|", "|"]
+            elif self._take(r"\)"):
+                self._close()
+            elif self._take(r"\(\*(?:FAIL|F)\)"):
+                self._term("(?!", "(?!)")
+            elif opener := self._spaced(r"(?!\(\?P[=>])" + _OPENER):
+                self._open(opener)
             else:
-                self._atom = len(self._out)
-                atom = self._brackets(token) if token[0] == "[" else self._plain(token)
-                self._out.append(self._simply_folded(atom) if "i" in self._flags else atom)
-            last = token
+                self._atom(self._take(r"\\b(?=\{)" * self._as_oniguruma) or self._take(_ATOM))
         return "".join(self._out) + self._end_bare()
 
-    def _next(self, grammar: str) -> str:
+    def _take(self, grammar: str) -> str:
         match = re.compile(grammar, re.DOTALL).match(self._source, self._at)
         token = match[0] if match else ""
         self._at += len(token)
         return token
 
-    def _check_repeat(self, last: str, token: str) -> None:
-        if last == "(" and token[0] == "?":
-            raise _unsupported(f"a group that opens with (?{self._source[self._at : self._at + 1]}")
-        if _is_quantifier(last) or (self._as_oniguruma and token[1:].endswith("?+")):
-            raise _unsupported("a quantifier upon another")
-        if (bounds := re.findall("[0-9]+", token))[1:] and float(bounds[0]) > float(bounds[1]):
-            raise _unsupported(f"the reversed interval {token}")
-        repeated = "".join(self._out[self._atom :])
-        if re.fullmatch(r"(?:\(\?[a-z-]*:|[)^$]|\\[AzbB]|\(\?=\\n\*)+", repeated):
-            raise _unsupported("a repeat of an anchor or of an empty group")
+    def _gap(self) -> str:
+        return (
+            rf"(?:{_COMMENT}|[ \t\r\n]|#[^\n]*+)*+" if "x" in self._flags else f"(?:{_COMMENT})*+"
+        )
 
-    def _quantifier(self, token: str) -> None:
+    def _skip(self) -> bool:
+        """Step over what means nothing, and say whether anything is left."""
+        self._take(self._gap())
+        return self._at < len(self._source)
+
+    def _spaced(self, grammar: str) -> str:
+        return re.sub(self._gap(), "", self._take(grammar.replace("~", self._gap())), flags=re.S)
+
+    def _atom(self, token: str) -> None:
+        if token in ("?", "*", "+"):
+            if self._source[self._at - 2 : self._at + 1] == "(?(":
+                raise unsupported("a conditional on a pattern")
+            raise PatternInvalid(f"a quantifier has nothing to repeat (at character {self._at})")
+        caseless = "i" in self._flags
+        atom = self._class(token, caseless) if token[0] == "[" else self._plain(token)
+        self._term(token, self._simply_folded(atom) if caseless else atom)
+
+    def _class(self, opener: str, caseless: bool) -> str:
+        if not self._as_oniguruma:
+            return read_class(opener, self._take, WORD_ESCAPES, caseless)
+        if "]" in opener and re.search(r"\\[wWbB]", self._source):
+            raise unsupported(r"a class that opens with ], in a pattern with \w or \b,")
+        return read_class(opener, self._take, {r"\w": r"[\w]", r"\W": r"[\W]"}, caseless)
+
+    def _term(self, token: str, text: str) -> None:
+        self._out.append(text)
+        self._repeat(token, len(self._out) - 1)
+
+    def _repeat(self, token: str, start: int) -> None:
+        """Read the quantifiers of the term that begins at `start` of the output."""
+        while self._skip() and (quantifier := self._spaced(_QUANTIFIER)):
+            if token in (*_LOOKS, r"\G", r"\K", *(_EDGES if self._as_oniguruma else [""])):
+                raise PatternInvalid("an anchor, a look-around or nothing cannot be repeated")
+            term = "".join(self._out[start:])
+            if token in self._escapes.keys() - WORD_ESCAPES or _takes_no_quantifier(term):
+                term = f"(?-x:{term})"  # Oniguruma does not look into a group with flags
+            self._out[start:] = [
+                self._quantified(f"(?:{term})" if token == "*" else term, quantifier)
+            ]
+            if not token and self._skip() and self._spaced(_QUANTIFIER):
+                raise unsupported("one quantifier upon another, on an empty group,")
+            token = "*"
+            if not self._as_oniguruma:
+                break
+        self._groups[-1].terms.append(token)
+
+    def _quantified(self, term: str, quantifier: str) -> str:
         """To Oniguruma `{1,3}+` repeats the interval, `{2}?` makes it optional, `{,}` is text."""
-        token = token.replace("{,}", "{0,}")
-        if self._as_oniguruma and token.endswith("}+"):
-            self._out.append(token)
-        elif len(token) > 1 and token[-1] == "+" and token[-2] in "}?" and token != "?+":
-            self._out.insert(self._atom, "(?>")
-            self._quantifier(token[:-1])
-            self._out.append(")")
-        else:
-            self._out.append(token if "," in token else token.replace("}?", "}"))
+        self._skip()
+        lazy = bool(self._take(r"\?")) != ("U" in self._flags)
+        is_interval = quantifier[0] == "{"
+        possessive = not (is_interval and self._as_oniguruma) and bool(self._take(r"\+"))
+        low, high = [*re.findall("[0-9]+", quantifier), "", ""][:2]
+        if high and float(low) > float(high):
+            if not self._as_oniguruma:
+                raise unsupported(f"the reversed interval {quantifier}")
+            quantifier, possessive = f"{{{high},{low}}}", True
+        term += quantifier.replace("{,}", "{0,}") + "?" * (
+            lazy and (not is_interval or "," in quantifier)
+        )
+        if not possessive:
+            return term
+        return f"(?>{term})" if lazy or is_interval else f"{term}+"
 
-    def _structure(self, token: str) -> None:
-        if token == "|":
-            self._out.append(f"{self._end_bare()}|{self._bare[-1]}")
-        elif token == ")":
-            self._out.append(self._end_bare() + token)
-            if self._groups:
-                self._atom, self._flags = self._groups.pop()
-                self._bare.pop()
-        elif token[-1] == ")":  # Oniguruma's bare flag would swallow the later alternatives
-            if self._groups and not self._out[self._groups[-1][0]].endswith(":"):
-                raise _unsupported(f"{token} in a group that it would outlast")
-            self._out.append(self._set_flags(token))
-            self._bare[-1] += self._out[-1]
+    def _open(self, opener: str) -> None:
+        flags = self._flags
+        has_flags = bool(re.fullmatch(r"\(\?[a-zA-Z-]+[:)]", opener))
+        text = self._set_flags(opener) if has_flags else opener.replace("?P<", "?<")
+        if has_flags and opener[-1] == ")":  # Oniguruma's would swallow the later alternatives
+            self._groups[-1].bare += text
+            self._out.append(text)
+            self._term("", "")
+            self._groups[-1].terms.pop()
         else:
-            self._groups.append((len(self._out), self._flags))
-            self._bare.append("")
-            has_flags = token[-1] == ":" and token != "(?:"
-            self._out.append(self._set_flags(token) if has_flags else token.replace("?P<", "?<"))
+            self._groups.append(_Group(opener, len(self._out), flags))
+            self._out.append(text)
+
+    def _close(self) -> None:
+        """A bare flag outlasts any group but a plain one."""
+        if len(self._groups) == 1:
+            raise PatternInvalid(f"a parenthesis closes no group (at character {self._at})")
+        self._out.append(self._end_bare() + ")")
+        group = self._groups.pop()
+        if not group.opener.endswith(":"):
+            self._repeat(group.opener, group.start)
+            self._groups[-1].bare += group.bare
+            self._out.append(group.bare)
+            return
+        self._flags = group.flags
+        self._repeat("(" if group.terms[1:] else "".join(group.terms), group.start)
 
     def _end_bare(self) -> str:
-        return ")" * self._bare[-1].count("(")
+        return ")" * self._groups[-1].bare.count("(")
 
     def _set_flags(self, token: str) -> str:
         """Note the flags, and open a group with Oniguruma's: its `m` is Rust's `s`."""
         on, _, off = token[2:-1].partition("-")
-        if unknown := set(on) - set("imsu") or set(off) - set("ims"):
-            raise _unsupported(f"the flag {min(unknown)!r}")
+        if set(on) - set("imsxRUu") or set(off) - set("imsxRU") or not on + off:
+            raise PatternInvalid(f"{token} does not name flags")
         self._flags = (self._flags | set(on)) - set(off)
-        on, off = (re.sub("[mu]", "", flags).replace("s", "m") for flags in (on, off))
+        on, off = (re.sub("[^is]", "", flags).replace("s", "m") for flags in (on, off))
         return f"(?{on}-{off}:" if off else f"(?{on}:"
 
     def _plain(self, token: str) -> str:
-        if token == "^" and "m" in self._flags:
-            openers = (self._out[at] for at, _ in self._groups)
-            if self._as_oniguruma and not {"(?<=", "(?<!"}.isdisjoint(openers):
-                raise _unsupported("^ in a look-behind")
-            return token if self._as_oniguruma else r"(?<![^\n])"
-        if token == "^":
-            return r"\A"
+        if token in ("^", "$", r"\Z"):
+            return self._line_edge(token)
+        if token == "." and "R" in self._flags and "s" not in self._flags:
+            return r"[^\r\n]"
+        if token == "{":
+            return r"\{" if re.match(r"[0-9,]+\}", self._source[self._at :]) else token
+        if token[:3] in (r"\k<", r"\k'", r"\g<", r"\g'"):
+            return token
+        if token.startswith("(?P"):
+            return rf"\{'k' if token[3] == '=' else 'g'}<{token[4:-1]}>"
+        if re.fullmatch(r"\\[0-9]{2,}", token):
+            return rf"\k<{token[1:]}>"
+        if token in self._escapes:
+            return f"(?-i:{self._escapes[token]})" if "i" in self._flags else self._escapes[token]
+        if token.startswith(r"\b{"):
+            raise PatternInvalid(f"there is no boundary {token}")
+        return respelt(token, ESCAPED_ALIKE + "ABGKNORz123456789", caseless="i" in self._flags)
+
+    def _line_edge(self, token: str) -> str:
+        breaks, whole = (r"\r\n", _NOT_IN_CRLF) if "R" in self._flags else (r"\n", "")
         if token == r"\Z":
-            return r"(?=\n*\z)"
-        if longer := re.match(r"\\b\{|\\[0-9]{2}", token + self._source[self._at : self._at + 1]):
-            raise _unsupported(f"the escape {longer[0]}")
+            return rf"(?=[{breaks}]*\z)"
+        if "m" not in self._flags:
+            return r"\A" if token == "^" else r"\z"
         if token == "$":
-            return "$" if "m" in self._flags else r"\z"
-        if token.startswith("(?P="):
-            return rf"\k<{token[4:-1]}>"
-        if token[:2] in (r"\p", r"\P") and "i" in self._flags:  # folded only inside brackets
-            name = _escape(token, _ESCAPED_OUTSIDE)[3:]
-            negated = (token[1] == "P") != name.startswith("^")
-            return rf"[{'^' * negated}\p{{{name.removeprefix('^')}]"
-        if "i" in self._flags and token in self._escapes:
-            return f"(?-i:{self._escapes[token]})"
-        return self._escapes.get(token) or _escape(token, _ESCAPED_OUTSIDE)
+            return f"(?![^{breaks}]){whole}" if whole else "$"
+        if not self._as_oniguruma:
+            return f"(?<![^{breaks}]){whole}"
+        if any(group.opener in ("(?<=", "(?<!") for group in self._groups):
+            raise unsupported("^ in a look-behind")
+        return rf"(?:\A|(?<=[{breaks}]){whole}(?!\z))" if whole else "^"
 
     def _simply_folded(self, atom: str) -> str:
         """Under `(?i)` Oniguruma lets ß and `ss` match each other, and fancy-regex does not."""
@@ -184,56 +310,13 @@ class _Translator:
             (node,) = node.items
         if isinstance(node, Choice):
             members = next(one.members for one in node.branches if isinstance(one, Chars))
-            ranges = (f"{_char(start)}-{_char(stop - 1)}" for start, stop in members.ranges())
-            return f"(?-i:[{''.join(ranges)}])"
+            return f"(?-i:{listing(members)})"
         if atom == "." or atom[0] == "[" or not isinstance(node, Chars):
             return atom
         before, self._letter = self._letter, next(iter(node.members.chars()))
         return f"[{atom}]" if begins_long_fold(before + self._letter) else atom
 
-    def _brackets(self, opener: str) -> str:
-        parts, depth = [opener], 1
-        if self._as_oniguruma and "]" in opener and re.search(r"\\[wWbB]", self._source):
-            raise _unsupported(r"a class that opens with ], in a pattern with \w or \b,")
-        while depth and (token := self._next(_IN_BRACKETS)):
-            if token in ("--", "~~"):
-                raise _unsupported(f"the class operator {token}")
-            if "i" in self._flags and token.startswith(("[^", "[:^", r"\P", r"\p{^")):
-                raise _unsupported("a negation within a class under (?i)")  # It folds first.
-            if token == parts[-1] == "&" and ("i" in self._flags or parts[-2] == "-"):
-                raise _unsupported("&& under (?i) or after a hyphen")
-            if token.endswith(":]"):  # POSIX classes are ASCII there
-                token = f"[{'^' * ('^' in token)}{token.replace('^', '')}&&[:ascii:]]"
-            else:
-                depth += (token[0] == "[") - (token == "]")
-            word = self._escapes.get(token) if token in (r"\w", r"\W") else None
-            if word and re.match("-[^]]", self._source[self._at : self._at + 2]):
-                raise PatternInvalid("a range starts with a class")
-            parts.append(word or _escape(token, _ESCAPED_IN_BRACKETS))
-        return "".join(parts)
 
-
-def _is_quantifier(token: str) -> bool:
-    return token[0] in "?*+" or (token[0] == "{" and len(token) > 1)
-
-
-def _escape(token: str, alike: str) -> str:
-    """Respell `\\pL`, `\\p{Script=Han}` and the escapes for code points."""
-    if token[:2] in (r"\p", r"\P"):
-        name = re.sub(r"(?i)^(?:gc|general_?category|sc|script)[=:]", "", token[2:].strip("{}"))
-        if re.fullmatch(_OTHER_PROPERTIES, re.sub("[ ^_-]", "", name.lower())):
-            raise _unsupported(f"the property {name!r}")
-        return f"{token[:2]}{{{name}}}"
-    if token[:2] in (r"\x", r"\u", r"\U") and len(token) > 2:
-        digits = token[2:].strip("{}")
-        if not re.fullmatch("(?!0*d[89a-f]..$)[0-9a-f]+", digits.lower()):
-            raise PatternInvalid(f"{token} is no character")
-        return rf"\x{{{digits}}}"
-    if re.fullmatch(r"\\[0-9a-zA-Z]", token) and token[1] not in alike:
-        raise _unsupported(f"the escape {token}")
-    return token
-
-
-def _char(code: int) -> str:
-    """A letter as it is, which keeps a large class within the limit on a pattern's length."""
-    return chr(code) if chr(code).isalpha() else rf"\x{{{code:X}}}"
+def _takes_no_quantifier(term: str) -> bool:
+    """Whether Oniguruma would find nothing to repeat, or an anchor as a whole branch."""
+    return bool(re.search(r"(?:^|\||\(\?:)(?:$|[$^]|\\[AzbBGK]|\(\?<?[=!])", term))

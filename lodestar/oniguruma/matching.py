@@ -15,10 +15,12 @@ from typing import TypeVar
 from lodestar.oniguruma.nodes import (
     Atomic,
     Backreference,
+    Captured,
     CharClasses,
     Chars,
     Choice,
     Concatenation,
+    Cursor,
     Group,
     Look,
     Node,
@@ -27,6 +29,7 @@ from lodestar.oniguruma.nodes import (
     can_be_empty,
     classes_of,
     referenced,
+    walk,
 )
 from lodestar.oniguruma.parser import parse
 from lodestar.unicode import CharSet
@@ -107,7 +110,9 @@ def scan(search: Callable[[int], Span | None], length: int) -> list[Span]:
         start, end = span
         if start < end or not spans or spans[-1][1] != end:
             spans.append(span)
-        at = end + (start == end)
+            at = end
+        else:
+            at += 1
     return spans
 
 
@@ -135,7 +140,7 @@ class _Backtracker:
 
         node = parse(source)
         self._source = source
-        self._can_be_empty = can_be_empty(node)
+        self._can_be_empty = can_be_empty(node) or any(isinstance(n, Cursor) for n in walk(node))
         self._class_of: _ClassOf | None = None
         if referenced(node):
             emitted = emit(node, lambda members: members)
@@ -191,6 +196,10 @@ def emit(root: Node, recode: Callable[[CharSet], CharSet]) -> str:
                 return f"(?P<g{index}>{write(body)})" if index in captured else write(body)
             case Backreference(index):
                 return f"(?P=g{index})"
+            case Captured(index):
+                return f"(?(g{index})|(?!))"
+            case Cursor(escape):
+                return escape
             case Look(body, behind, negated):
                 return f"(?{'<' * behind}{'!' if negated else '='}{write(body)})"
 

@@ -5,10 +5,12 @@ from dataclasses import replace
 from lodestar.oniguruma.nodes import (
     Atomic,
     Backreference,
+    Captured,
     CharClasses,
     Chars,
     Choice,
     Concatenation,
+    Cursor,
     Group,
     Look,
     Node,
@@ -137,6 +139,8 @@ class Nfa:
 def spell_out_references(root: Node) -> Node:
     """Rewrite `([ab])\\1` as `aa|bb`, for each referenced group that is one small class."""
     for index in sorted(referenced(root)):
+        if sum(isinstance(part, Group) and part.index == index for part in walk(root)) > 1:
+            raise CannotCompile  # a call captures anew
         root = _spell_out(root, index, None)
         if any(count > _MAX_STEPS for count, _ in enumerate(walk(root))):
             raise CannotCompile
@@ -148,7 +152,7 @@ def _spell_out(node: Node, index: int, captured: Chars | None) -> Node:
     match node:
         case Backreference():
             return captured if captured and node.index == index else node
-        case Chars():
+        case Chars() | Captured() | Cursor():
             return node
         case Choice(branches):
             return Choice(tuple(_spell_out(branch, index, captured) for branch in branches))

@@ -67,10 +67,25 @@ class Look(Frozen):
     negated: bool = False
 
 
-Node = Chars | Concatenation | Choice | Repeat | Atomic | Group | Backreference | Look
+class Captured(Frozen):
+    """A test that an earlier group has captured something. Conditionals are made of these."""
 
+    index: int
+
+
+class Cursor(Frozen):
+    """`\\G`, which holds where the search began, or `\\K`, which moves the match's start."""
+
+    escape: str
+
+
+_Leaf = Chars | Backreference | Captured | Cursor
+Node = _Leaf | Concatenation | Choice | Repeat | Atomic | Group | Look
+
+ASCII = CharSet((0, 0x80))
 EMPTY = Concatenation(())
 ANY = Chars(~CharSet())
+SEARCH_START, RESET = Cursor(r"\G"), Cursor(r"\K")
 
 
 def one_of(chars: Iterable[str]) -> Chars:
@@ -98,7 +113,7 @@ def choice(branches: Iterable[Node]) -> Node:
 def children(node: Node) -> tuple[Node, ...]:
     """The nodes directly below this one."""
     match node:
-        case Chars() | Backreference():
+        case Chars() | Backreference() | Captured() | Cursor():
             return ()
         case Concatenation(parts) | Choice(parts):
             return parts
@@ -114,8 +129,8 @@ def walk(node: Node) -> Iterator[Node]:
 
 
 def referenced(node: Node) -> set[int]:
-    """The groups that back-references in this tree name."""
-    return {part.index for part in walk(node) if isinstance(part, Backreference)}
+    """The groups that back-references and conditionals in this tree name."""
+    return {part.index for part in walk(node) if isinstance(part, Backreference | Captured)}
 
 
 def can_be_empty(node: Node) -> bool:
@@ -140,9 +155,9 @@ LINE_START = Choice((TEXT_START, Concatenation((Look(literal("\n"), behind=True)
 LINE_BREAK = Atomic(Choice((literal("\r\n"), Chars(CharSet.of("\n\v\f\r\x85\u2028\u2029")))))
 
 
-def word_boundary(*, negated: bool) -> Node:
+def word_boundary(*, negated: bool, in_ascii: bool = False) -> Node:
     """`\\b`, or `\\B` if negated."""
-    word = Chars(charset("regex_word"))
+    word = Chars(charset("regex_word") & (ASCII if in_ascii else ANY.members))
     after_word = (Look(word, behind=True), Look(word, negated=not negated))
     elsewhere = (Look(word, behind=True, negated=True), Look(word, negated=negated))
     return Choice((Concatenation(after_word), Concatenation(elsewhere)))

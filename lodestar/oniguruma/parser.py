@@ -10,29 +10,37 @@ from lodestar.oniguruma.nodes import (
     LINE_END,
     LINE_START,
     NOT_NEWLINE,
+    RESET,
+    SEARCH_START,
     TEXT_END,
     TEXT_START,
     Atomic,
     Backreference,
+    Captured,
     Chars,
     Choice,
     Concatenation,
     Group,
     Look,
     Node,
+    Repeat,
     choice,
     one_of,
+    walk,
     word_boundary,
 )
 from lodestar.oniguruma.repeats import Quantifier, read_quantifier, repeat
 from lodestar.oniguruma.scanner import (
+    ASCII_FLAGS,
     DIGITS,
+    OnigurumaForbids,
     PatternUnsupported,
     Scanner,
     char_escape,
     class_escape,
     read_brackets,
 )
+from lodestar.oniguruma.segments import segment, within_segment
 from lodestar.oniguruma.terms import Assertion, Caseless, Term, fold_class, join, settle
 from lodestar.oniguruma.unsupported import (
     MAX_HEIGHT,
@@ -47,18 +55,15 @@ NAME_CLOSERS = {"<": ">", "'": "'"}
 
 _ORACLE_MAX_DEPTH = 2047
 _LOOKS = ("=", "!", "<=", "<!")
-_OTHER_FLAGS = "WDSPCIL"
-_OTHER_GROUPS = {"~": "the absent operator (?~...)", "(": "a conditional", "{": "a callout"}
-_OTHER_ESCAPES = {
-    "G": r"the search-start anchor \G",
-    "K": r"the match reset \K",
-    "y": r"the text-segment boundary \y",
-    "Y": r"the text-segment boundary \Y",
-}
+_OTHER_FLAGS = "CIL"
+_OTHER_GROUPS = {"~|": "an absent expression (?~|...)", "{": "a callout"}
+_MOST_CALLED_PARTS = 10_000
 _FIXED_ESCAPES: dict[str, Term] = {
     "A": Assertion(TEXT_START),
     "z": Assertion(TEXT_END),
     "Z": Assertion(LAST_LINE_END),
+    "G": Assertion(SEARCH_START),
+    "K": Assertion(RESET),
     "R": LINE_BREAK,
     "N": NOT_NEWLINE,
     "O": ANY,
@@ -71,7 +76,8 @@ class _Captures:
     def __init__(self, scanner: Scanner) -> None:
         self._scanner = scanner
         self._count = 0
-        self._closed: set[int] = set()
+        self._closed: dict[int, Node] = {}
+        self._called_parts = 0
         self._names: dict[str, list[int]] = {}
         self._numbers_used: list[int] = []
         self._forbidden: set[int] = set()
@@ -88,32 +94,61 @@ class _Captures:
             self._forbidden.add(self._count)
         return self._count
 
-    def close(self, index: int) -> None:
+    def close(self, group: Group) -> None:
         """Note that a group has ended."""
-        self._closed.add(index)
+        self._closed[group.index] = group
+
+    def read_call(self) -> Node:
+        """After `\\g`, read a name. The group is written out again, so it cannot call itself."""
+        name = self._name()
+        if not name.lstrip("+-").isdigit() and len(self._names.get(name, ())) != 1:
+            raise self._scanner.refuse("a call to no one earlier group")
+        if name == "0" or (index := self._index(name)) not in self._closed:
+            raise self._scanner.refuse("a call to a group that has not ended")
+        self._called_parts += sum(1 for _ in walk(self._closed[index]))
+        if self._called_parts > _MOST_CALLED_PARTS:
+            raise self._scanner.refuse(f"calling more than {_MOST_CALLED_PARTS:,} parts")
+        return self._closed[index]
+
+    def read_condition(self) -> Node | None:
+        """After `(?(`, read `1)` or `<name>)`, if a group is what the condition names."""
+        scanner = self._scanner
+        if scanner.sees(*NAME_CLOSERS):
+            index = self._index(self._name())
+        elif scanner.sees(*DIGITS, "+", "-"):
+            index = self._index(scanner.take_run(DIGITS + "+-"))
+        else:
+            return None
+        if not scanner.take(")") or scanner.sees(")"):
+            raise scanner.refuse("a condition that is not a group with a branch after it")
+        return Captured(self._ended(index))
 
     def read_reference(self) -> Node | None:
         """After a backslash, read `1` or `k<name>`, if a back-reference is what follows."""
         scanner, start = self._scanner, self._scanner.at
         if scanner.sees("k<", "k'"):
             scanner.take("k")
-            return self._named(self._name())
+            return Backreference(self._ended(self._index(self._name())))
         digits = scanner.take_run(DIGITS, 9)
         if digits[:1] not in ("", "0") and int(digits) <= max(9, self._count):
-            return self._numbered(int(digits))
+            return Backreference(self._ended(self._numbered(int(digits))))
         scanner.at = start
         return None
 
     def check(self) -> None:
         """Raise for what shows only at the end: once a group has a name, unnamed ones are plain."""
         if self._numbers_used and self._names:
-            raise self._scanner.invalid("a back-reference by number stands beside named groups")
+            raise self._scanner.invalid(
+                "a back-reference by number stands beside named groups", OnigurumaForbids
+            )
         for number in self._numbers_used:
             if not 0 < number <= self._count:
                 raise self._scanner.invalid(f"a back-reference names the absent group {number}")
         named = {index for indices in self._names.values() for index in indices}
         if self._forbidden & (named or self._forbidden):
-            raise self._scanner.invalid("a negative look-behind holds a capturing group")
+            raise self._scanner.invalid(
+                "a negative look-behind holds a capturing group", OnigurumaForbids
+            )
 
     def _name(self) -> str:
         closer = NAME_CLOSERS[self._scanner.next("a group's name")]
@@ -122,7 +157,7 @@ class _Captures:
             raise self._scanner.invalid(f"{name!r} cannot name a group")
         return name
 
-    def _named(self, name: str) -> Node:
+    def _index(self, name: str) -> int:
         sign, digits = (name[0], name[1:]) if name[0] in "+-" else ("", name)
         if digits.isascii() and digits.isdigit() and len(digits) < 10:
             offset = {"": 0, "+": self._count, "-": self._count + 1}[sign]
@@ -133,16 +168,16 @@ class _Captures:
             raise self._scanner.invalid(f"no earlier group is named {name!r}")
         if len(self._names[name]) > 1:
             self._scanner.refuse("a back-reference to a name that several groups share")
-        return choice(map(self._reference, self._names[name]))
+        return self._names[name][0]
 
-    def _numbered(self, number: int) -> Node:
+    def _numbered(self, number: int) -> int:
         self._numbers_used.append(number)
-        return self._reference(number)
+        return number
 
-    def _reference(self, index: int) -> Node:
+    def _ended(self, index: int) -> int:
         if index not in self._closed:
             self._scanner.refuse("a back-reference to a group that has not ended")
-        return Backreference(index)
+        return index
 
 
 @lru_cache(maxsize=256)
@@ -158,7 +193,8 @@ class _Frame:
     """A group that is still open.
 
     `kind` is what follows its `(?`, or "capture", "flags" for `(?i:...)`, or "rest" for a bare
-    `(?i)`, which runs to the end of the group around it. `within` holds the enclosing kinds too.
+    `(?i)`, which runs to the end of the group around it, or "if" for the pattern that a conditional
+    tests. `within` holds the enclosing kinds too.
     """
 
     def __init__(self, kind: str, flags: set[str], within: set[str], index: int = 0) -> None:
@@ -166,10 +202,15 @@ class _Frame:
         self.within = within | {kind}
         self.behind = not self.within.isdisjoint(("<=", "<!"))
         self.branches: list[list[Term]] = [[]]
+        self.condition: Node = EMPTY
 
     def term(self) -> Term:
         """What the group is, once it has ended."""
         branches = [join(terms) for terms in self.branches]
+        if self.kind == "(":
+            then, *others = map(settle, branches)
+            unless = (Look(self.condition, negated=True), choice(others or [EMPTY]))
+            return Choice((Concatenation((Atomic(self.condition), then)), Concatenation(unless)))
         body = branches[0]
         if len(branches) > 1:
             body = Choice(tuple(map(settle, branches)))
@@ -180,6 +221,10 @@ class _Frame:
                 return body
             case ">":
                 return Atomic(settle(body))
+            case "if":
+                return settle(body)
+            case "~":
+                return Repeat(Concatenation((Look(settle(body), negated=True), ANY)), 0, None)
             case "capture":
                 return Group(settle(body), self.index)
             case "flags" | "rest":
@@ -218,6 +263,7 @@ class _PatternParser:
 
     def _step(self) -> None:
         frame = self.frames[-1]
+        self.scanner.in_ascii = [name for flag in frame.flags for name in ASCII_FLAGS.get(flag, ())]
         if self.scanner.sees("?", "*", "+", "{") and (found := read_quantifier(self.scanner)):
             self._quantify(frame.branches[-1], found)
             return
@@ -256,7 +302,7 @@ class _PatternParser:
             case "$":
                 return Assertion(LINE_END)
             case "[":
-                members, negated = read_brackets(self.scanner)
+                members, negated = read_brackets(self.scanner, caseless="i" in frame.flags)
                 if "i" in frame.flags:
                     return fold_class(members, negated)
                 return Chars(~members if negated else members)
@@ -276,32 +322,55 @@ class _PatternParser:
                 scanner.refuse("a back-reference under (?i)")
             return reference
         if scanner.sees("g<", "g'"):
-            raise scanner.refuse(r"a subexpression call \g<...>")
+            if frame.behind:
+                raise scanner.refuse("a call in a look-behind")
+            scanner.take("g")
+            return Concatenation((self.captures.read_call(),))
         if not (letter := scanner.take_run("AzZRNObBXGKyY", 1)):
             return None
         if letter in "zZ" and frame.behind:
-            raise scanner.invalid(f"a look-behind holds \\{letter}")
+            raise scanner.invalid(f"a look-behind holds \\{letter}", OnigurumaForbids)
         if letter in "bB":
-            return Assertion(word_boundary(negated=letter == "B"))
+            return Assertion(
+                word_boundary(negated=letter == "B", in_ascii="word" in scanner.in_ascii)
+            )
         if letter in _FIXED_ESCAPES:
             return _FIXED_ESCAPES[letter]
-        scanner.refuse(_OTHER_ESCAPES.get(letter, r"the text segment \X"))
-        return ANY if letter == "X" else Assertion(EMPTY)
+        if letter == "X":
+            return segment()
+        return Assertion(Look(within_segment(), negated=letter == "y"))
 
     def _open(self) -> None:
         scanner, outer = self.scanner, self.frames[-1]
         if len(self.frames) > _ORACLE_MAX_DEPTH:
             raise scanner.invalid(f"groups nest more than {_ORACLE_MAX_DEPTH:,} deep")
+        if scanner.take("*FAIL)"):
+            outer.branches[-1].append(Assertion(Look(EMPTY, negated=True)))
+            return
         if scanner.take("*"):
             raise self._callout()
+        if construct := next((v for k, v in _OTHER_GROUPS.items() if scanner.sees(f"?{k}")), ""):
+            raise scanner.refuse(construct)
         kind, flags, index = "capture", outer.flags, 0
         if not (marked := scanner.take("?")) or self._sees_name():
             index = self.captures.open(named=marked, forbidden="<!" in outer.within)
-        elif not (kind := next(filter(scanner.take, (":", ">", *_LOOKS)), "")):
+        elif not (kind := next(filter(scanner.take, (":", ">", "~", "(", *_LOOKS)), "")):
             kind, flags = self._flags(outer.flags)
         if (kind in ("=", "!") and outer.behind) or (kind == "<!" and "<=" in outer.within):
-            raise scanner.invalid(f"a look-behind holds (?{kind}...)")
-        self.frames.append(_Frame(kind, flags, outer.within, index))
+            raise scanner.invalid(f"a look-behind holds (?{kind}...)", OnigurumaForbids)
+        if kind in ("~", "(") and outer.behind:
+            raise scanner.refuse("a conditional or (?~...) in a look-behind")
+        self.frames.append(frame := _Frame(kind, flags, outer.within, index))
+        if kind == "(":
+            self._read_condition(frame)
+
+    def _read_condition(self, frame: _Frame) -> None:
+        if self.scanner.sees("?{", "*"):
+            raise self.scanner.refuse("a callout")
+        if captured := self.captures.read_condition():
+            frame.condition = captured
+        else:
+            self.frames.append(_Frame("if", frame.flags, frame.within))
 
     def _sees_name(self) -> bool:
         return self.scanner.sees("<", "'") and not self.scanner.sees("<=", "<!")
@@ -315,9 +384,7 @@ class _PatternParser:
     def _flags(self, flags: set[str]) -> tuple[str, set[str]]:
         """Read `i-x:` or `i-x)`: the kind of the frame, and the flags inside it."""
         scanner = self.scanner
-        if construct := _OTHER_GROUPS.get(scanner.peek()):
-            raise scanner.refuse(construct)
-        letters = scanner.take_run("imx-" + _OTHER_FLAGS)
+        letters = scanner.take_run("imx-" + "".join(ASCII_FLAGS) + _OTHER_FLAGS)
         if scanner.take("y{"):
             raise scanner.refuse("the flag (?y{...})")
         for other in filter(_OTHER_FLAGS.__contains__, letters):
@@ -335,8 +402,16 @@ class _PatternParser:
         if len(self.frames) == 1:
             raise self.scanner.invalid("a parenthesis closes no group")
         frame = self.frames.pop()
-        self.captures.close(frame.index)
         term = self._bounded(frame.term())
+        if frame.kind == "capture":
+            self.captures.close(term if isinstance(term, Group) else Group(EMPTY, frame.index))
+        if frame.kind == "if":
+            if self.scanner.sees(")"):
+                raise self.scanner.invalid("a conditional has no branch")
+            self.frames[-1].condition = settle(term)
+            return
         if isinstance(term, Assertion) and is_hollow_look_behind(term.node):
-            raise self.scanner.invalid("a branch of a look-behind is all optional parts")
+            raise self.scanner.invalid(
+                "a branch of a look-behind is all optional parts", OnigurumaForbids
+            )
         self.frames[-1].branches[-1].append(term)

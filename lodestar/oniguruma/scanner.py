@@ -1,9 +1,12 @@
 """Reading a pattern's source: the cursor, escapes, and classes in brackets."""
 
+from collections.abc import Collection
 from contextlib import suppress
 from functools import reduce
+from itertools import pairwise
 from operator import and_, or_
 
+from lodestar.oniguruma.nodes import ASCII
 from lodestar.unicode import CharSet, charset
 from lodestar.unicode.charset import END
 from lodestar.unicode.tables import property_set
@@ -14,12 +17,20 @@ _HEX = DIGITS + "abcdefABCDEF"
 _CONTROLS = {"t": "\t", "n": "\n", "v": "\v", "r": "\r", "f": "\f", "a": "\a", "e": "\x1b"}
 _SHORTHANDS = {"d": "digit", "s": "space", "w": "word", "h": "xdigit"}
 _SEPARATORS = str.maketrans("", "", " -_")
-_MAX_DEPTH = 64
+MAX_CLASS_DEPTH = 64
 _POSIX = "alnum alpha ascii blank cntrl digit graph lower print punct space upper word xdigit"
+ASCII_FLAGS = {"W": ["word"], "D": ["digit"], "S": ["space"], "P": _POSIX.split()}
+# A byte that is no UTF-8 stands as this surrogate plus its value, which no text holds.
+_STRAY = 0xDC00
+_STRAYS = CharSet((_STRAY + 0x80, _STRAY + 0x100))
 
 
 class PatternInvalid(ValueError):
     """The oracle does not compile the pattern."""
+
+
+class OnigurumaForbids(PatternInvalid):
+    """Only Oniguruma does not compile the pattern: fancy-regex may."""
 
 
 class PatternUnsupported(ValueError):
@@ -37,6 +48,8 @@ class Scanner:
         self.source = source
         self.at = 0
         self.unsupported: PatternUnsupported | None = None
+        self.in_ascii: Collection[str] = ()
+        """The named classes that the flags in force confine to ASCII."""
 
     def peek(self) -> str:
         """The next character, or "" at the end."""
@@ -73,9 +86,9 @@ class Scanner:
         self.at += 1
         return char
 
-    def invalid(self, fault: str) -> PatternInvalid:
+    def invalid(self, fault: str, kind: type[PatternInvalid] = PatternInvalid) -> PatternInvalid:
         """The error for a fault that ends at the cursor."""
-        return PatternInvalid(f"{fault} (at character {self.at})")
+        return kind(f"{fault} (at character {self.at})")
 
     def refuse(self, construct: str) -> PatternUnsupported:
         """Note an unsupported construct that ends at the cursor; gives the first one noted."""
@@ -102,6 +115,8 @@ def class_escape(scanner: Scanner, *, in_brackets: bool) -> CharSet | None:
 
 def _property(scanner: Scanner, name: str, in_brackets: bool) -> CharSet:
     key = name.translate(_SEPARATORS).lower() if name.isascii() else ""
+    if key in scanner.in_ascii:
+        return property_set(key) & ASCII
     if key == "word" and not in_brackets:
         return charset("regex_word")  # also holds the superscripts and fractions of Latin-1
     try:
@@ -149,8 +164,9 @@ def _utf8(scanner: Scanner, lead: int) -> str:
         data.append(byte)
     with suppress(UnicodeDecodeError):
         return data.decode()
-    scanner.refuse(f"a byte escape that is not UTF-8 ({lead:#x})")
-    return chr(lead)
+    if length > 1:
+        scanner.refuse(f"a byte escape that is not UTF-8 ({lead:#x})")
+    return chr(_STRAY + lead)
 
 
 def _half_a_character(scanner: Scanner, byte: int) -> ValueError:
@@ -176,18 +192,22 @@ def _control(scanner: Scanner, letter: str) -> str:
     if letter != "c" and not scanner.take("-"):
         raise scanner.invalid(f"\\{letter} needs a hyphen")
     char = scanner.next("a control escape")
-    if letter == "M" or char == "\\":
-        raise scanner.refuse("a meta or nested control escape")
+    if char == "\\":
+        raise scanner.refuse("a nested control or meta escape")
+    if letter == "M":
+        return chr(ord(char) & 0xFF | 0x80)
     return "\x7f" if char == "?" else chr(ord(char) & 0x9F)
 
 
-def read_brackets(scanner: Scanner, depth: int = 1) -> tuple[CharSet, bool]:
+def read_brackets(
+    scanner: Scanner, depth: int = 1, *, caseless: bool = False
+) -> tuple[CharSet, bool]:
     """After a `[`, read a class: what it lists, and whether it is negated.
 
     The two stay apart because case folding comes between them.
     """
-    if depth > _MAX_DEPTH:
-        raise scanner.refuse(f"nesting classes more than {_MAX_DEPTH} deep")
+    if depth > MAX_CLASS_DEPTH:
+        raise scanner.refuse(f"nesting classes more than {MAX_CLASS_DEPTH} deep")
     negated = scanner.take("^")
     first = scanner.at
     sides: list[set[CharSet]] = [set()]
@@ -196,7 +216,22 @@ def read_brackets(scanner: Scanner, depth: int = 1) -> tuple[CharSet, bool]:
             sides.append(set())
         else:
             sides[-1].add(_item(scanner, depth))
-    return reduce(and_, (reduce(or_, side, CharSet()) for side in sides)), negated
+    members = reduce(and_, (reduce(or_, side, CharSet()) for side in sides))
+    if (strays := members & _STRAYS) and chr(_STRAY) not in members:
+        if depth > 1 or sides[1:] or caseless:
+            scanner.refuse("a byte escape that is not UTF-8, nested, beside && or under (?i),")
+        elif negated and not members & ~(ASCII | _STRAYS):
+            members |= _led_by(strays)
+    return members, negated
+
+
+def _led_by(strays: CharSet) -> CharSet:
+    """A negated class of bytes alone is tried on the first byte of a character."""
+    leads = {ord(char) - _STRAY for char in strays.chars()}
+    starts = [*range(0x80, 0x800, 0x40), 0x800, *range(0x1000, 0x10001, 0x1000)]
+    starts += [*range(0x40000, END, 0x40000), END]
+    led = (CharSet(run) for lead, run in enumerate(pairwise(starts), 0xC2) if lead in leads)
+    return reduce(or_, led, CharSet())
 
 
 def _item(scanner: Scanner, depth: int) -> CharSet:
@@ -214,9 +249,13 @@ def _item(scanner: Scanner, depth: int) -> CharSet:
         return read_brackets(scanner, depth + 1)[0]
     if not isinstance(high, str):
         raise scanner.invalid("a range ends with a class")
-    if high < low:
-        raise scanner.invalid(f"the range from {low!r} to {high!r} is empty")
-    return CharSet((ord(low), ord(high) + 1))
+    first, last = (ord(end) - _STRAY * (end in _STRAYS) for end in (low, high))
+    if last < first:
+        raise scanner.invalid(f"the range from {chr(first)!r} to {chr(last)!r} is empty")
+    members = CharSet((first, last + 1))
+    if high in _STRAYS and (low in _STRAYS or low.isascii()):
+        return members & ASCII | CharSet((_STRAY + max(first, 0x80), _STRAY + last + 1))
+    return members
 
 
 def _member(scanner: Scanner) -> str | CharSet | None:
@@ -243,4 +282,6 @@ def _posix(scanner: Scanner) -> CharSet | None:
     if name not in _POSIX.split():
         raise scanner.invalid(f"there is no POSIX class {name!r}")
     members = charset("posix_punct") if name == "punct" else property_set(name)
+    if name in scanner.in_ascii:
+        members &= ASCII
     return members if name == inside else ~members

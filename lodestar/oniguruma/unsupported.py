@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from lodestar.oniguruma.nodes import (
+    RESET,
     Atomic,
     Backreference,
     Chars,
@@ -71,6 +72,8 @@ def unsupported_constructs(root: Node) -> Iterator[str]:
     for node in walk(root):
         if counts_empty_rounds(node):
             yield "a counted repeat of something that may prefer to match nothing"
+        if isinstance(node, Look) and RESET in walk(node):
+            yield r"\K in a look-around"
         match node:
             case Look(body, behind=True):
                 if any(isinstance(part, Atomic | Backreference) for part in walk(body)):

@@ -108,7 +108,7 @@ def _samples(node: nodes.Node) -> list[str]:
     match node:
         case nodes.Chars(members):
             return examples(members, 3)
-        case nodes.Look() | nodes.Backreference():
+        case nodes.Look() | nodes.Backreference() | nodes.Captured() | nodes.Cursor():
             return [""]
         case nodes.Choice(options):
             rows = itertools.zip_longest(*map(_samples, options))

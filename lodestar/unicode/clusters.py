@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import cache
 from typing import NamedTuple
 
-from lodestar.unicode.charset import END
+from lodestar.unicode.charset import END, CharSet
 from lodestar.unicode.tables import table
 
 # One letter for each value of the `grapheme` table: other, CR, LF, control, extend, ZWJ,
@@ -42,6 +42,12 @@ def graphemes(text: str) -> list[str]:
         elif found:
             clusters.append(found)
     return clusters
+
+
+def break_class(letters: str) -> CharSet:
+    """The characters that have one of these letters."""
+    runs = re.finditer(f"[{letters}]+", _cutter()[0])
+    return CharSet(tuple(bound for run in runs for bound in run.span()))
 
 
 @cache

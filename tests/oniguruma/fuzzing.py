@@ -5,8 +5,10 @@ both oracles.
 """
 
 import random
+import re
 import sys
 from collections import Counter
+from contextlib import suppress
 from functools import partial
 
 from tokenizers import Regex, decoders
@@ -26,6 +28,7 @@ _words = str.split
 
 LETTERS = "aaaabbbcs"
 TEXT_ALPHABETS = ["ab", "ab", "abc \n", "abAB1 \n-_", "asStßẞſﬆfiﬁﬀkK", "aé²中😀\r\n\u200d٣$]"]
+TEXT_ALPHABETS += ["a\r\n\u0301\u200d😀🇫\u0600\u1100\u1161\u11a8가ÿ\x80"]
 CLASSES = _words(
     r". \s \S \w \W \d \D \h \R \N \O \n \p{L} \P{Lu} \p{^Ll} \p{Han} \x61 \u00e9 ß K f i t"
 )
@@ -40,6 +43,27 @@ SYNTAX = [
     *_words(r"\ \ \1 \2 \k<n> \k<1> \k<-1> \x \x{ \u \p{L} \p{ \w \b \c \o{ \0"),
     *_words(r"\xc3 \xa9 (? (?# (?<n>"),
     *["(?i)", "(?x)", "(?:", "(?<=", "(?<!", "[:alpha:]", "[:", ":]", "{1,2}", " ", "\n"],
+]
+RARE = [
+    *(
+        "(?x) a",
+        "(?x)a #b\n",
+        "(?x:a {1, 2} )",
+        " ",
+        "a(?#b)",
+        "(?U)a",
+        "(?R).",
+        "(?mR:^)",
+        "(?R)$",
+    ),
+    *_words(r"a+* a{2}+ a?{2} a{3,1} (?:) (?:a|$) (?:^) ((?i)a) \b{end} \< \p{IsL} \p{Word} {2}"),
+    *_words(r"[a-c--b] [\w~~[a-]] [^\w--a&&\S] (?i:[[^a]]) (?i:[\P{Ll}s]) (?i:[a-z&&[^A]]) []\w]"),
+    *_words(r"\G \K \X \y \Y (?~ab) (?~a|\s) (*FAIL) (a)?(?(1)b|\s) (a)?(?(1)b) (?(a)b|\S)"),
+    *_words(r"(a|b+)\g<1> (?<n>[ab])\g<n>\k<n> (?W)\w (?P:\b) (?D)[\D] (?S:\s) (?P)[[:^alpha:]]"),
+    *_words(
+        r"(?<=^a?) (?<!^|a\b) (?<=\ya) (?iW)[\w] (?P)\p{Punct} (?P)[[:punct:]] (?i)[^\x80-\xff]"
+    ),
+    *_words(r"[\x00-\xff] [^\x00-\xff] [^a\x80-\xbf] [^é\x7f-\xff] [\xff-中] \M-i (?W-W)\w"),
 ]
 
 
@@ -77,6 +101,11 @@ def caseless(rng):
     """A pattern full of long case folds."""
     parts = [*"sssßẞſtﬆffiﬁﬃl", "(?:s)", "(?:st)", "s{1}", "(?:)", "[ß]", "[ﬃﬀ]", "(?:s[t])", "s?"]
     return "(?i)" + "".join(rng.choices([*parts, "(?:[t]s)", "(?<=ß)", "|"], k=rng.randint(1, 4)))
+
+
+def rare(rng):
+    """A pattern from the grammar, with some of its letters replaced by rare constructs."""
+    return re.sub(r"(?<![\w\\{:^[-])[bcs]", lambda _: rng.choice(RARE), well_formed(rng, 1))
 
 
 def texts_for(rng, source, count=12):
@@ -118,11 +147,16 @@ def compare(source, texts):
 
 
 def compare_fancy(syntax, source, texts):
-    """The same for a pattern of format 2.0, of which we may refuse more than the oracle does."""
+    """The same for a pattern of format 2.0."""
     try:
         find = finder(translate_fancy(source, as_oniguruma=syntax == "oniguruma"), True)
-    except (PatternInvalid, PatternUnsupported):
-        return "refused"
+    except PatternUnsupported:
+        return "unsupported"
+    except PatternInvalid as error:
+        with suppress(Rejected):
+            SecondSteps(syntax).replace(source, "", "a")
+            raise AssertionError(f"{source!r} is valid, yet: {error}") from None
+        return "invalid"
     for text in filter(None, texts):
         try:
             expected = SecondSteps(syntax).replace(source, "\ue000", text).split("\ue000")
@@ -141,6 +175,6 @@ def campaign(draw, seed, count, compare=compare):
 
 
 if __name__ == "__main__":
-    for generator in (well_formed, scrambled, caseless):
+    for generator in (well_formed, scrambled, caseless, rare):
         for way in (compare, *(partial(compare_fancy, s) for s in ("oniguruma", "fancy_regex"))):
             print(generator.__name__, dict(campaign(generator, *map(int, sys.argv[1:]), way)))

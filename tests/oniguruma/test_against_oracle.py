@@ -6,7 +6,9 @@ import pytest
 from lodestar import patterns
 from lodestar.oniguruma import finder
 from lodestar.unicode import string_map
-from tests.oniguruma.fuzzing import campaign, caseless, compare, scrambled, well_formed
+from lodestar.unicode.clusters import break_class
+from lodestar.unicode.tables import property_set
+from tests.oniguruma.fuzzing import campaign, caseless, compare, rare, scrambled, well_formed
 from tests.support.shared import SHARED, corpus, needs_shared
 
 TEXTS = [
@@ -28,10 +30,12 @@ IN_THE_DFA = [
     *(r"(?i)\p{Lu}", r"(?i)[\p{Lu}]", "(?x) a + b # comment\n | c", "a(?#x)+"),
     *(r"\w(?=\s|$)", r"(?<=^|\s)\w", r"(?<!^|a)\w(?!\b|b)"),
     *(r"([!?-])\1*", r"(?<n>[ab])\k<n>"),
+    *(r"[^\x00-\xff]", r"[\x7f-\xff]", r"(?W)\w+\b", r"(?P)[[:alpha:]]", r"(a|b)\g<1>", r"\M-i"),
 ]
 THROUGH_REGEX = [
     *(r"\Z", "a(?=ab)", "(?<=ab|c+)a", "(?<!a*b)a", "(?>a|ab)a", "(?:ab)++a"),
     *(r"(.)\1", r"(a+b)\1", r"(a)?b\1", r"(\p{L})\k<-1>", "[ab]*a[ab]{20}", "a{100000}"),
+    *(r"\X", r"\y", r"\Ga", r"a\Kb", r"a\K", "(?~ab)", "(a)?(?(1)a|b)", "(?(a)a|b)"),
 ]
 INVALID = [
     *("(", ")", "[", "[]", "[b-a]", r"[\w-a]", r"[a-\w]", "[[:foo:]]", "*", "^*", "(?:a|$)+"),
@@ -54,6 +58,7 @@ def test_each_construct_runs_where_the_manual_says(sources, outcome):
         (well_formed, 500, {"dfa", "regex", "invalid"}),
         (scrambled, 3000, {"dfa", "invalid"}),
         (caseless, 500, {"dfa"}),
+        (rare, 500, {"dfa", "regex", "invalid"}),
     ],
 )
 def test_random_patterns_agree_with_the_oracle(draw, count, outcomes):
@@ -66,6 +71,15 @@ def test_long_case_folds_agree_with_the_oracle():
     for char in chars:
         for source in (char, char.casefold(), f"[{char}]"):
             assert compare(f"(?i){source}", [text]) == "dfa"
+
+
+@pytest.mark.parametrize("frame", ["a{}a", "😀{}\u200d😀", "\u1100{}\u11a8"])
+def test_text_segments_agree_with_the_oracle_at_the_edges_of_each_class(frame):
+    sets = [*map(break_class, "cezipsLVTxkm"), property_set("extendedpictographic")]
+    codes = {code for each in sets for bound in each.bounds for code in (bound - 1, bound)}
+    chars = (chr(code) for code in sorted(codes) if 0 <= code < 0xD800 or code > 0xE000)
+    assert compare(r"\X\K", ["".join(map(frame.format, chars))]) == "regex"
+    assert compare(r"\Y", ["\U00011a3aa"]) == "regex"
 
 
 def test_a_literal_has_no_syntax():

@@ -16,6 +16,8 @@ SOURCES = [
     *("a(?i)b|s", "(?s:a.)", r"\w+", r"[^\w\s]+", r"\ba|\Bb", r"\pL\PL", r"(?i)\p{Lu}"),
     *("[[:alpha:]]+", "[[:^alpha:]a]+", r"\xe9|\x{b2}", r"(?P<n>a)(?P=n)", r"\p{Script=Latin}+"),
     *("(?i)ss", "(?i)s(?:s)", "(?i)ß", "(?i)[ßa]", r"(?i)\x73\xdf?s", r"(?i)\p{L}{2}1", "(?i)a.s"),
+    *("(?x) a + # b\n | \\d {1, 2}", "(?U)a+1", r"[\w--[ab]]+", r"[\pL~~[a1]]+", "((?i)b)|s"),
+    *(r"(?i)[[^s]--b]", r"\b{start}\w", r"(?:a|$)+1", "a{2}{2}|b", r"\p{IsL}\p{Word}"),
 ]
 
 
@@ -34,7 +36,9 @@ def test_the_translation_cuts_as_tiktoken_does(source):
 
 @needs_second_oracle
 @pytest.mark.parametrize("syntax", ["oniguruma", "fancy_regex"])
-@pytest.mark.parametrize("draw", [fuzzing.well_formed, fuzzing.scrambled, fuzzing.caseless])
+@pytest.mark.parametrize(
+    "draw", [fuzzing.well_formed, fuzzing.scrambled, fuzzing.caseless, fuzzing.rare]
+)
 def test_random_patterns_match_as_in_tokenizers_1(draw, syntax):
     assert fuzzing.campaign(draw, 0, 200, partial(fuzzing.compare_fancy, syntax))["equal"] > 30
 
@@ -55,7 +59,7 @@ def test_published_patterns_stay_as_they_are_or_at_least_in_the_dfa():
     assert to_dfa(parse(translate_fancy(POSSESSIVE)))
 
 
-@pytest.mark.parametrize("source", ["(?U)a+", "[a-z--b]"])
+@pytest.mark.parametrize("source", ["(?:a||b)+", r"\p{scx=Han}", "(?<=(?=a)a)b", r"a\K"])
 def test_what_has_no_counterpart_is_refused(source):
     with pytest.raises(PatternUnsupported, match="in fancy-regex"):
         translate_fancy(source)

@@ -119,7 +119,7 @@ BROKEN = [
     ),
     ("pattern-malformed", "/decoder/pattern", having(decoder=replace("Glob", "a"))),
     ("pattern-invalid", "/decoder/pattern/Regex", having(decoder=replace("Regex", "("))),
-    ("pattern-unsupported", "/decoder/pattern/Regex", having(decoder=replace("Regex", "(?~a)"))),
+    ("pattern-unsupported", "/decoder/pattern/Regex", having(decoder=replace("Regex", "(?L)a"))),
     (
         "empty-match-edit",
         "/normalizer/pattern/Regex",

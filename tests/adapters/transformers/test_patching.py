@@ -189,7 +189,7 @@ def test_a_pipeline_that_lodestar_cannot_run_stays_as_it_was(tmp_path, is_direct
             return TokenizersBackend(tokenizer_file=str(path))
         return TokenizersBackend.from_pretrained(tmp_path)
 
-    pattern = {"Regex": r"(a)\g<1>"}
+    pattern = {"Regex": "(?L)aa"}
     normalizer = {"type": "Replace", "pattern": pattern, "content": "b"}
     (tmp_path / "tokenizer.json").write_bytes(as_bytes(shape("gpt2") | {"normalizer": normalizer}))
     with patched(strict=False), warnings.catch_warnings(record=True, action="always") as caught:
