@@ -160,6 +160,7 @@ class _Conversion:
         proto = parse_model(self.given.file.data, self.given.limits)
         pieces = pieces_of(proto, self.given.limits)
         vocab = pieces.checked_vocab(self.given.limits)
+        pieces.check_scores(lambda _: False, self.given.report)
         if self.name == GENERIC:
             return self._generic(proto, pieces, vocab)
         if self.family.model is BPE:

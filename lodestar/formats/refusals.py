@@ -5,7 +5,19 @@ from collections.abc import Callable, Collection, Iterable
 from lodestar._util.printable import show
 from lodestar.errors import Refusal
 
-WAIVABLE = frozenset(
+# These can be waived only in the places where a reader says so.
+_SELDOM_WAIVABLE = frozenset(
+    {
+        "gguf-invalid",
+        "merge-part-not-in-vocab",
+        "missing-field",
+        "unknown-component",
+        "unknown-pre-tokenizer",
+        "version-2-unsupported",
+        "wrong-type",
+    }
+)
+WAIVABLE = _SELDOM_WAIVABLE | frozenset(
     {
         "added-token-empty",
         "added-token-id-conflict",
@@ -18,7 +30,6 @@ WAIVABLE = frozenset(
         "escape-declared-twice",
         "list-malformed",
         "merge-lacks-prefix",
-        "missing-field",
         "saved-dropout",
         "special-id-not-in-vocab",
         "template-chain",
@@ -27,7 +38,6 @@ WAIVABLE = frozenset(
         "template-token-undefined",
         "truncation-impossible",
         "unk-not-in-vocab",
-        "unknown-component",
         "unknown-field",
     }
 )
@@ -55,14 +65,14 @@ class Unwaivable(Refusal):
     """A breach of a waivable rule, at a place where the oracle would not let it pass."""
 
 
-class Guessed(Refusal):
-    """A component that the oracle reads by its fields. Its rule can be waived nowhere else."""
+class Tolerated(Refusal):
+    """A breach that the format's own tool lets pass, of a rule that it mostly does not."""
 
 
 def is_waivable(refusal: Refusal) -> bool:
     """Whether naming its rule in `allow` lifts this refusal."""
-    if refusal.rule in ("missing-field", "unknown-component"):
-        return isinstance(refusal, Guessed)
+    if refusal.rule in _SELDOM_WAIVABLE:
+        return isinstance(refusal, Tolerated)
     return refusal.rule in WAIVABLE and not isinstance(refusal, Unwaivable)
 
 

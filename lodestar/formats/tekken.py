@@ -1,6 +1,7 @@
 """Reads Mistral's tekken.json: special tokens, then ranked bytes, and a pattern for tiktoken."""
 
 import re
+from base64 import b64decode
 from contextlib import suppress
 from itertools import count
 from operator import eq, itemgetter
@@ -13,10 +14,11 @@ from lodestar.formats.interface import Input
 from lodestar.formats.json_text import parse_json
 from lodestar.formats.ranks import ranked_spec, spelt_tokens
 from lodestar.formats.recipe import Recipe
-from lodestar.formats.refusals import Unwaivable
+from lodestar.formats.refusals import Report, Unwaivable
 from lodestar.formats.tokenizer_json.structure import wrong_type
 from lodestar.limits import Limits
 from lodestar.spec import Spec
+from lodestar.unicode.byte_alphabet import to_alphabet
 
 T = TypeVar("T")
 
@@ -46,12 +48,19 @@ def read(given: Input) -> Spec:
     if not 0 <= reserved <= size <= reserved + len(encoded or _field(root, list, "vocab")):
         raise _malformed(f"{show(size)} tokens, {show(reserved)} special, are not there", "config")
     if not encoded or (tokens := spelt_tokens(encoded[: size - reserved], limits)) is None:
-        tokens = _tokens(given.file.json(limits)[0], size - reserved, limits)
+        tokens = _tokens(given.file.json(limits)[0], size - reserved, given)
     ranks = dict(zip(tokens, range(reserved, size), strict=True))
     if len(ranks) < len(tokens):
         at = next(at for at, token in enumerate(tokens) if ranks[token] != reserved + at)
         raise _malformed("this token is listed twice", "vocab", at)
-    recipe = Recipe(_field(root, str, "config", "pattern"), _special_tokens(root, reserved))
+    special = {}
+    for at, name in enumerate(_special_tokens(root, reserved, given.report)):
+        if not name or name in ranks:
+            fault = f"the special token {show(name)} is empty, or an ordinary token too"
+            given.report(_malformed(fault, "special_tokens", kind=Refusal))
+            name = f"{name} (id {at})"
+        special[name] = at
+    recipe = Recipe(_field(root, str, "config", "pattern"), special)
     return ranked_spec(ranks, recipe, given)
 
 
@@ -68,38 +77,51 @@ def _lifted(data: bytes, limits: Limits) -> tuple[dict[str, Any], list[bytes]] |
     return None
 
 
-def _tokens(root: dict[str, Any], count: int, limits: Limits) -> list[str]:
+def _tokens(root: dict[str, Any], count: int, given: Input) -> list[str]:
     """They are read in bulk, and one by one only to find a fault."""
     entries = root["vocab"][:count]
     with suppress(KeyError, TypeError):
         is_in_order = list(map(itemgetter("rank"), entries)) == list(range(count))
-        tokens = spelt_tokens(map(itemgetter("token_bytes"), entries), limits)
+        tokens = spelt_tokens(map(itemgetter("token_bytes"), entries), given.limits)
         if is_in_order and tokens is not None:
             return tokens
-    return [_token(root, at, limits) for at in range(count)]
+    return [_token(root, at, given) for at in range(count)]
 
 
-def _token(root: dict[str, Any], at: int, limits: Limits) -> str:
+def _token(root: dict[str, Any], at: int, given: Input) -> str:
     if _field(root, int, "vocab", at, "rank") != at:
         raise _malformed(f"the rank is not {at}", "vocab", at, "rank")
     text = _field(root, str, "vocab", at, "token_bytes")
-    if (tokens := spelt_tokens([text], limits)) is None:
-        raise _malformed(f"{show(text)} is not base64", "vocab", at, "token_bytes")
-    return tokens[0]
+    if tokens := spelt_tokens([text], given.limits):
+        return tokens[0]
+    fault = f"{show(text)} is not base64", "vocab", at, "token_bytes"
+    try:
+        data = b64decode(text)  # as Mistral's library does, it passes over other characters
+    except ValueError:
+        raise _malformed(*fault) from None
+    given.report(_malformed(*fault, kind=Refusal))
+    return to_alphabet(data)
 
 
-def _special_tokens(root: dict[str, Any], count: int) -> dict[str, int]:
+def _special_tokens(root: dict[str, Any], count: int, report: Report) -> list[str]:
+    """By id. Where their ranks are not the first ids, they count as listed."""
     if root.get("special_tokens") is None and root["config"].get("version") in _UNNAMED_VERSIONS:
-        named = dict(enumerate(_CUSTOMARY))
+        names, ranks = list(_CUSTOMARY), list(range(len(_CUSTOMARY)))
     else:
         places = [("special_tokens", at) for at in range(len(_field(root, list, "special_tokens")))]
-        named = {
-            _field(root, int, *at, "rank"): _field(root, str, *at, "token_str") for at in places
-        }
-    ids = {named.get(at, f"<SPECIAL_{at}>"): at for at in range(count)}
-    if len(ids) < count or not all(0 <= at < count for at in named):
-        raise _malformed(f"they repeat, or do not fit the first {count} ids", "special_tokens")
-    return ids
+        names = [_field(root, str, *at, "token_str") for at in places]
+        ranks = [_field(root, int, *at, "rank") for at in places]
+    named = dict(zip(ranks, names, strict=True))
+    if len(named) < len(names) or not all(0 <= at < count for at in named):
+        fault = f"their ranks repeat, or are not among the first {count} ids"
+        report(
+            _malformed(fault, "special_tokens", kind=Refusal if len(names) <= count else Unwaivable)
+        )
+        named = dict(enumerate(names))
+    names = [named.get(at, f"<SPECIAL_{at}>") for at in range(count)]
+    if len(set(names)) < count:
+        raise _malformed("a name repeats", "special_tokens")
+    return names
 
 
 def _field(root: Any, kind: type[T], *place: str | int) -> T:
@@ -114,5 +136,5 @@ def _field(root: Any, kind: type[T], *place: str | int) -> T:
     return value
 
 
-def _malformed(fault: str, *place: str | int) -> Refusal:
-    return Unwaivable("list-malformed", pointer(*place), f"{fault}. Fetch the file again.")
+def _malformed(fault: str, *place: str | int, kind: type[Refusal] = Unwaivable) -> Refusal:
+    return kind("list-malformed", pointer(*place), f"{fault}. Fetch the file again.")

@@ -5,7 +5,6 @@ What the two read alike is left as it is written. What only Oniguruma reads is r
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 
 from lodestar.oniguruma.fancy_classes import (
     ESCAPE,
@@ -115,17 +114,13 @@ def _ranges(node: Node) -> int:
     return rounds * sum(map(_ranges, children(node)))
 
 
-@dataclass
 class _Group:
     """An open group: where it starts in the output, and the flags before it."""
 
-    opener: str
-    start: int
-    flags: set[str]
-    bare: str = ""
-    """The groups that stand for the bare flags now in force."""
-    terms: list[str] = field(default_factory=list)
-    """The first token of each term, or of all that a plain group holds."""
+    def __init__(self, opener: str, start: int, flags: set[str]) -> None:
+        self.opener, self.start, self.flags = opener, start, flags
+        self.bare = ""  # the openers that stand for the bare flags in force
+        self.terms: list[str] = []  # each term's first token, which says if it can be repeated
 
 
 class _Translator:

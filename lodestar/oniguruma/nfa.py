@@ -1,7 +1,6 @@
 """A tree as a program of prioritised steps, which the DFA compiler explores."""
 
-from dataclasses import replace
-
+from lodestar._util.frozen import replace
 from lodestar.oniguruma.nodes import (
     Atomic,
     Backreference,

@@ -21,6 +21,7 @@ from lodestar.reference.models import (
     random_draws,
 )
 from lodestar.reference.normalizers import compile_normalizer
+from lodestar.reference.openings import anchored, ids_rest_on_opening
 from lodestar.reference.piece import Piece, aligned, growth_limit, utf8_size
 from lodestar.reference.pre_tokenizers import needs_spans, pre_tokenize
 from lodestar.reference.trace import (
@@ -87,6 +88,7 @@ class ReferenceEncoder:
         self._spec = spec
         self._raw_pass, self._normalized_pass = compile_added(spec, special_as_text)
         self._normalizers = compile_normalizer(spec.normalizer)
+        self._anchors = ids_rest_on_opening(spec)
         self._pre_tokenizers = list(pre_tokenizers.steps(spec.pre_tokenizer).values())
         hidden = spec.special_contents if special_as_text else frozenset()
         self._model = compile_model(spec.model, hidden)
@@ -163,9 +165,10 @@ class ReferenceEncoder:
         """One result of the raw pass: as it is, and then after each later step."""
         is_text = segment.added_id is None
         limit = growth_limit(utf8_size(segment.text), whole)
-        yield [segment]
+        yield [stretch := segment]
         for normalizer in self._normalizers:
             segment = normalizer(segment, limit) if is_text else segment
+            segment = anchored(segment, stretch) if is_text and self._anchors else segment
             yield [segment]
         pieces = self._normalized_pass.split(segment) if is_text else [segment]
         yield pieces

@@ -5,11 +5,13 @@ The oracle's steps that rewrite a whole text fail on it. Version 2.0 has no span
 """
 
 from functools import lru_cache
+from itertools import takewhile
 
 from lodestar.oniguruma import Dfas, finder, parse
 from lodestar.oniguruma.nodes import can_be_empty
-from lodestar.spec import normalizers
-from lodestar.spec.steps import Pattern, Replace
+from lodestar.reference.piece import Piece
+from lodestar.spec import Spec, normalizers, pre_tokenizers
+from lodestar.spec.steps import Metaspace, Pattern, Replace
 
 _OPENINGS = [*map(chr, range(0x20, 0x7F)), *"\t\né中"]
 
@@ -21,6 +23,23 @@ def opening_steps(normalizer: normalizers.Normalizer | None) -> set[str]:
     """
     exact, inexact = survivable_openings(normalizer)
     return {*exact, *(where for where, step in inexact.items() if _is_seen_to_open(step.pattern))}
+
+
+def ids_rest_on_opening(spec: Spec) -> bool:
+    """Whether a later step asks where text lies that was inserted after the start was removed."""
+    cuts = pre_tokenizers.steps(spec.pre_tokenizer).values()
+    if not any(isinstance(cut, Metaspace) and cut.prepend_scheme == "first" for cut in cuts):
+        return False
+    return not opening_steps(spec.normalizer).isdisjoint(survivable_openings(spec.normalizer)[1])
+
+
+def anchored(piece: Piece, stretch: Piece) -> Piece:
+    """The piece, with the text that was put before its first character at its stretch's start."""
+    if not (piece.spans and stretch.spans):
+        return piece
+    inserted = sum(1 for _ in takewhile(lambda span: span[0] == span[1], piece.spans))
+    origin = stretch.spans[0][0]
+    return Piece(piece.text, [(origin, origin)] * inserted + piece.spans[inserted:])
 
 
 def survivable_openings(

@@ -152,9 +152,7 @@ def _judged(fault: Refusal, spec: Spec) -> Iterator[Refusal]:
         return
     exact, inexact = survivable_openings(spec.normalizer)
     step, last = fault.where.partition("/pattern/")[0], list(normalizers.steps(spec.normalizer))[-1]
-    cuts = pre_tokenizers.steps(spec.pre_tokenizer).values()
-    reads_offsets = any(isinstance(c, Metaspace) and c.prepend_scheme == "first" for c in cuts)
-    if fault.where == f"{last}/prepend" or (step in inexact and not reads_offsets):
+    if fault.where == f"{last}/prepend" or step in inexact:
         yield Refusal(fault.rule, fault.where, fault.reason)
     elif step not in exact:
         yield fault

@@ -9,6 +9,7 @@ from lodestar import native
 from lodestar._util.frozen import replace
 from lodestar._util.lazy import lazy
 from lodestar.reference import TextEncoder, id_to_token
+from lodestar.reference.openings import ids_rest_on_opening
 from lodestar.spec import Spec
 from lodestar.spec.models import BPE, BYTE_TOKENS, affixes_of
 from lodestar.tokenizer.arguments import listed_ids
@@ -33,7 +34,9 @@ class Engines:
             raise ValueError(f"engine must be one of {', '.join(ENGINES)}, not {requested!r}")
         self.requested = requested
         self._spec = spec
-        self._in_kernel = uses_kernel(requested) and native.fits(spec)
+        self._in_kernel = (
+            uses_kernel(requested) and native.fits(spec) and not ids_rest_on_opening(spec)
+        )
         self._encoders: dict[bool, TextEncoder] = {}
         self._reference_decoder: ReferenceDecoder | None = None
         self.name = self.encoder(False).engine

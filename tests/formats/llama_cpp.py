@@ -7,6 +7,7 @@ import json
 import subprocess
 import sys
 import tempfile
+from math import inf
 from pathlib import Path
 
 from lodestar.formats.gguf.splits import FAMILIES
@@ -41,15 +42,67 @@ def piece_keys(model, *pieces, **keys):
     return {"model": model, "tokens": tokens, "token_type": kinds, **ids, **keys}
 
 
+def without(key, keys):
+    return {name: value for name, value in keys.items() if name != key}
+
+
 def one_text(text, pre, **options):
     return substring_keys([text], pre, **options), text
 
 
 BYTE_PIECES = [f"<0x{byte:02X}>" for byte in range(256)]
+ESCAPED_BYTES = [f"\\x{byte:02x}" for byte in range(256)]
+SCORED = piece_keys("llama", "▁", "a", "b", "c", "ab", "bc", *BYTE_PIECES)
 # By name: the keys of a file, and a text.
 SAME = {
     **{name: (substring_keys(PROBES, name), BREAK.join(PROBES)) for name in FAMILIES},
     "bert: controls that are spaces": (piece_keys("bert", "▁a", "a"), "a\x0ba\x0ca\x85a\x01a"),
+    "bert: twins": (piece_keys("bert", "▁a", "▁[a]", "[a]", "▁##a", "a"), "a aa [a] ##a"),
+    "types of no meaning": (
+        SCORED | {"token_type": [2, 3, 3, 1, 1, 1, 1, 0, 9] + [6] * 256},
+        "abc bc",
+    ),
+    "t5: its own unknown id": (
+        piece_keys("t5", "a", unknown_token_id=1, add_eos_token=False),
+        "az",
+    ),
+    "rwkv": (piece_keys("rwkv", *ESCAPED_BYTES, "ab", r"a\n\\", r"\xc3\xa9a"), "aba\n\\éaé<s> b"),
+}
+# By name: the rule to waive, the keys of a file, and a text.
+WAIVED = {
+    "an infinite score": (
+        "wrong-type",
+        SCORED | {"scores": [0.0] * 7 + [-inf, -1.0] + [0.0] * 256},
+        "abc ab",
+    ),
+    "an opening id past the end": ("special-id-not-in-vocab", SCORED | {"bos_token_id": 999}, "a"),
+    "a token that is not UTF-8": (
+        "gguf-invalid",
+        SCORED
+        | {
+            "tokens": [
+                *map(str.encode, SCORED["tokens"][:8]),
+                b"\xc3",
+                *map(str.encode, BYTE_PIECES),
+            ]
+        },
+        "abcé",
+    ),
+    "no pre-tokenizer": (
+        "unknown-pre-tokenizer",
+        without("pre", substring_keys(PROBES, "")),
+        BREAK.join(PROBES),
+    ),
+    "kimi-k2 with no merges": (
+        "missing-field",
+        without("merges", substring_keys(["abc"], "kimi-k2")),
+        "abc",
+    ),
+    "idle merges": (
+        "merge-part-not-in-vocab",
+        substring_keys(["ab"], "gpt-2") | {"merges": ["xx y", "xy", "a b"]},
+        "xxy ab",
+    ),
 }
 DIFFERENT = {
     "special by spelling": one_text("a</s>", "qwen2"),
@@ -74,6 +127,7 @@ def llama_ids(program, keys, text):
 
 
 if __name__ == "__main__":
-    found = {name: llama_ids(sys.argv[1], *case) for name, case in (SAME | DIFFERENT).items()}
+    cases = (SAME | DIFFERENT | WAIVED).items()
+    found = {name: llama_ids(sys.argv[1], *case[-2:]) for name, case in cases}
     lines = (f" {json.dumps(name)}: {json.dumps(ids)}" for name, ids in found.items())
     RECORD.write_text("{\n" + ",\n".join(lines) + "\n}\n")

@@ -64,6 +64,7 @@ def test_scored(tmp_path, model, kind):
         token_type=[piece.type for piece in pieces],
         add_space_prefix=True,
         eos_token_id=2,
+        unknown_token_id=0,
     )
     ours, theirs = lodestar.load(path), SentencePieceProcessor(model_proto=data)
     assert ids_of(ours, PLAIN) == theirs.encode(PLAIN, add_bos=is_bpe, add_eos=not is_bpe)
@@ -94,6 +95,14 @@ def our_ids(folder, keys, text):
 @pytest.mark.parametrize("name", llama_cpp.SAME)
 def test_text_is_cut_as_in_llama_cpp(tmp_path, name):
     assert our_ids(tmp_path, *llama_cpp.SAME[name]) == RECORDED[name]
+
+
+@pytest.mark.parametrize("name", llama_cpp.WAIVED)
+def test_a_flaw_that_llama_cpp_lets_pass_can_be_waived(tmp_path, name):
+    rule, keys, text = llama_cpp.WAIVED[name]
+    path = llama_cpp.case_file(tmp_path, keys)
+    assert f"allow {rule}" in refusal(path).reason
+    assert lodestar.load(path, allow=[rule]).encode(text).ids == RECORDED[name]
 
 
 @pytest.mark.parametrize(
@@ -160,7 +169,7 @@ def test_unknown_names_are_refused(tmp_path):
     found = refusal(gpt2_file(tmp_path, pre="north-star"))
     assert (found.rule, "'north-star'" in found.reason) == ("unknown-pre-tokenizer", True)
     assert refusal(gpt2_file(tmp_path, pre="")).rule == "unknown-pre-tokenizer"
-    assert refusal(gpt2_file(tmp_path, model="rwkv")).rule == "unknown-component"
+    assert refusal(gpt2_file(tmp_path, model="plamo2")).rule == "unknown-component"
 
 
 def test_bad_files_are_refused(tmp_path):

@@ -96,6 +96,34 @@ def test_tekken(tmp_path):
     formats.assert_damage_is_refused(data, tmp_path / "tekken.json")
 
 
+def with_special(*entries):
+    listed = [{"rank": rank, "token_str": text, "is_control": True} for rank, text in entries]
+    return tekken() | {"special_tokens": listed}
+
+
+@pytest.mark.parametrize(
+    "document",
+    [
+        with_special((0, "<x>"), (0, "<y>")),
+        with_special((99, "<x>")),
+        with_special((0, "ab")),
+        with_special((0, "")),
+        tekken()
+        | {
+            "vocab": [
+                *tekken()["vocab"][:256],
+                {"rank": 256, "token_bytes": "YW\nI=", "token_str": None},
+            ]
+        },
+    ],
+)
+def test_a_flaw_that_mistrals_library_lets_pass_can_be_waived(document):
+    data = json.dumps(document).encode()
+    assert refusal(data).rule == "list-malformed"
+    # The ids that mistral-common 1.13.1 gives for each of these files.
+    assert lodestar.load(data, allow=["list-malformed"]).encode("abc a").ids == [286, 129, 62, 127]
+
+
 @needs_shared
 @pytest.mark.parametrize(
     ("file", "name", "pattern", "special"),

@@ -28,12 +28,12 @@ OPTIONS = [
 ]
 
 
-def both(data):
-    return lodestar.load(data), SentencePieceProcessor(model_proto=data)
+def both(data, **options):
+    return lodestar.load(data, **options), SentencePieceProcessor(model_proto=data)
 
 
-def assert_same_ids(data, texts):
-    ours, theirs = both(data)
+def assert_same_ids(data, texts, **options):
+    ours, theirs = both(data, **options)
     assert ids_of(ours, texts) == theirs.encode(texts, num_threads=1)
     formats.assert_oracle_agrees(ours, texts)
 
@@ -42,6 +42,54 @@ def assert_same_ids(data, texts):
 @pytest.mark.parametrize("kind", ["bpe", "unigram", "char"])
 def test_trained_models(kind, options):
     assert_same_ids(trained(model_type=kind, **options), [*MIXED, "<c>", "<u></s><u>", "<u>"])
+
+
+@pytest.mark.parametrize("options", [{}, *OPTIONS[2:], {"normalization_rule_name": "nmt_nfkc"}])
+def test_word_models(options):
+    data = trained(model_type="word", **options)
+    ours, theirs = both(data)
+    known = [theirs.decode([at]) for at in range(5, 25)]
+    texts = [
+        "".join(parts) for parts in itertools.product([*known[:4], " ", "zq", "<s>"], repeat=4)
+    ]
+    assert_same_ids(data, [*texts, *known, *(text for text in MIXED if text.strip(" ▁"))])
+    ids = theirs.encode(" ".join(known))
+    assert ours.decode(ids) == theirs.decode(ids)
+
+
+LETTERS = [(char, -1, 1) for char in "abc"]
+SHORT_TEXTS = ["".join(chars) for n in (1, 2, 3) for chars in itertools.product("abcd", repeat=n)]
+
+
+@pytest.mark.parametrize("kind", ["UNIGRAM", "WORD", "CHAR"])
+@pytest.mark.parametrize(
+    "twins",
+    [
+        [("ab", 0, 3), ("ab", -1, 1)],
+        [("ab", -1, 1), ("ab", 0, 3)],
+        [("a", 0, 3)],
+        [("<unk>", -1, 1)],
+    ],
+)
+def test_a_piece_that_is_text_and_control_can_be_waived(kind, twins):
+    data = written(kind, [*LETTERS, *twins])
+    assert refusal(data).rule == "duplicate-piece"
+    assert_same_ids(data, [*SHORT_TEXTS, "<unk>"], allow=["duplicate-piece"])
+
+
+@pytest.mark.parametrize("kind", ["UNIGRAM", "BPE", "WORD", "CHAR"])
+def test_text_never_gives_a_control_piece_of_one_character(kind):
+    assert_same_ids(written(kind, [*LETTERS, ("d", 0, 3)]), SHORT_TEXTS)
+
+
+@pytest.mark.parametrize(
+    "piece", [("ab", "inf", 1), ("ab", "-inf", 1), ("d", "nan", 1), ("ab", "nan", 3)]
+)
+@pytest.mark.parametrize("kind", ["BPE", "WORD", "CHAR"])
+def test_a_score_that_is_not_finite_can_be_waived(kind, piece):
+    data = written(kind, [*LETTERS, (piece[0], float(piece[1]), piece[2]), ("bc", -1, 1)])
+    assert refusal(data).rule == "wrong-type"
+    assert_same_ids(data, SHORT_TEXTS, allow=["wrong-type"])
 
 
 def test_charsmap_takes_the_longest_key():
@@ -139,7 +187,6 @@ def test_unused_unigram_pieces_never_match():
         ([("a", 0, 1), ("b", 0, 1), ("ab", -1, 1), ("ba", -1, 1)], "'bab'"),
         ([("a", 0, 1), ("ab", -1, 1)], "'ab'"),
         ([("a", 0, 1), ("aa", -1, 5)], "'aa'"),
-        ([("a", 0, 1), ("b", 0, 3)], "'b'"),
         ([("a", 0, 1), ("b", 0, 5)], "'b'"),
     ],
 )
@@ -151,9 +198,10 @@ def test_what_merges_cannot_say_is_refused(pieces, witness):
 
 def test_bad_models_are_refused(tmp_path):
     data = trained(model_type="bpe")
-    assert refusal(trained(model_type="word")).rule == "unknown-component"
     assert refusal(written("BPE", [("a", 0, 1), ("a", 0, 1)])).rule == "duplicate-piece"
-    assert refusal(written("UNIGRAM", [("a", float("nan"), 1)])).rule == "wrong-type"
+    for kind, score in ("UNIGRAM", "inf"), ("BPE", "nan"):
+        scored = written(kind, [*LETTERS, ("ab", float(score), 1)])
+        assert refusal(scored, allow=["wrong-type"]).rule == "wrong-type"
     assert refusal(data[:500]).rule == "sentencepiece-invalid"
     assert refusal(data, limits=lodestar.Limits(max_vocab_size=9)).rule == "too-many-tokens"
     assert refusal(data, limits=lodestar.Limits(max_token_length=2)).rule == "token-too-long"

@@ -2,12 +2,14 @@
 
 import json
 import re
+from contextlib import nullcontext
 
 import pytest
 
 import lodestar
 from lodestar import patterns
 from lodestar.formats.refusals import WAIVABLE
+from lodestar.formats.tokenizer_json.v2_layout import _DEEPSEEK
 from lodestar.spec.pipeline import ADDED_FLAGS
 from lodestar.unicode.byte_alphabet import ALPHABET
 from oracle.freeze_all import read_file, read_with_waivers, real_cases, real_files
@@ -197,7 +199,6 @@ def test_rejected(row):
     ("document", "fault"),
     [
         (added({"model": WORD_LEVEL | {"vocab": {"?": 0, "b": 2}}}, ("a",), ("b",)), "one id"),
-        (plain(piece_normalizer=marking(), pre_tokenizer=metaspace()), "drops one"),
         ({"model": WORD_LEVEL, "piece_normalizer": marking()}, "blank text"),
         (plain(pre_tokenizer=BYTES), "takes it for 'Ġ'"),
     ],
@@ -206,6 +207,32 @@ def test_what_the_oracle_runs_wrongly_is_refused(document, fault):
     assert SecondOracle(marked_2(document)).get_vocab_size()
     with pytest.raises(lodestar.Refusal, match=fault):
         load(marked_2(document))
+
+
+def deepseek(*later, tail=""):
+    cuts = [*map(split, _DEEPSEEK[:2]), split(_DEEPSEEK[2] + tail), *later]
+    return of_bytes(*cuts, merges=[("a", "b")])
+
+
+@pytest.mark.parametrize(
+    ("document", "is_skipped"),
+    [
+        (plain(piece_normalizer=marking(), pre_tokenizer=metaspace("never")), True),
+        (
+            of_bytes(piece_normalizer=marking(), pre_tokenizer=BYTES | {"add_prefix_space": True}),
+            True,
+        ),
+        (deepseek(split("b")), True),
+        (deepseek({"type": "WhitespaceSplit"}, split("b")), True),
+        (deepseek(split("b"), tail="|x"), False),
+    ],
+)
+def test_a_step_that_the_oracle_skips_can_be_waived(document, is_skipped):
+    document = marked_2(document)
+    with pytest.raises(lodestar.Refusal, match="skips this") if is_skipped else nullcontext():
+        lodestar.loads(json.dumps(document))
+    texts = ["ab", "a b\tab", " 1234 ab"]
+    assert [load(document).encode(text).ids for text in texts] == SecondOracle(document).ids(texts)
 
 
 @pytest.mark.parametrize("name", ["WordLevel", "BPE"])

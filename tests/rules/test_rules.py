@@ -265,13 +265,54 @@ def test_an_opening_insertion_that_no_step_fails_on_just_loads(blocks):
 
 
 @pytest.mark.parametrize("engine", ["reference", "auto"])
-def test_an_opening_insertion_after_a_removal_keeps_the_ids_unless_they_rest_on_offsets(engine):
-    document, rule = MARKED | {"normalizer": normalizers(STRIP, OPENING)}, "empty-match-edit"
+@pytest.mark.parametrize(
+    "cutting", [None, FIRST, {"type": "Sequence", "pretokenizers": [{"type": "Whitespace"}, FIRST]}]
+)
+@pytest.mark.parametrize("later", [[], [PREPEND], [replace("Regex", "^") | {"content": "b "}]])
+def test_an_opening_insertion_after_a_removal_keeps_the_ids(engine, cutting, later):
+    steps = normalizers(STRIP, replace("Regex", "^") | {"content": "a b"}, *later)
+    document = MARKED | {"normalizer": steps, "pre_tokenizer": cutting}
+    document, rule = document | {"added_tokens": [added(5, "bb")]}, "empty-match-edit"
     assert refused(document)[0] == rule
     tokenizer = lodestar.loads(json.dumps(document), allow=[rule], engine=engine)
-    for text in "", " ", " a", "b a ":
+    for text in "", " ", " a", "b a ", " bb a", "bb a":
         assert tokenizer.encode(text).ids == oracle_for(document).encode(text).ids
-    assert refused(document | {"pre_tokenizer": FIRST}, allow=[rule])[0] == rule
+
+
+@pytest.mark.parametrize(
+    ("slot", "block"),
+    [
+        *(("normalizer", STRIP | {"type": name}) for name in (1, None, [], {"NFC": None})),
+        *(("normalizer", items) for items in (["NFC"], ["b"], [True, False], [[["Nmt"], ["a"]]])),
+        ("normalizer", [{"String": "a"}, "b"]),
+        ("normalizer", [True, False, None, True]),
+        ("normalizer", {"strip_left": 1, "strip_right": 1, "prepend": "a"}),
+        ("normalizer", STRIP | {"type": "BertNormalizer", "clean_text": 1}),
+        ("pre_tokenizer", ["Whitespace"]),
+        ("pre_tokenizer", {"type": {"Punctuation": None}, "behavior": {"Removed": None}}),
+        *(("decoder", items) for items in (["Fuse"], ["a", True], ["a", "b", True], ["a", 1, 0])),
+        ("post_processor", [["b", 1], ["a", 0]]),
+        ("post_processor", [["b", 1], ["a", 0], True, False]),
+        ("post_processor", template("sA") | ENDS),
+        ("post_processor", template("sA") | {"sep": 1}),
+        ("post_processor", {"type": "Sequence", "processors": [], **ENDS}),
+        (
+            "post_processor",
+            {"type": "ByteLevel", "add_prefix_space": True, "trim_offsets": True, **ENDS},
+        ),
+        (
+            "post_processor",
+            {"type": "RobertaProcessing", "add_prefix_space": 1, "trim_offsets": True, **ENDS},
+        ),
+        ("truncation", ["Left", 5, "OnlyFirst", 1]),
+        ("padding", ["BatchLongest", {"Left": None}, 2, 0, 1, "a"]),
+    ],
+)
+def test_a_malformed_component_is_what_the_oracle_takes_it_for(slot, block):
+    document = having(**{slot: block})
+    assert refused(document)[0] in WAIVABLE
+    ours = lodestar.loads(json.dumps(document), allow=WAIVABLE).to_str()
+    assert json.loads(ours)[slot] == json.loads(oracle_for(document).to_str())[slot]
 
 
 def test_a_guessed_component_is_the_oracles_first_that_fits():
@@ -288,6 +329,9 @@ def test_a_guessed_component_is_the_oracles_first_that_fits():
         ("missing-field", {"pre_tokenizer": {"individual_digits": True}}),
         ("missing-field", {"normalizer": {"type": "Strip", "prepend": "a"}}),
         ("unknown-component", {"normalizer": {"type": "Bert", "prepend": "a"}}),
+        ("wrong-type", {"normalizer": ["Prepend", "a"]}),
+        ("wrong-type", {"normalizer": {"type": 1}}),
+        ("wrong-type", {"pre_tokenizer": ["Digits", True]}),
         ("missing-field", {"version": "2.0", "normalizer": {"prepend": "a"}}),
     ],
 )

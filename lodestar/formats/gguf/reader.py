@@ -1,8 +1,11 @@
 """Reads the vocabulary in a GGUF file into a Spec with llama.cpp's ids, special tokens parsed."""
 
+import re
 import warnings
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from functools import partial
+from itertools import chain
 from typing import IO, Any, TypeVar
 
 from lodestar._util.printable import show
@@ -12,7 +15,14 @@ from lodestar.formats.gguf.splits import FAMILIES, Preset
 from lodestar.formats.interface import File, Input
 from lodestar.formats.json_text import check_impostor, decode_text
 from lodestar.formats.recipe import OfferedRecipe, Recipe
-from lodestar.formats.refusals import Unwaivable, recipe_unused
+from lodestar.formats.refusals import (
+    WAIVABLE,
+    Tolerated,
+    Unwaivable,
+    not_reproducible,
+    raise_unless,
+    recipe_unused,
+)
 from lodestar.formats.sentencepiece.merges import scored_merges
 from lodestar.formats.sentencepiece.pieces import Kind, TypedPieces
 from lodestar.formats.sentencepiece.reader import unigram_spec
@@ -20,12 +30,14 @@ from lodestar.formats.sentencepiece.text import Spacing, decoder_of, normalizer_
 from lodestar.formats.splitting import in_bytes, isolating, named_steps, replacing
 from lodestar.limits import Limits
 from lodestar.spec import AddedToken, Spec, normalizers, pre_tokenizers
-from lodestar.spec.merges import Pair
+from lodestar.spec.merges import Pair, columns
 from lodestar.spec.models import BPE, WordPiece
 from lodestar.spec.pre_tokenizers import chained
 from lodestar.spec.processors import SequenceItem, SpecialItem, SpecialToken, TemplateProcessing
-from lodestar.spec.spelling import decoder_for
+from lodestar.spec.spelling import decoder_for, missing_symbols
 from lodestar.spec.steps import MARK, ByteLevel
+from lodestar.spec.vocab import Vocab
+from lodestar.unicode.byte_alphabet import to_alphabet
 
 T = TypeVar("T")
 
@@ -45,6 +57,8 @@ _SPECIAL = (Kind.CONTROL, Kind.UNKNOWN)
 _LONGEST_WORD = 1000
 # llama.cpp ends a word at these, which BertNormalizer deletes.
 _CONTROLS_AS_SPACES = replacing(r"[\x{B}\x{C}\x{85}]", " ")
+_LONGEST_TEXT = 2**31
+_CONTROLS = {b"t": b"\t", b"n": b"\n", b"r": b"\r"}
 _KEEP_SPACE_IN_PHI3 = ("<unk>", "<s>", "<|endoftext|>")
 
 
@@ -56,9 +70,9 @@ def head(file: IO[bytes], limits: Limits) -> bytes:
 def stated_config(file: File, limits: Limits) -> dict[str, Any]:
     """The tokens to which the file gives a role, and its chat templates."""
     metadata = read_metadata(file.data, limits)
-    vocabulary = _Vocabulary(metadata, Input(file, limits))
+    vocabulary = _Vocabulary(metadata, Input(file, limits, raise_unless(WAIVABLE)))
     if vocabulary.text("model") == "bert":
-        vocabulary.respell()
+        vocabulary.respell(partial(_respelt, vocabulary.vocab))
     texts = vocabulary.pieces.texts
     ids = {role: vocabulary.get(f"{key}_token_id", -1) for key, role in _ROLES.items()}
     config: dict[str, Any] = {role: texts[at] for role, at in ids.items() if 0 <= at < len(texts)}
@@ -82,7 +96,7 @@ def read(given: Input) -> Spec:
     model = file.text("model")
     if model not in _MODELS:
         advice = f"The models that load are {', '.join(_MODELS)}. Use the model's tokenizer.json."
-        raise _unknown("unknown-component", "model", model, advice)
+        raise Refusal("unknown-component", "", _unknown("model", model, advice))
     if given.recipe is not None and model != "gpt2":
         raise recipe_unused(f"this gguf file, of the model {model},")
     spec = _MODELS[model](file)
@@ -103,9 +117,10 @@ class _Vocabulary:
         tokens = self.texts("tokens")
         texts = [token or f"[EMPTY_{at}]" for at, token in enumerate(tokens)]
         scores = self._column("scores", len(texts), 0.0)
-        self.pieces = TypedPieces(
-            texts, scores, self._column("token_type", len(texts), Kind.NORMAL)
-        )
+        kinds = self._column("token_type", len(texts), Kind.NORMAL)
+        if others := set(kinds).difference(Kind):  # llama.cpp joins to them, as it would to bytes
+            kinds = [Kind.BYTE if kind in others else kind for kind in kinds]
+        self.pieces = TypedPieces(texts, scores, kinds)
         self.vocab = self.pieces.checked_vocab(given.limits)
 
     def get(self, key: str, default: T) -> T:
@@ -122,8 +137,12 @@ class _Vocabulary:
         items: list[bytes] = self.get(key, [])
         try:
             return list(map(bytes.decode, items))
-        except (TypeError, UnicodeDecodeError):
-            raise invalid(f"an item of {_PREFIX}{key} is not UTF-8 text") from None
+        except TypeError:
+            raise invalid(f"an item of {_PREFIX}{key} is not text") from None
+        except UnicodeDecodeError:
+            reason = f"an item of {_PREFIX}{key} is not UTF-8, so no text gives it."
+            self.given.report(Tolerated("gguf-invalid", "", reason))
+            return [_unreachable_unless_text(item) for item in items]
 
     def _column(self, key: str, size: int, default: float) -> list[Any]:
         values = self.get(key, [default] * size)
@@ -131,29 +150,43 @@ class _Vocabulary:
             raise invalid(f"{_PREFIX}{key} does not have a number for each token")
         return values[:size]
 
-    def respell(self) -> None:
-        """The file marks a word's first piece, where WordPiece marks the later ones."""
+    def respell(self, spelling: Callable[[str], str]) -> None:
+        """Spell anew all but the tokens that are found whole."""
         whole = self.pieces.of(*_SPECIAL, Kind.USER_DEFINED)
-        texts = [text if text in whole else _respelt(text) for text in self.pieces.texts]
+        texts = [text if text in whole else spelling(text) for text in self.pieces.texts]
         self.pieces = replace(self.pieces, texts=texts)
         self.vocab = self.pieces.checked_vocab(self.given.limits)
 
     def merges(self) -> tuple[Pair, ...]:
         """A merge's left part may begin with a space. Of a repeated merge, the first counts."""
         if _PREFIX + "merges" not in self._metadata:
-            raise Refusal(
-                "missing-field", "", f"the file has no {_PREFIX}merges. Convert it again."
-            )
+            kind = Tolerated if self.text("pre") == "kimi-k2" else Refusal
+            reason = f"the file has no {_PREFIX}merges. Convert it again."
+            self.given.report(kind("missing-field", "", reason))
         lines = dict.fromkeys(self.texts("merges"))
         parts = ((line[:1], *line[1:].partition(" ")) for line in lines)
-        return tuple((first + left, right) for first, left, _, right in parts)
+        merges = tuple((first + left, right) for first, left, _, right in parts)
+        # No text holds a part that is no token, unless it is one character.
+        absent = {
+            part
+            for part in set(chain(*columns(merges))).difference(self.vocab.keys())
+            if len(part) != 1
+        }
+        if not absent:
+            return merges
+        reason = f"a merge uses {show(min(absent))}, which is no token, so it is never made."
+        self.given.report(Tolerated("merge-part-not-in-vocab", "", reason))
+        return tuple(filter(absent.isdisjoint, merges))
 
     def token(self, role: str, default: int) -> str:
         """The token with the id that the file gives a role, or else llama.cpp does."""
         token_id = self.get(f"{role}_token_id", default)
         if not 0 <= token_id < len(self.vocab):
             reason = f"{_PREFIX}{role}_token_id is needed, and names no token. Convert it again."
-            raise Unwaivable("special-id-not-in-vocab", "", reason)
+            if not 0 <= default < len(self.vocab):
+                raise Unwaivable("special-id-not-in-vocab", "", reason)
+            self.given.report(Refusal("special-id-not-in-vocab", "", reason))
+            token_id = default
         return self.pieces.texts[token_id]
 
     def ends(self, bos: tuple[bool, int], eos: tuple[bool, int]) -> TemplateProcessing | None:
@@ -194,6 +227,7 @@ class _Vocabulary:
 
 
 def _by_scores(file: _Vocabulary) -> Spec:
+    file.pieces.check_scores(file.pieces.has_rank, file.given.report)
     joinable = file.pieces.columns(*set(Kind).difference(_SPECIAL))
     spacing = Spacing(dummy=file.get("add_space_prefix", True))
     spec = _with_byte_fallback(
@@ -223,7 +257,9 @@ def _byte_level(file: _Vocabulary) -> Spec:
     name, recipe = file.text("pre"), file.given.recipe
     if recipe is None and name not in FAMILIES:
         advice = "State the model's pattern with --pattern (recipe=Recipe(pattern))."
-        raise _unknown("unknown-pre-tokenizer", "pre", name, advice)
+        reason = _unknown("pre", name, advice)
+        file.given.report((Refusal if name else Tolerated)("unknown-pre-tokenizer", "", reason))
+        name = "default"
     if isinstance(recipe, OfferedRecipe) and name in FAMILIES:
         raise recipe_unused(f"this gguf file, with the pre-tokenizer {name},")
     family = FAMILIES.get(name, Preset(()))
@@ -250,7 +286,7 @@ def _stated_steps(recipe: Recipe, limits: Limits) -> Iterable[pre_tokenizers.Ste
 
 
 def _wordpiece(file: _Vocabulary) -> Spec:
-    file.respell()
+    file.respell(partial(_respelt, file.vocab))
     lowercase = file.get("normalizer.lowercase", True)
     strip_accents = file.get("normalizer.strip_accents", lowercase)
     bert = normalizers.BertNormalizer(
@@ -265,15 +301,25 @@ def _wordpiece(file: _Vocabulary) -> Spec:
     )
 
 
-def _respelt(text: str) -> str:
+def _unreachable_unless_text(item: bytes) -> str:
+    """A byte that is not UTF-8 is spelt with a space, which no escaped text holds."""
+    text = item.decode(errors="surrogateescape")
+    return re.sub("[\udc80-\udcff]", lambda stray: f"<byte {ord(stray[0]) & 0xFF}>", text)
+
+
+def _respelt(vocab: Vocab, text: str) -> str:
+    """The file marks a word's first piece, where WordPiece marks the later ones.
+
+    One that is punctuation and more is never found, and keeps its mark if it would have a twin.
+    """
     if text.startswith(MARK) and text != MARK:
-        return text[1:]
+        has_twin = text[3:] in vocab if text[1:3] == "##" else text[1] in "[<" and text[1:] in vocab
+        return text if has_twin and text[2:] else text[1:]
     return text if text.startswith("[") and text.endswith("]") else f"##{text}"
 
 
 def _unigram(file: _Vocabulary) -> Spec:
-    if Kind.UNKNOWN not in file.pieces.kinds:
-        raise Unwaivable("unk-not-in-vocab", "", "no token has the type unknown. Convert it again.")
+    file.pieces.check_scores(lambda _: False, file.given.report)
     table: list[Any] = file.get("precompiled_charsmap", [])
     if table and type(table[0]) is not int:
         raise invalid(f"{_PREFIX}precompiled_charsmap is not an array of bytes")
@@ -281,16 +327,34 @@ def _unigram(file: _Vocabulary) -> Spec:
     dummy = file.get("add_space_prefix", False) or squeeze
     spacing = Spacing(charsmap=bytes(byte & 0xFF for byte in table), dummy=dummy, squeeze=squeeze)
     return replace(
-        unigram_spec(file.pieces, False, 0.0),
+        unigram_spec(file.pieces, file.vocab[file.token("unknown", 2)], False, 0.0),
         normalizer=normalizer_of(spacing),
         post_processor=file.ends((False, -1), (True, 1)),
         decoder=decoder_of(spacing, False),
     )
 
 
-def _unknown(rule: str, key: str, name: str, advice: str) -> Refusal:
+def _longest_bytes(file: _Vocabulary) -> Spec:
+    """RWKV takes the longest token from the whole text, and escapes its tokens as Python does."""
+    file.respell(_unescaped)
+    if absent := missing_symbols(file.vocab):
+        raise not_reproducible(f"no token is the byte 0x{absent[0]:02X}")
+    model = WordPiece(file.vocab, file.pieces.texts[0], "", _LONGEST_TEXT)
+    return Spec(model, pre_tokenizer=ByteLevel(use_regex=False), decoder=ByteLevel())
+
+
+def _unescaped(text: str) -> str:
+    def byte(escape: re.Match[bytes]) -> bytes:
+        return (
+            bytes.fromhex(escape[1].decode()) if escape[1] else _CONTROLS.get(escape[2], escape[2])
+        )
+
+    return to_alphabet(re.sub(rb"(?s)\\(?:x([0-9a-f]{2})|(.))", byte, text.encode()))
+
+
+def _unknown(key: str, name: str, advice: str) -> str:
     found = f"{_PREFIX}{key} is {show(name) if name else 'absent'}"
-    return Refusal(rule, "", f"{found}, so how text is cut is not known. {advice}")
+    return f"{found}, so how text is cut is not known. {advice}"
 
 
 _MODELS: dict[str, Callable[[_Vocabulary], Spec]] = {
@@ -299,4 +363,5 @@ _MODELS: dict[str, Callable[[_Vocabulary], Spec]] = {
     "gemma4": _gemma4,
     "bert": _wordpiece,
     "t5": _unigram,
+    "rwkv": _longest_bytes,
 }

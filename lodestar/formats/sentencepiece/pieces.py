@@ -3,15 +3,16 @@
 import enum
 import math
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import compress, count, pairwise
+from operator import not_
 
 from lodestar._util.printable import show
 from lodestar.errors import Refusal
 from lodestar.formats.piece_list import check_length
-from lodestar.formats.refusals import Unwaivable
+from lodestar.formats.refusals import Report, Tolerated, Unwaivable
 from lodestar.formats.splitting import bracket, escaped
 from lodestar.limits import Limits
 from lodestar.spec.pre_tokenizers import Split
@@ -57,7 +58,7 @@ class TypedPieces:
         return [(self.texts[at], self.scores[at], self.kinds[at]) for at in ids]
 
     def checked_vocab(self, limits: Limits) -> Vocab:
-        """Piece to id, once the pieces are known to be distinct, short and finitely scored."""
+        """Piece to id, once the pieces are known to be distinct and short."""
         vocab = Vocab.numbered(self.texts)
         self.check(len(vocab), limits)
         return vocab
@@ -72,9 +73,27 @@ class TypedPieces:
             reason = f"the piece {show(text)} has both id {at} and id {vocab[text]}. "
             reason += "Rename the one that is not meant: removing it would move the later ids."
             raise Unwaivable("duplicate-piece", "", reason)
+
+    def check_scores(self, is_tolerated: Callable[[int], bool], report: Report) -> None:
+        """Report each score that is not finite. `is_tolerated` is given the piece's id."""
         if not all(map(math.isfinite, self.scores)):
-            at = list(map(math.isfinite, self.scores)).index(False)
-            raise Refusal("wrong-type", "", f"the score of piece {at} is not finite. Correct it.")
+            for at in compress(count(), map(not_, map(math.isfinite, self.scores))):
+                kind = Tolerated if is_tolerated(at) else Refusal
+                report(
+                    kind("wrong-type", "", f"the score of piece {at} is not finite. Correct it.")
+                )
+
+    def has_rank(self, at: int) -> bool:
+        """Whether a BPE can order this piece among the others, or never has to."""
+        is_joined = len(self.texts[at]) > 1 and self.kinds[at] not in (Kind.CONTROL, Kind.UNKNOWN)
+        return not (is_joined and math.isnan(self.scores[at]))
+
+    def renamed(self, ids: Iterable[int]) -> "TypedPieces":
+        """With names for these pieces that keep them apart from any other, and from text."""
+        texts = list(self.texts)
+        for at in ids:
+            texts[at] = f"{texts[at]} (id {at})"
+        return replace(self, texts=texts)
 
 
 def _spanned(pairs: set[tuple[str, str]], pieces: Collection[str]) -> set[tuple[str, str]]:

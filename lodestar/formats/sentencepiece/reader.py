@@ -1,4 +1,4 @@
-"""Reads a SentencePiece .model, BPE or Unigram, into a Spec with the ids of its `encode`.
+"""Reads a SentencePiece .model into a Spec with the ids of its `encode`.
 
 That call adds no token at either end, and never finds a control piece such as `<s>` in text.
 """
@@ -21,16 +21,17 @@ from lodestar.formats.sentencepiece import text
 from lodestar.formats.sentencepiece.merges import scored_merges
 from lodestar.formats.sentencepiece.pieces import Kind, TypedPieces, cuts_inside
 from lodestar.formats.sentencepiece.text import Spacing
+from lodestar.formats.sentencepiece.words import UNFRAMING, word_spec
 from lodestar.formats.splitting import any_of, isolating
 from lodestar.limits import Limits
-from lodestar.spec import AddedToken, Spec
+from lodestar.spec import AddedToken, Spec, normalizers
 from lodestar.spec.merges import columns
 from lodestar.spec.models import BPE, Unigram
 from lodestar.spec.pre_tokenizers import Split, chained
 from lodestar.spec.steps import MARK, Pattern
 from lodestar.spec.vocab import Vocab
 
-_UNIGRAM, _BPE, _CHAR = 1, 2, 4
+_UNIGRAM, _BPE, _WORD = 1, 2, 3
 _NEVER_IN_TEXT = (Kind.UNKNOWN, Kind.CONTROL, Kind.UNUSED, Kind.BYTE)
 # What sentencepiece 0.2.3 scores a user-defined piece, for each byte past its first.
 _BONUS = 0.1
@@ -41,11 +42,7 @@ def read(given: Input) -> Spec:
     limits = given.limits
     proto = parse_model(given.file.data, limits)
     trainer, normalizer = proto.trainer_spec, proto.normalizer_spec
-    pieces = pieces_of(proto, limits)
-    vocab = Vocab.numbered(pieces.texts if trainer.model_type != _UNIGRAM else ())
-    pieces.check(len(vocab or set(pieces.texts)), limits)
-    if lone := next((piece for piece in pieces.of(Kind.CONTROL, Kind.UNUSED) if not piece[1:]), ""):
-        raise not_reproducible(f"the piece {show(lone)} is one character that no text may give")
+    pieces, vocab = _distinct_pieces(proto, given)
     spacing = Spacing(
         charsmap=normalizer.precompiled_charsmap,
         dummy=normalizer.add_dummy_prefix,
@@ -55,21 +52,46 @@ def read(given: Input) -> Spec:
         spared=pieces.of(Kind.USER_DEFINED),
     )
     if trainer.model_type == _UNIGRAM:
-        spec = unigram_spec(pieces, trainer.byte_fallback, _BONUS)
+        spec = unigram_spec(pieces, pieces.kinds.index(Kind.UNKNOWN), trainer.byte_fallback, _BONUS)
     elif trainer.model_type == _BPE:
         merges = scored_merges(*pieces.columns(Kind.NORMAL, Kind.UNUSED), vocab, given.merger)
         spec = _bpe_spec(pieces, BPE(vocab, merges, byte_fallback=trainer.byte_fallback), spacing)
-    elif trainer.model_type == _CHAR:
-        spec = _bpe_spec(pieces, BPE(vocab, (), byte_fallback=trainer.byte_fallback), spacing)
+    elif trainer.model_type == _WORD:
+        spec = word_spec(pieces, spacing, trainer.byte_fallback)
     else:
-        reason = "this is a SentencePiece word model. Only BPE, Unigram and character models load."
-        raise Refusal("unknown-component", "", reason)
+        spec = _bpe_spec(pieces, BPE(vocab, (), byte_fallback=trainer.byte_fallback), spacing)
     shown = [
+        *[UNFRAMING] * (trainer.model_type == _WORD),
         *text.respelling(list(pieces.of(Kind.CONTROL)), ""),
         *text.respelling(list(pieces.of(Kind.UNKNOWN)), trainer.unk_surface),
     ]
     decoder = text.decoder_of(spacing, trainer.byte_fallback, shown)
-    return replace(spec, normalizer=text.normalizer_of(spacing), decoder=decoder)
+    parts = (text.normalizer_of(spacing), spec.normalizer)
+    steps = [step for part in parts for step in normalizers.steps(part).values()]
+    return replace(spec, normalizer=normalizers.chained(steps), decoder=decoder)
+
+
+def _distinct_pieces(proto: Any, given: Input) -> tuple[TypedPieces, Vocab]:
+    """Text could give a control piece of one character, or with a twin, unless it is renamed."""
+    pieces, kind = pieces_of(proto, given.limits), proto.trainer_spec.model_type
+    if lone := next((piece for piece in pieces.of(Kind.UNUSED) if not piece[1:]), ""):
+        raise not_reproducible(f"the piece {show(lone)} is one character that no text may give")
+    reserved = pieces.of(Kind.CONTROL, Kind.UNKNOWN)
+    listed = Counter(filter(reserved.__contains__, pieces.texts))
+    twins = {text for text, times in listed.items() if times == 2} if kind != _BPE else set()
+    if twins and (twins := twins & pieces.of(Kind.NORMAL, Kind.USER_DEFINED).keys()):
+        reason = f"the piece {show(min(twins))} is both text and a control piece, with two ids."
+        given.report(Refusal("duplicate-piece", "", reason))
+    if hidden := twins | {text for text in reserved if not text[1:] and listed[text] == 1}:
+        rows = enumerate(zip(pieces.texts, pieces.kinds, strict=True))
+        kinds = (Kind.CONTROL, Kind.UNKNOWN)
+        pieces = pieces.renamed(at for at, row in rows if row[0] in hidden and row[1] in kinds)
+    vocab = Vocab.numbered(pieces.texts if kind not in (_UNIGRAM, _WORD) else ())
+    pieces.check(len(vocab or set(pieces.texts)), given.limits)
+    pieces.check_scores(
+        lambda at: pieces.has_rank(at) if kind == _BPE else kind != _UNIGRAM, given.report
+    )
+    return pieces, vocab
 
 
 def parse_model(data: bytes, limits: Limits) -> Any:
@@ -109,7 +131,7 @@ def _invalid(fault: str) -> Refusal:
     return Refusal("sentencepiece-invalid", "", f"not a SentencePiece model: {fault}. {advice}")
 
 
-def unigram_spec(pieces: TypedPieces, byte_fallback: bool, bonus: float) -> Spec:
+def unigram_spec(pieces: TypedPieces, unk_id: int, byte_fallback: bool, bonus: float) -> Spec:
     """The model and its splitting. A user-defined piece scores `bonus` a byte, past the first."""
     visible, own = pieces.columns(Kind.NORMAL, Kind.USER_DEFINED)
     splits, uncut = cuts_inside(
@@ -125,7 +147,7 @@ def unigram_spec(pieces: TypedPieces, byte_fallback: bool, bonus: float) -> Spec
     model = Unigram(
         tuple(pieces.texts),
         tuple(map(scores.get, pieces.texts, pieces.scores) if scores else pieces.scores),
-        pieces.kinds.index(Kind.UNKNOWN),
+        unk_id,
         byte_fallback,
     )
     return Spec(model, pre_tokenizer=chained(splits))

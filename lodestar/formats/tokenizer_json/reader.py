@@ -1,10 +1,10 @@
 """Reads tokenizer.json. The rules of meaning are left to `lodestar.rules`."""
 
 from collections.abc import Callable, Collection, Iterable
-from dataclasses import replace
 from itertools import chain
 from typing import Any
 
+from lodestar._util.frozen import replace
 from lodestar.errors import Refusal, pointer
 from lodestar.formats.entry_limits import count_faults
 from lodestar.formats.interface import Input
@@ -12,12 +12,11 @@ from lodestar.formats.json_text import parse_json
 from lodestar.formats.refusals import Report, is_waivable, raise_unless
 from lodestar.formats.tokenizer_json import models
 from lodestar.formats.tokenizer_json.components import (
-    Block,
     build_block,
     field_names,
     retype_processor,
 )
-from lodestar.formats.tokenizer_json.guessing import guess_types
+from lodestar.formats.tokenizer_json.guessing import mend
 from lodestar.formats.tokenizer_json.numbers import reread
 from lodestar.formats.tokenizer_json.structure import (
     block_faults,
@@ -120,7 +119,7 @@ class Document:
             added_tokens=tuple(
                 replace(t, control=True) if e.get("control") else t for t, e in tokens
             ),
-            pre_tokenizer=self._folded(spec, self._sound("piece_normalizer", report)),
+            pre_tokenizer=self._folded(spec, report),
             roles=tuple(sorted((self._sound("role_to_token", report) or {}).items())),
         )
         return in_version(spec, "2.0")
@@ -129,14 +128,16 @@ class Document:
         block = self._blocks.get(name)
         return block if _passes(block_faults(name, block, self._version), report) else None
 
-    def _folded(self, spec: Spec, piece: Block | None) -> pre_tokenizers.PreTokenizer | None:
+    def _folded(self, spec: Spec, report: Report) -> pre_tokenizers.PreTokenizer | None:
         """The pre-tokenizer, between the piece normalizer and the model's `byte_level`."""
         from lodestar.formats.tokenizer_json import v2_json, v2_layout
 
-        slots = v2_layout.unfolded(spec)
+        piece, slots = self._sound("piece_normalizer", report), v2_layout.unfolded(spec, report)
         if piece and slots.piece:
-            fault = "a piece_normalizer beside a Metaspace or an add_prefix_space: it drops one"
-            raise v2_layout.unsupported("/piece_normalizer", fault)
+            report(
+                v2_layout.skipped("/piece_normalizer", "beside a Metaspace or an add_prefix_space")
+            )
+            piece = None
         if self.model_type == "BPE" and self._blocks["model"].get("byte_level"):
             slots = slots._replace(byte_level=True)
         folded = slots._replace(piece=v2_json.read_piece(piece) or slots.piece).folded()
@@ -160,9 +161,9 @@ class Document:
         return type(refusal)(refusal.rule, pointer("model", "merges", at), refusal.reason)
 
     def _read_block(self, name: str, report: Report) -> Any:
-        block = self._blocks[name]
         if self._version == "1.0":
-            _passes(guess_types(name, block, f"/{name}"), report)
+            _passes(mend(name, self._blocks, name, f"/{name}"), report)
+        block = self._blocks[name]
         too_many = list(step_count_faults(name, block, self._limits))
         faults: Iterable[Refusal] = too_many or block_faults(name, block, self._version)
         if name == "added_tokens" and isinstance(block, list):

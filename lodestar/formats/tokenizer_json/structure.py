@@ -178,7 +178,7 @@ def _object_faults(value: dict[str, Any], rules: Schema, place: Place) -> Iterat
     for name, member in value.items():
         member_rules = fields.get(name, others)
         if member_rules is False:
-            fatal = "closed" in rules or name in fields or out_of_range(member)
+            fatal = "closed" in rules or out_of_range(member)
             yield _unknown_field(name, fields, place, fatal=fatal)
         elif member_rules is not True and member_rules != {"type": _KINDS.get(type(member))}:
             yield from _faults(member, member_rules, (*place, name))
@@ -219,7 +219,7 @@ def _none_of(rule: str, value: str, known: list[str], place: Place) -> Refusal:
 
 
 def _unknown_field(name: str, fields: Schema, place: Place, *, fatal: bool) -> Refusal:
-    known = ", ".join(field for field, rules in fields.items() if rules is not False)
+    known = ", ".join(fields)
     effect = "rejects or misreads the file with it" if fatal else "would silently ignore it"
     reason = (
         f"the field {show(name)} is unknown, and tokenizers {effect}. "

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from lodestar import patterns
 from lodestar._util.printable import show
 from lodestar.errors import Refusal
-from lodestar.formats.refusals import Unwaivable
+from lodestar.formats.refusals import Report, Tolerated, Unwaivable, raise_always
 from lodestar.oniguruma import PatternInvalid, PatternUnsupported, translate_fancy
 from lodestar.spec import AddedToken, Spec, pre_tokenizers, processors
 from lodestar.spec.models import BPE, Model
@@ -32,6 +32,14 @@ _GPT2 = Split(Pattern(patterns.GPT2, True, written=Written(patterns.GPT2, "fancy
 _DIGIT = Pattern("[0-9]", True, written=Written("[0-9]", "fancy_regex"))
 # In a Split that keeps just their matches, tokenizers 1.0.0 runs Llama 3's pattern for these.
 _TAKEN_FOR_LLAMA3 = [patterns.LLAMA3.replace("{1,3}", count) for count in ("{1,2}", "+")]
+# It has one routine for these three, and runs no split after it.
+_DEEPSEEK = (
+    r"\p{N}{1,3}",
+    "[一-龥\u3040-ゟ゠-ヿ]+",
+    r"""[!"#$%&'()*+,\-./:;<=>?@\[\\\]^_`{|}~][A-Za-z]+|"""
+    "[^\r\n\\p{L}\\p{P}\\p{S}]?[\\p{L}\\p{M}]+| ?[\\p{P}\\p{S}]+[\r\n]*|"
+    "\\s*[\r\n]+|\\s+(?!\\S)|\\s+",
+)
 
 # A text's letter or the ids to insert, and their type id.
 Item = tuple[str | tuple[int, ...], int]
@@ -42,6 +50,12 @@ def unsupported(where: str, fault: str) -> Refusal:
     """The refusal for what version 1.0 can state, and tokenizers 1.0.0 rejects or garbles."""
     reason = f"tokenizers 1.0.0, which reads version 2.0, cannot run {fault}."
     return Refusal("version-2-unsupported", where, f"{reason} Use version 1.0 for this tokenizer.")
+
+
+def skipped(where: str, place: str) -> Refusal:
+    """The refusal for a step that tokenizers 1.0.0 leaves out."""
+    reason = f"tokenizers 1.0.0, which reads version 2.0, skips this step {place}."
+    return Tolerated("version-2-unsupported", where, f"{reason} Removing it keeps those ids.")
 
 
 def translated(written: Written, where: str) -> Pattern:
@@ -107,7 +121,7 @@ class CutSlots(NamedTuple):
         return pre_tokenizers.chained(steps)
 
 
-def unfolded(spec: Spec) -> CutSlots:
+def unfolded(spec: Spec, report: Report = raise_always) -> CutSlots:
     """The spec's pre-tokenizer as tokenizers 1.0.0 upgrades it, or a Refusal where that fails."""
     steps = pre_tokenizers.steps(spec.pre_tokenizer)
     piece, cuts, taken = _opening(list(steps.values()))
@@ -128,7 +142,8 @@ def unfolded(spec: Spec) -> CutSlots:
             piece, byte_level = PREFIX_SPACE if step.add_prefix_space else piece, True
             cuts += [_GPT2] * step.use_regex
     if _goes_past_deepseek(cuts):
-        raise unsupported("/pre_tokenizer", "a step after DeepSeek's three splits: it skips it")
+        report(skipped("/pre_tokenizer", "after DeepSeek's three splits"))
+        del cuts[len(_DEEPSEEK) :]
     return CutSlots(piece, cuts, byte_level)
 
 
@@ -195,11 +210,14 @@ def _as_run(cut: Step) -> Step:
 
 
 def _goes_past_deepseek(cuts: Sequence[Step]) -> bool:
-    openings = (r"\p{N}{1,3}", "[一-龥\u3040-ゟ゠-ヿ]+", "[!\"#$%&'()*+,")
-    return len(cuts) > len(openings) and all(
-        isinstance(cut, Split) and cut == Split(cut.pattern) and cut.pattern.text.startswith(start)
-        for cut, start in zip(cuts, openings, strict=False)
+    return len(cuts) > len(_DEEPSEEK) and all(
+        isinstance(cut, Split) and cut == Split(cut.pattern) and _source(cut.pattern) == source
+        for cut, source in zip(cuts, _DEEPSEEK, strict=False)
     )
+
+
+def _source(pattern: Pattern) -> str:
+    return pattern.written.pattern if pattern.written else pattern.text
 
 
 def template_items(processor: processors.Processor | None) -> tuple[list[Item], list[Item]] | None:
