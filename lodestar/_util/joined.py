@@ -36,6 +36,8 @@ class JoinedTexts(Sequence[str]):
 
         places, added = [at for at, _ in texts], [text.encode() for _, text in texts]
         pieces = np.split(self.data, self.bounds[places])
-        data = b"".join(b"".join(pair) for pair in zip(pieces, [*added, b""], strict=True))
+        data = b"".join(
+            piece.tobytes() + new for piece, new in zip(pieces, [*added, b""], strict=True)
+        )
         sizes = np.insert(np.diff(self.bounds), places, list(map(len, added)))
         return type(self)(np.frombuffer(data, np.uint8), np.insert(sizes.cumsum(), 0, 0))

@@ -1,13 +1,22 @@
 """`lodestar edit`: a changed copy of a checkpoint's tokenizer."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from lodestar._util.printable import quoted, visible
 from lodestar.cli.check import say_findings
-from lodestar.cli.options import Documents, Field, Json, Loader, Model, Overwrite, utf8_argument
+from lodestar.cli.options import (
+    Documents,
+    Field,
+    Json,
+    Loader,
+    Model,
+    Overwrite,
+    corpus_option,
+    utf8_argument,
+)
 from lodestar.cli.output import bars, say, say_json
 
 if TYPE_CHECKING:
@@ -44,8 +53,8 @@ def command(
         typer.Option("--rename", metavar="OLD=NEW", help="Rename a reserved token. Repeatable."),
     ] = None,
     extend_on: Annotated[
-        list[Path] | None,
-        typer.Option("--extend-on", metavar="CORPUS", help="Learn more merges. Repeatable."),
+        list[Any] | None,
+        corpus_option("--extend-on", "CORPUS", "Learn more merges. Repeatable."),
     ] = None,
     widen: Annotated[
         list[str] | None,
@@ -58,8 +67,8 @@ def command(
         typer.Option("--ignore-auto-class", help="Widen even if AutoTokenizer will not follow."),
     ] = False,
     prune_to: Annotated[
-        list[Path] | None,
-        typer.Option("--prune-to", metavar="CORPUS", help="Keep what this uses. Repeatable."),
+        list[Any] | None,
+        corpus_option("--prune-to", "CORPUS", "Keep what this uses. Repeatable."),
     ] = None,
     size: Annotated[
         int | None,

@@ -4,7 +4,6 @@ A part that begins inside a file of lines cannot know their numbers without read
 So it counts from 1: a `Tally` renumbers what was skipped, and `with_true_lines` what is raised.
 """
 
-import io
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import groupby
@@ -12,6 +11,7 @@ from typing import IO, Any, TypeVar
 
 from lodestar.corpus import formats
 from lodestar.corpus.batch import BATCH_BYTES, BadRecord
+from lodestar.corpus.boundaries import stream_within
 from lodestar.corpus.sources import CorpusSource, blamed
 from lodestar.corpus.text import blocks
 from lodestar.errors import import_extra
@@ -20,14 +20,13 @@ PART_BYTES = 1 << 25
 LISTED_SKIPS = 100
 # Opening a file takes about as long as reading this much of one.
 _OPENING_BYTES = 1 << 14
-_SCANNED_AT_ONCE = 1 << 16
 
 Result = TypeVar("Result")
 
 
 @dataclass(frozen=True, slots=True)
 class Stretch:
-    """A file, or of it the lines that begin `within` these bytes, or Parquet's row groups.
+    """A file, or of it the `unit`s that begin `within` these bytes, or Parquet's row groups.
 
     `index` is the file's in the corpus, and `size` is about how many of its bytes are meant.
     """
@@ -38,6 +37,7 @@ class Stretch:
     within: range | None = None
     line: int | None = 1
     """The number of its first line, if that is known."""
+    unit: str = "lines"
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,15 +69,26 @@ class Part:
         first = self.stretches[0]
         if first.line is not None or first.within is None:
             return self
+        if first.unit == "files":  # It may begin inside a line.
+            return Part((Stretch(first.file, first.index, first.size),))
         with blamed(first.file.name), first.file.content.open("rb") as stored:
-            before = blocks(lines_within(stored, range(first.within.start)), BATCH_BYTES)
+            before = blocks(
+                stream_within(stored, range(first.within.start), first.unit), BATCH_BYTES
+            )
             return Part((replace(first, line=1 + sum(block.line_ends for block in before)),))
 
 
-def plan(files: list[CorpusSource], documents: str, size: int = PART_BYTES) -> list[Part] | None:
+def plan(
+    files: list[CorpusSource],
+    documents: str,
+    size: int = PART_BYTES,
+    *,
+    cut_documents: bool = False,
+) -> list[Part] | None:
     """Parts of about `size` bytes, in reading order. None if the corpus is not all files.
 
-    Only how a large file begins is read, and Parquet's footer.
+    Only how a large file begins is read, and Parquet's footer. With `cut_documents`, a text file
+    that is one document is divided too, which serves only to count words and to skip none.
     """
     if any(file.size is None for file in files):
         return None
@@ -85,7 +96,12 @@ def plan(files: list[CorpusSource], documents: str, size: int = PART_BYTES) -> l
     wholes = (Stretch(file, index, file.size or 0) for index, file in enumerate(files))
     for (_, is_large), run in groupby(wholes, lambda each: (each.file.origin, each.size > size)):
         if is_large:
-            parts += (Part((each,)) for whole in run for each in _divided(whole, documents, size))
+            for whole in run:
+                unit = documents if whole.file.format == "text" else "lines"
+                is_one = unit == "files" and not cut_documents
+                parts += (
+                    Part((each,)) for each in ([whole] if is_one else _divided(whole, unit, size))
+                )
         else:
             runs = _gathered(run, lambda stretch: stretch.size + _OPENING_BYTES, size)
             parts += (Part(tuple(stretches)) for stretches in runs)
@@ -107,9 +123,9 @@ def _gathered(
         yield held
 
 
-def _divided(whole: Stretch, documents: str, size: int) -> list[Stretch]:
+def _divided(whole: Stretch, unit: str, size: int) -> list[Stretch]:
     file = whole.file
-    if file.format not in ("jsonl", "parquet") and (file.format, documents) != ("text", "lines"):
+    if file.format not in ("text", "jsonl", "parquet"):
         return [whole]
     with blamed(file.name, file.format), file.content.open("rb", formats.HEAD_BYTES) as stored:
         if not stored.seekable() or formats.is_compressed(stored.read(formats.HEAD_BYTES)):
@@ -118,7 +134,7 @@ def _divided(whole: Stretch, documents: str, size: int) -> list[Stretch]:
             return _row_groups(whole, stored, size) or [whole]
     step = -(whole.size // (whole.size // -size))  # even parts, of at most `size`
     ranges = (range(at, min(at + step, whole.size)) for at in range(0, whole.size, step))
-    return [replace(whole, size=len(at), within=at, line=None if at.start else 1) for at in ranges]
+    return [Stretch(file, whole.index, len(at), at, None if at.start else 1, unit) for at in ranges]
 
 
 def _row_groups(whole: Stretch, stored: IO[bytes], size: int) -> list[Stretch]:
@@ -133,40 +149,6 @@ def _row_groups(whole: Stretch, stored: IO[bytes], size: int) -> list[Stretch]:
         )
         for groups in _gathered(range(len(sizes)), sizes.__getitem__, size)
     ]
-
-
-def lines_within(stored: IO[bytes], within: range) -> IO[bytes]:
-    """The lines that begin within these bytes of a file, the last one to its end."""
-    start = _line_start(stored, within.start, within.stop)
-    stop = _line_start(stored, within.stop) if start < within.stop else start
-    stored.seek(start)
-    return io.BufferedReader(_Limited(stored, stop - start))
-
-
-def _line_start(stored: IO[bytes], at: int, limit: float = float("inf")) -> int:
-    """The first place from `at` on that follows a line feed, or else the end or past the limit."""
-    if at:
-        stored.seek(at - 1)
-        while (line := stored.readline(_SCANNED_AT_ONCE)) and not line.endswith(b"\n"):
-            if stored.tell() >= limit:
-                break
-    return at and stored.tell()
-
-
-class _Limited(io.RawIOBase):
-    """The next `size` bytes of a stream."""
-
-    def __init__(self, stream: Any, size: int) -> None:
-        self._stream = stream
-        self._left = size
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        count: int = self._stream.readinto(memoryview(buffer)[: self._left])
-        self._left -= count
-        return count
 
 
 @dataclass
@@ -215,6 +197,6 @@ def with_true_lines(job: Callable[[Part], Result], part: Part) -> Result:
     try:
         return job(part)
     except ValueError:
-        if part.is_numbered:
-            raise
-    return job(part.numbered())
+        if not part.is_numbered:
+            job(part.numbered())
+        raise

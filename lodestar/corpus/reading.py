@@ -14,8 +14,9 @@ from typing import IO, Any, cast
 
 from lodestar.corpus import folders, formats
 from lodestar.corpus.batch import BATCH_BYTES, Batch, OnBad, Position, stop
+from lodestar.corpus.boundaries import stream_within
 from lodestar.corpus.cuts import Cuts
-from lodestar.corpus.parts import Part, Stretch, Tally, lines_within
+from lodestar.corpus.parts import Part, Stretch, Tally
 from lodestar.corpus.records import Parsed, RecordReader
 from lodestar.corpus.sources import Corpus, CorpusSource, blamed, format_of, sources_of
 from lodestar.corpus.storage import RemoteFile
@@ -151,22 +152,25 @@ class CorpusReader:
                 yield stored, whole
             else:
                 lines = Lines(stretch.line or 1, opens_file=not stretch.within.start)
-                yield None, self._within(stretch.file, stored, stretch.within, lines)
+                yield None, self._within(stretch, stored, stretch.within, lines)
                 tally.lines = lines.passed
 
     def _within(
-        self, file: CorpusSource, stored: IO[bytes], within: range, lines: Lines
+        self, stretch: Stretch, stored: IO[bytes], within: range, lines: Lines
     ) -> Iterator[Parsed]:
+        file = stretch.file
         self._met_records |= file.format != "text"
         records = self.records(file.name, self.field, self.batch_bytes)
         with blamed(file.name, file.format):
             if file.format == "parquet":
                 yield from records.parquet(stored, within)
-            elif file.format == "jsonl":
-                yield from records.jsonl(lines_within(stored, within), lines)
+                return
+            stream = stream_within(stored, within, stretch.unit, self.cuts)
+            if file.format == "jsonl":
+                yield from records.jsonl(stream, lines)
             else:
                 text = TextReader(file.name, self.documents, self.cuts)
-                yield from text.batches(lines_within(stored, within), self.batch_bytes, lines)
+                yield from text.batches(stream, self.batch_bytes, lines)
 
     def check_field_was_used(self, sources: list[CorpusSource], has_records: bool) -> None:
         """Once all is read, refuse a field that nothing could have."""

@@ -11,8 +11,9 @@ from typing import Any
 from lodestar._util.files import PathLike
 from lodestar.corpus import Batch, Corpus, Cuts
 from lodestar.corpus.batch import OnBad, stop
+from lodestar.corpus.cluster import Cluster
 from lodestar.corpus.mixing import Mixture, copies, mixed
-from lodestar.corpus.parts import Tally, plan
+from lodestar.corpus.parts import Part, Tally, plan
 from lodestar.corpus.reading import CorpusReader, pages_of
 from lodestar.corpus.sources import CorpusSource, sources_of
 from lodestar.corpus.storage import Url, name_of, url_of
@@ -120,16 +121,9 @@ class TrainingCorpus:
     def _count_text(self, cutting: Cutting, batches: Iterable[Batch] | None) -> Iterator[_Counted]:
         options = self._options
         cuts = Cuts.keeping_words(cutting.normalizer, cutting.pre_tokenizer)
-        if options.cluster and batches is None and (parts := plan(self._files, options.documents)):
-            reader = self._reader(cuts)
-            counter = PartCounter(reader, cutting, options.engine, options.skip_bad)
-            dumps = counter.dumps(options.cluster, parts, self.tally, options.progress)
-            for name, run in groupby(dumps, lambda each: each[0] * self._is_mixed):
-                counts = self._no_words(cutting)
-                for _, dump in run:
-                    counts.table.add_dump(dump)
-                yield name, counts
-            reader.check_field_was_used(self._files, self.tally.has_records)
+        planned = partial(plan, self._files, options.documents, cut_documents=not options.skip_bad)
+        if options.cluster and batches is None and (parts := planned()):
+            yield from self._count_parts(cutting, self._reader(cuts), options.cluster, parts)
             return
         text = self.batches(cuts) if batches is None else batches
         for name, run in groupby(text, self._source_of):
@@ -139,6 +133,19 @@ class TrainingCorpus:
             else:
                 counts.count(run, options.workers)
             yield name, counts
+
+    def _count_parts(
+        self, cutting: Cutting, reader: CorpusReader, cluster: Cluster, parts: list[Part]
+    ) -> Iterator[_Counted]:
+        options = self._options
+        counter = PartCounter(reader, cutting, options.engine, options.skip_bad)
+        dumps = counter.dumps(cluster, parts, self.tally, options.progress)
+        for name, run in groupby(dumps, lambda each: each[0] if self._is_mixed else ""):
+            counts = self._no_words(cutting)
+            for _, dump in run:
+                counts.table.add_dump(dump)
+            yield name, counts
+        reader.check_field_was_used(self._files, self.tally.has_records)
 
     def _weighed(self, cutting: Cutting, counted: Iterable[_Counted]) -> WordCounts:
         """A source's counts are scaled once it is whole, so how it was divided plays no part."""
@@ -179,7 +186,7 @@ def _sorted_out(corpus: Corpus | WordCounts, engine: str) -> tuple[list[CorpusSo
         parts = [Url(corpus) if url_of(corpus) else Path(corpus)]
     elif not isinstance(corpus, list | tuple):
         parts = [corpus]
-    saved = []
+    saved: list[CorpusSource] = []
     for part in filter(_is_counts, parts):
         name = "<WordCounts>" if isinstance(part, WordCounts) else name_of(part)
         # The first is needed at once, for how its words were cut.

@@ -179,7 +179,7 @@ def _count_in_kernel(table: Any, batches: Iterable[Batch], cutting: Cutting, thr
 
     compiled = compile_cutting(cutting.normalizer, cutting.pre_tokenizer)
     with ThreadPoolExecutor(1) as counter:
-        counting = counter.submit(int)
+        counting = counter.submit(lambda: None)
         for batch in batches:
             counting.result()
             counting = counter.submit(_count_batch, table, compiled, batch, threads)

@@ -210,3 +210,18 @@ def test_a_terminal_is_shown_progress():
 def test_a_folder_with_no_end_of_text_token_gets_a_warning():
     with pytest.warns(lodestar.train.TrainingWarning, match="no eos_token"):
         assert train("bpe", "corpus.txt", "-o", "t", "-n", 300, "-s", "<pad>").exit_code == 0
+
+
+@pytest.mark.filterwarnings("ignore:the vocabulary has")
+@pytest.mark.parametrize(("trainer", "output"), [("bpe", "t.json"), ("count", "t.counts")])
+def test_each_sources_share_is_shown(trainer, output, tmp_path):
+    url = (tmp_path / "corpus.txt").as_uri()
+    result = train(trainer, "corpus.txt", url, "--weight", f"{url}=1/3", "-o", output)
+    rows = [line.split() for line in result.stdout.splitlines()[-2:]]
+    assert [(row[0], row[-1]) for row in rows] == [("corpus.txt", "75.00%"), (url, "25.00%")]
+
+
+@pytest.mark.parametrize("weight", ["corpus.txt", "=2", "corpus.txt=1/0", "corpus.txt=two"])
+def test_a_weight_is_a_source_and_a_number(weight):
+    result = train("bpe", "corpus.txt", "--weight", weight, "-o", "t.json")
+    assert "write a source and a number" in result.stderr

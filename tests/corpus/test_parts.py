@@ -13,9 +13,8 @@ from lodestar.corpus.reading import CorpusReader
 from lodestar.corpus.sources import sources_of
 from tests.support.corpora import jsonl, parquet, write
 
-READER = CorpusReader("lines", None, None, None, 64)
 PIECES = {
-    "a.txt": [b"north", b"\xc3\xa9", b"\xff", b"\xef\xbb\xbf", b"\n", b"\r\n", b"\r"],
+    "a.txt": [b"north", b"\xc3\xa9", b"\xff", b"\xef\xbb\xbf", b"\n", b"\r\n", b"\r", b"\n \n"],
     "a.jsonl": [b'{"text": "a"}\n', b'{"text": ""}\r\n', b'{"text": "b"}', b"{\n", b"\n", b"\r"],
 }
 
@@ -30,32 +29,35 @@ def outcome(batches, on_bad):
     return documents, records
 
 
-def check_parts_give_the_whole(corpus, size):
+def check_parts_give_the_whole(corpus, size, unit="lines"):
+    reader = CorpusReader(unit, None, None, None, 64)
     files, whole, total = sources_of(corpus), Tally(), Tally()
-    parts = pickle.loads(pickle.dumps(plan(files, "lines", size)))
+    parts = pickle.loads(pickle.dumps(plan(files, unit, size)))
     documents, records = [], 0
     for part in parts:
-        found, count = outcome(READER.read(part, tally := Tally()), tally.skip)
+        found, count = outcome(reader.read(part, tally := Tally()), tally.skip)
         documents, records = documents + found, records + count
         total.add(part, tally)
-    assert (documents, records) == outcome(READER.batches(files), whole.skip)
+    assert (documents, records) == outcome(reader.batches(files), whole.skip)
     assert total.skipped == whole.skipped
     assert list(map(str, total.first_skipped)) == list(map(str, whole.first_skipped))
     if whole.skipped:
-        strictly = partial(with_true_lines, lambda part: outcome(READER.read(part, Tally()), stop))
+        strictly = partial(with_true_lines, lambda part: outcome(reader.read(part, Tally()), stop))
         with pytest.raises(BadRecord) as raised:
             list(map(strictly, parts))
         assert str(raised.value) == str(whole.first_skipped[0])
     return parts
 
 
-@pytest.mark.parametrize("name", PIECES)
-@settings(derandomize=True, deadline=None, max_examples=60)
+@pytest.mark.parametrize(
+    ("name", "unit"), [("a.txt", "lines"), ("a.txt", "paragraphs"), ("a.jsonl", "files")]
+)
+@settings(derandomize=True, deadline=None, max_examples=100)
 @given(data=st.data(), size=st.integers(1, 40))
-def test_ranges_of_lines_give_the_whole(tmp_path_factory, name, data, size):
+def test_ranges_of_lines_give_the_whole(tmp_path_factory, name, unit, data, size):
     pieces = data.draw(st.lists(st.sampled_from(PIECES[name]), max_size=12))
     path = write(tmp_path_factory.mktemp("parts"), {name: b"".join(PIECES[name][:1] + pieces)})
-    check_parts_give_the_whole([path, path], size)
+    check_parts_give_the_whole([path, path], size, unit)
 
 
 def test_parquet_is_divided_by_row_groups(tmp_path):

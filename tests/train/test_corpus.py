@@ -1,12 +1,13 @@
 import json
 import pickle
+import random
 from functools import partial
 from pathlib import Path
 
 import pytest
 
 from lodestar import train
-from lodestar.corpus import BadRecord
+from lodestar.corpus import BadRecord, boundaries
 from lodestar.corpus.parts import Part, plan
 from lodestar.train import corpus as training_corpus
 from lodestar.train import count_words
@@ -66,11 +67,12 @@ def test_saved_counts_are_a_source_like_their_text():
 class Elsewhere:
     """A cluster that gets everything pickled, and notes how much it was sent."""
 
-    sent = 0
+    sent = parts = 0
 
     def map(self, job, items):
         for item in map(pickle.dumps, items):
             self.sent += len(item)
+            self.parts += len(pickle.loads(item))
             yield pickle.loads(pickle.dumps(pickle.loads(pickle.dumps(job))(pickle.loads(item))))
 
 
@@ -103,3 +105,20 @@ def test_a_cluster_changes_no_statistic_and_no_refusal():
     assert json.dumps(here.training_stats) == json.dumps(there.training_stats)
     with pytest.raises(ValueError, match="no field 'body'"):
         count_words(EN, field="body", cluster=Elsewhere())
+
+
+@pytest.mark.usefixtures("small_parts")
+@pytest.mark.parametrize(
+    "options", [{}, {"byte_fallback": True}, {"trainer": "wordpiece"}, {"pre_tokenizer": "none"}]
+)
+def test_one_long_document_is_shared_among_workers(monkeypatch, options):
+    monkeypatch.setattr(boundaries, "_WINDOW", 300)
+    pieces = ["north", " star", "  ", "வட", "語", "\n", "\r\n", ". ", "\ufeff", "'s", "1234"]
+    text = "".join(random.Random(0).choices(pieces, k=9000)) + "x" * 9000 + " end"
+    EN.write_bytes(text.encode("utf-8-sig"))
+    cluster = Elsewhere()
+    assert count_words(EN, cluster=cluster, **options) == count_words(EN, **options)
+    assert cluster.parts > 5
+    EN.write_bytes(b"a b\n" + b"north star " * 2000 + b"\xff")
+    with pytest.raises(BadRecord, match="line 2: byte 22001"):
+        count_words(EN, cluster=cluster, **options)
