@@ -68,7 +68,7 @@ lowest: $(UV)
 	$(UV) pip compile --quiet --python $(LOWEST)/bin/python pyproject.toml --all-extras --no-deps \
 		--resolution lowest-direct --no-annotate --no-header --output-file $(LOWEST)/pins.txt
 	$(UV) pip install --quiet --python $(LOWEST) $$(grep -v ^transformers $(LOWEST)/pins.txt) \
-		--editable . gguf hypothesis jsonschema psutil pytest pyyaml selenium tiktoken
+		--editable . gguf hypothesis jsonschema psutil pytest pyyaml safetensors selenium tiktoken
 	$(LOWEST)/bin/python -m pytest -q $(LOWEST_TESTS)
 	$(UV) pip install --quiet --python $(LOWEST) --upgrade-package numpy \
 		$$(grep ^transformers $(LOWEST)/pins.txt) datasets

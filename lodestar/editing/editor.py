@@ -114,7 +114,7 @@ def edit(
     if weights and target.is_file:
         raise ValueError(f"--weights writes a model, which needs a folder, and {output} is a file.")
     model = Weights(located) if weights else None
-    if (model or request.changes_ids) and not target.is_file:
+    if (model or request.changes_ids) and target.tokenizer == TOKENIZER:
         refuse_stale(target.folder, model.names if model else ())
     return _Editor(located, request, model, limits, allow).run(target)
 

@@ -243,8 +243,9 @@ def test_weights_need_a_model_and_a_folder(tmp_path):
 
 def test_no_stale_weights_stay_beside_a_new_vocabulary(tmp_path):
     source, out = (write_model(tmp_path / name, tensors(LLAMA)) for name in ("in", "out"))
-    with pytest.raises(FileExistsError, match="pass --weights"):
-        lodestar.edit(source, out, size=300, overwrite=True)
+    for output in (out, out / "tokenizer.json"):
+        with pytest.raises(FileExistsError, match="pass --weights"):
+            lodestar.edit(source, output, size=300, overwrite=True)
     lodestar.edit(source, out, size=300, overwrite=True, weights=True)
     assert len(load_file(out / "model.safetensors")["lm_head.weight"]) == 300
     (out / "pytorch_model.bin").touch()
