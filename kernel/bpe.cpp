@@ -42,6 +42,8 @@ Bpe::Bpe(std::shared_ptr<const Vocabulary> tokens, std::span<const Merge> merges
     if (has_affix() || is_random()) return;
     if (options_.raw_bytes) {
         byte_symbols_.emplace(vocabulary(), merges, table_);
+        if (options_.spans_words || PhraseSymbols::pays(vocabulary(), merges))
+            prepare_for_phrases(merges);
     } else if (!options_.ignore_merges) {
         // With no unknown token, a character that is dropped shifts the offsets of the whole piece.
         const bool covered = never_needs_unknown(merges);
@@ -49,6 +51,16 @@ Bpe::Bpe(std::shared_ptr<const Vocabulary> tokens, std::span<const Merge> merges
             junctions_ = std::make_unique<JunctionCutter>(vocabulary(), merges,
                                                           covered ? nullptr : &character_ids_);
     }
+}
+
+void Bpe::prepare_for_phrases(std::span<const Merge> merges) {
+    for (const u32 character : byte_alphabet::kCharacter)
+        if (character_ids_[character] == kNone) return;
+    const size_t early = PhraseSymbols::early(vocabulary(), merges, table_);
+    BpeOptions plain = options_;
+    plain.ignore_merges = plain.spans_words = false;
+    phrase_symbols_ = std::make_unique<PhraseSymbols>(
+        std::make_unique<Bpe>(shared_vocabulary(), merges.first(early), plain), merges, early);
 }
 
 // Whether every character without a token becomes byte pieces, and these never merge.
@@ -122,7 +134,8 @@ void Bpe::split_into_symbols(string_view spelled, ModelScratch& scratch) const {
     scratch.rows.push({first, u32(scratch.symbols.size())});
 }
 
-void Bpe::ids(Texts pieces, Ids& out, size_t* sizes, ModelScratch& scratch) const {
+void Bpe::first_symbols(Texts pieces, size_t* sizes, ModelScratch& scratch) const {
+    if (phrase_symbols_) return phrase_symbols_->write(pieces, sizes, scratch);
     Buffer<u32>& symbols = scratch.symbols;
     symbols.clear();
     scratch.rows.clear();
@@ -134,6 +147,11 @@ void Bpe::ids(Texts pieces, Ids& out, size_t* sizes, ModelScratch& scratch) cons
         }
         sizes[at] = symbols.size();
     }
+}
+
+void Bpe::ids(Texts pieces, Ids& out, size_t* sizes, ModelScratch& scratch) const {
+    const Buffer<u32>& symbols = scratch.symbols;
+    first_symbols(pieces, sizes, scratch);
     scratch.merge(table_, options_.dropout);
 
     u32* end = out.room(symbols.size());
@@ -154,7 +172,20 @@ void Bpe::ids(Texts pieces, Ids& out, size_t* sizes, ModelScratch& scratch) cons
     out.end_at(end);
 }
 
+// Where every byte has a token, each token covers the bytes that it spells.
+void Bpe::tokens_from_ids(string_view piece, Buffer<Token>& out, ModelScratch& scratch) const {
+    Ids found;
+    size_t size;
+    ids({&piece, 1}, found, &size, scratch);
+    u32 end = 0;
+    for (const u32 id : found) {
+        const u32 begin = std::exchange(end, end + phrase_symbols_->length(id));
+        out.push({id, begin, end});
+    }
+}
+
 void Bpe::tokens(string_view piece, Buffer<Token>& out, ModelScratch& scratch) const {
+    if (phrase_symbols_) return tokens_from_ids(piece, out, scratch);
     if (const u32 id = whole_token(piece, scratch); id != kNone)
         return out.push({id, 0, u32(piece.size())});
     const string_view spelled = spelling(piece, scratch);

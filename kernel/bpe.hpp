@@ -6,6 +6,7 @@
 #include "byte_symbols.hpp"
 #include "junctions.hpp"
 #include "model.hpp"
+#include "phrase_symbols.hpp"
 
 namespace lodestar {
 
@@ -18,6 +19,7 @@ struct BpeOptions {
     // Never together with byte_fallback.
     bool raw_bytes = false;
     bool vectorized = true;
+    bool spans_words = false;  // Pieces hold many words, even if no merge shows it.
 };
 
 class Bpe final : public Model {
@@ -37,6 +39,9 @@ public:
 private:
     bool has_affix() const { return !options_.prefix.empty() || !options_.suffix.empty(); }
     bool never_needs_unknown(std::span<const Merge> merges) const;
+    void prepare_for_phrases(std::span<const Merge> merges);
+    void first_symbols(Texts pieces, size_t* sizes, ModelScratch& scratch) const;
+    void tokens_from_ids(string_view piece, Buffer<Token>& out, ModelScratch& scratch) const;
     string_view spelling(string_view piece, ModelScratch& scratch) const;
     u32 whole_token(string_view piece, ModelScratch& scratch) const;
     void split_into_symbols(string_view spelled, ModelScratch& scratch) const;
@@ -47,6 +52,7 @@ private:
     std::array<u32, 256> byte_pieces_;
     CodeMap<u32> character_ids_{kNone};
     std::optional<ByteSymbols> byte_symbols_;
+    std::unique_ptr<PhraseSymbols> phrase_symbols_;
     std::unique_ptr<JunctionCutter> junctions_;
 };
 

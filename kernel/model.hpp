@@ -28,6 +28,7 @@ struct ModelScratch {
     Buffer<Row> rows;
     Buffer<PathEnd> paths;
     Bytes spelled, symbol_text;
+    std::shared_ptr<struct PhraseScratch> phrases;  // made on first use, for one model
     u64 random_state = 0;
     Pulse pulse;
 
@@ -81,6 +82,8 @@ public:
     const Vocabulary& vocabulary() const { return *vocabulary_; }
 
 protected:
+    const std::shared_ptr<const Vocabulary>& shared_vocabulary() const { return vocabulary_; }
+
     static u32 require_unknown(u32 id) {
         if (id != kNone) return id;
         throw std::invalid_argument(

@@ -118,6 +118,7 @@ class Bpe(Model):
         ignore_merges: bool,
         raw_bytes: bool,
         vectorized: bool,
+        spans_words: bool,
     ) -> None: ...
 
 class ClusterBpe(Model):

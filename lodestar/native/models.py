@@ -76,11 +76,16 @@ def _resolve(model: BPE, tokens: _kernel.Vocabulary) -> _kernel.Merges:
 
 
 def compile_model(
-    model: Model, hidden: frozenset[str], raw_bytes: bool, vectorized: bool
+    model: Model,
+    hidden: frozenset[str],
+    raw_bytes: bool,
+    vectorized: bool,
+    spans_words: bool = False,
 ) -> _kernel.Model:
     """The model, acting as if the tokens in `hidden` were absent, but for the unknown one.
 
     With `raw_bytes`, a BPE model takes pieces that ByteLevel has not yet written in its alphabet.
+    `spans_words` only makes it quicker, on pieces of many words.
     """
     hidden = frozenset(token for token in hidden - {unk_token_of(model)} if token in model.vocab)
     tokens = vocabulary(model, hidden)
@@ -108,6 +113,7 @@ def compile_model(
                 ignore_merges=model.ignore_merges,
                 raw_bytes=raw_bytes,
                 vectorized=vectorized,
+                spans_words=spans_words,
             )
         case WordPiece(_, unknown, prefix, longest):
             return _kernel.WordPiece(tokens, unknown, prefix, min(longest, _NO_ID))

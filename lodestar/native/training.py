@@ -52,7 +52,7 @@ def count_uses(table: WordTable, raw: bool, model: WordPiece, threads: int) -> l
 
 def compile_for_phrases(model: BPE) -> _kernel.Model:
     """The encoder's own byte-level model, for pieces of many words."""
-    return compile_model(model, frozenset(), True, True)
+    return compile_model(model, frozenset(), True, True, spans_words=True)
 
 
 def compile_description(

@@ -45,7 +45,7 @@ def trained():
         *({"pattern": name} for name in ("o200k", "gpt2", "qwen2", r" ?\w+")),
         {"pre_tokenizer": "pattern"},
         {"pre_tokenizer": chain(DIGITS, BYTES)},
-        {"criterion": "likelihood", "max_token_length": 30},
+        {"max_token_length": 30},
         {"special_tokens": ["<s>", "</s>"], "min_word_frequency": 0, "normalizer": "nfc"},
     ],
 )
@@ -83,15 +83,18 @@ def test_phrases_end_at_colons_digits_and_other_white_space():
     share=st.sampled_from([0.02, 0.06, 0.1]),
     pattern=st.sampled_from(["o200k", r"\S+\s*", r"[^.]+"]),
     threads=st.integers(1, 3),
+    criterion=st.sampled_from(["frequency", "likelihood"]),
 )
-def test_both_engines_learn_the_same_on_any_threads(corpus, share, pattern, threads):
+def test_both_engines_learn_the_same_on_any_threads(corpus, share, pattern, threads, criterion):
     records = [{"text": text} for text in corpus + corpus[:2] * 2]
     options = {"pattern": pattern, "threads": threads}
     words, files = [], []
     for engine in ("kernel", "reference"):
         phrases = train.count_words(records, trainer="superwords", engine=engine, **options)
         words.append(list(words_of(phrases, threads).items()))
-        tokenizer = train.bpe(phrases, vocab_size=286, superwords=share, engine=engine, **options)
+        tokenizer = train.bpe(
+            phrases, vocab_size=286, superwords=share, criterion=criterion, engine=engine, **options
+        )
         files.append(tokenizer.to_str())
         assert max(word_counts(tokenizer), default=0) <= 4
     assert words[0] == words[1]
