@@ -23,6 +23,7 @@ from bench.measuring import SHARED, compile_bytecode, header, row
 
 JOBS = str(Path(__file__).with_name("train_jobs.py"))
 CORPORA = SHARED / "corpora"
+SHARES = (0, 0.05, 0.1, 0.2, 0.5)
 BPE_PEERS = ("oracle", "gigabpe", "gigatoken", "rustbpe")
 # lodestar's options for the job that the peers do. Under "defaults" the oracle follows us.
 LINES = ["--documents", "lines"]
@@ -136,24 +137,42 @@ def print_row(job, trainer, usage, tokens, ours, our_tokens):
     )
 
 
+def superwords(arguments, folder):
+    """Plain BPE first, then each share of superwords, at 64,000 tokens."""
+    corpus, held_out = split(arguments.corpora / "english.txt.gz", None, folder)
+    job = "bpe", corpus, "-n", 64_000, "-o", folder / "lodestar.json", "--superwords"
+    print()
+    header("superwords", "seconds", "times plain BPE's", "peak MB", "held-out tokens", "saved")
+    plain = None
+    for share in SHARES:
+        usage = middle([lodestar(*job, share) for _ in range(arguments.rounds)])
+        tokens = held_out_tokens(None, held_out, folder / "lodestar")
+        plain_seconds, plain_tokens = plain = plain or (usage.seconds, tokens)
+        times = f"{usage.seconds:.1f}", f"{usage.seconds / plain_seconds:.1f}"
+        sizes = f"{usage.peak_bytes / 1e6:,.0f}", f"{tokens:,}"
+        row(str(share), *times, *sizes, f"{1 - tokens / plain_tokens:.1%}")
+
+
 def gigabyte(arguments, folder):
     seed, _ = split(arguments.corpora / "multilingual.txt.gz", None, folder)
     corpus = folder / "gigabyte.txt"
     run(sys.executable, JOBS, "gigabyte", seed, corpus)
-    usage = lodestar("bpe", corpus, "-n", 128_000, "-o", folder / "lodestar.json")
-    size, words = corpus.stat().st_size, json.loads(usage.output)["distinct_words"]
-    print(
-        f"\nBPE to 128,000 tokens on {size / 1e9:.2f} GB with {words:,} distinct words: "
-        f"{usage.seconds:.0f} s ({usage.cpu_seconds:.0f} s of CPU), and a peak of "
-        f"{usage.peak_bytes / 1e9:.2f} GB, {usage.peak_bytes / size:.2f} times the corpus."
-    )
+    job = "bpe", corpus, "-n", 128_000, "-o", folder / "lodestar.json", "--superwords"
+    for share in (0, 0.2):
+        usage = lodestar(*job, share)
+        size, words = corpus.stat().st_size, json.loads(usage.output)["distinct_words"]
+        print(
+            f"\nBPE to 128,000 tokens, {share:.0%} of them superwords, on {size / 1e9:.2f} GB with "
+            f"{words:,} distinct words: {usage.seconds:.0f} s ({usage.cpu_seconds:.0f} s of CPU), "
+            f"and a peak of {usage.peak_bytes / 1e9:.2f} GB."
+        )
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.split("\n")[0])
     parser.add_argument("--peers-python", help="without it, the oracle is the only peer")
     parser.add_argument("--corpora", type=Path, default=CORPORA, help="holds NAME.txt.gz")
-    parser.add_argument("--only", choices=["bpe", "wordpiece", "unigram", "gigabyte"])
+    parser.add_argument("--only", choices=["bpe", "wordpiece", "unigram", "superwords", "gigabyte"])
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--gigabyte", action="store_true", help="also measure memory on 1 GB")
     arguments = parser.parse_args()
@@ -167,6 +186,9 @@ def main():
     for case in cases:
         with tempfile.TemporaryDirectory() as folder:
             compare(*case, arguments, Path(folder))
+    if arguments.only in (None, "superwords"):
+        with tempfile.TemporaryDirectory() as folder:
+            superwords(arguments, Path(folder))
     if arguments.gigabyte or arguments.only == "gigabyte":
         with tempfile.TemporaryDirectory() as folder:
             gigabyte(arguments, Path(folder))

@@ -10,6 +10,7 @@ from functools import cache, partial
 from pathlib import Path
 
 MEGABYTE = 10**6
+SUPERWORDS = "superwords"  # the one model that is trained here
 DOCUMENT, SHORT_TEXT = 4000, 60  # characters
 # A stream comes in batches of about this size, and this share of its words is coined.
 BATCH_MEGABYTES, COINED_SHARE = 8, 0.04
@@ -64,7 +65,16 @@ class Inputs:
             scratch.replace(path)
         return path
 
+    def _superwords(self):
+        """64,000 tokens, a fifth of them superwords, from English that no job encodes."""
+        from lodestar import train
+
+        text = self._corpus("english")[24 * MEGABYTE :].decode(errors="ignore")
+        return train.bpe([text], vocab_size=64_000, superwords=0.2).to_str().encode()
+
     def original(self, model):
+        if model == SUPERWORDS:
+            return self._kept("superwords.json", self._superwords)
         return self._data / "checkpoints" / model / "tokenizer.json"
 
     def _bare(self, model):

@@ -11,6 +11,7 @@ TITLES = {
     "steady": "Bulk, steady state, one thread (MB/s)",
     "gigabyte": "Bulk, steady state over 1 GB, one thread (MB/s)",
     "scaling": "One call on 64 MB, all threads against one (MB/s)",
+    "superwords": "A vocabulary with superwords: bulk, first pass, one thread (MB/s)",
     "short": "Short calls (MB/s)",
     "decode": "Decode (MB/s of text)",
     "offsets": "Encode with offsets (MB/s)",

@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 from bench.encode.contenders import CONTENDERS, OURS
-from bench.encode.inputs import SHORT_TEXT, Inputs
+from bench.encode.inputs import SHORT_TEXT, SUPERWORDS, Inputs
 from bench.encode.report import plot, tables
 from bench.encode.timing import ALL_CORES, Bench, Job
 from bench.measuring import compile_bytecode
@@ -21,8 +21,11 @@ MODELS = [
     "t5-small",
     "xlm-roberta-base",
 ]
-# The peers come closest on these, and a gigabyte takes the slowest of them minutes on the others.
-GIGABYTE_MODELS = ["gpt2", "llama-3"]
+OWN_MODELS = {
+    # The peers come closest on these, and the slowest of them takes minutes on the others.
+    "gigabyte": ["gpt2", "llama-3"],
+    "superwords": [SUPERWORDS],
+}
 CORPORA = ("english", "multilingual", "cjk", "code")
 
 FIRST, STEADY = Job("bulk", 8, corpora=CORPORA), Job("steady", 8, start=16)
@@ -32,6 +35,7 @@ JOBS = {
     "steady": STEADY,
     "gigabyte": Job("steady", 1008, corpora=("stream",), screened_by=STEADY),
     "scaling": Job("bulk", 64, corpora=("stream",)),
+    "superwords": Job("bulk", 8),
     "short": Job("short", 2, length=SHORT_TEXT),
     "decode": Job("decode", 4),
     "offsets": Job("offsets", 2),
@@ -41,7 +45,7 @@ JOBS = {
 
 def chosen_rows(options):
     for title in options.jobs:
-        for model in options.models or (GIGABYTE_MODELS if title == "gigabyte" else MODELS):
+        for model in options.models or OWN_MODELS.get(title, MODELS):
             for corpus in JOBS[title].corpora:
                 if corpus in (*options.corpora, "stream"):
                     yield {"job": title, "model": model, "corpus": corpus}

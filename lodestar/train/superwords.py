@@ -15,6 +15,8 @@ from lodestar.train.training import TrainingRun
 from lodestar.unicode.byte_alphabet import ALPHABET
 
 FEWER_SUPERWORDS = " or --superwords, which text without spaces cannot use"
+# Phrases hold far more pairs than words do. With less, a gigabyte is scanned many more times.
+_BUDGET = 2**28
 
 
 def learn_superwords(
@@ -37,7 +39,9 @@ def learn_superwords(
     words = run.floored(words_of(phrases, threads))
     start = learn_words(words, replace(rules, vocab_size=ordinary, words=(0, MOST_WORDS)))
     # A superword that spelt a special token would be given its id.
-    crossing = replace(rules, words=(2, MOST_WORDS), banned=frozenset(layout.reserved))
+    crossing = replace(
+        rules, words=(2, MOST_WORDS), banned=frozenset(layout.reserved), budget=_BUDGET
+    )
     learned = learn_further(phrases, start, crossing, threads=threads, report=report)
     run.stats["superwords"] = len(learned.tokens) - len(start.tokens)
     return learned
