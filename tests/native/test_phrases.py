@@ -10,13 +10,13 @@ TEXTS = st.lists(st.text("aab   \n.é山", min_size=1, max_size=30), min_size=1,
 
 
 @settings(max_examples=500)
-@given(data=st.data(), texts=TEXTS, ignore_merges=st.booleans(), vectorized=st.booleans())
-def test_any_merges_give_the_references_tokens(data, texts, ignore_merges, vectorized):
+@given(data=st.data(), texts=TEXTS, ignore_merges=st.booleans())
+def test_any_merges_give_the_references_tokens(data, texts, ignore_merges):
     merges = data.draw(merge_lists([to_alphabet(text.encode()) for text in texts], 40))
     crossing = data.draw(st.integers(0, len(merges)))
     merges = [*merges[:crossing], ("a", "Ġ"), *merges[crossing:]]
     spec = byte_level(merges, r"[^\n]+", ignore_merges=ignore_merges, extra=["aĠb"])
-    assert_like_the_reference(spec, *texts, "\n".join(texts), "a b", vectorized=vectorized)
+    assert_like_the_reference(spec, *texts, "\n".join(texts), "a b")
 
 
 def test_a_pair_listed_again_waits_for_its_later_rank():
