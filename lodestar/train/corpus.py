@@ -3,6 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from functools import partial
 from itertools import chain, groupby
 from pathlib import Path
@@ -48,6 +49,8 @@ class TrainingCorpus:
         options, saved = self._options, self._saved
         files = [] if self._text is None else sources_of(self._text, options.field, options.format)
         named, self._mixture = mixed([*saved, *files], options.weights, options.temperature)
+        if not self._is_mixed:  # As one source, it is counted into one table.
+            named = [replace(source, origin="") for source in named]
         self._saved, self._files = named[: len(saved)], named[len(saved) :]
 
     @property
@@ -140,7 +143,7 @@ class TrainingCorpus:
         options = self._options
         counter = PartCounter(reader, cutting, options.engine, options.skip_bad)
         dumps = counter.dumps(cluster, parts, self.tally, options.progress)
-        for name, run in groupby(dumps, lambda each: each[0] if self._is_mixed else ""):
+        for name, run in groupby(dumps, lambda each: each[0]):
             counts = self._no_words(cutting)
             for _, dump in run:
                 counts.table.add_dump(dump)
@@ -162,7 +165,7 @@ class TrainingCorpus:
         return total
 
     def _source_of(self, batch: Batch) -> str:
-        return self._files[batch.end.source].origin if self._is_mixed else ""
+        return self._files[batch.end.source].origin
 
     def _no_words(self, cutting: Cutting) -> WordCounts:
         return WordCounts(cutting, engine=self._options.engine)
