@@ -1,9 +1,11 @@
-"""Ray's workers as a `Cluster`. The caller reads and writes, so workers need no shared disk.
+"""Ray's workers as a `Cluster`.
 
 Ray takes the settings that keep it to this machine from the environment, some of them when it is
 imported. So a local Ray is started and driven by a process of its own, which runs `serve`.
 """
 
+import hashlib
+import json
 import logging
 import os
 import pickle
@@ -20,18 +22,20 @@ from pathlib import Path
 from typing import Any
 
 from lodestar.corpus.cluster import Cluster, Item, Result
-from lodestar.errors import import_extra
+from lodestar.errors import MissingExtra, import_extra
 
 _RETRIES = 5
-# Ray holds a batch or a result for each task under way.
-_MOST_TASKS = 32
+# Results are taken in order, so others must be able to go on past a slow task.
+_TASKS_FOR_A_CORE = 4
+# The passes of a pack overlap.
+_JOBS_KEPT = 3
 _SECONDS_TO_STOP = 15
 _LOCAL_ENVIRONMENT = {
     "RAY_USAGE_STATS_ENABLED": "0",
     # On any system, this makes Ray take the loopback address instead of looking for a route out.
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
 }
-_LOCAL_OPTIONS = {
+LOCAL_OPTIONS = {
     "include_dashboard": False,
     "object_store_memory": 2**29,
     "num_gpus": 0,
@@ -41,8 +45,11 @@ _LOCAL_OPTIONS = {
 # Where Ray's launcher describes a cluster, in the home folder. Without that file, Ray asks the
 # metadata services of three clouds which of them it is on, even with usage reports off.
 _CLUSTER_CONFIG = "ray_bootstrap_config.yaml"
+_HOME_VARIABLES = ("HOME", "USERPROFILE")
+# What those were for the user. A worker takes them back: storage clients find credentials there.
+_REAL_HOME = "LODESTAR_REAL_HOME"
 
-# In a worker: the job that it ran last, by key, so that a tokenizer is compiled once.
+# In a worker: the jobs that it ran last, by their hashes, so that a tokenizer is compiled once.
 _jobs: dict[str, Callable[[Any], Any]] = {}
 
 
@@ -82,11 +89,11 @@ class RayCluster:
         self, job: Callable[[Item], Result], items: Iterable[Item], /
     ) -> Generator[Result, None, None]:
         key, waiting = uuid.uuid4().hex, 0
-        window = self._call("begin", key, import_extra("ray", "ray").cloudpickle.dumps(job))
+        window = self._call("begin", key, _pickled(job))
         try:
             for item in items:
-                self._call("submit", key, item)
-                if (waiting := waiting + 1) == window:
+                is_ready, waiting = self._call("submit", key, item), waiting + 1
+                if is_ready or waiting == window:
                     waiting -= 1
                     yield self._call("result", key)
             for _ in range(waiting):
@@ -95,6 +102,13 @@ class RayCluster:
             with suppress(ChildProcessError):
                 self._call("end", key)
 
+    def on_each_node(self, job: Callable[[], object], /) -> None:
+        self._call("on_each_node", _pickled(job))
+
+
+def _pickled(job: object) -> Any:
+    return import_extra("ray", "ray").cloudpickle.dumps(job)
+
 
 class RayDriver:
     """What is done in the process that is connected to Ray. Ray retries a dead worker's tasks."""
@@ -102,14 +116,15 @@ class RayDriver:
     def __init__(self) -> None:
         self._ray = import_extra("ray", "ray")
         self._task = self._ray.remote(max_retries=_RETRIES)(_run)
-        self._jobs: dict[str, tuple[Any, deque[Any]]] = {}
+        self._check = self._ray.remote(max_retries=_RETRIES, num_cpus=0)(_run_check)
+        self._jobs: dict[str, tuple[str, Any, deque[Any]]] = {}
 
     def call(self, method: str, *arguments: Any) -> Any:
         try:
             return getattr(self, method)(*arguments)
         except self._ray.exceptions.RayError as error:
             cause = getattr(error, "cause", None)
-            if isinstance(cause, ValueError | MemoryError):
+            if isinstance(cause, ValueError | OSError | MemoryError | MissingExtra):
                 raise cause from None
             last_line = str(cause or error).strip().rpartition("\n")[2]
             raise ChildProcessError(
@@ -117,7 +132,7 @@ class RayDriver:
             ) from error
 
     def connect(self, address: str) -> None:
-        options = _LOCAL_OPTIONS if address == "local" else {}
+        options = LOCAL_OPTIONS if address == "local" else {}
         try:
             self._ray.init(address, **options, logging_level=logging.ERROR, log_to_driver=False)
         except Exception as error:  # Ray raises plain Exceptions.
@@ -126,37 +141,76 @@ class RayDriver:
 
     def begin(self, key: str, job: bytes) -> int:
         """Store a job. Returns how many of its tasks to keep under way."""
-        self._jobs[key] = self._ray.put(job), deque()
-        return min(2 * int(self._ray.cluster_resources().get("CPU", 0)) + 2, _MOST_TASKS)
+        self._jobs[key] = hashlib.sha256(job).hexdigest(), self._ray.put(job), deque()
+        return _TASKS_FOR_A_CORE * (int(self._ray.cluster_resources().get("CPU", 0)) + 1)
 
-    def submit(self, key: str, item: object) -> None:
-        stored, tasks = self._jobs[key]
+    def submit(self, key: str, item: object) -> bool:
+        """Returns whether the job's oldest task is done."""
+        digest, stored, tasks = self._jobs[key]
         # Inside a list, Ray leaves the job in its store until a worker asks for it.
-        tasks.append(self._task.remote(key, [stored], item))
+        tasks.append(self._task.remote(digest, [stored], item))
+        return bool(self._ray.wait([tasks[0]], timeout=0)[0])
 
     def result(self, key: str) -> Any:
         """The result of the job's oldest task."""
-        return self._ray.get(self._jobs[key][1].popleft())
+        return self._ray.get(self._jobs[key][2].popleft())
 
     def end(self, key: str) -> None:
-        del self._jobs[key]
+        for task in self._jobs.pop(key)[2]:
+            self._ray.cancel(task)
+
+    def on_each_node(self, job: bytes) -> None:
+        """Softly, so that the task of a node that dies meanwhile is run elsewhere."""
+        on_node = import_extra(
+            "ray.util.scheduling_strategies", "ray"
+        ).NodeAffinitySchedulingStrategy
+        nodes = [node for node in self._ray.nodes() if node["Alive"] and "CPU" in node["Resources"]]
+        tasks = [
+            self._check.options(scheduling_strategy=on_node(node["NodeID"], soft=True)).remote(job)
+            for node in nodes
+        ]
+        self._ray.get(tasks)
 
 
-def _run(key: str, stored: list[Any], item: Any) -> Any:
-    if key not in _jobs:
-        _jobs.clear()
-        _jobs[key] = pickle.loads(import_extra("ray", "ray").get(stored[0]))
-    return _jobs[key](item)
+def _run(digest: str, stored: list[Any], item: Any) -> Any:
+    job = _jobs.pop(digest, None) or _loaded(import_extra("ray", "ray").get(stored[0]))
+    _jobs[digest] = job
+    if len(_jobs) > _JOBS_KEPT:
+        del _jobs[next(iter(_jobs))]
+    return job(item)
+
+
+def _run_check(job: bytes) -> None:
+    try:
+        _loaded(job)()
+    except OSError as error:
+        node = import_extra("ray.util", "ray").get_node_ip_address()
+        raise type(error)(f"on Ray's node {node}, {error}") from None
+
+
+def _loaded(job: bytes) -> Any:
+    for name, value in json.loads(os.environ.pop(_REAL_HOME, "{}")).items():
+        del os.environ[name]
+        os.environ.update({} if value is None else {name: value})
+    return pickle.loads(job)
+
+
+def local_environment(home: str) -> dict[str, str]:
+    """Under which a Ray, with `LOCAL_OPTIONS`, listens on loopback alone and calls no one."""
+    Path(home, _CLUSTER_CONFIG).write_text("provider: {type: local}\n")
+    settings = dict.fromkeys(_HOME_VARIABLES, home) | {
+        _REAL_HOME: json.dumps({name: os.environ.get(name) for name in _HOME_VARIABLES}),
+        "PYTHONPATH": os.pathsep.join(sys.path),
+    }
+    token = {"RAY_AUTH_TOKEN": secrets.token_hex()}  # Ray would make one, and announce it.
+    return token | os.environ | _LOCAL_ENVIRONMENT | settings
 
 
 @contextmanager
 def _local_driver() -> Iterator[Callable[..., Any]]:
-    """The `call` of a driver whose Ray listens on loopback alone and calls no one."""
+    """The `call` of a driver that has started a Ray."""
     with tempfile.TemporaryDirectory() as home:
-        Path(home, _CLUSTER_CONFIG).write_text("provider: {type: local}\n")
-        settings = {"HOME": home, "USERPROFILE": home, "PYTHONPATH": os.pathsep.join(sys.path)}
-        token = {"RAY_AUTH_TOKEN": secrets.token_hex()}  # Ray would make one, and announce it.
-        driver = _DriverProcess(token | os.environ | _LOCAL_ENVIRONMENT | settings)
+        driver = _DriverProcess(local_environment(home))
         try:
             driver.call("connect", "local")
             yield driver.call

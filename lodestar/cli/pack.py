@@ -1,7 +1,8 @@
 """`lodestar pack`: a corpus as token shards."""
 
-from pathlib import Path
-from typing import Annotated
+import sys
+from contextlib import redirect_stdout
+from typing import Annotated, Any
 
 import typer
 
@@ -18,11 +19,15 @@ from lodestar.cli.options import (
     Overwrite,
     Ray,
     SkipBad,
+    Temperature,
     Template,
+    Weight,
     cluster_at,
+    corpus_argument,
     option,
     template_of,
     utf8_argument,
+    weights_of,
 )
 from lodestar.cli.output import bars, say_json, say_table
 
@@ -33,7 +38,12 @@ def command(
     load: Loader,
     model: Model,
     corpus: CorpusFiles,
-    output: Annotated[Path, option("-o", "--output", metavar="DIR", help="The folder to write.")],
+    output: Annotated[
+        Any,
+        typer.Option(
+            "-o", "--output", metavar="DIR", parser=corpus_argument, help="A folder, or its URL."
+        ),
+    ],
     documents: Documents = "files",
     eot: Annotated[
         bool, option("--eot/--no-eot", help="End each document with the end-of-text token.")
@@ -51,6 +61,15 @@ def command(
     ] = False,
     template: Template = None,
     allow_special: AllowSpecial = None,
+    shuffle: Annotated[
+        int | None, option("--shuffle", metavar="SEED", help="Shuffle all the documents.")
+    ] = None,
+    validation: Annotated[
+        float | None,
+        option("--validation", metavar="SHARE", help="Set this share of the documents aside."),
+    ] = None,
+    weight: Weight = None,
+    temperature: Temperature = None,
     shard_tokens: Annotated[
         int, typer.Option("--shard-tokens", metavar="N", min=1, help="The most in one shard.")
     ] = 2**28,
@@ -70,8 +89,9 @@ def command(
 
     if eot_token is not None and not eot:
         raise ValueError("--eot-token does not go with --no-eot; give one")
-    tokenizer = load(model)
-    with cluster_at(ray) as cluster, bars() as progress:
+    weights, tokenizer = weights_of(weight), load(model)
+    # Ray prints that a node has died, which must not get into the JSON.
+    with redirect_stdout(sys.stderr), cluster_at(ray) as cluster, bars() as progress:
         manifest = pack(
             tokenizer,
             corpus,
@@ -83,6 +103,10 @@ def command(
             chat=chat,
             template=template_of(template),
             allow_special=allow_special or (),
+            shuffle=shuffle,
+            validation=validation,
+            weights=weights,
+            temperature=temperature,
             shard_tokens=shard_tokens,
             field=field,
             format=format,
@@ -96,5 +120,18 @@ def command(
         say_json(manifest)
         return
     counts = [(key.replace("_", " "), f"{manifest[key]:,}") for key in _COUNTS if key in manifest]
+    if held_out := manifest.get("validation"):
+        counts += [("validation", "{documents:,} documents, {tokens:,} tokens".format(**held_out))]
     shards = f"{len(manifest['shards']):,}, of {manifest['dtype']}"
     say_table([*counts, ("shards", shards), ("output", output)])
+    print()
+    say_table(_source_rows(manifest))
+
+
+def _source_rows(manifest: dict[str, Any]) -> list[tuple[str, ...]]:
+    rows: list[tuple[str, ...]] = [("source", "documents", "tokens", "share", "times")]
+    for source in manifest["sources"]:
+        share = source["tokens"] / (manifest["tokens"] or 1)
+        counts = f"{source['documents']:,}", f"{source['tokens']:,}"
+        rows.append((source["name"], *counts, f"{share:.1%}", f"{source['times']:.4g}"))
+    return rows

@@ -18,6 +18,9 @@ class Cluster(Protocol):
     ) -> Generator[Result, None, None]:
         """`job` of each item. The job can be pickled, and may be run twice on one item."""
 
+    def on_each_node(self, job: Callable[[], object], /) -> None:
+        """Run a check on every machine that takes items, and raise what any of them raises."""
+
 
 @dataclass(frozen=True, slots=True)
 class Threads:
@@ -39,3 +42,6 @@ class Threads:
                 yield running.popleft().result()
         finally:
             pool.shutdown(cancel_futures=True)
+
+    def on_each_node(self, job: Callable[[], object], /) -> None:
+        job()

@@ -1,179 +1,197 @@
 """The output folder: a pack grows in a hidden folder inside it, and moves out once it is whole.
 
-The checkpoint there is the manifest so far, and `resume`: the `position` to read on from, the
-`batch_bytes` that it counts by, the `open_tokens` of a document that it lies in, the `fingerprint`
-of the files up to it, and whether all is `finished`. Cutting batches otherwise needs a new version.
+The checkpoint there says what the job is, and names the workspace in which each of its tasks leaves
+a receipt. A job whose tasks are divided otherwise needs another `plan`.
 """
 
-import copy
-import hashlib
 import json
-import math
 import os
-import shutil
-import time
-import zlib
 from collections.abc import Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import filelock
+import numpy as np
 
-from lodestar._util.files import check_free, write_atomically
+from lodestar.corpus.cluster import Cluster
 from lodestar.packing import layout
+from lodestar.packing.first_pass import task_name
+from lodestar.packing.runs import CLAIM, UNFINISHED, Workspace
+from lodestar.packing.store import DiskStore, Store
 
 Record = dict[str, Any]
 
-_SECONDS_BETWEEN_CHECKPOINTS = 0.5
-_HASHED_AT_ONCE = 1 << 20
-_SECONDS_TO_STOP = 2
-_CHANGED = "another corpus, or one that has changed since"
+_CHECKPOINT = f"{UNFINISHED}/checkpoint.json"
+CHANGED = "another corpus, or one that has changed since"
 _MUST_MATCH = {
     "version": "the defaults of an earlier release",
     "tokenizer_sha256": "another tokenizer",
-    "corpus": _CHANGED,
+    "corpus": CHANGED,
     "options": "other options",
+    "plan": "another release",
 }
 
 
-class Fingerprint:
-    """A hash of the content of a corpus's first files, each of which is read once.
-
-    It is made from each mebibyte's CRC, as hashing every byte would cost a tenth of a run.
-    """
-
-    def __init__(self, files: list[Path]) -> None:
-        self._files = files
-        self._hashed = 0
-        self._hash = hashlib.sha256()
-        self.deadline = math.inf
-
-    def through(self, last: int) -> str:
-        """TimeoutError past the deadline, so that a run that is stopped waits for no huge file."""
-        for path in self._files[self._hashed : last + 1]:
-            with path.open("rb") as file:
-                while data := file.read(_HASHED_AT_ONCE):
-                    self._hash.update(zlib.crc32(data).to_bytes(4))
-                    if time.monotonic() > self.deadline:
-                        raise TimeoutError
-            self._hashed += 1
-        return self._hash.hexdigest()
+def staged_prefix(folder: str) -> str:
+    """What begins the names, in the workspace, of the files that are meant for a folder."""
+    return folder.replace("/", "-")
 
 
 class OutputFolder:
-    """A folder that this process alone is writing. `files` is None if they cannot be read twice."""
+    """A folder that this call alone is writing. A `folder` in it is "" or ends with a slash."""
 
-    def __init__(self, path: Path, files: list[Path] | None) -> None:
-        self._path = path
-        self.work = path / ".unfinished"
-        self._checkpoint = self.work / "checkpoint.json"
-        self._files = files
-        self._fingerprint = Fingerprint(files or [])
-        self._saver = ThreadPoolExecutor(1)
-        self._saving: Future[None] | None = None
-        self._next_save = 0.0
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._claim = os.urandom(8).hex()
+        self._checkpoint: Record = {}
+        self._work: Workspace | None = None
 
-    def own_files(self) -> list[Path]:
-        """The files of an earlier pack, the manifest first."""
-        return sorted(file for file in self._path.iterdir() if layout.OWN_FILE.fullmatch(file.name))
+    def own_files(self, has_validation: bool) -> list[str]:
+        """The files of an earlier pack that a new one replaces, each manifest before its shards.
 
-    def begin(self, fresh: Record, overwrite: bool) -> Record:
-        """The record to go on from: the checkpoint of this very job, or else `fresh`."""
+        A pack in the subfolder that the earlier one does not name was made on its own.
+        """
+        with suppress(FileNotFoundError, IsADirectoryError, ValueError):
+            has_validation |= "validation" in self._read(layout.MANIFEST)
+        return [
+            folder + name
+            for folder in ["", layout.VALIDATION][: 1 + has_validation]
+            for name in sorted(self._store.sizes(folder))
+            if layout.OWN_FILE.fullmatch(name)
+        ]
+
+    def begin(self, job: Record, dtype: np.dtype[Any], overwrite: bool, anew: bool) -> Workspace:
+        """The workspace of an unfinished run of this very job, or else an empty one."""
         saved = None
         try:
-            saved = self._saved(fresh)
+            saved = None if anew else self._saved(job, dtype)
         except ValueError:
             if not overwrite:
                 raise
-        if not (saved and saved["resume"]["finished"]):
-            for file in self.own_files():
-                check_free(file, overwrite=overwrite)
+        is_replacing = overwrite or (saved and "replaced" in saved)
+        if not is_replacing and (taken := self.own_files(bool(job["options"]["validation"]))):
+            raise FileExistsError(
+                f"{self._store.place}/{taken[0]} exists. Choose another path, or pass "
+                "--overwrite (overwrite=True)."
+            )
         if saved is None:
-            self._fingerprint = Fingerprint(self._files or [])
-            self._checkpoint.unlink(missing_ok=True)
-            shutil.rmtree(self.work, ignore_errors=True)
-            self.work.mkdir()
-        return saved or fresh
+            self._store.remove_folder(UNFINISHED)
+        self._checkpoint = saved or job | {"workspace": os.urandom(4).hex()}
+        self._work = Workspace(self._store, self._checkpoint["workspace"], self._claim, dtype)
+        self._store.make_folder(self._work.path())
+        self._store.write(CLAIM, [self._claim.encode()])
+        self._write(_CHECKPOINT, self._checkpoint)
+        return self._work
 
-    def _saved(self, fresh: Record) -> Record | None:
-        if not self._checkpoint.exists():
+    def _saved(self, job: Record, dtype: np.dtype[Any]) -> Record | None:
+        try:
+            saved = self._read(_CHECKPOINT)
+        except FileNotFoundError:
             return None
-        saved = layout.read_record(self._checkpoint)
+        if (name := saved.get("workspace")) and not _has_begun(
+            Workspace(self._store, name, "", dtype)
+        ):
+            return None
         if not saved["options"]["skip_bad"]:  # It met no bad record, so the choice is still open.
-            saved["options"]["skip_bad"] = fresh["options"]["skip_bad"]
+            saved["options"]["skip_bad"] = job["options"]["skip_bad"]
         for key, other in _MUST_MATCH.items():
-            if saved.get(key) != fresh[key]:
-                raise self._foreign(other + f" {json.dumps(saved.get(key))}" * (key == "options"))
-        resume = saved["resume"]
-        if resume["batch_bytes"] != fresh["resume"]["batch_bytes"]:
-            raise self._foreign("another release")
-        if resume["fingerprint"] != self._fingerprint.through(resume["position"][0]):
-            raise self._foreign(_CHANGED)
+            if saved.get(key) != job[key]:
+                raise self.foreign(other + f" {json.dumps(saved.get(key))}" * (key == "options"))
         return saved
 
-    def _foreign(self, other: str) -> ValueError:
+    def foreign(self, other: str) -> ValueError:
         return ValueError(
-            f"{self._path} holds an unfinished pack made with {other}. Repeat that run to finish "
-            "it, or pass --overwrite (overwrite=True) to start anew"
+            f"{self._store.place} holds an unfinished pack made with {other}. Repeat that run to "
+            "finish it, or pass --overwrite (overwrite=True) to start anew"
         )
 
-    @property
-    def wants_checkpoint(self) -> bool:
-        """Whether the last one is on the disk, and long enough ago."""
-        is_idle = self._saving is None or self._saving.done()
-        return is_idle and time.monotonic() >= self._next_save
+    def _read(self, name: str) -> Record:
+        return layout.FORMAT.parse(self._store.read(name), f"{self._store.place}/{name}")
 
-    def save(self, record: Record, files: set[Path]) -> None:
-        """In the background, flush the files and then the checkpoint that vouches for them."""
-        self._wait()
-        self._next_save = time.monotonic() + _SECONDS_BETWEEN_CHECKPOINTS
-        snapshot = record | copy.deepcopy({key: record[key] for key in ("shards", "resume")})
-        self._saving = self._saver.submit(self._flush, files, snapshot)
+    def _write(self, name: str, record: Record) -> None:
+        self._store.write(name, [(json.dumps(record, indent=2) + "\n").encode()])
 
-    def _flush(self, files: set[Path], record: Record) -> None:
-        for path in files:
-            with path.open("ab") as file:
-                os.fsync(file.fileno())
-        if self._files:
-            resume = record["resume"]
-            resume["fingerprint"] = self._fingerprint.through(resume["position"][0])
-            write_atomically(self._checkpoint, json.dumps(record).encode(), overwrite=True)
+    def publish(self, work: Workspace, manifests: dict[str, Record], workers: Cluster) -> None:
+        """Replace any earlier pack, the manifests last. If cut short, this can be run again."""
+        work.check_claim()
+        moves, names = self._moves(work, manifests)
+        # Noted first, since the earlier manifest, which goes first, tells what else is to go.
+        replaced = [*self._checkpoint.get("replaced", ()), *self.own_files(len(manifests) > 1)]
+        self._write(_CHECKPOINT, self._checkpoint | {"replaced": replaced})
+        for name in replaced:
+            if name not in names:
+                self._store.remove(name)
+        for folder in manifests:
+            self._store.make_folder(folder)
+        move = partial(_move, self._store)
+        list(map(move, moves) if isinstance(self._store, DiskStore) else workers.map(move, moves))
+        for folder in sorted(manifests, reverse=True):
+            _move(self._store, self._staged_manifest(work, folder, manifests[folder]))
+        self._store.remove(_CHECKPOINT)
+        self._store.remove_folder(UNFINISHED)
+        if layout.VALIDATION not in manifests and isinstance(self._store, DiskStore):
+            with suppress(OSError):
+                (self._store.place / layout.VALIDATION).rmdir()
 
-    def _wait(self) -> None:
-        if self._saving:
-            self._saving.result()
+    def _staged_manifest(self, work: Workspace, folder: str, manifest: Record) -> tuple[str, str]:
+        self._write(staged := work.path(staged_prefix(folder) + layout.MANIFEST), manifest)
+        return staged, folder + layout.MANIFEST
 
-    def publish(self, record: Record) -> None:
-        """Replace any earlier pack, the manifest last. If cut short, this can be run again."""
-        self._wait()
-        numbers = range(len(record["shards"]))
-        names = {path.name for at in numbers for path in layout.shard_paths(self.work, at)}
-        if "chat" in record["options"]:
-            names |= {layout.mask_path(self.work, at).name for at in numbers}
-        manifest = {key: value for key, value in record.items() if key != "resume"}
-        text = json.dumps(manifest, indent=2) + "\n"
-        write_atomically(self.work / layout.MANIFEST, text.encode(), overwrite=True)
-        for file in self.own_files():
-            if file.name not in names:
-                file.unlink()
-        for name in (*names, layout.MANIFEST):
-            if (self.work / name).exists():
-                (self.work / name).replace(self._path / name)
-        self._checkpoint.unlink(missing_ok=True)
+    def _moves(
+        self, work: Workspace, manifests: dict[str, Record]
+    ) -> tuple[list[tuple[str, str]], set[str]]:
+        """What is still to be moved out, and the names of the shards' files, if all are whole."""
+        moves, names, staged = [], set(), self._store.sizes(work.path())
+        for folder, manifest in manifests.items():
+            moved = self._store.sizes(folder) if "replaced" in self._checkpoint else {}
+            for name, size in layout.file_sizes(manifest).items():
+                inner = staged_prefix(folder) + name
+                if staged.get(inner, moved.get(name)) != size:
+                    raise work.lost(inner)
+                moves += [(work.path(inner), folder + name)] * (inner in staged)
+                names.add(folder + name)
+        return moves, names
 
-    def close(self) -> None:
-        """Remove the hidden folder, unless a run can go on from it."""
-        self._fingerprint.deadline = time.monotonic() + _SECONDS_TO_STOP
-        self._saver.shutdown()
-        if not self._checkpoint.exists():
-            shutil.rmtree(self.work, ignore_errors=True)
+    def give_up(self, *, always: bool = False) -> None:
+        """After a failure, remove the hidden folder, unless a run can go on from it."""
+        if self._work:
+            with suppress(OSError):  # It may be another run's by now.
+                self._work.check_claim()
+                if always or not _has_begun(self._work):
+                    self._store.remove_folder(UNFINISHED)
+
+
+def _has_begun(work: Workspace) -> bool:
+    return work.receipt(task_name(0)) is not None
+
+
+def _move(store: Store, names: tuple[str, str]) -> None:
+    try:
+        store.move(*names)
+    except FileNotFoundError:  # A worker may have died just after it had done this.
+        folder, _, name = names[1].rpartition("/")
+        if name not in store.sizes(folder):
+            raise
 
 
 @contextmanager
-def claimed(path: Path, files: list[Path] | None) -> Iterator[OutputFolder]:
-    """The folder, locked against a second run."""
+def claimed(store: Store) -> Iterator[OutputFolder]:
+    """The folder, locked against a second run. At a URL, the second one's claim stops the first."""
+    with ExitStack() as stack:
+        if isinstance(store, DiskStore):
+            stack.enter_context(_locked(store.place))
+        output = OutputFolder(store)
+        try:
+            yield output
+        except BaseException:
+            output.give_up()
+            raise
+
+
+@contextmanager
+def _locked(path: Path) -> Iterator[None]:
     if path.exists() and not path.is_dir():
         raise NotADirectoryError(f"{path} is a file, and pack writes a folder")
     path.mkdir(parents=True, exist_ok=True)
@@ -182,10 +200,8 @@ def claimed(path: Path, files: list[Path] | None) -> Iterator[OutputFolder]:
         lock.acquire(timeout=0)
     except filelock.Timeout:
         raise BlockingIOError(f"another run is packing into {path}") from None
-    folder = OutputFolder(path, files)
     try:
-        yield folder
+        yield
     finally:
-        folder.close()
         lock.release()
         Path(lock.lock_file).unlink(missing_ok=True)

@@ -10,15 +10,15 @@ A pack of chats also has a .mask for each shard, with a byte for each id: 1 if i
 import operator
 import re
 import struct
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from lodestar._util.versions import Format
 
-FORMAT = Format("lodestar pack", 2, "manifest of a pack")
+FORMAT = Format("lodestar pack", 3, "manifest of a pack")
 MANIFEST = "manifest.json"
+VALIDATION = "validation/"
 OWN_FILE = re.compile(r"manifest\.json|shard-\d{5,}\.(bin|idx|mask)")
 
 LENGTH, OFFSET = np.dtype("<i4"), np.dtype("<i8")
@@ -42,15 +42,6 @@ def stored_type(name: str) -> np.dtype[Any]:
     return np.dtype(name).newbyteorder("<")
 
 
-def shard_paths(folder: Path, number: int) -> tuple[Path, Path]:
-    """A shard's .bin and .idx."""
-    return folder / f"{shard_name(number)}.bin", folder / f"{shard_name(number)}.idx"
-
-
-def mask_path(folder: Path, number: int) -> Path:
-    return folder / f"{shard_name(number)}.mask"
-
-
 def shard_name(number: int) -> str:
     return f"shard-{number:05}"
 
@@ -68,6 +59,17 @@ def index_size(sequences: int, documents: int) -> int:
     return HEADER_SIZE + sequences * LENGTH.itemsize + (sequences + documents + 1) * OFFSET.itemsize
 
 
-def read_record(path: Path) -> dict[str, Any]:
-    """A manifest, finished or not, of a version that this lodestar knows."""
-    return FORMAT.parse(path.read_bytes(), path)
+def has_masks(manifest: dict[str, Any]) -> bool:
+    return "chat" in manifest.get("options", ())
+
+
+def file_sizes(manifest: dict[str, Any]) -> dict[str, int]:
+    """The name and the size of each file that a manifest's shards have."""
+    sizes, width = {}, stored_type(manifest["dtype"]).itemsize
+    for number, shard in enumerate(manifest["shards"]):
+        name, tokens = shard_name(number), operator.index(shard["tokens"])
+        sizes[f"{name}.bin"] = tokens * width
+        sizes[f"{name}.idx"] = index_size(sequences_in(shard), shard["documents"])
+        if has_masks(manifest):
+            sizes[f"{name}.mask"] = tokens
+    return sizes

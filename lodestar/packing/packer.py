@@ -1,26 +1,30 @@
-"""`pack`: read, encode and write at once, and keep a record that a later run can go on from."""
+"""`pack`: from its arguments to a job, and from the finished job to a `Pack`."""
 
 import hashlib
 import warnings
-from collections.abc import Callable, Collection, Iterator
-from contextlib import closing
+from collections.abc import Collection
 from dataclasses import replace
 from functools import partial
+from numbers import Real
 from pathlib import Path
 from typing import NamedTuple
+
+import numpy as np
 
 from lodestar._util.files import PathLike
 from lodestar.chat.chat import Chat, allowed
 from lodestar.checkpoint.locating import Source
-from lodestar.corpus import BadRecord, Batch, Corpus, Cuts
-from lodestar.corpus.batch import BATCH_BYTES, Position, stop
+from lodestar.corpus import Batch, Corpus, Cuts
+from lodestar.corpus.batch import BATCH_BYTES
 from lodestar.corpus.cluster import Cluster, Threads
 from lodestar.corpus.conversations import ConversationReader
+from lodestar.corpus.mixing import Weights, mixed
+from lodestar.corpus.parts import PART_BYTES
 from lodestar.corpus.reading import CorpusReader, Progress, quiet
 from lodestar.corpus.records import RecordReader
 from lodestar.corpus.sources import CorpusSource, sources_of
 from lodestar.loading import load
-from lodestar.packing import layout
+from lodestar.packing import first_pass, layout, runs
 from lodestar.packing.encoding import (
     BatchEncoder,
     ChatEncoder,
@@ -29,25 +33,27 @@ from lodestar.packing.encoding import (
     eot_id_of,
     type_for,
 )
-from lodestar.packing.folder import OutputFolder, Record, claimed
+from lodestar.packing.folder import CHANGED, OutputFolder, Record, claimed
+from lodestar.packing.passes import Passes, short_names
 from lodestar.packing.reader import Pack
-from lodestar.packing.writer import ShardWriter
+from lodestar.packing.selection import TooFewDocuments, check_enough
+from lodestar.packing.store import DiskStore, Store, store_at
 from lodestar.tokenizer import Tokenizer
 from lodestar.tokenizer.arguments import whole_number
 from lodestar.tokenizer.pipeline import cores
 
 SHARD_TOKENS = 2**28
-# More than this many only wait for the one thread that reads and writes, and cost memory.
+# More than this many only wait for the disk, and cost memory.
 _MOST_THREADS = 16
-_LISTED_SKIPS = 100
 
 
 class _Job(NamedTuple):
     """What differs between packing documents and packing conversations."""
 
+    tokenizer: Tokenizer
     records: type[RecordReader]
     cuts: Cuts
-    encode: Callable[[Batch], tuple[Encoded, Batch]]
+    encode: first_pass.Encode
     dtype: str
     options: Record
 
@@ -65,6 +71,10 @@ def pack(
     chat: bool = False,
     template: str | None = None,
     allow_special: Collection[str] = (),
+    shuffle: int | None = None,
+    validation: float | None = None,
+    weights: Weights | None = None,
+    temperature: float | None = None,
     shard_tokens: int = SHARD_TOKENS,
     field: str | None = None,
     format: str | None = None,
@@ -78,12 +88,14 @@ def pack(
 
     `eot` ends each document with the end-of-text token; a string names that token. With `chat`,
     each record is a conversation, and `template` and `allow_special` are as for `load_chat`.
-    `progress` is given the stage, the stored bytes read so far, and their total if it is known.
+    `shuffle` is a seed, and `validation` the share of the documents that go to that subfolder.
+    `progress` is given the stage, how much of it is done, and its total if that is known. The stage
+    "packing" counts stored bytes.
     """
     tokenizer = model if isinstance(model, Tokenizer) else load(model)
     threads = min(cores(), _MOST_THREADS) if threads is None else threads
-    workers = cluster or Threads(whole_number(threads, "threads", least=1, most=4096))
-    sources = sources_of(corpus, field, format)
+    here = Threads(whole_number(threads, "threads", least=1, most=4096))
+    files, mixture = mixed(sources_of(corpus, field, format), weights, temperature)
     if chat:
         job = _chat_job(tokenizer, template, allow_special, eot, special_as_text)
     elif template is not None or allow_special:
@@ -91,30 +103,68 @@ def pack(
     else:
         job = _text_job(tokenizer, documents, eot, bool(add_special_tokens), bool(special_as_text))
     reader = CorpusReader(documents, field, format, job.cuts, BATCH_BYTES, job.records)
-    options = job.options | {
+    names = short_names(list(mixture.weights))
+    options: Record = job.options | {
+        "shuffle": None if shuffle is None else whole_number(shuffle, "shuffle", most=2**128),
+        "validation": _share(validation),
+        "weights": {names[name]: weight for name, weight in mixture.weights.items() if weight != 1},
+        "temperature": mixture.temperature,
         "shard_tokens": whole_number(shard_tokens, "shard_tokens", least=1),
         "field": field,
         "format": format,
         "skip_bad": bool(skip_bad),
     }
-    files = [source.content for source in sources if source.size is not None]
-    with claimed(
-        Path(folder).expanduser(), files if len(files) == len(sources) else None
-    ) as output:
-        _check_apart(files, output)
-        record = output.begin(_fresh_record(tokenizer, job.dtype, sources, options), overwrite)
-        if not record["resume"]["finished"]:
-            start = Position(*record["resume"]["position"])
-            batches = reader.batches(sources, start, partial(progress or quiet, "packing"))
-            with closing(workers.map(job.encode, batches)) as results:
-                _write(results, record, output)
-        output.publish(record)
-    if record["skipped_records"]:
-        count, first = record["skipped_records"], record["first_skipped"][0]
-        warnings.warn(f"skipped {count:,} bad records. The first: {first}", stacklevel=2)
-    if chat and not record["trained_tokens"]:
-        warnings.warn("no message has the role assistant, so every label is -100", stacklevel=2)
-    return Pack(folder)
+    head = _head(job, files, options)
+    used = [file for file in files if mixture.weights[file.origin]]
+    if used and all(file.format == "text" for file in used):
+        reader.check_field_was_used(used, has_records=False)
+        if documents == "files":
+            check_enough(len(used), options["shuffle"], options["validation"])
+    # A template is so much slower than the kernel that a large part would be long to wait for.
+    size = first_pass.part_bytes(used, BATCH_BYTES if chat else PART_BYTES)
+    passes = Passes(head, used, mixture, reader, job.encode, size, here, cluster, progress or quiet)
+    with claimed(store := store_at(folder)) as output:
+        _check_apart(files, store, output.own_files(bool(validation)))
+        _run(passes, output, overwrite)
+    made = Pack(folder)
+    _warn(made.manifest)
+    return made
+
+
+def _run(passes: Passes, output: OutputFolder, overwrite: bool, anew: bool = False) -> None:
+    head = passes.head
+    plan = [passes.part_bytes, BATCH_BYTES, first_pass.RUN_TOKENS, runs.GROUP_BYTES]
+    dtype = layout.stored_type(head["dtype"])
+    if layout.has_masks(head):
+        dtype = np.dtype("<u8" if dtype.itemsize == 8 else "<u4")
+    work = output.begin(head | {"plan": plan}, dtype, overwrite, anew)
+    try:
+        output.publish(work, passes.run(work), passes.workers)
+    except TooFewDocuments:
+        output.give_up(always=True)
+        raise
+    except first_pass.CorpusChanged:
+        if anew or not overwrite:
+            raise output.foreign(CHANGED) from None
+        _run(passes, output, overwrite, anew=True)
+
+
+def _warn(manifest: Record) -> None:
+    if manifest["skipped_records"]:
+        count, first = manifest["skipped_records"], manifest["first_skipped"][0]
+        warnings.warn(f"skipped {count:,} bad records. The first: {first}", stacklevel=3)
+    if manifest.get("trained_tokens") == 0:
+        warnings.warn("no message has the role assistant, so every label is -100", stacklevel=3)
+
+
+def _share(validation: object) -> float | None:
+    if validation is None:
+        return None
+    if isinstance(validation, bool) or not isinstance(validation, Real):
+        raise TypeError(f"validation must be a share, such as 0.01, not {validation!r}")
+    if not 0 <= (share := float(validation)) < 1:
+        raise ValueError(f"validation is {share:g}; it must be a share below 1, such as 0.01")
+    return share or None
 
 
 def _text_job(
@@ -129,7 +179,7 @@ def _text_job(
         "special_as_text": as_text,
     }
     cuts = Cuts.keeping_ids(tokenizer.spec)
-    return _Job(RecordReader, cuts, partial(_encode, encoder), encoder.dtype, options)
+    return _Job(tokenizer, RecordReader, cuts, partial(_encode, encoder), encoder.dtype, options)
 
 
 def _chat_job(
@@ -147,39 +197,8 @@ def _chat_job(
     chat = Chat(tokenizer, template)
     added = {token.content for token in chat.tokenizer.spec.added}
     encoder = ChatEncoder(chat, allowed(allow_special, added), type_for(chat.tokenizer, False))
-    return _Job(ConversationReader, Cuts.keeping_ids(), encoder, encoder.dtype, encoder.options)
-
-
-def _check_apart(files: list[Path], output: OutputFolder) -> None:
-    replaced = {file.resolve() for file in output.own_files()}
-    for path in files if replaced else ():
-        if path.resolve() in replaced:
-            raise ValueError(f"{path} is both corpus and output. Choose another output folder")
-
-
-def _fresh_record(
-    tokenizer: Tokenizer, dtype: str, sources: list[CorpusSource], options: Record
-) -> Record:
-    return {
-        **layout.FORMAT.stamp,
-        "tokenizer_sha256": hashlib.sha256(tokenizer.to_str().encode()).hexdigest(),
-        "vocab_size": tokenizer.vocab_size,
-        "dtype": dtype,
-        "documents": 0,
-        "tokens": 0,
-        "empty_records": 0,
-        "skipped_records": 0,
-        "first_skipped": [],
-        "options": options,
-        "corpus": [{"name": Path(source.name).name, "bytes": source.size} for source in sources],
-        "shards": [],
-        "resume": {
-            "position": Position(),
-            "batch_bytes": BATCH_BYTES,
-            "open_tokens": 0,
-            "finished": False,
-        },
-    }
+    cuts = Cuts.keeping_ids()
+    return _Job(chat.tokenizer, ConversationReader, cuts, encoder, encoder.dtype, encoder.options)
 
 
 def _encode(encoder: BatchEncoder, batch: Batch) -> tuple[Encoded, Batch]:
@@ -190,44 +209,22 @@ def _encode(encoder: BatchEncoder, batch: Batch) -> tuple[Encoded, Batch]:
         raise ValueError(f"{batch.place}: {error}") from None
 
 
-def _write(results: Iterator[tuple[Encoded, Batch]], record: Record, output: OutputFolder) -> None:
-    resume, shard_tokens = record["resume"], record["options"]["shard_tokens"]
-    writer = ShardWriter(
-        output.work,
-        record["dtype"],
-        shard_tokens,
-        record["shards"],
-        resume["open_tokens"],
-        "chat" in record["options"],
-    )
-    for encoded, batch in results:
-        if batch.faults and not record["options"]["skip_bad"]:
-            stop(batch.faults[0])
-        writer.append(encoded.ids, encoded.bounds, batch.continues, batch.unfinished, encoded.mask)
-        _account(record, encoded, batch)
-        resume |= {"position": batch.end, "open_tokens": writer.open_tokens}
-        if record["tokens"] and writer.is_settled and output.wants_checkpoint:
-            output.save(record, writer.take_touched())
-    if not record["documents"]:
-        faults = "".join(f". {fault}" for fault in record["first_skipped"][:1])
-        raise ValueError(f"the corpus holds no documents{faults}")
-    writer.seal()
-    resume["finished"] = True
-    output.save(record, writer.take_touched())
+def _check_apart(files: list[CorpusSource], store: Store, replaced: list[str]) -> None:
+    places = {f"{store.place}/{name}" for name in replaced}
+    if isinstance(store, DiskStore):
+        places = {str(Path(place).resolve()) for place in places}
+    for file in files if replaced else ():
+        if (str(file.content.resolve()) if isinstance(file.content, Path) else file.name) in places:
+            raise ValueError(f"{file.name} is both corpus and output. Choose another output folder")
 
 
-def _account(record: Record, encoded: Encoded, batch: Batch) -> None:
-    """Count each record of a batch as a document, as skipped or as empty."""
-    documents = len(encoded.bounds) - 1 - batch.unfinished
-    record["documents"] += documents
-    record["tokens"] += len(encoded.ids)
-    if encoded.mask is not None:
-        record["trained_tokens"] = record.get("trained_tokens", 0) + int(encoded.mask.sum())
-    record["empty_records"] += batch.records - documents
-    record["skipped_records"] += len(batch.faults)
-    listed = [_portable(fault) for fault in batch.faults[:_LISTED_SKIPS]]
-    record["first_skipped"] = (record["first_skipped"] + listed)[:_LISTED_SKIPS]
-
-
-def _portable(fault: BadRecord) -> str:
-    return str(BadRecord(Path(fault.source).name, fault.line, fault.reason, fault.unit))
+def _head(job: _Job, files: list[CorpusSource], options: Record) -> Record:
+    """What a manifest says of the job, which a run that resumes it must agree with."""
+    return {
+        **layout.FORMAT.stamp,
+        "tokenizer_sha256": hashlib.sha256(job.tokenizer.to_str().encode()).hexdigest(),
+        "vocab_size": job.tokenizer.vocab_size,
+        "dtype": job.dtype,
+        "options": options,
+        "corpus": [{"name": Path(file.name).name, "bytes": file.size} for file in files],
+    }

@@ -1,178 +1,157 @@
-"""Appending documents to shards. Where the shards are cut does not depend on the batches."""
+"""The last pass: where the shards are cut, which does not depend on the runs, and writing one."""
 
-import os
-import shutil
-from pathlib import Path
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import groupby
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from lodestar.packing import layout
+from lodestar.packing.runs import Numbers, Span, Workspace
+from lodestar.packing.store import Chunk
 
 _ROWS = 1 << 16
-_BIN, _IDX, _MASK = range(3)
 
 
+def cut(work: Workspace, spans: Iterable[Span], most: int) -> Iterator[tuple[int, Iterator[Span]]]:
+    """Each shard's number and its spans, which are given as soon as they are known to be its."""
+    for number, entries in groupby(_placed(work, spans, most), itemgetter(0)):
+        yield number, map(itemgetter(1), entries)
+
+
+def _placed(work: Workspace, spans: Iterable[Span], most: int) -> Iterator[tuple[int, Span]]:
+    """Each span, or piece of one, with its shard. A longer document gets a shard to itself."""
+    number, used = 0, 0
+    # Of a document whose end is still to come: its tokens, and the spans that may yet move on.
+    opened, waiting = 0, list[Span]()
+    for span in spans:
+        if not span.documents:
+            opened += span.tokens
+            waiting.append(span)
+            if used and used + opened > most:
+                number, used = number + 1, 0
+            if not used:
+                yield from ((number, each) for each in waiting)
+                waiting = []
+            continue
+        pieces = [(False, span)]
+        if used + opened + span.tokens > most:
+            pieces = list(_pieces(span, next(work.ends([span])), used, opened, most))
+        for begins_shard, piece in pieces:
+            if begins_shard:
+                number, used = number + 1, 0
+            yield from ((number, each) for each in (*waiting, piece))
+            used, opened, waiting = used + opened + piece.tokens, 0, []
+
+
+def _pieces(
+    span: Span, ends: Numbers, used: int, opened: int, most: int
+) -> Iterator[tuple[bool, Span]]:
+    """The pieces of a span that overflows a shard, and whether each begins a new one."""
+    first = start = 0
+    while first < len(ends):
+        begins_shard = bool(used and used + opened + int(ends[first]) - start > most)
+        used = 0 if begins_shard else used
+        last = max(int(ends.searchsorted(start + most - used - opened, "right")), first + 1)
+        stop = int(ends[last - 1])
+        places = span.start + start, span.start + stop, span.first + first, span.first + last
+        yield begins_shard, Span(span.run, *places)
+        used, opened, first, start = used + opened + stop - start, 0, last, stop
+
+
+@dataclass(frozen=True, slots=True)
 class ShardWriter:
-    """Keeps `shards`, the manifest's list, in step with the files. Its last shard is still open.
+    """Writes the shards of one side of the split into the workspace, under a `prefix`."""
 
-    The open shard's .idx holds only lengths, so both its files grow at their ends alone, and
-    cutting them back restores any earlier state. `open_tokens` counts the ids at the end of its
-    .bin that belong to a document whose last part is still to come.
-    """
+    work: Workspace
+    prefix: str
+    dtype: str
+    has_masks: bool
 
-    def __init__(
-        self,
-        folder: Path,
-        dtype: str,
-        shard_tokens: int,
-        shards: list[dict[str, Any]],
-        open_tokens: int = 0,
-        has_masks: bool = False,
-    ) -> None:
-        self._folder = folder
-        self._dtype = dtype
-        self._width = np.dtype(dtype).itemsize
-        self._shard_tokens = shard_tokens
-        self._shards = shards
-        self.open_tokens = open_tokens
-        self._has_masks = has_masks
-        self._touched: set[Path] = set()
-        if shards:
-            self._cut_back()
-        else:
-            self._begin()
+    def __call__(self, shard: tuple[int, Iterable[Span]]) -> dict[str, Any]:
+        """The shard's entry in the manifest."""
+        name, spans = layout.shard_name(shard[0]), list[Span]()
 
-    @property
-    def is_settled(self) -> bool:
-        """Whether all that is written stays where it is. An open document may outgrow its shard."""
-        return not (self.open_tokens and self._shards[-1]["tokens"])
+        def arriving() -> Iterator[Span]:
+            for span in shard[1]:
+                spans.append(span)
+                yield span
 
-    def append(
-        self,
-        ids: NDArray[Any],
-        bounds: NDArray[np.int64],
-        continues: bool = False,
-        unfinished: bool = False,
-        mask: NDArray[Any] | None = None,
-    ) -> None:
-        """Add documents, of which the first and the last may be parts, as in a `Batch`.
+        def write() -> dict[str, Any]:
+            self._write(f"{name}.bin", map(self._ids, self.work.ids(arriving())))
+            return {"name": name} | self._write_rest(name, spans)
 
-        Documents with a `mask` are never in parts.
-        """
-        first, last = int(continues), len(bounds) - 1 - unfinished
-        if continues:
-            self._extend(ids[: bounds[1]])
-        if continues and first <= last:
-            self._close()
-        self._append_whole(ids, bounds[first : last + 1], mask)
-        if unfinished and first <= last:
-            self._extend(ids[bounds[last] :])
+        entry: dict[str, Any] = self.work.once(self.prefix + name, write, spans)
+        return entry
 
-    def seal(self) -> None:
-        """Complete the open shard's index, a stretch at a time."""
-        shard = self._shards[-1]
-        sequences = layout.sequences_in(shard)
-        path = self._open_paths()[_IDX]
-        with path.open("rb") as lengths, path.open("r+b") as index:
-            index.write(layout.index_header(self._dtype, sequences, shard["documents"]))
-            index.seek(0, os.SEEK_END)
-            lengths.seek(layout.HEADER_SIZE)
-            offset = 0
-            for row in range(0, sequences, _ROWS):
-                stretch = lengths.read(min(_ROWS, sequences - row) * layout.LENGTH.itemsize)
-                sizes = np.frombuffer(stretch, layout.LENGTH).astype(np.int64) * self._width
-                ends = offset + sizes.cumsum()
-                index.write((ends - sizes).astype(layout.OFFSET, copy=False).data)
-                offset = int(ends[-1])
-            for row in range(0, sequences + 1, _ROWS):
-                numbers = np.arange(row, min(row + _ROWS, sequences + 1), dtype=layout.OFFSET)
-                index.write(numbers[~np.isin(numbers, shard.get("continued", []))].data)
+    def _write(self, name: str, chunks: Iterable[Chunk]) -> None:
+        self.work.store.write(self.work.path(self.prefix + name), chunks)
 
-    def take_touched(self) -> set[Path]:
-        """The files that were written since the last call."""
-        touched, self._touched = self._touched, set()
-        return touched
+    def _ids(self, stored: Any) -> Chunk:
+        ids = stored >> 1 if self.has_masks else stored
+        return memoryview(ids.astype(layout.stored_type(self.dtype), copy=False))
 
-    def _open_paths(self) -> list[Path]:
-        number = len(self._shards) - 1
-        paths = [*layout.shard_paths(self._folder, number)]
-        paths += [layout.mask_path(self._folder, number)] * self._has_masks
-        self._touched.update(paths)
-        return paths
+    def _write_rest(self, name: str, spans: list[Span]) -> dict[str, Any]:
+        tokens, trained = sum(span.tokens for span in spans), 0
+        entry: dict[str, Any] = {"documents": sum(s.documents for s in spans), "tokens": tokens}
+        if tokens > layout.LONGEST_SEQUENCE and (continued := self._continued(spans)):
+            entry["continued"] = continued
+        self._write(f"{name}.idx", self._index(spans, entry))
 
-    def _begin(self) -> None:
-        name = layout.shard_name(len(self._shards))
-        self._shards.append({"name": name, "documents": 0, "tokens": 0})
-        for which, path in enumerate(self._open_paths()):
-            path.write_bytes(bytes(layout.HEADER_SIZE if which == _IDX else 0))
+        def masks() -> Iterator[Chunk]:
+            nonlocal trained
+            for stored in self.work.ids(spans):
+                mask = (stored & 1).astype(layout.MASK)
+                trained += int(np.count_nonzero(mask))
+                yield mask.data
 
-    def _append_whole(
-        self, ids: NDArray[Any], bounds: NDArray[np.int64], mask: NDArray[Any] | None
-    ) -> None:
-        """A document that is longer than a shard gets a shard to itself."""
-        first = 0
-        while first < len(bounds) - 1:
-            used = self._shards[-1]["tokens"]
-            end = min(int(bounds[first]) + self._shard_tokens - used, int(bounds[-1]))
-            last = max(int(bounds.searchsorted(end, "right")) - 1, first + (not used))
-            if last == first:
-                self.seal()
-                self._begin()
-            else:
-                self._write(_BIN, ids[bounds[first] : bounds[last]])
-                if mask is not None:
-                    self._write(_MASK, mask[bounds[first] : bounds[last]])
-                self._index(np.diff(bounds[first : last + 1]))
-            first = last
+        if self.has_masks:
+            self._write(f"{name}.mask", masks())
+            entry["trained_tokens"] = trained
+        return entry
 
-    def _extend(self, ids: NDArray[Any]) -> None:
-        """Add to the open document, which moves to a new shard once it is too long for this one."""
-        used = self._shards[-1]["tokens"]
-        if used and used + self.open_tokens + len(ids) > self._shard_tokens:
-            full = self._open_paths()[_BIN]
-            self.seal()
-            self._begin()
-            with full.open("r+b") as old, self._open_paths()[_BIN].open("ab") as new:
-                old.seek(used * self._width)
-                shutil.copyfileobj(old, new)
-                old.truncate(used * self._width)
-        self._write(_BIN, ids)
-        self.open_tokens += len(ids)
+    def _documents(self, spans: list[Span]) -> Iterator[tuple[Numbers, Numbers]]:
+        """The documents' starts and lengths, a stretch at a time."""
+        last = 0
+        for ends in self.work.ends(spans):
+            lengths = np.diff(ends, prepend=last)
+            yield ends - lengths, lengths
+            last = int(ends[-1])
 
-    def _close(self) -> None:
-        self._index(np.array([self.open_tokens], np.int64))
-        self.open_tokens = 0
+    def _continued(self, spans: list[Span]) -> list[int]:
+        """The sequences that go on with a document too long for one."""
+        found, before = list[int](), 0
+        for _, lengths in self._documents(spans):
+            for at in np.flatnonzero(lengths > layout.LONGEST_SEQUENCE).tolist():
+                second = before + at + len(found) + 1
+                found += range(second, second + (int(lengths[at]) - 1) // layout.LONGEST_SEQUENCE)
+            before += len(lengths)
+        return found
 
-    def _index(self, lengths: NDArray[np.int64]) -> None:
-        """Enter documents whose ids are written."""
-        shard, most = self._shards[-1], layout.LONGEST_SEQUENCE
-        sequences = lengths
-        if lengths.max() > most:
-            before, divided = layout.sequences_in(shard), list[int]()
-            for length in lengths.tolist():
-                for start in range(0, length or 1, most):
-                    if start:
-                        shard.setdefault("continued", []).append(before + len(divided))
-                    divided.append(min(most, length - start))
-            sequences = np.array(divided)
-        self._write(_IDX, sequences.astype(layout.LENGTH))
-        shard["documents"] += len(lengths)
-        shard["tokens"] += int(lengths.sum())
+    def _sequences(self, spans: list[Span]) -> Iterator[tuple[Numbers, Numbers]]:
+        most = layout.LONGEST_SEQUENCE
+        for starts, lengths in self._documents(spans):
+            if lengths.max() > most:
+                documents = zip(starts.tolist(), lengths.tolist(), strict=True)
+                divided = [
+                    (start + at, min(most, length - at))
+                    for start, length in documents
+                    for at in range(0, length or 1, most)
+                ]
+                starts, lengths = np.array(divided, np.int64).T.copy()
+            yield starts, lengths
 
-    def _write(self, which: int, column: NDArray[Any]) -> None:
-        with self._open_paths()[which].open("ab") as file:
-            file.write(column.data)
-
-    def _cut_back(self) -> None:
-        shard = self._shards[-1]
-        index_size = layout.HEADER_SIZE + layout.sequences_in(shard) * layout.LENGTH.itemsize
-        sizes = (shard["tokens"] + self.open_tokens) * self._width, index_size, shard["tokens"]
-        for path, size in zip(self._open_paths(), sizes, strict=False):
-            if not path.exists() or path.stat().st_size < size:
-                raise ValueError(
-                    f"{path} has lost data since the run stopped. Delete {self._folder} and "
-                    "pack again"
-                )
-            os.truncate(path, size)
+    def _index(self, spans: list[Span], entry: dict[str, Any]) -> Iterator[Chunk]:
+        sequences, width = layout.sequences_in(entry), np.dtype(self.dtype).itemsize
+        yield layout.index_header(self.dtype, sequences, entry["documents"])
+        for _, lengths in self._sequences(spans):
+            yield lengths.astype(layout.LENGTH).data
+        for starts, _ in self._sequences(spans):
+            yield (starts * width).astype(layout.OFFSET, copy=False).data
+        for row in range(0, sequences + 1, _ROWS):
+            numbers = np.arange(row, min(row + _ROWS, sequences + 1), dtype=layout.OFFSET)
+            if "continued" in entry:
+                numbers = numbers[~np.isin(numbers, entry["continued"])]
+            yield numbers.data

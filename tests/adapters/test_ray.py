@@ -1,21 +1,24 @@
-"""One real Ray, on loopback, serves the whole module."""
+"""Real Rays and a real S3 server, on loopback. One local Ray serves all the tests but the first."""
 
+import io
 import json
 import os
-import secrets
 import select
 import signal
 import socket
 import subprocess
 import sys
 import time
-from contextlib import suppress
+from contextlib import ExitStack
+from pathlib import Path
 
 import psutil
 import pytest
 
 import lodestar
-from tests.support.packs import contents
+from tests.support import nodes
+from tests.support.packs import contents, rows
+from tests.support.s3 import KEY, SECRET, bucket, s3  # noqa: F401
 from tests.support.shapes import FIXTURES
 from tests.support.training import lines
 
@@ -35,14 +38,21 @@ def proxy():
 
 
 @pytest.fixture(scope="module")
-def cluster(proxy):
-    with pytest.MonkeyPatch.context() as patch:
-        # A local Ray has a token of its own, and other processes are to join this one.
-        patch.setenv("RAY_AUTH_MODE", "token")
-        patch.setenv("RAY_AUTH_TOKEN", secrets.token_hex())
-        with lodestar.ray_cluster() as started:
-            yield started
-            processes = ray_processes()
+def cluster(proxy, s3, tmp_path_factory):  # noqa: F811
+    """The keys to the storage are only in the user's home folder, and Ray's is another."""
+    home = tmp_path_factory.mktemp("home")
+    (home / ".aws").mkdir()
+    keys = f"[default]\naws_access_key_id = {KEY}\naws_secret_access_key = {SECRET}\n"
+    (home / ".aws/credentials").write_text(keys)
+    with pytest.MonkeyPatch.context() as patch, ExitStack() as stack:
+        for name, value in (nodes.joinable_settings() | {"HOME": str(home)}).items():
+            patch.setenv(name, value)
+        with pytest.MonkeyPatch.context() as keyless:
+            keyless.delenv("AWS_ACCESS_KEY_ID")
+            keyless.delenv("AWS_SECRET_ACCESS_KEY")
+            started = stack.enter_context(lodestar.ray_cluster())
+        yield started
+        processes = ray_processes()
     _, alive = psutil.wait_procs(processes, timeout=30)
     assert not [process for process in alive if process.status() != psutil.STATUS_ZOMBIE]
 
@@ -59,7 +69,7 @@ def corpus(tmp_path, monkeypatch):
 def ray_processes():
     """The driver of the local Ray, and all that it started."""
     drivers = [p for p in psutil.Process().children() if "adapters.ray" in " ".join(p.cmdline())]
-    return [process for driver in drivers for process in (driver, *driver.children(recursive=True))]
+    return [process for driver in drivers for process in nodes.family(driver)]
 
 
 def run_beside(cluster, *arguments):
@@ -96,6 +106,9 @@ class Killing:
     def map(self, job, items):
         return self.cluster.map(fatal(job, self.marker), self._killing_after_one(iter(items)))
 
+    def on_each_node(self, job):
+        self.cluster.on_each_node(job)
+
     def _killing_after_one(self, items):
         yield next(items)
         deadline = time.monotonic() + 120
@@ -107,10 +120,47 @@ class Killing:
         yield from items
 
 
-def test_a_pack_has_the_same_bytes_though_a_worker_is_killed(cluster, tmp_path):
-    killing = Killing(cluster, tmp_path / "victim")
-    lodestar.pack(LLAMA, "corpus", "here", **OPTIONS)
-    lodestar.pack(LLAMA, "corpus", "there", cluster=killing, **OPTIONS)
+def test_a_pack_has_the_same_bytes_though_a_node_is_killed_and_the_caller_does_little(proxy):
+    Path("large.txt").write_text("".join(lines(4000)) * 400)
+    options = {"documents": "lines", "shard_tokens": 10**7, "shuffle": 1}
+    with nodes.several_nodes(3) as several:
+        assert nodes.hosts_of(nodes.family(several.host)) == {"127.0.0.1"}
+        seconds = nodes.pack_and_kill(several, LLAMA, "large.txt", "there", **options)
+    lodestar.pack(LLAMA, "large.txt", "here", **options)
+    assert contents("there") == contents("here")
+    assert seconds["caller"] < 0.05 * seconds["nodes"]
+    assert select.select([proxy], [], [], 0)[0] == []
+
+
+def test_workers_read_and_write_s3_with_the_users_keys(cluster, s3, bucket):  # noqa: F811
+    for name, data in contents("corpus").items():
+        s3.write(f"{bucket}/corpus/{name}", data)
+    options = OPTIONS | {"documents": "lines", "shuffle": 1, "validation": 0.1, "temperature": 2}
+    here = lodestar.pack(LLAMA, "corpus", "here", **options)
+    there = lodestar.pack(LLAMA, f"{bucket}/corpus", f"{bucket}/out", cluster=cluster, **options)
+    assert s3.contents(f"{bucket}/out") == {k: v for k, v in contents("here").items() if v}
+    assert rows(there) == rows(here)
+
+
+@pytest.mark.parametrize(
+    ("corpus_at", "output_at", "named"),
+    [
+        ("/proc/self/cwd/corpus", "out", r"corpus/0\.txt"),
+        ("corpus", "/proc/self/cwd/out", "the output folder"),
+    ],
+)
+def test_a_path_that_the_nodes_do_not_share_is_named(cluster, corpus_at, output_at, named):
+    """That link leads each process to its own current folder."""
+    with pytest.raises(OSError, match=f"node 127.0.0.1, a worker does not find .*{named}.*share"):
+        lodestar.pack(LLAMA, corpus_at, output_at, cluster=cluster)
+    assert contents("out") == {}
+
+
+@pytest.mark.parametrize("form", [iter, lambda texts: io.BytesIO("".join(texts).encode())])
+def test_streams_and_objects_need_no_shared_path_and_outlive_a_worker(cluster, tmp_path, form):
+    killing, texts = Killing(cluster, tmp_path / "victim"), lines(200)
+    lodestar.pack(LLAMA, form(texts), "here", **OPTIONS)
+    lodestar.pack(LLAMA, form(texts), "/proc/self/cwd/there", cluster=killing, **OPTIONS)
     assert killing.killed
     assert contents("there") == contents("here")
 
@@ -155,10 +205,5 @@ def test_a_trainer_that_counts_no_words_refuses_a_cluster(cluster):
 
 
 def test_the_local_ray_keeps_to_loopback_and_asks_no_one(cluster, proxy):
-    hosts = set()
-    for process in ray_processes():
-        with suppress(psutil.NoSuchProcess):
-            sockets = process.net_connections("inet")
-            hosts |= {end.ip for each in sockets for end in (each.laddr, each.raddr) if end}
-    assert {host.removeprefix("::ffff:") for host in hosts} == {"127.0.0.1"}
+    assert nodes.hosts_of(ray_processes()) == {"127.0.0.1"}
     assert select.select([proxy], [], [], 0)[0] == []

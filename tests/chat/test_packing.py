@@ -1,5 +1,6 @@
 """`pack --chat`: conversations in, shards with masks out."""
 
+import hashlib
 import json
 from pathlib import Path
 
@@ -10,10 +11,8 @@ import pyarrow.parquet as pq
 import pytest
 
 import lodestar
-from lodestar.packing import packer
-from lodestar.packing.folder import OutputFolder
 from tests.support.chats import CHATML, call, chat_of, says, small_tokenizer, tool, turns
-from tests.support.packs import contents
+from tests.support.packs import contents, in_small_pieces
 
 TEMPLATE = (
     "{{ raise_exception('ask first') if messages[0].role != 'user' }}{{ tools | tojson }}{{ mood }}"
@@ -118,22 +117,47 @@ def test_a_bad_conversation_is_named_or_skipped(record, cause):
 def test_a_run_resumes_to_the_same_bytes_but_not_with_another_template(monkeypatch):
     corpus, seen = jsonl(RECORDS * 20), []
     pack(corpus, "whole")
-    monkeypatch.setattr(packer, "BATCH_BYTES", 500)
-    monkeypatch.setattr(OutputFolder, "wants_checkpoint", True)
+    in_small_pieces(monkeypatch, 2000)
 
     def interrupt(*progress):
         seen.append(progress)
-        if len(seen) == 20:
+        if len(seen) == 10:
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
         pack(corpus, progress=interrupt, threads=1)
-    with max(Path("out/.unfinished").glob("*.mask")).open("ab") as mask:
-        mask.write(b"written after the checkpoint")
     with pytest.raises(ValueError, match="other options"):
         pack(corpus, template=CHATML)
     pack(corpus)
     assert contents("out") == contents("whole")
+
+
+def test_masks_stay_with_their_ids_through_a_shuffle_a_split_and_windows():
+    corpus = jsonl([turns("Q" * at, "A" * (at % 5 + 1)) for at in range(1, 31)])
+    plain, mixed = pack(corpus, "plain"), pack(corpus, shuffle=1, validation=0.2)
+
+    def pairs(packed):
+        return [(ids.tolist(), packed.labels(at).tolist()) for at, ids in enumerate(packed)]
+
+    held_out = lodestar.Pack("out/validation")
+    assert sorted(pairs(mixed) + pairs(held_out)) == sorted(pairs(plain))
+    trained = [each.manifest["trained_tokens"] for each in (plain, mixed, held_out)]
+    assert trained[0] == trained[1] + trained[2]
+    windows = mixed.windows(64, labels=True)
+    for key, column in zip(("input_ids", "labels"), zip(*pairs(mixed), strict=True), strict=True):
+        joined = [value for row in windows for value in row[key].tolist()]
+        assert joined == [value for document in column for value in document][: 64 * len(windows)]
+    assert len(windows) == mixed.manifest["tokens"] // 64 > len(mixed.manifest["shards"]) > 1
+
+
+def test_the_manifest_is_of_the_tokenizer_with_its_configs_tokens():
+    Path("model").mkdir()
+    Path("model/tokenizer.json").write_text(small_tokenizer().to_str())
+    Path("model/tokenizer_config.json").write_text('{"additional_special_tokens": ["<tool>"]}')
+    manifest = lodestar.pack("model", RECORDS, "out", chat=True, template=TEMPLATE).manifest
+    used = lodestar.load_chat("model", template=TEMPLATE).tokenizer
+    assert manifest["vocab_size"] == used.vocab_size == small_tokenizer().vocab_size + 1
+    assert manifest["tokenizer_sha256"] == hashlib.sha256(used.to_str().encode()).hexdigest()
 
 
 def test_what_is_no_chat_is_refused_or_has_plain_labels():

@@ -38,6 +38,21 @@ def test_the_report_counts_and_a_second_run_is_refused(tmp_path):
     assert "--overwrite" in second.stderr
 
 
+def test_the_report_has_the_split_and_a_row_for_each_source(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in "ab":
+        (tmp_path / f"{name}.txt").write_text("".join(f"{name} {at}\n" for at in range(20)))
+    arguments = ["pack", MODEL, "a.txt", "b.txt", "-o", "out", "--documents", "lines"]
+    arguments += ["--shuffle", "0", "--validation", "0.25", "--weight", "b.txt=3"]
+    said = " ".join(CliRunner().invoke(build(["pack"]), arguments).stdout.split())
+    manifest = lodestar.Pack("out").manifest
+    assert (manifest["options"]["shuffle"], manifest["options"]["weights"]) == (0, {"b.txt": 3})
+    assert "validation 10 documents" in said
+    for source in manifest["sources"]:
+        share = source["tokens"] / manifest["tokens"]
+        assert "{name} {documents} {tokens} {0:.1%} {times:g}".format(share, **source) in said
+
+
 @pytest.mark.parametrize(
     ("given", "meant"),
     [

@@ -11,30 +11,26 @@ from pathlib import Path
 import pytest
 
 import lodestar
-from lodestar.packing import packer
-from lodestar.packing.folder import OutputFolder
-from lodestar.packing.writer import ShardWriter
-from tests.support.packs import contents
+from lodestar.packing.encoding import BatchEncoder
+from lodestar.packing.store import DiskStore
+from tests.support.packs import contents, in_small_pieces
 from tests.support.shapes import FIXTURES
 from tests.support.training import lines
 
 LLAMA = FIXTURES / "llama2.json"
 OPTIONS = {"documents": "lines", "shard_tokens": 1500, "threads": 1}
+MIXED = {"shuffle": 1, "validation": 0.2, "weights": {"corpus/00.txt": 2.5}}
 CHECKPOINT = Path("out/.unfinished/checkpoint.json")
 
-# Writes several shards past its only checkpoint, and is killed.
 KILLED = f"""
-import os, signal, time, lodestar
-from lodestar.packing import folder
-
-folder._SECONDS_BETWEEN_CHECKPOINTS = 1000
+import os, signal, lodestar, pytest
+from tests.support.packs import in_small_pieces
 
 def progress(stage, done, total):
-    if done > 0.8 * total:
-        while not os.path.exists({str(CHECKPOINT)!r}):
-            time.sleep(0.01)
+    if done > 0.4 * total:
         os.kill(os.getpid(), signal.SIGKILL)
 
+in_small_pieces(pytest.MonkeyPatch(), 4000)
 lodestar.pack({str(LLAMA)!r}, "corpus", "out", progress=progress, **{OPTIONS})
 """
 
@@ -44,10 +40,11 @@ def killed(tmp_path_factory):
     """A folder with a corpus, its whole pack, and what a killed run left."""
     folder = tmp_path_factory.mktemp("killed")
     (folder / "corpus").mkdir()
-    for at in range(12):
+    for at in range(16):
         (folder / f"corpus/{at:02}.txt").write_bytes("\n".join(lines(30, at)).encode())
     lodestar.pack(LLAMA, folder / "corpus", folder / "whole", **OPTIONS)
-    child = subprocess.run([sys.executable, "-c", KILLED], cwd=folder, timeout=120)
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    child = subprocess.run([sys.executable, "-c", KILLED], cwd=folder, env=environment, timeout=120)
     assert child.returncode == -signal.SIGKILL
     return folder
 
@@ -55,40 +52,47 @@ def killed(tmp_path_factory):
 @pytest.fixture(autouse=True)
 def here(killed, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(killed, tmp_path / "copy"))
+    in_small_pieces(monkeypatch, 4000)
 
 
-def test_a_killed_run_resumes_to_the_same_bytes(monkeypatch):
-    saved = json.loads(CHECKPOINT.read_text())
-    assert len(list(CHECKPOINT.parent.glob("*.bin"))) > len(saved["shards"]) > 0
+@pytest.fixture
+def encoded(monkeypatch):
+    """How many tokens each batch has given."""
+    counts, encode = [], BatchEncoder.__call__
+
+    def counting(self, batch):
+        counts.append(len((result := encode(self, batch)).ids))
+        return result
+
+    monkeypatch.setattr(BatchEncoder, "__call__", counting)
+    return counts
+
+
+def test_a_killed_run_resumes_to_the_same_bytes(encoded):
     with pytest.raises(FileNotFoundError, match="has not finished"):
         lodestar.Pack("out")
-    appended, append = [], ShardWriter.append
-
-    def counting(self, ids, *rest):
-        appended.append(len(ids))
-        append(self, ids, *rest)
-
-    monkeypatch.setattr(ShardWriter, "append", counting)
     pack = lodestar.pack(LLAMA, "corpus", "out", **OPTIONS | {"threads": 3})
     assert contents("out") == contents("whole")
-    assert sum(appended) == pack.manifest["tokens"] - saved["tokens"] < pack.manifest["tokens"]
+    assert 0 < sum(encoded) < 0.7 * pack.manifest["tokens"]
 
 
 def test_another_job_is_refused_until_it_asks_to_start_anew():
     before = contents(CHECKPOINT.parent)
     with pytest.raises(ValueError, match="another tokenizer"):
         lodestar.pack(FIXTURES / "mistral.json", "corpus", "out", **OPTIONS)
-    with pytest.raises(ValueError, match=r'other options .*"shard_tokens": 1500'):
-        lodestar.pack(LLAMA, "corpus", "out", eot=True)
+    for other in {"eot": False}, {"shuffle": 0}, {"validation": 0.5}, {"weights": {"corpus": 2}}:
+        with pytest.raises(ValueError, match=r'other options .*"shard_tokens": 1500'):
+            lodestar.pack(LLAMA, "corpus", "out", **OPTIONS | other)
     with pytest.raises(ValueError, match="another corpus"):
         lodestar.pack(LLAMA, iter(["a"]), "out", **OPTIONS)
+    assert contents(CHECKPOINT.parent) == before
     first = Path("corpus/00.txt")
     stat = first.stat()
     first.write_bytes(first.read_bytes().replace(b"a", b"e"))
     os.utime(first, ns=(stat.st_atime_ns, stat.st_mtime_ns))
-    with pytest.raises(ValueError, match="has changed since"):
-        lodestar.pack(LLAMA, "corpus", "out", **OPTIONS)
-    assert contents(CHECKPOINT.parent) == before
+    for _ in range(2):
+        with pytest.raises(ValueError, match="has changed since"):
+            lodestar.pack(LLAMA, "corpus", "out", **OPTIONS)
     lodestar.pack(LLAMA, "corpus", "out", overwrite=True, **OPTIONS)
     lodestar.pack(LLAMA, "corpus", "changed", **OPTIONS)
     assert contents("out") == contents("changed") != contents("whole")
@@ -101,59 +105,86 @@ def test_a_run_can_go_on_with_skip_bad():
 
 
 def test_lost_data_is_never_passed_off_as_whole():
-    for shard in CHECKPOINT.parent.glob("*.bin"):
+    for shard in CHECKPOINT.parent.glob("*/*.bin"):
         shard.write_bytes(b"")
     with pytest.raises(ValueError, match="has lost data"):
         lodestar.pack(LLAMA, "corpus", "out", **OPTIONS)
 
 
-@pytest.mark.parametrize(("version", "message"), [(1, "earlier release"), (3, "Upgrade lodestar")])
+def test_what_was_not_flushed_before_a_power_cut_is_made_again():
+    torn = [path for path in CHECKPOINT.parent.glob("*/part-*") if not path.suffix]
+    for path in [*torn, *CHECKPOINT.parent.glob("*/part-1.json")]:
+        path.write_bytes(bytes(path.stat().st_size))
+    lodestar.pack(LLAMA, "corpus", "out", **OPTIONS)
+    assert torn and contents("out") == contents("whole")
+
+
+@pytest.mark.parametrize(("version", "message"), [(2, "earlier release"), (4, "Upgrade lodestar")])
 def test_a_checkpoint_of_another_version_is_refused(version, message):
-    CHECKPOINT.write_text(CHECKPOINT.read_text().replace('"version": 2', f'"version": {version}'))
+    CHECKPOINT.write_text(json.dumps(json.loads(CHECKPOINT.read_text()) | {"version": version}))
     with pytest.raises(ValueError, match=message):
         lodestar.pack(LLAMA, "corpus", "out", **OPTIONS)
 
 
-@pytest.mark.parametrize("share", [0.3, 0.6, 0.9])
-def test_a_run_resumes_inside_a_document(monkeypatch, share):
-    corpus, options = (
-        [Path("corpus/00.txt"), Path("long.txt")],
-        {"shard_tokens": 1500, "threads": 1},
-    )
-    corpus[1].write_text("".join(lines(300)))
-    lodestar.pack(LLAMA, corpus, "at once", **options)
-    monkeypatch.setattr(packer, "BATCH_BYTES", 200)
-    monkeypatch.setattr(OutputFolder, "wants_checkpoint", True)
-
-    def interrupt(stage, done, total):
-        seen.append(done)
-        if len(seen) > share * total / 250:
+def interrupting(share):
+    def progress(stage, done, total):
+        if done > share * total:
             raise KeyboardInterrupt
 
-    seen = []
+    return progress
+
+
+@pytest.mark.parametrize("share", [0.4, 0.8])
+def test_a_run_resumes_inside_a_document(encoded, share):
+    Path("long.txt").write_text("".join(lines(1500)))
+    tokens = lodestar.pack(LLAMA, "long.txt", "at once").manifest["tokens"]
     with pytest.raises(KeyboardInterrupt):
-        lodestar.pack(LLAMA, corpus, "parts", progress=interrupt, **options)
-    assert json.loads(Path("parts/.unfinished/checkpoint.json").read_text())["resume"][
-        "open_tokens"
-    ]
-    lodestar.pack(LLAMA, corpus, "parts", **options)
+        lodestar.pack(LLAMA, "long.txt", "parts", progress=interrupting(share), threads=1)
+    encoded.clear()
+    lodestar.pack(LLAMA, "long.txt", "parts")
     assert contents("parts") == contents("at once")
+    assert 0 < sum(encoded) < (1.2 - share) * tokens
 
 
-@pytest.mark.parametrize(
-    ("owner", "step", "after"),
-    [(ShardWriter, "_write", 18), (ShardWriter, "seal", 2), (Path, "replace", 6)],
-)
-def test_a_full_disk_at_any_step_can_be_resumed_from(monkeypatch, owner, step, after):
-    calls, original = itertools.count(), getattr(owner, step)
+def test_skipped_records_keep_their_lines_through_parts_and_a_resume():
+    records = [
+        json.dumps({"text": line}) if at % 90 else "no" for at, line in enumerate(lines(300))
+    ]
+    Path("c.jsonl").write_text("\n".join(records))
+    with pytest.raises(KeyboardInterrupt):
+        lodestar.pack(LLAMA, "c.jsonl", "new", skip_bad=True, progress=interrupting(0.5))
+    with pytest.warns(UserWarning, match="skipped 4 bad"):
+        skipped = lodestar.pack(LLAMA, "c.jsonl", "new", skip_bad=True).manifest["first_skipped"]
+    places = [fault.partition(":")[0] for fault in skipped]
+    assert places == [f"c.jsonl, line {line}" for line in (1, 91, 181, 271)]
 
-    def failing(*arguments):
-        original(*arguments)
-        if next(calls) == after:
+
+def failing_after(patch, step, count):
+    """Make a step of the store fail once, when it is done. Returns a counter of its calls."""
+    calls, original = itertools.count(), getattr(DiskStore, step)
+
+    def failing(*arguments, **keywords):
+        original(*arguments, **keywords)
+        if next(calls) == count:
             raise OSError(errno.ENOSPC, "No space left on device")
 
-    with monkeypatch.context() as patched, pytest.raises(OSError, match="No space"):
-        patched.setattr(owner, step, failing)
-        lodestar.pack(LLAMA, "corpus", "out", **OPTIONS)
-    lodestar.pack(LLAMA, "corpus", "out", **OPTIONS)
-    assert contents("out") == contents("whole")
+    patch.setattr(DiskStore, step, failing)
+    return calls
+
+
+@pytest.mark.parametrize("mixing", [{}, MIXED], ids=["plain", "mixed"])
+@pytest.mark.parametrize("step", ["write", "remove", "move"])
+def test_a_full_disk_at_any_step_can_be_resumed_from(monkeypatch, mixing, step):
+    for path in sorted(Path("corpus").iterdir())[4:]:
+        path.unlink()
+    tokenizer, options = lodestar.load(LLAMA), OPTIONS | mixing
+    with monkeypatch.context() as patch:
+        calls = failing_after(patch, step, None)
+        lodestar.pack(tokenizer, "corpus", "at once", **options)
+    total = next(calls) - (step == "remove")  # The last is the checkpoint's, which ends the run.
+    for count in range(total - 1, 1, -max(total // 4, 1)):
+        with monkeypatch.context() as patch, pytest.raises(OSError, match="No space"):
+            failing_after(patch, step, count)
+            lodestar.pack(tokenizer, "corpus", f"out{count}", **options)
+        lodestar.pack(tokenizer, "corpus", f"out{count}", **options)
+        assert contents(f"out{count}") == contents("at once")

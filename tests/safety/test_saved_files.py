@@ -9,7 +9,7 @@ import pytest
 import lodestar
 from lodestar.editing.numbering import id_map_bytes, read_id_map
 from lodestar.formats.saving import contents
-from lodestar.packing.layout import FORMAT, read_record
+from lodestar.packing.layout import FORMAT
 from lodestar.parity.frozen import read_frozen
 from lodestar.train.counts import WordCounts
 from tests.support import corpora
@@ -53,7 +53,7 @@ def folders():
         (read_frozen, {"frozen.json": json.dumps(cases).encode() + b"\n"}),
         (read_id_map, {"id_map.json": id_map_bytes({3: 1}, 2)}),
         (
-            read_record,
+            lambda path: FORMAT.parse(path.read_bytes(), path),
             {"manifest.json": json.dumps(FORMAT.stamp).encode()},
         ),
         (documents, {"corpus.jsonl": b'{"text": "a"}\n{"text": "b"}\n'}),

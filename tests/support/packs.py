@@ -4,10 +4,13 @@ from pathlib import Path
 
 import tokenizers
 
+from lodestar.packing import first_pass, packer, runs
+
 
 def contents(folder):
-    """Everything in a folder, hidden entries included."""
-    return {path.name: path.is_file() and path.read_bytes() for path in Path(folder).iterdir()}
+    """Everything below a folder, hidden entries included."""
+    found = {path.relative_to(folder).as_posix(): path for path in Path(folder).rglob("*")}
+    return {name: path.is_file() and path.read_bytes() for name, path in found.items()}
 
 
 def rows(pack):
@@ -19,3 +22,13 @@ def oracle_rows(model, texts, **options):
     oracle.no_padding()
     oracle.no_truncation()
     return [one.ids for one in oracle.encode_batch(list(texts), **options)]
+
+
+def in_small_pieces(monkeypatch, size=1000):
+    """Have a small corpus go through as many parts, runs and passes as a large one does."""
+    monkeypatch.setattr(packer, "BATCH_BYTES", size // 4)
+    monkeypatch.setattr(packer, "PART_BYTES", size)
+    monkeypatch.setattr(first_pass, "RUN_TOKENS", size // 4)
+    monkeypatch.setattr(runs, "GROUP_BYTES", 2 * size)
+    monkeypatch.setattr(runs, "_LONG", size // 16)
+    monkeypatch.setattr(runs, "_READ_AT_ONCE", size // 8)

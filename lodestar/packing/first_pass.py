@@ -1,0 +1,233 @@
+"""The first pass: each part of the corpus is read, encoded and stored as runs."""
+
+import zlib
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing
+from dataclasses import asdict, dataclass, field, replace
+from functools import partial
+from itertools import groupby, islice
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lodestar.corpus import BadRecord, Batch
+from lodestar.corpus.batch import BATCH_BYTES, stop
+from lodestar.corpus.cluster import Cluster
+from lodestar.corpus.parts import Part, Stretch, Tally, plan, with_true_lines
+from lodestar.corpus.reading import CorpusReader, Progress
+from lodestar.corpus.sources import CorpusSource
+from lodestar.packing.encoding import Encoded
+from lodestar.packing.runs import Numbers, Run, Span, Workspace, unshared
+
+Encode = Callable[[Batch], tuple[Encoded, Batch]]
+
+RUN_TOKENS = 1 << 22
+SMALLEST_PART = BATCH_BYTES
+_PARTS = 32
+
+
+class CorpusChanged(ValueError):
+    """A part is not what an earlier run read."""
+
+
+def part_bytes(files: list[CorpusSource], most: int) -> int:
+    """A size that gives many workers something to do. It does not follow their number, which a
+    resumed run may change."""
+    return min(max(sum(file.size or 0 for file in files) // _PARTS, SMALLEST_PART), most)
+
+
+def parts_of(files: list[CorpusSource], documents: str, size: int) -> list[Part]:
+    """A stream or an object is a part too, which only this process can read."""
+    parts = []
+    for _, alike in groupby(files, lambda file: file.size is None):
+        some = list(alike)
+        planned = plan(some, documents, size)
+        parts += planned or [Part((Stretch(file, 0, 0),)) for file in some]
+    return parts
+
+
+def task_name(number: int) -> str:
+    return f"part-{number}"
+
+
+@dataclass
+class _Receipt:
+    """What became of a part's first `batches`, which the `checksum` is of."""
+
+    batches: int = 0
+    checksum: int = 0
+    is_finished: bool = False
+    runs: list[Any] = field(default_factory=list)
+    empty: int = 0
+    skipped: int = 0
+    first_skipped: list[Any] = field(default_factory=list)
+
+
+class EncodedPart(NamedTuple):
+    runs: list[Run]
+    empty: int
+    tally: Tally
+
+
+@dataclass(frozen=True, slots=True)
+class PartEncoder:
+    """The job of a worker. It goes on from the part's receipt, if the run `is_resumable`."""
+
+    work: Workspace
+    reader: CorpusReader
+    encode: Encode
+    skip_bad: bool
+    is_resumable: bool
+
+    def __call__(
+        self,
+        numbered: tuple[int, Part],
+        helpers: Cluster | None = None,
+        progress: Callable[[int], object] | None = None,
+    ) -> EncodedPart:
+        """With `helpers`, those encode what this process reads."""
+        number, part = numbered
+        self.work.check_claim()
+        if self.is_resumable and not helpers:
+            check_seen([stretch.file for stretch in part.stretches])
+        return with_true_lines(partial(self._encoded, task_name(number), helpers, progress), part)
+
+    def _encoded(
+        self,
+        name: str,
+        helpers: Cluster | None,
+        progress: Callable[[int], object] | None,
+        part: Part,
+    ) -> EncodedPart:
+        receipt, tally = self._receipt(name), Tally()
+        tally.skipped = receipt.skipped
+        tally.first_skipped = [BadRecord(*record) for record in receipt.first_skipped]
+        writer = _RunWriter(self.work, name, receipt, tally, self.is_resumable)
+        batches = _after(receipt, self.reader.read(part, tally))
+        job = partial(_checked, self.encode, self.is_resumable)
+        results = helpers.map(job, batches) if helpers else (job(batch) for batch in batches)
+        with closing(results):
+            for encoded, batch, checksum in results:
+                for fault in batch.faults:
+                    (tally.skip if self.skip_bad else stop)(fault)
+                writer.add(encoded, batch, checksum)
+                if progress:
+                    progress(tally.bytes_read)
+        if not receipt.is_finished:
+            receipt.is_finished = True
+            writer.flush()
+        return EncodedPart([Run(*run) for run in receipt.runs], receipt.empty, tally)
+
+    def _receipt(self, name: str) -> _Receipt:
+        receipt = _Receipt(**((self.is_resumable and self.work.receipt(name)) or {}))
+        is_damaged = any(self.work.is_damaged(Run(*run)) for run in receipt.runs)
+        return _Receipt() if is_damaged else receipt
+
+
+def check_seen(files: list[CorpusSource]) -> None:
+    for file in files:
+        if not file.is_here():
+            raise unshared(f"{file.name}, unless it has just changed,")
+
+
+def _checksum(batch: Batch) -> bytes:
+    return b"%d %d %d" % (batch.checksum(), batch.records, len(batch.faults))
+
+
+def _checked(encode: Encode, is_resumable: bool, batch: Batch) -> tuple[Encoded, Batch, bytes]:
+    return *encode(batch), _checksum(batch) if is_resumable else b""
+
+
+def _after(receipt: _Receipt, batches: Iterator[Batch]) -> Iterator[Batch]:
+    """The batches that are left to do, if the others are as they were."""
+    checksum = 0
+    for batch in islice(batches, None if receipt.is_finished else receipt.batches):
+        checksum = zlib.crc32(_checksum(batch), checksum)
+    if checksum != receipt.checksum:
+        raise CorpusChanged
+    return batches
+
+
+class _RunWriter:
+    """Gathers a part's batches into runs, and keeps its receipt."""
+
+    def __init__(
+        self, work: Workspace, name: str, receipt: _Receipt, tally: Tally, is_noted: bool
+    ) -> None:
+        self._work, self._name, self._receipt, self._tally = work, name, receipt, tally
+        self._is_noted = is_noted
+        self._ids: list[NDArray[Any]] = []
+        self._ends: list[Numbers] = []
+        self._tokens = self._documents = 0
+
+    def add(self, encoded: Encoded, batch: Batch, checksum: bytes) -> None:
+        ids = encoded.ids
+        if encoded.mask is not None:
+            ids = ids.astype(self._work.dtype) << 1 | encoded.mask
+        bounds = encoded.bounds[: len(encoded.bounds) - batch.unfinished].astype(np.int64)
+        documents, ended = len(bounds) - 1, int(bounds[-1])
+        self._receipt.batches += 1
+        self._receipt.checksum = zlib.crc32(checksum, self._receipt.checksum)
+        self._receipt.empty += batch.records - documents
+        self._ids.append(ids[:ended])
+        self._ends.append(bounds[1:] + self._tokens)
+        self._tokens, self._documents = self._tokens + ended, self._documents + documents
+        if batch.unfinished or max(self._tokens, 8 * self._documents) >= RUN_TOKENS:
+            self.flush(ids[ended:])
+
+    def flush(self, unfinished: NDArray[Any] | None = None) -> None:
+        """Store what is gathered, and apart from it the piece of a document that goes on."""
+        if self._documents:
+            self._write(self._ids, np.concatenate(self._ends))
+        if unfinished is not None and len(unfinished):
+            self._write([unfinished], np.empty(0, np.int64))
+        self._ids, self._ends, self._tokens, self._documents = [], [], 0, 0
+        if self._is_noted:
+            faults = [fault.args for fault in self._tally.first_skipped]
+            noted = replace(self._receipt, skipped=self._tally.skipped, first_skipped=faults)
+            self._work.note(self._name, asdict(noted), flush=False)
+
+    def _write(self, ids: list[NDArray[Any]], ends: Numbers) -> None:
+        # Not flushed: most are removed before the system would have put them on the disk.
+        name = f"{self._name}-{len(self._receipt.runs)}"
+        self._receipt.runs.append(self._work.write(name, ids, ends, flush=False))
+
+
+class FirstPass:
+    """The caller's side: it hands out the parts, and keeps count of what they held."""
+
+    def __init__(self, encoder: PartEncoder, parts: list[Part], progress: Progress) -> None:
+        self._encoder, self._parts, self._progress = encoder, parts, progress
+        self._total = sum(part.size for part in parts) if encoder.is_resumable else None
+        self._done = 0
+        self.spans: list[tuple[str, Span]] = []
+        """Each with the name of its source."""
+        self.empty = 0
+        self.tally = Tally()
+
+    def run(self, workers: Cluster, largest: float) -> Generator[Span, None, None]:
+        """A part of over `largest` bytes is read here, and only encoded by the workers."""
+        numbered = enumerate(self._parts)
+        for is_large, some in groupby(numbered, lambda each: each[1].size > largest):
+            tasks = list(some)
+            if is_large:
+                results = (self._read_here(task, workers) for task in tasks)
+            else:
+                results = workers.map(self._encoder, tasks)
+            with closing(results):
+                for (_, part), encoded in zip(tasks, results, strict=True):
+                    spans = [run.whole() for run in encoded.runs]
+                    self.spans += ((part.origin, span) for span in spans)
+                    self.empty += encoded.empty
+                    self.tally.add(part, encoded.tally)
+                    self._done += part.size or encoded.tally.bytes_read
+                    self._show(0)
+                    yield from spans
+
+    def _show(self, read: int) -> None:
+        self._progress("packing", self._done + read, self._total)
+
+    def _read_here(self, task: tuple[int, Part], helpers: Cluster) -> EncodedPart:
+        size = task[1].size
+        return self._encoder(task, helpers, lambda read: self._show(min(read, size or read)))
