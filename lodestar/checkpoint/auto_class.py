@@ -42,6 +42,7 @@ _TYPES = {
         "aimv2 clip clipseg groupvit omdet-turbo oneformer owlv2 owlvit sam3 sam3_video xclip"
     ),
     "Camembert": "camembert",
+    "CodeLlama": "code_llama",
     "Deberta": "deberta",
     "DebertaV2": "deberta-v2",
     "GPT2": (
@@ -54,8 +55,12 @@ _TYPES = {
         "shieldgemma2 t5gemma zaya"
     ),
     "Llama": "idefics idefics2",
+    "MBart": "mbart",
+    "MBart50": "mbart50",
     "MPNet": "mpnet",
+    "Nllb": "nllb nllb-moe",
     "OpenAIGPT": "openai-gpt",
+    "Pegasus": "pegasus",
     "Qwen2": (
         "audioflamingo3 colqwen2 cosmos3_omni dots3_note fun_asr_nano hunyuan_vl internvl "
         "lighton_ocr llava_onevision1_5 moss_transcribe_diarize ovis2 qianfan_ocr qwen2_5_omni "

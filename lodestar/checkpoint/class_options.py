@@ -7,6 +7,7 @@ an order that decides their ids and flags. This follows that order.
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 from lodestar._util.printable import show
 from lodestar.checkpoint.side_files import (
@@ -69,19 +70,24 @@ class StatedToken:
 
 
 class Options:
-    """The arguments that AutoTokenizer passes to a class. `defaults` are the class's own roles."""
+    """The arguments that AutoTokenizer passes to a class. `defaults` are the class's own roles.
+
+    `preset` are its other arguments' defaults, and `mask_flags` those of a mask that is a string.
+    """
 
     def __init__(
         self,
         side_files: SideFiles,
         defaults: Mapping[str, str] | None = None,
         *,
-        mask_takes_space: bool = False,
+        preset: Mapping[str, object] | None = None,
+        mask_flags: Mapping[str, Any] | None = None,
     ) -> None:
         self._side_files = side_files
         self._defaults = defaults or {}
-        self._mask_takes_space = mask_takes_space
-        self.stated = stated = dict(_entries(side_files, TOKENIZER_CONFIG))
+        self._mask_flags = mask_flags
+        stated = {key: Setting(value) for key, value in (preset or {}).items()}
+        self.stated = stated = stated | dict(_entries(side_files, TOKENIZER_CONFIG))
         if ADDITIONAL in stated and not self.get(EXTRA).value:
             stated[EXTRA] = stated.pop(ADDITIONAL)
         self.model_specific = {
@@ -106,8 +112,9 @@ class Options:
         if entry.value is None:
             return None
         token = _special_if_mapped(entry)
-        takes_space = role == "mask" and self._mask_takes_space and token.is_string
-        return replace(token, lstrip=True, is_string=False) if takes_space else token
+        if role == "mask" and self._mask_flags and token.is_string:
+            return StatedToken(token.content, special=True, **self._mask_flags)
+        return token
 
     def suggest(self, role: str, text: str) -> None:
         """Give a role a token, unless the configs speak of it."""

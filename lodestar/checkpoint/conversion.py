@@ -47,6 +47,16 @@ _UNFOLLOWED = (
     "vocab",
 )
 _UNIGRAM = 1
+_FAIRSEQ = ("bos", "pad", "eos", "unk")
+_MBART = """
+    ar_AR cs_CZ de_DE en_XX es_XX et_EE fi_FI fr_XX gu_IN hi_IN it_IT ja_XX kk_KZ ko_KR lt_LT lv_LV
+    my_MM ne_NP nl_XX ro_RO ru_RU si_LK tr_TR vi_VN zh_CN
+"""
+_MBART50 = """
+    af_ZA az_AZ bn_IN fa_IR he_IL hr_HR id_ID ka_GE km_KH mk_MK ml_IN mn_MN mr_IN pl_PL ps_AF pt_XX
+    sv_SE sw_KE ta_IN te_IN th_TH tl_XX uk_UA ur_PK xh_ZA gl_ES sl_SI
+"""
+_LANGUAGES = {"MBart": _MBART, "MBart50": _MBART + _MBART50}
 _ESCAPE = Replace(Pattern(" ", False), MARK)
 _DOUBLING = Replace(Pattern(rf"\A{MARK}", True), MARK * 2)
 
@@ -166,6 +176,9 @@ class _Conversion:
         if self.family.model is BPE:
             self._additional = _reserved(pieces, Kind.CONTROL, Kind.USER_DEFINED)
             model: BPE | Unigram = BPE(vocab, _merges(vocab, vocab.__getitem__))
+            if self.name == "Nllb":
+                ordered = dict.fromkeys([*map(self.options.text, _FAIRSEQ), *pieces.texts])
+                model = replace(model, vocab=Vocab.numbered(ordered))
         else:
             self._additional = _reserved(pieces, Kind.CONTROL)
             model = self._unigram(pieces, proto.trainer_spec.unk_id)
@@ -179,13 +192,40 @@ class _Conversion:
             rows += _unscored(reversed(sentinels))
             self._additional = [*(self._additional or ()), *map(StatedToken.named, sentinels)]
         elif self.name == "XLMRoberta":
-            first = _unscored(map(text, ("bos", "pad", "eos", "unk")))
-            rows = [*first, *rows[3:], (text("mask"), 0.0)]
+            rows = [*_unscored(map(text, _FAIRSEQ)), *rows[3:], (text("mask"), 0.0)]
+        elif self.name in _LANGUAGES:
+            codes = _LANGUAGES[self.name].split()
+            first = _unscored(
+                map(text, _FAIRSEQ if self.name == "MBart" else ("cls", *_FAIRSEQ[1:]))
+            )
+            rows = [*first, *rows[3:], *_unscored([*codes, text("mask")])]
+            self._additional = [*(self._additional or ()), *map(StatedToken.named, codes)]
+        elif self.name == "Pegasus":
+            rows = [*self._pegasus_opening(), *rows[2:]]
         elif self.name == "Camembert":
             first = _unscored(["<s>NOTUSED", text("pad"), "</s>NOTUSED", text("unk")])
             rows = [*first, ("<unk>NOTUSED", -100.0), *rows[1:], (text("mask"), 0.0)]
         texts, scores = zip(*rows, strict=True)
         return Unigram(texts, scores, unk_id)
+
+    def _pegasus_opening(self) -> list[tuple[str, float]]:
+        """Where the configs name no masks, the vocabulary has them the other way round."""
+        get, text = self.options.get, self.options.text
+        offset = get("offset").of_kind(int).value
+        check_count("/added_tokens", offset or 0, self.given.limits)
+        unused = [f"<unk_{at}>" for at in range(2, 103 if offset is None else offset)]
+        word = (
+            self.options.role("mask")
+            if "mask_token" in self.options.stated
+            else StatedToken("<mask_1>")
+        )
+        sentence = get("mask_token_sent").content().value
+        is_stated = "mask_token_sent" in self.options.stated
+        masks = filter(None, [word and word.content, sentence if is_stated else "<mask_2>"])
+        added = filter(None, [sentence if is_stated else "<mask_1>", *unused])
+        self._additional = list(map(StatedToken.named, added))
+        first = _unscored([text("pad"), text("eos"), *dict.fromkeys(masks)])
+        return [*first, *((piece, -100.0) for piece in unused)]
 
     def _sentinels(self) -> list[str]:
         count = self.options.get("extra_ids").of_kind(int).value

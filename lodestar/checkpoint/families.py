@@ -7,7 +7,14 @@ from functools import partial
 from lodestar import patterns
 from lodestar.checkpoint.auto_class import GENERIC, auto_class
 from lodestar.checkpoint.class_options import Options
-from lodestar.checkpoint.frames import Frame, by_flags, roberta_frame, template, whisper_frame
+from lodestar.checkpoint.frames import (
+    Frame,
+    by_flags,
+    language_frame,
+    roberta_frame,
+    template,
+    whisper_frame,
+)
 from lodestar.checkpoint.side_files import SideFiles
 from lodestar.spec import Spec, decoders, normalizers, pre_tokenizers
 from lodestar.spec.models import BPE, Model, Unigram, WordPiece
@@ -24,6 +31,8 @@ _CLIP = (
     r"<\|startoftext\|>|<\|endoftext\|>|'s|'t|'re|'ve|'m|'ll|'d|[\p{L}]+|[\p{N}]|[^\s\p{L}\p{N}]+"
 )
 _NFC = NormalForm("NFC")
+_TRIM = normalizers.Strip(strip_left=False, strip_right=True)
+_SQUEEZE = Replace(Pattern(" {2,}", True), " ")
 _END = "<|endoftext|>"
 
 # From a model and, as its normalizer, SentencePiece's table if there is one, to the whole pipeline.
@@ -39,12 +48,13 @@ class Family:
     build: Build
     roles: Mapping[str, str]
     frame: Frame = by_flags
-    mask_takes_space: bool = False
+    mask_flags: Mapping[str, bool] | None = None
+    preset: Mapping[str, object] | None = None
     resets_special_flags: bool = False
 
     def options(self, side_files: SideFiles) -> Options:
         """The arguments that the class is called with."""
-        return Options(side_files, self.roles, mask_takes_space=self.mask_takes_space)
+        return Options(side_files, self.roles, preset=self.preset, mask_flags=self.mask_flags)
 
 
 def family_of(side_files: SideFiles) -> Family | None:
@@ -78,7 +88,7 @@ def changes_prefix_space(spec: Spec, side_files: SideFiles) -> bool:
     """Whether the class replaces the file's Prepend with Metaspace, which marks fewer places."""
     steps = normalizers.steps(spec.normalizer).values()
     prepends = any(isinstance(step, normalizers.Prepend) for step in steps)
-    return prepends and auto_class(side_files).value == "Llama"
+    return prepends and auto_class(side_files).value in ("Llama", "CodeLlama")
 
 
 def byte_splitter(pattern: str, add_prefix_space: bool = False) -> pre_tokenizers.PreTokenizer:
@@ -148,6 +158,13 @@ def _llama(given: Spec, options: Options) -> Spec:
     return Spec(_with_bytes(given, None), (), None, Metaspace(MARK, scheme, False), None, decoder)
 
 
+def _code_llama(given: Spec, options: Options) -> Spec:
+    has_prefix = options.get("add_prefix_space").of_kind(bool).value is not False
+    marking = Metaspace(MARK, "first" if has_prefix else "never", False)
+    decoder = decoder_for(SpaceMark(MARK, "first"), byte_fallback=True)
+    return Spec(_with_bytes(given, options.text("unk")), (), None, marking, None, decoder)
+
+
 def _gemma(given: Spec, options: Options) -> Spec:
     space = Pattern(" ", False)
     return Spec(
@@ -184,6 +201,33 @@ def _camembert(given: Spec, options: Options) -> Spec:
     return _unigram(given, unk_id, prefix=options.flag("add_prefix_space", True))
 
 
+def _marked(given: Spec, model: Model, *tidying: normalizers.Step) -> Spec:
+    """The table, these steps, and a mark at each space."""
+    steps = (*normalizers.steps(given.normalizer).values(), *tidying)
+    return Spec(model, (), normalizers.chained(steps), Metaspace(), decoder=Metaspace())
+
+
+def _mbart(given: Spec, options: Options) -> Spec:
+    spec = _unigram(given, 3)
+    marked = _marked(given, spec.model, _TRIM, replace(_SQUEEZE, content=MARK))
+    return replace(spec, normalizer=marked.normalizer)
+
+
+def _mbart50(given: Spec, options: Options) -> Spec:
+    return _marked(given, _unigram(given, 3).model, _TRIM, _SQUEEZE)
+
+
+def _nllb(given: Spec, options: Options) -> Spec:
+    model = replace(_with_bytes(given, options.text("unk")), byte_fallback=False)
+    return _marked(given, model, *[_SQUEEZE] * bool(given.normalizer))
+
+
+def _pegasus(given: Spec, options: Options) -> Spec:
+    model = _unigram(given, given.model.vocab.get(options.text("unk"), 0)).model
+    lines = [] if given.normalizer else [Replace(Pattern(r"\n", True), " ")]
+    return _marked(given, model, *lines, _SQUEEZE)
+
+
 def _folding(*, accents: bool, case: bool) -> list[normalizers.Step]:
     steps: list[normalizers.Step] = [Replace(Pattern(mark, False), '"') for mark in ("``", "''")]
     steps += [NormalForm("NFKD"), normalizers.StripAccents()] if accents else []
@@ -211,11 +255,10 @@ def _xlnet(given: Spec, options: Options) -> Spec:
 def _deberta_v2(given: Spec, options: Options) -> Spec:
     assert isinstance(given.model, Unigram)
     tidying: list[normalizers.Normalizer] = [Lowercase()] if options.flag("do_lower_case") else []
-    trim = normalizers.Strip(strip_left=False, strip_right=True)
     if given.normalizer:
-        tidying += [given.normalizer, trim, Replace(Pattern(" {2,}", True), " ")]
+        tidying += [given.normalizer, _TRIM, _SQUEEZE]
     else:
-        tidying += [Replace(Pattern(r"\s{2,}|[\n\r\t]", True), " "), _NFC, trim]
+        tidying += [Replace(Pattern(r"\s{2,}|[\n\r\t]", True), " "), _NFC, _TRIM]
     marking = Metaspace(MARK, "always" if options.flag("add_prefix_space", True) else "first")
     cutting = [pre_tokenizers.Punctuation()] if options.flag("split_by_punct") else []
     unk_id = given.model.vocab.get(options.text("unk"))
@@ -237,6 +280,15 @@ _BERT = {"unk": "[UNK]", "sep": "[SEP]", "pad": "[PAD]", "cls": "[CLS]", "mask":
 _DEBERTA = {**_BERT, "bos": "[CLS]", "eos": "[SEP]"}
 _BERT_FRAME = template("cls A sep", "cls A sep B:1 sep:1")
 _XLM_FRAME = template("bos A eos", "bos A eos eos B eos")
+_TAKES_SPACE = {"lstrip": True}
+_INFILLING = {
+    "prefix": "▁<PRE>",
+    "middle": "▁<MID>",
+    "suffix": "▁<SUF>",
+    "eot": "▁<EOT>",
+    "fill": "<FILL_ME>",
+}
+_translator = partial(Family, "sentencepiece.bpe.model", roles=_ROBERTA, mask_flags=_TAKES_SPACE)
 _two_files = partial(Family, "vocab.json", BPE)
 
 FAMILIES = {
@@ -262,9 +314,16 @@ FAMILIES = {
         _bert,
         {**_ROBERTA, "unk": "[UNK]"},
         roberta_frame("cls", "sep", trims=True),
-        mask_takes_space=True,
+        mask_flags=_TAKES_SPACE,
     ),
     "Llama": Family("tokenizer.model", BPE, _llama, _ENDS),
+    "CodeLlama": Family(
+        "tokenizer.model",
+        BPE,
+        _code_llama,
+        _ENDS,
+        preset={"add_bos_token": True} | {f"{key}_token": text for key, text in _INFILLING.items()},
+    ),
     "Gemma": Family(
         "tokenizer.model",
         BPE,
@@ -280,7 +339,32 @@ FAMILIES = {
     ),
     "XLMRoberta": Family("sentencepiece.bpe.model", Unigram, _xlm_roberta, _ROBERTA, _XLM_FRAME),
     "Camembert": Family(
-        "sentencepiece.bpe.model", Unigram, _camembert, _ROBERTA, _XLM_FRAME, mask_takes_space=True
+        "sentencepiece.bpe.model",
+        Unigram,
+        _camembert,
+        _ROBERTA,
+        _XLM_FRAME,
+        mask_flags=_TAKES_SPACE,
+    ),
+    "MBart": _translator(Unigram, _mbart, frame=language_frame("en_XX", leads=False)),
+    "MBart50": _translator(
+        Unigram,
+        _mbart50,
+        frame=language_frame("en_XX", leads=True),
+        roles={role: text for role, text in _ROBERTA.items() if role != "bos"},
+    ),
+    "Nllb": _translator(
+        BPE,
+        _nllb,
+        frame=language_frame("eng_Latn", leads=True),
+        mask_flags={**_TAKES_SPACE, "normalized": True},
+    ),
+    "Pegasus": Family(
+        "spiece.model",
+        Unigram,
+        _pegasus,
+        {"eos": "</s>", "unk": "<unk>", "pad": "<pad>", "mask": "<mask_2>"},
+        template("A eos", "A B eos"),
     ),
     "Albert": Family(
         "spiece.model",
@@ -295,7 +379,7 @@ FAMILIES = {
         _xlnet,
         {**_ROBERTA, "sep": "<sep>", "cls": "<cls>"},
         template("A sep cls:2", "A sep B:1 sep:1 cls:2"),
-        mask_takes_space=True,
+        mask_flags=_TAKES_SPACE,
     ),
     "DebertaV2": Family("spm.model", Unigram, _deberta_v2, _DEBERTA, _BERT_FRAME),
 }

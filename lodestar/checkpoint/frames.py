@@ -64,6 +64,20 @@ def by_flags(spec: Spec, options: Options) -> Processor | None:
     return template(f"{bos} A {eos}", f"{bos} A {eos} {second}")(spec, options)
 
 
+def language_frame(default: str, *, leads: bool) -> Frame:
+    """The source language's token comes before the text or, if it never `leads`, after its end."""
+
+    def frame(spec: Spec, options: Options) -> Processor:
+        stated = options.get("src_lang").of_kind(str)
+        if (token_id := _id_of(spec, language := stated.value or default)) is None:
+            raise stated.refusal(f"the source language {language[:80]!r} is no token. Name one.")
+        tokens = {"lang": (language, token_id), "eos": _token(spec, options, "eos")}
+        order = "lang {} eos" if leads and not options.flag("legacy_behaviour") else "{} eos lang"
+        return _template(order.format("A"), order.format("A B"), tokens)
+
+    return frame
+
+
 def whisper_frame(spec: Spec, options: Options) -> Processor:
     """The start of a transcript, its language and its task."""
     ids = dict(spec.model.vocab.items()) | {token.content: token.id for token in spec.added}
@@ -91,10 +105,13 @@ def _language_token(language: str, ids: dict[str, int]) -> str:
     return next((token for token, at in ids.items() if at == wanted), language)
 
 
+def _id_of(spec: Spec, text: str) -> int | None:
+    return next((t.id for t in spec.added if t.content == text), spec.model.vocab.get(text))
+
+
 def _token(spec: Spec, options: Options, role: str) -> tuple[str, int]:
     text = options.text(role)
-    token_id = next((t.id for t in spec.added if t.content == text), spec.model.vocab.get(text))
-    if token_id is None:
+    if (token_id := _id_of(spec, text)) is None:
         raise options.get(f"{role}_token").refusal(f"the {role} token {text[:80]!r} has no id.")
     return text, token_id
 

@@ -22,8 +22,6 @@ from lodestar.limits import Limits
 
 # Named by itself, any other file stands alone: it says all that its own program goes by.
 _PART_OF_A_CHECKPOINT = (TOKENIZER, "vocab.json", "merges.txt", "vocab.txt")
-# Every class that reads one of these frames the text, or shifts the ids.
-_NEED_THEIR_CLASS = ("spiece.model", "sentencepiece.bpe.model", "spm.model")
 _BUILTIN = Path(__file__).parents[1] / "builtin"
 _CHUNK = 2**20
 _GGUF = ".gguf"
@@ -146,7 +144,8 @@ def _checkpoint(directory: Directory) -> Located:
     # The side files come first, so that a cache which holds the vocabulary holds them too.
     side_files = directory.side_files()
     located = _in_directory(directory, _vocabulary_in(directory, side_files))
-    if isinstance(directory, HubDirectory) and located.file_name in _NEED_THEIR_CLASS:
+    stands_alone = located.file_name.lower().endswith((TOKENIZER, _GGUF))
+    if isinstance(directory, HubDirectory) and not stands_alone:
         deciding = TOKENIZER_CONFIG, MODEL_CONFIG
         for name in () if any(map(directory.find, deciding)) else deciding:
             directory.confirm_absent(name)

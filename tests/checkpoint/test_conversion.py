@@ -18,6 +18,8 @@ BYTES, WORDS, LLAMA = f.two_files(), f.word_list(), f.llama_pieces()
 MARKED = f.llama_pieces(control_symbols="[INST],[/INST]", user_defined_symbols="<turn>,[x]")
 T5 = f.pieces("spiece.model", pad_id=0, eos_id=1, unk_id=2, bos_id=-1, **NFKC)
 FAIRSEQ = f.pieces("sentencepiece.bpe.model", **NFKC)
+NLLB = f.pieces("sentencepiece.bpe.model", model_type="bpe", **NFKC)
+LANGUAGES = {"additional_special_tokens": ["eng_Latn", "fra_Latn"]}
 MASKED = {"control_symbols": "[CLS],[SEP],[MASK]", "user_defined_symbols": "(,)", **NFKC}
 ALBERT = f.pieces("spiece.model", pad_id=0, unk_id=1, bos_id=-1, eos_id=-1, **MASKED)
 SIZE = len(BYTES["vocab.json"])
@@ -66,6 +68,18 @@ CLASSES = [
     ("Llama", MARKED, {"add_prefix_space": False, **ENDS}),
     ("Llama", MARKED, {"additional_special_tokens": [], "add_prefix_space": None}),
     ("Llama", f.rank_file(), {}),
+    ("CodeLlama", LLAMA, {}),
+    ("CodeLlama", MARKED, {"add_prefix_space": False, "add_bos_token": False, "fill_token": None}),
+    ("CodeLlama", LLAMA, {"eot_token": "<e>", "additional_special_tokens": ["▁<MID>", "<x>"]}),
+    ("MBart", FAIRSEQ, {}),
+    ("MBart", FAIRSEQ, {"src_lang": "ro_RO", "additional_special_tokens": ["de_DE", "<x>"]}),
+    ("MBart50", FAIRSEQ, {}),
+    ("MBart50", FAIRSEQ, {"src_lang": "sl_SI", "additional_special_tokens": ["de_DE", "<x>"]}),
+    ("Nllb", NLLB, LANGUAGES),
+    ("Nllb", NLLB, {**LANGUAGES, "src_lang": "fra_Latn", "legacy_behaviour": True}),
+    ("Pegasus", T5, {}),
+    ("Pegasus", T5, {"mask_token": "<mask_2>", "mask_token_sent": "<mask_1>", "offset": 5}),
+    ("Pegasus", T5, {"mask_token_sent": None, "additional_special_tokens": ["<unk_2>"]}),
     ("Gemma", MARKED, {"add_bos_token": True}),
     ("T5", T5, {}),
     ("T5", T5, {"extra_ids": 2, "additional_special_tokens": ["<extra_id_0>", "<extra_id_1>"]}),

@@ -167,6 +167,15 @@ def test_a_vocabulary_that_was_cached_alone_waits_for_its_configs(hub, monkeypat
         assert ("</s>" in north()) == bool(configs)
 
 
+@pytest.mark.parametrize("name", ["vocab.txt", "tokenizer.model"])
+def test_no_vocabulary_that_was_cached_alone_loads_bare(hub, monkeypatch, name):
+    hub.publish(BERT | {"tokenizer.model": trained_sentencepiece()})
+    hf_hub_download(REPO, name)
+    go_offline(monkeypatch, True)
+    with pytest.raises(ConnectionError, match=r"without its tokenizer_config\.json"):
+        north()
+
+
 def test_a_revision_and_a_subfolder_are_followed(hub):
     inner = BERT | {"additional_chat_templates/tools.jinja": b"x"}
     hub.publish({"tokenizer.json": TOKENIZER})

@@ -72,6 +72,7 @@ def assert_as_auto_tokenizer(folder, **options):
     }
     assert {astuple(token)[:7] for token in ours.spec.added} == added
     marks = [token.content for token in (*ours.spec.added[:8], *ours.spec.added[-8:])]
+    marks = [mark for mark in marks if mark != "<FILL_ME>"]  # transformers rearranges such a text
     for text in (*TEXTS, *(f"{mark}a {mark} B{mark.upper()}" for mark in marks)):
         assert ours.encode(text).ids == theirs.encode(text), text
         pair = ours.encode(text, "and b")
