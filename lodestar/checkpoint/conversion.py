@@ -175,10 +175,10 @@ class _Conversion:
             return self._generic(proto, pieces, vocab)
         if self.family.model is BPE:
             self._additional = _reserved(pieces, Kind.CONTROL, Kind.USER_DEFINED)
-            model: BPE | Unigram = BPE(vocab, _merges(vocab, vocab.__getitem__))
+            merges = _merges(vocab, vocab.__getitem__)
             if self.name == "Nllb":
-                ordered = dict.fromkeys([*map(self.options.text, _FAIRSEQ), *pieces.texts])
-                model = replace(model, vocab=Vocab.numbered(ordered))
+                vocab = Vocab.numbered(dict.fromkeys([*map(self.options.text, _FAIRSEQ), *vocab]))
+            model: BPE | Unigram = BPE(vocab, merges)
         else:
             self._additional = _reserved(pieces, Kind.CONTROL)
             model = self._unigram(pieces, proto.trainer_spec.unk_id)
@@ -210,19 +210,17 @@ class _Conversion:
 
     def _pegasus_opening(self) -> list[tuple[str, float]]:
         """Where the configs name no masks, the vocabulary has them the other way round."""
-        get, text = self.options.get, self.options.text
-        offset = get("offset").of_kind(int).value
+        stated, text = self.options.stated, self.options.text
+        offset = self.options.get("offset").of_kind(int).value
         check_count("/added_tokens", offset or 0, self.given.limits)
         unused = [f"<unk_{at}>" for at in range(2, 103 if offset is None else offset)]
-        word = (
-            self.options.role("mask")
-            if "mask_token" in self.options.stated
-            else StatedToken("<mask_1>")
-        )
-        sentence = get("mask_token_sent").content().value
-        is_stated = "mask_token_sent" in self.options.stated
-        masks = filter(None, [word and word.content, sentence if is_stated else "<mask_2>"])
-        added = filter(None, [sentence if is_stated else "<mask_1>", *unused])
+
+        def named(key: str, default: str) -> list[str]:
+            name = stated[key].content().value if key in stated else default
+            return [name] if name else []
+
+        masks = named("mask_token", "<mask_1>") + named("mask_token_sent", "<mask_2>")
+        added = named("mask_token_sent", "<mask_1>") + unused
         self._additional = list(map(StatedToken.named, added))
         first = _unscored([text("pad"), text("eos"), *dict.fromkeys(masks)])
         return [*first, *((piece, -100.0) for piece in unused)]

@@ -21,6 +21,7 @@ _OPERATORS: dict[str, Callable[[CharSet, CharSet], CharSet]] = {
     "--": lambda left, right: left & ~right,
     "~~": lambda left, right: (left | right) & ~(left & right),
 }
+_LONGEST_TRANSLATION = 200_000
 _OWN_PROPERTIES = {"word": WORD, "graph": r"[^\s\p{C}]", "print": r"[^\p{C}]"}
 # Oniguruma's properties that fancy-regex lacks, such as the blocks.
 _ABSENT_PROPERTIES = (
@@ -32,6 +33,12 @@ _ABSENT_PROPERTIES = (
 def unsupported(construct: str) -> PatternUnsupported:
     """The error for what is not translated."""
     return PatternUnsupported(f"in fancy-regex, {construct} is not supported")
+
+
+def check_length(written: int) -> None:
+    """Classes may be written out in full, and bare flags again in each branch."""
+    if written > _LONGEST_TRANSLATION:
+        raise unsupported("a pattern that is this long in Oniguruma's dialect")
 
 
 def respelt(token: str, alike: str, *, caseless: bool) -> str:
@@ -75,6 +82,7 @@ def read_class(
     while (token := take(_TOKEN)) != "]":
         if not token:
             raise PatternInvalid("the pattern ends inside a class in brackets")
+        check_length(sum(map(len, sides)))
         if token in _OPERATORS:
             if re.search(r"[^\\\]]-$", sides[-1]):
                 raise unsupported(f"a range that ends in {token}")
@@ -84,7 +92,9 @@ def read_class(
             sides[-1] += _class(f"{token.replace('^', '')}&&[:ascii:]", "^" in token, caseless)
         elif token[0] == "[":
             sides[-1] += read_class(token, take, words, caseless, depth + 1)
-        elif token in words and words is WORD_ESCAPES and take("-[^]-]"):
+        elif (token[:2] in (r"\p", r"\P") or (words is WORD_ESCAPES and token in words)) and take(
+            "-[^]-]"
+        ):
             raise PatternInvalid("a range starts with a class")
         else:
             sides[-1] += words.get(token) or _member(token, caseless)

@@ -11,6 +11,7 @@ from lodestar.oniguruma.fancy_classes import (
     ESCAPED_ALIKE,
     WORD,
     WORD_ESCAPES,
+    check_length,
     listing,
     read_class,
     respelt,
@@ -128,7 +129,7 @@ class _Translator:
         self._source = source
         self._as_oniguruma = as_oniguruma
         self._escapes = {} if as_oniguruma else _ESCAPES
-        self._at = 0
+        self._at = self._written = 0
         self._out: list[str] = []
         self._flags = {"m"} if as_oniguruma else set()
         self._groups = [_Group("", 0, set())]
@@ -137,7 +138,7 @@ class _Translator:
     def run(self) -> str:
         while self._skip():
             if self._take(r"\|"):
-                self._out.append(f"{self._end_bare()}|{self._groups[-1].bare}")
+                self._write(f"{self._end_bare()}|{self._groups[-1].bare}")
                 self._groups[-1].terms += ["|", "|"]
             elif self._take(r"\)"):
                 self._close()
@@ -149,6 +150,11 @@ class _Translator:
                 self._atom(self._take(r"\\b(?=\{)" * self._as_oniguruma) or self._take(_ATOM))
         return "".join(self._out) + self._end_bare()
 
+    def _write(self, text: str) -> None:
+        self._written += len(text)
+        check_length(self._written)
+        self._out.append(text)
+
     def _take(self, grammar: str) -> str:
         match = re.compile(grammar, re.DOTALL).match(self._source, self._at)
         token = match[0] if match else ""
@@ -156,9 +162,8 @@ class _Translator:
         return token
 
     def _gap(self) -> str:
-        return (
-            rf"(?:{_COMMENT}|[ \t\r\n]|#[^\n]*+)*+" if "x" in self._flags else f"(?:{_COMMENT})*+"
-        )
+        spaces = r"|[ \t\r\n]|#[^\n]*+" if "x" in self._flags else ""
+        return f"(?:{_COMMENT}{spaces})*+"
 
     def _skip(self) -> bool:
         """Step over what means nothing, and say whether anything is left."""
@@ -185,26 +190,29 @@ class _Translator:
         return read_class(opener, self._take, {r"\w": r"[\w]", r"\W": r"[\W]"}, caseless)
 
     def _term(self, token: str, text: str) -> None:
-        self._out.append(text)
+        self._write(text)
         self._repeat(token, len(self._out) - 1)
 
     def _repeat(self, token: str, start: int) -> None:
         """Read the quantifiers of the term that begins at `start` of the output."""
-        while self._skip() and (quantifier := self._spaced(_QUANTIFIER)):
+        if quantifier := self._quantifier():
             if token in (*_LOOKS, r"\G", r"\K", *(_EDGES if self._as_oniguruma else [""])):
                 raise PatternInvalid("an anchor, a look-around or nothing cannot be repeated")
             term = "".join(self._out[start:])
-            if token in self._escapes.keys() - WORD_ESCAPES or _takes_no_quantifier(term):
+            is_boundary = token in self._escapes and token not in WORD_ESCAPES
+            if is_boundary or _takes_no_quantifier(term):
                 term = f"(?-x:{term})"  # Oniguruma does not look into a group with flags
-            self._out[start:] = [
-                self._quantified(f"(?:{term})" if token == "*" else term, quantifier)
-            ]
-            if not token and self._skip() and self._spaced(_QUANTIFIER):
-                raise unsupported("one quantifier upon another, on an empty group,")
-            token = "*"
-            if not self._as_oniguruma:
-                break
+            term = self._quantified(term, quantifier)
+            while self._as_oniguruma and (quantifier := self._quantifier()):
+                if not token:
+                    raise unsupported("one quantifier upon another, on an empty group,")
+                term = self._quantified(f"(?:{term})", quantifier)
+            self._out[start:], token = [term], "("
         self._groups[-1].terms.append(token)
+
+    def _quantifier(self) -> str:
+        self._skip()
+        return self._spaced(_QUANTIFIER)
 
     def _quantified(self, term: str, quantifier: str) -> str:
         """To Oniguruma `{1,3}+` repeats the interval, `{2}?` makes it optional, `{,}` is text."""
@@ -217,9 +225,8 @@ class _Translator:
             if not self._as_oniguruma:
                 raise unsupported(f"the reversed interval {quantifier}")
             quantifier, possessive = f"{{{high},{low}}}", True
-        term += quantifier.replace("{,}", "{0,}") + "?" * (
-            lazy and (not is_interval or "," in quantifier)
-        )
+        is_exact = is_interval and "," not in quantifier
+        term += quantifier.replace("{,}", "{0,}") + "?" * (lazy and not is_exact)
         if not possessive:
             return term
         return f"(?>{term})" if lazy or is_interval else f"{term}+"
@@ -230,23 +237,23 @@ class _Translator:
         text = self._set_flags(opener) if has_flags else opener.replace("?P<", "?<")
         if has_flags and opener[-1] == ")":  # Oniguruma's would swallow the later alternatives
             self._groups[-1].bare += text
-            self._out.append(text)
+            self._write(text)
             self._term("", "")
             self._groups[-1].terms.pop()
         else:
             self._groups.append(_Group(opener, len(self._out), flags))
-            self._out.append(text)
+            self._write(text)
 
     def _close(self) -> None:
         """A bare flag outlasts any group but a plain one."""
         if len(self._groups) == 1:
             raise PatternInvalid(f"a parenthesis closes no group (at character {self._at})")
-        self._out.append(self._end_bare() + ")")
+        self._write(self._end_bare() + ")")
         group = self._groups.pop()
         if not group.opener.endswith(":"):
             self._repeat(group.opener, group.start)
             self._groups[-1].bare += group.bare
-            self._out.append(group.bare)
+            self._write(group.bare)
             return
         self._flags = group.flags
         self._repeat("(" if group.terms[1:] else "".join(group.terms), group.start)
@@ -269,18 +276,21 @@ class _Translator:
         if token == "." and "R" in self._flags and "s" not in self._flags:
             return r"[^\r\n]"
         if token == "{":
-            return r"\{" if re.match(r"[0-9,]+\}", self._source[self._at :]) else token
+            return r"\{" if "}" in self._source[self._at :] else token
         if token[:3] in (r"\k<", r"\k'", r"\g<", r"\g'"):
             return token
         if token.startswith("(?P"):
             return rf"\{'k' if token[3] == '=' else 'g'}<{token[4:-1]}>"
-        if re.fullmatch(r"\\[0-9]{2,}", token):
+        if token[1:].isdecimal() and (token[2:] or self._take(self._gap())):
             return rf"\k<{token[1:]}>"
         if token in self._escapes:
             return f"(?-i:{self._escapes[token]})" if "i" in self._flags else self._escapes[token]
         if token.startswith(r"\b{"):
             raise PatternInvalid(f"there is no boundary {token}")
-        return respelt(token, ESCAPED_ALIKE + "ABGKNORz123456789", caseless="i" in self._flags)
+        text = respelt(token, ESCAPED_ALIKE + "ABGKNORz123456789", caseless=False)
+        if "i" in self._flags and text[:2] in (r"\p", r"\P"):  # folded only inside brackets
+            return rf"[{'^' * (text[1] == 'P')}\p{text[2:]}]"
+        return text
 
     def _line_edge(self, token: str) -> str:
         breaks, whole = (r"\r\n", _NOT_IN_CRLF) if "R" in self._flags else (r"\n", "")
@@ -290,10 +300,8 @@ class _Translator:
             return r"\A" if token == "^" else r"\z"
         if token == "$":
             return f"(?![^{breaks}]){whole}" if whole else "$"
-        if not self._as_oniguruma:
-            return f"(?<![^{breaks}]){whole}"
-        if any(group.opener in ("(?<=", "(?<!") for group in self._groups):
-            raise unsupported("^ in a look-behind")
+        if not self._as_oniguruma or any(group.opener in _LOOKS[2:] for group in self._groups):
+            return f"(?<![^{breaks}]){whole}" if whole else r"(?:\A|(?<=\n))"
         return rf"(?:\A|(?<=[{breaks}]){whole}(?!\z))" if whole else "^"
 
     def _simply_folded(self, atom: str) -> str:

@@ -2,6 +2,7 @@
 
 from functools import lru_cache
 
+from lodestar.oniguruma.captures import Captures
 from lodestar.oniguruma.nodes import (
     ANY,
     EMPTY,
@@ -15,8 +16,6 @@ from lodestar.oniguruma.nodes import (
     TEXT_END,
     TEXT_START,
     Atomic,
-    Backreference,
-    Captured,
     Chars,
     Choice,
     Concatenation,
@@ -32,7 +31,6 @@ from lodestar.oniguruma.nodes import (
 from lodestar.oniguruma.repeats import Quantifier, read_quantifier, repeat
 from lodestar.oniguruma.scanner import (
     ASCII_FLAGS,
-    DIGITS,
     OnigurumaForbids,
     PatternUnsupported,
     Scanner,
@@ -48,16 +46,12 @@ from lodestar.oniguruma.unsupported import (
     is_hollow_look_behind,
     unsupported_constructs,
 )
-from lodestar.unicode import charset
-from lodestar.unicode.tables import property_set
-
-NAME_CLOSERS = {"<": ">", "'": "'"}
 
 _ORACLE_MAX_DEPTH = 2047
 _LOOKS = ("=", "!", "<=", "<!")
 _OTHER_FLAGS = "CIL"
 _OTHER_GROUPS = {"~|": "an absent expression (?~|...)", "{": "a callout"}
-_MOST_CALLED_PARTS = 10_000
+_MOST_BORROWED_PARTS = 10_000
 _FIXED_ESCAPES: dict[str, Term] = {
     "A": Assertion(TEXT_START),
     "z": Assertion(TEXT_END),
@@ -68,116 +62,6 @@ _FIXED_ESCAPES: dict[str, Term] = {
     "N": NOT_NEWLINE,
     "O": ANY,
 }
-
-
-class _Captures:
-    """Numbers the groups as they open, and resolves references to them."""
-
-    def __init__(self, scanner: Scanner) -> None:
-        self._scanner = scanner
-        self._count = 0
-        self._closed: dict[int, Node] = {}
-        self._called_parts = 0
-        self._names: dict[str, list[int]] = {}
-        self._numbers_used: list[int] = []
-        self._forbidden: set[int] = set()
-
-    def open(self, *, named: bool, forbidden: bool) -> int:
-        """Number a new group, reading its name. `forbidden`: it stands where none may capture."""
-        self._count += 1
-        if named:
-            name = self._name()
-            if name[0] in property_set("digit") or name[0] not in charset("regex_word"):
-                raise self._scanner.invalid(f"{name!r} cannot name a group")
-            self._names.setdefault(name, []).append(self._count)
-        if forbidden:
-            self._forbidden.add(self._count)
-        return self._count
-
-    def close(self, group: Group) -> None:
-        """Note that a group has ended."""
-        self._closed[group.index] = group
-
-    def read_call(self) -> Node:
-        """After `\\g`, read a name. The group is written out again, so it cannot call itself."""
-        name = self._name()
-        if not name.lstrip("+-").isdigit() and len(self._names.get(name, ())) != 1:
-            raise self._scanner.refuse("a call to no one earlier group")
-        if name == "0" or (index := self._index(name)) not in self._closed:
-            raise self._scanner.refuse("a call to a group that has not ended")
-        self._called_parts += sum(1 for _ in walk(self._closed[index]))
-        if self._called_parts > _MOST_CALLED_PARTS:
-            raise self._scanner.refuse(f"calling more than {_MOST_CALLED_PARTS:,} parts")
-        return self._closed[index]
-
-    def read_condition(self) -> Node | None:
-        """After `(?(`, read `1)` or `<name>)`, if a group is what the condition names."""
-        scanner = self._scanner
-        if scanner.sees(*NAME_CLOSERS):
-            index = self._index(self._name())
-        elif scanner.sees(*DIGITS, "+", "-"):
-            index = self._index(scanner.take_run(DIGITS + "+-"))
-        else:
-            return None
-        if not scanner.take(")") or scanner.sees(")"):
-            raise scanner.refuse("a condition that is not a group with a branch after it")
-        return Captured(self._ended(index))
-
-    def read_reference(self) -> Node | None:
-        """After a backslash, read `1` or `k<name>`, if a back-reference is what follows."""
-        scanner, start = self._scanner, self._scanner.at
-        if scanner.sees("k<", "k'"):
-            scanner.take("k")
-            return Backreference(self._ended(self._index(self._name())))
-        digits = scanner.take_run(DIGITS, 9)
-        if digits[:1] not in ("", "0") and int(digits) <= max(9, self._count):
-            return Backreference(self._ended(self._numbered(int(digits))))
-        scanner.at = start
-        return None
-
-    def check(self) -> None:
-        """Raise for what shows only at the end: once a group has a name, unnamed ones are plain."""
-        if self._numbers_used and self._names:
-            raise self._scanner.invalid(
-                "a back-reference by number stands beside named groups", OnigurumaForbids
-            )
-        for number in self._numbers_used:
-            if not 0 < number <= self._count:
-                raise self._scanner.invalid(f"a back-reference names the absent group {number}")
-        named = {index for indices in self._names.values() for index in indices}
-        if self._forbidden & (named or self._forbidden):
-            raise self._scanner.invalid(
-                "a negative look-behind holds a capturing group", OnigurumaForbids
-            )
-
-    def _name(self) -> str:
-        closer = NAME_CLOSERS[self._scanner.next("a group's name")]
-        name = self._scanner.take_until(closer, "a group's name")
-        if not name or ")" in name[1:]:
-            raise self._scanner.invalid(f"{name!r} cannot name a group")
-        return name
-
-    def _index(self, name: str) -> int:
-        sign, digits = (name[0], name[1:]) if name[0] in "+-" else ("", name)
-        if digits.isascii() and digits.isdigit() and len(digits) < 10:
-            offset = {"": 0, "+": self._count, "-": self._count + 1}[sign]
-            return self._numbered(offset + int(name) if int(name) else 0)
-        if "+" in name[1:] or "-" in name[1:]:
-            raise self._scanner.refuse("a back-reference with a recursion level")
-        if name not in self._names:
-            raise self._scanner.invalid(f"no earlier group is named {name!r}")
-        if len(self._names[name]) > 1:
-            self._scanner.refuse("a back-reference to a name that several groups share")
-        return self._names[name][0]
-
-    def _numbered(self, number: int) -> int:
-        self._numbers_used.append(number)
-        return number
-
-    def _ended(self, index: int) -> int:
-        if index not in self._closed:
-            self._scanner.refuse("a back-reference to a group that has not ended")
-        return index
 
 
 @lru_cache(maxsize=256)
@@ -235,8 +119,9 @@ class _Frame:
 class _PatternParser:
     def __init__(self, source: str) -> None:
         self.scanner = Scanner(source)
-        self.captures = _Captures(self.scanner)
+        self.captures = Captures(self.scanner)
         self.frames = [_Frame(":", set(), set())]
+        self.borrowed = 0
 
     def read(self) -> Node:
         while self._skip_comments():
@@ -325,7 +210,7 @@ class _PatternParser:
             if frame.behind:
                 raise scanner.refuse("a call in a look-behind")
             scanner.take("g")
-            return Concatenation((self.captures.read_call(),))
+            return Concatenation((self._borrow(self.captures.read_call()),))
         if not (letter := scanner.take_run("AzZRNObBXGKyY", 1)):
             return None
         if letter in "zZ" and frame.behind:
@@ -337,8 +222,15 @@ class _PatternParser:
         if letter in _FIXED_ESCAPES:
             return _FIXED_ESCAPES[letter]
         if letter == "X":
-            return segment()
-        return Assertion(Look(within_segment(), negated=letter == "y"))
+            return self._borrow(segment())
+        return Assertion(Look(self._borrow(within_segment()), negated=letter == "y"))
+
+    def _borrow(self, node: Node) -> Node:
+        """Count the parts of a tree that a few characters stand for."""
+        self.borrowed += sum(1 for _ in walk(node))
+        if self.borrowed > _MOST_BORROWED_PARTS:
+            raise self.scanner.refuse(f"calling more than {_MOST_BORROWED_PARTS:,} parts")
+        return node
 
     def _open(self) -> None:
         scanner, outer = self.scanner, self.frames[-1]

@@ -55,11 +55,13 @@ def test_each_property_that_is_taken_has_the_edges_of_tokenizers_1():
 
 
 def test_published_patterns_stay_as_they_are_or_at_least_in_the_dfa():
-    assert translate_fancy(O200K) == O200K
+    assert [translate_fancy(source) for source in (O200K, "(?:a+)?")] == [O200K, "(?:a+)?"]
     assert to_dfa(parse(translate_fancy(POSSESSIVE)))
 
 
-@pytest.mark.parametrize("source", ["(?:a||b)+", r"\p{scx=Han}", "(?<=(?=a)a)b", r"a\K"])
+@pytest.mark.parametrize(
+    "source", ["(?:a||b)+", r"\p{scx=Han}", "(?<=(?=a)a)b", r"a\K", "(?i)" + r"[[^\w]]" * 999]
+)
 def test_what_has_no_counterpart_is_refused(source):
     with pytest.raises(PatternUnsupported, match="in fancy-regex"):
         translate_fancy(source)
