@@ -12,7 +12,7 @@ NAME = r"[a-z]+(?:-[a-z0-9]+)+"
 # Their name is put together from the model's type.
 NARROW = {"not-bpe", "not-wordpiece", "not-unigram"}
 # Not rules, though they look like some and stand in a module that chooses a rule as it runs.
-LOOK_ALIKES = {"bert-cased", "bert-uncased", "phi-3", "utf-8-sig"}
+LOOK_ALIKES = {"bert-cased", "bert-uncased", "class-overrides-pipeline", "phi-3", "utf-8-sig"}
 
 
 def strings_in(node):
