@@ -15,11 +15,12 @@ from urllib.parse import urlencode
 from lodestar._util.files import PathLike
 from lodestar.errors import MissingExtra, import_extra, install_hint
 
-_ARROW_SCHEMES = ("s3", "gs", "gcs", "hdfs", "viewfs", "abfs", "abfss")
+_ARROW_SCHEMES = ("s3://", "gs://", "gcs://", "hdfs://", "viewfs://", "abfs://", "abfss://")
 _SCHEME = r"[A-Za-z][\w+.-]+"
 _URL = re.compile(rf"(?:\w+::)*{_SCHEME}://")
 _URL_IN_A_PATH = re.compile(rf"(?:\w+::)*{_SCHEME}:/")
-_PASSWORD = re.compile(r"(?<=://)[^/@\s]*:[^@\s]*@")
+# A user and a password, or a token alone. Azure's URLs have a container's name in that place.
+_PASSWORD = re.compile(r"(?<=://)(?:[^/@\s]*:[^@\s]*|(?<!abfs://)(?<!abfss://)[^/@\s]+)@")
 _QUERY = re.compile(r"(://[^?\s]*)\?[^\s'\"]*")
 _REQUEST_BYTES = 1 << 22
 
@@ -77,15 +78,15 @@ class Url:
         import fsspec
         from fsspec.implementations.arrow import ArrowFSWrapper
 
-        is_arrows = self.text.partition("://")[0] in _ARROW_SCHEMES
         with self.reaching():
-            if is_arrows and find_spec("pyarrow"):
+            if _goes_to_arrow(self.text):
                 arrow = import_extra("pyarrow.fs", "parquet").FileSystem
                 storage, path = arrow.from_uri(_with_endpoint(self.text))
                 return ArrowFSWrapper(storage, skip_instance_cache=True), path
             try:
                 storage, path = fsspec.core.url_to_fs(self.text)
             except ImportError as error:
+                is_arrows = self.text.startswith(_ARROW_SCHEMES)
                 hint = install_hint("pyarrow", "parquet") if is_arrows else error
                 raise MissingExtra(f"{self}: {hint}") from None
             storage.invalidate_cache()
@@ -119,6 +120,10 @@ class Url:
         }
 
 
+def _goes_to_arrow(url: str) -> bool:
+    return url.startswith(_ARROW_SCHEMES) and find_spec("pyarrow") is not None
+
+
 def _with_endpoint(url: str) -> str:
     """pyarrow asks Amazon where a bucket is, unless it is told that another server has it."""
     endpoint = os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL")
@@ -141,6 +146,8 @@ class RemoteFile:
     def open(self, mode: str, buffering: int = _REQUEST_BYTES) -> IO[bytes]:
         storage, _ = self.url.located
         with self.url.reaching():
+            if _goes_to_arrow(self.url.text):  # An older fsspec's wrapper cannot be buffered.
+                return io.BufferedReader(storage.fs.open_input_file(self.path), buffering)
             return io.BufferedReader(storage.open(self.path, mode, buffering), buffering)
 
     def size_now(self) -> int | None:

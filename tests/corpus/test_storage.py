@@ -53,7 +53,9 @@ def test_a_folder_may_have_a_colon_in_its_name(tmp_path, monkeypatch):
     assert read(Path("s3:/b/a.txt")) == ["north"]
 
 
-@pytest.mark.parametrize("secret", ["key:hush@b/a", "key:hu/sh+hush@b/a", "b/a?token=hush"])
+@pytest.mark.parametrize(
+    "secret", ["hush@b/a", "key:hush@b/a", "key:hu/sh+hush@b/a", "b/a?token=hush"]
+)
 def test_no_secret_is_shown(secret):
     assert str(Url(f"unknown://{secret}")) == "unknown://b/a"
     for corpus in f"unknown://{secret}", [f"unknown://{secret}"]:
