@@ -19,9 +19,9 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from lodestar.corpus.cluster import Cluster, Item, Result
+from lodestar.corpus.cluster import Cluster, Item, Merged, Result
 from lodestar.errors import MissingExtra, import_extra
 
 _RETRIES = 5
@@ -50,7 +50,7 @@ _HOME_VARIABLES = ("HOME", "USERPROFILE")
 _REAL_HOME = "LODESTAR_REAL_HOME"
 
 # In a worker: the jobs that it ran last, by their hashes, so that a tokenizer is compiled once.
-_jobs: dict[str, Callable[[Any], Any]] = {}
+_jobs: dict[str, Callable[..., Any]] = {}
 
 
 @contextmanager
@@ -89,11 +89,12 @@ class RayCluster:
         self, job: Callable[[Item], Result], items: Iterable[Item], /
     ) -> Generator[Result, None, None]:
         key, waiting = uuid.uuid4().hex, 0
-        window = self._call("begin", key, _pickled(job))
+        steps = (job.job, job.merge) if isinstance(job, Merged) else (job,)
+        self._call("begin", key, *map(_pickled, steps))
         try:
             for item in items:
-                is_ready, waiting = self._call("submit", key, item), waiting + 1
-                if is_ready or waiting == window:
+                waiting += 1
+                if self._call("submit", key, item):
                     waiting -= 1
                     yield self._call("result", key)
             for _ in range(waiting):
@@ -110,6 +111,16 @@ def _pickled(job: object) -> Any:
     return import_extra("ray", "ray").cloudpickle.dumps(job)
 
 
+class _Submitted(NamedTuple):
+    """A job, and its merge if it has one, each as its hash and its place in Ray's store."""
+
+    steps: list[tuple[str, list[Any]]]
+    window: int
+    """How many tasks to keep under way."""
+    items: deque[list[Any]]
+    """The tasks of each item. The last of them gives its result."""
+
+
 class RayDriver:
     """What is done in the process that is connected to Ray. Ray retries a dead worker's tasks."""
 
@@ -117,7 +128,7 @@ class RayDriver:
         self._ray = import_extra("ray", "ray")
         self._task = self._ray.remote(max_retries=_RETRIES)(_run)
         self._check = self._ray.remote(max_retries=_RETRIES, num_cpus=0)(_run_check)
-        self._jobs: dict[str, tuple[str, Any, deque[Any]]] = {}
+        self._jobs: dict[str, _Submitted] = {}
 
     def call(self, method: str, *arguments: Any) -> Any:
         try:
@@ -139,25 +150,29 @@ class RayDriver:
             step = "start Ray" if address == "local" else f"join Ray at {address}"
             raise ConnectionError(f"cannot {step}: {error}") from error
 
-    def begin(self, key: str, job: bytes) -> int:
-        """Store a job. Returns how many of its tasks to keep under way."""
-        self._jobs[key] = hashlib.sha256(job).hexdigest(), self._ray.put(job), deque()
-        return _TASKS_FOR_A_CORE * (int(self._ray.cluster_resources().get("CPU", 0)) + 1)
-
-    def submit(self, key: str, item: object) -> bool:
-        """Returns whether the job's oldest task is done."""
-        digest, stored, tasks = self._jobs[key]
+    def begin(self, key: str, *steps: bytes) -> None:
+        """Store a job, and its merge if it has one."""
         # Inside a list, Ray leaves the job in its store until a worker asks for it.
-        tasks.append(self._task.remote(digest, [stored], item))
-        return bool(self._ray.wait([tasks[0]], timeout=0)[0])
+        stored = [(hashlib.sha256(step).hexdigest(), [self._ray.put(step)]) for step in steps]
+        window = _TASKS_FOR_A_CORE * (int(self._ray.cluster_resources().get("CPU", 0)) + 1)
+        self._jobs[key] = _Submitted(stored, window, deque())
+
+    def submit(self, key: str, item: Any) -> bool:
+        """Returns whether to take the oldest result: it is there, or enough are behind it."""
+        (job, *merge), window, items = self._jobs[key]
+        tasks = [self._task.remote(*job, member) for member in (item if merge else [item])]
+        items.append(tasks + [self._task.remote(*step, *tasks) for step in merge])
+        is_full = sum(map(len, items)) - len(items[0]) >= window
+        return is_full or bool(self._ray.wait(items[0][-1:], timeout=0)[0])
 
     def result(self, key: str) -> Any:
-        """The result of the job's oldest task."""
-        return self._ray.get(self._jobs[key][2].popleft())
+        """The result of the job's oldest item."""
+        return self._ray.get(self._jobs[key].items.popleft()[-1])
 
     def end(self, key: str) -> None:
-        for task in self._jobs.pop(key)[2]:
-            self._ray.cancel(task)
+        for tasks in self._jobs.pop(key).items:
+            for task in tasks:
+                self._ray.cancel(task)
 
     def on_each_node(self, job: bytes) -> None:
         """Softly, so that the task of a node that dies meanwhile is run elsewhere."""
@@ -172,12 +187,12 @@ class RayDriver:
         self._ray.get(tasks)
 
 
-def _run(digest: str, stored: list[Any], item: Any) -> Any:
+def _run(digest: str, stored: list[Any], *arguments: Any) -> Any:
     job = _jobs.pop(digest, None) or _loaded(import_extra("ray", "ray").get(stored[0]))
     _jobs[digest] = job
     if len(_jobs) > _JOBS_KEPT:
         del _jobs[next(iter(_jobs))]
-    return job(item)
+    return job(*arguments)
 
 
 def _run_check(job: bytes) -> None:

@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -20,6 +20,20 @@ class Cluster(Protocol):
 
     def on_each_node(self, job: Callable[[], object], /) -> None:
         """Run a check on every machine that takes items, and raise what any of them raises."""
+
+
+@dataclass(frozen=True, slots=True)
+class Merged:
+    """The job whose item is a list: `merge` of what `job` gives for each of its members.
+
+    Ray gives each member a task of its own, and only the merged result leaves its workers.
+    """
+
+    job: Callable[[Any], Any]
+    merge: Callable[..., Any]
+
+    def __call__(self, members: list[Any]) -> Any:
+        return self.merge(*map(self.job, members))
 
 
 @dataclass(frozen=True, slots=True)

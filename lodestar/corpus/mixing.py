@@ -2,9 +2,9 @@
 
 import math
 import os
-import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import count
 from numbers import Real
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 Weights = Mapping[Any, float]
 
 MOST_WEIGHT = 1_000_000
-_GOLDEN_RATIO = 0x9E3779B97F4A7C15  # its fraction, in 64 bits
+_GOLDEN_RATIO = 0.6180339887498949
 _NAMED_IN_AN_ERROR = 10
 
 
@@ -61,18 +61,17 @@ class Mixture:
         return {name: size / total for name, size in mixed.items()}
 
 
-def copies(times: float, count: int, key: str = "", first: int = 0) -> "NDArray[Any]":
-    """How often to take each of `count` documents, which are numbered from `first` under a key.
+def in_fraction(fraction: float, documents: range, total: int) -> "NDArray[Any]":
+    """Which of these documents are among exactly that fraction of their source's `total`.
 
-    Steps of the golden ratio pick those that the fraction is for. They spread evenly over any
-    stretch, and fall in step with no pattern, such as two languages that take turns.
+    Steps of the golden ratio spread them evenly, and in step with no pattern of the corpus, such
+    as two languages that take turns.
     """
     import numpy as np
 
-    whole, fraction = divmod(times, 1)
-    start = first + zlib.crc32(key.encode(errors="replace"))
-    draws = np.arange(start, start + count, dtype=np.uint64) * np.uint64(_GOLDEN_RATIO)
-    return int(whole) + (draws < np.uint64(int(fraction * 2**64))).astype(np.int64)
+    step = next(n for n in count(round(total * _GOLDEN_RATIO)) if math.gcd(n, total) == 1)
+    ranks = (documents.start * step % total + np.arange(len(documents)) * step) % total
+    return ranks < round(fraction * total)
 
 
 def mixed(

@@ -7,7 +7,7 @@ So it counts from 1: a `Tally` renumbers what was skipped, and `with_true_lines`
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import groupby
-from typing import IO, Any, TypeVar
+from typing import IO, TypeVar
 
 from lodestar.corpus import formats
 from lodestar.corpus.batch import BATCH_BYTES, BadRecord
@@ -179,17 +179,6 @@ class Tally:
         self.skipped += tally.skipped
         self.has_records |= tally.has_records
         self.lines = before + tally.lines
-
-
-@dataclass(frozen=True, slots=True)
-class Merged:
-    """The job whose item is a list: `merge` of the results of `job` for each of its members."""
-
-    job: Callable[[Any], Any]
-    merge: Callable[[list[Any]], Any]
-
-    def __call__(self, items: list[Any]) -> Any:
-        return self.merge(list(map(self.job, items)))
 
 
 def with_true_lines(job: Callable[[Part], Result], part: Part) -> Result:

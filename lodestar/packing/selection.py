@@ -4,11 +4,10 @@ Those with the lowest hashes of their ids are held out. So equal documents are o
 weights repeat only what is left.
 """
 
-import math
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from functools import partial
-from itertools import count, groupby
+from itertools import groupby
 from operator import itemgetter
 from typing import Any, NamedTuple
 
@@ -16,6 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lodestar.corpus.cluster import Cluster
+from lodestar.corpus.mixing import in_fraction
 from lodestar.corpus.reading import Progress
 from lodestar.packing.runs import KEY, HeldDocuments, Run, Span, Workspace, scrambled
 
@@ -25,7 +25,6 @@ Sourced = list[tuple[str, Span]]
 _BIN_BITS = 10
 # How far whole documents may leave a source from its weight.
 _WEIGHT_TOLERANCE = 0.2
-_GOLDEN_RATIO = 0.6180339887498949
 
 
 class TooFewDocuments(ValueError):
@@ -105,16 +104,6 @@ def _check_weight(source: str, times: float, documents: int) -> None:
         raise too_few(f"{source} has {has}, which is too few to count {times:.3g} times")
 
 
-def _in_fraction(fraction: float, group: _Group, total: int) -> NDArray[np.bool_]:
-    """Which of a group's documents are among exactly that fraction of its source's `total`.
-
-    Steps of the golden ratio spread them evenly, and in step with no pattern of the corpus.
-    """
-    step = next(n for n in count(round(total * _GOLDEN_RATIO)) if math.gcd(n, total) == 1)
-    ranks = (group.first * step % total + np.arange(group.documents) * step) % total
-    return ranks < round(fraction * total)
-
-
 def _repeated(kept: Sourced, times: Mapping[str, float]) -> Iterator[tuple[str, Span]]:
     left = [(source, span._replace(is_shared=times[source] >= 2)) for source, span in kept]
     passes = 1
@@ -134,7 +123,7 @@ def _select(
         is_out = np.zeros(group.documents, bool)
         if limit is not None:
             is_out = _hashes(work, group) <= np.uint64(limit)
-        is_extra = _in_fraction(fraction, group, total)
+        is_extra = in_fraction(fraction, range(group.first, group.first + group.documents), total)
         sides = {"kept": ~is_out & (whole > 0), "extra": ~is_out & is_extra, "out": is_out}
         return [
             held.write(f"{side}-{group.number}", np.flatnonzero(chosen)) if chosen.any() else None

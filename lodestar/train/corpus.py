@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
-from itertools import chain, groupby
+from itertools import chain, compress, groupby
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,7 @@ from lodestar._util.files import PathLike
 from lodestar.corpus import Batch, Corpus, Cuts
 from lodestar.corpus.batch import OnBad, stop
 from lodestar.corpus.cluster import Cluster
-from lodestar.corpus.mixing import Mixture, copies, mixed
+from lodestar.corpus.mixing import Mixture, in_fraction, mixed
 from lodestar.corpus.parts import Part, Tally, plan
 from lodestar.corpus.reading import CorpusReader, pages_of
 from lodestar.corpus.sources import CorpusSource, sources_of
@@ -175,11 +175,10 @@ class TrainingCorpus:
         return CorpusReader(documents or options.documents, options.field, options.format, cuts)
 
 
-def _repeated(pages: list[str], times: float) -> Iterable[str]:
-    """Round after round, so that no page lies beside its copy."""
-    taken = copies(times, len(pages)).tolist()
-    rounds = range(max(taken, default=0))
-    return (page for at in rounds for page, n in zip(pages, taken, strict=True) if n > at)
+def _repeated(pages: list[str], times: float) -> list[str]:
+    whole, fraction = divmod(times, 1)
+    is_extra = in_fraction(fraction, range(len(pages)), len(pages)) if pages else ()
+    return [*pages * int(whole), *compress(pages, is_extra)]
 
 
 def _sorted_out(corpus: Corpus | WordCounts, engine: str) -> tuple[list[CorpusSource], Any]:

@@ -1,14 +1,14 @@
 """Counting words on a cluster whose workers read their own parts, and merge what they count."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 from itertools import groupby, islice
 from typing import NamedTuple
 
 from lodestar.corpus.batch import Batch, stop
-from lodestar.corpus.cluster import Cluster
-from lodestar.corpus.parts import Merged, Part, Tally, with_true_lines
+from lodestar.corpus.cluster import Cluster, Merged
+from lodestar.corpus.parts import Part, Tally, with_true_lines
 from lodestar.corpus.reading import CorpusReader, Progress
 from lodestar.train.counts import WordCounts
 from lodestar.train.cutting import Cutting
@@ -68,7 +68,7 @@ class PartCounter:
                 (tally.skip if self.skip_bad else stop)(fault)
             yield batch
 
-    def _merge(self, results: Sequence[_Words]) -> _Words:
+    def _merge(self, *results: _Words) -> _Words:
         if len(results) == 1:
             return results[0]
         table = WordCounts(self.cutting, engine=self.engine).table

@@ -10,13 +10,17 @@ import subprocess
 import sys
 import time
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 import psutil
 import pytest
 
 import lodestar
+from lodestar.corpus.parts import plan
+from lodestar.train import corpus as training_corpus
 from tests.support import nodes
+from tests.support.corpora import jsonl
 from tests.support.packs import contents, rows
 from tests.support.s3 import KEY, SECRET, bucket, s3  # noqa: F401
 from tests.support.shapes import FIXTURES
@@ -170,6 +174,18 @@ def test_word_counts_have_the_same_bytes_though_a_worker_is_killed(cluster, tmp_
     counts = lodestar.train.count_words("corpus", cluster=killing)
     assert killing.killed
     assert counts.to_bytes() == lodestar.train.count_words("corpus").to_bytes()
+
+
+def test_workers_read_and_merge_what_they_count(cluster, s3, bucket, monkeypatch):  # noqa: F811
+    monkeypatch.setattr(training_corpus, "plan", partial(plan, size=4000))
+    good, url = jsonl(lines(300)), f"{bucket}/a.jsonl"
+    s3.write(url, data := (good + b"{\n") * 4)
+    Path("a.jsonl").write_bytes(data)
+    count = partial(lodestar.train.count_words, skip_bad=True)
+    with pytest.warns(match="skipped 4 bad records. The first: .*a.jsonl, line 301"):
+        assert count(url, cluster=cluster) == count("a.jsonl")
+    with pytest.raises(ValueError, match=r"a\.jsonl, line 301"):
+        lodestar.train.count_words(url, cluster=cluster)
 
 
 def test_the_commands_join_a_cluster(cluster):

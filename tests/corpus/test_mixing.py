@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from lodestar.corpus.mixing import Mixture, copies, mixed
+from lodestar.corpus.mixing import Mixture, in_fraction, mixed
 from lodestar.corpus.sources import sources_of
 from tests.support.corpora import write
 
@@ -60,10 +60,10 @@ def test_a_temperature_keeps_the_total_and_weights_multiply_its_shares():
     assert Mixture(even.weights, 1e-9).shares(sizes)["a"] == 1
 
 
-@pytest.mark.parametrize("times", [0, 0.01, 0.5, 1, 2.25])
-def test_copies_are_even_over_any_stretch_and_any_turn(times):
-    taken = copies(times, 6000, "a")
-    assert set(taken) <= {math.floor(times), math.ceil(times)}
-    for some in taken, taken[:1000], taken[-1000:], taken[::2], taken[1::3]:
-        assert abs(some.sum() - times * len(some)) < 6
-    assert (copies(times, 100, "a", first=50) == taken[50:150]).all()
+@pytest.mark.parametrize("fraction", [0, 0.01, 0.25, 0.5])
+def test_a_fraction_is_exact_and_even_over_any_stretch_and_any_turn(fraction):
+    taken = in_fraction(fraction, range(6000), 6000)
+    assert taken.sum() == fraction * 6000
+    for some in taken[:1000], taken[-1000:], taken[::2], taken[1::3]:
+        assert abs(some.sum() - fraction * len(some)) < 6
+    assert (in_fraction(fraction, range(50, 150), 6000) == taken[50:150]).all()
