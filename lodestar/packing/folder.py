@@ -81,7 +81,7 @@ class OutputFolder:
         self._checkpoint = saved or job | {"workspace": os.urandom(4).hex()}
         self._work = Workspace(self._store, self._checkpoint["workspace"], self._claim, dtype)
         self._store.make_folder(self._work.path())
-        self._store.write(CLAIM, [self._claim.encode()])
+        self._store.write(CLAIM, [self._claim.encode()], flush=False)
         self._write(_CHECKPOINT, self._checkpoint)
         return self._work
 

@@ -18,7 +18,7 @@ from lodestar.corpus.storage import Url, url_of
 Chunk = bytes | memoryview
 
 # Flushed this often, the disk works while the next chunks are made.
-_FLUSHED_AT_ONCE = 1 << 25
+_FLUSHED_AT_ONCE = 1 << 24
 # S3 moves an object by copying it, which it does in one request only up to 5 GB.
 _LARGEST_MOVE = 1 << 32
 _REQUEST_BYTES = 1 << 18
