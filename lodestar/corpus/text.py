@@ -13,6 +13,7 @@ from lodestar.corpus.cuts import Cut, Cuts
 _BLANK_LINES = re.compile(r"\n(?:[ \t]*+\n)++")
 _LAST_BLANK_LINE = re.compile(rb"(?s:.*)\n[ \t]*+\n")
 _SLICE = 1 << 14
+_COUNTED_AT_ONCE = 1 << 20
 # A trainer gives each text to one thread, so a part is divided further, about this finely.
 _THREAD_CHARACTERS = 1 << 18
 
@@ -41,9 +42,7 @@ def blocks(stream: IO[bytes], size: int, lines: Lines | None = None) -> Iterator
     peek = cast("io.BufferedReader", stream).peek
     lines = lines or Lines()
     rest, mark = b"", codecs.BOM_UTF8 * lines.opens_file
-    while data := stream.read(size):
-        if not data.endswith(b"\n"):
-            data += stream.readline(size)
+    while data := _to_line_end(stream, size):
         for _ in range(3):
             if _is_divided(data, peek(1)):
                 data += stream.read(1)
@@ -52,9 +51,28 @@ def blocks(stream: IO[bytes], size: int, lines: Lines | None = None) -> Iterator
         data, mark, is_last = rest + data.removeprefix(mark), b"", not peek(1)
         end = len(data) if is_last else data.rfind(b"\n") + 1 or len(data)
         data, rest = data[:end], data[end:]
-        block = Block(data, lines.first + lines.passed, data.count(b"\n"), is_last)
+        block = Block(data, lines.first + lines.passed, _line_ends(data), is_last)
         lines.passed += block.line_ends
         yield block
+
+
+def _to_line_end(stream: IO[bytes], size: int) -> bytes:
+    """`size` bytes and the rest of their line. A BytesIO grows in place, where `+` would copy."""
+    data = io.BytesIO(stream.read(size))
+    data.seek(-1, io.SEEK_END)
+    if data.read() not in b"\n":
+        data.write(stream.readline(size))
+    return data.getvalue()
+
+
+def _line_ends(data: bytes) -> int:
+    """numpy counts several times faster than `bytes` does, and lets other threads run."""
+    if len(data) < _COUNTED_AT_ONCE:
+        return data.count(b"\n")
+    import numpy as np
+
+    slices = np.array_split(np.frombuffer(data, np.uint8), len(data) // _COUNTED_AT_ONCE)
+    return sum(int(np.count_nonzero(each == ord("\n"))) for each in slices)
 
 
 def _is_divided(data: bytes, ahead: bytes) -> bool:
