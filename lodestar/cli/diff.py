@@ -52,7 +52,8 @@ def command(
         from lodestar.web.pages import diff_page
 
         sides = open_each((first, second), load.keywords, load_source)
-        write_atomically(html, diff_page(report, (a, b), sides).encode(), overwrite=overwrite)
+        page = diff_page(report, (a, b), sides, ignore or ())
+        write_atomically(html, page.encode(), overwrite=overwrite)
         note(f"wrote {html}")
     say_report(report, as_json)
     return int(report.verdict not in ("identical", "equivalent"))

@@ -30,6 +30,7 @@ def command(
 ) -> None:
     """Show a text after each stage of a tokenizer, and each of the model's choices."""
     from lodestar.web.pages import explain
+    from lodestar.web.rendering import short_names
 
     explanation = explain(
         load(model),
@@ -38,7 +39,8 @@ def command(
         special_as_text=special_as_text,
     )
     if html:
-        write_atomically(html, explanation.to_html(model).encode(), overwrite=overwrite)
+        page = explanation.to_html(*short_names([model]))
+        write_atomically(html, page.encode(), overwrite=overwrite)
         note(f"wrote {html}")
     if as_json:
         say_json(explanation)

@@ -3,7 +3,7 @@
 import itertools
 import json
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -142,14 +142,15 @@ def diff(
 def _of_files(files: Sequence[LoadedFile], ignored: set[str], pages: Iterable[str]) -> DiffReport:
     first, second = (file.tokenizer for file in files)
     if first.spec != second.spec:
-        report = _compare(_without(ignored, first), _without(ignored, second), pages)
+        report = _compare(without_ignored(ignored, first), without_ignored(ignored, second), pages)
         return replace(report, changes=tuple(changes(first.spec, second.spec)))
     if _written_alike(*files):
         return DiffReport("identical", None, ())
     return DiffReport("equivalent", None, ("file: the same tokenizer, written in another way",))
 
 
-def _without(settings: set[str], tokenizer: Tokenizer) -> Tokenizer:
+def without_ignored(settings: Collection[str], tokenizer: Tokenizer) -> Tokenizer:
+    """The tokenizer as `diff` runs it when it ignores these settings."""
     if "truncation" in settings:
         tokenizer = tokenizer.with_truncation(None)
     return tokenizer.with_padding(None) if "padding" in settings else tokenizer

@@ -62,7 +62,7 @@ class Search:
 
     def __init__(self, a: Tokenizer, b: Tokenizer, *, add_special_tokens: bool = True) -> None:
         self._special = add_special_tokens
-        self._runners = Runner(_repeatable(a)), Runner(_repeatable(b))
+        self._runners = Runner(repeatable(a)), Runner(repeatable(b))
         self._tokenizers = [runner.plain for runner in self._runners]
         self.tried = 0
         self.excused: frozenset[int] = frozenset()
@@ -199,7 +199,7 @@ class Search:
         return traced_stage(a.spec, b.spec, case.text)
 
 
-def _repeatable(tokenizer: Tokenizer) -> Tokenizer:
+def repeatable(tokenizer: Tokenizer) -> Tokenizer:
     """Without random dropout, whose ids would be no witness."""
     return tokenizer.with_dropout(None) if is_random(tokenizer.spec.model) else tokenizer
 

@@ -16,6 +16,9 @@ from lodestar.explaining.explanation import changed_stages, stage_title
 from lodestar.explaining.notation import token_runs
 from lodestar.reference.trace import Merge, Word
 
+# A page shows this much of a list of tokens or pieces, and of a text, and counts the rest.
+MOST_TOKENS = 1_000
+MOST_CHARACTERS = 5_000
 _QUOTED = re.compile(r'"((?:[^"\\]|\\.)*)"')
 
 
@@ -42,7 +45,13 @@ def _environment() -> jinja2.Environment:
         towers=towers,
         visible=visible,
     )
-    environment.globals.update(changed_stages=changed_stages, stage_title=stage_title, zip=zip)
+    environment.globals.update(
+        MOST_CHARACTERS=MOST_CHARACTERS,
+        MOST_TOKENS=MOST_TOKENS,
+        changed_stages=changed_stages,
+        stage_title=stage_title,
+        zip=zip,
+    )
     return environment
 
 

@@ -55,11 +55,11 @@ def explained(tmp_path, show):
 
 @pytest.fixture
 def diffed(tmp_path, show):
-    def page(first, second):
+    def page(first, second, *options):
         paths = [tmp_path / "<img src=a>.json", tmp_path / "b.json"]
         for path, file in zip(paths, (first, second), strict=True):
             path.write_text(json.dumps(file))
-        arguments = ["diff", *map(str, paths), "--html", str(tmp_path / "page.html")]
+        arguments = ["diff", *map(str, paths), *options, "--html", str(tmp_path / "page.html")]
         CliRunner().invoke(build(["diff"]), arguments, catch_exceptions=False)
         return show()
 
@@ -138,6 +138,44 @@ def test_an_explanation_fits_a_phone(browser, explained, file):
     set_screen(browser, 360)
     assert explained(file, "abc" * 40 + " 😅北極 " + "שלום" * 20)(".word")
     assert not past_the_edge(browser, ".token, .piece, .word, .bricks, .paths .brick, .caption")
+
+
+@pytest.mark.parametrize("file", [byte_level_file(), llama_file(), WORD_PIECE, UNIGRAM])
+def test_the_page_of_a_long_text_draws_its_opening_and_counts_the_rest(explained, file):
+    text = "ab " * 3_000
+    found, ids = explained(file, text), oracle(file).encode(text).ids
+    assert found("#tokens small") == list(map(str, ids[:1_000]))
+    assert found("#tokens .more") == [f"and {len(ids) - 1_000:,} more tokens"]
+    assert len(found("#model .tower")) == 1_000 and found("#model > .more")
+    assert found("#text .quiet") == ["and 4,000 more characters"]
+    short, long = (len(lodestar.explain(ours(file), text * n).to_html()) for n in (1, 2))
+    assert long < short * 1.01
+
+
+@pytest.mark.parametrize("options", [(), ("--ignore", "padding")])
+def test_the_diff_page_has_the_tokens_of_the_everyday_text(diffed, options):
+    first, second = byte_level_file(), a.with_added(byte_level_file(), "world")
+    padded = second | {"padding": a.padding(12)}
+    found = diffed(first, padded, *options)
+    assert found("#everyday dd")[0] == "Hello,␣world!"
+    for place, file in (2, first), (3, second if options else padded):
+        ids = oracle(file).encode("Hello, world!").ids
+        assert found(f"#everyday dd:nth-of-type({place}) small") == list(map(str, ids))
+    assert "world" in found("#everyday .differs .text")
+    assert found("h2").count("An everyday text that differs") == 1
+
+
+def test_the_diff_page_says_which_side_fails_on_the_everyday_text(diffed):
+    found = diffed(
+        WORD_PIECE, a.with_model(WORD_PIECE, unk_token="?"), "--allow", "unk-not-in-vocab"
+    )
+    assert found("#everyday small") and found("#everyday dd")[2].startswith("fails: ")
+
+
+def test_the_diff_page_skips_to_the_difference_in_a_long_witness(diffed):
+    found = diffed(byte_level_file(), byte_level_file(truncation=a.truncation(2_000)))
+    assert found("#witness .more")[0] == "after 1,980 tokens that A and B share"
+    assert found("#witness .differs")
 
 
 def test_the_diff_page_marks_the_tokens_that_differ(diffed):

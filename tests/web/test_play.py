@@ -171,6 +171,7 @@ def test_everything_fits_a_phone(page):
         "merging",
         "llama",
     ]
+    assert found(page, "thead th") == ["Where they differ"]
     assert not past_the_edge(page, "main *")
 
 
