@@ -17,13 +17,20 @@ _SPACE = r"[^\S\xa0\u2007\u202f]"  # No-break spaces join words.
 _CLOSERS = r"""["')\]*_\xbb\u2019\u201d\u300d\u300f\uff09]{0,3}"""
 _STOPS = r"[.!?\u2026\u061f\u06d4\u0589\u0964\u0965\u1362\u104b]"
 _WIDE_STOPS = r"\u3002\uff01\uff1f"  # These need no space after them.
+# A full stop ends no sentence after an initial, a title or a list's number, nor in "Fig. 3".
+_TITLES = ["Mr", "Ms", "Dr", "St", "Mrs", "Prof", "vs", "cf", "e.g", "i.e"]
+_NOT_SHORTENED = "".join(
+    rf"(?<!{before}\.)"
+    for before in (r"\b[A-Z]", r"^\d", r"^\d\d", *(rf"\b{re.escape(word)}" for word in _TITLES))
+) + "".join(rf"(?!(?<=\b[A-Z][a-z]{{{letters}}}\.) \d)" for letters in (1, 2))
 _WORD_GAP = re.compile(rf"(?<=\S)({_SPACE}+)")
 # The ends of a paragraph, a sentence, a line and a word; and punctuation, for text with no spaces.
 # The group is the gap that follows, anywhere in which a chunk may end.
 _BREAKS = (
     re.compile(r"(?<=\S)([^\S\n\u2029]*+(?:\n[^\S\n]*+\n|\u2029)(?:\s*\n)?)"),
     re.compile(
-        rf"(?:{_STOPS}{_CLOSERS}(?={_SPACE}++(?![a-z]))|[{_WIDE_STOPS}]++{_CLOSERS})({_SPACE}*)"
+        rf"(?m)(?:{_STOPS}{_NOT_SHORTENED}{_CLOSERS}(?={_SPACE}++(?![a-z]))"
+        rf"|[{_WIDE_STOPS}]++{_CLOSERS})({_SPACE}*)"
     ),
     re.compile(r"(?<=\S)([^\S\n]*+\n)"),
     _WORD_GAP,
