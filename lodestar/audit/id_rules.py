@@ -7,7 +7,7 @@ from itertools import pairwise
 from lodestar._util.printable import quoted
 from lodestar.audit.audited import AuditedTokenizer, rule
 from lodestar.audit.findings import SHOWN, Fault, summed
-from lodestar.audit.model_rules import ids_without_embedding
+from lodestar.audit.model_rules import embedding_rows, ids_that_need_no_row, ids_without_embedding
 from lodestar.checkpoint.side_files import ROLES, TOKENIZER_CONFIG, Setting
 from lodestar.errors import pointer
 from lodestar.spec.pipeline import stored_ids
@@ -15,10 +15,11 @@ from lodestar.spec.pipeline import stored_ids
 
 @rule("error")
 def id_beyond_vocab_size(audited: AuditedTokenizer) -> Fault | None:
-    size, where = audited.side_files.vocab_size()
+    size, where = embedding_rows(audited)
     if size is None:
         return None
-    beyond = sorted((at for at in audited.tokens if at >= size), reverse=True)
+    spared = ids_that_need_no_row(audited)
+    beyond = sorted((at for at in audited.tokens if at >= size and at not in spared), reverse=True)
     faults = (
         Fault(
             where,

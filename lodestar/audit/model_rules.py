@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from lodestar._util.printable import quoted
 from lodestar.audit.audited import AuditedTokenizer, is_marker, rule
 from lodestar.audit.findings import SHOWN, Fault, summed
-from lodestar.checkpoint.auto_class import auto_class
+from lodestar.checkpoint.auto_class import BY_MODEL_TYPE, auto_class
 from lodestar.checkpoint.families import family_of
 from lodestar.checkpoint.renumbering import Held, held_ids
 from lodestar.checkpoint.side_files import GENERATION_CONFIG, MODEL_CONFIG, Setting
 
-_FRAMING = ("bos", "eos", "pad")
+_FRAMING = {f"{role}_token_id": role for role in ("bos", "eos", "pad")}
 _ONE_TOKEN = re.compile(r"(\w+)_token_(?:id|index)")
 # Plain text may fill these places.
 _OF_TEXT = re.compile(r"newline|space|blank|line|answer|yes|no$|true|false")
@@ -19,11 +19,20 @@ _OF_TEXT = re.compile(r"newline|space|blank|line|answer|yes|no$|true|false")
 _OF_MEDIA = re.compile(r"image|video|vision|audio|speech|img|(^|_)im_|(^|_)[be]o[iav]_")
 _LISTS_TO_AVOID = re.compile(r"suppress|bad_words|_bias")
 
-_IMAGE_AND_TEXT = {"CLIP", "Siglip", "Siglip2"}
-_ENCODER_CLASSES = {"Albert", "Bert", "Deberta", "DebertaV2", "MPNet", *_IMAGE_AND_TEXT}
+_SIGLIP = {"Siglip", "Siglip2"}
+_ENCODER_CLASSES = {"Albert", "Bert", "Deberta", "DebertaV2", "MPNet", "CLIP", *_SIGLIP}
 _GENERATES = re.compile("CausalLM|LMHead|Generation|Seq2Seq|Decoder")
 # With this end id, CLIP finds the end of a text by its largest id.
 _CLIP_FINDS_THE_END = [2]
+# These models take an image's token past `vocab_size`: they swap it first, or keep spare rows.
+_IMAGE_NEEDS_NO_ROW = ("gemma3", "mllama", "paligemma")
+_READS_TEXT = re.compile(r"(text|llm|language|lm|decoder|encoder)(_model|_encoder)?(_config)?")
+
+
+def _classes(audited: AuditedTokenizer) -> set[str | None]:
+    """The tokenizer's class, and the one that the type of model usually has."""
+    kind = audited.side_files.setting("model_type", str, MODEL_CONFIG).value or ""
+    return {auto_class(audited.side_files).value, BY_MODEL_TYPE.get(kind, kind.title())}
 
 
 def _is_encoder(audited: AuditedTokenizer) -> bool:
@@ -33,45 +42,111 @@ def _is_encoder(audited: AuditedTokenizer) -> bool:
         return False
     if names := side_files.raw("architectures", MODEL_CONFIG).value:
         return not _GENERATES.search(str(names))
-    return auto_class(side_files).value in _ENCODER_CLASSES
+    return bool(_classes(audited) & _ENCODER_CLASSES)
+
+
+def embedding_rows(audited: AuditedTokenizer) -> Setting:
+    """`vocab_size`: the whole model's or, failing that, the largest among its parts for text."""
+    if (whole := audited.side_files.vocab_size()).value is not None:
+        return whole
+    config = Setting(audited.side_files.config(MODEL_CONFIG), f"{MODEL_CONFIG}#")
+    sizes = (
+        part.at("vocab_size")
+        for name, part in config.entries()
+        if _READS_TEXT.fullmatch(name) and isinstance(part.value, dict)
+        if type(size := part.value.get("vocab_size")) is int and size >= len(audited.tokens) / 2
+    )
+    return max(sizes, key=lambda size: size.value, default=whole)
+
+
+def ids_that_need_no_row(audited: AuditedTokenizer) -> set[int]:
+    """The ids that may lie past `vocab_size`."""
+    if audited.side_files.raw("model_type", MODEL_CONFIG).value not in _IMAGE_NEEDS_NO_ROW:
+        return set()
+    return {held.number.value for held in _sure_ids(audited) if held.name.startswith("image_token")}
 
 
 @rule("warning")
 def config_id_mismatch(audited: AuditedTokenizer) -> Fault | None:
+    framing = (_wrong_framing_id(audited, role) for role in _FRAMING.values())
     others = (_wrong_id(audited, held) for held in _other_ids(audited))
-    return summed([*_wrong_framing_ids(audited), *filter(None, others)])
+    faults = [*framing, *_wrong_copies(audited), *others, _two_decoder_starts(audited)]
+    return summed(filter(None, faults))
 
 
-def _wrong_framing_ids(audited: AuditedTokenizer) -> Iterator[Fault]:
-    for role in _FRAMING:
-        token = audited.side_files.named(role).value
-        declared, where = audited.side_files.declared(role)
-        if not declared or not _reads(audited, role, declared):
-            continue
-        if token in audited.ids and audited.ids[token] not in declared:
-            yield _mismatch(audited, f"{role} token", token, Setting(declared, where))
-        elif absent := [at for at in declared if at >= 0 and at not in audited.tokens]:
-            yield _tokenless(f"{role}_token_id", Setting(absent[0], where))
+def _wrong_framing_id(audited: AuditedTokenizer, role: str) -> Fault | None:
+    token = audited.side_files.named(role).value
+    declared, where = _in_force(audited, role)
+    if not declared or not _reads(audited, role, declared):
+        return None
+    if token in audited.ids and audited.ids[token] not in declared:
+        return _mismatch(audited, f"{role} token", token, Setting(declared, where))
+    absent = [at for at in declared if at >= 0 and at not in audited.tokens]
+    return _tokenless(f"{role}_token_id", Setting(absent[0], where)) if absent else None
+
+
+def _in_force(audited: AuditedTokenizer, role: str) -> Setting:
+    """The ids that generation uses. Where the whole model sets none, its decoder's count."""
+    if (declared := audited.side_files.declared(role)).value:
+        return declared
+    where = f"{MODEL_CONFIG}#/decoder/{role}_token_id"
+    ids = [held.number.value for held in _sure_ids(audited) if held.number.where.startswith(where)]
+    return Setting(ids, where)
+
+
+def _wrong_copies(audited: AuditedTokenizer) -> Iterator[Fault | None]:
+    """The begin, end and pad ids that others hide from generation. Training and converters read
+    them. They often name another control token on purpose, so any such token will do."""
+    in_force = {role: _in_force(audited, role) for role in _FRAMING.values()}
+    for held in _sure_ids(audited):
+        role, at = _FRAMING.get(held.name), held.number.value
+        if role and at not in (in_force[role].value or ()) and _reads(audited, role, [at]):
+            yield (
+                _no_control(audited, held)
+                if at in audited.tokens
+                else _tokenless(held.name, held.number)
+            )
+
+
+def _two_decoder_starts(audited: AuditedTokenizer) -> Fault | None:
+    key = "decoder_start_token_id"
+    trained, used = (
+        audited.side_files.raw(key, name) for name in (MODEL_CONFIG, GENERATION_CONFIG)
+    )
+    ids = [trained.value, used.value]
+    if any(type(at) is not int for at in ids) or trained.value == used.value:
+        return None
+    return Fault(
+        used.where,
+        f"The decoder starts from id {trained.value} in training, by {MODEL_CONFIG}, but from id "
+        f"{used.value} in generation. Make the files agree.",
+        {"key": key, "declared_ids": ids, "declared_tokens": list(map(audited.tokens.get, ids))},
+    )
 
 
 def _reads(audited: AuditedTokenizer, role: str, declared: list[int]) -> bool:
     """Whether the model does anything with the id of this role."""
     if not _is_encoder(audited):
         return True
-    if auto_class(audited.side_files).value in _IMAGE_AND_TEXT:
+    if (classes := _classes(audited)) & _SIGLIP:
+        return False
+    if "CLIP" in classes:
         return role == "eos" and declared != _CLIP_FINDS_THE_END
     return role == "pad"
 
 
-def _other_ids(audited: AuditedTokenizer) -> Iterator[Held]:
-    """Each sure id of this vocabulary in the configs, but for the begin, end and pad ones."""
+def _sure_ids(audited: AuditedTokenizer) -> Iterator[Held]:
+    """Each number in the configs that is surely an id of this vocabulary."""
     bound = max(audited.tokens, default=-1) + 1
-    framing = {f"{role}_token_id" for role in _FRAMING}
     names = (MODEL_CONFIG,) if _writes_other_ids(audited) else (GENERATION_CONFIG, MODEL_CONFIG)
     for name in names:
         for held in held_ids(Setting(audited.side_files.config(name), f"{name}#"), bound):
-            if held.holder is not None and held.name not in framing:
+            if held.holder is not None:
                 yield held
+
+
+def _other_ids(audited: AuditedTokenizer) -> Iterator[Held]:
+    return (held for held in _sure_ids(audited) if held.name not in _FRAMING)
 
 
 def _writes_other_ids(audited: AuditedTokenizer) -> bool:
@@ -92,7 +167,12 @@ def _wrong_id(audited: AuditedTokenizer, held: Held) -> Fault | None:
         return None if is_harmless else _tokenless(held.name, held.number)
     if meant or not _ONE_TOKEN.fullmatch(held.name) or _OF_TEXT.search(held.name):
         return None
-    if token in audited.added_places or is_marker(token):
+    return _no_control(audited, held)
+
+
+def _no_control(audited: AuditedTokenizer, held: Held) -> Fault | None:
+    at, where = held.number
+    if (token := audited.tokens[at]) in audited.added_places or is_marker(token):
         return None
     return Fault(
         where,
@@ -110,16 +190,22 @@ def _token_meant(audited: AuditedTokenizer, held: Held) -> str | None:
     if not (one := _ONE_TOKEN.fullmatch(held.name)):
         return None
     role, family = one[1], family_of(audited.side_files)
+    if role == "forced_eos" and held.number.value not in (_in_force(audited, "eos").value or ()):
+        role = "eos"
     named = audited.side_files.named(role).value or (family and family.roles.get(role))
     return named if named and named in audited.ids else _called(audited, role, held)
 
 
 def _called(audited: AuditedTokenizer, name: str, held: Held) -> str | None:
     """The added token of this name, unless the one that the id has is named much like it."""
-    if _letters(name) in _letters(audited.tokens.get(held.number.value, "")):
+    present = _letters(audited.tokens.get(held.number.value, ""))
+    if _letters(name) in present:
         return None
+    names = {_letters(name)}
+    if not present or present.endswith("pad"):  # As in Qwen's <|image_pad|> and <|video_pad|>.
+        names.add(f"{_letters(name)}pad")
     markers = filter(is_marker, audited.added_places)
-    return next((token for token in markers if _letters(token) == _letters(name)), None)
+    return next((token for token in markers if _letters(token) in names), None)
 
 
 def _letters(name: str) -> str:
@@ -153,7 +239,7 @@ def _tokenless(key: str, declared: Setting) -> Fault:
 
 def ids_without_embedding(audited: AuditedTokenizer) -> Iterator[Fault]:
     """The configs' ids that the model would look up, and has no row for."""
-    size = audited.side_files.vocab_size().value
+    size = embedding_rows(audited).value
     for held in _other_ids(audited):
         if _lacks_embedding(audited, held):
             at, where = held.number
@@ -165,7 +251,7 @@ def ids_without_embedding(audited: AuditedTokenizer) -> Iterator[Fault]:
 
 
 def _lacks_embedding(audited: AuditedTokenizer, held: Held) -> bool:
-    size = audited.side_files.vocab_size().value
+    size = embedding_rows(audited).value
     is_looked_up = not (_OF_MEDIA.search(held.name) or _LISTS_TO_AVOID.search(held.name))
     return is_looked_up and size is not None and held.number.value >= size
 

@@ -17,6 +17,9 @@ SIZE = len(BYTES["model"]["vocab"])
 BOS = template("<s> A", "<s> A B")
 STALE = template("<s> A", "<s> A B")
 STALE["special_tokens"]["<s>"]["ids"] = [101]
+PADS = a.with_added(a.with_added(BYTES, "<|image_pad|>"), "<|video_pad|>")
+IMAGE = a.with_added(BYTES, "<image>")
+IMAGE_PAST_THE_END = {"image_token_index": SIZE, "text_config": {"vocab_size": SIZE}}
 
 
 def config(**settings):
@@ -80,6 +83,33 @@ FAULTS = [
      {"generation_config": {"lang_to_id": {"<|en|>": 1}}}, {"token": "<|en|>", "id": SIZE}),
     ("config-id-mismatch", a.with_added(BYTES, "<|translate|>"),
      {"generation_config": {"task_to_id": {"translate": 1}}}, {"token": "<|translate|>"}),
+    ("config-id-mismatch", BYTES,
+     config(eos_token="</s>") | {"config": {"decoder": {"vocab_size": SIZE, "eos_token_id": 0}}},
+     {"token": "</s>", "declared_ids": [0]}),
+    ("config-id-mismatch", BYTES,
+     {"config": {"encoder": {"vocab_size": SIZE, "pad_token_id": 101}}},
+     {"key": "pad_token_id", "declared_tokens": ["a"]}),
+    ("config-id-mismatch", BYTES, {"config": {"llm_config": {"eos_token_id": 900}}},
+     {"key": "eos_token_id", "declared_ids": [900]}),
+    ("config-id-mismatch", BYTES,
+     {"config": {"eos_token_id": 101}, "generation_config": {"eos_token_id": 1}},
+     {"key": "eos_token_id", "declared_tokens": ["a"]}),
+    ("config-id-mismatch", BYTES, config(eos_token="</s>") | {"config": {"forced_eos_token_id": 2}},
+     {"token": "</s>", "declared_ids": [2]}),
+    ("config-id-mismatch", BYTES,
+     {"config": {"decoder_start_token_id": 0}, "generation_config": {"decoder_start_token_id": 1}},
+     {"declared_tokens": ["<s>", "</s>"]}),
+    ("config-id-mismatch", PADS, {"config": {"image_token_id": SIZE + 1}},
+     {"token": "<|image_pad|>"}),
+    ("config-id-mismatch", PADS, {"config": {"video_token_id": SIZE + 2}},
+     {"token": "<|video_pad|>"}),
+    ("id-beyond-vocab-size", a.chat_file(),
+     {"config": {"encoder": {"vocab_size": SIZE - 1}, "decoder": {"vocab_size": SIZE}}},
+     {"token": "<|end|>", "vocab_size": SIZE}),
+    ("id-beyond-vocab-size", a.chat_file(), {"config": {"llm_config": {"vocab_size": SIZE}}},
+     {"token": "<|end|>"}),
+    ("id-beyond-vocab-size", IMAGE, {"config": IMAGE_PAST_THE_END | {"model_type": "llava"}},
+     {"token": "<image>"}),
     ("unreachable-tokens", a.with_tokens(BYTES, more=["<unused0>", "cab"]), {},
      {"tokens": ["cab"]}),
     ("chat-template-invalid", BYTES, config(chat_template={"default": "", "tools": a.CHAT[:-9]}),
@@ -152,6 +182,17 @@ SOUND = [
      {"config": {"image_token_index": SIZE + 1}}),
     (BYTES, {"config": {"decoder": {"vocab_size": 64, "bos_token_id": 64}},
              "generation_config": {"decoder_start_token_id": 64}}),
+    (IMAGE, {"config": IMAGE_PAST_THE_END | {"model_type": "mllama"}}),
+    (a.with_added(PADS, "<IMG_CONTEXT>"), {"config": {"image_token_id": SIZE + 2}}),
+    (BYTES, config(eos_token="</s>")
+     | {"config": {"eos_token_id": 0, "forced_eos_token_id": 2},
+        "generation_config": {"eos_token_id": [1, 2]}}),
+    (a.chat_file(),
+     {"config": {"encoder": {"vocab_size": SIZE + 1}, "decoder": {"vocab_size": SIZE}}}),
+    *((BYTES, config(tokenizer_class="PreTrainedTokenizerFast", eos_token="</s>", pad_token="</s>")
+       | {"config": {"model_type": kind,
+                     "text_config": {"bos_token_id": 49406, "eos_token_id": end}}})
+      for kind, end in [("clip", 1), ("siglip", 49407)]),
 ]  # fmt: skip
 
 
