@@ -22,6 +22,7 @@ DEFAULT_FIELD = "text"
 Parsed = Batch | Callable[[], Batch]
 
 _ARROW_ROWS = 1024
+_PARQUET_BUFFER = 1 << 20
 _FOR_LISTS = "Name the text's place in it, as --field 0 (field='0'), or flatten batches of texts"
 
 
@@ -62,11 +63,15 @@ class RecordReader:
         return self.csv(stream, "\t")
 
     def parquet(self, stream: IO[bytes], groups: range | None = None) -> Iterator[Parsed]:
-        file = import_extra("pyarrow.parquet", "parquet").ParquetFile(stream)
+        """Page by page, so that memory does not follow a row group. Threads only cost time."""
+        parquet = import_extra("pyarrow.parquet", "parquet")
+        file = parquet.ParquetFile(stream, buffer_size=_PARQUET_BUFFER, pre_buffer=False)
         columns = self._columns(file.schema_arrow.names)
         groups = groups or range(file.num_row_groups)
         before = sum(file.metadata.row_group(group).num_rows for group in range(groups.start))
-        tables = (file.iter_batches(_ARROW_ROWS, [group], columns) for group in groups)
+        tables = (
+            file.iter_batches(_ARROW_ROWS, [group], columns, use_threads=False) for group in groups
+        )
         return self.tables(chain.from_iterable(tables), before + 1)
 
     def arrow(self, stream: IO[bytes]) -> Iterator[Parsed]:
