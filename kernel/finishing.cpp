@@ -87,14 +87,15 @@ void Layout::write(Column column, Ids& out) const {
 void Layout::write_offsets(const Trimming& trimming, const Vocabulary& vocabulary,
                            Buffer<Span>& out) const {
     const auto write_run = [&](const FrameItem&, const PassageTokens& text, Run run) {
-        for (size_t at = run.first; at < run.second; ++at) {
-            const PlacedTokens::Placed& token = text.placed.tokens[at];
-            Span span = token.span;
-            for (const Trim& trim : trimming.steps)
-                span = trim.of(span, text.placed.string_of(token, vocabulary), at == run.first,
-                               *trimming.spaces);
-            out.push(span);
-        }
+        const auto tokens =
+            std::span(text.placed.tokens).subspan(run.first, run.second - run.first);
+        Span* const spans = out.room(tokens.size());
+        for (size_t at = 0; at < tokens.size(); ++at) spans[at] = tokens[at].span;
+        for (const Trim& trim : trimming.steps)
+            for (size_t at = 0; at < tokens.size(); ++at)
+                spans[at] = trim.of(spans[at], text.placed.string_of(tokens[at], vocabulary), !at,
+                                    *trimming.spaces);
+        out.end_at(spans + tokens.size());
     };
     walk([&](size_t) { out.push({0, 0}); }, write_run,
          [&](size_t count) { repeat(Span{0, 0}, count, out); });

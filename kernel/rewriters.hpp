@@ -36,25 +36,7 @@ public:
     }
 
     void rewrite(TextView piece, Text& out, StepScratch&) const override {
-        if (!piece.spans) return rewrite_bytes(piece, out);
-        for (const char* at = piece.begin(); at < piece.end();) {
-            const Span span = piece.spans[at - piece.begin()];
-            char* const image = out.bytes.room(longest_);
-            Span* const spans = out.spans.room(longest_);
-            size_t size;
-            if (const u64 packed = ascii_[u8(*at)]; packed != kNotPacked) {
-                std::memcpy(image, &packed, sizeof packed);
-                size = size_t(packed >> 56);
-                ++at;
-            } else {
-                size = size_t(write_image(at, image) - image);
-            }
-            std::fill_n(spans, 4, span);
-            if (size > 4) std::fill_n(spans, size, span);
-            out.bytes.end_at(image + size);
-            out.spans.end_at(spans + size);
-            check_growth(out.bytes.size(), out.limit);
-        }
+        piece.spans ? translate<true>(piece, out) : translate<false>(piece, out);
     }
 
 private:
@@ -88,16 +70,22 @@ private:
     }
 
     // What lies between the characters that change is copied a whole block at a time.
-    void rewrite_bytes(TextView piece, Text& out) const {
+    template <bool WithSpans>
+    void translate(TextView piece, Text& out) const {
         constexpr size_t kBlock = CharFinder::kBlock;
         for (const char* at = piece.begin(); at < piece.end();) {
             const char* const block = at;
             const size_t size = std::min(kBlock, size_t(piece.end() - at));
             char* end = out.bytes.room(kBlock * longest_);
+            Span* spans = WithSpans ? out.spans.room(kBlock * longest_) : nullptr;
+            const auto keep_until = [&](const char* stop) {
+                if (WithSpans)
+                    spans = copy_spans(piece.spans + (at - piece.begin()), stop - at, spans);
+                end = copy_short(std::exchange(at, stop), stop, end);
+            };
             for (u64 rest = changing_->in_block(block, size); rest; rest &= rest - 1) {
-                const char* const changed = block + std::countr_zero(rest);
-                end = copy_short(at, changed, end);
-                at = changed;
+                keep_until(block + std::countr_zero(rest));
+                const char *const changed = at, *const image = end;
                 if (const u64 packed = ascii_[u8(*at)]; packed != kNotPacked) {
                     std::memcpy(end, &packed, sizeof packed);
                     end += packed >> 56;
@@ -105,11 +93,26 @@ private:
                 } else {
                     end = write_image(at, end);
                 }
+                if (WithSpans)
+                    spans = repeat_span(piece.spans[changed - piece.begin()], end - image, spans);
             }
-            const char* const stop = std::max(at, block + size);
-            out.bytes.end_at(copy_short(std::exchange(at, stop), stop, end));
+            keep_until(std::max(at, block + size));
+            out.bytes.end_at(end);
+            if (WithSpans) out.spans.end_at(spans);
             check_growth(out.bytes.size(), out.limit);
         }
+    }
+
+    static Span* copy_spans(const Span* from, std::ptrdiff_t count, Span* to) {
+        std::memcpy(to, from, 12 * sizeof(Span));
+        if (count > 12) std::copy(from + 12, from + count, to + 12);
+        return to + count;
+    }
+
+    static Span* repeat_span(Span span, std::ptrdiff_t count, Span* to) {
+        std::fill_n(to, 4, span);
+        if (count > 4) std::fill_n(to, count, span);
+        return to + count;
     }
 
     static char* copy_short(const char* begin, const char* end, char* to) {

@@ -55,8 +55,9 @@ PlacedTokens place(const Encoder& encoder, nb::handle text, u64 seed, bool open 
 }
 
 nb::object offsets_of(const PlacedTokens& placed) {
-    return list_of(placed.tokens.size(),
-                   [&](size_t at) { return shared_pair(placed.tokens[at].span); });
+    Buffer<Span> spans;
+    for (const auto& token : placed.tokens) spans.push(token.span);
+    return list_of_offsets(spans);
 }
 
 nb::tuple tokens(const Encoder& encoder, nb::handle text, u64 seed, bool open) {

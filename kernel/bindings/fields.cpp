@@ -123,10 +123,7 @@ nb::object Fields::strings() const {
 nb::object Fields::column(Column column) const {
     if (column == Column::Ids) return ids();
     if (column == Column::Tokens) return strings();
-    if (column == Column::Offsets) {
-        const Buffer<Span> spans = offsets();
-        return list_of(spans.size(), [&](size_t at) { return shared_pair(spans[at]); });
-    }
+    if (column == Column::Offsets) return list_of_offsets(offsets());
     Ids values;
     values.room(size());
     layout(tokens_for(column)).write(column, values);

@@ -29,14 +29,23 @@ inline PyObject* new_pair(Span span) {
 constexpr u32 kSharedBegins = 4096, kSharedLengths = 16;
 inline const Table<PyObject*> made_pairs(kSharedBegins* kSharedLengths);
 
-// A new reference. The offsets of short tokens near a text's start are made once.
-inline PyObject* shared_pair(Span span) {
-    const u32 length = span.end - span.begin;
-    if (span.begin >= kSharedBegins || length >= kSharedLengths) return new_pair(span);
-    PyObject*& made = made_pairs[length * kSharedBegins + span.begin];
-    if (!made) [[unlikely]]
-        made = new_pair(span);
-    return Py_NewRef(made);
+// The offsets of short tokens near a text's start are made once.
+inline nb::object list_of_offsets(std::span<const Span> spans) {
+    constexpr size_t kAhead = 16;
+    const auto slot = [](Span span) {
+        const u32 length = span.end - span.begin;
+        const bool is_shared = span.begin < kSharedBegins && length < kSharedLengths;
+        return is_shared ? &made_pairs[length * kSharedBegins + span.begin] : nullptr;
+    };
+    return list_of(spans.size(), [&](size_t at) {
+        if (at + kAhead < spans.size())
+            if (PyObject** const ahead = slot(spans[at + kAhead])) prefetch(*ahead);
+        PyObject** const made = slot(spans[at]);
+        if (!made) return new_pair(spans[at]);
+        if (!*made) [[unlikely]]
+            *made = new_pair(spans[at]);
+        return Py_NewRef(*made);
+    });
 }
 
 // Each id costs two loads that are likely to miss, so both are started some way ahead.
