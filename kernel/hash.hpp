@@ -12,6 +12,16 @@ constexpr u64 kMultiplier = 0x9E3779B97F4A7C15, kOtherMultiplier = 0xD6E8FEB8665
 // Differs between processes, so that no file can be made to collide. No result depends on it.
 inline const u64 kHashSeed = u64{std::random_device{}()} * kOtherMultiplier;
 
+// A word that holds each of a text's last eight bytes, and none from outside it.
+inline u64 last_word(string_view text) {
+    const char* bytes = text.data();
+    const size_t size = text.size();
+    if (size >= 8) return load<u64>(bytes + size - 8);
+    if (size >= 4) return load<u32>(bytes) | u64{load<u32>(bytes + size - 4)} << 32;
+    if (!size) return 0;
+    return u64{u8(bytes[0])} | u64{u8(bytes[size / 2])} << 8 | u64{u8(bytes[size - 1])} << 16;
+}
+
 inline u64 hash_bytes(string_view text) {
     const auto absorb = [](u64 state, u64 word) {
         state = (state ^ word) * kMultiplier;
@@ -19,16 +29,9 @@ inline u64 hash_bytes(string_view text) {
     };
     const char* bytes = text.data();
     const size_t size = text.size();
-    u64 state = kHashSeed + size * kMultiplier, last = 0;
-    if (size >= 8) {
-        for (size_t at = 0; at + 8 < size; at += 8) state = absorb(state, load<u64>(bytes + at));
-        last = load<u64>(bytes + size - 8);
-    } else if (size >= 4) {
-        last = load<u32>(bytes) | u64{load<u32>(bytes + size - 4)} << 32;
-    } else if (size) {
-        last = u64{u8(bytes[0])} | u64{u8(bytes[size / 2])} << 8 | u64{u8(bytes[size - 1])} << 16;
-    }
-    state = absorb(state, last);
+    u64 state = kHashSeed + size * kMultiplier;
+    for (size_t at = 0; at + 8 < size; at += 8) state = absorb(state, load<u64>(bytes + at));
+    state = absorb(state, last_word(text));
     return state ^ state >> 32;
 }
 

@@ -60,6 +60,7 @@ private:
         return list('[', ']', [&] {
             if (!take('[') || !string(tables_.tokens) || !take(',')) return false;
             tables_.tokens.push(kSeparator);
+            tables_.ids.push(u32(tables_.ids.size()));
             return score() && take(']');
         });
     }
@@ -157,6 +158,23 @@ private:
 };
 
 }  // namespace
+
+std::optional<Vocabulary> JsonTables::vocabulary(u32 max_id) const {
+    constexpr size_t kBatch = 16;  // whose slots are fetched together
+    Vocabulary made(ids.size());
+    string_view left = view(tokens);
+    Vocabulary::Key keys[kBatch];
+    for (size_t done = 0; done < ids.size(); done += kBatch) {
+        const size_t size = std::min(kBatch, ids.size() - done);
+        for (size_t at = 0; at < size; ++at) keys[at] = made.fetch(take_separated(left));
+        for (size_t at = 0; at < size; ++at) {
+            const u32 id = ids[done + at];
+            if (id > max_id || id >> Vocabulary::kIdBits || made.has(id)) return std::nullopt;
+            made.add_key(keys[at], id);
+        }
+    }
+    return made.size() == ids.size() ? std::optional(std::move(made)) : std::nullopt;
+}
 
 std::optional<JsonTables> lift_tables(string_view json) { return Lifter(json).lift(); }
 

@@ -7,7 +7,7 @@
 #include <optional>
 #include <string>
 
-#include "buffer.hpp"
+#include "vocabulary.hpp"
 
 namespace lodestar {
 
@@ -17,10 +17,13 @@ constexpr char kSeparator = '\xFF';
 struct JsonTables {
     Bytes tokens;  // each followed by kSeparator
     Ids ids;
-    Buffer<double> scores;  // in place of the ids, where the vocabulary is a Unigram's list
+    Buffer<double> scores;  // where the vocabulary is a Unigram's list
     Bytes merges;           // the halves of the merges, each followed by kSeparator
     size_t merge_count = 0;
     std::string rest;  // the file with both tables empty
+
+    // Nothing if a token or an id comes twice, or an id is too large.
+    std::optional<Vocabulary> vocabulary(u32 max_id) const;
 };
 
 std::optional<JsonTables> lift_tables(string_view json);

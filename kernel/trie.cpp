@@ -5,78 +5,88 @@
 namespace lodestar {
 namespace {
 
-// Entries are a byte, shifted by 32, and a place; the places ascend already.
-void sort_by_byte(std::vector<u64>& entries, std::vector<u64>& spare) {
-    if (entries.size() < 48) return std::sort(entries.begin(), entries.end());
-    std::array<u32, 257> starts{};
-    for (const u64 entry : entries) ++starts[(entry >> 32) + 1];
+// A token on its way down. It carries its next bytes, since reading them anew would miss the cache.
+struct Key {
+    u64 ahead;
+    u32 size, id;
+
+    // 0 if the key ends at this depth, or else one more than its byte there.
+    u32 rank(u32 depth) const { return size == depth ? 0 : 1 + u8(ahead >> depth % 8 * 8); }
+};
+
+// Stable, so that of two equal tokens the later stays last.
+void sort_keys(std::span<Key> keys, u32 depth, std::vector<Key>& spare) {
+    if (keys.size() < 24) {
+        for (size_t next = 1; next < keys.size(); ++next) {
+            const Key key = keys[next];
+            size_t at = next;
+            for (; at && keys[at - 1].rank(depth) > key.rank(depth); --at) keys[at] = keys[at - 1];
+            keys[at] = key;
+        }
+        return;
+    }
+    std::array<u32, 258> starts{};
+    for (const Key& key : keys) ++starts[key.rank(depth) + 1];
     std::partial_sum(starts.begin(), starts.end(), starts.begin());
-    spare.resize(entries.size());
-    for (const u64 entry : entries) spare[starts[entry >> 32]++] = entry;
-    entries.swap(spare);
+    spare.assign(keys.begin(), keys.end());
+    for (const Key& key : spare) keys[starts[key.rank(depth)]++] = key;
 }
 
 }  // namespace
 
-Trie::Trie(const Vocabulary& vocabulary) : nodes_(1024) {
-    struct Key {
-        string_view text;
-        u32 id;
-    };
-    std::vector<Key> keys;
+Trie::Trie(const Vocabulary& vocabulary) {
+    std::vector<Key> keys, spare;
+    keys.reserve(vocabulary.size());
     for (u32 id = 0; id < vocabulary.id_bound(); ++id)
-        if (vocabulary.has(id)) keys.push_back({vocabulary.token(id), id});
+        if (vocabulary.has(id)) keys.push_back({0, u32(vocabulary.token(id).size()), id});
+    nodes_.room(3 * keys.size());
+    extend_to(1024);
 
     // The keys of a node are a range of `keys`, sorted by their next byte when the node is built.
     struct Pending {
         u32 node, depth, begin, end;
     };
     std::vector<Pending> pending{{kRoot, 0, 0, u32(keys.size())}};
-    std::vector<u8> labels;
-    std::vector<u32> starts;
-    std::vector<u64> order, spare;
-    std::vector<Key> unsorted;
-    u32 first_free = 256;
+    u8 labels[256];
+    u32 starts[257], first_free = 256;
     while (!pending.empty()) {
-        const auto [node, depth, begin, end] = pending.back();
+        auto [node, depth, begin, end] = pending.back();
         pending.pop_back();
-
-        if (end - begin == 1) {
-            add_chain(node, keys[begin].text.substr(depth), keys[begin].id, first_free);
+        const std::span own(keys.data() + begin, end - begin);
+        if (depth % 8 == 0)
+            for (Key& key : own) key.ahead = load<u64>(vocabulary.token(key.id).data() + depth);
+        if (own.size() == 1) {
+            const auto& [ahead, size, id] = own[0];
+            const string_view rest =
+                size - depth <= 8 - depth % 8
+                    ? string_view(reinterpret_cast<const char*>(&ahead) + depth % 8, size - depth)
+                    : vocabulary.token(id).substr(depth);
+            add_chain(node, rest, id, first_free);
             continue;
         }
-        unsorted.assign(keys.begin() + begin, keys.begin() + end);
-        order.clear();
-        for (u32 at = 0; at < unsorted.size(); ++at) {
-            const Key& key = unsorted[at];
-            if (key.text.size() == depth)
-                nodes_[node].id = key.id;
-            else
-                order.push_back(u64{u8(key.text[depth])} << 32 | at);
-        }
-        if (order.empty()) continue;
-        sort_by_byte(order, spare);
 
-        labels.clear();
-        starts.clear();
-        u32 place = begin;
-        for (const u64 entry : order) {
-            if (labels.empty() || labels.back() != entry >> 32) {
-                labels.push_back(u8(entry >> 32));
-                starts.push_back(place);
-            }
-            keys[place++] = unsorted[u32(entry)];
+        sort_keys(own, depth, spare);
+        for (; begin < end && keys[begin].size == depth; ++begin) nodes_[node].id = keys[begin].id;
+        size_t count = 0;
+        for (u32 at = begin, last = 0; at < end; ++at) {
+            if (std::exchange(last, keys[at].rank(depth)) == keys[at].rank(depth)) continue;
+            labels[count] = u8(last - 1);
+            starts[count++] = at;
         }
-        starts.push_back(place);
+        if (!count) continue;
+        starts[count] = end;
 
-        const u32 base = free_base(labels, first_free);
+        const u32 base = free_base({labels, count}, first_free);
         nodes_[node].base = base;
-        for (size_t at = 0; at < labels.size(); ++at) {
+        for (size_t at = 0; at < count; ++at) {
             nodes_[base + labels[at]].parent = node;
             pending.push_back({base + labels[at], depth + 1, starts[at], starts[at + 1]});
         }
     }
-    nodes_.shrink_to_fit();
+}
+
+void Trie::extend_to(size_t size) {
+    while (nodes_.size() < size) nodes_.push({});
 }
 
 // The rest of a key that shares no more nodes with another.
@@ -97,7 +107,7 @@ u32 Trie::free_base(std::span<const u8> labels, u32& first_free) {
     first_free = std::max(first_free, u32(nodes_.size()) - 640);
     while (nodes_[first_free].parent != kNone) ++first_free;
     for (u32 base = first_free - labels[0];; ++base) {
-        if (base + 512 > nodes_.size()) nodes_.resize(base + 512);
+        extend_to(base + 512);
         const auto is_free = [&](u8 label) { return nodes_[base + label].parent == kNone; };
         if (std::all_of(labels.begin(), labels.end(), is_free)) return base;
     }

@@ -40,10 +40,11 @@ private:
         return nodes_[place].parent == node ? place : kNone;
     }
 
+    void extend_to(size_t size);
     void add_chain(u32 node, string_view rest, u32 id, u32& first_free);
     u32 free_base(std::span<const u8> labels, u32& first_free);
 
-    std::vector<Node> nodes_;
+    Buffer<Node> nodes_;
 };
 
 }  // namespace lodestar

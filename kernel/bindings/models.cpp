@@ -41,15 +41,36 @@ struct Merges {
     Merges(const Vocabulary& vocabulary, std::span<const char> packed, string_view prefix) {
         list.reserve(size_t(std::count(packed.begin(), packed.end(), kSeparator)) / 2);
         Bytes joined;
-        for (string_view halves(packed.data(), packed.size()); !halves.empty();) {
-            const string_view left = take_separated(halves), right = take_separated(halves);
-            Merge merge{vocabulary.find(left), vocabulary.find(right), kNone};
-            if (right.starts_with(prefix)) {
-                joined.clear();
-                joined.append(left);
-                joined.append(right.substr(prefix.size()));
-                merge.result = vocabulary.find(view(joined));
-            }
+        for (string_view halves(packed.data(), packed.size()); !halves.empty();)
+            add_batch(vocabulary, halves, prefix, joined);
+    }
+
+private:
+    // Takes several merges, so that their look-ups wait for memory together.
+    void add_batch(const Vocabulary& vocabulary, string_view& halves, string_view prefix,
+                   Bytes& joined) {
+        constexpr size_t kBatch = 16;
+        Vocabulary::Key lefts[kBatch], rights[kBatch], results[kBatch];
+        size_t size = 0, bytes = 0;
+        while (size < kBatch && !halves.empty()) {
+            lefts[size] = vocabulary.fetch(take_separated(halves));
+            rights[size] = vocabulary.fetch(take_separated(halves));
+            bytes += lefts[size].text.size() + rights[size].text.size();
+            const bool has_prefix = rights[size].text.starts_with(prefix);
+            complete &= has_prefix;
+            size += has_prefix;
+        }
+        joined.clear();
+        joined.room(bytes);  // so that the results stay where they are
+        for (size_t at = 0; at < size; ++at) {
+            const size_t begin = joined.size();
+            joined.append(lefts[at].text);
+            joined.append(rights[at].text.substr(prefix.size()));
+            results[at] = vocabulary.fetch(view(joined).substr(begin));
+        }
+        for (size_t at = 0; at < size; ++at) {
+            const Merge merge{vocabulary.find_key(lefts[at]), vocabulary.find_key(rights[at]),
+                              vocabulary.find_key(results[at])};
             const bool resolves = std::max({merge.left, merge.right, merge.result}) != kNone;
             if (resolves) list.push_back(merge);
             complete &= resolves;
@@ -57,23 +78,33 @@ struct Merges {
     }
 };
 
-// The rest of the file, the vocabulary as a dict, a Unigram's pieces and scores, the packed merges
-// and their number; or None.
-nb::object lift(std::span<const char> json) {
+nb::bytes bytes_of(const auto& values) {
+    return nb::bytes(values.data(), values.size() * sizeof *values.data());
+}
+
+// The rest of the file, the vocabulary, its ids in the file's order, a Unigram's scores, the packed
+// merges and their number; or None.
+nb::object lift(std::span<const char> json, u32 max_id) {
     const std::optional<JsonTables> tables = lift_tables({json.data(), json.size()});
-    if (!tables) return nb::none();
-    nb::dict vocab;
-    string_view tokens = view(tables->tokens);
-    for (const u32 id : tables->ids) vocab[nb::cast(take_separated(tokens))] = id;
-    if (vocab.size() != tables->ids.size()) return nb::none();
-    const size_t size = tables->scores.size();
-    const nb::object pieces =
-        list_of(size, [&](size_t) { return new_string(take_separated(tokens)); });
-    const nb::object scores =
-        list_of(size, [&](size_t at) { return PyFloat_FromDouble(tables->scores[at]); });
-    return nb::make_tuple(nb::bytes(tables->rest.data(), tables->rest.size()), vocab, pieces,
-                          scores, nb::bytes(tables->merges.begin(), tables->merges.size()),
-                          tables->merge_count);
+    std::optional<Vocabulary> vocabulary = tables ? tables->vocabulary(max_id) : std::nullopt;
+    if (!vocabulary) return nb::none();
+    const nb::object scores = list_of(
+        tables->scores.size(), [&](size_t at) { return PyFloat_FromDouble(tables->scores[at]); });
+    return nb::make_tuple(bytes_of(tables->rest), std::move(*vocabulary), bytes_of(tables->ids),
+                          scores, bytes_of(tables->merges), tables->merge_count);
+}
+
+std::optional<u32> id_of(const Vocabulary& vocabulary, nb::handle token) {
+    string_view text;
+    const u32 id = nb::try_cast(token, text) ? vocabulary.find(text) : kNone;
+    return id == kNone ? std::nullopt : std::optional(id);
+}
+
+nb::object tokens_of(const Vocabulary& vocabulary, std::span<const u32> ids) {
+    return list_of(ids.size(), [&](size_t at) {
+        if (!vocabulary.has(ids[at])) throw nb::value_error("no token has this id");
+        return new_string(vocabulary.token(ids[at]));
+    });
 }
 
 // The packed merge of each token that has one, in order of id, and their number.
@@ -122,7 +153,12 @@ void bind_models(nb::module_& module) {
 
     module.def("lift_tables", lift);
     module.def("last_merges", last_merges);
-    nb::class_<Vocabulary>(module, "Vocabulary").def("__init__", make_vocabulary);
+    nb::class_<Vocabulary>(module, "Vocabulary")
+        .def("__init__", make_vocabulary)
+        .def("find", id_of, "token"_a.none())
+        .def("tokens", tokens_of)
+        .def_prop_ro("longest", &Vocabulary::longest)
+        .def_prop_ro("id_bound", &Vocabulary::id_bound);
     nb::class_<Merges>(module, "Merges")
         .def(nb::init<const Vocabulary&, std::span<const char>, string_view>())
         .def_ro("complete", &Merges::complete);

@@ -2,14 +2,16 @@
 
 import weakref
 from array import array
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from typing import Any, TypeVar, assert_never
 
+from lodestar._util.lazy import lazy
 from lodestar.native import _kernel
 from lodestar.spec import Spec
 from lodestar.spec.graphemes import GraphemeBPE
 from lodestar.spec.merges import pack
 from lodestar.spec.models import BPE, Model, Unigram, WordLevel, WordPiece, unk_token_of
+from lodestar.spec.vocab import Vocab
 from lodestar.unicode import table
 
 _NO_ID = 2**32 - 1
@@ -19,6 +21,36 @@ _T = TypeVar("_T")
 # The rules, the encoder and the decoder share these. They go by identity, since hashing a model
 # would cost more than building them, and last as long as their model.
 _built: dict[tuple[int, str], Any] = {}
+
+
+class KernelVocab(Vocab):
+    """A vocabulary in the kernel's table, which costs no objects until its entries are listed."""
+
+    def __init__(self, table: _kernel.Vocabulary, order: "array[int]") -> None:
+        self.table, self._order = table, order
+        self.bound = table.id_bound
+
+    def listed(self) -> tuple[str, ...]:
+        """The tokens, in order."""
+        return tuple(self.table.tokens(self._order))
+
+    @lazy
+    def _ids(self) -> dict[str, int]:  # type: ignore[override]
+        return dict(zip(self.listed(), self._order, strict=True))
+
+    def most_bytes(self) -> int:
+        return self.table.longest
+
+    def __getitem__(self, token: str) -> int:
+        if (token_id := self.table.find(token)) is None:
+            raise KeyError(token)
+        return token_id
+
+    def __contains__(self, token: object) -> bool:
+        return self.table.find(token) is not None
+
+    def __len__(self) -> int:
+        return len(self._order)
 
 
 def _once(model: Model, name: str, build: Callable[[], _T]) -> _T:
@@ -40,14 +72,8 @@ def _fits(model: Model) -> bool:
         return len(model.pieces) <= _kernel.ID_BOUND
     if isinstance(model, BPE) and len(model.merges) > _kernel.MOST_MERGES:
         return False
-    # The rules ask too, of a model whose ids they may have just refused.
-    ids = model.vocab.values()
-    return not ids or _once(model, "fits", lambda: _are_slots(ids))
-
-
-def _are_slots(ids: Collection[int]) -> bool:
-    """The kernel keeps one token under each id."""
-    return min(ids) >= 0 and max(ids) < _kernel.ID_BOUND and len(set(ids)) == len(ids)
+    # The kernel keeps one token under each id. The rules ask too, of ids that they may refuse.
+    return model.vocab.bound is not None and model.vocab.bound <= _kernel.ID_BOUND
 
 
 def merges_resolve(model: BPE) -> bool:
@@ -60,6 +86,8 @@ def vocabulary(model: Model, hidden: frozenset[str] = frozenset()) -> _kernel.Vo
     if hidden:
         kept = {token: at for token, at in model.vocab.items() if token not in hidden}
         return _kernel.Vocabulary(len(kept), kept, kept.values())
+    if isinstance(model.vocab, KernelVocab):
+        return model.vocab.table
     if isinstance(model, Unigram):
         size = len(model.pieces)
         return _once(model, "tokens", lambda: _kernel.Vocabulary(size, model.pieces, range(size)))

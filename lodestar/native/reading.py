@@ -1,5 +1,6 @@
 """The kernel's share of reading: a tokenizer.json's tables, merges from ranks, and JSONL."""
 
+from array import array
 from collections.abc import Mapping, Sequence
 
 from lodestar._util.frozen import replace
@@ -10,11 +11,11 @@ from lodestar.formats.refusals import raise_always
 from lodestar.formats.tokenizer_json.reader import Document
 from lodestar.limits import Limits
 from lodestar.native import _kernel
+from lodestar.native.models import KernelVocab
 from lodestar.reference import merging
 from lodestar.spec import Spec
 from lodestar.spec.merges import PackedMerges, Pair
 from lodestar.spec.models import BPE, Model, Unigram
-from lodestar.spec.vocab import Vocab
 
 _NESTING_OF_MERGES = 4
 _EXACT_DOUBLES = 2**53
@@ -25,18 +26,19 @@ def read_flawless(data: bytes, limits: Limits) -> Spec | None:
     if len(data) > limits.max_file_bytes or limits.max_nesting < _NESTING_OF_MERGES:
         return None
     check_unparsed(data, limits)
-    if (lifted := _kernel.lift_tables(data)) is None:
+    if (lifted := _kernel.lift_tables(data, limits.max_id)) is None:
         return None
-    rest, vocab, pieces, scores, merges, merge_count = lifted
-    if len(vocab) + len(pieces) > limits.max_vocab_size or merge_count > limits.max_merges:
+    rest, table, ids, scores, merges, merge_count = lifted
+    vocab = KernelVocab(table, array("I", ids))
+    if len(vocab) > limits.max_vocab_size or merge_count > limits.max_merges:
         return None
 
     def filled(model: Model) -> Model:
         if isinstance(model, Unigram):
-            return replace(model, pieces=tuple(pieces), scores=tuple(scores))
+            return replace(model, pieces=vocab.listed(), scores=tuple(scores)).knowing(vocab)
         if isinstance(model, BPE):
             model = replace(model, merges=PackedMerges(merges, merge_count))
-        return replace(model, vocab=Vocab.holding(vocab))
+        return replace(model, vocab=vocab)
 
     try:
         return Document.parse(rest, limits).read(raise_always, filled)

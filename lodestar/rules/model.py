@@ -3,9 +3,8 @@
 Each is checked in bulk, and the culprit is sought only on failure.
 """
 
-from collections.abc import Collection, Container, Iterator
-from itertools import chain, count
-from operator import eq
+from collections.abc import Container, Iterator
+from itertools import chain
 
 from lodestar import native
 from lodestar._util.printable import show
@@ -14,7 +13,7 @@ from lodestar.formats.entry_limits import count_faults
 from lodestar.formats.refusals import Unwaivable, past_limit
 from lodestar.formats.tokenizer_json.structure import negative_number
 from lodestar.limits import Limits
-from lodestar.spec.models import BPE, BYTE_TOKENS, Model, Unigram, has_byte_fallback
+from lodestar.spec.models import BPE, BYTE_TOKENS, Model, Unigram, has_byte_fallback, size_of
 from lodestar.spec.spelling import missing_fallback
 from lodestar.spec.vocab import Vocab
 
@@ -24,9 +23,8 @@ _MAX_SPELLED_AFFIX = 64
 
 def violations(model: Model, limits: Limits) -> Iterator[Refusal]:
     """Every rule that the model breaks."""
-    tokens = model.pieces if isinstance(model, Unigram) else model.vocab.keys()
-    yield from count_faults("/model/vocab", len(tokens), limits)
-    yield from _lengths(tokens, limits)
+    yield from count_faults("/model/vocab", size_of(model), limits)
+    yield from _lengths(model.vocab, limits)
     if isinstance(model, Unigram):
         yield from _pieces(model, limits)
         yield from _unk_id(model)
@@ -73,19 +71,16 @@ def incomplete_fallback(missing: list[int], effect: str) -> Iterator[Refusal]:
         )
 
 
-def _lengths(tokens: Collection[str], limits: Limits) -> Iterator[Refusal]:
+def _lengths(vocab: Vocab, limits: Limits) -> Iterator[Refusal]:
     surely_fits = limits.max_token_length // _MAX_CHARACTER_BYTES
-    if max(map(len, tokens), default=0) > surely_fits:
-        for token in tokens:
+    if vocab.most_bytes() > limits.max_token_length:
+        for token in vocab:
             if len(token) > surely_fits:
                 yield from length_violations(token, "/model/vocab", limits)
 
 
 def _ids(vocab: Vocab, limits: Limits) -> Iterator[Refusal]:
-    ids = vocab.values()
-    if len(ids) <= limits.max_id + 1 and all(map(eq, ids, count())):
-        return
-    if min(ids) >= 0 and max(ids) <= limits.max_id and len(set(ids)) == len(ids):
+    if vocab.bound is not None and vocab.bound <= limits.max_id + 1:
         return
     owners: dict[int, str] = {}
     for token, token_id in vocab.items():
@@ -216,5 +211,5 @@ def model_ids(model: Model) -> Container[int]:
     """The ids of a model's own tokens."""
     if isinstance(model, Unigram):
         return range(len(model.pieces))
-    ids = model.vocab.values()
-    return range(len(ids)) if max(ids, default=-1) < len(ids) else set(ids)
+    vocab = model.vocab
+    return range(len(vocab)) if vocab.bound == len(vocab) else set(vocab.values())

@@ -63,6 +63,11 @@ class Unigram(Frozen):
     def vocab(self) -> Vocab:
         return Vocab.numbered(self.pieces)
 
+    def knowing(self, vocab: Vocab) -> "Unigram":
+        """This model, which is spared making its `vocab`: a reader had an equal one at hand."""
+        vars(self)["vocab"] = vocab
+        return self
+
     @property
     def unknown_score(self) -> float:
         """What a character costs that no piece covers."""

@@ -2,7 +2,7 @@
 
 from collections.abc import ItemsView, Iterable, Iterator, KeysView, Mapping, ValuesView
 from itertools import count
-from operator import itemgetter
+from operator import eq, itemgetter
 
 from lodestar._util.lazy import lazy
 
@@ -34,6 +34,18 @@ class Vocab(Mapping[str, int]):
     @lazy
     def _tokens(self) -> dict[int, str]:
         return dict(zip(self._ids.values(), self._ids, strict=True))
+
+    @lazy
+    def bound(self) -> int | None:
+        """One more than the largest id; None if an id is negative, or belongs to two tokens."""
+        ids = self._ids.values()
+        if all(map(eq, ids, count())):
+            return len(ids)
+        return max(ids) + 1 if min(ids) >= 0 and len(set(ids)) == len(ids) else None
+
+    def most_bytes(self) -> int:
+        """A length in UTF-8 that no token passes."""
+        return 4 * max(map(len, self._ids), default=0)
 
     def token(self, token_id: int) -> str | None:
         """The token with this id, if there is one."""

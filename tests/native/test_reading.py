@@ -97,3 +97,28 @@ def test_a_file_past_a_limit_is_left_to_the_reader(limit):
 @given(st.dictionaries(st.text("aé中", max_size=6), st.integers(-3, 9), max_size=40))
 def test_merges_from_ranks_are_the_references(ranks):
     assert native.ranked_merges(ranks) == merging.ranked_merges(ranks)
+
+
+# Sizes around the eight bytes that the kernel's table compares at once.
+_TOKENS = st.builds(str.__add__, st.sampled_from(["", "aaaaaaa"]), st.text("a\0é", max_size=5))
+
+
+@given(st.lists(_TOKENS, unique=True), st.lists(_TOKENS), st.data())
+def test_the_kernels_vocabulary_acts_as_the_files_object(tokens, others, data):
+    ids = data.draw(st.permutations(range(len(tokens) + 2)))
+    entries = dict(zip(tokens, ids, strict=False))
+    model = {"type": "WordLevel", "unk_token": "?", "vocab": entries}
+    file = json.dumps({"version": "1.0", "model": model}).encode()
+    vocab, plain = native.read_flawless(file, Limits()).model.vocab, read_spec(file).model.vocab
+    for token in [*tokens, *others, "\ud800", None, 0]:
+        assert (token in vocab, vocab.get(token)) == (token in entries, entries.get(token))
+    assert (len(vocab), vocab.bound) == (len(plain), plain.bound)
+    assert vocab.most_bytes() == max((len(token.encode()) for token in tokens), default=0)
+    assert list(vocab.items()) == list(entries.items())
+
+
+@pytest.mark.parametrize("entries", ['"a": 0, "b": 0', '"a": 0, "a": 1', '"a": 8'])
+def test_a_repeat_or_a_large_id_is_left_to_the_reader(entries):
+    model = f'{{"type": "WordLevel", "unk_token": "a", "vocab": {{{entries}}}}}'
+    file = f'{{"version": "1.0", "model": {model}}}'.encode()
+    assert native.read_flawless(file, Limits(max_id=7)) is None
