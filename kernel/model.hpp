@@ -18,15 +18,10 @@ struct Token {
 
 // One thread's working memory for any model.
 struct ModelScratch {
-    struct PathEnd {
-        double score;
-        u32 begin, id;
-    };
-
     Buffer<Token> tokens;
     Buffer<u32> symbols, bounds;
     Buffer<Row> rows;
-    Buffer<PathEnd> paths;
+    Buffer<double> scores;
     Bytes spelled, symbol_text;
     std::shared_ptr<struct PhraseScratch> phrases;  // made on first use, for one model
     u64 random_state = 0;

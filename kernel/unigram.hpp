@@ -28,57 +28,95 @@ public:
     }
 
     void tokens(string_view piece, Buffer<Token>& out, ModelScratch& scratch) const override {
-        find_best_paths(piece, scratch);
-        const auto& paths = scratch.paths;
         const size_t first = out.size();
-        for (u32 end = u32(piece.size()), begin; end; end = begin) {
-            begin = paths[end].begin;
-            if (paths[end].id != unknown_) {
-                out.push({paths[end].id, begin, end});
-                continue;
-            }
-            while (begin && paths[begin].id == unknown_) begin = paths[begin].begin;
-            push_unknown_backwards(piece.substr(begin, end - begin), begin, out);
-        }
+        walk_backwards(piece, scratch, [&](Token token) { out.push(token); });
         std::reverse(out.begin() + first, out.end());
     }
 
-private:
-    // Viterbi with the oracle's arithmetic: starts from left to right, and only a strictly better
-    // score replaces a path.
-    void find_best_paths(string_view piece, ModelScratch& scratch) const {
-        scratch.paths.assign(piece.size() + 1, {0, kNone, kNone});
-        ModelScratch::PathEnd* const paths = scratch.paths.begin();
-        for (u32 begin = 0, step; begin < piece.size(); begin += step) {
-            step = utf8::length(piece[begin]);
-            const double so_far = paths[begin].score;
-            const auto improves = [&](u32 length, double score) {
-                return paths[begin + length].begin == kNone || score > paths[begin + length].score;
-            };
-            bool covered = false;
-            const auto offer = [&](u32 length, u32 id) {
-                const double score = scores_[id] + so_far;
-                if (improves(length, score)) paths[begin + length] = {score, begin, id};
-                covered |= length == step;
-            };
-            const u32 read = trie_.for_each_prefix(Trie::kRoot, piece.substr(begin), offer);
-            if (const double score = unknown_score_ + so_far; !covered && improves(step, score))
-                paths[begin + step] = {score, begin, require_unknown(unknown_)};
-            scratch.pulse.add(4 + read);
+    void ids(Texts pieces, Ids& out, size_t* sizes, ModelScratch& scratch) const override {
+        for (const string_view piece : pieces) {
+            const size_t first = out.size();
+            walk_backwards(piece, scratch, [&](Token token) { out.push(token.id); });
+            std::reverse(out.begin() + first, out.end());
+            *sizes++ = out.size();
         }
     }
 
+private:
+    // The last step of the best path to a byte takes one word: an id, and above it the token's
+    // length, up to kLong. A step with no length is a character that no token covers.
+    static constexpr u32 kUnreached = 0, kUncovered = 1, kLong = 255;
+    static constexpr u32 kIdBits = Vocabulary::kIdBits, kIdMask = Vocabulary::kIdMask;
+
+    // Viterbi with the oracle's arithmetic: starts from left to right, and only a strictly better
+    // score replaces a path. Scores are kept only as far ahead as a token reaches.
+    const u32* best_steps(string_view piece, ModelScratch& scratch) const {
+        scratch.symbols.assign(piece.size() + 1, kUnreached);
+        scratch.scores.resize(window_);
+        u32* const steps = scratch.symbols.begin();
+        double* const scores = scratch.scores.begin();
+        const size_t mask = window_ - 1;
+        scores[0] = 0;
+        for (u32 begin = 0, width; begin < piece.size(); begin += width) {
+            width = utf8::length(piece[begin]);
+            const double so_far = scores[begin & mask];
+            const auto improve = [&](u32 end, double score, u32 step) {
+                if (steps[end] != kUnreached && !(score > scores[end & mask])) return false;
+                scores[end & mask] = score;
+                steps[end] = step;
+                return true;
+            };
+            bool covered = false;
+            const auto offer = [&](u32 length, u32 id) {
+                improve(begin + length, scores_[id] + so_far,
+                        std::min(length, kLong) << kIdBits | id);
+                covered |= length == width;
+            };
+            const u32 read = trie_.for_each_prefix(Trie::kRoot, piece.substr(begin), offer);
+            if (!covered && improve(begin + width, unknown_score_ + so_far, kUncovered))
+                require_unknown(unknown_);
+            scratch.pulse.add(4 + read);
+        }
+        return steps;
+    }
+
+    // Calls `take(token)` from the piece's last token to its first.
+    template <class Take>
+    void walk_backwards(string_view piece, ModelScratch& scratch, Take take) const {
+        const u32* const steps = best_steps(piece, scratch);
+        const auto token_before = [&](u32 end) -> Token {
+            const u32 id = steps[end] & kIdMask, length = steps[end] >> kIdBits;
+            if (!length)
+                return {unknown_, u32(utf8::start_of(&piece[end - 1]) - piece.data()), end};
+            return {id, end - (length < kLong ? length : u32(vocabulary().token(id).size())), end};
+        };
+        for (u32 end = u32(piece.size()); end;) {
+            Token token = token_before(end);
+            if (token.id == unknown_) {
+                for (Token last; token.begin && (last = token_before(token.begin)).id == unknown_;)
+                    token.begin = last.begin;
+                take_unknown(piece.substr(token.begin, end - token.begin), token.begin, take);
+            } else {
+                take(token);
+            }
+            end = token.begin;
+        }
+        if (piece.size() >= kHugePage) scratch.symbols = {};  // The caller has a list to make.
+    }
+
     // A fused run of unknowns is a token after all, or its bytes, or the unknown token.
-    void push_unknown_backwards(string_view run, u32 begin, Buffer<Token>& out) const {
+    template <class Take>
+    void take_unknown(string_view run, u32 begin, Take take) const {
         const u32 id = vocabulary().find(run), end = begin + u32(run.size());
         if (id != kNone || !writes_as_bytes(run))
-            return out.push({id != kNone ? id : unknown_, begin, end});
-        for (size_t at = run.size(); at--;) out.push({byte_pieces_[u8(run[at])], begin, end});
+            return take({id != kNone ? id : unknown_, begin, end});
+        for (size_t at = run.size(); at--;) take({byte_pieces_[u8(run[at])], begin, end});
     }
 
     Trie trie_;
     std::vector<double> scores_;
     std::array<u32, 256> byte_pieces_;
+    size_t window_ = std::bit_ceil(std::max<size_t>(vocabulary().longest(), 4) + 1);
     double unknown_score_;
     u32 unknown_;
     bool byte_fallback_;
