@@ -4,12 +4,12 @@ Of two joins with equal scores they make the one further left, which a list cann
 are ordered to agree with that, and the texts on which the order could tell are tried.
 """
 
-import re
-from collections import Counter, defaultdict
+from bisect import bisect_left, bisect_right
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from graphlib import CycleError, TopologicalSorter
-from itertools import compress, count, islice
-from operator import add, lt, neg
+from itertools import chain, compress, count, filterfalse, islice
+from operator import add, eq, lt, neg
 
 from lodestar._util.printable import show
 from lodestar.formats.interface import Merger
@@ -25,45 +25,48 @@ def scored_merges(
     pieces: list[str], scores: list[float], vocab: Vocab, merger: Merger
 ) -> Sequence[Pair]:
     """The merges that make these pieces, or a Refusal if no list joins as their scores do."""
-    ranks = dict(zip(pieces, map(neg, scores), strict=True))
-    joins = list(compress(ranks.values(), map((1).__lt__, map(len, ranks))))
-    is_in_order = all(map(lt, joins, joins[1:]))
-    if not is_in_order:
-        order = sorted(sorted(ranks, key=len, reverse=True), key=ranks.__getitem__)
-        ranks = dict(zip(order, map(ranks.__getitem__, order), strict=True))
+    is_join = list(map((1).__lt__, map(len, pieces)))
+    joins, tied = list(compress(map(neg, scores), is_join)), set[str]()
+    ranks = dict(zip(compress(pieces, is_join), joins, strict=True))
+    if not all(map(lt, joins, joins[1:])):
+        ranks, tied = _in_order(ranks)
     merges = merger(ranks)
-    absent = _absent(pieces, vocab)
+    absent = set(filterfalse(vocab.__contains__, set("".join(pieces))))
     for pair in merges if absent else ():
         if parts := absent.intersection(pair):
             found = (
                 f"the piece {show(''.join(pair))} is made from {show(min(parts))}, which is none"
             )
             raise not_reproducible(f"{found}, and merges can join only pieces")
-    tied = () if is_in_order else {rank for rank, times in Counter(joins).items() if times > 1}
     return _with_ties_settled(merges, ranks, tied) if tied else merges
 
 
-def _absent(pieces: list[str], vocab: Vocab) -> set[str]:
-    """The characters of the pieces that are no token themselves."""
-    singles = "".join([token for token in vocab if len(token) == 1])
-    return set(re.findall(f"[^{re.escape(singles)}]" if singles else "(?s).", "".join(pieces)))
+def _in_order(ranks: dict[str, float]) -> tuple[dict[str, float], set[str]]:
+    """By rank, and the longer first among equals; and the pieces that have an equal."""
+    pieces, values, tied = sorted(ranks, key=ranks.__getitem__), sorted(ranks.values()), set[str]()
+    for rank in set(compress(values, map(eq, values, values[1:]))):
+        equals = slice(bisect_left(values, rank), bisect_right(values, rank))
+        pieces[equals] = sorted(pieces[equals], key=len, reverse=True)
+        tied.update(pieces[equals])
+    return dict(zip(pieces, values, strict=True)), tied
 
 
 def _with_ties_settled(
-    merges: Sequence[Pair], ranks: Mapping[str, float], tied: Collection[float]
+    merges: Sequence[Pair], ranks: Mapping[str, float], tied: Collection[str]
 ) -> Sequence[Pair]:
     lefts, rights = columns(merges)
-    is_tied = map(tied.__contains__, map(ranks.__getitem__, map(add, lefts, rights)))
-    places = list(compress(count(), is_tied))
+    places = list(compress(count(), map(tied.__contains__, map(add, lefts, rights))))
     contenders = [(lefts[at], rights[at]) for at in places]
     if not (rivals := list(islice(_rivals(contenders, ranks), _MOST_RIVALS + 1))):
         return merges
     ordered = sorted(_left_first(contenders, rivals), key=lambda pair: ranks[pair[0] + pair[1]])
     for at, pair in zip(places, ordered, strict=True):
         lefts[at], rights[at] = pair
-    listed = tuple(zip(lefts, rights, strict=True))
-    _try_ties(rivals, by_product(ranks), by_list(listed))
-    return merges if ordered == contenders else listed
+    # Only merges of the rivals' own characters can act in a trial.
+    in_play = set("".join(chain(*chain(*rivals)))).issuperset
+    acting = compress(zip(lefts, rights, strict=True), map(in_play, lefts))
+    _try_ties(rivals, by_product(ranks), by_list(acting))
+    return merges if ordered == contenders else tuple(zip(lefts, rights, strict=True))
 
 
 def _rivals(merges: list[Pair], scores: Mapping[str, float]) -> Iterator[tuple[Pair, Pair]]:
