@@ -12,12 +12,12 @@ SIZE = 32_000
 GPT2 = r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+"
 
 
-def oracle(corpus, output, case):
+def oracle(corpus, output, case, size=SIZE):
     from tokenizers import Tokenizer, models, trainers
     from tokenizers import pre_tokenizers as cut
 
     assert sys.modules["tokenizers"].__version__ == "0.23.3"
-    shared = {"vocab_size": SIZE, "show_progress": False}
+    shared = {"vocab_size": int(size), "show_progress": False}
     words = [cut.WhitespaceSplit(), *([] if case == "unigram" else [cut.Punctuation()])]
     if case.endswith("defaults"):
         # It takes the cutting of lodestar's result, and reads lines, which let it use all cores.
@@ -67,7 +67,7 @@ def rustbpe(corpus, output, case):
         rustbpe.Tokenizer().train_from_iterator(lines, SIZE, pattern=GPT2)
 
 
-def sentencepiece(corpus, output, case):
+def sentencepiece(corpus, output, case, size=SIZE):
     """Set to do the others' job: split at spaces only, no normalizing, every character kept."""
     import os
 
@@ -76,7 +76,7 @@ def sentencepiece(corpus, output, case):
     sentencepiece.SentencePieceTrainer.train(
         input=corpus,
         model_prefix=output,
-        vocab_size=SIZE,
+        vocab_size=int(size),
         character_coverage=1.0,
         normalization_rule_name="identity",
         split_by_unicode_script=False,
