@@ -8,13 +8,13 @@ from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from graphlib import CycleError, TopologicalSorter
-from itertools import chain, compress, count, filterfalse, islice
+from itertools import compress, count, filterfalse, islice
 from operator import add, eq, lt, neg
 
 from lodestar._util.printable import show
 from lodestar.formats.interface import Merger
 from lodestar.formats.refusals import not_reproducible
-from lodestar.reference.merging import Rank, by_list, by_product, merge
+from lodestar.reference.merging import Rank, by_product, merge
 from lodestar.spec.merges import Pair, columns
 from lodestar.spec.vocab import Vocab
 
@@ -55,17 +55,21 @@ def _with_ties_settled(
     merges: Sequence[Pair], ranks: Mapping[str, float], tied: Collection[str]
 ) -> Sequence[Pair]:
     lefts, rights = columns(merges)
-    places = list(compress(count(), map(tied.__contains__, map(add, lefts, rights))))
+    products = list(map(add, lefts, rights))
+    places = list(compress(count(), map(tied.__contains__, products)))
     contenders = [(lefts[at], rights[at]) for at in places]
     if not (rivals := list(islice(_rivals(contenders, ranks), _MOST_RIVALS + 1))):
         return merges
     ordered = sorted(_left_first(contenders, rivals), key=lambda pair: ranks[pair[0] + pair[1]])
     for at, pair in zip(places, ordered, strict=True):
-        lefts[at], rights[at] = pair
-    # Only merges of the rivals' own characters can act in a trial.
-    in_play = set("".join(chain(*chain(*rivals)))).issuperset
-    acting = compress(zip(lefts, rights, strict=True), map(in_play, lefts))
-    _try_ties(rivals, by_product(ranks), by_list(acting))
+        lefts[at], rights[at], products[at] = *pair, "".join(pair)
+    place_of = dict(zip(products, count()))
+
+    def by_place(pair: Pair) -> int | None:
+        at = place_of.get(pair[0] + pair[1])
+        return at if at is not None and lefts[at] == pair[0] else None
+
+    _try_ties(rivals, by_product(ranks), by_place)
     return merges if ordered == contenders else tuple(zip(lefts, rights, strict=True))
 
 
