@@ -7,7 +7,6 @@ from codecs import charmap_decode
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import partial
 from itertools import chain, islice, repeat
 from operator import itemgetter
 
@@ -64,7 +63,7 @@ def _flawless_ranks(data: bytes, limits: Limits) -> dict[str, int] | None:
 def spelt_tokens(encoded: Iterable[str | bytes], limits: Limits) -> list[str] | None:
     """Tokens in base64, spelt in the byte alphabet. None if one is not base64."""
     try:
-        pieces = list(map(partial(a2b_base64, strict_mode=True), encoded))
+        pieces = [a2b_base64(token, strict_mode=True) for token in encoded]
     except (TypeError, ValueError):
         return None
     piece_list.check_length(max(map(len, pieces), default=0), limits)

@@ -2,6 +2,8 @@ import copy
 import dataclasses
 import inspect
 import pickle
+import subprocess
+import sys
 from dataclasses import FrozenInstanceError, asdict
 
 import pytest
@@ -59,3 +61,9 @@ def test_nothing_can_change():
         Point(1).x = 2
     with pytest.raises(FrozenInstanceError):
         del Point(1).x
+
+
+def test_a_load_imports_nothing_slow_that_it_has_no_use_for():
+    code = "import sys, lodestar; lodestar.load('builtin:demo').encode('a'); print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert {"dataclasses", "inspect", "random", "shutil"}.isdisjoint(loaded)
