@@ -146,9 +146,9 @@ def _checkpoint(directory: Directory) -> Located:
     located = _in_directory(directory, _vocabulary_in(directory, side_files))
     stands_alone = located.file_name.lower().endswith((TOKENIZER, _GGUF))
     if isinstance(directory, HubDirectory) and not stands_alone:
-        deciding = TOKENIZER_CONFIG, MODEL_CONFIG
-        for name in () if any(map(directory.find, deciding)) else deciding:
-            directory.confirm_absent(name)
+        for name in TOKENIZER_CONFIG, MODEL_CONFIG:
+            if not directory.find(name):
+                directory.confirm_absent(name)
     return located._replace(side_files=side_files, is_whole=True)
 
 

@@ -5,6 +5,7 @@ import json
 import threading
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from itertools import permutations
 from urllib.parse import unquote, urlsplit
 
 import numpy as np
@@ -165,6 +166,18 @@ def test_a_vocabulary_that_was_cached_alone_waits_for_its_configs(hub, monkeypat
     for offline in (False, True):
         go_offline(monkeypatch, offline)
         assert ("</s>" in north()) == bool(configs)
+
+
+@pytest.mark.parametrize(
+    ("cached", "absent"), permutations(["config.json", "tokenizer_config.json"])
+)
+def test_one_cached_config_waits_for_the_other(hub, monkeypatch, cached, absent):
+    hub.publish(BERT | {"config.json": b'{"model_type": "bert"}'})
+    for name in "vocab.txt", cached:
+        hf_hub_download(REPO, name)
+    go_offline(monkeypatch, True)
+    with pytest.raises(ConnectionError, match=f"without its {absent}"):
+        north()
 
 
 @pytest.mark.parametrize("name", ["vocab.txt", "tokenizer.model"])
