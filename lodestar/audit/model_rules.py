@@ -26,12 +26,17 @@ _GENERATES = re.compile("CausalLM|LMHead|Generation|Seq2Seq|Decoder")
 _CLIP_FINDS_THE_END = [2]
 # These models take an image's token past `vocab_size`: they swap it first, or keep spare rows.
 _IMAGE_NEEDS_NO_ROW = ("gemma3", "mllama", "paligemma")
+_START_FROM_PAD = ("t5", "mt5", "umt5", "longt5")
 _READS_TEXT = re.compile(r"(text|llm|language|lm|decoder|encoder)(_model|_encoder)?(_config)?")
+
+
+def _model_type(audited: AuditedTokenizer) -> str:
+    return str(audited.side_files.raw("model_type", MODEL_CONFIG).value or "")
 
 
 def _classes(audited: AuditedTokenizer) -> set[str | None]:
     """The tokenizer's class, and the one that the type of model usually has."""
-    kind = audited.side_files.setting("model_type", str, MODEL_CONFIG).value or ""
+    kind = _model_type(audited)
     return {auto_class(audited.side_files).value, BY_MODEL_TYPE.get(kind, kind.title())}
 
 
@@ -61,7 +66,7 @@ def embedding_rows(audited: AuditedTokenizer) -> Setting:
 
 def ids_that_need_no_row(audited: AuditedTokenizer) -> set[int]:
     """The ids that may lie past `vocab_size`."""
-    if audited.side_files.raw("model_type", MODEL_CONFIG).value not in _IMAGE_NEEDS_NO_ROW:
+    if _model_type(audited) not in _IMAGE_NEEDS_NO_ROW:
         return set()
     return {held.number.value for held in _sure_ids(audited) if held.name.startswith("image_token")}
 
@@ -81,7 +86,9 @@ def _wrong_framing_id(audited: AuditedTokenizer, role: str) -> Fault | None:
         return None
     if token in audited.ids and audited.ids[token] not in declared:
         return _mismatch(audited, f"{role} token", token, Setting(declared, where))
-    absent = [at for at in declared if at >= 0 and at not in audited.tokens]
+    # A model may start from a row of its own, as BLIP's decoder does.
+    rows = (role == "bos" and embedding_rows(audited).value) or 0
+    absent = [at for at in declared if at >= rows and at not in audited.tokens]
     return _tokenless(f"{role}_token_id", Setting(absent[0], where)) if absent else None
 
 
@@ -192,6 +199,8 @@ def _token_meant(audited: AuditedTokenizer, held: Held) -> str | None:
     role, family = one[1], family_of(audited.side_files)
     if role == "forced_eos" and held.number.value not in (_in_force(audited, "eos").value or ()):
         role = "eos"
+    elif role == "decoder_start" and _model_type(audited) in _START_FROM_PAD:
+        role = "pad"
     named = audited.side_files.named(role).value or (family and family.roles.get(role))
     return named if named and named in audited.ids else _called(audited, role, held)
 

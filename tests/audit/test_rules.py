@@ -99,6 +99,9 @@ FAULTS = [
     ("config-id-mismatch", BYTES,
      {"config": {"decoder_start_token_id": 0}, "generation_config": {"decoder_start_token_id": 1}},
      {"declared_tokens": ["<s>", "</s>"]}),
+    ("config-id-mismatch", BYTES,
+     config(pad_token="<pad>", tokenizer_class="PreTrainedTokenizerFast")
+     | {"config": {"model_type": "t5", "decoder_start_token_id": 1}}, {"token": "<pad>"}),
     ("config-id-mismatch", PADS, {"config": {"image_token_id": SIZE + 1}},
      {"token": "<|image_pad|>"}),
     ("config-id-mismatch", PADS, {"config": {"video_token_id": SIZE + 2}},
@@ -183,6 +186,7 @@ SOUND = [
     (BYTES, {"config": {"decoder": {"vocab_size": 64, "bos_token_id": 64}},
              "generation_config": {"decoder_start_token_id": 64}}),
     (IMAGE, {"config": IMAGE_PAST_THE_END | {"model_type": "mllama"}}),
+    (BYTES, {"config": {"text_config": {"vocab_size": SIZE + 2, "bos_token_id": SIZE}}}),
     (a.with_added(PADS, "<IMG_CONTEXT>"), {"config": {"image_token_id": SIZE + 2}}),
     (BYTES, config(eos_token="</s>")
      | {"config": {"eos_token_id": 0, "forced_eos_token_id": 2},
