@@ -2,6 +2,7 @@
 
 import math
 import os
+import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import count
@@ -95,7 +96,14 @@ def mixed(
         found[origin] = given[own[-1]] if own else 1.0
     if found and not any(found.values()):
         raise ValueError("every source has the weight 0, so nothing is left of the corpus")
-    return named, Mixture(found, 1 if temperature is None else float(temperature))
+    mixture = Mixture(found, 1 if temperature is None else float(temperature))
+    if mixture.needs_sizes and (heat := mixture.temperature) < 1:
+        warnings.warn(
+            f"a temperature of {heat:g} favours the largest source. To even the shares out with "
+            f"the exponent {heat:g}, give its inverse, {1 / heat:.3g}",
+            stacklevel=2,
+        )
+    return named, mixture
 
 
 def check_mixing(weights: Weights | None, temperature: float | None) -> None:
@@ -136,16 +144,20 @@ def _by_name(weights: Weights, files: Sequence[CorpusSource]) -> dict[str, float
     found: dict[str, float] = {}
     for source, weight in weights.items():
         if (place := _spelled_out(source)) not in names:
-            origins = list(dict.fromkeys(file.origin for file in files))
-            listed = ", ".join(origins[:_NAMED_IN_AN_ERROR])
-            raise ValueError(
-                f"{name_of(source)} has a weight, but is no source. The sources are {listed}"
-                + ", ..." * (len(origins) > _NAMED_IN_AN_ERROR)
-            )
+            raise _no_source(name_of(source), files)
         if names[place][0] in found:
             raise ValueError(f"{name_of(source)} has two weights")
         found |= dict.fromkeys(names[place], float(weight))
     return found
+
+
+def _no_source(given: str, files: Sequence[CorpusSource]) -> ValueError:
+    names = dict.fromkeys(name for file in files for name in _names(file))
+    alike = [name for name in names if Path(given).name in (Path(name).name, Path(name).stem)]
+    listed = alike or list(dict.fromkeys(file.origin for file in files))
+    shown = ", ".join(listed[:_NAMED_IN_AN_ERROR]) + ", ..." * (len(listed) > _NAMED_IN_AN_ERROR)
+    hint = "Give its path, as" if alike else "The sources are"
+    return ValueError(f"{given} has a weight, but is no source. {hint} {shown}")
 
 
 def _spelled_out(source: PathLike) -> str:

@@ -39,6 +39,7 @@ def test_what_a_source_is(named, weights, temperature, sources):
     ("weights", "temperature", "cause"),
     [
         ({"f.txt": 1}, None, "f.txt has a weight, but is no source. The sources are d, e.txt"),
+        ({"ta": 1}, None, "Give its path, as d/ta.txt"),
         ({"d": 1, "./d": 2}, None, "two weights"),
         ({"d": 0, "e.txt": 0}, None, "nothing is left"),
         *(({"d": w}, None, "the weight of d") for w in (-1, math.nan, math.inf, "2", True)),
@@ -49,6 +50,11 @@ def test_what_a_source_is(named, weights, temperature, sources):
 def test_what_makes_no_sense_is_refused(weights, temperature, cause):
     with pytest.raises((ValueError, TypeError), match=cause):
         mixture_of("d e.txt", weights, temperature)
+
+
+def test_an_exponent_given_as_the_temperature_is_pointed_out():
+    with pytest.warns(match="give its inverse, 3.33"):
+        assert mixture_of("d", None, 0.3).temperature == 0.3
 
 
 def test_a_temperature_keeps_the_total_and_weights_multiply_its_shares():
