@@ -5,7 +5,6 @@ import json
 import threading
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from itertools import permutations
 from urllib.parse import unquote, urlsplit
 
 import numpy as np
@@ -168,11 +167,11 @@ def test_a_vocabulary_that_was_cached_alone_waits_for_its_configs(hub, monkeypat
         assert ("</s>" in north()) == bool(configs)
 
 
-@pytest.mark.parametrize(
-    ("cached", "absent"), permutations(["config.json", "tokenizer_config.json"])
-)
-def test_one_cached_config_waits_for_the_other(hub, monkeypatch, cached, absent):
-    hub.publish(BERT | {"config.json": b'{"model_type": "bert"}'})
+@pytest.mark.parametrize("cached", ["config.json", "tokenizer_config.json"])
+def test_one_cached_config_waits_for_the_other(hub, monkeypatch, cached):
+    configs = {"config.json": b'{"model_type": "bert"}', "tokenizer_config.json": b"{}"}
+    hub.publish(BERT | configs)
+    (absent,) = configs.keys() - {cached}
     for name in "vocab.txt", cached:
         hf_hub_download(REPO, name)
     go_offline(monkeypatch, True)
