@@ -3,11 +3,11 @@
 import binascii
 from collections.abc import Iterator, Mapping, Sequence
 from copy import deepcopy
-from dataclasses import replace
 from itertools import count
 from operator import itemgetter
 
 from lodestar import patterns
+from lodestar._util.frozen import replace
 from lodestar._util.printable import show
 from lodestar.errors import Refusal
 from lodestar.formats import splitting

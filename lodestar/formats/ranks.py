@@ -6,10 +6,10 @@ from binascii import a2b_base64
 from codecs import charmap_decode
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
 from itertools import chain, islice, repeat
 from operator import itemgetter
 
+from lodestar._util.frozen import replace
 from lodestar._util.printable import show
 from lodestar.errors import Refusal
 from lodestar.formats import piece_list
@@ -19,7 +19,6 @@ from lodestar.formats.refusals import Report, Unwaivable, ids_not_kept, raise_al
 from lodestar.formats.splitting import tiktoken_pattern
 from lodestar.limits import Limits
 from lodestar.oniguruma import translate_fancy
-from lodestar.reference import ReferenceEncoder
 from lodestar.reference.merging import by_list, last_merges, ranked_merges
 from lodestar.spec import Spec, pre_tokenizers
 from lodestar.spec.merges import Pair
@@ -179,6 +178,8 @@ def _check_joins(spec: Spec, model: BPE, ranks: dict[str, int]) -> None:
     if ours == theirs and not unmade:
         return
     ranked = replace(spec, model=replace(model, merges=theirs, ignore_merges=True))
+    from lodestar.reference.encoder import ReferenceEncoder
+
     before, after = ReferenceEncoder(spec), ReferenceEncoder(ranked)
     differing = map("".join, sorted(set(ours) ^ set(theirs)))
     for text in islice(_texts(chain(unmade, differing, _rivals(ours, ranks))), _MOST_TRIALS):

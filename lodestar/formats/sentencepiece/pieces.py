@@ -4,11 +4,11 @@ import enum
 import math
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
-from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import compress, count, pairwise
 from operator import not_
 
+from lodestar._util.frozen import Frozen, replace
 from lodestar._util.printable import show
 from lodestar.errors import Refusal
 from lodestar.formats.piece_list import check_length
@@ -33,8 +33,7 @@ class Kind(enum.IntEnum):
     BYTE = 6
 
 
-@dataclass(frozen=True)
-class TypedPieces:
+class TypedPieces(Frozen):
     """Three columns, by id."""
 
     texts: Sequence[str]

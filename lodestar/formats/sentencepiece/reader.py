@@ -5,12 +5,12 @@ That call adds no token at either end, and never finds a control piece such as `
 
 import re
 from collections import Counter
-from dataclasses import replace
 from functools import cache
 from itertools import chain, filterfalse
 from operator import add, attrgetter
 from typing import Any
 
+from lodestar._util.frozen import replace
 from lodestar._util.printable import show
 from lodestar.errors import Refusal, import_extra
 from lodestar.formats.entry_limits import check_count

@@ -1,8 +1,8 @@
 """SentencePiece's normalizing and decoding, said in standard components."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
 
+from lodestar._util.frozen import Frozen
 from lodestar._util.printable import show
 from lodestar.formats.refusals import not_reproducible
 from lodestar.formats.sentencepiece.charsmap import table_steps
@@ -14,8 +14,7 @@ from lodestar.spec.steps import MARK, Pattern, Replace
 _PIECES_PER_PATTERN = 100
 
 
-@dataclass(frozen=True, kw_only=True)
-class Spacing:
+class Spacing(Frozen, kw_only=True):
     """The options of a normalizer_spec."""
 
     charsmap: bytes = b""
