@@ -127,7 +127,7 @@ clients: install
 # Real models, edited with their weights and run in torch.
 weights: install
 	$(UV) venv --quiet --allow-existing --python $(BIN)/python $(TORCH)
-	$(UV) pip install --quiet --python $(TORCH) torch $$(grep ^transformers oracle/clients/requirements.txt)
+	$(UV) pip install --quiet --python $(TORCH) --constraints oracle/clients/requirements.txt torch transformers
 	$(TORCH)/bin/python -m oracle.clients.weights --lodestar $(BIN)/lodestar --data "$(DATA)"
 
 $(ARM)/installed: tests/support/arm-python.sh uv.lock | $(UV)

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from lodestar.train.comparison_report import CompareReport
 
 _SUFFIXES = (".png", ".svg", ".pdf")
+_COLOURS = 10
 _LINES = ("o-", "s--", "^:", "D-.")
 # The title, the field of `Fit`, and the factor that gives the title's unit.
 _PANELS = (
@@ -90,7 +91,9 @@ def draw_comparison(report: "CompareReport", path: Path, overwrite: bool) -> Non
 
 def draw_curves(report: "CompareReport", path: Path, overwrite: bool) -> None:
     """Tokens against the vocabulary's size: a colour for each corpus, and a dash for each model."""
-    groups = report.by_corpus()
+    groups, files = report.by_corpus(), report.by_file()
+    if len(groups) == 1 and len(files) < _COLOURS:
+        groups |= files
     models = list(dict.fromkeys(fit.model for fit in report.results))
     sizes = sorted({fit.vocab_size for fit in report.results})
     figure = _new_figure(11, 4.4 + 0.08 * len(groups) * len(models))

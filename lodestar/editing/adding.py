@@ -1,9 +1,14 @@
 """Adding tokens: words, which make no text longer, and added tokens of the oracle's kind."""
 
+import json
+import re
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import product
+from pathlib import Path
 
+from lodestar._util.files import PathLike
 from lodestar._util.printable import quoted
 from lodestar.editing.cutting_out import risks, unproven_signs
 from lodestar.editing.numbering import is_marker, with_added
@@ -15,6 +20,10 @@ from lodestar.spec import AddedToken, Spec, decoders
 from lodestar.spec.pipeline import has_byte_level_model, id_bound, token_ids
 from lodestar.spec.steps import ByteLevel
 from lodestar.unicode.byte_alphabet import looks_like_bytes
+
+# What shows a line to be a record, in any list and in those with these extensions.
+_COLUMNS = re.compile(r"\t")
+_RECORD = {".csv": re.compile(r'[\t,;"]'), ".jsonl": re.compile(r'^["{\[]')}
 
 
 @dataclass(frozen=True)
@@ -165,3 +174,35 @@ def _unfit(word: str, cause: str) -> ValueError:
         f"with an added token {cause}. Add its parts one by one, or take that cost with "
         "--add-anywhere."
     )
+
+
+def read_words(path: PathLike) -> list[str]:
+    """A file's words: one a line, or a JSON array. Space around a line is taken for a slip."""
+    try:
+        text = Path(path).expanduser().read_text("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise ValueError(f"{path}: byte {error.start:,} is not UTF-8. Save it as UTF-8.") from None
+    if "\0" in text:
+        raise ValueError(f"{path} holds a null byte, as UTF-16 does. Save it as UTF-8.")
+    suffix = Path(path).suffix.lower()
+    if not (words := _array(path, text) if suffix == ".json" else _lines(path, text, suffix)):
+        raise ValueError(f"{path} holds no token. Write one on each line.")
+    return words
+
+
+def _array(path: PathLike, text: str) -> list[str]:
+    with suppress(ValueError, RecursionError):
+        if isinstance(words := json.loads(text), list) and all(type(w) is str for w in words):
+            return words
+    raise ValueError(f"{path} is no JSON array of strings. Give one, or a word on each line.")
+
+
+def _lines(path: PathLike, text: str, suffix: str) -> list[str]:
+    lines = [line.strip() for line in text.split("\n")]
+    for number, line in enumerate(lines, 1):
+        if _RECORD.get(suffix, _COLUMNS).search(line):
+            raise ValueError(
+                f"{path}, line {number:,}: {quoted(line)} may be one word, or a record that holds "
+                "one. Write the words alone, one a line, in a .txt file or as a .json array."
+            )
+    return list(filter(None, lines))

@@ -15,11 +15,12 @@ from lodestar.checkpoint.destination import TWINS
 from lodestar.checkpoint.locating import Located, Source, locate
 from lodestar.checkpoint.renumbering import Renumbering
 from lodestar.checkpoint.saving import name_generic_class, write_folder
-from lodestar.checkpoint.side_files import TOKENIZER, SideFiles
+from lodestar.checkpoint.side_files import MODEL_CONFIG, TOKENIZER, SideFiles
 from lodestar.corpus import Corpus
 from lodestar.corpus.reading import Progress, quiet
 from lodestar.editing import fixes
-from lodestar.editing.adding import Additions
+from lodestar.editing.adding import Additions, read_words
+from lodestar.editing.id_order import IdOrder
 from lodestar.editing.numbering import ID_MAP, id_map_bytes, renamed
 from lodestar.editing.request import EditRequest
 from lodestar.editing.trial import Trial, broken, prove, spellings
@@ -93,7 +94,7 @@ def edit(
     written too, resized to match. The other keywords are those of `load`.
     """
     lists = add_from if isinstance(add_from, Iterable) else [add_from]
-    words = [*_listed(add), *(word for path in _listed(lists) for word in _lines(path))]
+    words = [*_listed(add), *(word for path in _listed(lists) for word in read_words(path))]
     request = EditRequest(
         fix=fix,
         rename=dict(rename or {}),
@@ -121,19 +122,6 @@ def edit(
 
 def _listed(given: str | Iterable[Any]) -> tuple[Any, ...]:
     return (given,) if isinstance(given, str) else tuple(given)
-
-
-def _lines(path: PathLike) -> list[str]:
-    """A file's tokens, one a line. Space around one is taken for a slip of the pen."""
-    try:
-        text = Path(path).expanduser().read_text("utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise ValueError(f"{path}: byte {error.start:,} is not UTF-8. Save it as UTF-8.") from None
-    if "\0" in text:
-        raise ValueError(f"{path} holds a null byte, as UTF-16 does. Save it as UTF-8.")
-    if not (lines := list(filter(None, map(str.strip, text.split("\n"))))):
-        raise ValueError(f"{path} holds no token. Write one on each line.")
-    return lines
 
 
 class _Output:
@@ -181,7 +169,7 @@ class _Editor:
         whole = self._with_config_tokens(sound)
         named = self._renamed(whole)
         self._prepare(named, output)
-        new, sample = request.apply(named, self.configs.named_ids(named), self.notes)
+        new, sample = self._changed(named, output)
         data = to_json(checked(new, self.limits, self.allow), pretty=True).encode()
         new = load(data, limits=self.limits, allow=self.allow, engine=engine).spec
         # The configs hold the ids that were meant, which a fix may only just have restored.
@@ -264,6 +252,17 @@ class _Editor:
                 "own pattern and would ignore a widened one. Pass --ignore-auto-class if you will "
                 "load the tokenizer with PreTrainedTokenizerFast."
             )
+
+    def _changed(self, spec: Spec, output: _Output) -> tuple[Spec, list[str]]:
+        """The request carried out, in an order of ids that the model can run on."""
+        request, held = self.request, self.configs.named_ids(spec)
+        order = IdOrder(None if output.is_file else self.configs.objects.get(MODEL_CONFIG))
+        if request.changes_ids:
+            order.check(spec, request.size, may_move=bool(self.weights) or request.prunes)
+        if request.prunes:
+            held.update(order.kept(spec, self.notes))
+        new, sample = request.apply(spec, held, self.notes)
+        return order.arranged(spec, new, self.notes), sample
 
     def _follow(self, old: Spec, new: Spec, change: Renumbering) -> None:
         taken = set(token_ids(new).values())

@@ -73,7 +73,8 @@ def _check_names(spec: Spec, names: Mapping[str, str]) -> None:
     taken = set(ids).difference(names)
     for old, new in names.items():
         if old not in ids:
-            raise ValueError(f"cannot rename {quoted(old)}: there is no such token")
+            hint = f". To rename {quoted(new)}, give it first" if new in ids else ""
+            raise ValueError(f"cannot rename {quoted(old)}: there is no such token{hint}")
         if old in in_use or not (old in added or is_marker(old)):
             raise ValueError(
                 f"cannot rename {quoted(old)}: it is not reserved, as the model or the "

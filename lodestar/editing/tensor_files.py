@@ -60,7 +60,7 @@ class TensorFile:
                 raise ValueError(f"{path}: {cause}")
             try:
                 return cls(path, *_header(file, path.stat().st_size))
-            except (ValueError, TypeError, LookupError, AttributeError, RecursionError) as error:
+            except ValueError as error:
                 raise ValueError(f"{path} is no whole safetensors file: {error}") from None
 
     def rewritten(self, changes: Mapping[str, Replacement]) -> Iterator[bytes]:
@@ -82,8 +82,11 @@ def _header(file: BinaryIO, size: int) -> tuple[object, tuple[Tensor, ...]]:
     file.seek(0)
     length = int.from_bytes(file.read(8), "little")
     if length > min(size - 8, _LARGEST_HEADER):
-        raise ValueError("it has no header")
-    entries = json.loads(file.read(length))
+        raise ValueError("its header is missing or cut short")
+    try:
+        entries = dict(json.loads(file.read(length)).items())
+    except (ValueError, AttributeError, RecursionError):
+        raise ValueError("its header is no JSON object") from None
     metadata = entries.pop(_METADATA, None)
     listed = (_tensor(name, entry, 8 + length) for name, entry in entries.items())
     tensors = tuple(sorted(listed, key=lambda tensor: (tensor.start, tensor.end)))
@@ -97,10 +100,13 @@ def _header(file: BinaryIO, size: int) -> tuple[object, tuple[Tensor, ...]]:
 
 
 def _tensor(name: str, entry: Any, first: int) -> Tensor:
-    shape, (start, end) = tuple(entry["shape"]), entry["data_offsets"]
+    try:
+        dtype, shape, (start, end) = entry["dtype"], tuple(entry["shape"]), entry["data_offsets"]
+    except (ValueError, TypeError, LookupError):
+        raise ValueError(f"its header gives {quoted(name)} no type, shape or place") from None
     if not all(type(number) is int and number >= 0 for number in (*shape, start, end)):
         raise ValueError(f"the shape or the place of {quoted(name)} is not in whole numbers")
-    return Tensor(name, str(entry["dtype"]), shape, first + start, first + end)
+    return Tensor(name, str(dtype), shape, first + start, first + end)
 
 
 def chunks_of(path: Path, start: int = 0, end: int | None = None) -> Iterator[bytes]:

@@ -76,8 +76,9 @@ class Weights:
             for name, file in self._shards.files.items()
         }
         if tables := [name for each in changes.values() for name in each]:
-            listed = visible(", ".join(tables))
-            notes.append(f"{self._height:,} rows became {len(rows.copied):,} in {listed}.")
+            listed, height = visible(", ".join(tables)), len(rows.copied)
+            outcome = "are enough" if height == self._height else f"became {height:,}"
+            notes.append(f"{self._height:,} rows {outcome} in {listed}.")
         if left := set(_weight_files(self._directory.names)).difference(self.names):
             notes.append(f"Weights that are not copied: {visible(', '.join(sorted(left)))}.")
         copies = {name: chunks_of(path) for name, path in self._companions.items()}

@@ -61,9 +61,13 @@ class CompareReport:
         """Each corpus's fits, the best first."""
         return _by_text(self.results)
 
+    def by_file(self) -> dict[str, list[Fit]]:
+        """Each file's fits, the best first."""
+        return _by_text(self.files)
+
     def __str__(self) -> str:
         tables = [_table(("corpus", *_HEADINGS), _rows(self.by_corpus().values()))]
-        if files := list(_by_text(self.files).values()):
+        if files := list(self.by_file().values()):
             tables.append(_table(("file", *_HEADINGS), _rows(files[:_FILES_SHOWN])))
             if rest := len(files[_FILES_SHOWN:]):
                 tables[-1] += f"\nand {rest:,} more files, which --json lists"

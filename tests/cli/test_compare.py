@@ -70,3 +70,12 @@ def test_sizes_give_a_row_each_and_a_curve(tmp_path):
     assert "Vocabulary size" in (tmp_path / "curve.svg").read_text()
     for wrong in ("8,000", "8k", ""):
         assert "whole numbers" in CliRunner().invoke(APP, [*arguments, wrong]).stderr
+
+
+def test_a_lone_folder_gets_a_curve_for_each_file(tmp_path):
+    (tmp_path / "languages").mkdir()
+    for name in DOCUMENTS:
+        (tmp_path / name).rename(tmp_path / "languages" / name)
+    arguments = ["compare", "bpe.json", "--corpus", "languages", "--sizes", "300,400"]
+    assert CliRunner().invoke(APP, [*arguments, "--plot", "curve.svg"]).exit_code == 0
+    assert all(name in (tmp_path / "curve.svg").read_text() for name in DOCUMENTS)

@@ -144,3 +144,27 @@ def test_a_list_of_words_is_read_as_editors_save_it(tmp_path):
         listed.added
         == lodestar.edit("builtin:demo", tmp_path / "a", add=["beacon", "zygote"]).added
     )
+
+
+def test_a_json_array_is_a_list_of_words(tmp_path):
+    (tmp_path / "words.json").write_text('[\n  "zygote",\n  "<a>"\n]')
+    report = lodestar.edit("builtin:demo", tmp_path / "out", add_from=tmp_path / "words.json")
+    assert (
+        report.added == lodestar.edit("builtin:demo", tmp_path / "a", add=["zygote", "<a>"]).added
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        ("added_tokens.json", '{"<a>": 600}', "no JSON array of strings"),
+        ("cut.json", '["zygote", "be', "no JSON array of strings"),
+        ("counts.txt", "beacon\nzygote\t12", "line 2: .* or a record"),
+        ("counts.csv", "zygote,12", "line 1: .* or a record"),
+        ("words.jsonl", '{"word": "zygote"}', "line 1: .* or a record"),
+    ],
+)
+def test_records_are_not_taken_for_words(tmp_path, name, text, message):
+    (tmp_path / name).write_text(text)
+    with pytest.raises(ValueError, match=message):
+        lodestar.edit("builtin:demo", tmp_path / "out", add_from=tmp_path / name)

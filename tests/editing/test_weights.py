@@ -149,6 +149,58 @@ def test_an_added_token_that_had_no_row_gets_the_mean_of_all(tmp_path):
     assert np.allclose(table[SIZE], before["lm_head.weight"].mean(0), atol=1e-6)
 
 
+@pytest.mark.parametrize(
+    "config",
+    [
+        {"model_type": "whisper"},
+        {"text_config": {"model_type": "clip_text_model", "eos_token_id": 2}},
+        {"text_config": {"model_type": "owlvit_text_model"}},
+    ],
+)
+@pytest.mark.parametrize(
+    "asked", [{"add": "zygzag", "add_special": "<a>"}, {"extend_on": CORPUS, "prune_to": CORPUS}]
+)
+def test_new_tokens_go_before_the_ids_that_a_model_takes_to_be_last(tmp_path, config, asked):
+    before, out = tensors(LLAMA), tmp_path / "out"
+    source = write_model(tmp_path / "in", before, decoder_start_token_id=SIZE - 1, **config)
+    with pytest.raises(ValueError, match="Pass --weights"):
+        lodestar.edit(source, out, extend_on=unread())
+    report = lodestar.edit(source, out, weights=True, **asked)
+    last = oracle(out).get_vocab_size() - 1
+    assert report.added.items() <= oracle(out).get_vocab().items()
+    assert oracle(out).encode("<|endoftext|>").ids == [last]
+    assert read_json(out / "config.json")["decoder_start_token_id"] == last
+    old, new = before["lm_head.weight"], load_file(out / "model.safetensors")["lm_head.weight"]
+    assert new[list(report.id_map.values())].tobytes() == old[list(report.id_map)].tobytes()
+    assert np.allclose(new[last - 1], old[report.spellings[last - 1]].mean(0), atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("config", "output"),
+    [({"model_type": "clip_text_model", "eos_token_id": 456}, "out"), ({}, "alone.json")],
+)
+def test_new_tokens_follow_the_old_where_no_model_minds(tmp_path, config, output):
+    source = write_model(tmp_path / "in", {}, **{"model_type": "whisper"} | config)
+    assert lodestar.edit(source, tmp_path / output, add_special="<a>").added == {"<a>": SIZE}
+
+
+def test_timestamps_without_tokens_are_not_taken_for_padding(tmp_path):
+    source = write_model(tmp_path / "in", tensors(LLAMA, 464), 464, model_type="whisper")
+    with pytest.raises(ValueError, match="timestamps, ids 457 to 463, have no tokens"):
+        lodestar.edit(source, tmp_path / "out", prune_to=unread(), weights=True)
+
+
+@pytest.mark.parametrize(("kind", "stays"), [("xlm-roberta", True), ("bert", False)])
+def test_a_pad_id_that_positions_count_from_stays(tmp_path, kind, stays):
+    source = write_model(tmp_path / "in", tensors(LLAMA), model_type=kind, pad_token_id=400)
+    report = lodestar.edit(source, tmp_path / "out", prune_to=CORPUS, weights=True)
+    assert report.removed
+    assert (read_json(tmp_path / "out/config.json")["pad_token_id"] == 400) == stays
+    if stays:
+        with pytest.raises(ValueError, match="counts positions from its pad id"):
+            lodestar.edit(source, tmp_path / "small", prune_to=unread(), size=300)
+
+
 def sharded(folder, arrays):
     (write_model(folder, {}) / "model.safetensors").unlink()
     places = {name: f"model-{at}.safetensors" for at, name in enumerate(arrays)}
@@ -217,7 +269,10 @@ def test_tensors_that_cannot_be_identified_are_refused_before_the_work(
     ("name", "data", "message"),
     [
         ("pytorch_model.bin", b"", "only pytorch_model.bin"),
-        ("model.safetensors", b"", "no header"),
+        ("model.safetensors", b"", "header is missing"),
+        ("model.safetensors", save(tensors(LLAMA))[:20], "header is missing or cut short"),
+        ("model.safetensors", save(tensors(LLAMA)).replace(b"{", b"?", 1), "no JSON object"),
+        ("model.safetensors", save(tensors(LLAMA)).replace(b"shape", b"shale"), "no type, shape"),
         ("model.safetensors", save(tensors(LLAMA))[:-1], "bytes where its header says"),
         ("model.safetensors", b"version https://git-lfs.github.com/spec/v1", "git lfs pull"),
         ("model.safetensors.index.json", b"[]", "weight_map"),
