@@ -84,6 +84,8 @@ def selected(
         found = parts.get(group.number, [group.spans, [], []])
         for side, spans in zip((kept, extra, held_out), found, strict=True):
             side += ((group.source, span) for span in spans)
+    if not (kept or extra):
+        raise too_few("these weights leave no document to train on")
     return [*_repeated(kept, times), *extra], held_out
 
 
