@@ -14,11 +14,12 @@ from numpy.typing import NDArray
 from lodestar.corpus import BadRecord, Batch
 from lodestar.corpus.batch import BATCH_BYTES, stop
 from lodestar.corpus.cluster import Cluster
+from lodestar.corpus.mixing import Mixture
 from lodestar.corpus.parts import Part, Stretch, Tally, plan, with_true_lines
 from lodestar.corpus.reading import CorpusReader, Progress
 from lodestar.corpus.sources import CorpusSource
 from lodestar.packing.encoding import Encoded
-from lodestar.packing.runs import Numbers, Run, Span, Workspace, unshared
+from lodestar.packing.runs import Numbers, Run, Share, Sourced, Span, Workspace, unshared
 
 Encode = Callable[[Batch], tuple[Encoded, Batch]]
 
@@ -37,14 +38,25 @@ def part_bytes(files: list[CorpusSource], most: int) -> int:
     return min(max(sum(file.size or 0 for file in files) // _PARTS, SMALLEST_PART), most)
 
 
-def parts_of(files: list[CorpusSource], documents: str, size: int) -> list[Part]:
-    """A stream or an object is a part too, which only this process can read."""
-    parts = []
+def parts_of(files: list[CorpusSource], mixture: Mixture, documents: str, size: int) -> list[Part]:
+    """A stream or an object is a part too, which only this process can read.
+
+    Sources that count once may share a part, since each of many small files can be a source.
+    """
+    parts: list[Part] = []
+    once = {name for name, w in mixture.weights.items() if w == 1 and not mixture.needs_sizes}
     for _, alike in groupby(files, lambda file: file.size is None):
         some = list(alike)
-        planned = plan(some, documents, size)
-        parts += planned or [Part((Stretch(file, 0, 0),)) for file in some]
+        unnamed = [replace(file, origin="") if file.origin in once else file for file in some]
+        if (planned := plan(unnamed, documents, size)) is None:
+            parts += (Part((Stretch(file, 0, 0),)) for file in some)
+        for part in planned or ():
+            parts += [Part(tuple(replace(each, file=some[each.index]) for each in part.stretches))]
     return parts
+
+
+def _sources_in(part: Part) -> list[str]:
+    return list(dict.fromkeys(stretch.file.origin for stretch in part.stretches))
 
 
 def task_name(number: int) -> str:
@@ -59,13 +71,14 @@ class _Receipt:
     checksum: int = 0
     is_finished: bool = False
     runs: list[Any] = field(default_factory=list)
+    """Each with its shares. A source is a number there, as a later run may spell it otherwise."""
     empty: int = 0
     skipped: int = 0
     first_skipped: list[Any] = field(default_factory=list)
 
 
 class EncodedPart(NamedTuple):
-    runs: list[Run]
+    spans: list[Sourced]
     empty: int
     tally: Tally
 
@@ -104,6 +117,8 @@ class PartEncoder:
         tally.skipped = receipt.skipped
         tally.first_skipped = [BadRecord(*record) for record in receipt.first_skipped]
         writer = _RunWriter(self.work, name, receipt, tally, self.is_resumable)
+        sources = _sources_in(part)
+        numbers = {each.index: sources.index(each.file.origin) for each in part.stretches}
         batches = _after(receipt, self.reader.read(part, tally))
         job = partial(_checked, self.encode, self.is_resumable)
         results = helpers.map(job, batches) if helpers else (job(batch) for batch in batches)
@@ -111,17 +126,21 @@ class PartEncoder:
             for encoded, batch, checksum in results:
                 for fault in batch.faults:
                     (tally.skip if self.skip_bad else stop)(fault)
-                writer.add(encoded, batch, checksum)
+                writer.add(encoded, batch, checksum, numbers[batch.end.source])
                 if progress:
                     progress(tally.bytes_read)
         if not receipt.is_finished:
             receipt.is_finished = True
             writer.flush()
-        return EncodedPart([Run(*run) for run in receipt.runs], receipt.empty, tally)
+        spans = [
+            Sourced(Run(*run).whole(), [Share(sources[at], *counts) for at, *counts in shares])
+            for run, shares in receipt.runs
+        ]
+        return EncodedPart(spans, receipt.empty, tally)
 
     def _receipt(self, name: str) -> _Receipt:
         receipt = _Receipt(**((self.is_resumable and self.work.receipt(name)) or {}))
-        is_damaged = any(self.work.is_damaged(Run(*run)) for run in receipt.runs)
+        is_damaged = any(self.work.is_damaged(Run(*run)) for run, _ in receipt.runs)
         return _Receipt() if is_damaged else receipt
 
 
@@ -159,9 +178,10 @@ class _RunWriter:
         self._is_noted = is_noted
         self._ids: list[NDArray[Any]] = []
         self._ends: list[Numbers] = []
+        self._shares: list[list[int]] = []
         self._tokens = self._documents = 0
 
-    def add(self, encoded: Encoded, batch: Batch, checksum: bytes) -> None:
+    def add(self, encoded: Encoded, batch: Batch, checksum: bytes, source: int) -> None:
         ids = encoded.ids
         if encoded.mask is not None:
             ids = ids.astype(self._work.dtype) << 1 | encoded.mask
@@ -173,25 +193,30 @@ class _RunWriter:
         self._ids.append(ids[:ended])
         self._ends.append(bounds[1:] + self._tokens)
         self._tokens, self._documents = self._tokens + ended, self._documents + documents
+        if not self._shares or self._shares[-1][0] != source:
+            self._shares.append([source, 0, 0])
+        self._shares[-1][1] += documents
+        self._shares[-1][2] += ended
         if batch.unfinished or max(self._tokens, 8 * self._documents) >= RUN_TOKENS:
             self.flush(ids[ended:])
 
     def flush(self, unfinished: NDArray[Any] | None = None) -> None:
         """Store what is gathered, and apart from it the piece of a document that goes on."""
         if self._documents:
-            self._write(self._ids, np.concatenate(self._ends))
+            self._write(self._ids, np.concatenate(self._ends), self._shares)
         if unfinished is not None and len(unfinished):
-            self._write([unfinished], np.empty(0, np.int64))
-        self._ids, self._ends, self._tokens, self._documents = [], [], 0, 0
+            share = [self._shares[-1][0], 0, len(unfinished)]
+            self._write([unfinished], np.empty(0, np.int64), [share])
+        self._ids, self._ends, self._shares, self._tokens, self._documents = [], [], [], 0, 0
         if self._is_noted:
             faults = [fault.args for fault in self._tally.first_skipped]
             noted = replace(self._receipt, skipped=self._tally.skipped, first_skipped=faults)
             self._work.note(self._name, asdict(noted), flush=False)
 
-    def _write(self, ids: list[NDArray[Any]], ends: Numbers) -> None:
+    def _write(self, ids: list[NDArray[Any]], ends: Numbers, shares: list[list[int]]) -> None:
         # Not flushed: most are removed before the system would have put them on the disk.
         name = f"{self._name}-{len(self._receipt.runs)}"
-        self._receipt.runs.append(self._work.write(name, ids, ends, flush=False))
+        self._receipt.runs.append((self._work.write(name, ids, ends, flush=False), shares))
 
 
 class FirstPass:
@@ -201,8 +226,7 @@ class FirstPass:
         self._encoder, self._parts, self._progress = encoder, parts, progress
         self._total = sum(part.size for part in parts) if encoder.is_resumable else None
         self._done = 0
-        self.spans: list[tuple[str, Span]] = []
-        """Each with the name of its source."""
+        self.spans: list[Sourced] = []
         self.empty = 0
         self.tally = Tally()
 
@@ -217,13 +241,12 @@ class FirstPass:
                 results = workers.map(self._encoder, tasks)
             with closing(results):
                 for (_, part), encoded in zip(tasks, results, strict=True):
-                    spans = [run.whole() for run in encoded.runs]
-                    self.spans += ((part.origin, span) for span in spans)
+                    self.spans += encoded.spans
                     self.empty += encoded.empty
                     self.tally.add(part, encoded.tally)
                     self._done += part.size or encoded.tally.bytes_read
                     self._show(0)
-                    yield from spans
+                    yield from (each.span for each in encoded.spans)
 
     def _show(self, read: int) -> None:
         self._progress("packing", self._done + read, self._total)

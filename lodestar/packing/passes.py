@@ -20,8 +20,8 @@ from lodestar.corpus.sources import CorpusSource
 from lodestar.packing import layout
 from lodestar.packing.first_pass import Encode, FirstPass, PartEncoder, check_seen, parts_of
 from lodestar.packing.folder import Record, staged_prefix
-from lodestar.packing.runs import Span, Workspace, counted
-from lodestar.packing.selection import Sourced, TooFewDocuments, check_enough, selected
+from lodestar.packing.runs import Share, Sourced, Span, Workspace, counted
+from lodestar.packing.selection import TooFewDocuments, check_enough, selected
 from lodestar.packing.shuffling import shuffled
 from lodestar.packing.writer import ShardWriter, cut
 
@@ -66,7 +66,7 @@ class Passes:
         encoder = PartEncoder(
             work, self.reader, self.encode, options["skip_bad"], self.is_all_files
         )
-        parts = parts_of(self.files, self.reader.documents, self.part_bytes)
+        parts = parts_of(self.files, self.mixture, self.reader.documents, self.part_bytes)
         read = FirstPass(encoder, parts, self.progress)
         with closing(read.run(self.cluster or self.threads, self._largest_task())) as spans:
             if self.mixture.is_plain and options["shuffle"] is None and not options["validation"]:
@@ -85,14 +85,14 @@ class Passes:
 
     def _check(self, read: FirstPass) -> None:
         self.reader.check_field_was_used(self.files, read.tally.has_records)
-        if not (documents := sum(span.documents for _, span in read.spans)):
+        if not (documents := sum(span.documents for span, _ in read.spans)):
             faults = "".join(f". {_portable(fault)}" for fault in read.tally.first_skipped[:1])
             raise TooFewDocuments(f"the corpus holds no documents{faults}")
         check_enough(documents, self.head["options"]["shuffle"], self.head["options"]["validation"])
 
     def _mixed(self, work: Workspace, read: FirstPass) -> dict[str, Record]:
         seed, share = self.head["options"]["shuffle"], self.head["options"]["validation"]
-        sizes = {name: counted(spans)["tokens"] for name, spans in _by_source(read.spans).items()}
+        sizes = {name: counted(some)["tokens"] for name, some in _by_source(read.spans).items()}
         times = self.mixture.times(sizes)
         kept, held_out = selected(work, self.workers, read.spans, times, share, self.progress)
         sides = [("", kept, times)]
@@ -100,14 +100,14 @@ class Passes:
             sides.append((layout.VALIDATION, held_out, {n: float(w > 0) for n, w in times.items()}))
         manifests = {}
         for folder, sourced, weights in sides:
-            spans = [span for _, span in sourced]
+            spans = [span for span, _ in sourced]
             if seed is not None:
                 name = staged_prefix(folder) + "sorted"
                 spans = shuffled(work, self.workers, name, spans, seed, self.progress)
             shards = self._shards(work, folder, spans)
             manifests[folder] = self._manifest(read, weights, sourced, shards)
         if share:
-            manifests[""]["validation"] = counted([span for _, span in held_out])
+            manifests[""]["validation"] = counted([span for span, _ in held_out])
         return manifests
 
     def _shards(self, work: Workspace, folder: str, spans: Iterable[Span]) -> list[Record]:
@@ -125,7 +125,7 @@ class Passes:
         return written
 
     def _manifest(
-        self, read: FirstPass, times: dict[str, float], packed: Sourced, shards: list[Record]
+        self, read: FirstPass, times: dict[str, float], packed: list[Sourced], shards: list[Record]
     ) -> Record:
         counts = ["documents", "tokens", *["trained_tokens"] * layout.has_masks(self.head)]
         found, given = _by_source(read.spans), _by_source(packed)
@@ -149,11 +149,12 @@ def _check_node(work: Workspace, files: list[CorpusSource]) -> None:
     check_seen(files)
 
 
-def _by_source(sourced: Sourced) -> defaultdict[str, list[Span]]:
-    spans = defaultdict(list)
-    for source, span in sourced:
-        spans[source].append(span)
-    return spans
+def _by_source(sourced: list[Sourced]) -> defaultdict[str, list[Share]]:
+    shares = defaultdict(list)
+    for each in sourced:
+        for share in each.shares:
+            shares[share.source].append(share)
+    return shares
 
 
 def _portable(fault: BadRecord) -> str:

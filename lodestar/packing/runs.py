@@ -61,10 +61,25 @@ class Span(NamedTuple):
         return self.last - self.first
 
 
-def counted(spans: Sequence[Span]) -> dict[str, int]:
+class Share(NamedTuple):
+    """How much a source has of a span."""
+
+    source: str
+    documents: int
+    tokens: int
+
+
+class Sourced(NamedTuple):
+    """A span, and whose documents it holds, in order. Several sources there each count once."""
+
+    span: Span
+    shares: list[Share]
+
+
+def counted(some: Sequence[Span] | Sequence[Share]) -> dict[str, int]:
     return {
-        "documents": sum(span.documents for span in spans),
-        "tokens": sum(span.tokens for span in spans),
+        "documents": sum(each.documents for each in some),
+        "tokens": sum(each.tokens for each in some),
     }
 
 

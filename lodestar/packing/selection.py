@@ -7,8 +7,7 @@ weights repeat only what is left.
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from functools import partial
-from itertools import groupby
-from operator import itemgetter
+from itertools import accumulate, groupby, islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,10 +16,17 @@ from numpy.typing import NDArray
 from lodestar.corpus.cluster import Cluster
 from lodestar.corpus.mixing import in_fraction
 from lodestar.corpus.reading import Progress
-from lodestar.packing.runs import KEY, HeldDocuments, Run, Span, Workspace, scrambled
-
-# Spans in order, each with the name of its source.
-Sourced = list[tuple[str, Span]]
+from lodestar.packing.runs import (
+    KEY,
+    HeldDocuments,
+    Run,
+    Share,
+    Sourced,
+    Span,
+    Workspace,
+    counted,
+    scrambled,
+)
 
 _BIN_BITS = 10
 # How far whole documents may leave a source from its weight.
@@ -51,50 +57,61 @@ def _documents(number: int) -> str:
 
 
 class _Group(NamedTuple):
+    """Documents that count alike. `source` is the first of theirs."""
+
     number: int
     source: str
     first: int
-    """The number of its first document in its source."""
+    """The number of its first document in its source, if that counts other than once."""
     documents: int
-    spans: list[Span]
+    sourced: list[Sourced]
+
+    @property
+    def spans(self) -> list[Span]:
+        return [each.span for each in self.sourced]
+
+    @property
+    def shares(self) -> list[Share]:
+        return [share for each in self.sourced for share in each.shares]
 
 
 def selected(
     work: Workspace,
     workers: Cluster,
-    read: Sourced,
+    read: list[Sourced],
     times: Mapping[str, float],
     validation: float | None,
     progress: Progress,
-) -> tuple[Sourced, Sourced]:
+) -> tuple[list[Sourced], list[Sourced]]:
     """What to train on, in passes over the corpus with the fractions last; and what is held out."""
-    groups = list(_groups(work, read))
+    groups = list(_groups(work, read, times))
     totals = {group.source: group.first + group.documents for group in groups}
     for source, total in totals.items():
         _check_weight(source, times[source], total)
     limit = _highest_held_out(work, workers, groups, validation) if validation else None
     rewritten = [group for group in groups if validation or times[group.source] % 1]
-    parts = {}
     tasks = ((group, times[group.source], totals[group.source]) for group in rewritten)
-    for number, made in workers.map(partial(_select, work, limit), tasks):
-        parts[number] = [[Run(*run).whole()] if run else [] for run in made]
-        progress("selecting", len(parts), len(rewritten))
-    kept, extra, held_out = Sourced(), Sourced(), Sourced()
-    for group in groups:
-        found = parts.get(group.number, [group.spans, [], []])
-        for side, spans in zip((kept, extra, held_out), found, strict=True):
-            side += ((group.source, span) for span in spans)
+    sides = {group.number: [group.sourced, [], []] for group in groups}
+    for done, (number, made) in enumerate(workers.map(partial(_select, work, limit), tasks), 1):
+        sides[number] = made
+        progress("selecting", done, len(rewritten))
+    kept, extra, held_out = ([s for made in sides.values() for s in made[at]] for at in range(3))
     if not (kept or extra):
         raise too_few("these weights leave no document to train on")
     return [*_repeated(kept, times), *extra], held_out
 
 
-def _groups(work: Workspace, read: Sourced) -> Iterator[_Group]:
+def _groups(work: Workspace, read: list[Sourced], times: Mapping[str, float]) -> Iterator[_Group]:
+    def weighted_source(each: Sourced) -> str | None:
+        return None if times[source := each.shares[0].source] == 1 else source
+
     number, before = 0, Counter[str]()
-    for source, entries in groupby(read, itemgetter(0)):
-        for spans in work.groups(span for _, span in entries):
-            documents = sum(span.documents for span in spans)
-            yield _Group(number, source, before[source], documents, spans)
+    for _, alike in groupby(read, weighted_source):
+        left = iter(some := list(alike))
+        for spans in work.groups(each.span for each in some):
+            sourced, documents = list(islice(left, len(spans))), counted(spans)["documents"]
+            source = sourced[0].shares[0].source
+            yield _Group(number, source, before[source], documents, sourced)
             number += 1
             before[source] += documents
 
@@ -106,33 +123,46 @@ def _check_weight(source: str, times: float, documents: int) -> None:
         raise too_few(f"{source} has {has}, which is too few to count {times:.3g} times")
 
 
-def _repeated(kept: Sourced, times: Mapping[str, float]) -> Iterator[tuple[str, Span]]:
-    left = [(source, span._replace(is_shared=times[source] >= 2)) for source, span in kept]
+def _repeated(kept: list[Sourced], times: Mapping[str, float]) -> Iterator[Sourced]:
+    weighted = [(times[shares[0].source], span, shares) for span, shares in kept]
+    left = [(w, Sourced(span._replace(is_shared=w >= 2), shares)) for w, span, shares in weighted]
     passes = 1
-    while left := [entry for entry in left if times[entry[0]] >= passes]:
-        yield from left
+    while left := [(weight, each) for weight, each in left if weight >= passes]:
+        yield from (each for _, each in left)
         passes += 1
 
 
 def _select(
     work: Workspace, limit: int | None, task: tuple[_Group, float, int]
-) -> tuple[int, list[Any]]:
-    """The runs of what each whole pass takes, of what the fraction takes, and of the held-out."""
+) -> tuple[int, list[list[Sourced]]]:
+    """What each whole pass takes of a group, what the fraction takes, and what is held out."""
     group, times, total = task
 
-    def select() -> list[Run | None]:
+    def select() -> list[Any]:
         held, (whole, fraction) = HeldDocuments(work, group.spans), divmod(times, 1)
         is_out = np.zeros(group.documents, bool)
         if limit is not None:
             is_out = _hashes(work, group) <= np.uint64(limit)
         is_extra = in_fraction(fraction, range(group.first, group.first + group.documents), total)
         sides = {"kept": ~is_out & (whole > 0), "extra": ~is_out & is_extra, "out": is_out}
-        return [
-            held.write(f"{side}-{group.number}", np.flatnonzero(chosen)) if chosen.any() else None
-            for side, chosen in sides.items()
-        ]
+        return [_written(held, group, side, chosen) for side, chosen in sides.items()]
 
-    return group.number, work.once(f"selected-{group.number}", select, group.spans)
+    def sourced(run: Any, documents: list[int], tokens: list[int]) -> Sourced:
+        sources = (share.source for share in group.shares)
+        return Sourced(Run(*run).whole(), list(map(Share, sources, documents, tokens)))
+
+    made = work.once(f"selected-{group.number}", select, group.spans)
+    return group.number, [[sourced(*side)] if side else [] for side in made]
+
+
+def _written(held: HeldDocuments, group: _Group, side: str, chosen: NDArray[np.bool_]) -> Any:
+    """The run of the chosen documents, and how many documents and tokens it has of each share."""
+    if not len(order := np.flatnonzero(chosen)):
+        return None
+    bounds = order.searchsorted([0, *accumulate(share.documents for share in group.shares)])
+    tokens = np.append(0, held.lengths[order].cumsum())[bounds]
+    run = held.write(f"{side}-{group.number}", order)
+    return run, np.diff(bounds).tolist(), np.diff(tokens).tolist()
 
 
 def _highest_held_out(work: Workspace, workers: Cluster, groups: list[_Group], share: float) -> int:

@@ -109,6 +109,21 @@ def test_a_source_counts_as_often_as_its_weight_says(weight):
     ]
 
 
+@pytest.mark.parametrize("size", [1000, 10**6])
+def test_each_of_many_small_sources_is_counted_on_both_sides(monkeypatch, size):
+    in_small_pieces(monkeypatch, size)
+    files = {f"{at}.txt": SMALL[at * 10 : at * 10 + at] for at in range(10)} | {"large.txt": LARGE}
+    for name, documents in files.items():
+        save(name, documents)
+    kept = pack(list(map(Path, files)), validation=0.3, weights={"5.txt": 2})
+    for side in kept, lodestar.Pack("out/validation"):
+        for source in side.manifest["sources"]:
+            numbers = {ids[0] for ids in files[source["name"]]}
+            lengths = [len(ids) for ids in side if ids[0] in numbers]
+            assert (source["documents"], source["tokens"]) == (len(lengths), sum(lengths))
+            assert source["read"]["documents"] == len(numbers)
+
+
 def test_a_temperature_sets_the_shares_of_the_tokens():
     save("large.txt", [[at] * 4 for at in range(900)])
     large, small = (source["tokens"] for source in pack(temperature=2).manifest["sources"])
@@ -131,6 +146,7 @@ def test_a_stream_is_shuffled_split_and_repeated_as_a_file_is():
         (SOURCES, {"validation": 0.1}, "2 documents, which is too few to set 0.1"),
         (SOURCES, {"validation": 0.9}, "too few to set 0.9"),
         (["1 2"] * 10, {"validation": 0.5}, "all the same"),
+        (["1", "2"], {"validation": 0.5, "weights": {"<iterable>": 0.01}}, "too few to count"),
         (SOURCES, {"weights": {"small.txt": 0.5}}, "small.txt has 1 document, .* count 0.5 times"),
     ],
 )
