@@ -18,6 +18,7 @@ from lodestar.checkpoint.families import (
 )
 from lodestar.checkpoint.saving import GENERIC_CLASS
 from lodestar.checkpoint.side_files import MODEL_CONFIG, TEKKEN, TOKENIZER, TOKENIZER_CONFIG
+from lodestar.errors import Refusal
 from lodestar.formats.tokenizer_json.v2_layout import placed_steps
 from lodestar.limits import Limits
 from lodestar.oniguruma import parse, to_dfa, translate_fancy
@@ -69,7 +70,13 @@ def _other_difference(audited: AuditedTokenizer) -> Fault | None:
     if not name or changes_prefix_space(audited.spec, side_files):
         return None
     where = auto_class(side_files).where
-    if not (built := rebuilt_by_class(audited.plain, side_files)):
+    try:
+        built = rebuilt_by_class(audited.plain, side_files)
+    except Refusal as refusal:
+        if fault := _foreign_frame(audited, name, refusal):
+            return fault
+        raise
+    if not built:
         if side_files.tokenizer_class().value:
             cause = f"what {quoted(name)} builds is not known, and verify --auto runs it"
             raise Unusable(where, cause)
@@ -94,6 +101,21 @@ def _other_difference(audited: AuditedTokenizer) -> Fault | None:
         f"model was trained with the file, load it with {GENERIC_CLASS}; if with the class, save "
         "the tokenizer again from AutoTokenizer.",
         {"class": name, "step": step, **witness},
+    )
+
+
+def _foreign_frame(audited: AuditedTokenizer, name: str, refusal: Refusal) -> Fault | None:
+    """The fault, if the class was refused for a token of its own that the vocabulary lacks."""
+    key, family = refusal.where.removeprefix("/"), family_of(audited.side_files)
+    token = family.roles.get(key.removesuffix("_token")) if family else None
+    if token is None or token in audited.ids or audited.side_files.stated(key):
+        return None
+    return Fault(
+        auto_class(audited.side_files).where,
+        f"AutoTokenizer builds {name}, which puts {quoted(token)} in every encoding. The "
+        "vocabulary lacks it, so it gets a new id that the model never saw. Name the model's own "
+        f"class or its {key}, or load the folder with {GENERIC_CLASS}.",
+        {"class": name, "step": "post_processor", "token": token},
     )
 
 

@@ -17,6 +17,7 @@ SIZE = len(BYTES["model"]["vocab"])
 BOS = template("<s> A", "<s> A B")
 STALE = template("<s> A", "<s> A B")
 STALE["special_tokens"]["<s>"]["ids"] = [101]
+UNK = ["[UNK]", 0]
 PADS = a.with_added(a.with_added(BYTES, "<|image_pad|>"), "<|video_pad|>")
 IMAGE = a.with_added(BYTES, "<image>")
 IMAGE_PAST_THE_END = {"image_token_index": SIZE, "text_config": {"vocab_size": SIZE}}
@@ -174,7 +175,9 @@ SOUND = [
     (a.tekken_file(patterns.LLAMA3), {"tekken": {"config": {"pattern": patterns.LLAMA3}}}),
     (a.with_model(a.with_tokens(BYTES, more=["cab"]), ignore_merges=True), {}),
     (a.with_tokens(BYTES, less=["ÿ", "À"]), {}),
-    (a.bert_file(), config(tokenizer_class="BertTokenizer", clean_up_tokenization_spaces=True)),
+    (a.bert_file() | {"post_processor": {"type": "BertProcessing", "sep": UNK, "cls": UNK}},
+     config(tokenizer_class="BertTokenizer", clean_up_tokenization_spaces=True,
+            sep_token="[UNK]", cls_token="[UNK]")),
     (BYTES, config(tokenizer_class="GPT2Tokenizer", pad_token=None)),
     (llama_file(), config(tokenizer_class="LlamaTokenizer", legacy=True)),
     (a.with_tokens(BYTES, more=["<unused0>", "[multimodal]", "madeupword0000", ""]), {}),
@@ -250,6 +253,15 @@ def test_the_witness_of_a_rebuilt_pipeline_has_the_ids_of_autotokenizer(tmp_path
     assert oracle(file).encode(witness["text"], **framed).ids == witness["ids"]
     auto = AutoTokenizer.from_pretrained(tmp_path)
     assert auto.encode(witness["text"], **framed) == witness["auto_ids"] != witness["ids"]
+
+
+def test_a_class_that_frames_with_a_token_which_has_no_id_is_an_error(tmp_path):
+    from transformers import AutoTokenizer
+
+    findings = found(tmp_path, a.bert_file(), config(tokenizer_class="MPNetTokenizer"))
+    token = findings["class-overrides-pipeline"].witness["token"]
+    assert oracle(a.bert_file()).token_to_id(token) is None
+    assert token in AutoTokenizer.from_pretrained(tmp_path)("a").tokens()
 
 
 def test_a_class_that_is_not_known_is_not_passed_in_silence(tmp_path):
