@@ -30,7 +30,7 @@ Bpe::Bpe(std::shared_ptr<const Vocabulary> tokens, std::span<const Merge> merges
          BpeOptions options)
     : Model(std::move(tokens)),
       options_(std::move(options)),
-      table_(merges, vocabulary().id_bound(), options_.vectorized),
+      table_(merges, vocabulary().id_bound()),
       unknown_(options_.unk_token ? vocabulary().find(*options_.unk_token) : kNone),
       byte_pieces_(vocabulary().byte_pieces()) {
     for (u32 id = 0; id < vocabulary().id_bound(); ++id) {
@@ -150,26 +150,42 @@ void Bpe::first_symbols(Texts pieces, size_t* sizes, ModelScratch& scratch) cons
 }
 
 void Bpe::ids(Texts pieces, Ids& out, size_t* sizes, ModelScratch& scratch) const {
-    const Buffer<u32>& symbols = scratch.symbols;
     first_symbols(pieces, sizes, scratch);
     scratch.merge(table_, options_.dropout);
 
-    u32* end = out.room(symbols.size());
-    for (size_t piece = 0, at = 0; piece < pieces.size(); ++piece) {
-        u32* const first = end;
-        for (; at < sizes[piece]; ++at) {
-            *end = symbols[at];
-            end += symbols[at] != kNone;
-        }
-        // Merging bytes is quicker than the look-up, and one token that it gives is the whole
-        // piece.
-        if (byte_symbols_ && options_.ignore_merges && end - first > 1 &&
-            byte_symbols_->may_be_token(pieces[piece]))
-            if (const u32 id = whole_token(pieces[piece], scratch); id != kNone)
-                *first = id, end = first + 1;
-        sizes[piece] = size_t(end - out.begin());
+    // One loop for all the pieces, whose ends no branch could guess. Each symbol gives way to the
+    // number of ids before it.
+    Buffer<u32>& symbols = scratch.symbols;
+    symbols.push(kNone);
+    const size_t start = out.size();
+    u32 *const ids = out.room(symbols.size()), count = 0;
+    for (u32& symbol : symbols) {
+        const u32 id = ids[count] = std::exchange(symbol, count);
+        count += id != kNone;
     }
-    out.end_at(end);
+    out.end_at(ids + count);
+    for (size_t& size : std::span(sizes, pieces.size())) size = start + symbols[size];
+    if (byte_symbols_ && options_.ignore_merges) prefer_whole(pieces, start, out, sizes, scratch);
+}
+
+// Merging bytes is quicker than the look-up, and one token that it gives is the whole piece. So
+// only a piece that came to several may have to be replaced. Their ids begin at `start`.
+void Bpe::prefer_whole(Texts pieces, size_t start, Ids& out, size_t* sizes,
+                       ModelScratch& scratch) const {
+    size_t dropped = 0;
+    for (size_t at = 0, begin = start, end; at < pieces.size(); ++at, begin = end) {
+        end = sizes[at];
+        bool may_be = byte_symbols_->may_be_token(pieces[at]);
+        may_be &= end - begin > 1;
+        if (const u32 id = may_be ? whole_token(pieces[at], scratch) : kNone; id != kNone) {
+            out[begin - dropped] = id;
+            dropped += end - begin - 1;
+        } else if (dropped) {
+            std::copy(&out[begin], &out[end], &out[begin - dropped]);
+        }
+        sizes[at] = end - dropped;
+    }
+    out.resize(out.size() - dropped);
 }
 
 // Where every byte has a token, each token covers the bytes that it spells.

@@ -18,7 +18,6 @@ struct BpeOptions {
     // Pieces come as raw bytes, and the vocabulary spells them in ByteLevel's alphabet.
     // Never together with byte_fallback.
     bool raw_bytes = false;
-    bool vectorized = true;
     bool spans_words = false;  // Pieces hold many words, even if no merge shows it.
 };
 
@@ -41,6 +40,8 @@ private:
     bool never_needs_unknown(std::span<const Merge> merges) const;
     void prepare_for_phrases(std::span<const Merge> merges);
     void first_symbols(Texts pieces, size_t* sizes, ModelScratch& scratch) const;
+    void prefer_whole(Texts pieces, size_t start, Ids& out, size_t* sizes,
+                      ModelScratch& scratch) const;
     void tokens_from_ids(string_view piece, Buffer<Token>& out, ModelScratch& scratch) const;
     string_view spelling(string_view piece, ModelScratch& scratch) const;
     u32 whole_token(string_view piece, ModelScratch& scratch) const;

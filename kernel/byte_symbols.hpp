@@ -20,7 +20,7 @@ public:
     // Appends the symbols, in as many rows as no merge can cross. False if a byte has no token.
     bool write(string_view piece, Buffer<u32>& symbols, Buffer<Row>& rows) const;
 
-    // False only if no token has these bytes.
+    // False only if no token has these bytes, which lie in a Buffer.
     bool may_be_token(string_view piece) const {
         const auto [word, bits] = filter_bits(piece);
         return (filter_[word] & bits) == bits;
@@ -28,9 +28,9 @@ public:
 
 private:
     std::pair<size_t, u64> filter_bits(string_view bytes) const {
-        const u64 hash = hash_bytes(bytes);
+        const u64 hash = TextHead(bytes).hash(bytes.size());
         const auto bit = [&](int from) { return u64{1} << (hash >> from & 63); };
-        return {hash & (filter_.size() - 1), bit(58) | bit(52) | bit(46)};
+        return {hash >> 24 & (filter_.size() - 1), bit(58) | bit(52) | bit(46)};
     }
 
     void add_head(u32 token, u8 first, u8 second, u32 first_use, const MergeTable& table);

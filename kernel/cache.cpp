@@ -142,12 +142,12 @@ size_t Cache::find_cold(size_t count) {
         const bool is_short = text.size() <= CacheRecords::kLongestText;
         if (const u32 place = is_short ? records_.confirm(item.place, item.hash, text) : 0) {
             batch.values[item.index] = values_at(place);
-            // Only every other use brings a text to the small table, so rare ones stay out.
+            // Only one use in four brings a text to the small table, so rare ones stay out.
             u8& uses = records_[place].uses;
-            const u32 count = uses == 255 ? 254 : uses + 1u;
-            uses = u8(count);
+            const u32 turn = uses == 255 ? 252 : uses + 1u;
+            uses = u8(turn);
             batch.rising[rising] = place;
-            rising += ~count & (text.size() <= kLongestHot);
+            rising += (turn % 4 == 2) & (text.size() <= kLongestHot);
             continue;
         }
         u16& recent = batch.recent[(item.hash >> 32) % 4096];

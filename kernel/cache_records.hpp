@@ -26,12 +26,8 @@ public:
     };
 
     static u64 hash(string_view text) {
-        const Ends ends(text);
-        u64 sum = (ends.words[0] + text.size()) * kMultiplier + ends.words[1] * kOtherMultiplier +
-                  std::rotl((ends.words[2] + 5 * ends.words[3]) * kOtherMultiplier, 29);
-        if (text.size() > Ends::kCovered) [[unlikely]]
-            sum += hash_bytes(text);
-        return (sum ^ sum >> 32) * kMultiplier;
+        const bool is_long = text.size() > TextHead::kSize;
+        return TextHead(text).hash(is_long ? hash_bytes(text.substr(TextHead::kSize)) : 0);
     }
 
     Record& operator[](u32 place) const { return reinterpret_cast<Record&>(words_[place]); }
@@ -72,24 +68,6 @@ public:
 private:
     static constexpr size_t kLoad = 4;
 
-    // A text's first and last sixteen bytes, with zeros past the end of a shorter one.
-    struct Ends {
-        static constexpr size_t kCovered = 32;
-        static constexpr u64 kMasks[] = {~u64{0}, ~u64{0}, 0, 0};
-
-        explicit Ends(string_view text) {
-            const size_t size = std::min<size_t>(text.size(), 16);
-            const char *const mask = reinterpret_cast<const char*>(kMasks + 2) - size,
-                              *const last = text.data() + (text.size() - size);
-            for (size_t half = 0; half < 2; ++half) {
-                words[half] = load<u64>(text.data() + 8 * half) & load<u64>(mask + 8 * half);
-                words[2 + half] = load<u64>(last + 8 * half) & load<u64>(mask + 8 * half);
-            }
-        }
-
-        u64 words[4];
-    };
-
     // Eight slots, each a byte of the hash and a place of three bytes. An empty one has the tag 0.
     struct Bucket {
         u8 tags[8], places[24];
@@ -113,10 +91,10 @@ private:
     bool holds(u32 place, string_view text) const {
         const Record& record = (*this)[place];
         const string_view own(record.text().data(), text.size());
-        const Ends mine(own), theirs(text);
-        u64 difference = record.length ^ text.size();
-        for (size_t at = 0; at < 4; ++at) difference |= mine.words[at] ^ theirs.words[at];
-        return !difference && (text.size() <= Ends::kCovered || own == text);
+        const TextHead mine(own), theirs(text);
+        if ((record.length ^ text.size()) | (mine.low ^ theirs.low) | (mine.high ^ theirs.high))
+            return false;
+        return text.size() <= TextHead::kSize || own == text;
     }
 
     // A full bucket loses one of its records, so no text can make a look-up long.

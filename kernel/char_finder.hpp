@@ -1,6 +1,7 @@
 // Finds the few characters of a text that a step must look at.
 #pragma once
 
+#include <array>
 #include <bit>
 
 #include "utf8.hpp"
@@ -47,5 +48,8 @@ public:
 private:
     Plane wanted_;
 };
+
+// Copies a block from a Buffer, flipping in each ASCII byte the bits of its entry.
+void flip_ascii(const std::array<u8, 128>& flips, const char* from, char* to);
 
 }  // namespace lodestar

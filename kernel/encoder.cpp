@@ -12,6 +12,8 @@ constexpr u32 kPart = 1 << 16, kLeastShared = 1 << 19;
 // A longer run of chunks is not copied to the backlog, and a longer backlog is cleared.
 constexpr size_t kMostWaitingBytes = 1 << 15;
 static_assert(8 * kMostWaitingBytes <= kLeastShared, "threads must not start within a backlog");
+// A single text of up to this size has nothing to wait for.
+constexpr size_t kLongestAlone = 512;
 
 // No pre-tokenizer's step makes more of a text: at worst, each byte gets a prefix of four.
 size_t most_growth(const Step* step) {
@@ -50,7 +52,8 @@ public:
     }
 
     void add_text(Source source, u64 seed, bool open) {
-        const TextView text = work_.read(source, pipeline_.needs_spans, pipeline_.vectorized);
+        const TextView text = work_.read(source, pipeline_.needs_spans);
+        gathers_ = counts_ || text.size() > kLongestAlone;
         scratch_.model.random_state = seed;
         scratch_.model.pulse.add(text.size());
         for_each_segment(
@@ -110,8 +113,9 @@ private:
             if (backlog_.size() + count > Cache::kBatch ||
                 backlog_.text.size() + bytes > kMostWaitingBytes)
                 flush();
-            if (bytes <= kMostWaitingBytes) return backlog_.add(text.data(), bounds, count);
-            cache().encode(text.data(), bounds, bounds + 1, count, out, Compute{*this});
+            if (gathers_ && bytes <= kMostWaitingBytes)
+                return backlog_.add(text.data(), bounds, count);
+            cache().encode(text.data(), bounds, bounds + 1, count, out, ByPipeline{*this});
         });
     }
 
@@ -119,13 +123,13 @@ private:
         const size_t count = backlog_.size();
         if (!count) return;
         const u32* const bounds = backlog_.bounds.begin();
-        cache().find(backlog_.text.begin(), bounds, bounds + 1, count, Compute{*this});
+        cache().find(backlog_.text.begin(), bounds, bounds + 1, count, ByPipeline{*this});
         size_t done = 0;
         for (const auto [chunk, id] : backlog_.marks) {
-            cache().write(std::exchange(done, chunk), chunk, out_, Compute{*this});
+            cache().write(std::exchange(done, chunk), chunk, out_, ByPipeline{*this});
             write_mark(id);
         }
-        cache().write(done, count, out_, Compute{*this});
+        cache().write(done, count, out_, ByPipeline{*this});
         backlog_.clear();
         scratch_.model.pulse.add(count);
     }
@@ -137,16 +141,23 @@ private:
 
     Cache& cache() const { return pipeline_.cutter ? work_.chunk_ids : work_.piece_ids; }
 
-    struct Compute {
+    // What the caches are given, to compute what they lack.
+    struct ByModel {
+        IdWriter& writer;
+        void operator()(Texts pieces, Ids& out, size_t* sizes) const {
+            writer.model_.ids(pieces, out, sizes, writer.scratch_.model);
+        }
+    };
+    struct ByPipeline {
         IdWriter& writer;
         void operator()(Texts chunks, Ids& out, size_t* sizes) const {
-            if (writer.pipeline_.cutter) return writer.encode_new_chunks(chunks, out, sizes);
-            writer.model_.ids(chunks, out, sizes, writer.scratch_.model);
+            if (!writer.pipeline_.cutter) return ByModel{writer}(chunks, out, sizes);
+            writer.encode_new_chunks(chunks, out, sizes);
         }
     };
 
-    // The pieces of short chunks go to the model together and uncached, since most chunks are one
-    // piece.
+    // Most chunks are one piece, so the pieces of short ones go to the model together and uncached.
+    // Where many chunks have several, as in code, a new chunk is mostly made of known pieces.
     void encode_new_chunks(Texts chunks, Ids& out, size_t* sizes) {
         Chain& chain = scratch_.within_chunk;
         chain.run_each(Steps(pipeline_.pre_tokenizers).subspan(pipeline_.cut_step), chunks);
@@ -157,6 +168,8 @@ private:
             }
             return;
         }
+        if (chain.size() > chunks.size() * 5 / 4 + 16 && chain.size() <= Cache::kBatch)
+            return look_up_by_chunk(chain, {sizes, chunks.size()}, out);
         scratch_.pieces.resize(chain.size());
         for (size_t at = 0; at < chain.size(); ++at) scratch_.pieces[at] = chain.piece(at).bytes;
         scratch_.piece_sizes.resize(chain.size() + 1);
@@ -164,6 +177,18 @@ private:
         ends[0] = out.size();
         model_.ids(scratch_.pieces, out, ends + 1, scratch_.model);
         for (size_t at = 0; at < chunks.size(); ++at) sizes[at] = ends[chain.pieces_before(at + 1)];
+    }
+
+    void look_up_by_chunk(const Chain& pieces, std::span<size_t> sizes, Ids& out) {
+        Cache& known = work_.piece_ids;
+        const Ranges& ranges = pieces.ranges();
+        known.find(pieces.whole().begin(), ranges.begins.begin(), ranges.ends.begin(),
+                   ranges.size(), ByModel{*this});
+        for (size_t at = 0; at < sizes.size(); ++at) {
+            known.write(pieces.pieces_before(at), pieces.pieces_before(at + 1), out,
+                        ByModel{*this});
+            sizes[at] = out.size();
+        }
     }
 
     void encode_pieces(const Chain& pieces, size_t from, size_t to, Ids& out) {
@@ -187,10 +212,7 @@ private:
     }
 
     void look_up(const char* text, const u32* begins, const u32* ends, size_t count, Ids& out) {
-        work_.piece_ids.encode(text, begins, ends, count, out,
-                               [&](Texts pieces, Ids& ids, size_t* sizes) {
-                                   model_.ids(pieces, ids, sizes, scratch_.model);
-                               });
+        work_.piece_ids.encode(text, begins, ends, count, out, ByModel{*this});
         scratch_.model.pulse.add(count);
     }
 
@@ -204,6 +226,7 @@ private:
     Ids& out_;
     std::int64_t* counts_;
     size_t text_start_;
+    bool gathers_ = true;
 };
 
 }  // namespace

@@ -35,4 +35,25 @@ inline u64 hash_bytes(string_view text) {
     return state ^ state >> 32;
 }
 
+// The first sixteen bytes of a text in a Buffer, with zeros past its end. It is read and hashed
+// with no branch to guess, and with no seed: it is for tables in which a collision costs little.
+struct TextHead {
+    static constexpr size_t kSize = 16;
+
+    explicit TextHead(string_view text) {
+        static constexpr u64 kMasks[] = {~u64{0}, ~u64{0}, 0, 0};
+        const char* mask = reinterpret_cast<const char*>(kMasks + 2) - std::min(text.size(), kSize);
+        low = load<u64>(text.data()) & load<u64>(mask);
+        high = load<u64>(text.data() + 8) & load<u64>(mask + 8);
+    }
+
+    // The high bits are the well mixed ones.
+    u64 hash(u64 more) const {
+        const u64 sum = low * kMultiplier + (high + (more << 3)) * kOtherMultiplier;
+        return (sum ^ sum >> 32) * kMultiplier;
+    }
+
+    u64 low, high;
+};
+
 }  // namespace lodestar

@@ -23,9 +23,8 @@ public:
     // Pairs of ids below this, as those of single bytes usually are, are also kept in a grid.
     static constexpr u32 kLowIds = 256;
 
-    MergeTable(std::span<const Merge> merges, u32 id_bound, bool use_vectors = true)
-        : vectorized(use_vectors && can_vectorize()),
-          id_bits_(std::max<u16>(16, u16(std::bit_width(id_bound - (id_bound > 0))))),
+    MergeTable(std::span<const Merge> merges, u32 id_bound)
+        : id_bits_(std::max<u16>(16, u16(std::bit_width(id_bound - (id_bound > 0))))),
           scale_(kMultiplier << (64 - 2 * id_bits_)) {
         const int bucket_bits =
             std::max({1, 2 * id_bits_ - 32, int(std::bit_width(merges.size() / 4))});
@@ -39,8 +38,6 @@ public:
                 low_ranks_[merges[at].left * kLowIds + merges[at].right] = ~ranks_[at] & kNoRank;
         }
     }
-
-    const bool vectorized;
 
     // The rank of the merge at this place in the list.
     u32 rank_at(size_t place) const { return ranks_[place]; }

@@ -201,7 +201,7 @@ void merge_rows(const MergeTable& table, u32* symbols, std::span<const Row> rows
             merge_by_queue(table, {symbols + row.begin, symbols + row.end}, {0, unused}, pulse);
     pulse.add(8 * rows.size());
 #ifdef LODESTAR_SIMD
-    if (table.vectorized) return merge_short_rows_with_vectors(table, symbols, rows);
+    if (can_vectorize()) return merge_short_rows_with_vectors(table, symbols, rows);
 #endif
     merge_short_rows<Portable>(table, symbols, rows);
 }

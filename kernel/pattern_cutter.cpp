@@ -36,20 +36,19 @@ struct Labels {
 
 }  // namespace
 
-PatternCutter::PatternCutter(Words classes, CutRules rules, bool vectorized)
+PatternCutter::PatternCutter(Words classes, CutRules rules)
     : classes_(CodeMap<u8>::of_steps(classes)),
       plane_([&](u32 code) { return classes_[code]; }),
-      rules_(rules),
-      vectorized_(vectorized && can_vectorize()) {
+      rules_(rules) {
     for (u32 code = 0; code < 128; ++code) ascii_[code] = classes_[code];
 }
 
 size_t PatternCutter::scan(string_view text, u32 from, u32 to, u32* out) const {
 #ifdef LODESTAR_WIDE
-    if (vectorized_ && can_widen()) return scan_widely(text, from, to, out);
+    if (can_widen()) return scan_widely(text, from, to, out);
 #endif
 #ifdef LODESTAR_SIMD
-    if (vectorized_) return scan_with_vectors(text, from, to, out);
+    if (can_vectorize()) return scan_with_vectors(text, from, to, out);
 #endif
     return scan_portably(text, from, to, out);
 }

@@ -19,7 +19,7 @@ struct CutRules {
 
 class PatternCutter final : public Cutter {
 public:
-    PatternCutter(Words classes, CutRules rules, bool vectorized);
+    PatternCutter(Words classes, CutRules rules);
     size_t scan(string_view text, u32 from, u32 to, u32* out) const override;
 
 private:
@@ -31,7 +31,6 @@ private:
     Plane plane_;
     std::array<u8, 128> ascii_;
     CutRules rules_;
-    bool vectorized_;
 };
 
 }  // namespace lodestar

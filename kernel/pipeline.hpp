@@ -21,7 +21,6 @@ struct Pipeline {
     size_t cut_step = 0;
     // Whether the ids themselves depend on where pieces lie in the original text.
     bool needs_spans = false;
-    bool vectorized = false;
     // The pre-tokenizers with the spelling of bytes that is left to the model, and the most that
     // they can multiply a text. The encoder fills these in.
     StepList measured = {};
@@ -62,9 +61,9 @@ struct Workspace {
         threads = 1;
     }
 
-    TextView read(Source source, bool with_spans, bool vectorized) {
+    TextView read(Source source, bool with_spans) {
         largest_text = std::max(largest_text, source.length);
-        const string_view text = source.read(scratch.text, vectorized);
+        const string_view text = source.read(scratch.text);
         if (!with_spans) return {text, nullptr, true};
         scratch.spans.resize(text.size());
         u32 characters = 0;

@@ -201,7 +201,7 @@ private:
 
 void place_tokens(const Pipeline& pipeline, Source source, u64 seed, Workspace& work,
                   PlacedTokens& out, bool open) {
-    const TextView text = work.read(source, true, pipeline.vectorized);
+    const TextView text = work.read(source, true);
     work.scratch.model.random_state = seed;
     out.tokens.room(text.size() / 4);
     Placer placer(pipeline, text, work, out);

@@ -26,13 +26,18 @@ public:
         actions_.fill(padded, kPad);
         actions_.fill(removed, kRemove);
         for (u32 code = 0; code < 128; ++code) ascii_[code] = packed_image(code);
-        changing_.emplace([&](u32 code) { return actions_[code] != kKeep; });
+        for (u32 code = 0; code < 128; ++code)
+            if (ascii_[code] >> 56 == 1) flips_[code] = u8(ascii_[code] ^ code);
+        has_flips_ = flips_ != decltype(flips_){};
+        changing_.emplace([&](u32 code) {
+            return code < 128 ? ascii_[code] >> 56 != 1 : actions_[code] != kKeep;
+        });
     }
 
     size_t settled(string_view opening) const override { return opening.size(); }
 
     bool changes(TextView piece) const override {
-        return changing_->find(piece.begin(), piece.end()) != piece.end();
+        return has_flips_ || changing_->find(piece.begin(), piece.end()) != piece.end();
     }
 
     void rewrite(TextView piece, Text& out, StepScratch&) const override {
@@ -76,12 +81,16 @@ private:
         for (const char* at = piece.begin(); at < piece.end();) {
             const char* const block = at;
             const size_t size = std::min(kBlock, size_t(piece.end() - at));
+            char flipped[2 * kBlock + 8];
+            if (has_flips_) flip_ascii(flips_, block, flipped);
+            const char* const kept = has_flips_ ? flipped : block;
             char* end = out.bytes.room(kBlock * longest_);
             Span* spans = WithSpans ? out.spans.room(kBlock * longest_) : nullptr;
             const auto keep_until = [&](const char* stop) {
                 if (WithSpans)
                     spans = copy_spans(piece.spans + (at - piece.begin()), stop - at, spans);
-                end = copy_short(std::exchange(at, stop), stop, end);
+                end = copy_short(kept + (at - block), stop - at, end);
+                at = stop;
             };
             for (u64 rest = changing_->in_block(block, size); rest; rest &= rest - 1) {
                 keep_until(block + std::countr_zero(rest));
@@ -115,12 +124,15 @@ private:
         return to + count;
     }
 
-    static char* copy_short(const char* begin, const char* end, char* to) {
-        std::memcpy(to, begin, 32);
-        if (end - begin > 32) std::memcpy(to + 32, begin + 32, 32);
-        return to + (end - begin);
+    static char* copy_short(const char* from, std::ptrdiff_t size, char* to) {
+        std::memcpy(to, from, 32);
+        if (size > 32) std::memcpy(to + 32, from + 32, 32);
+        return to + size;
     }
 
+    // ASCII that stays one byte has its bits flipped, and the finder passes over it.
+    std::array<u8, 128> flips_{};
+    bool has_flips_;
     std::optional<CharFinder> changing_;
     CodeMap<u16> actions_;
     std::array<u64, 256> ascii_{};

@@ -56,11 +56,11 @@ LODESTAR_SIMD char* transcode_with_vectors(const u16* at, const u16* end, char* 
 #endif
 
 template <class Unit>
-char* write(const Source& source, char* to, [[maybe_unused]] bool vectorized) {
+char* write(const Source& source, char* to) {
     const Unit* const units = static_cast<const Unit*>(source.data);
 #ifdef LODESTAR_SIMD
     if constexpr (sizeof(Unit) == 2)
-        if (vectorized) return transcode_with_vectors(units, units + source.length, to);
+        if (can_vectorize()) return transcode_with_vectors(units, units + source.length, to);
 #endif
     return transcode(units, units + source.length, to);
 }
@@ -81,14 +81,14 @@ void Source::check() const {
         throw UnpairedSurrogate();
 }
 
-string_view Source::read(Bytes& out, bool vectorized) const {
+string_view Source::read(Bytes& out) const {
     check_size(length);
     out.clear();
     char* const to = out.room(length * size_t(std::min(width + 1, 4)));
     if (width == 0) out.append(static_cast<const char*>(data), length);
-    if (width == 1) out.end_at(write<u8>(*this, to, vectorized));
-    if (width == 2) out.end_at(write<u16>(*this, to, vectorized));
-    if (width == 4) out.end_at(write<u32>(*this, to, vectorized));
+    if (width == 1) out.end_at(write<u8>(*this, to));
+    if (width == 2) out.end_at(write<u16>(*this, to));
+    if (width == 4) out.end_at(write<u32>(*this, to));
     check_size(out.size());
     return view(out);
 }

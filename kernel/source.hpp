@@ -17,7 +17,7 @@ struct Source {
     int width;  // bytes per character: 1, 2 or 4; 0 for text that is UTF-8 already
 
     // Sets `out` to the text in UTF-8.
-    string_view read(Bytes& out, bool vectorized = false) const;
+    string_view read(Bytes& out) const;
     // Throws what `read` would, without the work of reading.
     void check() const;
 };

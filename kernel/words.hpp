@@ -22,8 +22,7 @@ public:
             // A trainer's chunks lie scattered over a large table.
             if (index + 8 < documents.size()) prefetch(documents[index + 8].data());
             const string_view document = documents[index];
-            const TextView text =
-                work->read({document.data(), document.size(), 0}, needs_spans_, false);
+            const TextView text = work->read({document.data(), document.size(), 0}, needs_spans_);
             chain.run(steps_, text, growth_limit(text.size()));
             for (size_t done = 0; done < chain.size(); done += words.size()) {
                 words.resize(std::min<size_t>(chain.size() - done, 1024));

@@ -143,9 +143,9 @@ nb::tuple record_texts(nb::bytes lines, nb::bytes field) {
 void make_encoder(Encoder* self, std::shared_ptr<const AddedPass> raw_tokens, StepList normalizers,
                   std::shared_ptr<const AddedPass> normalized_tokens, StepList pre_tokenizers,
                   std::shared_ptr<const Model> model, std::shared_ptr<const PatternCutter> cutter,
-                  size_t cut_step, bool needs_spans, bool vectorized) {
+                  size_t cut_step, bool needs_spans) {
     new (self) Encoder({raw_tokens, normalized_tokens, normalizers, pre_tokenizers, model, cutter,
-                        cut_step, needs_spans, vectorized && can_vectorize()});
+                        cut_step, needs_spans});
 }
 
 }  // namespace
@@ -155,8 +155,7 @@ void bind_encoder(nb::module_& module) {
     nb::class_<CharSet>(module, "CharSet").def(nb::init<Words>());
     nb::class_<Encoder>(module, "Encoder")
         .def("__init__", make_encoder, "raw_tokens"_a, "normalizers"_a, "normalized_tokens"_a,
-             "pre_tokenizers"_a, "model"_a, "cutter"_a.none(), "cut_step"_a, "needs_spans"_a,
-             "vectorized"_a)
+             "pre_tokenizers"_a, "model"_a, "cutter"_a.none(), "cut_step"_a, "needs_spans"_a)
         .def("ids", [](const Encoder& self, nb::handle text) { return ids(self, text, 0); })
         .def("ids", ids)
         .def("count",

@@ -127,10 +127,10 @@ nb::tuple last_merges(const Vocabulary& tokens, const std::vector<double>& ranks
 void make_bpe(Bpe* self, Tokens tokens, const Merges& merges, double dropout,
               std::optional<std::string> unk_token, std::string prefix, std::string suffix,
               bool fuse_unk, bool byte_fallback, bool ignore_merges, bool raw_bytes,
-              bool vectorized, bool spans_words) {
+              bool spans_words) {
     new (self) Bpe(std::move(tokens), merges.list,
                    {dropout, unk_token, prefix, suffix, fuse_unk, byte_fallback, ignore_merges,
-                    raw_bytes, vectorized, spans_words});
+                    raw_bytes, spans_words});
 }
 
 // With no `classes` of graphemes, each code point is a symbol.
@@ -167,7 +167,7 @@ void bind_models(nb::module_& module) {
     nb::class_<Bpe, Model>(module, "Bpe")
         .def("__init__", make_bpe, "tokens"_a, "merges"_a, "dropout"_a, "unk_token"_a.none(),
              "prefix"_a, "suffix"_a, "fuse_unk"_a, "byte_fallback"_a, "ignore_merges"_a,
-             "raw_bytes"_a, "vectorized"_a, "spans_words"_a);
+             "raw_bytes"_a, "spans_words"_a);
     nb::class_<ClusterBpe, Model>(module, "ClusterBpe").def("__init__", make_cluster_bpe);
     nb::class_<WordPiece, Model>(module, "WordPiece")
         .def(nb::init<Tokens, string_view, string_view, size_t>());

@@ -52,15 +52,13 @@ void make_added_pass(
 }
 
 void make_cutter(PatternCutter* self, Words classes, std::span<const u8> before,
-                 std::span<const u8> after, std::span<const u8> second, u8 any_second,
-                 bool vectorized) {
+                 std::span<const u8> after, std::span<const u8> second, u8 any_second) {
     const auto table = [](std::span<const u8> bits) {
         std::array<u8, 16> padded{};
         std::copy_n(bits.begin(), std::min(bits.size(), padded.size()), padded.begin());
         return padded;
     };
-    new (self) PatternCutter(classes, {table(before), table(after), table(second), any_second},
-                             vectorized);
+    new (self) PatternCutter(classes, {table(before), table(after), table(second), any_second});
 }
 
 }  // namespace

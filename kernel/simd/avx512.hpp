@@ -61,6 +61,18 @@ private:
     Block entries_;
 };
 
+class AsciiTable {
+public:
+    LODESTAR_WIDE explicit AsciiTable(const u8* entries)
+        : low_(load_block(entries)), high_(load_block(entries + 64)) {}
+    LODESTAR_WIDE Block operator[](Block bytes) const {
+        return _mm512_maskz_permutex2var_epi8(~_mm512_movepi8_mask(bytes), low_, bytes, high_);
+    }
+
+private:
+    Block low_, high_;
+};
+
 // Writes where the bits are set, counting from `first`, and may write 64 values.
 LODESTAR_WIDE inline u32* put_positions(u64 bits, u32 first, u32* to) {
     Block packed = _mm512_maskz_compress_epi8(bits, counting());
@@ -80,16 +92,12 @@ class Labeller {
 public:
     // A character of a later plane gets `beyond`, and a byte that continues one gets `inside`.
     LODESTAR_WIDE Labeller(const u8* plane, u8 beyond, u8 inside)
-        : low_(load_block(plane)),
-          high_(load_block(plane + 64)),
-          beyond_(repeat(beyond)),
-          inside_(repeat(inside)),
-          plane_(plane) {}
+        : ascii_(plane), beyond_(repeat(beyond)), inside_(repeat(inside)), plane_(plane) {}
 
     LODESTAR_WIDE Block operator()(const char* text, size_t size) const {
         const Block bytes = load_block(text);
         const u64 high = _mm512_movepi8_mask(bytes);
-        const Block ascii = _mm512_permutex2var_epi8(low_, bytes, high_);
+        const Block ascii = ascii_[bytes];
         if (!high) return ascii;
 
         const u64 leads = _bzhi_u64(_mm512_cmpge_epu8_mask(bytes, repeat(0xC0)), u32(size));
@@ -120,7 +128,8 @@ private:
             _mm512_i32gather_epi32(_mm512_cvtepu16_epi32(codes), plane_, 1));
     }
 
-    Block low_, high_, beyond_, inside_;
+    AsciiTable ascii_;
+    Block beyond_, inside_;
     const u8* plane_;
 };
 

@@ -16,6 +16,7 @@ struct Block {
 
     Block operator&(Block other) const { return {low & other.low, high & other.high}; }
     Block operator|(Block other) const { return {low | other.low, high | other.high}; }
+    Block operator^(Block other) const { return {low ^ other.low, high ^ other.high}; }
 };
 
 inline Block load_block(const void* from) {

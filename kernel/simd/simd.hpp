@@ -2,7 +2,7 @@
 // `simd`, and defines LODESTAR_SIMD, which marks the functions that may use them. Call those only
 // if `can_vectorize()`. Each has a portable twin.
 //
-//   Block               32 bytes, with & and |; made by `load_block` or `repeat`
+//   Block               32 bytes, with &, | and ^; made by `load_block` or `repeat`
 //   SmallTable          looks each byte up among 16 entries; one with its high bit set gives 0
 //   AsciiTable          the same, among 128
 //   nonzero_bits        a bit for each byte of a block that is not 0

@@ -14,6 +14,9 @@ _Made = TypeVar("_Made")
 ID_BOUND: int
 MOST_MERGES: int
 
+def limit_instructions(most: int, /) -> int:
+    """For tests: 0 is plain C++, 1 AVX2 or NEON, and 2 AVX-512. Returns the level in use."""
+
 def lift_tables(
     json: bytes, max_id: int, /
 ) -> tuple[bytes, Vocabulary, bytes, list[float], bytes, int] | None: ...
@@ -88,7 +91,6 @@ class PatternCutter:
         after: bytes,
         second: bytes,
         any_second: int,
-        vectorized: bool,
         /,
     ) -> None: ...
 
@@ -123,7 +125,6 @@ class Bpe(Model):
         byte_fallback: bool,
         ignore_merges: bool,
         raw_bytes: bool,
-        vectorized: bool,
         spans_words: bool,
     ) -> None: ...
 
@@ -168,7 +169,6 @@ class Encoder:
         cutter: PatternCutter | None,
         cut_step: int,
         needs_spans: bool,
-        vectorized: bool,
     ) -> None: ...
     def ids(self, text: str, seed: int = 0, /) -> list[int]: ...
     def count(self, text: str, seed: int, /) -> int: ...

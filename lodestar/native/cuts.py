@@ -172,9 +172,7 @@ def _pack(dfa: Dfa, rules: list[_Rule], density: float) -> CutRules:
     return CutRules(classes, before, after, second, any_second, density)
 
 
-def best_cutter(
-    cutting: list[CompiledStep], vectorized: bool
-) -> tuple[_kernel.PatternCutter | None, int]:
+def best_cutter(cutting: list[CompiledStep]) -> tuple[_kernel.PatternCutter | None, int]:
     """The safe cuts of the step that has most of them, and that step's place."""
     best, best_place, rewrites = None, 0, 0
     for place, step in reversed(list(enumerate(cutting))[-_MOST_STEPS_ANALYZED:]):
@@ -188,4 +186,4 @@ def best_cutter(
     if best is None:
         return None, 0
     tables = best.classes, best.before, best.after, best.second, best.any_second
-    return _kernel.PatternCutter(*tables, vectorized), best_place
+    return _kernel.PatternCutter(*tables), best_place

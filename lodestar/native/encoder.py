@@ -72,17 +72,15 @@ def _timed(call: Callable[..., Any], text: Sized, *arguments: object) -> Any:
         return call(text, *arguments)
 
 
-def compile_encoder(
-    spec: Spec, *, special_as_text: bool = False, vectorized: bool = True
-) -> NativeEncoder:
-    """The kernel's encoder for a checked spec that `fits`. `vectorized` False forces plain C++."""
+def compile_encoder(spec: Spec, *, special_as_text: bool = False) -> NativeEncoder:
+    """The kernel's encoder for a checked spec that `fits`."""
     normalizing = normalizer_steps(spec.normalizer)
     cutting = pre_tokenizer_steps(spec.pre_tokenizer)
     model = spec.model
     raw_bytes = ends_in_bytes(cutting) and isinstance(model, BPE) and not model.byte_fallback
     if raw_bytes:
         cutting.pop()
-    cutter, cut_step = (None, 0) if has_dropout(model) else best_cutter(cutting, vectorized)
+    cutter, cut_step = (None, 0) if has_dropout(model) else best_cutter(cutting)
     hidden = spec.special_contents if special_as_text else frozenset()
     raw_tokens, normalized_tokens = _added_passes(spec, hidden | spec.never_matched)
     encoder = _kernel.Encoder(
@@ -90,11 +88,10 @@ def compile_encoder(
         normalizers=[step.kernel for step in normalizing],
         normalized_tokens=normalized_tokens,
         pre_tokenizers=[step.kernel for step in cutting],
-        model=compile_model(model, hidden, raw_bytes, vectorized),
+        model=compile_model(model, hidden, raw_bytes),
         cutter=cutter,
         cut_step=cut_step,
         needs_spans=needs_spans(normalizing, cutting),
-        vectorized=vectorized,
     )
     calls_python = any(step.calls_python for step in normalizing + cutting)
     return MixedEncoder(encoder) if calls_python else NativeEncoder(encoder, "kernel")

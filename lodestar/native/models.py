@@ -107,7 +107,6 @@ def compile_model(
     model: Model,
     hidden: frozenset[str],
     raw_bytes: bool,
-    vectorized: bool,
     spans_words: bool = False,
 ) -> _kernel.Model:
     """The model, acting as if the tokens in `hidden` were absent, but for the unknown one.
@@ -140,7 +139,6 @@ def compile_model(
                 byte_fallback=model.byte_fallback,
                 ignore_merges=model.ignore_merges,
                 raw_bytes=raw_bytes,
-                vectorized=vectorized,
                 spans_words=spans_words,
             )
         case WordPiece(_, unknown, prefix, longest):

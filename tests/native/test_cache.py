@@ -42,3 +42,12 @@ def test_common_and_rare_words_mixed():
     merges = [*every_pair("abc "), ("Ġa", "b"), ("Ġb", "cc"), ("ab", "ab")]
     text = "".join(rng.choices(words, [1 / rank for rank in range(1, 401)], k=5000))
     assert_like_the_reference(byte_level(merges, patterns.GPT2), text)
+
+
+@pytest.mark.parametrize("ignore_merges", [False, True])
+def test_new_chunks_of_several_pieces(ignore_merges):
+    rng = random.Random(0)
+    words = ["".join(rng.choices("12", k=rng.randrange(1, 14))) + " ab" for _ in range(300)]
+    whole = ["121", "222", "Ġab"]  # No merge makes these.
+    spec = byte_level(every_pair("12"), patterns.LLAMA3, extra=whole, ignore_merges=ignore_merges)
+    assert_like_the_reference(spec, " ".join(words), words[0])
