@@ -5,6 +5,7 @@ written. Threads and a cluster's workers get the same tasks.
 """
 
 import math
+import warnings
 from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import closing
@@ -20,7 +21,7 @@ from lodestar.corpus.sources import CorpusSource
 from lodestar.packing import layout
 from lodestar.packing.first_pass import Encode, FirstPass, PartEncoder, check_seen, parts_of
 from lodestar.packing.folder import Record, staged_prefix
-from lodestar.packing.runs import Share, Sourced, Span, Workspace, counted
+from lodestar.packing.runs import Share, Sourced, Span, Unshared, Workspace, counted
 from lodestar.packing.selection import TooFewDocuments, check_enough, selected
 from lodestar.packing.shuffling import shuffled
 from lodestar.packing.writer import ShardWriter, cut
@@ -34,7 +35,7 @@ def short_names(sources: list[str]) -> dict[str, str]:
     return names if len(set(names.values())) == len(names) else {name: name for name in names}
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Passes:
     """`head` is what begins each manifest."""
 
@@ -47,6 +48,8 @@ class Passes:
     threads: Threads
     cluster: Cluster | None
     progress: Progress
+    relays: bool = False
+    """Whether this process reads and writes everything, and the workers only encode."""
 
     @property
     def is_all_files(self) -> bool:
@@ -54,15 +57,13 @@ class Passes:
 
     @property
     def workers(self) -> Cluster:
-        """Who reads and writes. With a stream, a cluster only encodes, and needs no storage."""
-        return self.cluster if self.cluster and self.is_all_files else self.threads
+        """Who reads and writes."""
+        return self.cluster if self.cluster and not self.relays else self.threads
 
     def run(self, work: Workspace) -> dict[str, Record]:
         """The manifest for each folder of the pack, once all their shards are in the workspace."""
         options = self.head["options"]
-        firsts = {file.origin: file for file in reversed(self.files)}
-        looked_for = list(firsts.values())[:_SOURCES_LOOKED_FOR] if self.is_all_files else []
-        self.workers.on_each_node(partial(_check_node, work, looked_for))
+        self.relays = not (self.is_all_files and self._is_shared(work))
         encoder = PartEncoder(
             work, self.reader, self.encode, options["skip_bad"], self.is_all_files
         )
@@ -77,9 +78,20 @@ class Passes:
         self._check(read)
         return self._mixed(work, read)
 
+    def _is_shared(self, work: Workspace) -> bool:
+        if self.cluster:
+            firsts = list({file.origin: file for file in reversed(self.files)}.values())
+            try:
+                self.cluster.on_each_node(partial(_check_node, work, firsts[:_SOURCES_LOOKED_FOR]))
+            except Unshared as error:
+                relayed = "this process reads and writes everything, so more nodes add little"
+                warnings.warn(f"{relayed}: {error}", stacklevel=5)
+                return False
+        return True
+
     def _largest_task(self) -> float:
         """One thread would be left alone with a large file that cannot be divided."""
-        if not self.is_all_files:
+        if self.relays:
             return -1
         return math.inf if self.cluster else 2 * self.part_bytes
 

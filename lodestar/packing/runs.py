@@ -216,10 +216,14 @@ class Workspace:
             yield group
 
 
-def unshared(what: str) -> FileNotFoundError:
-    return FileNotFoundError(
-        f"a worker does not find {what} as the caller does. Each node reads and writes for itself: "
-        "use a path that all of them share, or a URL such as s3://..."
+class Unshared(FileNotFoundError):
+    """A path means something else on a worker's machine."""
+
+
+def unshared(what: str) -> Unshared:
+    return Unshared(
+        f"a worker does not find {what} as the caller does. For workers to read and write, "
+        "use a path that all nodes share, or a URL such as s3://..."
     )
 
 

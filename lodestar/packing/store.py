@@ -3,11 +3,12 @@
 import glob
 import os
 import shutil
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,7 +18,6 @@ from lodestar.corpus.storage import Url, url_of
 
 Chunk = bytes | memoryview
 
-# Flushed this often, the disk works while the next chunks are made.
 _FLUSHED_AT_ONCE = 1 << 24
 # S3 moves an object by copying it, which it does in one request only up to 5 GB.
 _LARGEST_MOVE = 1 << 32
@@ -58,15 +58,7 @@ class DiskStore:
         made = self.place / f"{name}.{os.urandom(4).hex()}.part"
         try:
             with made.open("wb") as file:
-                flushed = 0
-                for chunk in chunks:
-                    file.write(chunk)
-                    if flush and file.tell() - flushed >= _FLUSHED_AT_ONCE:
-                        os.fsync(file.fileno())
-                        flushed = file.tell()
-                if flush:
-                    file.flush()
-                    os.fsync(file.fileno())
+                file.writelines(_flushing(file, chunks) if flush else chunks)
             made.replace(self.place / name)
         finally:
             made.unlink(missing_ok=True)
@@ -82,6 +74,21 @@ class DiskStore:
 
     def remove_folder(self, name: str) -> None:
         shutil.rmtree(self.place / name, ignore_errors=True)
+
+
+def _flushing(file: BinaryIO, chunks: Iterable[Chunk]) -> Iterator[Chunk]:
+    """The chunks for a file, which goes to the disk in the background as they are written."""
+    with ThreadPoolExecutor(1) as flusher:
+        flushes, flushed = list[Future[None]](), 0
+        for chunk in chunks:
+            yield chunk
+            if file.tell() - flushed >= _FLUSHED_AT_ONCE and all(f.done() for f in flushes[-1:]):
+                flushes.append(flusher.submit(os.fsync, file.fileno()))
+                flushed = file.tell()
+        file.flush()
+        os.fsync(file.fileno())
+        for each in flushes:
+            each.result()
 
 
 @dataclass(frozen=True, slots=True)

@@ -12,6 +12,7 @@ import time
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 
 import psutil
 import pytest
@@ -155,9 +156,15 @@ def test_workers_read_and_write_s3_with_the_users_keys(cluster, s3, bucket):  # 
 )
 def test_a_path_that_the_nodes_do_not_share_is_named(cluster, corpus_at, output_at, named):
     """That link leads each process to its own current folder."""
-    with pytest.raises(OSError, match=f"node 127.0.0.1, a worker does not find .*{named}.*share"):
-        lodestar.pack(LLAMA, corpus_at, output_at, cluster=cluster)
+    said = f"a worker does not find .*{named}.*share"
+    unchecked = SimpleNamespace(map=cluster.map, on_each_node=lambda job: None)
+    with pytest.raises(OSError, match=said):  # as by a node that joins later
+        lodestar.pack(LLAMA, corpus_at, output_at, cluster=unchecked)
     assert contents("out") == {}
+    with pytest.warns(UserWarning, match=f"this process reads .* node 127.0.0.1, {said}"):
+        lodestar.pack(LLAMA, corpus_at, output_at, cluster=cluster, shuffle=1)
+    lodestar.pack(LLAMA, "corpus", "here", shuffle=1)
+    assert contents("out") == contents("here")
 
 
 @pytest.mark.parametrize("form", [iter, lambda texts: io.BytesIO("".join(texts).encode())])

@@ -35,7 +35,7 @@ def test_a_pack_on_s3_is_resumed_read_and_replaced_only_on_request(
         if stage == "writing":
             raise KeyboardInterrupt
 
-    in_small_pieces(monkeypatch, 8000)
+    in_small_pieces(monkeypatch, 16000)
     monkeypatch.setattr(store, "_REQUEST_BYTES", 1000)
     with pytest.raises(KeyboardInterrupt):
         lodestar.pack(LLAMA, "c.txt", bucket, progress=interrupt, **OPTIONS)
