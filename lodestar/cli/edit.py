@@ -138,7 +138,9 @@ def _say_report(report: "EditReport") -> None:
         f"{report.removed:,} removed, {moved:,} renumbered"
     )
     for token, token_id in list(report.added.items())[:_ADDED_SHOWN]:
-        say(f"  {token_id} {quoted(token)}")
+        text = report.added_texts[token_id]
+        is_plain = text.isascii() or text.strip() in token
+        say(f"  {token_id} {quoted(token)}" + ("" if is_plain else f" for {quoted(text)}"))
     if len(report.added) > _ADDED_SHOWN:
         say(f"  and {len(report.added) - _ADDED_SHOWN:,} more, which --json lists")
     for old, new in report.renamed.items():

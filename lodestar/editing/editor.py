@@ -36,14 +36,17 @@ from lodestar.loading.any_model import checked, read_strictly
 from lodestar.spec import Spec
 from lodestar.spec.pipeline import id_bound, token_ids
 
+# Classes with inputs or methods that their models need, such as boxes or timestamps.
+_IRREPLACEABLE = ("clvp", "layoutlmv3", "luke", "markuplm", "nougat", "whisper")
+
 
 @dataclasses.dataclass(frozen=True, slots=True)
 class EditReport:
     """What was written to `output`.
 
     `id_map` takes each old id that is left to its new one, and `added` each new token to its id.
-    `spellings` takes that id to the old ids that spelt the token. `findings` are the errors and
-    warnings that `check` gives for the result.
+    `spellings` takes that id to the old ids that spelt the token, and `added_texts` to what it
+    decodes to. `findings` are the errors and warnings that `check` gives for the result.
     """
 
     output: str
@@ -52,6 +55,7 @@ class EditReport:
     new_size: int
     id_map: dict[int, int] = dataclasses.field(repr=False, hash=False)
     added: dict[str, int] = dataclasses.field(repr=False, hash=False)
+    added_texts: dict[int, str] = dataclasses.field(repr=False, hash=False)
     spellings: dict[int, list[int]] = dataclasses.field(repr=False, hash=False)
     renamed: dict[str, str] = dataclasses.field(repr=False, hash=False)
     removed: int
@@ -174,8 +178,8 @@ class _Editor:
         new = load(data, limits=self.limits, allow=self.allow, engine=engine).spec
         # The configs hold the ids that were meant, which a fix may only just have restored.
         change, before = Renumbering.between(named, new), Trial(named, engine)
-        is_recut = request.widen.occur_in if request.widen else None
-        texts = prove(before, Trial(new, engine), change.moves, request.texts, sample, is_recut)
+        after, is_recut = Trial(new, engine), request.widen.occur_in if request.widen else None
+        texts = prove(before, after, change.moves, request.texts, sample, is_recut)
         self._follow(named, new, change)
 
         listed = {token.content: token.id for token in set(whole.added) - set(sound.added)}
@@ -187,13 +191,18 @@ class _Editor:
         findings = self._audit(data, {} if output.is_file else self.configs.files() | files)
         model = self.weights.files(change, spelt, self.notes) if self.weights else {}
         old_ids, new_ids, kept = token_ids(old) | listed, token_ids(new), set(id_map.values())
+        added = {token: at for token, at in new_ids.items() if at not in kept}
         return EditReport(
             output=str(output.path),
             files=tuple(self._write(output, named, new, {**files, **model})),
             old_size=len(old_ids),
             new_size=len(new_ids),
             id_map=id_map,
-            added={token: at for token, at in new_ids.items() if at not in kept},
+            added=added,
+            added_texts={
+                at: after.tokenizer.token_bytes(at).decode(errors="replace")
+                for at in added.values()
+            },
             spellings=spelt,
             renamed=dict(request.rename),
             removed=len(old_ids) - len(id_map),
@@ -244,12 +253,13 @@ class _Editor:
         if wide is spec or output.is_file or not self.configs.objects:
             return
         # A model's own class would put its own pattern back.
-        name_generic_class(self.configs, spec)
+        if str(auto_class(self.configs.side_files()).value).lower() not in _IRREPLACEABLE:
+            name_generic_class(self.configs, spec)
         name = auto_class(self.configs.side_files())
         if name.value != GENERIC and not self.request.ignore_auto_class:
             raise name.refusal(
-                f"for this type of model AutoTokenizer builds {name.value}Tokenizer, which has its "
-                "own pattern and would ignore a widened one. Pass --ignore-auto-class if you will "
+                f"this type of model is loaded with {name.value}Tokenizer, which has its own "
+                "pattern and would ignore a widened one. Pass --ignore-auto-class if you will "
                 "load the tokenizer with PreTrainedTokenizerFast."
             )
 

@@ -5,8 +5,10 @@ import tokenizers
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from tokenizers import models, pre_tokenizers
+from typer.testing import CliRunner
 
 import lodestar
+from lodestar.cli.application import build
 from lodestar.editing.adding import Additions
 from lodestar.formats.tokenizer_json.writer import to_json
 from tests.support import audited as a
@@ -168,3 +170,9 @@ def test_records_are_not_taken_for_words(tmp_path, name, text, message):
     (tmp_path / name).write_text(text)
     with pytest.raises(ValueError, match=message):
         lodestar.edit("builtin:demo", tmp_path / "out", add_from=tmp_path / name)
+
+
+def test_a_token_in_bytes_is_shown_with_its_text(tmp_path):
+    arguments = ["edit", str(FIXTURES / "gpt2.json"), "-o", str(tmp_path / "out"), "--add", "கடல"]
+    shown = CliRunner().invoke(build(["edit"]), arguments).stdout
+    assert '"à®ķà®Łà®²" for "கடல"' in shown

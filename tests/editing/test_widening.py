@@ -137,6 +137,7 @@ def test_cuts_that_remain_among_the_bytes_are_reported(tmp_path):
         (STEPS["gpt2"], {}, {"extend_on": None}, "needs --extend-on"),
         (split(r"\p{M}", "MergedWithNext"), {}, {}, "only a pattern that matches whole words"),
         (STEPS["llama3"], {"model_type": "qwen2"}, {}, "would ignore a widened one"),
+        (STEPS["gpt2"], {"model_type": "whisper"}, {}, "loaded with WhisperTokenizer"),
     ],
 )
 def test_what_cannot_be_widened_is_refused(tmp_path, steps, config, options, message):
