@@ -99,6 +99,7 @@ arm: $(ARM)/installed
 
 # For CI: each use of NEON, the frozen outputs of our own tokenizers, and the trainers' arithmetic.
 arm-quick: KERNEL_TESTS += -k "published_patterns or across_a_block or full_buckets or each_width \
+	or unjoined_characters or characters_that_change \
 	or edges_of_each_way or (own_tokenizer and kernel) or lattices or whole_trainers"
 arm-quick: arm
 
