@@ -38,7 +38,7 @@ def compile_cutting(normalizer: Normalizer | None, pre_tokenizer: PreTokenizer |
     normalizing, cutting = normalizer_steps(normalizer), pre_tokenizer_steps(pre_tokenizer)
     raw_bytes = ends_in_bytes(cutting)
     cutting = cutting[: len(cutting) - raw_bytes]
-    cutter, place = best_cutter(cutting, True)
+    cutter, place = best_cutter(cutting)
     steps = [step.kernel for step in normalizing + cutting]
     part = len(steps) if cutter is None else len(normalizing) + place
     first = _kernel.WordCutter(steps[:part], needs_spans(normalizing, cutting), raw_bytes)
