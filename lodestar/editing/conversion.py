@@ -15,7 +15,7 @@ from lodestar.checkpoint.saving import check_target, save_pretrained
 from lodestar.equivalence.proofs import Proofs
 from lodestar.equivalence.witness import at_patterns
 from lodestar.errors import Refusal
-from lodestar.formats.refusals import is_waivable
+from lodestar.formats.refusals import check_writable, is_waivable
 from lodestar.formats.saving import outputs, save
 from lodestar.formats.table import TOKENIZER_JSON
 from lodestar.formats.tokenizer_json.migration import Drift, drifts, in_version, witness
@@ -61,7 +61,7 @@ def convert(
     else:
         outputs(output, overwrite=overwrite, to=to)
     tokenizer = source if isinstance(source, Tokenizer) else load(source, **loading)
-    spec = tokenizer.spec
+    check_writable(spec := tokenizer.spec)
     if (own := own_format_of(spec.model)) and (to or "").lower() != own:
         spec = _nearest(tokenizer, own, may_differ=approximate)
     moved, losses = None, list[str]()

@@ -4,12 +4,15 @@ from collections.abc import Callable, Collection, Iterable
 
 from lodestar._util.printable import show
 from lodestar.errors import Refusal
+from lodestar.spec import Spec
+from lodestar.spec.tool_models import ToolModel
 
 # These can be waived only in the places where a reader says so.
 _SELDOM_WAIVABLE = frozenset(
     {
         "gguf-invalid",
         "merge-part-not-in-vocab",
+        "merge-result-not-in-vocab",
         "missing-field",
         "unknown-component",
         "unknown-pre-tokenizer",
@@ -129,6 +132,13 @@ def not_reproducible(cause: str) -> Refusal:
     """The refusal for a sound file whose ids no standard components give."""
     advice = "Use the model's tokenizer.json, if it has one."
     return Refusal("ids-not-kept", "", f"its ids cannot be kept: {cause}. {advice}")
+
+
+def check_writable(spec: Spec) -> None:
+    """Refuse a model that only the file it came from can hold."""
+    if isinstance(spec.model, ToolModel):
+        reason = f"only its own {spec.model.own_format} file keeps this model's ids. Use that file."
+        raise Refusal("ids-not-kept", "/model", reason)
 
 
 def recipe_unused(what: str) -> Refusal:

@@ -1,12 +1,15 @@
 """Saving a Spec in the format that is named, or else that a path's extension names."""
 
+import json
+from hashlib import sha256
 from pathlib import Path
 
 from lodestar._util.files import PathLike, check_free, write_atomically, write_together
+from lodestar._util.frozen import replace
 from lodestar._util.printable import show
 from lodestar.formats.interface import Writing
 from lodestar.formats.recipe import SUFFIX
-from lodestar.formats.refusals import unfit
+from lodestar.formats.refusals import check_writable, unfit
 from lodestar.formats.table import (
     EXTENSIONS,
     TOKENIZER_JSON,
@@ -17,7 +20,8 @@ from lodestar.formats.table import (
 from lodestar.formats.tokenizer_json.migration import as_version_1
 from lodestar.releases import RELEASES
 from lodestar.spec import Spec
-from lodestar.spec.models import own_format_of, starts_from_characters
+from lodestar.spec.models import BPE, own_format_of, starts_from_characters
+from lodestar.spec.tool_models import ToolModel
 
 
 def format_for(path: PathLike, to: str | None = None) -> FileFormat:
@@ -53,6 +57,7 @@ def contents(
     A pipeline that passes with a model of one word can be trained for that path.
     """
     row = format_for(path, to)
+    check_writable(spec)
     if row.takes_recipe and not starts_from_characters(spec.model):
         raise unfit(row.extension, "/model", "BPE that starts from syllables")
     if to is None and row is TOKENIZER_JSON:
@@ -64,7 +69,17 @@ def contents(
 
 def json_text(spec: Spec, pretty: bool) -> str:
     """The JSON that keeps the ids."""
+    check_writable(spec)
     return _json_format(spec).write(spec, Writing(pretty))[0].decode()
+
+
+def digest(spec: Spec) -> str:
+    """The SHA-256 of that JSON or, for a model that no JSON holds, of its fields."""
+    if not isinstance(model := spec.model, ToolModel):
+        return sha256(json_text(spec, False).encode()).hexdigest()
+    rest = json_text(replace(spec, model=BPE(model.vocab, ())), False)
+    fields = [getattr(model, name) for name in model.field_options if name != "vocab"]
+    return sha256(json.dumps([rest, fields], default=sorted).encode()).hexdigest()
 
 
 def _json_format(spec: Spec) -> FileFormat:

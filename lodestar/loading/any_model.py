@@ -11,7 +11,7 @@ from lodestar.checkpoint.locating import Located, RecipeSource, Source, locate
 from lodestar.errors import Refusal
 from lodestar.formats.interface import naming
 from lodestar.formats.recipe import OfferedRecipe
-from lodestar.formats.refusals import Report, raise_unless
+from lodestar.formats.refusals import Report, check_writable, raise_unless
 from lodestar.formats.table import TOKENIZER_JSON
 from lodestar.formats.tokenizer_json.numbers import storable
 from lodestar.formats.tokenizer_json.reader import Document
@@ -170,6 +170,7 @@ def checked(spec: Spec, limits: Limits, allow: Collection[str]) -> Spec:
 
     report = raise_unless(allow)
     model = spec.model
+    check_writable(spec)
     if own_format_of(model):
         raise Refusal("format-unfit", "/model", NO_STANDARD_FORM)
     if unknown := version_fault({"version": spec.version}):

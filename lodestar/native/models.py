@@ -11,6 +11,7 @@ from lodestar.spec import Spec
 from lodestar.spec.graphemes import GraphemeBPE
 from lodestar.spec.merges import pack
 from lodestar.spec.models import BPE, Model, Unigram, WordLevel, WordPiece, unk_token_of
+from lodestar.spec.tool_models import ToolModel
 from lodestar.spec.vocab import Vocab
 from lodestar.unicode import table
 
@@ -35,7 +36,7 @@ class KernelVocab(Vocab):
         return tuple(self.table.tokens(self._order))
 
     @lazy
-    def _ids(self) -> dict[str, int]:  # type: ignore[override]
+    def _ids(self) -> dict[str, int]:
         return dict(zip(self.listed(), self._order, strict=True))
 
     def most_bytes(self) -> int:
@@ -64,6 +65,8 @@ def _once(model: Model, name: str, build: Callable[[], _T]) -> _T:
 
 def fits(spec: Spec) -> bool:
     """Whether the kernel's tables can hold the model. Within the default limits they can."""
+    if isinstance(spec.model, ToolModel):
+        return False
     return _fits(spec.model) and all(token.id < _kernel.ID_BOUND for token in spec.added)
 
 

@@ -1,6 +1,5 @@
 """`pack`: from its arguments to a job, and from the finished job to a `Pack`."""
 
-import hashlib
 import warnings
 from collections.abc import Collection
 from dataclasses import replace
@@ -23,6 +22,7 @@ from lodestar.corpus.parts import PART_BYTES
 from lodestar.corpus.reading import CorpusReader, Progress, quiet
 from lodestar.corpus.records import RecordReader
 from lodestar.corpus.sources import CorpusSource, sources_of
+from lodestar.formats.saving import digest
 from lodestar.loading import load
 from lodestar.packing import first_pass, layout, runs
 from lodestar.packing.encoding import (
@@ -222,7 +222,7 @@ def _head(job: _Job, files: list[CorpusSource], options: Record) -> Record:
     """What a manifest says of the job, which a run that resumes it must agree with."""
     return {
         **layout.FORMAT.stamp,
-        "tokenizer_sha256": hashlib.sha256(job.tokenizer.to_str().encode()).hexdigest(),
+        "tokenizer_sha256": digest(job.tokenizer.spec),
         "vocab_size": job.tokenizer.vocab_size,
         "dtype": job.dtype,
         "options": options,

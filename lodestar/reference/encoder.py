@@ -24,6 +24,7 @@ from lodestar.reference.normalizers import compile_normalizer
 from lodestar.reference.openings import anchored, ids_rest_on_opening
 from lodestar.reference.piece import Piece, aligned, growth_limit, utf8_size
 from lodestar.reference.pre_tokenizers import needs_spans, pre_tokenize
+from lodestar.reference.tool_models import BackwardUnigramModel, JoiningBpeModel
 from lodestar.reference.trace import (
     Lookup,
     Merge,
@@ -37,6 +38,7 @@ from lodestar.reference.trace import (
 )
 from lodestar.spec import Spec, models, normalizers, pre_tokenizers
 from lodestar.spec.graphemes import GraphemeBPE
+from lodestar.spec.tool_models import BackwardUnigram, JoiningBPE
 
 if TYPE_CHECKING:
     from lodestar.reference.interface import Flat, Placed
@@ -248,6 +250,10 @@ def compile_model(model: models.Model, hidden: frozenset[str] = frozenset()) -> 
     match model:
         case GraphemeBPE():
             return ClusterBpeModel(model, hidden)
+        case JoiningBPE():
+            return JoiningBpeModel(model, hidden)
+        case BackwardUnigram():
+            return BackwardUnigramModel(model, hidden)
         case models.BPE():
             return BpeModel(model, hidden)
         case models.WordPiece():

@@ -59,6 +59,9 @@ class Unigram(Frozen):
     unk_id: int | None = None
     byte_fallback: bool = False
 
+    own_format: ClassVar[str | None] = None
+    starts_from_characters: ClassVar[bool] = True
+
     @lazy
     def vocab(self) -> Vocab:
         return Vocab.numbered(self.pieces)
@@ -102,12 +105,12 @@ def affixes_of(model: Model) -> tuple[str, str]:
 
 def own_format_of(model: Model) -> str | None:
     """The only format that can hold the model, or None if tokenizer.json can."""
-    return model.own_format if isinstance(model, BPE) else None
+    return model.own_format if isinstance(model, BPE | Unigram) else None
 
 
 def starts_from_characters(model: Model) -> bool:
     """Whether what the model makes of a piece can be reasoned out from single characters."""
-    return not isinstance(model, BPE) or model.starts_from_characters
+    return not isinstance(model, BPE | Unigram) or model.starts_from_characters
 
 
 def has_byte_fallback(model: Model) -> bool:

@@ -7,7 +7,7 @@ import json
 import subprocess
 import sys
 import tempfile
-from math import inf
+from math import inf, nan
 from pathlib import Path
 
 from lodestar.formats.gguf.splits import FAMILIES
@@ -53,6 +53,17 @@ def one_text(text, pre, **options):
 BYTE_PIECES = [f"<0x{byte:02X}>" for byte in range(256)]
 ESCAPED_BYTES = [f"\\x{byte:02x}" for byte in range(256)]
 SCORED = piece_keys("llama", "▁", "a", "b", "c", "ab", "bc", *BYTE_PIECES)
+
+
+def scored_keys(model, scores, **keys):
+    """These pieces with their scores, and then the byte pieces."""
+    return piece_keys(model, *scores, *BYTE_PIECES, **keys) | {
+        "scores": [0.0] * 3 + [*scores.values()] + [0.0] * 256,
+        "token_type": [2, 3, 3] + [1] * len(scores) + [6] * 256,
+    }
+
+
+PLAMO = {" ": -1.0, "  ": -1.5, "a": -1.0, "b": -1.0, "ab": -2.00004, "c": -inf, "[P]": -1000.0}
 # By name: the keys of a file, and a text.
 SAME = {
     **{name: (substring_keys(PROBES, name), BREAK.join(PROBES)) for name in FAMILIES},
@@ -66,6 +77,14 @@ SAME = {
         piece_keys("t5", "a", unknown_token_id=1, add_eos_token=False),
         "az",
     ),
+    "t5: unused pieces": (
+        piece_keys("t5", "a", "b", "ab", "[b]", scores=[0.0] * 3 + [-1.0] * 3 + [-1e4])
+        | {"token_type": [2, 3, 3, 1, 1, 5, 5], "add_eos_token": False},
+        "ab[b]",
+    ),
+    "plamo2": (scored_keys("plamo2", PLAMO), "\ufeffab   cé<0x41></s>\ufeffa[P]b\ufeff"),
+    "ties with no one order": (piece_keys("llama", *"▁ab", "ab", "ba", *BYTE_PIECES), "bab aba"),
+    "a part that is no piece": (piece_keys("llama", "▁", "a", "ab", *BYTE_PIECES), "ab b"),
     "rwkv": (piece_keys("rwkv", *ESCAPED_BYTES, "ab", r"a\n\\", r"\xc3\xa9a"), "aba\n\\éaé<s> b"),
 }
 # By name: the rule to waive, the keys of a file, and a text.
@@ -74,6 +93,23 @@ WAIVED = {
         "wrong-type",
         SCORED | {"scores": [0.0] * 7 + [-inf, -1.0] + [0.0] * 256},
         "abc ab",
+    ),
+    "scores of integers": (
+        "wrong-type",
+        SCORED | {"scores": [0] * 7 + [-3 << 24, -2 << 24] + [0] * 256},
+        "abc",
+    ),
+    "types of floats": ("wrong-type", SCORED | {"token_type": [2.0, 3.0] + [1.0] * 263}, "a<s>"),
+    "t5: scores that count for nothing": (
+        "wrong-type",
+        piece_keys("t5", "a", "b", "ab", scores=[-inf, inf, 0.0, -1.0, -1.0, nan])
+        | {"add_eos_token": False},
+        "abz",
+    ),
+    "a result that is no token": (
+        "merge-result-not-in-vocab",
+        substring_keys(["ab"], "gpt-2") | {"merges": ["b c", "Ġ x", "a b"]},
+        "abc ab x",
     ),
     "an opening id past the end": ("special-id-not-in-vocab", SCORED | {"bos_token_id": 999}, "a"),
     "a token that is not UTF-8": (

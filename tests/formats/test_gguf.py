@@ -2,8 +2,10 @@
 
 import io
 import json
+import pickle
 import re
 import struct
+from functools import partial
 from pathlib import Path
 
 import gguf
@@ -169,7 +171,29 @@ def test_unknown_names_are_refused(tmp_path):
     found = refusal(gpt2_file(tmp_path, pre="north-star"))
     assert (found.rule, "'north-star'" in found.reason) == ("unknown-pre-tokenizer", True)
     assert refusal(gpt2_file(tmp_path, pre="")).rule == "unknown-pre-tokenizer"
-    assert refusal(gpt2_file(tmp_path, model="plamo2")).rule == "unknown-component"
+    assert refusal(gpt2_file(tmp_path, model="north")).rule == "unknown-component"
+
+
+@pytest.mark.parametrize(
+    ("keys", "cause"),
+    [
+        (llama_cpp.SCORED | {"scores": [-1] * 265}, "write it as float32"),
+        (llama_cpp.scored_keys("t5", {"ab": float("-inf")}), "not finite"),
+    ],
+)
+def test_scores_that_leave_the_ids_to_accident_have_no_waiver(tmp_path, keys, cause):
+    assert cause in refusal(llama_cpp.case_file(tmp_path, keys), allow=["wrong-type"]).reason
+
+
+@pytest.mark.parametrize("name", ["plamo2", "ties with no one order"])
+def test_a_model_with_no_standard_form_runs_and_is_not_written(tmp_path, name):
+    path = llama_cpp.case_file(tmp_path, llama_cpp.SAME[name][0])
+    ours = lodestar.load(path)
+    encoding = pickle.loads(pickle.dumps(ours)).encode("ab é", add_special_tokens=False)
+    assert (ours.decode(encoding.ids), encoding.offsets[-1]) == ("ab é", (3, 4))
+    for write in ours.save, partial(lodestar.convert, path):
+        with pytest.raises(lodestar.Refusal, match="ids-not-kept"):
+            write(tmp_path / "tokenizer.json")
 
 
 def test_bad_files_are_refused(tmp_path):

@@ -18,7 +18,9 @@ DECOMPOSED += ["\ufb01\u0301", "e\x1c\u0302"]
 OPTIONS = [
     {},
     {"byte_fallback": True, "remove_extra_whitespaces": False},
+    {"byte_fallback": True, "add_dummy_prefix": False, "user_defined_symbols": "a"},
     {"user_defined_symbols": "<u>,-,ab", "control_symbols": "<c>"},
+    {"user_defined_symbols": "<sep>,<cls>"},
     {
         "user_defined_symbols": "<u>,▁▁",
         "add_dummy_prefix": False,
@@ -44,11 +46,11 @@ def test_trained_models(kind, options):
     assert_same_ids(trained(model_type=kind, **options), [*MIXED, "<c>", "<u></s><u>", "<u>"])
 
 
-@pytest.mark.parametrize("options", [{}, *OPTIONS[2:], {"normalization_rule_name": "nmt_nfkc"}])
+@pytest.mark.parametrize("options", [*OPTIONS, {"normalization_rule_name": "nmt_nfkc"}])
 def test_word_models(options):
     data = trained(model_type="word", **options)
     ours, theirs = both(data)
-    known = [theirs.decode([at]) for at in range(5, 25)]
+    known = [theirs.decode([at]) for at in range(len(theirs) - 20, len(theirs))]
     texts = [
         "".join(parts) for parts in itertools.product([*known[:4], " ", "zq", "<s>"], repeat=4)
     ]
@@ -86,10 +88,28 @@ def test_text_never_gives_a_control_piece_of_one_character(kind):
     "piece", [("ab", "inf", 1), ("ab", "-inf", 1), ("d", "nan", 1), ("ab", "nan", 3)]
 )
 @pytest.mark.parametrize("kind", ["BPE", "WORD", "CHAR"])
-def test_a_score_that_is_not_finite_can_be_waived(kind, piece):
+def test_a_score_that_is_not_finite_needs_a_waiver_where_scores_are_read(kind, piece):
     data = written(kind, [*LETTERS, (piece[0], float(piece[1]), piece[2]), ("bc", -1, 1)])
-    assert refusal(data).rule == "wrong-type"
-    assert_same_ids(data, SHORT_TEXTS, allow=["wrong-type"])
+    assert kind != "BPE" or refusal(data).rule == "wrong-type"
+    assert_same_ids(data, SHORT_TEXTS, allow=["wrong-type"] * (kind == "BPE"))
+
+
+@pytest.mark.parametrize("others", [[], ["s"], ["<", "s", ">"], ["s", "<s>x"], ["s>", "x<"]])
+@pytest.mark.parametrize("kind", ["UNIGRAM", "BPE", "CHAR"])
+def test_text_never_gives_a_control_piece_whatever_pieces_are_like_it(kind, others):
+    for defined in ["<u>"], ["<sep>", "<cls>"]:
+        pieces = [("<s>", 0, 3), *((t, 0, 4) for t in defined), *((t, -1, 1) for t in others)]
+        ours, theirs = both(written(kind, [*LETTERS, *pieces]))
+        texts = texts_of("<s>", "x", *defined)
+        assert ids_of(ours, texts) == theirs.encode(texts, num_threads=1)
+
+
+def test_a_word_model_with_spaces_unescaped():
+    words = [(text, -1, 1) for text in ["a", "a b", " a", "▁a ", "\ufdd0_"]]
+    model = formats.sentencepiece_model_pb2.ModelProto.FromString(written("WORD", words))
+    model.normalizer_spec.escape_whitespaces = False
+    assert_same_ids(model.SerializeToString(), texts_of("▁a", "\ufdd0", "_"))
+    assert lodestar.load(model.SerializeToString()).decode([2, 5]) == "a b\ufdd0_"
 
 
 def test_charsmap_takes_the_longest_key():
@@ -121,7 +141,10 @@ def texts_of(*bits):
 @pytest.mark.parametrize("kind", ["bpe", "unigram", "char"])
 @pytest.mark.parametrize(
     "pieces",
-    [["\n", "\t", "\n\n", "\r\n"], ["ａ", "ｂｃ"], ["▁▁", "▁▁▁"], ["e\u0301", "\n "], ["A", "no"]],
+    [
+        *(["\n", "\t", "\n\n", "\r\n"], ["ａ", "ｂｃ"], ["▁▁", "▁▁▁"], ["e\u0301", "\n "]),
+        *(["A", "no"], ["  ", "    "], ["a  b", "  a"], ["\n\t", "\t\n"]),
+    ],
     ids=ascii,
 )
 def test_the_table_spares_user_defined_pieces(kind, pieces):
@@ -129,10 +152,9 @@ def test_the_table_spares_user_defined_pieces(kind, pieces):
     assert_same_ids(data, texts_of(*pieces, "\r", "ｂ"))
 
 
-@pytest.mark.parametrize("pieces", [["  "], ["\n\t", "\t\n"]], ids=ascii)
-def test_pieces_that_cannot_be_spared_are_refused(pieces):
-    found = refusal(with_pieces("bpe", pieces, normalization_rule_name="nmt_nfkc"))
-    assert (found.rule, repr(pieces[0]) in found.reason) == ("ids-not-kept", True)
+def test_the_pieces_to_spare_count_as_steps():
+    data = with_pieces("bpe", list("ａｂｃｄｅｆｇｈｉｊｋ"), normalization_rule_name="nmt_nfkc")
+    assert refusal(data, limits=lodestar.Limits(max_steps=20)).rule == "too-many-steps"
 
 
 def test_a_table_of_ones_own(tmp_path):
@@ -182,18 +204,18 @@ def test_unused_unigram_pieces_never_match():
 
 
 @pytest.mark.parametrize(
-    ("pieces", "witness"),
+    "pieces",
     [
-        ([("a", 0, 1), ("b", 0, 1), ("ab", -1, 1), ("ba", -1, 1)], "'bab'"),
-        ([("a", 0, 1), ("ab", -1, 1)], "'ab'"),
-        ([("a", 0, 1), ("aa", -1, 5)], "'aa'"),
-        ([("a", 0, 1), ("b", 0, 5)], "'b'"),
+        [("a", 0, 1), ("b", 0, 1), ("ab", -1, 1), ("ba", -1, 1)],
+        [("a", 0, 1), ("ab", -1, 1), ("cd", 0, 4)],
+        [*LETTERS, ("ab", -1, 5), ("bc", -2, 1), ("abc", -3, 5), ("aab", -4, 1)],
+        [("a", 0, 1), ("b", 0, 5), ("ab", -1, 1)],
     ],
 )
-def test_what_merges_cannot_say_is_refused(pieces, witness):
-    found = refusal(written("BPE", pieces))
-    assert found.rule == "ids-not-kept"
-    assert witness in found.reason
+def test_what_merges_cannot_say_runs_in_the_reference(pieces):
+    ours, theirs = both(written("BPE", pieces))
+    assert ids_of(ours, SHORT_TEXTS) == theirs.encode(SHORT_TEXTS, num_threads=1)
+    assert ours.engine == "reference"
 
 
 def test_bad_models_are_refused(tmp_path):

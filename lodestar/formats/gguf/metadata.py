@@ -2,6 +2,7 @@
 
 import io
 import struct
+from collections.abc import Iterable
 from typing import IO, Any
 
 from lodestar.errors import Refusal
@@ -45,6 +46,19 @@ def invalid(fault: str) -> Refusal:
     """The refusal for a damaged file."""
     advice = "The file may be cut short or damaged: download it again."
     return Refusal("gguf-invalid", "", f"not a usable GGUF file: {fault}. {advice}")
+
+
+class Numbers(list[Any]):
+    """An array of numbers. `code` is their type, as `struct` writes it."""
+
+    def __init__(self, items: Iterable[Any], code: str) -> None:
+        super().__init__(items)
+        self.code = code
+
+    def taken_for(self, code: str) -> list[Any]:
+        """The same bytes, as numbers of another type of four bytes."""
+        data = struct.pack(f"<{len(self)}{self.code}", *self)
+        return list(struct.unpack_from(f"<{len(data) // 4}{code}", data))
 
 
 class _Parser:
@@ -92,7 +106,7 @@ class _Parser:
             return self._strings(count)
         if kind not in _SCALARS:
             raise invalid(f"a value, or an item of an array, has the type {kind}")
-        return list(self._numbers(f"{count}{_SCALARS[kind]}"))
+        return Numbers(self._numbers(f"{count}{_SCALARS[kind]}"), _SCALARS[kind])
 
     def _strings(self, count: int) -> list[bytes]:
         length, take = struct.Struct(f"{self._order}Q").unpack, self._take

@@ -1,41 +1,45 @@
 """Reads the vocabulary in a GGUF file into a Spec with llama.cpp's ids, special tokens parsed."""
 
+import math
 import re
 import warnings
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import chain
+from itertools import chain, count
+from operator import add
 from typing import IO, Any, TypeVar
 
 from lodestar._util.printable import show
 from lodestar.errors import Refusal
-from lodestar.formats.gguf.metadata import invalid, metadata_bytes, read_metadata
+from lodestar.formats.gguf.metadata import Numbers, invalid, metadata_bytes, read_metadata
 from lodestar.formats.gguf.splits import FAMILIES, Preset
 from lodestar.formats.interface import File, Input
 from lodestar.formats.json_text import check_impostor, decode_text
 from lodestar.formats.recipe import OfferedRecipe, Recipe
 from lodestar.formats.refusals import (
     WAIVABLE,
+    Report,
     Tolerated,
     Unwaivable,
     not_reproducible,
     raise_unless,
     recipe_unused,
 )
-from lodestar.formats.sentencepiece.merges import scored_merges
+from lodestar.formats.sentencepiece.merges import scored_bpe
 from lodestar.formats.sentencepiece.pieces import Kind, TypedPieces
 from lodestar.formats.sentencepiece.reader import unigram_spec
-from lodestar.formats.sentencepiece.text import Spacing, decoder_of, normalizer_of
+from lodestar.formats.sentencepiece.text import Spacing, decoder_of, normalizing
 from lodestar.formats.splitting import in_bytes, isolating, named_steps, replacing
 from lodestar.limits import Limits
-from lodestar.spec import AddedToken, Spec, normalizers, pre_tokenizers
+from lodestar.spec import AddedToken, Spec, decoders, normalizers, pre_tokenizers
 from lodestar.spec.merges import Pair, columns
-from lodestar.spec.models import BPE, WordPiece
+from lodestar.spec.models import BPE, BYTE_TOKENS, WordPiece
 from lodestar.spec.pre_tokenizers import chained
 from lodestar.spec.processors import SequenceItem, SpecialItem, SpecialToken, TemplateProcessing
 from lodestar.spec.spelling import decoder_for, missing_symbols
 from lodestar.spec.steps import MARK, ByteLevel
+from lodestar.spec.tool_models import NEVER_SCORE, BackwardUnigram, JoiningBPE
 from lodestar.spec.vocab import Vocab
 from lodestar.unicode.byte_alphabet import to_alphabet
 
@@ -52,6 +56,7 @@ _ROLES = {
     "cls": "cls_token",
     "mask": "mask_token",
 }
+_SCORED = ("llama", "t5", "plamo2")
 _SPECIAL = (Kind.CONTROL, Kind.UNKNOWN)
 # llama.cpp has no such limit; the oracle's time on a word is cubic in its length.
 _LONGEST_WORD = 1000
@@ -116,8 +121,10 @@ class _Vocabulary:
             raise Refusal("missing-field", "", reason)
         tokens = self.texts("tokens")
         texts = [token or f"[EMPTY_{at}]" for at, token in enumerate(tokens)]
-        scores = self._column("scores", len(texts), 0.0)
-        kinds = self._column("token_type", len(texts), Kind.NORMAL)
+        scores, is_scored = [0.0] * len(texts), self.text("model") in _SCORED
+        if is_scored:
+            scores = self._column("scores", scores, "f", "float32")
+        kinds = self._column("token_type", [Kind.NORMAL] * len(texts), "iI", "int32")
         if others := set(kinds).difference(Kind):  # llama.cpp joins to them, as it would to bytes
             kinds = [Kind.BYTE if kind in others else kind for kind in kinds]
         self.pieces = TypedPieces(texts, scores, kinds)
@@ -125,8 +132,8 @@ class _Vocabulary:
 
     def get(self, key: str, default: T) -> T:
         """The value of a key, which must be of the default's type."""
-        value = self._metadata.get(_PREFIX + key, default)
-        if type(value) is not type(default):
+        value: T = self._metadata.get(_PREFIX + key, default)
+        if type(value) is not type(default) and (type(value), type(default)) != (Numbers, list):
             raise invalid(f"{_PREFIX}{key} is {show(value)}")
         return value
 
@@ -144,8 +151,17 @@ class _Vocabulary:
             self.given.report(Tolerated("gguf-invalid", "", reason))
             return [_unreachable_unless_text(item) for item in items]
 
-    def _column(self, key: str, size: int, default: float) -> list[Any]:
-        values = self.get(key, [default] * size)
+    def _column(self, key: str, default: list[Any], codes: str, name: str) -> list[Any]:
+        """llama.cpp b9222 does not look at an array's type."""
+        values, size = self.get(key, default), len(default)
+        if isinstance(values, Numbers) and values.code not in codes:
+            reason = (
+                f"{_PREFIX}{key} is not an array of {name}. llama.cpp b9222 takes its bytes for "
+                f"one, which can give other ids than its numbers. For those, write it as {name}."
+            )
+            values = values.taken_for(codes[0])
+            kind = Refusal if any(map(math.isnan, values)) else Tolerated
+            self.given.report(kind("wrong-type", "", reason))
         if len(values) < size or bytes in map(type, values[:1]):
             raise invalid(f"{_PREFIX}{key} does not have a number for each token")
         return values[:size]
@@ -157,8 +173,11 @@ class _Vocabulary:
         self.pieces = replace(self.pieces, texts=texts)
         self.vocab = self.pieces.checked_vocab(self.given.limits)
 
-    def merges(self) -> tuple[Pair, ...]:
-        """A merge's left part may begin with a space. Of a repeated merge, the first counts."""
+    def bpe(self, undo: Callable[[str], Iterable[str]]) -> BPE:
+        """A merge's left part may begin with a space. Of a repeated merge, the first counts.
+
+        `undo` gives what llama.cpp makes of a result that is no token.
+        """
         if _PREFIX + "merges" not in self._metadata:
             kind = Tolerated if self.text("pre") == "kimi-k2" else Refusal
             reason = f"the file has no {_PREFIX}merges. Convert it again."
@@ -166,17 +185,29 @@ class _Vocabulary:
         lines = dict.fromkeys(self.texts("merges"))
         parts = ((line[:1], *line[1:].partition(" ")) for line in lines)
         merges = tuple((first + left, right) for first, left, _, right in parts)
-        # No text holds a part that is no token, unless it is one character.
-        absent = {
-            part
-            for part in set(chain(*columns(merges))).difference(self.vocab.keys())
-            if len(part) != 1
-        }
-        if not absent:
-            return merges
-        reason = f"a merge uses {show(min(absent))}, which is no token, so it is never made."
-        self.given.report(Tolerated("merge-part-not-in-vocab", "", reason))
-        return tuple(filter(absent.isdisjoint, merges))
+        tokens = self.vocab.keys()
+        if tokens >= {*chain(*columns(merges)), *map(add, *columns(merges))}:
+            return BPE(self.vocab, merges)
+        return self._with_absent_tokens(merges, undo)
+
+    def _with_absent_tokens(
+        self, merges: Sequence[Pair], undo: Callable[[str], Iterable[str]]
+    ) -> BPE:
+        """No text holds a part that no merge makes, unless it is one character."""
+        tokens, made = self.vocab.keys(), set(map(add, *columns(merges)))
+        if absent := {part for part in chain(*merges) if part not in tokens}:
+            reason = f"a merge uses {show(min(absent))}, which is no token."
+            self.given.report(Tolerated("merge-part-not-in-vocab", "", reason))
+        idle = {part for part in absent - made if len(part) != 1}
+        merges = tuple(filter(idle.isdisjoint, merges))
+        if lost := sorted({left + right for left, right in merges}.difference(tokens)):
+            reason = f"a merge makes {show(lost[0])}, which is no token, so it is taken apart."
+            self.given.report(Tolerated("merge-result-not-in-vocab", "", reason))
+        sound = tuple(pair for pair in merges if tokens >= {*pair, "".join(pair)})
+        if sound == merges:
+            return BPE(self.vocab, merges)
+        undone = tuple((text, tuple(undo(text))) for text in lost)
+        return JoiningBPE(self.vocab, sound, joins=tuple(zip(merges, count())), undone=undone)
 
     def token(self, role: str, default: int) -> str:
         """The token with the id that the file gives a role, or else llama.cpp does."""
@@ -230,9 +261,7 @@ def _by_scores(file: _Vocabulary) -> Spec:
     file.pieces.check_scores(file.pieces.has_rank, file.given.report)
     joinable = file.pieces.columns(*set(Kind).difference(_SPECIAL))
     spacing = Spacing(dummy=file.get("add_space_prefix", True))
-    spec = _with_byte_fallback(
-        file, scored_merges(*joinable, file.vocab, file.given.merger), spacing
-    )
+    spec = _with_byte_fallback(file, scored_bpe(*joinable, file.vocab, file.given.merger), spacing)
     return replace(spec, post_processor=file.ends((True, 1), (False, 2)))
 
 
@@ -240,16 +269,16 @@ def _gemma4(file: _Vocabulary) -> Spec:
     """llama.cpp opens each text with the bos token, whatever the file says."""
     bos = [file.token("bos", -1)]
     eos = [file.token("eos", -1)] if file.get("add_eos_token", False) else []
-    spec = _with_byte_fallback(file, file.merges(), Spacing(dummy=False))
+    spec = _with_byte_fallback(file, file.bpe(lambda text: [text]), Spacing(dummy=False))
     return replace(
         spec, pre_tokenizer=isolating(r"\n+"), post_processor=file.template(bos, eos, bos)
     )
 
 
-def _with_byte_fallback(file: _Vocabulary, merges: Sequence[Pair], spacing: Spacing) -> Spec:
+def _with_byte_fallback(file: _Vocabulary, model: BPE, spacing: Spacing) -> Spec:
     unknown = next(iter(file.pieces.of(Kind.UNKNOWN)), None)
-    model = BPE(file.vocab, merges, unk_token=unknown, fuse_unk=True, byte_fallback=True)
-    return Spec(model, normalizer=normalizer_of(spacing), decoder=decoder_of(spacing, True))
+    model = replace(model, unk_token=unknown, fuse_unk=True, byte_fallback=True)
+    return normalizing(Spec(model, decoder=decoder_of(spacing, True)), spacing, file.given.limits)
 
 
 def _byte_level(file: _Vocabulary) -> Spec:
@@ -271,8 +300,12 @@ def _byte_level(file: _Vocabulary) -> Spec:
             "be llama.cpp's. For those, leave the pattern out.",
             stacklevel=2,
         )
+    # llama.cpp looks up each byte of the spelling, so only its ASCII characters are found.
+    model = file.bpe(lambda text: filter(str.isascii, text))
+    if isinstance(model, JoiningBPE) and family.ignore_merges:
+        model = replace(model, whole=frozenset(file.vocab))
     return Spec(
-        BPE(file.vocab, file.merges(), ignore_merges=family.ignore_merges),
+        replace(model, ignore_merges=family.ignore_merges),
         pre_tokenizer=chained(in_bytes(steps)),
         post_processor=file.ends((family.add_bos, 11), (False, 11)),
         decoder=ByteLevel(),
@@ -319,19 +352,59 @@ def _respelt(vocab: Vocab, text: str) -> str:
 
 
 def _unigram(file: _Vocabulary) -> Spec:
-    file.pieces.check_scores(lambda _: False, file.given.report)
+    pieces = _with_finite_scores(file.pieces, file.given.report)
     table: list[Any] = file.get("precompiled_charsmap", [])
     if table and type(table[0]) is not int:
         raise invalid(f"{_PREFIX}precompiled_charsmap is not an array of bytes")
     squeeze = file.get("remove_extra_whitespaces", False)
     dummy = file.get("add_space_prefix", False) or squeeze
     spacing = Spacing(charsmap=bytes(byte & 0xFF for byte in table), dummy=dummy, squeeze=squeeze)
+    unk_id = file.vocab[file.token("unknown", 2)]
+    spec = unigram_spec(pieces, unk_id, False, 0.0, file.pieces.of(*_SPECIAL))
     return replace(
-        unigram_spec(file.pieces, file.vocab[file.token("unknown", 2)], False, 0.0),
-        normalizer=normalizer_of(spacing),
+        normalizing(spec, spacing, file.given.limits),
         post_processor=file.ends((False, -1), (True, 1)),
         decoder=decoder_of(spacing, False),
     )
+
+
+def _with_finite_scores(pieces: TypedPieces, report: Report) -> TypedPieces:
+    """llama.cpp finds unused pieces too. Those that unknown text would beat are hidden."""
+    texts, scores, kinds = pieces.texts, list(pieces.scores), list(pieces.kinds)
+
+    def is_idle(at: int) -> bool:
+        if kinds[at] not in (Kind.NORMAL, Kind.UNUSED):
+            return True
+        is_lowest = scores[at] == -math.inf and kinds[at] == Kind.UNUSED
+        return len(texts[at]) > 1 and (is_lowest or math.isnan(scores[at]))
+
+    pieces.check_scores(is_idle, report)
+    least = min(filter(math.isfinite, pieces.columns(Kind.NORMAL)[1]), default=0.0)
+    for at, (text, score, kind) in enumerate(zip(texts, pieces.scores, pieces.kinds, strict=True)):
+        if not math.isfinite(score) or (kind == Kind.UNUSED and score < (least - 10) * len(text)):
+            scores[at], kinds[at] = least, kind if kind == Kind.USER_DEFINED else Kind.CONTROL
+        elif kind == Kind.UNUSED:
+            kinds[at] = Kind.NORMAL
+    return TypedPieces(texts, scores, kinds)
+
+
+def _plamo(file: _Vocabulary) -> Spec:
+    """Spaces are not escaped, and a byte order mark that opens a stretch of text is dropped."""
+    if file.pieces.of(Kind.BYTE).keys() != set(BYTE_TOKENS):
+        raise invalid("its byte tokens are not <0x00> to <0xFF>")
+    scores = tuple(map(_whole_score, file.pieces.scores))
+    return Spec(
+        BackwardUnigram(tuple(file.pieces.texts), scores, 0, byte_fallback=True),
+        normalizer=replacing(r"\A\x{FEFF}", ""),
+        post_processor=file.ends((False, 1), (False, 2)),
+        decoder=decoders.Sequence((decoders.ByteFallback(), decoders.Fuse())),
+    )
+
+
+def _whole_score(score: float) -> float:
+    """In ten-thousandths, rounded as in C, if an int32 holds that."""
+    size = abs(score * 1e4) + 0.5
+    return math.copysign(math.floor(size), score) if size < 2**31 else NEVER_SCORE
 
 
 def _longest_bytes(file: _Vocabulary) -> Spec:
@@ -364,4 +437,5 @@ _MODELS: dict[str, Callable[[_Vocabulary], Spec]] = {
     "bert": _wordpiece,
     "t5": _unigram,
     "rwkv": _longest_bytes,
+    "plamo2": _plamo,
 }

@@ -11,20 +11,18 @@ from graphlib import CycleError, TopologicalSorter
 from itertools import compress, count, filterfalse, islice
 from operator import add, eq, lt, neg
 
-from lodestar._util.printable import show
 from lodestar.formats.interface import Merger
-from lodestar.formats.refusals import not_reproducible
 from lodestar.reference.merging import Rank, by_product, merge
 from lodestar.spec.merges import Pair, columns
+from lodestar.spec.models import BPE
+from lodestar.spec.tool_models import JoiningBPE
 from lodestar.spec.vocab import Vocab
 
 _MOST_RIVALS = 20_000
 
 
-def scored_merges(
-    pieces: list[str], scores: list[float], vocab: Vocab, merger: Merger
-) -> Sequence[Pair]:
-    """The merges that make these pieces, or a Refusal if no list joins as their scores do."""
+def scored_bpe(pieces: list[str], scores: list[float], vocab: Vocab, merger: Merger) -> BPE:
+    """The model that makes these pieces: a standard one, if a list joins as their scores do."""
     is_join = list(map((1).__lt__, map(len, pieces)))
     joins, tied = list(compress(map(neg, scores), is_join)), set[str]()
     ranks = dict(zip(compress(pieces, is_join), joins, strict=True))
@@ -32,13 +30,20 @@ def scored_merges(
         ranks, tied = _in_order(ranks)
     merges = merger(ranks)
     absent = set(filterfalse(vocab.__contains__, set("".join(pieces))))
-    for pair in merges if absent else ():
-        if parts := absent.intersection(pair):
-            found = (
-                f"the piece {show(''.join(pair))} is made from {show(min(parts))}, which is none"
-            )
-            raise not_reproducible(f"{found}, and merges can join only pieces")
-    return _with_ties_settled(merges, ranks, tied) if tied else merges
+    if not absent or all(map(absent.isdisjoint, merges)):
+        settled = _with_ties_settled(merges, ranks, tied) if tied else merges
+        if settled is not None:
+            return BPE(vocab, settled)
+    ranked = tuple((pair, ranks["".join(pair)]) for pair in merges)
+    return JoiningBPE(vocab, tuple(filter(absent.isdisjoint, merges)), joins=ranked)
+
+
+def joining(model: BPE) -> JoiningBPE:
+    """The same model, in the form that can say more."""
+    if isinstance(model, JoiningBPE):
+        return model
+    options = {name: getattr(model, name) for name in model.field_options}
+    return JoiningBPE(**options, joins=tuple(zip(model.merges, count())))
 
 
 def _in_order(ranks: dict[str, float]) -> tuple[dict[str, float], set[str]]:
@@ -53,13 +58,16 @@ def _in_order(ranks: dict[str, float]) -> tuple[dict[str, float], set[str]]:
 
 def _with_ties_settled(
     merges: Sequence[Pair], ranks: Mapping[str, float], tied: Collection[str]
-) -> Sequence[Pair]:
+) -> Sequence[Pair] | None:
+    """None if no one order is known to do."""
     lefts, rights = columns(merges)
     products = list(map(add, lefts, rights))
     places = list(compress(count(), map(tied.__contains__, products)))
     contenders = [(lefts[at], rights[at]) for at in places]
     if not (rivals := list(islice(_rivals(contenders, ranks), _MOST_RIVALS + 1))):
         return merges
+    if len(rivals) > _MOST_RIVALS:
+        return None
     ordered = sorted(_left_first(contenders, rivals), key=lambda pair: ranks[pair[0] + pair[1]])
     for at, pair in zip(places, ordered, strict=True):
         lefts[at], rights[at], products[at] = *pair, "".join(pair)
@@ -69,7 +77,8 @@ def _with_ties_settled(
         at = place_of.get(pair[0] + pair[1])
         return at if at is not None and lefts[at] == pair[0] else None
 
-    _try_ties(rivals, by_product(ranks), by_place)
+    if not _ties_agree(rivals, by_product(ranks), by_place):
+        return None
     return merges if ordered == contenders else tuple(zip(lefts, rights, strict=True))
 
 
@@ -97,12 +106,9 @@ def _left_first(merges: list[Pair], rivals: list[tuple[Pair, Pair]]) -> list[Pai
     return [next(following) if pair in moved else pair for pair in merges]
 
 
-def _try_ties(rivals: list[tuple[Pair, Pair]], by_score: Rank, by_place: Rank) -> None:
-    for first, second in rivals:
-        for text in ("".join((*first, second[1])), "".join((*first, *second))):
-            theirs, ours = (list(merge(text, rank).values()) for rank in (by_score, by_place))
-            if theirs != ours:
-                found = f"{text[:200]!r} is {theirs[:20]} by its scores, and {ours[:20]} by merges"
-                raise not_reproducible(f"pieces with equal scores have no one order, so {found}")
-    if len(rivals) > _MOST_RIVALS:
-        raise not_reproducible(f"over {_MOST_RIVALS:,} pairs of pieces compete with equal scores")
+def _ties_agree(rivals: list[tuple[Pair, Pair]], by_score: Rank, by_place: Rank) -> bool:
+    return all(
+        merge(text, by_score) == merge(text, by_place)
+        for first, second in rivals
+        for text in ("".join((*first, second[1])), "".join((*first, *second)))
+    )

@@ -7,19 +7,21 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import cached_property
 from itertools import compress, count, pairwise
 from operator import not_
+from typing import NamedTuple
 
 from lodestar._util.frozen import Frozen, replace
 from lodestar._util.printable import show
 from lodestar.errors import Refusal
 from lodestar.formats.piece_list import check_length
 from lodestar.formats.refusals import Report, Tolerated, Unwaivable
-from lodestar.formats.splitting import bracket, escaped
+from lodestar.formats.splitting import bracket, escaped, replacing
 from lodestar.limits import Limits
 from lodestar.spec.pre_tokenizers import Split
-from lodestar.spec.steps import Pattern
+from lodestar.spec.steps import Pattern, Replace
 from lodestar.spec.vocab import Vocab
 
-_MOST_SEARCHED = 400
+_MOST_SEARCHED, _MOST_IN_CONTEXT = 400, 40
+_APART = "\udc00"  # between pieces that are searched as one text
 
 
 class Kind(enum.IntEnum):
@@ -95,32 +97,58 @@ class TypedPieces(Frozen):
         return replace(self, texts=texts)
 
 
-def _spanned(pairs: set[tuple[str, str]], pieces: Collection[str]) -> set[tuple[str, str]]:
+def _spanned(pairs: set[tuple[str, str]], text: str) -> set[tuple[str, str]]:
     """The pairs that some piece has side by side. A few are quicker to search for than to list."""
-    text = "\udc00".join(pieces)
     if len(pairs) > _MOST_SEARCHED:
         return pairs.intersection(pairwise(text))
     return {pair for pair in pairs if pair[0] + pair[1] in text}
 
 
-def cuts_inside(
-    hidden: Iterable[str], visible: Collection[str], *, fuses_unknown: bool
-) -> tuple[list[Split], set[str]]:
-    """A split that keeps text from matching `hidden` pieces, and those that it cannot cut.
+class Hiding(NamedTuple):
+    """The steps that keep text from matching some pieces, and the pieces that they do not."""
 
-    It cuts only between two characters that no `visible` piece has side by side, so that nothing
-    else changes; and not between two unknown ones, if they would fuse.
+    inserts: list[Replace]
+    splits: list[Split]
+    uncut: set[str]
+
+
+def hiding(hidden: Iterable[str], visible: Collection[str], *, fuses_unknown: bool) -> Hiding:
+    """Cut each `hidden` piece where no `visible` one can span the cut, so nothing else changes.
+
+    Between two unknown characters that would fuse, a third is put instead.
     """
     hidden, known = list(hidden), {piece for piece in visible if len(piece) == 1}
-    spanned = _spanned({pair for piece in hidden for pair in pairwise(piece)}, visible)
+    text = _APART.join(["", *visible])
+    spanned = _spanned({pair for piece in hidden for pair in pairwise(piece)}, text)
+
+    def can_cut(chars: Iterable[str]) -> bool:
+        return not (fuses_unknown and known.isdisjoint(chars))
+
     cuts: dict[str, set[str]] = defaultdict(set)
-    uncut = set()
+    gaps, uncut = set(), set()
     for piece in hidden:
-        pairs = [pair for pair in pairwise(piece) if pair not in spanned]
-        pairs = [(a, b) for a, b in pairs if not fuses_unknown or a in known or b in known]
-        if not pairs:
+        if pairs := [pair for pair in pairwise(piece) if pair not in spanned and can_cut(pair)]:
+            if not any(right in cuts.get(left, ()) for left, right in pairs):
+                cuts[pairs[0][0]].add(pairs[0][1])
+        elif piece[1:] and not can_cut(piece[:2]) and piece[0] not in text and piece[1] not in text:
+            gaps.add(f"(?<={escaped(piece[0])})(?={escaped(piece[1])})")
+        else:
             uncut.add(piece)
-        elif not any(right in cuts.get(left, ()) for left, right in pairs):
-            cuts[pairs[0][0]].add(pairs[0][1])
-    pattern = "|".join(f"{escaped(left)}(?={bracket(rights)})" for left, rights in cuts.items())
-    return [Split(Pattern(pattern, True), "MergedWithPrevious")] * bool(cuts), uncut
+    tried = sorted(uncut) if len(uncut) <= _MOST_IN_CONTEXT else []
+    ends = [piece for piece in tried if can_cut(piece[-2:]) and _ends_apart(piece, text)]
+    places = (
+        "|".join(f"{escaped(left)}(?={bracket(rights)})" for left, rights in cuts.items()),
+        "|".join(f"{escaped(piece[:-1])}(?={escaped(piece[-1])})" for piece in ends),
+    )
+    unknown = (char for char in map(chr, count(0xF0000)) if char not in text)
+    return Hiding(
+        [replacing("|".join(sorted(gaps)), next(unknown))] if gaps else [],
+        [Split(Pattern(place, True), "MergedWithPrevious") for place in places if place],
+        uncut.difference(ends),
+    )
+
+
+def _ends_apart(piece: str, visible: str) -> bool:
+    """Whether, where the whole piece stands in a text, none other spans its last two characters."""
+    endings = (_APART + piece[at:] for at in range(1, len(piece) - 1))
+    return len(piece) > 1 and not any(text in visible for text in (piece, *endings))

@@ -5,10 +5,11 @@ That call adds no token at either end, and never finds a control piece such as `
 
 import re
 from collections import Counter
+from collections.abc import Container
 from functools import cache
 from itertools import chain, filterfalse
 from operator import add, attrgetter
-from typing import Any
+from typing import Any, cast
 
 from lodestar._util.frozen import replace
 from lodestar._util.printable import show
@@ -16,19 +17,19 @@ from lodestar.errors import Refusal, import_extra
 from lodestar.formats.entry_limits import check_count
 from lodestar.formats.interface import Input
 from lodestar.formats.json_text import check_impostor
-from lodestar.formats.refusals import not_reproducible
 from lodestar.formats.sentencepiece import text
-from lodestar.formats.sentencepiece.merges import scored_merges
-from lodestar.formats.sentencepiece.pieces import Kind, TypedPieces, cuts_inside
+from lodestar.formats.sentencepiece.merges import joining, scored_bpe
+from lodestar.formats.sentencepiece.pieces import Kind, TypedPieces, hiding
 from lodestar.formats.sentencepiece.text import Spacing
-from lodestar.formats.sentencepiece.words import UNFRAMING, word_spec
+from lodestar.formats.sentencepiece.words import unframing, word_spec
 from lodestar.formats.splitting import any_of, isolating
 from lodestar.limits import Limits
 from lodestar.spec import AddedToken, Spec, normalizers
 from lodestar.spec.merges import columns
-from lodestar.spec.models import BPE, Unigram
+from lodestar.spec.models import BPE, BYTE_TOKENS, Unigram
 from lodestar.spec.pre_tokenizers import Split, chained
 from lodestar.spec.steps import MARK, Pattern
+from lodestar.spec.tool_models import JoiningBPE
 from lodestar.spec.vocab import Vocab
 
 _UNIGRAM, _BPE, _WORD = 1, 2, 3
@@ -53,29 +54,28 @@ def read(given: Input) -> Spec:
     )
     if trainer.model_type == _UNIGRAM:
         spec = unigram_spec(pieces, pieces.kinds.index(Kind.UNKNOWN), trainer.byte_fallback, _BONUS)
+        pieces = replace(pieces, texts=cast(Unigram, spec.model).pieces)
     elif trainer.model_type == _BPE:
-        merges = scored_merges(*pieces.columns(Kind.NORMAL, Kind.UNUSED), vocab, given.merger)
-        spec = _bpe_spec(pieces, BPE(vocab, merges, byte_fallback=trainer.byte_fallback), spacing)
+        model = scored_bpe(*pieces.columns(Kind.NORMAL, Kind.UNUSED), vocab, given.merger)
+        spec = _bpe_spec(pieces, replace(model, byte_fallback=trainer.byte_fallback), spacing)
     elif trainer.model_type == _WORD:
         spec = word_spec(pieces, spacing, trainer.byte_fallback)
     else:
         spec = _bpe_spec(pieces, BPE(vocab, (), byte_fallback=trainer.byte_fallback), spacing)
     shown = [
-        *[UNFRAMING] * (trainer.model_type == _WORD),
+        *(unframing(spacing) if trainer.model_type == _WORD else ()),
         *text.respelling(list(pieces.of(Kind.CONTROL)), ""),
         *text.respelling(list(pieces.of(Kind.UNKNOWN)), trainer.unk_surface),
     ]
     decoder = text.decoder_of(spacing, trainer.byte_fallback, shown)
-    parts = (text.normalizer_of(spacing), spec.normalizer)
-    steps = [step for part in parts for step in normalizers.steps(part).values()]
-    return replace(spec, normalizer=normalizers.chained(steps), decoder=decoder)
+    return replace(text.normalizing(spec, spacing, limits), decoder=decoder)
 
 
 def _distinct_pieces(proto: Any, given: Input) -> tuple[TypedPieces, Vocab]:
     """Text could give a control piece of one character, or with a twin, unless it is renamed."""
     pieces, kind = pieces_of(proto, given.limits), proto.trainer_spec.model_type
-    if lone := next((piece for piece in pieces.of(Kind.UNUSED) if not piece[1:]), ""):
-        raise not_reproducible(f"the piece {show(lone)} is one character that no text may give")
+    if lone := {piece for piece in pieces.of(Kind.UNUSED) if not piece[1:]}:
+        pieces = pieces.renamed(at for at, text in enumerate(pieces.texts) if text in lone)
     reserved = pieces.of(Kind.CONTROL, Kind.UNKNOWN)
     listed = Counter(filter(reserved.__contains__, pieces.texts))
     twins = {text for text, times in listed.items() if times == 2} if kind != _BPE else set()
@@ -88,9 +88,8 @@ def _distinct_pieces(proto: Any, given: Input) -> tuple[TypedPieces, Vocab]:
         pieces = pieces.renamed(at for at, row in rows if row[0] in hidden and row[1] in kinds)
     vocab = Vocab.numbered(pieces.texts if kind not in (_UNIGRAM, _WORD) else ())
     pieces.check(len(vocab or set(pieces.texts)), given.limits)
-    pieces.check_scores(
-        lambda at: pieces.has_rank(at) if kind == _BPE else kind != _UNIGRAM, given.report
-    )
+    if kind in (_UNIGRAM, _BPE):  # the others read no score
+        pieces.check_scores(lambda at: kind == _BPE and pieces.has_rank(at), given.report)
     return pieces, vocab
 
 
@@ -131,15 +130,23 @@ def _invalid(fault: str) -> Refusal:
     return Refusal("sentencepiece-invalid", "", f"not a SentencePiece model: {fault}. {advice}")
 
 
-def unigram_spec(pieces: TypedPieces, unk_id: int, byte_fallback: bool, bonus: float) -> Spec:
-    """The model and its splitting. A user-defined piece scores `bonus` a byte, past the first."""
+def unigram_spec(
+    pieces: TypedPieces, unk_id: int, byte_fallback: bool, bonus: float, added: Container[str] = ()
+) -> Spec:
+    """The model and its splitting. A user-defined piece scores `bonus` a byte, past the first.
+
+    The pieces in `added` are found as added tokens, and so must keep their names.
+    """
     visible, own = pieces.columns(Kind.NORMAL, Kind.USER_DEFINED)
-    splits, uncut = cuts_inside(
+    inserts, splits, uncut = hiding(
         pieces.of(*_NEVER_IN_TEXT), visible, fuses_unknown=not byte_fallback
     )
     lowest = min(min(own, default=-1.0), -1.0)
-    # What cannot be cut is made worse than its characters one by one.
-    scores = {piece: lowest * len(piece) - 1 for piece in uncut}
+    # What cannot be cut is made worse than its characters, or renamed if one is unknown.
+    known = {piece for piece in visible if not piece[1:]} if uncut else set()
+    scores = {piece: lowest * len(piece) - 1 for piece in uncut if known.issuperset(piece)}
+    if odd := {piece for piece in uncut.difference(scores, BYTE_TOKENS) if piece not in added}:
+        pieces = pieces.renamed(at for at, piece in enumerate(pieces.texts) if piece in odd)
     scores |= {piece: bonus * (len(piece.encode()) - 1) for piece in pieces.of(Kind.USER_DEFINED)}
     if MARK in visible and not re.search(f"{MARK}(?<=[^\udc00]{MARK})", "\udc00".join(visible)):
         # No piece spans words, so each can be encoded, and cached, alone.
@@ -150,14 +157,15 @@ def unigram_spec(pieces: TypedPieces, unk_id: int, byte_fallback: bool, bonus: f
         unk_id,
         byte_fallback,
     )
-    return Spec(model, pre_tokenizer=chained(splits))
+    return Spec(model, normalizer=normalizers.chained(inserts), pre_tokenizer=chained(splits))
 
 
 def _bpe_spec(pieces: TypedPieces, model: BPE, spacing: Spacing) -> Spec:
     vocab = model.vocab
     made = cache(lambda: set(map(add, *columns(model.merges))))
-    if unused := [piece for piece in pieces.of(Kind.UNUSED) if piece in made()]:
-        raise not_reproducible(f"the unused piece {show(unused[0])} is made, then taken apart")
+    unused = pieces.of(Kind.UNUSED)
+    if isinstance(model, JoiningBPE) or any(piece in made() for piece in unused):
+        model = _undoing(joining(model), unused)
     unknown = pieces.texts[pieces.kinds.index(Kind.UNKNOWN)]
     model = replace(model, unk_token=unknown, fuse_unk=True)
     whole = [
@@ -168,10 +176,23 @@ def _bpe_spec(pieces: TypedPieces, model: BPE, spacing: Spacing) -> Spec:
         return Spec(model, tuple(added))
     # An added token would be normalized too, or start a new text with its own dummy space. So
     # these pieces are split off and looked up whole, which other pieces must then be kept from.
-    visible = {*made(), *whole}
-    unmade = list(filterfalse(visible.__contains__, vocab))
-    visible.update(piece for piece in unmade if len(piece) == 1)
-    hidden = (piece for piece in unmade if len(piece) > 1)
-    splits, _ = cuts_inside(hidden, visible, fuses_unknown=not model.byte_fallback)
-    cutting = chained([isolating(any_of(whole)), *splits])
-    return Spec(replace(model, ignore_merges=True), pre_tokenizer=cutting)
+    cut = isolating(any_of(whole))
+    if not isinstance(model, JoiningBPE):
+        visible = {*made(), *whole}
+        unmade = list(filterfalse(visible.__contains__, vocab))
+        visible.update(piece for piece in unmade if len(piece) == 1)
+        hidden = (piece for piece in unmade if len(piece) > 1)
+        inserts, splits, uncut = hiding(hidden, visible, fuses_unknown=not model.byte_fallback)
+        if not uncut:
+            steps = normalizers.chained(inserts), chained([cut, *splits])
+            return Spec(replace(model, ignore_merges=True), (), *steps)
+    return Spec(replace(joining(model), whole=frozenset(whole)), pre_tokenizer=cut)
+
+
+def _undoing(model: JoiningBPE, unused: Container[str]) -> JoiningBPE:
+    """An unused piece is made, and in the end taken apart into what it was made from."""
+    undone: dict[str, tuple[str, ...]] = {}
+    pairs = (pair for pair, _ in model.joins if "".join(pair) in unused)
+    for pair in sorted(pairs, key=lambda pair: len("".join(pair))):
+        undone["".join(pair)] = tuple(part for half in pair for part in undone.get(half, [half]))
+    return replace(model, undone=tuple(undone.items()))

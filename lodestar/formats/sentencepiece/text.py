@@ -2,12 +2,11 @@
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
-from lodestar._util.frozen import Frozen
-from lodestar._util.printable import show
-from lodestar.formats.refusals import not_reproducible
+from lodestar._util.frozen import Frozen, replace
 from lodestar.formats.sentencepiece.charsmap import table_steps
 from lodestar.formats.splitting import any_of, bracket, replacing
-from lodestar.spec import decoders, normalizers
+from lodestar.limits import Limits
+from lodestar.spec import Spec, decoders, normalizers
 from lodestar.spec.spelling import SpaceMark, decoder_for
 from lodestar.spec.steps import MARK, Pattern, Replace
 
@@ -26,14 +25,12 @@ class Spacing(Frozen, kw_only=True):
     """The user-defined pieces, which are found in the text before the table or the squeezing."""
 
 
-def normalizer_of(spacing: Spacing) -> normalizers.Normalizer | None:
-    """The table, then the removal of extra spaces, the dummy space and the escape."""
-    steps = table_steps(spacing.charsmap, spacing.spared)
+def normalizing(spec: Spec, spacing: Spacing, limits: Limits) -> Spec:
+    """Before the spec's own steps: the table, the squeezing, the dummy space and the escape."""
+    steps = table_steps(spacing.charsmap, spacing.spared, spacing.squeeze, limits)
     if spacing.squeeze:
-        if run := next((piece for piece in spacing.spared if "  " in piece), None):
-            raise not_reproducible(f"runs of spaces become one, but for the piece {show(run)}")
         spaces = bracket({" ", spacing.space})
-        steps += [replacing(" {2,}", " "), replacing(rf"(?<!{spaces}){spaces}+\z|\A ", "")]
+        steps.append(replacing(rf"(?<!{spaces}){spaces}+\z|\A ", ""))
     if spacing.dummy and spacing.as_suffix:
         steps.append(replacing(r"(?<=[\s\S])\z", spacing.space))
     elif spacing.dummy:
@@ -41,7 +38,8 @@ def normalizer_of(spacing: Spacing) -> normalizers.Normalizer | None:
         steps.insert(len(steps) if spacing.squeeze else 0, normalizers.Prepend(spacing.space))
     if spacing.space != " ":
         steps.append(Replace(Pattern(" ", False), spacing.space))
-    return normalizers.chained(steps)
+    steps += normalizers.steps(spec.normalizer).values()
+    return replace(spec, normalizer=normalizers.chained(steps))
 
 
 def decoder_of(

@@ -9,6 +9,7 @@ from typing import Any
 
 from lodestar.errors import Refusal
 from lodestar.formats.interface import Writing
+from lodestar.formats.refusals import check_writable
 from lodestar.formats.tokenizer_json import v2_json, v2_layout
 from lodestar.formats.tokenizer_json.components import Block, field_names
 from lodestar.formats.tokenizer_json.migration import in_version
@@ -46,6 +47,7 @@ def write(spec: Spec, writing: Writing) -> list[bytes]:
 
 def to_json(spec: Spec, pretty: bool = False) -> str:
     """The file's text. With `pretty`, each vocabulary entry and merge has a line of its own."""
+    check_writable(spec)
     if own_format_of(spec.model):
         raise Refusal("format-unfit", "/model", NO_STANDARD_FORM)
     document = blocks_without_tables(spec)
