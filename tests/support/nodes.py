@@ -90,6 +90,7 @@ def several_nodes(count):
         environment["RAY_health_check_period_ms"] = "500"  # A lost node is missed sooner.
         # Unless `ray.init` started it, a cluster reports that its reports are off. It has no URL.
         environment["RAY_USAGE_STATS_REPORT_URL"] = ""
+        environment["RAY_TMPDIR"] = home  # Else a later `ray.init()` would look for this cluster.
         command = [sys.executable, "-c", HOST, str(count)]
         with subprocess.Popen(command, env=environment, **PIPES) as started:
             address, last = json.loads(started.stdout.readline())
