@@ -47,12 +47,12 @@ def compile_cutting(normalizer: Normalizer | None, pre_tokenizer: PreTokenizer |
 
 def count_uses(table: WordTable, raw: bool, model: WordPiece, threads: int) -> list[int]:
     """How often the encoder's own model emits each id on the table's words."""
-    return token_uses(table, raw, compile_model(model, frozenset(), False, True), threads)
+    return token_uses(table, raw, compile_model(model, frozenset(), False), threads)
 
 
 def compile_for_phrases(model: BPE) -> _kernel.Model:
     """The encoder's own byte-level model, for pieces of many words."""
-    return compile_model(model, frozenset(), True, True, spans_words=True)
+    return compile_model(model, frozenset(), True, spans_words=True)
 
 
 def compile_description(
