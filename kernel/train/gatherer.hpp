@@ -12,10 +12,12 @@ class alignas(64) Gatherer {
 public:
     // Adds the chunks between these cuts. The text lies in a Buffer, and may be read past its end.
     void add_chunks(const char* text, const u32* cuts, size_t count) {
+        size_t waiting = waiting_size_;  // A member would be read again after each store.
         for (size_t at = 0; at < count; ++at) {
             // A lone space stays with the next chunk, which halves the chunks of spaced text.
             const char* start = text + cuts[at];
-            if (cuts[at + 1] - cuts[at] == 1 && *start == ' ' && at + 1 < count) ++at;
+            if (((cuts[at + 1] - cuts[at]) << 8 | u8(*start)) == (1 << 8 | ' ') && at + 1 < count)
+                ++at;
             size_t size = text + cuts[at + 1] - start;
             if (size >= sizeof(Key)) {
                 add({start, size});
@@ -26,9 +28,12 @@ public:
             size_t home = home_of(key);
             prefetch(&slots_[home]);
             prefetch(&slots_[home].count);
-            waiting_[waiting_size_++] = {key, home};
-            if (waiting_size_ == waiting_.size()) tally_waiting();
+            waiting_[waiting++] = {key, home};
+            if (waiting < waiting_.size()) continue;
+            waiting_size_ = std::exchange(waiting, 0);
+            tally_waiting();
         }
+        waiting_size_ = waiting;
     }
 
     void add(std::string_view chunk) { long_chunks_.add(chunk, hash_bytes(chunk), weight_); }
@@ -91,11 +96,12 @@ private:
 
     void tally_waiting() {
         size_t fresh = 0;
+        const u64 weight = weight_;
         for (auto [key, home] : std::span(waiting_.data(), std::exchange(waiting_size_, 0))) {
             Slot& slot = find(key, home);
             slot.key = key;
             fresh += slot.count == 0;
-            slot.count += weight_;
+            slot.count += weight;
         }
         if ((used_ += fresh) * 2 > slots_.size()) grow();
     }
@@ -103,8 +109,11 @@ private:
     void grow() {
         const Table<Slot> old = std::exchange(slots_, Table<Slot>(slots_.size() * 2));
         ++bits_;
-        for (const Slot& slot : old)
-            if (slot.count) find(slot.key, home_of(slot.key)) = slot;
+        // Common chunks go first, so that they lie where a search begins.
+        for (const bool common : {true, false})
+            for (const Slot& slot : old)
+                if (slot.count && (slot.count > 3) == common)
+                    find(slot.key, home_of(slot.key)) = slot;
     }
 
     u64 weight_ = 1;

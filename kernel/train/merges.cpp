@@ -38,11 +38,12 @@ struct Job {
     const MergeRules& rules;
     Vocabulary& vocabulary;
     const Pulse& pulse;
-    std::unordered_map<std::string, u32> ids = {};
+    PairMap<u32> ids = {};  // by a token's hash, or the next free number
     std::unordered_set<u64> skipped = {};
     std::vector<Wording> wordings = {};
     size_t memory = 0;  // bytes that the text and the positions may take together
     size_t partitions = 1;
+    bool has_begun = false;
 
     size_t remaining() const {
         return rules.vocab_size - std::min(rules.vocab_size, vocabulary.tokens.size());
@@ -58,6 +59,17 @@ struct Job {
         if (!rules.most_words) return true;
         const u32 words = wordings[left_of(key)].words_with(wordings[right_of(key)]);
         return rules.least_words <= words && words <= rules.most_words;
+    }
+    // The id that a token has already; or else `fresh`, under which it is then known.
+    u32 id_of(std::string_view token, u32 fresh) {
+        for (u64 key = hash_bytes(token) >> 2;; ++key) {
+            const u32* known = ids.find(key);
+            if (!known) return ids[key] = fresh;
+            if (vocabulary.tokens[*known] == token) return *known;
+        }
+    }
+    void note_wording(std::string_view token) {
+        if (rules.most_words) wordings.emplace_back(token);
     }
     std::string product(u64 key) const {
         std::string_view right = vocabulary.tokens[right_of(key)];
@@ -97,9 +109,8 @@ public:
             spans_.push_back(spans_[left] + spans_[right]);
             u64 merged = rewrite(*best, fresh);
             // A product that exists already can raise old counts, so they are taken anew.
-            auto [known, is_new] = job_.ids.emplace(product, fresh);
-            if (!is_new) return finish(fresh, known->second);
-            job_.wordings.emplace_back(product);
+            if (u32 id = job_.id_of(product, fresh); id != fresh) return finish(fresh, id);
+            job_.note_wording(product);
             vocabulary.tokens.push_back(std::move(product));
             vocabulary.lengths.push_back(vocabulary.lengths[left] + vocabulary.lengths[right]);
             queue.merged(best->key, fresh, merged);
@@ -166,6 +177,9 @@ private:
     PairQueue index_pairs() {
         std::vector<Pair> pairs;
         u64 floor = job_.least_count();
+        // Each word takes a merge of its own, at its count or above, unless a rule forbids that.
+        if (!std::exchange(job_.has_begun, true) && !job_.rules.likelihood)
+            floor = std::max(floor, text_.count_of_word(job_.remaining()));
         for (; !count_pairs(pairs, floor); job_.partitions *= 2) pairs.clear();
         release_memory();
         std::sort(pairs.begin(), pairs.end(), [](auto& a, auto& b) { return a.count > b.count; });
@@ -207,15 +221,15 @@ private:
             return cells[at] == left && cells[at + middle] == right;
         };
         tallies_.resize(2 * spans_.size());
-        auto run = text_.runs.begin();
+        const auto* run = text_.runs.data();
         u64 merged = 0;
+        for (size_t i = 0; i < std::min<size_t>(pair.size, kAhead); ++i)
+            prefetch(cells + places[i]);
         for (size_t i = 0; i < pair.size; ++i) {
             if (i + kAhead < pair.size) prefetch(cells + places[i + kAhead]);
             size_t at = places[i];
             if (!holds_pair(at)) continue;
-            if (at >= run->end)
-                run = std::partition_point(run, text_.runs.end(),
-                                           [&](const auto& other) { return other.end <= at; });
+            if (at >= run->end) run = text_.run_at(at);
             cells[at] = cells[at + middle] = cells[at + span - 1] = static_cast<Cell>(product);
             Cell before = cells[at - 1], after = cells[at + span];
             if (before != kGap && before != product) tally(2 * before, run->weight);
@@ -236,13 +250,17 @@ private:
     // Moves the tallied counts from the old pairs to the product's, and indexes those.
     void update(PairQueue& queue, const Pair& pair, u32 product) {
         u32 left = left_of(pair.key), right = right_of(pair.key);
+        auto old_pair = [&](u32 slot) {
+            u32 other = slot / 2;
+            return slot % 2 ? pair_key(right, other == product ? left : other)
+                            : pair_key(other, left);
+        };
+        for (u32 slot : touched_) queue.expect(old_pair(slot));
         for (u32 slot : touched_) {
             u32 other = slot / 2;
             bool after = slot % 2;
             Tally& tally = tallies_[slot];
-            queue.subtract(
-                after ? pair_key(right, other == product ? left : other) : pair_key(other, left),
-                tally.count);
+            queue.subtract(old_pair(slot), tally.count);
             u64 key = after ? pair_key(product, other) : pair_key(other, product);
             u32 size = static_cast<u32>(std::exchange(tally.places, kUntracked));
             if (tally.count < queue.floor() || !job_.fits(key)) continue;
@@ -279,8 +297,8 @@ template <class Words>
 void learn(Words words, const MergeRules& rules, Vocabulary& vocabulary, const Pulse& pulse) {
     Job job{rules, vocabulary, pulse};
     for (u32 id = 0; id < vocabulary.tokens.size(); ++id) {
-        job.ids.emplace(vocabulary.tokens[id], id);
-        job.wordings.emplace_back(vocabulary.tokens[id]);
+        job.id_of(vocabulary.tokens[id], id);
+        job.note_wording(vocabulary.tokens[id]);
     }
     auto is_narrow = [&] { return vocabulary.tokens.size() < SymbolText<u16>::kGap; };
     SymbolText<u32> wide;

@@ -52,11 +52,6 @@ void PairQueue::add(const Pair& pair) {
             pairs_of_[symbol].push_back(index);
 }
 
-void PairQueue::subtract(u64 key, u64 count) {
-    if (u32* index = indices_.find(key))
-        pairs_[*index].count -= std::min(count, pairs_[*index].count);
-}
-
 double PairQueue::score(const Pair& pair, const std::vector<u64>& counts) const {
     double m = static_cast<double>(pair.count), n = static_cast<double>(total_);
     if (!by_likelihood()) return m;
@@ -75,7 +70,10 @@ double PairQueue::bound(const Pair& pair) const {
 
 void PairQueue::push(u32 index) {
     Pair& pair = pairs_[index];
-    if (pair.count < gate_) return;
+    if (pair.count < gate_) {
+        most_waiting_ = std::max(most_waiting_, pair.count);
+        return;
+    }
     heap_.push_back({pair.queued = bound(pair), pair.key, index});
     std::push_heap(heap_.begin(), heap_.end());
 }
@@ -100,9 +98,7 @@ u32 PairQueue::best_in_heap() {
 }
 
 void PairQueue::lower_gate() {
-    u64 most = 0;
-    for (const Pair& pair : pairs_) most = std::max(most, pair.count);
-    gate_ = std::min(most, gate_) / 3 * 2;
+    gate_ = std::min(std::exchange(most_waiting_, 0), gate_) / 3 * 2;
     for (u32 index = 0; index < pairs_.size(); ++index)
         if (pairs_[index].count >= floor_) push(index);
 }

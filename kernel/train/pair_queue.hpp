@@ -23,7 +23,11 @@ public:
     PairQueue(std::vector<Pair> pairs, u64 floor, std::vector<u64> symbol_counts);
 
     void add(const Pair& pair);
-    void subtract(u64 key, u64 count);
+    void expect(u64 key) const { indices_.expect(key); }
+    void subtract(u64 key, u64 count) {
+        if (u32* index = indices_.find(key))
+            pairs_[*index].count -= std::min(count, pairs_[*index].count);
+    }
 
     // Removes the best pair; ties go to the smallest key.
     std::optional<Pair> take();
@@ -62,7 +66,7 @@ private:
     std::vector<u32> passed_;
     u64 floor_;
     // Rarer pairs wait outside the heap, which stays small, until it has none above this count.
-    u64 gate_ = 0;
+    u64 gate_ = 0, most_waiting_ = 0;
 
     // A gain rises as its symbols get rarer, so bounds assume counts a little lower than the true
     // ones, and a symbol's pairs are queued anew only when its count falls below that.

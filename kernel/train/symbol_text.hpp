@@ -22,6 +22,8 @@ struct SymbolText {
 
     Block<Cell> cells;  // begins and ends with a gap
     std::vector<Run> runs;
+    std::vector<u32> first_runs;  // of each stretch of cells
+    static constexpr size_t kStretch = 32;
 
     // `words(emit, last)` calls emit(symbols, count) for each word; kNone is a gap inside a word.
     // It is called twice, and may free the words as it goes when `last` is true.
@@ -51,7 +53,35 @@ struct SymbolText {
                 text.cells[at++] = kGap;
             },
             true);
+        text.index_runs();
         return text;
+    }
+
+    // The last run is left out, since in a large text it has most of the cells.
+    void index_runs() {
+        first_runs.clear();
+        for (u32 run = 0; run + 1 < runs.size(); ++run)
+            first_runs.resize((runs[run].end + kStretch - 1) / kStretch, run);
+    }
+
+    const Run* run_at(size_t at) const {
+        if (at / kStretch >= first_runs.size()) return &runs.back();
+        const Run* run = &runs[first_runs[at / kStretch]];
+        while (at >= run->end) ++run;
+        return run;
+    }
+
+    // The count of the word at this rank among those that hold a pair, or 0 if they are fewer.
+    u64 count_of_word(size_t rank) const {
+        u64 count = 0;
+        scan([] {},
+             [&](size_t at, u64 weight) {
+                 rank -= rank && at > 1 && cells[at] == kGap && cells[at - 1] != kGap &&
+                         cells[at - 2] != kGap;
+                 if (!rank) count = weight;
+                 return rank > 0;
+             });
+        return count;
     }
 
     // Calls visit(position, weight) for each cell after the first, while it returns true.
@@ -81,6 +111,7 @@ struct SymbolText {
             run.end = write;
         }
         cells.resize(write);
+        index_runs();
     }
 
     // The same compact text in 32-bit cells. It leaves this one empty.
@@ -92,6 +123,7 @@ struct SymbolText {
             if (at % (1 << 24) == 0) cells.resize(at);
         }
         for (const Run& run : runs) wide.runs.push_back({run.end, run.weight});
+        wide.index_runs();
         return wide;
     }
 };

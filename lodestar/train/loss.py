@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterable
 from itertools import pairwise
 from typing import Any
 
@@ -42,15 +43,19 @@ def kinds_lost(tokenizer: Tokenizer) -> list[str]:
 
 def lost_share(tokenizer: Tokenizer, texts: list[str]) -> float:
     """The share of these texts' bytes that does not come back."""
-    ids, bounds = tokenizer.encode_flat(texts, add_special_tokens=False)
-    return lost_bytes(tokenizer, texts, ids, bounds) / sum(len(text.encode()) for text in texts)
+    rows = (tokenizer.encode(text, add_special_tokens=False).ids for text in texts)
+    return _lost(tokenizer, texts, rows) / sum(len(text.encode()) for text in texts)
 
 
 def lost_bytes(tokenizer: Tokenizer, texts: list[str], ids: Any, bounds: Any) -> int:
     """How much of the texts their ids fail to give back; 0 only if all of it comes back."""
+    rows = (ids[start:end].tolist() for start, end in pairwise(bounds.tolist()))
+    return _lost(tokenizer, texts, rows)
+
+
+def _lost(tokenizer: Tokenizer, texts: list[str], rows: Iterable[list[int]]) -> int:
     unknown, lost = unk_id_of(tokenizer.spec.model), 0
-    for text, (start, end) in zip(texts, pairwise(bounds.tolist()), strict=True):
-        own = ids[start:end].tolist()
+    for text, own in zip(texts, rows, strict=True):
         back = tokenizer.decode(own, skip_special_tokens=False)
         if back == text:
             continue

@@ -3,7 +3,7 @@
 import binascii
 import json
 from collections.abc import Iterable
-from itertools import starmap
+from itertools import chain
 from json.encoder import encode_basestring
 from typing import Any
 
@@ -140,22 +140,25 @@ def to_block(value: Any) -> Any:
 
 
 def _tables(spec: Spec, pretty: bool) -> list[str]:
-    model, gap = spec.model, " " if pretty else ""
-    pair = f"[{{}},{gap}{{}}]".format
+    """No Python code runs for each entry: that would take a tenth of the time of training."""
+    model = spec.model
+    outer, inner, gap = ("\n    ", "\n      ", " ") if pretty else ("", "", "")
+
+    def table(name: str, text: str) -> str:
+        body = text[1:-1]
+        return f',{outer}"{name}":{gap}{text[0]}{body and inner + body + outer}{text[-1]}'
+
+    def pairs(firsts: Iterable[str], seconds: Iterable[str]) -> str:
+        body = f"],{inner}[".join(map(f",{gap}".join, zip(firsts, seconds, strict=True)))
+        return f"[[{body}]]" if body else "[]"
+
     if isinstance(model, Unigram):
         scores = before_rereading(model.scores) if spec.version == "2.0" else model.scores
-        entries = map(pair, map(encode_basestring, model.pieces), score_literals(scores))
-        return [_table("vocab", "[]", entries, pretty)]
-    entry = f"{{}}:{gap}{{}}".format
-    entries = map(entry, map(encode_basestring, model.vocab), model.vocab.values())
-    tables = [_table("vocab", "{}", entries, pretty)]
+        return [table("vocab", pairs(map(encode_basestring, model.pieces), score_literals(scores)))]
+    separators = f",{inner}", f":{gap}"
+    vocab = json.dumps(dict(model.vocab.items()), ensure_ascii=False, separators=separators)
+    tables = [table("vocab", vocab)]
     if isinstance(model, BPE):
-        halves = ((encode_basestring(a), encode_basestring(b)) for a, b in model.merges)
-        tables.append(_table("merges", "[]", starmap(pair, halves), pretty))
+        halves = map(encode_basestring, chain.from_iterable(model.merges))
+        tables.append(table("merges", pairs(halves, halves)))
     return tables
-
-
-def _table(name: str, brackets: str, entries: Iterable[str], pretty: bool) -> str:
-    outer, inner, gap = ("\n    ", "\n      ", " ") if pretty else ("", "", "")
-    body = f",{inner}".join(entries)
-    return f',{outer}"{name}":{gap}{brackets[0]}{body and inner + body + outer}{brackets[1]}'
