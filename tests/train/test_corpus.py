@@ -109,7 +109,14 @@ def test_a_cluster_changes_no_statistic_and_no_refusal():
 
 @pytest.mark.usefixtures("small_parts")
 @pytest.mark.parametrize(
-    "options", [{}, {"byte_fallback": True}, {"trainer": "wordpiece"}, {"pre_tokenizer": "none"}]
+    "options",
+    [
+        {},
+        {"byte_fallback": True},
+        {"trainer": "wordpiece"},
+        {"trainer": "superwords"},
+        {"pre_tokenizer": "none"},
+    ],
 )
 def test_one_long_document_is_shared_among_workers(monkeypatch, options):
     monkeypatch.setattr(boundaries, "_WINDOW", 300)

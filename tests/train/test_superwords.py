@@ -107,6 +107,21 @@ def test_saved_phrases_add_up_and_train_like_their_text(trained, tmp_path):
     assert train.bpe([tmp_path / "a.counts", rest], **SIZES).to_str() == trained.to_str()
 
 
+def test_a_weight_of_two_is_the_source_given_twice(tmp_path):
+    words, sayings = tmp_path / "words.txt", tmp_path / "sayings.txt"
+    words.write_text("".join(lines(200)), encoding="utf-8")
+    sayings.write_text("".join(SAYINGS * 3), encoding="utf-8")
+    twice = train.bpe([words, sayings, sayings], **SIZES)
+    assert train.bpe([words, sayings], weights={sayings: 2}, **SIZES).to_str() == twice.to_str()
+
+
+def test_a_rank_file_keeps_the_ids(trained, tmp_path):
+    trained.save(tmp_path / "ranks.tiktoken")
+    ranked = lodestar.load(tmp_path / "ranks.tiktoken")
+    for text in HELD_OUT:
+        assert ranked.encode(text).ids == trained.encode(text).ids
+
+
 def test_a_model_of_words_or_of_superwords_lends_its_pipeline(trained):
     for like in (trained, train.bpe(CORPUS, vocab_size=300)):
         assert train.bpe(CORPUS, like=like, **SIZES).to_str() == trained.to_str()
