@@ -24,14 +24,15 @@ u32 key_before(const char* at) {
 }
 
 // An ASCII letter nearly always joins a letter or a space mark before it, so it is not tested
-// there. These list the other places where a character begins.
+// there, unless the run of letters is longer than any word. These list the places to test.
 size_t list_portably(const char* text, u32 from, u32 to, u32* out) {
     size_t count = 0;
-    for (; from < to; ++from) {
+    for (u32 run = 0; from < to; ++from) {
         const u8 before = u8(text[from - 1]), own = u8(text[from]);
         const bool is_inner = own < 0x80 && kLetters[own] && (before >= 0x80 || kLetters[before]);
         out[count] = from;
-        count += !is_inner && !utf8::continues(text[from]);
+        run = is_inner ? run + 1 : 0;
+        count += (!is_inner || run > 32) && !utf8::continues(text[from]);
     }
     return count;
 }
@@ -48,6 +49,7 @@ LODESTAR_SIMD size_t list_with_vectors(const char* text, u32 from, u32 to, u32* 
         const u32 letter = simd::nonzero_bits(letters[bytes]);
         const u32 high = simd::nonzero_bits(bytes & simd::repeat(0x80));
         u32 places = (~high | simd::lead_bits(bytes)) & ~(letter & ((letter | high) << 1 | carry));
+        if (letter == kNone) places = letter;
         carry = (letter | high) >> 31;
         if (to - from < 32) places &= (1u << (to - from)) - 1;
         for (int quarter = 0; quarter < 4; ++quarter, places >>= 8)

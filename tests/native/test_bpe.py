@@ -40,6 +40,11 @@ def test_cuts_between_unjoined_characters_respect_unknowns_and_bytes(data, text,
     assert_like_the_reference(Spec(model), text)
 
 
+def test_cuts_between_unjoined_characters_in_a_long_run_of_letters():
+    model = bpe("abc?", [("a", "b"), ("ab", "a"), ("c", "c"), ("b", "cc")], unk_token="?")
+    assert_like_the_reference(Spec(model), "".join(random.Random(0).choices("abc", k=5000)))
+
+
 @pytest.mark.parametrize("length", [16, 17, 18, 63, 64, 65, 4096, 4097, 9000])
 @pytest.mark.parametrize("dropout", [None, 0.3])
 def test_rows_at_the_edges_of_each_way_of_merging(length, dropout):
