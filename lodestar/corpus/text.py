@@ -3,6 +3,7 @@
 import codecs
 import io
 import re
+import sys
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import IO, NamedTuple, cast
@@ -66,9 +67,9 @@ def _to_line_end(stream: IO[bytes], size: int) -> bytes:
 
 
 def _line_ends(data: bytes) -> int:
-    """numpy counts several times faster than `bytes` does, and lets other threads run."""
-    if len(data) < _COUNTED_AT_ONCE:
-        return data.count(b"\n")
+    """numpy is quickest and lets other threads run, but its import costs as much as 100 MB do."""
+    if len(data) < _COUNTED_AT_ONCE or "numpy" not in sys.modules:
+        return len(data) - len(data.replace(b"\n", b""))  # twice as fast as `count`
     import numpy as np
 
     slices = np.array_split(np.frombuffer(data, np.uint8), len(data) // _COUNTED_AT_ONCE)

@@ -1,6 +1,8 @@
 import json
 import os
 import signal
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -61,6 +63,15 @@ def assert_the_oracle_agrees(tokenizer):
         ids = oracle.encode(text).ids
         assert tokenizer.encode(text).ids == loaded.encode(text).ids == ids
         assert tokenizer.decode(ids) == oracle.decode(ids)
+
+
+@pytest.mark.parametrize("trainer", ["bpe", "wordpiece"])
+def test_merging_trainers_do_not_wait_for_numpy_to_load(trainer, tmp_path):
+    corpus = tmp_path / "corpus.txt"
+    corpus.write_bytes(b"north star\n" * 200_000)
+    job = f"lodestar.train.{trainer}(sys.argv[1], documents='lines')"
+    program = f"import sys, lodestar; {job}; assert 'numpy' not in sys.modules"
+    subprocess.run([sys.executable, "-W", "ignore", "-c", program, corpus], check=True)
 
 
 def test_bpe_gives_the_oracles_frozen_vocabulary_and_merges():
