@@ -1,8 +1,8 @@
 """Extract lodestar's Unicode tables from the oracles, by probing them with every scalar value.
 
-Run `python -m oracle.extract_unicode [pipeline] [properties] [newer]` from the repository's root,
-after `make install` and with regex==2026.5.9. The first two come from tokenizers 0.23.3, and
-`newer` has those tables of 1.0.0 that differ from them.
+Run `python -m oracle.extract_unicode [pipeline] [properties] [newer] [extensions]` from the
+repository's root, after `make install` and with regex==2026.5.9. The first two come from tokenizers
+0.23.3. `newer` has those tables of 1.0.0 that differ from them, and `extensions` its `scx=`.
 """
 
 import sys
@@ -30,7 +30,12 @@ def newer():
     return {name: new for name, new in of_components(SecondSteps()).items() if new != old[name]}
 
 
-ARCHIVES = {"pipeline": pipeline, "properties": classes.properties, "newer": newer}
+ARCHIVES = {
+    "pipeline": pipeline,
+    "properties": classes.properties,
+    "newer": newer,
+    "extensions": classes.extensions,
+}
 
 
 def main(names: list[str]) -> None:

@@ -8,6 +8,7 @@ from lodestar.oniguruma.nodes import Chars, walk
 from lodestar.oniguruma.parser import parse
 from lodestar.oniguruma.scanner import MAX_CLASS_DEPTH, PatternInvalid, PatternUnsupported
 from lodestar.unicode import CharSet
+from lodestar.unicode.tables import extended_script
 
 ESCAPE = r"\\(?:[pPxuU]\{[^}]*\}|[pP].|x[0-9a-fA-F]{2}|u[0-9a-fA-F]{4}|U[0-9a-fA-F]{8}|.)"
 WORD = r"[\p{Alphabetic}\p{M}\p{Nd}\p{Pc}\p{Join_Control}]"
@@ -58,6 +59,8 @@ def respelt(token: str, alike: str, *, caseless: bool) -> str:
 def _property(token: str, caseless: bool) -> str:
     name = token[2:].strip("{}")
     negated = (token[1] == "P") ^ name.startswith("^") ^ ("!=" in name)
+    if extended := re.fullmatch(r"(?i)\^?(?:scx|script[ _-]?extensions)(?:!?=|:)(.*)", name):
+        return _class(listing(_extended_script(extended[1])), negated, caseless)
     name = re.sub(r"(?i)^\^?(?:(?:gc|general_?category|sc|script)(?:!?=|:))?(?:is)?", "", name)
     if re.search("[=:]", name):
         raise unsupported(f"the property {name!r}")
@@ -66,6 +69,13 @@ def _property(token: str, caseless: bool) -> str:
     if caseless or key in _OWN_PROPERTIES:
         return _class(_OWN_PROPERTIES.get(key, rf"\p{{{name}}}"), negated, caseless)
     return rf"\{'P' if negated else 'p'}{{{name}}}"
+
+
+def _extended_script(name: str) -> CharSet:
+    try:
+        return extended_script(re.sub("^is|[ _-]", "", name.lower()))
+    except KeyError:
+        raise PatternInvalid(f"there is no script {name!r}") from None
 
 
 def read_class(

@@ -31,9 +31,10 @@ from lodestar.oniguruma.nodes import (
     children,
     walk,
 )
-from lodestar.oniguruma.parser import parse
+from lodestar.oniguruma.parser import FREE_BEHIND, parse
 from lodestar.oniguruma.scanner import OnigurumaForbids, PatternInvalid
 from lodestar.oniguruma.terms import begins_long_fold
+from lodestar.oniguruma.unsupported import has_test_in_varying_branch
 
 _COMMENT = r"\(\?#(?:\\.|[^\\)])*\)"
 _ATOM = (
@@ -64,20 +65,33 @@ _LOOKS = ("(?=", "(?!", "(?<=", "(?<!")
 _MOST_RANGES = 70_000
 
 
-def translate_fancy(source: str, *, as_oniguruma: bool = False) -> str:
+def translate_fancy(source: str, *, as_oniguruma: bool = False, portable: bool = True) -> str:
     """A pattern that means to Oniguruma what `source` means to fancy-regex.
 
     `as_oniguruma` is the mode in which format 2.0 runs a pattern of the syntax `oniguruma`.
+    Unless it must be `portable`, the result may open with `FREE_BEHIND`, which only we read.
     Raises PatternUnsupported for what has no counterpart, and PatternInvalid for nonsense.
     """
     translated = _Translator(source, as_oniguruma).run()
     try:
+        if not portable and _is_forbidden(translated):
+            translated = FREE_BEHIND + translated
         tree = parse(translated)
     except OnigurumaForbids as error:
         raise unsupported(f"a pattern in which {error}") from None
+    if translated.startswith(FREE_BEHIND) and any(map(has_test_in_varying_branch, walk(tree))):
+        raise unsupported("a look-around or an anchor in a look-behind of variable length")
     for construct in _run_otherwise(tree):
         raise unsupported(construct)
     return translated
+
+
+def _is_forbidden(source: str) -> bool:
+    try:
+        parse(source)
+    except OnigurumaForbids:
+        return True
+    return False
 
 
 def _run_otherwise(tree: Node) -> Iterator[str]:

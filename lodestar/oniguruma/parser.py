@@ -47,6 +47,8 @@ from lodestar.oniguruma.unsupported import (
     unsupported_constructs,
 )
 
+# Opens a translation whose look-behinds hold what Oniguruma forbids there. It rejects this too.
+FREE_BEHIND = "(?<>)"
 _ORACLE_MAX_DEPTH = 2047
 _LOOKS = ("=", "!", "<=", "<!")
 _OTHER_FLAGS = "CIL"
@@ -119,6 +121,7 @@ class _Frame:
 class _PatternParser:
     def __init__(self, source: str) -> None:
         self.scanner = Scanner(source)
+        self.is_strict = not self.scanner.take(FREE_BEHIND)
         self.captures = Captures(self.scanner)
         self.frames = [_Frame(":", set(), set())]
         self.borrowed = 0
@@ -213,7 +216,7 @@ class _PatternParser:
             return Concatenation((self._borrow(self.captures.read_call()),))
         if not (letter := scanner.take_run("AzZRNObBXGKyY", 1)):
             return None
-        if letter in "zZ" and frame.behind:
+        if letter in "zZ" and frame.behind and self.is_strict:
             raise scanner.invalid(f"a look-behind holds \\{letter}", OnigurumaForbids)
         if letter in "bB":
             return Assertion(
@@ -245,10 +248,13 @@ class _PatternParser:
             raise scanner.refuse(construct)
         kind, flags, index = "capture", outer.flags, 0
         if not (marked := scanner.take("?")) or self._sees_name():
-            index = self.captures.open(named=marked, forbidden="<!" in outer.within)
+            index = self.captures.open(
+                named=marked, forbidden=self.is_strict and "<!" in outer.within
+            )
         elif not (kind := next(filter(scanner.take, (":", ">", "~", "(", *_LOOKS)), "")):
             kind, flags = self._flags(outer.flags)
-        if (kind in ("=", "!") and outer.behind) or (kind == "<!" and "<=" in outer.within):
+        is_misplaced = outer.behind if kind in ("=", "!") else kind == "<!" and "<=" in outer.within
+        if is_misplaced and self.is_strict:
             raise scanner.invalid(f"a look-behind holds (?{kind}...)", OnigurumaForbids)
         if kind in ("~", "(") and outer.behind:
             raise scanner.refuse("a conditional or (?~...) in a look-behind")

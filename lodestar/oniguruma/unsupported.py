@@ -34,11 +34,20 @@ def height(node: Node) -> int:
 
 def is_hollow_look_behind(node: Node) -> bool:
     """Whether this is like `(?<=a?b*)`. The oracle trims such a branch to nothing, and fails."""
-    if not isinstance(node, Look) or not node.behind:
-        return False
-    branches = node.body.branches if isinstance(node.body, Choice) else (node.body,)
-    lists = (branch.items for branch in branches if isinstance(branch, Concatenation))
+    lists = (branch.items for branch in _branches_behind(node) if isinstance(branch, Concatenation))
     return any(len(items) > 1 and all(map(_is_plain_option, items)) for items in lists)
+
+
+def has_test_in_varying_branch(node: Node) -> bool:
+    """Whether this looks behind for a branch of variable length that holds a look-around."""
+    varying = filter(_varies, _branches_behind(node))
+    return any(isinstance(part, Look) for branch in varying for part in walk(branch))
+
+
+def _branches_behind(node: Node) -> tuple[Node, ...]:
+    if not isinstance(node, Look) or not node.behind:
+        return ()
+    return node.body.branches if isinstance(node.body, Choice) else (node.body,)
 
 
 def _is_plain_option(node: Node) -> bool:

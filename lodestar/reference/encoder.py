@@ -38,7 +38,9 @@ from lodestar.reference.trace import (
 )
 from lodestar.spec import Spec, models, normalizers, pre_tokenizers
 from lodestar.spec.graphemes import GraphemeBPE
+from lodestar.spec.pipeline import looks_up_blanks
 from lodestar.spec.tool_models import BackwardUnigram, JoiningBPE
+from lodestar.unicode import charset
 
 if TYPE_CHECKING:
     from lodestar.reference.interface import Flat, Placed
@@ -89,11 +91,13 @@ class ReferenceEncoder:
     def __init__(self, spec: Spec, *, special_as_text: bool = False) -> None:
         self._spec = spec
         self._raw_pass, self._normalized_pass = compile_added(spec, special_as_text)
-        self._normalizers = compile_normalizer(spec.normalizer)
+        steps = normalizers.steps(spec.normalizer).values()
+        self._normalizers = list(zip(steps, compile_normalizer(spec.normalizer), strict=True))
         self._anchors = ids_rest_on_opening(spec)
         self._pre_tokenizers = list(pre_tokenizers.steps(spec.pre_tokenizer).values())
         hidden = spec.special_contents if special_as_text else frozenset()
         self._model = compile_model(spec.model, hidden)
+        self._keeps_blanks = looks_up_blanks(spec)
         self._is_random = models.has_dropout(spec.model)
         self._cache: dict[str, list[ModelToken]] = {}
 
@@ -168,20 +172,28 @@ class ReferenceEncoder:
         is_text = segment.added_id is None
         limit = growth_limit(utf8_size(segment.text), whole)
         yield [stretch := segment]
-        for normalizer in self._normalizers:
+        for edit, normalizer in self._normalizers:
             segment = normalizer(segment, limit) if is_text else segment
-            segment = anchored(segment, stretch) if is_text and self._anchors else segment
+            segment = anchored(segment, stretch, edit) if is_text and self._anchors else segment
             yield [segment]
         pieces = self._normalized_pass.split(segment) if is_text else [segment]
         yield pieces
         for step in self._pre_tokenizers:
-            pieces = pre_tokenize(step, pieces, limit, opens)
+            if self._keeps_blanks:
+                cut = (
+                    pre_tokenize(step, [p], limit, opens and not at) for at, p in enumerate(pieces)
+                )
+                pieces = [(new or [old])[0] for old, new in zip(pieces, cut, strict=True)]
+            else:
+                pieces = pre_tokenize(step, pieces, limit, opens)
             yield pieces
 
     def _tokens(self, piece: Piece, draws: Iterator[float]) -> list[ModelToken]:
         text = piece.text
         if piece.added_id is not None:
             return [ModelToken(piece.added_id, text, 0, utf8_size(text))]
+        if self._keeps_blanks and all(map(charset("white_space").__contains__, text)):
+            return [token._replace(end=utf8_size(text)) for token in self._model.tokens("")]
         if self._is_random or len(text) > _LONGEST_CACHED:
             return self._model.tokens(text, draws)
         if (tokens := self._cache.get(text)) is None:

@@ -13,6 +13,7 @@ from lodestar.reference.piece import Piece
 from lodestar.spec import Spec, normalizers, pre_tokenizers
 from lodestar.spec.steps import Metaspace, Pattern, Replace
 
+_EMPTY_PREPEND = normalizers.Prepend("")
 _OPENINGS = [*map(chr, range(0x20, 0x7F)), *"\t\né中"]
 
 
@@ -30,14 +31,20 @@ def ids_rest_on_opening(spec: Spec) -> bool:
     cuts = pre_tokenizers.steps(spec.pre_tokenizer).values()
     if not any(isinstance(cut, Metaspace) and cut.prepend_scheme == "first" for cut in cuts):
         return False
+    if _EMPTY_PREPEND in normalizers.steps(spec.normalizer).values():
+        return True
     return not opening_steps(spec.normalizer).isdisjoint(survivable_openings(spec.normalizer)[1])
 
 
-def anchored(piece: Piece, stretch: Piece) -> Piece:
-    """The piece, with the text that was put before its first character at its stretch's start."""
+def anchored(piece: Piece, stretch: Piece, step: normalizers.Step) -> Piece:
+    """The piece, with the text that was put before its first character at its stretch's start.
+
+    To the oracle, an empty Prepend puts the first character itself there.
+    """
     if not (piece.spans and stretch.spans):
         return piece
     inserted = sum(1 for _ in takewhile(lambda span: span[0] == span[1], piece.spans))
+    inserted = max(inserted, int(step == _EMPTY_PREPEND))
     origin = stretch.spans[0][0]
     return Piece(piece.text, [(origin, origin)] * inserted + piece.spans[inserted:])
 

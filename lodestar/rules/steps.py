@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import takewhile
 
 from lodestar._util.printable import show
 from lodestar.errors import Refusal
 from lodestar.formats.refusals import Unwaivable, past_limit
 from lodestar.limits import Limits
 from lodestar.oniguruma import (
+    FREE_BEHIND,
     Dfas,
     PatternInvalid,
     PatternUnsupported,
@@ -22,6 +24,7 @@ from lodestar.spec.pipeline import is_byte_level
 from lodestar.spec.steps import ByteLevel, Metaspace, Pattern, Replace
 
 # A file's regular expressions together may be this many times as large as the largest single one.
+_EDITS = Replace | normalizers.Prepend
 _PATTERNS_OF_FULL_SIZE = 4
 
 
@@ -116,6 +119,8 @@ def _pattern(pattern: Pattern, component: str, limits: Limits) -> Iterator[Refus
         yield past_limit("pattern-too-long", where, found, "max_pattern_length", limit)
     elif pattern.is_regex:
         try:
+            if source.startswith(FREE_BEHIND):
+                raise PatternInvalid("a group has an empty name")
             parse(pattern.text)
         except PatternInvalid as error:
             reason = f"{show(pattern.text)} does not compile in Oniguruma: {error}. Correct it."
@@ -140,8 +145,7 @@ def _empty_edit(where: str, found: str) -> Refusal:
         "empty-match-edit",
         where,
         f"{found}, which leaves offsets that make tokenizers panic in some later steps. "
-        "Remove an empty Prepend; a Replace loads if only Replace and Prepend follow it, no step "
-        "before it removes text, and there is no ByteLevel.",
+        "It can be loaded if only Replace and Prepend follow it, and there is no ByteLevel.",
     )
 
 
@@ -151,8 +155,9 @@ def _judged(fault: Refusal, spec: Spec) -> Iterator[Refusal]:
         yield fault
         return
     exact, inexact = survivable_openings(spec.normalizer)
-    step, last = fault.where.partition("/pattern/")[0], list(normalizers.steps(spec.normalizer))[-1]
-    if fault.where == f"{last}/prepend" or step in inexact:
+    step, steps = fault.where.partition("/pattern/")[0], normalizers.steps(spec.normalizer)
+    ending = takewhile(lambda at: isinstance(steps[at], _EDITS), reversed(steps))
+    if fault.where in (f"{at}/prepend" for at in ending) or step in inexact:
         yield Refusal(fault.rule, fault.where, fault.reason)
     elif step not in exact:
         yield fault

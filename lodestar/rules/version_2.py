@@ -7,15 +7,14 @@ from functools import cache, partial
 
 from lodestar._util.printable import show
 from lodestar.errors import Refusal, pointer
-from lodestar.formats.refusals import Unwaivable
+from lodestar.formats.refusals import Tolerated, Unwaivable
 from lodestar.formats.tokenizer_json.v2_layout import unsupported
 from lodestar.oniguruma import parse
 from lodestar.oniguruma.nodes import can_be_empty
 from lodestar.reference.models import BpeModel
 from lodestar.spec import Spec, normalizers
-from lodestar.spec.models import BPE, BYTE_TOKENS, Model, WordLevel, WordPiece, affixes_of
-from lodestar.spec.pipeline import has_byte_level_model
-from lodestar.spec.pre_tokenizers import MarkWords
+from lodestar.spec.models import BPE, BYTE_TOKENS, Model, WordPiece, affixes_of
+from lodestar.spec.pipeline import has_byte_level_model, looks_up_blanks
 from lodestar.spec.spelling import missing_symbols, stray_tokens
 from lodestar.spec.steps import Replace
 
@@ -41,9 +40,12 @@ def violations(spec: Spec, common: Iterable[Refusal]) -> Iterator[Refusal]:
         yield from _bpe(spec, model)
     elif isinstance(model, WordPiece) and not any(model.vocab):
         yield unsupported("/model/vocab", "a WordPiece model with no tokens")
-    elif isinstance(model, WordLevel) and isinstance(spec.pre_tokenizer, MarkWords):
-        fault = "any_unicode with no pre-tokenizer on WordLevel: a blank text gets an unknown token"
-        yield unsupported("/piece_normalizer", fault)
+    elif looks_up_blanks(spec):
+        reason = (
+            "with any_unicode, WordLevel and no pre-tokenizer, tokenizers 1.0.0 gives a blank text "
+            "the token of the empty word, or the unknown one."
+        )
+        yield Tolerated("version-2-unsupported", "/piece_normalizer", reason)
     if len({token.id for token in spec.added}) < len(spec.added):
         yield unsupported("/added_tokens", "two added tokens with one id: it drops either")
     if sound:

@@ -8,9 +8,9 @@ from lodestar._util.lazy import lazy
 from lodestar.errors import pointer
 from lodestar.spec import normalizers, pre_tokenizers, processors
 from lodestar.spec.decoders import Decoder
-from lodestar.spec.models import BPE, Model, size_of
+from lodestar.spec.models import BPE, Model, WordLevel, size_of
 from lodestar.spec.normalizers import Normalizer
-from lodestar.spec.pre_tokenizers import PreTokenizer
+from lodestar.spec.pre_tokenizers import MarkWords, PreTokenizer
 from lodestar.spec.processors import Processor
 from lodestar.spec.steps import ByteLevel, Versioned
 
@@ -157,3 +157,8 @@ def without_settings(spec: Spec) -> Spec:
     if isinstance(model, BPE) and model.dropout:
         model = replace(model, dropout=None)
     return replace(spec, model=model, truncation=None, padding=None)
+
+
+def looks_up_blanks(spec: Spec) -> bool:
+    """Whether a text of white space alone gets a token: that of the empty word."""
+    return isinstance(spec.model, WordLevel) and isinstance(spec.pre_tokenizer, MarkWords)

@@ -12,6 +12,7 @@ from lodestar.reference import TextEncoder, id_to_token
 from lodestar.reference.openings import ids_rest_on_opening
 from lodestar.spec import Spec
 from lodestar.spec.models import BPE, BYTE_TOKENS, affixes_of
+from lodestar.spec.pipeline import looks_up_blanks
 from lodestar.tokenizer.arguments import listed_ids
 from lodestar.tokenizer.stream import Streams
 
@@ -35,7 +36,9 @@ class Engines:
         self.requested = requested
         self._spec = spec
         self._in_kernel = (
-            uses_kernel(requested) and native.fits(spec) and not ids_rest_on_opening(spec)
+            uses_kernel(requested)
+            and native.fits(spec)
+            and not (ids_rest_on_opening(spec) or looks_up_blanks(spec))
         )
         self._encoders: dict[bool, TextEncoder] = {}
         self._reference_decoder: ReferenceDecoder | None = None

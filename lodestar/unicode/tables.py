@@ -21,7 +21,7 @@ from lodestar.unicode.charset import CharSet
 
 @cache
 def archive(name: str) -> Archive:
-    """A shipped archive: `pipeline` and `newer` for the components, `properties` for `\\p{...}`."""
+    """A shipped archive: `pipeline` and `newer` for the components, the others for `\\p{...}`."""
     return Archive(Path(__file__).with_name(f"{name}.bin").read_bytes())
 
 
@@ -42,6 +42,11 @@ def charset(name: str, version: Version = "1.0") -> CharSet:
 def property_set(name: str) -> CharSet:
     """The members of `\\p{name}`, for a name in lower case without separators; else KeyError."""
     return CharSet(tuple(archive("properties").read(name)))
+
+
+def extended_script(name: str) -> CharSet:
+    """The same for `\\p{scx=name}`, which only format 2.0 has."""
+    return property_set(name) ^ CharSet(tuple(archive("extensions").read(name)))
 
 
 @cache

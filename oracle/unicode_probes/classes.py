@@ -1,12 +1,16 @@
 """Tables seen through the oracle's regular expressions."""
 
 import re
+from contextlib import suppress
 from pathlib import Path
 
 import tokenizers
 from tokenizers import Regex, decoders
 
+from lodestar.unicode.tables import archive
 from oracle.unicode_probes.layout import SCALARS, as_set, as_strings
+from tests.support.second_oracle import Rejected
+from tests.support.steps_alone import SecondSteps
 
 
 def tables() -> dict[str, list[int]]:
@@ -21,6 +25,17 @@ def tables() -> dict[str, list[int]]:
 def properties() -> dict[str, list[int]]:
     """The members of `\\p{name}`, for every name that the oracle knows."""
     return {name: as_set(_delete(rf"[^\p{{{name}}}]++", SCALARS)) for name in _property_names()}
+
+
+def extensions() -> dict[str, list[int]]:
+    """For each script, the characters on which 1.0.0's `\\p{scx=name}` and `\\p{name}` differ."""
+    oracle, patterns = SecondSteps("fancy_regex"), {}
+    for name in archive("properties").names():
+        with suppress(Rejected):
+            oracle.replace(rf"\p{{scx={name}}}", "", "a")
+            patterns[name] = rf"[\p{{scx={name}}}~~\p{{{name}}}]"
+    shared = oracle.replace(f"[^{''.join(patterns.values())}]+", "", SCALARS)
+    return {name: as_set(oracle.replace(f"[^{p}]+", "", shared)) for name, p in patterns.items()}
 
 
 def _delete(pattern: str, text: str) -> str:

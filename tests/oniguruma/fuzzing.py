@@ -150,7 +150,9 @@ def compare(source, texts):
 def compare_fancy(syntax, source, texts):
     """The same for a pattern of format 2.0."""
     try:
-        find = finder(translate_fancy(source, as_oniguruma=syntax == "oniguruma"), True)
+        find = finder(
+            translate_fancy(source, as_oniguruma=syntax == "oniguruma", portable=False), True
+        )
     except PatternUnsupported:
         return "unsupported"
     except PatternInvalid as error:

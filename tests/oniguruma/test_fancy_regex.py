@@ -6,6 +6,7 @@ import tiktoken
 
 from lodestar.oniguruma import PatternUnsupported, finder, parse, to_dfa, translate_fancy
 from lodestar.patterns import GPT2, O200K
+from lodestar.unicode import CharSet
 from lodestar.unicode.tables import archive, property_set
 from tests.oniguruma import fuzzing
 from tests.support.shared import needs_second_oracle
@@ -18,6 +19,7 @@ SOURCES = [
     *("(?i)ss", "(?i)s(?:s)", "(?i)ß", "(?i)[ßa]", r"(?i)\x73\xdf?s", r"(?i)\p{L}{2}1", "(?i)a.s"),
     *("(?x) a + # b\n | \\d {1, 2}", "(?U)a+1", r"[\w--[ab]]+", r"[\pL~~[a1]]+", "((?i)b)|s"),
     *(r"(?i)[[^s]--b]", r"\b{start}\w", r"(?:a|$)+1", "a{2}{2}|b", r"\p{IsL}\p{Word}"),
+    r"\p{scx=Latin}+|\P{Script_Extensions=Zyyy}",
 ]
 
 
@@ -54,13 +56,33 @@ def test_each_property_that_is_taken_has_the_edges_of_tokenizers_1():
     assert taken > 500
 
 
+@needs_second_oracle
+def test_scripts_with_their_extensions():
+    tables = archive("extensions")
+    shared = CharSet(tuple(tables.read("common"))) | CharSet(tuple(tables.read("inherited")))
+    text = "".join(shared.chars()) + "aж中あア한"
+    for source in r"\p{scx=Han}+", r"[^\p{scx=Kana}a]", r"(?i)\P{scx=Greek}", r"\p{scx:Common}":
+        assert fuzzing.compare_fancy("fancy_regex", source, [text]) == "equal"
+    assert fuzzing.compare_fancy("fancy_regex", r"\p{scx=Lu}", [text]) == "invalid"
+
+
+@needs_second_oracle
+@pytest.mark.parametrize("syntax", ["oniguruma", "fancy_regex"])
+@pytest.mark.parametrize(
+    "source",
+    [r"(?<=\ba).", r"(?<!a\b|\B1).", "(?<=a(?!b)).", r"(?<=a\z)", "(?<!(a))b", "(?<=(?<!b)a)."],
+)
+def test_look_behinds_that_oniguruma_forbids(source, syntax):
+    assert fuzzing.compare_fancy(syntax, source, ["ab ²a1 bab a", "aa\n"]) == "equal"
+
+
 def test_published_patterns_stay_as_they_are_or_at_least_in_the_dfa():
     assert [translate_fancy(source) for source in (O200K, "(?:a+)?")] == [O200K, "(?:a+)?"]
     assert to_dfa(parse(translate_fancy(POSSESSIVE)))
 
 
 @pytest.mark.parametrize(
-    "source", ["(?:a||b)+", r"\p{scx=Han}", "(?<=(?=a)a)b", r"a\K", "(?i)" + r"[[^\w]]" * 999]
+    "source", ["(?:a||b)+", r"\p{age=3.0}", "(?<=(?=a)a)b", r"a\K", "(?i)" + r"[[^\w]]" * 999]
 )
 def test_what_has_no_counterpart_is_refused(source):
     with pytest.raises(PatternUnsupported, match="in fancy-regex"):

@@ -199,7 +199,6 @@ def test_rejected(row):
     ("document", "fault"),
     [
         (added({"model": WORD_LEVEL | {"vocab": {"?": 0, "b": 2}}}, ("a",), ("b",)), "one id"),
-        ({"model": WORD_LEVEL, "piece_normalizer": marking()}, "blank text"),
         (plain(pre_tokenizer=BYTES), "takes it for 'Ġ'"),
     ],
 )
@@ -207,6 +206,32 @@ def test_what_the_oracle_runs_wrongly_is_refused(document, fault):
     assert SecondOracle(marked_2(document)).get_vocab_size()
     with pytest.raises(lodestar.Refusal, match=fault):
         load(marked_2(document))
+
+
+@pytest.mark.parametrize(
+    "document",
+    [
+        added({"model": WORD_LEVEL, "piece_normalizer": marking()}, ("b",)),
+        {"model": WORD_LEVEL | {"vocab": {"?": 0, " ": 1, "": 2}}, "piece_normalizer": marking()},
+        of_bytes(model=bpe(letters=[*ALPHABET, " a", "中"], ignore_merges=True)),
+    ],
+)
+def test_a_flaw_with_stable_ids_can_be_waived(document):
+    with pytest.raises(lodestar.Refusal, match="allow version-2-unsupported"):
+        lodestar.loads(json.dumps(marked_2(document)))
+    tok = load(marked_2(document))
+    for given in *TEXTS, "", " a", "中", " b\tb":
+        assert outcome(tok, given) == expected(marked_2(document), given)
+        assert outcome(tok, given) == expected(tok.to_str(), given)
+
+
+def test_a_look_behind_that_oniguruma_forbids_stays_in_version_2(tmp_path):
+    tok = load(marked_2(replacing("(?<=a(?!c))b")))
+    assert outcome(tok, "ab b") == expected(tok.to_str(), "ab b")
+    with pytest.raises(lodestar.Refusal, match="format-unfit"):
+        lodestar.convert(tok, tmp_path / "a.json", to="tokenizers-0")
+    with pytest.raises(lodestar.Refusal, match="pattern-invalid"):
+        load(replacing(tok.spec.normalizer.pattern.text))
 
 
 def deepseek(*later, tail=""):

@@ -269,8 +269,11 @@ def test_an_opening_insertion_that_no_step_fails_on_just_loads(blocks):
     "cutting", [None, FIRST, {"type": "Sequence", "pretokenizers": [{"type": "Whitespace"}, FIRST]}]
 )
 @pytest.mark.parametrize("later", [[], [PREPEND], [replace("Regex", "^") | {"content": "b "}]])
-def test_an_opening_insertion_after_a_removal_keeps_the_ids(engine, cutting, later):
-    steps = normalizers(STRIP, replace("Regex", "^") | {"content": "a b"}, *later)
+@pytest.mark.parametrize(
+    "edit", [replace("Regex", "^") | {"content": "a b"}, PREPEND | {"prepend": ""}]
+)
+def test_an_empty_edit_after_a_removal_keeps_the_ids(engine, cutting, later, edit):
+    steps = normalizers(STRIP, edit, *later)
     document = MARKED | {"normalizer": steps, "pre_tokenizer": cutting}
     document, rule = document | {"added_tokens": [added(5, "bb")]}, "empty-match-edit"
     assert refused(document)[0] == rule

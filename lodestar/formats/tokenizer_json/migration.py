@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from lodestar._util.printable import show
 from lodestar.errors import Refusal
 from lodestar.formats.tokenizer_json import v2_layout
-from lodestar.oniguruma import parse, to_dfa
+from lodestar.oniguruma import FREE_BEHIND, parse, to_dfa
 from lodestar.reference import ReferenceEncoder, added_strings
 from lodestar.reference.piece import white_space
 from lodestar.reference.prefixes import Prefixes
@@ -82,8 +82,17 @@ def _downgraded(spec: Spec) -> Spec:
     if cut and cut.stride >= cut.max_length - _inserted(spec, is_pair=False):
         cut = replace(cut, stride=0)
     tokens = tuple(replace(token, control=False) for token in spec.added_tokens)
-    spec = _with_patterns(spec, lambda pattern, _: replace(pattern, written=None))
+    spec = _with_patterns(spec, _in_oniguruma)
     return replace(spec, added_tokens=tokens, roles=(), truncation=cut)
+
+
+def _in_oniguruma(pattern: Pattern, where: str) -> Pattern:
+    if pattern.written and pattern.text.startswith(FREE_BEHIND):
+        reason = (
+            "Oniguruma forbids what a look-behind here holds. Keep this tokenizer in version 2.0."
+        )
+        raise Refusal("format-unfit", where, reason)
+    return replace(pattern, written=None)
 
 
 def _with_patterns(spec: Spec, change: Callable[[Pattern, str], Pattern]) -> Spec:

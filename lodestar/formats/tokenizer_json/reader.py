@@ -122,7 +122,8 @@ class Document:
             pre_tokenizer=self._folded(spec, report),
             roles=tuple(sorted((self._sound("role_to_token", report) or {}).items())),
         )
-        return in_version(spec, "2.0")
+        spec = in_version(spec, "2.0")
+        return replace(spec, model=v2_layout.without_strays(spec, report))
 
     def _sound(self, name: str, report: Report) -> Any:
         block = self._blocks.get(name)

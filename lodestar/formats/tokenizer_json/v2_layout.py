@@ -5,22 +5,26 @@ templates hold ids, which a Spec also names. Its patterns are held in Oniguruma'
 """
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import pairwise
+from itertools import chain, islice, pairwise
 from typing import Any, NamedTuple
 
 from lodestar import patterns
 from lodestar._util.printable import show
-from lodestar.errors import Refusal
+from lodestar.errors import Refusal, pointer
 from lodestar.formats.refusals import Report, Tolerated, Unwaivable, raise_always
 from lodestar.oniguruma import PatternInvalid, PatternUnsupported, translate_fancy
 from lodestar.spec import AddedToken, Spec, pre_tokenizers, processors
-from lodestar.spec.models import BPE, Model
+from lodestar.spec.models import BPE, Model, affixes_of
 from lodestar.spec.normalizers import NormalForm
+from lodestar.spec.pipeline import has_byte_level_model
 from lodestar.spec.pre_tokenizers import Digits, MarkWords, Split, Step, WhitespaceSplit
 from lodestar.spec.processors import SequenceItem, SpecialItem, SpecialToken, TemplateProcessing
+from lodestar.spec.spelling import stray_tokens
 from lodestar.spec.steps import ByteLevel, Metaspace, Pattern, Written
+from lodestar.spec.vocab import Vocab
 
 PREFIX_SPACE = Metaspace(" ", "always", split=False)
 PIECE_PLACE, BYTES_PLACE = "/piece_normalizer", "/model/byte_level"
@@ -61,7 +65,9 @@ def skipped(where: str, place: str) -> Refusal:
 def translated(written: Written, where: str) -> Pattern:
     """A regular expression of version 2.0."""
     try:
-        text = translate_fancy(written.pattern, as_oniguruma=written.syntax == "oniguruma")
+        text = translate_fancy(
+            written.pattern, as_oniguruma=written.syntax == "oniguruma", portable=False
+        )
     except PatternInvalid as error:
         reason = f"{show(written.pattern)} does not compile: {error}. Correct it."
         raise Refusal("pattern-invalid", where, reason) from None
@@ -94,6 +100,34 @@ def without_counters(spec: Spec) -> tuple[AddedToken, ...]:
         tokens.append(replace(token, id=real_id))
         counter = max(counter, token.id + 1)
     return (*tokens, *spec.added_tokens[len(tokens) :])
+
+
+def without_strays(spec: Spec, report: Report) -> Model:
+    """The model, with a token such as " a" spelt "Ġa" if only a look-up of that piece finds it.
+
+    The rules refuse the other tokens from outside the byte alphabet that a piece can be taken for.
+    """
+    model = spec.model
+    if not (isinstance(model, BPE) and model.ignore_merges and has_byte_level_model(spec)):
+        return model
+    twins = stray_tokens(model.vocab)
+    if any(affixes_of(model)) or not (strays := twins.keys() - (t.content for t in spec.added)):
+        return model
+    owners, merged = Counter(twins.values()), {*chain(*model.merges), *map("".join, model.merges)}
+    respelt = {
+        token: twin
+        for token, twin in twins.items()
+        if token in strays and token not in merged and token != model.unk_token
+        if twin[1:] and owners[twin] == 1 and twin not in model.vocab
+    }
+    for token, twin in islice(respelt.items(), 1):
+        reason = (
+            f"{show(token)} is not in the byte alphabet, and tokenizers 1.0.0 takes it for "
+            f"{show(twin)}. Spelling each such token in that way keeps the ids."
+        )
+        report(Tolerated("version-2-unsupported", pointer("model", "vocab", token), reason))
+    ids = {respelt.get(token, token): token_id for token, token_id in model.vocab.items()}
+    return replace(model, vocab=Vocab.holding(ids))
 
 
 class CutSlots(NamedTuple):
