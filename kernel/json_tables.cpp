@@ -159,14 +159,13 @@ private:
 
 }  // namespace
 
-std::optional<Vocabulary> JsonTables::vocabulary(u32 max_id) const {
+std::optional<Vocabulary> vocabulary_of(string_view tokens, std::span<const u32> ids, u32 max_id) {
     constexpr size_t kBatch = 16;  // whose slots are fetched together
     Vocabulary made(ids.size());
-    string_view left = view(tokens);
     Vocabulary::Key keys[kBatch];
     for (size_t done = 0; done < ids.size(); done += kBatch) {
         const size_t size = std::min(kBatch, ids.size() - done);
-        for (size_t at = 0; at < size; ++at) keys[at] = made.fetch(take_separated(left));
+        for (size_t at = 0; at < size; ++at) keys[at] = made.fetch(take_separated(tokens));
         for (size_t at = 0; at < size; ++at) {
             const u32 id = ids[done + at];
             if (id > max_id || id >> Vocabulary::kIdBits || made.has(id)) return std::nullopt;

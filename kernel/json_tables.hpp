@@ -21,12 +21,12 @@ struct JsonTables {
     Bytes merges;           // the halves of the merges, each followed by kSeparator
     size_t merge_count = 0;
     std::string rest;  // the file with both tables empty
-
-    // Nothing if a token or an id comes twice, or an id is too large.
-    std::optional<Vocabulary> vocabulary(u32 max_id) const;
 };
 
 std::optional<JsonTables> lift_tables(string_view json);
+
+// Of separated tokens. Nothing if a token or an id comes twice, or an id is too large.
+std::optional<Vocabulary> vocabulary_of(string_view tokens, std::span<const u32> ids, u32 max_id);
 
 // Removes the first of some separated texts, and returns it.
 inline string_view take_separated(string_view& texts) {

@@ -6,7 +6,6 @@
 #include "bpe.hpp"
 #include "cluster_bpe.hpp"
 #include "json_tables.hpp"
-#include "last_merges.hpp"
 #include "python.hpp"
 #include "unigram.hpp"
 #include "word_models.hpp"
@@ -78,22 +77,6 @@ private:
     }
 };
 
-nb::bytes bytes_of(const auto& values) {
-    return nb::bytes(values.data(), values.size() * sizeof *values.data());
-}
-
-// The rest of the file, the vocabulary, its ids in the file's order, a Unigram's scores, the packed
-// merges and their number; or None.
-nb::object lift(std::span<const char> json, u32 max_id) {
-    const std::optional<JsonTables> tables = lift_tables({json.data(), json.size()});
-    std::optional<Vocabulary> vocabulary = tables ? tables->vocabulary(max_id) : std::nullopt;
-    if (!vocabulary) return nb::none();
-    const nb::object scores = list_of(
-        tables->scores.size(), [&](size_t at) { return PyFloat_FromDouble(tables->scores[at]); });
-    return nb::make_tuple(bytes_of(tables->rest), std::move(*vocabulary), bytes_of(tables->ids),
-                          scores, bytes_of(tables->merges), tables->merge_count);
-}
-
 std::optional<u32> id_of(const Vocabulary& vocabulary, nb::handle token) {
     string_view text;
     const u32 id = nb::try_cast(token, text) ? vocabulary.find(text) : kNone;
@@ -105,23 +88,6 @@ nb::object tokens_of(const Vocabulary& vocabulary, std::span<const u32> ids) {
         if (!vocabulary.has(ids[at])) throw nb::value_error("no token has this id");
         return new_string(vocabulary.token(ids[at]));
     });
-}
-
-// The packed merge of each token that has one, in order of id, and their number.
-nb::tuple last_merges(const Vocabulary& tokens, const std::vector<double>& ranks) {
-    if (ranks.size() != tokens.id_bound()) throw nb::value_error("each id needs a rank");
-    Halver halver(tokens, ranks);
-    std::string packed;
-    size_t count = 0;
-    for (u32 id = 0; id < ranks.size(); ++id) {
-        const string_view token = tokens.has(id) ? tokens.token(id) : string_view();
-        const u32 cut = halver.left_size(token);
-        if (!cut) continue;
-        packed.append(token.substr(0, cut)).push_back(kSeparator);
-        packed.append(token.substr(cut)).push_back(kSeparator);
-        ++count;
-    }
-    return nb::make_tuple(nb::bytes(packed.data(), packed.size()), count);
 }
 
 void make_bpe(Bpe* self, Tokens tokens, const Merges& merges, double dropout,
@@ -151,8 +117,6 @@ void bind_models(nb::module_& module) {
     module.attr("ID_BOUND") = 1u << Vocabulary::kIdBits;
     module.attr("MOST_MERGES") = MergeTable::kNoRank;
 
-    module.def("lift_tables", lift);
-    module.def("last_merges", last_merges);
     nb::class_<Vocabulary>(module, "Vocabulary")
         .def("__init__", make_vocabulary)
         .def("find", id_of, "token"_a.none())

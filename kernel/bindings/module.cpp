@@ -38,6 +38,7 @@ NB_MODULE(_kernel, module) {
     });
     lodestar::python::bind_steps(module);
     lodestar::python::bind_models(module);
+    lodestar::python::bind_tables(module);
     lodestar::python::bind_encoder(module);
     lodestar::python::bind_finisher(module);
     lodestar::python::bind_decoder(module);

@@ -15,6 +15,7 @@ namespace lodestar::python {
 
 void bind_steps(nb::module_& module);
 void bind_models(nb::module_& module);
+void bind_tables(nb::module_& module);
 void bind_encoder(nb::module_& module);
 void bind_finisher(nb::module_& module);
 void bind_decoder(nb::module_& module);

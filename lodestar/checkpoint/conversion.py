@@ -22,7 +22,7 @@ from lodestar.formats.entry_limits import check_count
 from lodestar.formats.interface import Input
 from lodestar.formats.refusals import Unwaivable
 from lodestar.formats.sentencepiece.pieces import Kind, TypedPieces
-from lodestar.formats.sentencepiece.reader import parse_model, pieces_of
+from lodestar.formats.sentencepiece.reader import parse_model
 from lodestar.formats.splitting import any_of
 from lodestar.formats.table import FileFormat
 from lodestar.spec import Spec, normalizers, pre_tokenizers
@@ -148,7 +148,7 @@ class _Conversion:
 
     def of_ranks(self) -> Spec:
         """Listed tokens keep their ids, with placeholders between them."""
-        ids = ranks.read_ranks(self.given.file.data, self.given.limits, self.given.report)
+        ids = ranks.read_ranks(self.given)
         if absent := missing_symbols(ids):
             reason = f"no token is the byte 0x{absent[0]:02X}. The file may be cut short."
             raise Unwaivable("list-malformed", "", reason)
@@ -159,7 +159,7 @@ class _Conversion:
         if EXTRA in self.options.stated:
             texts += [token.content for token in self.options.extras()]
         spec = Spec(
-            BPE(Vocab.holding(ids), _merges(ids, ids.__getitem__), ignore_merges=True),
+            BPE(ids, _merges(ids, ids.__getitem__), ignore_merges=True),
             pre_tokenizer=byte_splitter(patterns.LLAMA3),
             post_processor=ByteLevel(True, trim_offsets=False),
             decoder=ByteLevel(True),
@@ -167,9 +167,8 @@ class _Conversion:
         return with_tokens(spec, map(StatedToken.named, texts), self.given.report)
 
     def of_sentencepiece(self) -> Spec:
-        proto = parse_model(self.given.file.data, self.given.limits)
-        pieces = pieces_of(proto, self.given.limits)
-        vocab = pieces.checked_vocab(self.given.limits)
+        proto, pieces = parse_model(self.given)
+        vocab = pieces.checked_vocab(self.given)
         pieces.check_scores(lambda _: False, self.given.report)
         if self.name == GENERIC:
             return self._generic(proto, pieces, vocab)

@@ -1,22 +1,19 @@
 """What a reader is handed, and what a writer is told besides the Spec."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from lodestar._util.frozen import Frozen, field
 from lodestar.errors import Refusal
+from lodestar.formats.bulk import Bulk
 from lodestar.formats.entry_limits import check_unparsed
 from lodestar.formats.json_text import parse_json
 from lodestar.formats.refusals import Report, raise_always
 from lodestar.limits import Limits
-from lodestar.reference.merging import ranked_merges
-from lodestar.spec.merges import Pair
 
 if TYPE_CHECKING:
     from lodestar.formats.recipe import Recipe
-
-Merger = Callable[[Mapping[str, float]], Sequence[Pair]]
 
 
 class File:
@@ -42,8 +39,7 @@ class Input(Frozen):
     report: Report = raise_always
     partner: File | None = None
     recipe: "Recipe | None" = None
-    merger: Merger = ranked_merges
-    """Finds the merges that ranks imply. A caller may hand down a quicker equal."""
+    bulk: Bulk = Bulk()
 
 
 class Writing(Frozen):

@@ -3,7 +3,7 @@
 import binascii
 from collections.abc import Iterator, Mapping, Sequence
 from copy import deepcopy
-from itertools import count
+from itertools import chain, count
 from operator import itemgetter
 
 from lodestar import patterns
@@ -11,6 +11,7 @@ from lodestar._util.frozen import replace
 from lodestar._util.printable import show
 from lodestar.errors import Refusal
 from lodestar.formats import splitting
+from lodestar.formats.bulk import Bulk
 from lodestar.formats.entry_limits import check_count
 from lodestar.formats.json_text import check_impostor, decode_text
 from lodestar.formats.recipe import Recipe
@@ -175,16 +176,15 @@ def added_tokens(spec: Spec, recipe: Recipe, vocab: Mapping[str, int]) -> tuple[
     return added
 
 
-def with_added(vocab: dict[str, int], added: Sequence[AddedToken]) -> Vocab:
+def with_added(vocab: Vocab, added: Sequence[AddedToken], bulk: Bulk) -> Vocab:
     """The vocabulary in order of id. Added tokens keep their ids only in it, or right after it."""
     outside = {token.content: token.id for token in added if token.content not in vocab}
+    parts: list[Mapping[str, int]] = [vocab]
     if list(outside.values()) != list(range(len(vocab), len(vocab) + len(outside))):
         comes_first = max(outside.values()) < next(iter(vocab.values()), 0)
-        vocab = outside | vocab if comes_first else vocab | outside
-    return Vocab(by_id(vocab))
-
-
-def by_id(vocab: dict[str, int]) -> dict[str, int]:
-    """The entries in order of id, as most lists have them already."""
-    ids = list(vocab.values())
-    return vocab if ids == sorted(ids) else dict(sorted(vocab.items(), key=itemgetter(1)))
+        parts = [outside, vocab] if comes_first else [vocab, outside]
+    ids = list(chain.from_iterable(part.values() for part in parts))
+    if ids != sorted(ids):
+        entries = sorted(zip(chain(*parts), ids, strict=True), key=itemgetter(1))
+        return bulk.vocab([token for token, _ in entries], sorted(ids))
+    return bulk.vocab(list(chain(*parts)), ids) if parts[1:] else vocab

@@ -1,21 +1,17 @@
 """tiktoken's rank files: a line `base64(bytes) rank` for each token. A rank is an id."""
 
-import re
 from base64 import b64encode
-from binascii import a2b_base64
-from codecs import charmap_decode
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, islice, repeat
-from operator import itemgetter
+from collections.abc import Iterator
+from itertools import chain, islice
 
 from lodestar._util.frozen import replace
 from lodestar._util.printable import show
 from lodestar.errors import Refusal
 from lodestar.formats import piece_list
-from lodestar.formats.interface import Input, Merger, Writing
+from lodestar.formats.interface import Input, Writing
 from lodestar.formats.recipe import Recipe, recipe_json
-from lodestar.formats.refusals import Report, Unwaivable, ids_not_kept, raise_always, unfit
+from lodestar.formats.refusals import Report, Unwaivable, ids_not_kept, unfit
 from lodestar.formats.splitting import tiktoken_pattern
 from lodestar.limits import Limits
 from lodestar.oniguruma import translate_fancy
@@ -26,48 +22,32 @@ from lodestar.spec.models import BPE
 from lodestar.spec.pre_tokenizers import Split
 from lodestar.spec.spelling import missing_symbols
 from lodestar.spec.steps import ByteLevel
+from lodestar.spec.vocab import Vocab
 from lodestar.unicode.byte_alphabet import ALPHABET, from_alphabet, to_alphabet
 
 _EXTENSION = ".tiktoken"
 _MOST_TRIALS = 50_000
-_PLAIN_LINES = rb"(?:\S++ \d{1,18}+\n)++"
 _SHAPE = "base64 rank"
 
 
 def read(given: Input) -> Spec:
     """The tokenizer that gives tiktoken's ids, with all special tokens allowed."""
-    ranks = read_ranks(given.file.data, given.limits, given.report)
-    if len(set(ranks.values())) < len(ranks):
+    ranks = read_ranks(given)
+    if ranks.bound is None:
         reason = "two tokens have one rank, which tiktoken rejects. Fetch the file again."
         raise Unwaivable("duplicate-id", "", reason)
     return ranked_spec(ranks, piece_list.required(given.recipe, len(ranks), "cl100k"), given)
 
 
-def read_ranks(data: bytes, limits: Limits, report: Report = raise_always) -> dict[str, int]:
+def read_ranks(given: Input) -> Vocab:
     """Each token, spelt in the byte alphabet, and its rank."""
-    return _flawless_ranks(data, limits) or _ranks_by_line(data, limits, report)
-
-
-def _flawless_ranks(data: bytes, limits: Limits) -> dict[str, int] | None:
-    """In bulk, for a file as tiktoken writes it. None for any other, and for any fault."""
-    if data.count(b"\n") > limits.max_vocab_size or not re.fullmatch(_PLAIN_LINES, data):
-        return None
-    columns = data.split()
-    if (tokens := spelt_tokens(columns[::2], limits)) is None:
-        return None
-    ranks = dict(zip(tokens, map(int, columns[1::2]), strict=True))
-    return ranks if len(ranks) == len(tokens) else None
-
-
-def spelt_tokens(encoded: Iterable[str | bytes], limits: Limits) -> list[str] | None:
-    """Tokens in base64, spelt in the byte alphabet. None if one is not base64."""
-    try:
-        pieces = [a2b_base64(token, strict_mode=True) for token in encoded]
-    except (TypeError, ValueError):
-        return None
-    piece_list.check_length(max(map(len, pieces), default=0), limits)
-    spelt = map(charmap_decode, pieces, repeat("strict"), repeat(ALPHABET))
-    return list(map(itemgetter(0), spelt))
+    data, limits = given.file.data, given.limits
+    tokens, ids = given.bulk.lift_ranks(data, limits.max_vocab_size) or ([], [])
+    piece_list.check_length(max(map(len, tokens), default=0), limits)
+    if tokens and len(ranks := given.bulk.vocab(tokens, ids)) == len(tokens):
+        return ranks
+    by_line = _ranks_by_line(data, limits, given.report)
+    return given.bulk.vocab(list(by_line), list(by_line.values()))
 
 
 def _ranks_by_line(data: bytes, limits: Limits, report: Report) -> dict[str, int]:
@@ -81,7 +61,7 @@ def _ranks_by_line(data: bytes, limits: Limits, report: Report) -> dict[str, int
     return ranks
 
 
-def ranked_spec(ranks: dict[str, int], recipe: Recipe, given: Input) -> Spec:
+def ranked_spec(ranks: Vocab, recipe: Recipe, given: Input) -> Spec:
     """The Spec of ranked tokens, which are spelt in the byte alphabet."""
     if absent := missing_symbols(ranks):
         reason = f"no token is the byte 0x{absent[0]:02X}, so tiktoken fails on text that needs it."
@@ -91,7 +71,7 @@ def ranked_spec(ranks: dict[str, int], recipe: Recipe, given: Input) -> Spec:
     spec = piece_list.frame(recipe, {"type": "BPE", "ignore_merges": True, **options}, given.limits)
     assert isinstance(spec.model, BPE)
     added = piece_list.added_tokens(spec, recipe, ranks)
-    vocab, merges = piece_list.with_added(ranks, added), merges_of(ranks, given.merger)
+    vocab, merges = piece_list.with_added(ranks, added, given.bulk), given.bulk.ranked_merges(ranks)
     if absent:
         merges = tuple(pair for pair in merges if all(half in ranks for half in pair))
     return replace(
@@ -100,11 +80,6 @@ def ranked_spec(ranks: dict[str, int], recipe: Recipe, given: Input) -> Spec:
         added_tokens=added,
         decoder=spec.decoder or ByteLevel(),
     )
-
-
-def merges_of(ranks: dict[str, int], merger: Merger = ranked_merges) -> Sequence[Pair]:
-    """The merge list that joins as tiktoken does."""
-    return merger(piece_list.by_id(ranks))
 
 
 def write(spec: Spec, writing: Writing) -> tuple[bytes, bytes]:
@@ -167,7 +142,7 @@ def _bytes(token: str) -> bytes:
 
 def _check_joins(spec: Spec, model: BPE, ranks: dict[str, int]) -> None:
     """Ranks keep the ids if they make each token from the same parts, in the same order."""
-    theirs = list(merges_of(ranks))
+    theirs = list(ranked_merges(ranks))
     ours = list(model.merges)
     if ours != theirs:
         places = {pair: at for at, pair in enumerate(ours)}

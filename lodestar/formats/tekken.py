@@ -1,10 +1,10 @@
 """Reads Mistral's tekken.json: special tokens, then ranked bytes, and a pattern for tiktoken."""
 
-import re
 from base64 import b64decode
+from binascii import a2b_base64
+from collections.abc import Iterable
 from contextlib import suppress
-from itertools import count
-from operator import eq, itemgetter
+from operator import itemgetter
 from typing import Any, TypeVar
 
 from lodestar._util.printable import show
@@ -12,7 +12,8 @@ from lodestar.errors import Refusal, pointer
 from lodestar.formats.entry_limits import check_count
 from lodestar.formats.interface import Input
 from lodestar.formats.json_text import parse_json
-from lodestar.formats.ranks import ranked_spec, spelt_tokens
+from lodestar.formats.piece_list import check_length
+from lodestar.formats.ranks import ranked_spec
 from lodestar.formats.recipe import Recipe
 from lodestar.formats.refusals import Report, Unwaivable
 from lodestar.formats.tokenizer_json.structure import wrong_type
@@ -30,26 +31,24 @@ _CUSTOMARY = (
     *("[IMG_END]", "[PREFIX]", "[MIDDLE]", "[SUFFIX]", "[SYSTEM_PROMPT]", "[/SYSTEM_PROMPT]"),
     "[TOOL_CONTENT]",
 )
-_ENTRY = (
-    rb'\{\s*+"rank": ?(\d{1,9}),\s*+"token_bytes": ?"([\w+/=]*+)",\s*+"token_str": ?'
-    rb'(?:null|"[^"\\]*+(?:\\.[^"\\]*+)*+")\s*+\}(?:,\s*+(?=\{)|(?=\s*+\]))'
-)
 _KINDS = {int: "integer", str: "string", list: "array"}
 
 
 def read(given: Input) -> Spec:
     """Only the first `default_vocab_size` ids are in use, whatever else the file lists."""
     limits = given.limits
-    root, encoded = _lifted(given.file.data, limits) or (given.file.json(limits)[0], [])
+    root, lifted = _lifted(given) or (given.file.json(limits)[0], [])
     size = _field(root, int, "config", "default_vocab_size")
     reserved = _field(root, int, "config", "default_num_special_tokens")
     check_count("/model/vocab", size, limits)
     check_count("/added_tokens", reserved, limits)
-    if not 0 <= reserved <= size <= reserved + len(encoded or _field(root, list, "vocab")):
+    if not 0 <= reserved <= size <= reserved + len(lifted or _field(root, list, "vocab")):
         raise _malformed(f"{show(size)} tokens, {show(reserved)} special, are not there", "config")
-    if not encoded or (tokens := spelt_tokens(encoded[: size - reserved], limits)) is None:
-        tokens = _tokens(given.file.json(limits)[0], size - reserved, given)
-    ranks = dict(zip(tokens, range(reserved, size), strict=True))
+    if tokens := lifted[: size - reserved]:
+        check_length(max(map(len, tokens)), limits)
+    else:
+        tokens = _tokens(root, size - reserved, given)
+    ranks = given.bulk.vocab(tokens, range(reserved, size))
     if len(ranks) < len(tokens):
         at = next(at for at, token in enumerate(tokens) if ranks[token] != reserved + at)
         raise _malformed("this token is listed twice", "vocab", at)
@@ -64,17 +63,26 @@ def read(given: Input) -> Spec:
     return ranked_spec(ranks, recipe, given)
 
 
-def _lifted(data: bytes, limits: Limits) -> tuple[dict[str, Any], list[bytes]] | None:
-    """The file less its entries, and their base64, if they are as Mistral writes them."""
-    parts = re.split(_ENTRY, data, maxsplit=limits.max_vocab_size)
-    gaps, ranks, encoded = parts[::3], parts[1::3], parts[2::3]
-    if not ranks or any(gaps[1:-1]) or not all(map(eq, map(int, ranks), count())):
-        return None
-    with suppress(Refusal):
-        root, _ = parse_json(b"%b%d%b" % (gaps[0], len(ranks), gaps[-1]), limits)
-        if isinstance(root, dict) and root.get("vocab") == [len(ranks)]:
-            return root, encoded
+def _lifted(given: Input) -> tuple[dict[str, Any], list[str]] | None:
+    """The file less its entries, and their tokens, if they are as Mistral writes them."""
+    data, limits = given.file.data, given.limits
+    if found := given.bulk.lift_tekken(data, limits.max_vocab_size):
+        tokens, start, end = found
+        with suppress(Refusal):
+            root, _ = parse_json(b"%b[%d]%b" % (data[:start], len(tokens), data[end:]), limits)
+            if tokens and isinstance(root, dict) and root.get("vocab") == [len(tokens)]:
+                return root, tokens
     return None
+
+
+def _spelt(encoded: Iterable[str], limits: Limits) -> list[str] | None:
+    """Tokens in base64, spelt in the byte alphabet. None if one is not base64."""
+    try:
+        pieces = [a2b_base64(token, strict_mode=True) for token in encoded]
+    except (TypeError, ValueError):
+        return None
+    check_length(max(map(len, pieces), default=0), limits)
+    return list(map(to_alphabet, pieces))
 
 
 def _tokens(root: dict[str, Any], count: int, given: Input) -> list[str]:
@@ -82,7 +90,7 @@ def _tokens(root: dict[str, Any], count: int, given: Input) -> list[str]:
     entries = root["vocab"][:count]
     with suppress(KeyError, TypeError):
         is_in_order = list(map(itemgetter("rank"), entries)) == list(range(count))
-        tokens = spelt_tokens(map(itemgetter("token_bytes"), entries), given.limits)
+        tokens = _spelt(map(itemgetter("token_bytes"), entries), given.limits)
         if is_in_order and tokens is not None:
             return tokens
     return [_token(root, at, given) for at in range(count)]
@@ -92,7 +100,7 @@ def _token(root: dict[str, Any], at: int, given: Input) -> str:
     if _field(root, int, "vocab", at, "rank") != at:
         raise _malformed(f"the rank is not {at}", "vocab", at, "rank")
     text = _field(root, str, "vocab", at, "token_bytes")
-    if tokens := spelt_tokens([text], given.limits):
+    if tokens := _spelt([text], given.limits):
         return tokens[0]
     fault = f"{show(text)} is not base64", "vocab", at, "token_bytes"
     try:

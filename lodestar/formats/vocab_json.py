@@ -21,6 +21,7 @@ from lodestar.spec import Spec
 from lodestar.spec.merges import Pair
 from lodestar.spec.models import BPE
 from lodestar.spec.steps import ByteLevel
+from lodestar.spec.vocab import Vocab
 from lodestar.unicode.byte_alphabet import ALPHABET, from_alphabet
 
 _SUFFIX = "</w>"
@@ -58,7 +59,8 @@ def read(given: Input) -> Spec:
     spec = piece_list.frame(recipe, options, limits)
     assert isinstance(spec.model, BPE)
     added = piece_list.added_tokens(spec, recipe, vocab)
-    model = replace(spec.model, vocab=piece_list.with_added(vocab, added), merges=merges)
+    whole = piece_list.with_added(Vocab.holding(vocab), added, given.bulk)
+    model = replace(spec.model, vocab=whole, merges=merges)
     spec = replace(spec, model=model, added_tokens=added)
     if is_bytes:
         return replace(piece_list.byte_level(spec), decoder=spec.decoder or ByteLevel())

@@ -15,6 +15,7 @@ from lodestar.patterns import plain_name
 from lodestar.spec import Spec
 from lodestar.spec.models import WordLevel, WordPiece
 from lodestar.spec.spelling import decoder_for
+from lodestar.spec.vocab import Vocab
 
 _MODEL = {
     "type": "WordPiece",
@@ -34,7 +35,9 @@ def read(given: Input) -> Spec:
     spec = piece_list.frame(recipe, _MODEL, given.limits, ["WordLevel"])
     assert isinstance(spec.model, WordPiece | WordLevel)
     added = piece_list.added_tokens(spec, recipe, vocab)
-    model = replace(spec.model, vocab=piece_list.with_added(vocab, added))
+    model = replace(
+        spec.model, vocab=piece_list.with_added(Vocab.holding(vocab), added, given.bulk)
+    )
     decoder = spec.decoder
     if decoder is None and isinstance(model, WordPiece) and recipe.model is None:
         decoder = decoder_for(prefix=model.continuing_subword_prefix, cleanup=True)

@@ -107,7 +107,7 @@ def read_located(located: Located, limits: Limits, report: Report, only: str = "
     """Read and check a source of any format. `only` names the one type of model to take."""
     row, given = reading.gather(located, limits, report)
     if native.available:
-        given = replace(given, merger=native.ranked_merges)
+        given = replace(given, bulk=native.KernelBulk())
     is_quick = row is TOKENIZER_JSON and native.available
     flawless = native.read_flawless(located.data, limits) if is_quick else None
     found = flawless or reading.read(row, given, located)
@@ -191,4 +191,4 @@ def _with_storable_scores(spec: Spec) -> Spec:
     if not isinstance(spec.model, Unigram):
         return spec
     scores = storable(spec.model.scores, spec.version)
-    return replace(spec, model=replace(spec.model, scores=scores))
+    return replace(spec, model=replace(spec.model, scores=scores).knowing(spec.model.vocab))

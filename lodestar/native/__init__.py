@@ -12,9 +12,10 @@ if available:
     from lodestar.native.encoder import NativeEncoder, compile_encoder
     from lodestar.native.finishing import compile_finisher
     from lodestar.native.models import fits, merges_resolve
-    from lodestar.native.reading import ranked_merges, read_flawless, record_texts
+    from lodestar.native.reading import KernelBulk, read_flawless, record_texts
 
 __all__ = [
+    "KernelBulk",
     "NativeEncoder",
     "Stream",
     "available",
@@ -22,7 +23,6 @@ __all__ = [
     "compile_finisher",
     "fits",
     "merges_resolve",
-    "ranked_merges",
     "read_flawless",
     "record_texts",
 ]

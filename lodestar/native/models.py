@@ -2,8 +2,8 @@
 
 import weakref
 from array import array
-from collections.abc import Callable
-from typing import Any, TypeVar, assert_never
+from collections.abc import Callable, Iterator, ValuesView
+from typing import Any, TypeVar, assert_never, cast
 
 from lodestar._util.lazy import lazy
 from lodestar.native import _kernel
@@ -31,13 +31,14 @@ class KernelVocab(Vocab):
         self.table, self._order = table, order
         self.bound = table.id_bound
 
+    @lazy
     def listed(self) -> tuple[str, ...]:
         """The tokens, in order."""
         return tuple(self.table.tokens(self._order))
 
     @lazy
     def _ids(self) -> dict[str, int]:
-        return dict(zip(self.listed(), self._order, strict=True))
+        return dict(zip(self.listed, self._order, strict=True))
 
     def most_bytes(self) -> int:
         return self.table.longest
@@ -50,8 +51,14 @@ class KernelVocab(Vocab):
     def __contains__(self, token: object) -> bool:
         return self.table.find(token) is not None
 
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.listed)
+
     def __len__(self) -> int:
         return len(self._order)
+
+    def values(self) -> ValuesView[int]:
+        return cast("ValuesView[int]", memoryview(self._order).toreadonly())
 
 
 def _once(model: Model, name: str, build: Callable[[], _T]) -> _T:

@@ -1,24 +1,28 @@
-"""The kernel's share of reading: a tokenizer.json's tables, merges from ranks, and JSONL."""
+"""The kernel's share of reading: the tables of a tokenizer's file, their merges, and JSONL."""
 
+import math
 from array import array
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from contextlib import suppress
 
 from lodestar._util.frozen import replace
 from lodestar._util.joined import JoinedTexts
 from lodestar.errors import Refusal
+from lodestar.formats.bulk import Bulk, ScoredMerges
 from lodestar.formats.entry_limits import check_unparsed
 from lodestar.formats.refusals import raise_always
 from lodestar.formats.tokenizer_json.reader import Document
 from lodestar.limits import Limits
 from lodestar.native import _kernel
 from lodestar.native.models import KernelVocab
-from lodestar.reference import merging
 from lodestar.spec import Spec
 from lodestar.spec.merges import PackedMerges, Pair
 from lodestar.spec.models import BPE, Model, Unigram
+from lodestar.spec.vocab import Vocab
 
 _NESTING_OF_MERGES = 4
-_EXACT_DOUBLES = 2**53
+# The kernel's table has a place for each id, used or not.
+_MOST_UNUSED_IDS = 2**20
 
 
 def read_flawless(data: bytes, limits: Limits) -> Spec | None:
@@ -35,7 +39,7 @@ def read_flawless(data: bytes, limits: Limits) -> Spec | None:
 
     def filled(model: Model) -> Model:
         if isinstance(model, Unigram):
-            return replace(model, pieces=vocab.listed(), scores=tuple(scores)).knowing(vocab)
+            return replace(model, pieces=vocab.listed, scores=tuple(scores)).knowing(vocab)
         if isinstance(model, BPE):
             model = replace(model, merges=PackedMerges(merges, merge_count))
         return replace(model, vocab=vocab)
@@ -46,12 +50,41 @@ def read_flawless(data: bytes, limits: Limits) -> Spec | None:
         return None
 
 
-def ranked_merges(ranks: Mapping[str, float]) -> Sequence[Pair]:
-    """What the reference's function of this name gives."""
-    if len(ranks) > _kernel.ID_BOUND or max(map(abs, ranks.values()), default=0) > _EXACT_DOUBLES:
-        return merging.ranked_merges(ranks)
-    tokens = _kernel.Vocabulary(len(ranks), ranks, range(len(ranks)))
-    return PackedMerges(*_kernel.last_merges(tokens, list(ranks.values())))
+class KernelBulk(Bulk):
+    """Gives what `Bulk` gives, and leaves to it what the kernel's tables cannot hold."""
+
+    def vocab(self, tokens: Sequence[str], ids: Sequence[int]) -> Vocab:
+        with suppress(OverflowError, ValueError):  # an id past 32 bits, or an unpaired surrogate
+            order, max_id = array("I", ids), len(ids) + _MOST_UNUSED_IDS
+            if (table := _kernel.distinct_vocabulary(list(tokens), order, max_id)) is not None:
+                return KernelVocab(table, order)
+        return super().vocab(tokens, ids)
+
+    def ranked_merges(self, ranks: Vocab) -> Sequence[Pair]:
+        if not isinstance(ranks, KernelVocab):
+            ranks = self.vocab(list(Vocab.by_id(ranks)), range(len(ranks)))
+        if not isinstance(ranks, KernelVocab):
+            return super().ranked_merges(ranks)
+        return _unpacked(*_kernel.ranked_merges(ranks.table)).merges
+
+    def scored_merges(self, vocab: Vocab, scores: Sequence[float], joinable: bytes) -> ScoredMerges:
+        if not (isinstance(vocab, KernelVocab) and math.isfinite(sum(scores))):
+            return super().scored_merges(vocab, scores, joinable)
+        return _unpacked(*_kernel.scored_merges(vocab.table, scores, joinable))
+
+    def lift_ranks(self, data: bytes, most: int) -> tuple[list[str], list[int]] | None:
+        return _kernel.lift_ranks(data, min(most, len(data)))
+
+    def lift_tekken(self, data: bytes, most: int) -> tuple[list[str], int, int] | None:
+        return _kernel.lift_tekken(data, min(most, len(data)))
+
+    def lift_pieces(self, data: bytes) -> tuple[list[str], list[float], bytes, int]:
+        return _kernel.lift_pieces(data)
+
+
+def _unpacked(merges: bytes, products: bytes, tied: list[int], joins_tokens: bool) -> ScoredMerges:
+    ids = array("I", products)
+    return ScoredMerges(PackedMerges(merges, len(ids)), ids, tied, joins_tokens)
 
 
 def record_texts(lines: bytes, field: str) -> tuple[JoinedTexts, list[tuple[int, bytes, int]]]:

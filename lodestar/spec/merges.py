@@ -52,6 +52,23 @@ class PackedMerges(Sequence[Pair]):
         return PackedMerges, (self.packed, self._length)
 
 
+class MergeList:
+    """A copy of some merges, in which a few can be read and set without making every pair."""
+
+    def __init__(self, merges: Sequence[Pair]) -> None:
+        self._halves = pack(merges).split(_SEPARATOR)
+
+    def __getitem__(self, at: int) -> Pair:
+        return self._halves[2 * at].decode(), self._halves[2 * at + 1].decode()
+
+    def __setitem__(self, at: int, pair: Pair) -> None:
+        self._halves[2 * at : 2 * at + 2] = map(str.encode, pair)
+
+    def packed(self) -> PackedMerges:
+        """The merges as they stand."""
+        return PackedMerges(_SEPARATOR.join(self._halves), len(self._halves) // 2)
+
+
 def columns(merges: Sequence[Pair]) -> tuple[list[str], list[str]]:
     """The left halves and the right ones, with no object made for each pair."""
     halves = merges.halves() if isinstance(merges, PackedMerges) else list(chain(*merges))

@@ -7,7 +7,6 @@ from hypothesis import strategies as st
 
 from lodestar import Limits, Refusal, native
 from lodestar.formats.tokenizer_json.reader import read_spec
-from lodestar.reference import merging
 
 TOKENS = ["a", "b", "ab", "é😀", '"\\/\n', "", "0"]
 LAYOUTS = [{}, {"indent": 1}, {"ensure_ascii": False, "separators": (",", ":")}]
@@ -91,12 +90,6 @@ def test_a_file_past_a_limit_is_left_to_the_reader(limit):
     assert native.read_flawless(DOCUMENTS[-1], Limits(**limit)) is None
     with pytest.raises(Refusal):
         read_spec(DOCUMENTS[-1], Limits(**limit))
-
-
-@settings(derandomize=True, deadline=None)
-@given(st.dictionaries(st.text("aé中", max_size=6), st.integers(-3, 9), max_size=40))
-def test_merges_from_ranks_are_the_references(ranks):
-    assert native.ranked_merges(ranks) == merging.ranked_merges(ranks)
 
 
 # Sizes around the eight bytes that the kernel's table compares at once.

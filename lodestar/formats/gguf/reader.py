@@ -128,7 +128,7 @@ class _Vocabulary:
         if others := set(kinds).difference(Kind):  # llama.cpp joins to them, as it would to bytes
             kinds = [Kind.BYTE if kind in others else kind for kind in kinds]
         self.pieces = TypedPieces(texts, scores, kinds)
-        self.vocab = self.pieces.checked_vocab(given.limits)
+        self.vocab = self.pieces.checked_vocab(given)
 
     def get(self, key: str, default: T) -> T:
         """The value of a key, which must be of the default's type."""
@@ -171,7 +171,7 @@ class _Vocabulary:
         whole = self.pieces.of(*_SPECIAL, Kind.USER_DEFINED)
         texts = [text if text in whole else spelling(text) for text in self.pieces.texts]
         self.pieces = replace(self.pieces, texts=texts)
-        self.vocab = self.pieces.checked_vocab(self.given.limits)
+        self.vocab = self.pieces.checked_vocab(self.given)
 
     def bpe(self, undo: Callable[[str], Iterable[str]]) -> BPE:
         """A merge's left part may begin with a space. Of a repeated merge, the first counts.
@@ -259,9 +259,10 @@ class _Vocabulary:
 
 def _by_scores(file: _Vocabulary) -> Spec:
     file.pieces.check_scores(file.pieces.has_rank, file.given.report)
-    joinable = file.pieces.columns(*set(Kind).difference(_SPECIAL))
+    joinable = file.pieces.flags(*set(Kind).difference(_SPECIAL))
     spacing = Spacing(dummy=file.get("add_space_prefix", True))
-    spec = _with_byte_fallback(file, scored_bpe(*joinable, file.vocab, file.given.merger), spacing)
+    model = scored_bpe(file.vocab, file.pieces.scores, joinable, file.given.bulk)
+    spec = _with_byte_fallback(file, model, spacing)
     return replace(spec, post_processor=file.ends((True, 1), (False, 2)))
 
 

@@ -134,7 +134,7 @@ def _run_into(hidden: Collection[str], rivals: Collection[str]) -> bool:
 
 def _closing_steps(spared: Collection[str]) -> Iterator[Replace]:
     """A barrier that keeps a mark from composing with the letter that ends a piece."""
-    bases = {key[0] for key in _composed_keys()}
+    bases = {key[0] for key in _composed_keys()} if spared else set()
     words = [piece for piece in spared if piece[-1] in bases and piece[-1].isalpha()]
     if 0 < len(words) <= _MOST_CLOSED:
         yield replacing(f"(?={_JOINING})(?<={any_of(words)})", _BARRIER)

@@ -2,6 +2,7 @@
 
 import enum
 import math
+import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import cached_property
@@ -12,6 +13,8 @@ from typing import NamedTuple
 from lodestar._util.frozen import Frozen, replace
 from lodestar._util.printable import show
 from lodestar.errors import Refusal
+from lodestar.formats.bulk import Bulk
+from lodestar.formats.interface import Input
 from lodestar.formats.piece_list import check_length
 from lodestar.formats.refusals import Report, Tolerated, Unwaivable
 from lodestar.formats.splitting import bracket, escaped, replacing
@@ -50,26 +53,34 @@ class TypedPieces(Frozen):
 
     def columns(self, *kinds: Kind) -> tuple[list[str], list[float]]:
         """The same as two lists, which are far quicker to make."""
-        kept = list(map(set(map(int, kinds)).__contains__, self.kinds))
+        kept = self.flags(*kinds)
         return list(compress(self.texts, kept)), list(compress(self.scores, kept))
+
+    def flags(self, *kinds: Kind) -> bytes:
+        """For each piece, 1 if it is of these kinds, and 0 if not."""
+        return bytes(self.kinds).translate(bytes(kind in kinds for kind in range(256)))
 
     @cached_property
     def _unusual(self) -> list[tuple[str, float, int]]:
-        ids = compress(count(), map(int(Kind.NORMAL).__ne__, self.kinds))
+        found = re.finditer(b"\0", self.flags(Kind.NORMAL))
+        ids = map(re.Match.start, found)
         return [(self.texts[at], self.scores[at], self.kinds[at]) for at in ids]
 
-    def checked_vocab(self, limits: Limits) -> Vocab:
-        """Piece to id, once the pieces are known to be distinct and short."""
-        vocab = Vocab.numbered(self.texts)
-        self.check(len(vocab), limits)
+    def numbered(self, bulk: Bulk) -> Vocab:
+        """Piece to id."""
+        return bulk.vocab(self.texts, range(len(self.texts)))
+
+    def checked_vocab(self, given: Input) -> Vocab:
+        """The same, once the pieces are known to be distinct and short."""
+        vocab = self.numbered(given.bulk)
+        self.check(vocab, given.limits)
         return vocab
 
-    def check(self, distinct: int, limits: Limits) -> None:
-        """The same checks, given how many distinct pieces there are."""
-        if 4 * max(map(len, self.texts), default=0) > limits.max_token_length:
+    def check(self, vocab: Vocab, limits: Limits) -> None:
+        """Those checks, on what `numbered` gave."""
+        if vocab.most_bytes() > limits.max_token_length:
             check_length(max(map(len, map(str.encode, self.texts))), limits)
-        if distinct < len(self.texts):
-            vocab = Vocab.numbered(self.texts)
+        if len(vocab) < len(self.texts):
             at, text = next((at, text) for at, text in enumerate(self.texts) if vocab[text] != at)
             reason = f"the piece {show(text)} has both id {at} and id {vocab[text]}. "
             reason += "Rename the one that is not meant: removing it would move the later ids."
@@ -77,7 +88,7 @@ class TypedPieces(Frozen):
 
     def check_scores(self, is_tolerated: Callable[[int], bool], report: Report) -> None:
         """Report each score that is not finite. `is_tolerated` is given the piece's id."""
-        if not all(map(math.isfinite, self.scores)):
+        if not math.isfinite(sum(self.scores)):
             for at in compress(count(), map(not_, map(math.isfinite, self.scores))):
                 kind = Tolerated if is_tolerated(at) else Refusal
                 report(

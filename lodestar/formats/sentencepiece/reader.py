@@ -23,7 +23,6 @@ from lodestar.formats.sentencepiece.pieces import Kind, TypedPieces, hiding
 from lodestar.formats.sentencepiece.text import Spacing
 from lodestar.formats.sentencepiece.words import unframing, word_spec
 from lodestar.formats.splitting import any_of, isolating
-from lodestar.limits import Limits
 from lodestar.spec import AddedToken, Spec, normalizers
 from lodestar.spec.merges import columns
 from lodestar.spec.models import BPE, BYTE_TOKENS, Unigram
@@ -41,9 +40,9 @@ _BONUS = 0.1
 def read(given: Input) -> Spec:
     """The tokenizer in the bytes of a ModelProto."""
     limits = given.limits
-    proto = parse_model(given.file.data, limits)
+    proto, pieces = parse_model(given)
     trainer, normalizer = proto.trainer_spec, proto.normalizer_spec
-    pieces, vocab = _distinct_pieces(proto, given)
+    pieces, vocab = _distinct_pieces(pieces, trainer.model_type, given)
     spacing = Spacing(
         charsmap=normalizer.precompiled_charsmap,
         dummy=normalizer.add_dummy_prefix,
@@ -54,9 +53,12 @@ def read(given: Input) -> Spec:
     )
     if trainer.model_type == _UNIGRAM:
         spec = unigram_spec(pieces, pieces.kinds.index(Kind.UNKNOWN), trainer.byte_fallback, _BONUS)
-        pieces = replace(pieces, texts=cast(Unigram, spec.model).pieces)
+        unigram = cast(Unigram, spec.model)
+        if unigram.pieces == tuple(pieces.texts):
+            unigram.knowing(vocab)
+        pieces = replace(pieces, texts=unigram.pieces)
     elif trainer.model_type == _BPE:
-        model = scored_bpe(*pieces.columns(Kind.NORMAL, Kind.UNUSED), vocab, given.merger)
+        model = scored_bpe(vocab, pieces.scores, pieces.flags(Kind.NORMAL, Kind.UNUSED), given.bulk)
         spec = _bpe_spec(pieces, replace(model, byte_fallback=trainer.byte_fallback), spacing)
     elif trainer.model_type == _WORD:
         spec = word_spec(pieces, spacing, trainer.byte_fallback)
@@ -71,13 +73,14 @@ def read(given: Input) -> Spec:
     return replace(text.normalizing(spec, spacing, limits), decoder=decoder)
 
 
-def _distinct_pieces(proto: Any, given: Input) -> tuple[TypedPieces, Vocab]:
+def _distinct_pieces(pieces: TypedPieces, kind: int, given: Input) -> tuple[TypedPieces, Vocab]:
     """Text could give a control piece of one character, or with a twin, unless it is renamed."""
-    pieces, kind = pieces_of(proto, given.limits), proto.trainer_spec.model_type
     if lone := {piece for piece in pieces.of(Kind.UNUSED) if not piece[1:]}:
         pieces = pieces.renamed(at for at, text in enumerate(pieces.texts) if text in lone)
     reserved = pieces.of(Kind.CONTROL, Kind.UNKNOWN)
-    listed = Counter(filter(reserved.__contains__, pieces.texts))
+    vocab = pieces.numbered(given.bulk)
+    has_repeats = len(vocab) < len(pieces.texts)
+    listed = Counter(filter(reserved.__contains__, pieces.texts if has_repeats else reserved))
     twins = {text for text, times in listed.items() if times == 2} if kind != _BPE else set()
     if twins and (twins := twins & pieces.of(Kind.NORMAL, Kind.USER_DEFINED).keys()):
         reason = f"the piece {show(min(twins))} is both text and a control piece, with two ids."
@@ -86,43 +89,42 @@ def _distinct_pieces(proto: Any, given: Input) -> tuple[TypedPieces, Vocab]:
         rows = enumerate(zip(pieces.texts, pieces.kinds, strict=True))
         kinds = (Kind.CONTROL, Kind.UNKNOWN)
         pieces = pieces.renamed(at for at, row in rows if row[0] in hidden and row[1] in kinds)
-    vocab = Vocab.numbered(pieces.texts if kind not in (_UNIGRAM, _WORD) else ())
-    pieces.check(len(vocab or set(pieces.texts)), given.limits)
+        vocab = pieces.numbered(given.bulk)
+    pieces.check(vocab, given.limits)
     if kind in (_UNIGRAM, _BPE):  # the others read no score
         pieces.check_scores(lambda at: kind == _BPE and pieces.has_rank(at), given.report)
     return pieces, vocab
 
 
-def parse_model(data: bytes, limits: Limits) -> Any:
-    """The ModelProto in a file."""
+def parse_model(given: Input) -> tuple[Any, TypedPieces]:
+    """The ModelProto in a file, for its options, and its pieces."""
+    data = given.file.data
     check_impostor(data)
     errors = import_extra("google.protobuf.message", "convert")
     schema = import_extra("sentencepiece.sentencepiece_model_pb2", "convert")
     # Each piece has two tags 0x0A. Far too many are seen here, before memory is spent on them.
-    check_count("/model/vocab", (data.count(b"\n") - 2**20) // 3, limits)
+    check_count("/model/vocab", (data.count(b"\n") - 2**20) // 3, given.limits)
+    texts, scores, kinds, end = given.bulk.lift_pieces(data)
     try:
-        proto = schema.ModelProto.FromString(data)
+        proto = schema.ModelProto.FromString(data[end:])
     except errors.DecodeError:
         raise _invalid("it does not parse") from None
     if not (proto.HasField("trainer_spec") or proto.HasField("normalizer_spec")):
         raise _invalid("it has no options after its pieces")
-    return proto
-
-
-def pieces_of(proto: Any, limits: Limits) -> TypedPieces:
-    """The pieces of a ModelProto."""
-    check_count("/model/vocab", len(proto.pieces), limits)
-    fields = list(chain.from_iterable(map(attrgetter("piece", "score", "type"), proto.pieces)))
-    texts, scores, kinds = fields[::3], fields[1::3], fields[2::3]
-    counts = Counter(kinds)
-    check_count("/added_tokens", counts[Kind.CONTROL] + counts[Kind.USER_DEFINED], limits)
-    if {*map(type, texts), type(proto.trainer_spec.unk_surface)} != {str}:
+    check_count("/model/vocab", len(texts) + len(proto.pieces), given.limits)
+    rest = list(chain.from_iterable(map(attrgetter("piece", "score", "type"), proto.pieces)))
+    texts += rest[::3]
+    scores += rest[1::3]
+    kinds += bytes(rest[2::3])
+    added = kinds.count(Kind.CONTROL) + kinds.count(Kind.USER_DEFINED)
+    check_count("/added_tokens", added, given.limits)
+    if {*map(type, rest[::3]), type(proto.trainer_spec.unk_surface)} != {str}:
         raise _invalid("a piece is not UTF-8")
-    if "" in texts:
+    if not all(texts):
         raise _invalid(f"piece {texts.index('')} is empty")
-    if (unknowns := counts[Kind.UNKNOWN]) != 1:
+    if (unknowns := kinds.count(Kind.UNKNOWN)) != 1:
         raise _invalid(f"it has {unknowns} unknown pieces, and needs one")
-    return TypedPieces(texts, scores, kinds)
+    return proto, TypedPieces(texts, scores, kinds)
 
 
 def _invalid(fault: str) -> Refusal:

@@ -1,0 +1,100 @@
+// The tables in a tokenizer's file, and the merges that they imply.
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/vector.h>
+
+#include "json_tables.hpp"
+#include "last_merges.hpp"
+#include "piece_lists.hpp"
+#include "python.hpp"
+
+namespace lodestar::python {
+namespace {
+
+using File = std::span<const char>;
+
+nb::bytes bytes_of(const auto& values) {
+    return nb::bytes(values.data(), values.size() * sizeof *values.data());
+}
+
+nb::object floats_of(const auto& values) {
+    return list_of(values.size(), [&](size_t at) { return PyFloat_FromDouble(values[at]); });
+}
+
+nb::object tokens_of(const RankedTokens& found) {
+    string_view left = view(found.tokens);
+    return list_of(found.ranks.size(), [&](size_t) { return new_string(take_separated(left)); });
+}
+
+// The rest of the file, the vocabulary, its ids in the file's order, a Unigram's scores, the packed
+// merges and their number; or None.
+nb::object lift(File json, u32 max_id) {
+    const std::optional<JsonTables> tables = lift_tables({json.data(), json.size()});
+    if (!tables) return nb::none();
+    std::optional<Vocabulary> vocabulary = vocabulary_of(view(tables->tokens), tables->ids, max_id);
+    if (!vocabulary) return nb::none();
+    return nb::make_tuple(bytes_of(tables->rest), std::move(*vocabulary), bytes_of(tables->ids),
+                          floats_of(tables->scores), bytes_of(tables->merges), tables->merge_count);
+}
+
+nb::object lift_ranks(File file, size_t most) {
+    const std::optional<RankedTokens> found = rank_lines({file.data(), file.size()}, most);
+    if (!found) return nb::none();
+    return nb::make_tuple(tokens_of(*found), found->ranks);
+}
+
+nb::object lift_tekken(File json, size_t most) {
+    const std::optional<RankedTokens> found = tekken_entries({json.data(), json.size()}, most);
+    if (!found) return nb::none();
+    return nb::make_tuple(tokens_of(*found), found->start, found->end);
+}
+
+nb::tuple lift_pieces(File proto) {
+    const TypedPieces found = leading_pieces({proto.data(), proto.size()});
+    const auto text = [&](size_t at) { return new_string(found.texts[at]); };
+    return nb::make_tuple(list_of(found.texts.size(), text), floats_of(found.scores),
+                          bytes_of(found.kinds), found.end);
+}
+
+std::optional<Vocabulary> distinct_vocabulary(nb::list tokens, std::span<const u32> ids,
+                                              u32 max_id) {
+    if (tokens.size() != ids.size()) throw nb::value_error("tokens and ids differ in number");
+    Bytes packed, spare;
+    for (nb::handle token : tokens) {
+        packed.append(source_of(token.ptr()).read(spare));
+        packed.push(kSeparator);
+    }
+    return vocabulary_of(view(packed), ids, max_id);
+}
+
+nb::tuple tuple_of(const LastMerges& merges) {
+    return nb::make_tuple(bytes_of(merges.packed), bytes_of(merges.products), merges.tied,
+                          merges.joins_tokens);
+}
+
+nb::tuple ranked_merges(const Vocabulary& tokens) {
+    std::vector<double> ranks(tokens.id_bound());
+    for (u32 id = 0; id < ranks.size(); ++id) ranks[id] = id;
+    return tuple_of(last_merges(tokens, ranks));
+}
+
+nb::tuple scored_merges(const Vocabulary& tokens, std::vector<double> scores, File is_joinable) {
+    if (scores.size() != tokens.id_bound() || is_joinable.size() != scores.size())
+        throw nb::value_error("each id needs a score and a flag");
+    for (size_t id = 0; id < scores.size(); ++id)
+        scores[id] = is_joinable[id] ? -scores[id] : kNever;
+    return tuple_of(last_merges(tokens, scores));
+}
+
+}  // namespace
+
+void bind_tables(nb::module_& module) {
+    module.def("lift_tables", lift);
+    module.def("lift_ranks", lift_ranks);
+    module.def("lift_tekken", lift_tekken);
+    module.def("lift_pieces", lift_pieces);
+    module.def("distinct_vocabulary", distinct_vocabulary);
+    module.def("ranked_merges", ranked_merges);
+    module.def("scored_merges", scored_merges);
+}
+
+}  // namespace lodestar::python
