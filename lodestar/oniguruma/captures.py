@@ -1,6 +1,6 @@
 """A pattern's groups, and the back-references, calls and conditions that name them."""
 
-from lodestar.oniguruma.nodes import Backreference, Captured, Group, Node
+from lodestar.oniguruma.nodes import Backreference, Captured, Group, Node, Recursion
 from lodestar.oniguruma.scanner import DIGITS, OnigurumaForbids, Scanner
 from lodestar.unicode import charset
 from lodestar.unicode.tables import property_set
@@ -36,13 +36,15 @@ class Captures:
         self._closed[group.index] = group
 
     def read_call(self) -> Node:
-        """After `\\g`, read a name. The group is written out again, so it cannot call itself."""
+        """After `\\g`, read a name. A group that has ended is written out again."""
         name = self._name()
+        if name == "0":
+            return Recursion(0)
         if not name.lstrip("+-").isdigit() and len(self._names.get(name, ())) != 1:
             raise self._scanner.refuse("a call to no one earlier group")
-        if name == "0" or (index := self._index(name)) not in self._closed:
-            raise self._scanner.refuse("a call to a group that has not ended")
-        return self._closed[index]
+        if not 0 < (index := self._index(name)) <= self._count:
+            raise self._scanner.refuse("a call to a group that has not begun")
+        return self._closed.get(index) or Recursion(index)
 
     def read_condition(self) -> Node | None:
         """After `(?(`, read `1)` or `<name>)`, if a group is what the condition names."""

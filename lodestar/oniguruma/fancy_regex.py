@@ -29,6 +29,7 @@ from lodestar.oniguruma.nodes import (
     Repeat,
     can_be_empty,
     children,
+    recurring,
     walk,
 )
 from lodestar.oniguruma.parser import FREE_BEHIND, parse
@@ -98,6 +99,8 @@ def _run_otherwise(tree: Node) -> Iterator[str]:
     """Name what the two engines read alike, and do not run alike."""
     if _ranges(tree) > _MOST_RANGES:
         yield "a class repeated this often"
+    if recurring(tree):
+        yield "recursion"
     nodes = list(walk(tree))
     if any(isinstance(n, Repeat) and n.high is None and _may_skip_text(n.body) for n in nodes):
         yield "an endless repeat of something that may prefer to match nothing"

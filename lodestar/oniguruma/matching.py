@@ -24,10 +24,12 @@ from lodestar.oniguruma.nodes import (
     Group,
     Look,
     Node,
+    Recursion,
     Repeat,
     bits,
     can_be_empty,
     classes_of,
+    recurring,
     referenced,
     walk,
 )
@@ -178,7 +180,7 @@ class _Backtracker:
 
 def emit(root: Node, recode: Callable[[CharSet], CharSet]) -> str:
     """The source for a tree, in which each set stands as `recode` gives it."""
-    captured = referenced(root)
+    captured = referenced(root) | recurring(root)
 
     def write(node: Node) -> str:
         match node:
@@ -198,6 +200,8 @@ def emit(root: Node, recode: Callable[[CharSet], CharSet]) -> str:
                 return f"(?P=g{index})"
             case Captured(index):
                 return f"(?(g{index})|(?!))"
+            case Recursion(index):
+                return f"(?&g{index})" if index else "(?R)"
             case Cursor(escape):
                 return escape
             case Look(body, behind, negated):

@@ -13,6 +13,7 @@ from lodestar.oniguruma.nodes import (
     Group,
     Look,
     Node,
+    Recursion,
     Repeat,
     can_be_empty,
     one_of,
@@ -151,7 +152,7 @@ def _spell_out(node: Node, index: int, captured: Chars | None) -> Node:
     match node:
         case Backreference():
             return captured if captured and node.index == index else node
-        case Chars() | Captured() | Cursor():
+        case Chars() | Captured() | Cursor() | Recursion():
             return node
         case Choice(branches):
             return Choice(tuple(_spell_out(branch, index, captured) for branch in branches))

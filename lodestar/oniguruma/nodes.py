@@ -79,7 +79,13 @@ class Cursor(Frozen):
     escape: str
 
 
-_Leaf = Chars | Backreference | Captured | Cursor
+class Recursion(Frozen):
+    """A call to a group that encloses it, and that cannot match nothing. 0 is the whole pattern."""
+
+    index: int
+
+
+_Leaf = Chars | Backreference | Captured | Cursor | Recursion
 Node = _Leaf | Concatenation | Choice | Repeat | Atomic | Group | Look
 
 ASCII = CharSet((0, 0x80))
@@ -113,7 +119,7 @@ def choice(branches: Iterable[Node]) -> Node:
 def children(node: Node) -> tuple[Node, ...]:
     """The nodes directly below this one."""
     match node:
-        case Chars() | Backreference() | Captured() | Cursor():
+        case Chars() | Backreference() | Captured() | Cursor() | Recursion():
             return ()
         case Concatenation(parts) | Choice(parts):
             return parts
@@ -133,10 +139,15 @@ def referenced(node: Node) -> set[int]:
     return {part.index for part in walk(node) if isinstance(part, Backreference | Captured)}
 
 
+def recurring(node: Node) -> set[int]:
+    """The groups that this tree calls from within themselves."""
+    return {part.index for part in walk(node) if isinstance(part, Recursion)}
+
+
 def can_be_empty(node: Node) -> bool:
     """Whether the node might match without consuming a character."""
     match node:
-        case Chars():
+        case Chars() | Recursion():
             return False
         case Look() | Backreference() | Repeat(low=0):
             return True

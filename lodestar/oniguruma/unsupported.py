@@ -12,9 +12,11 @@ from lodestar.oniguruma.nodes import (
     Group,
     Look,
     Node,
+    Recursion,
     Repeat,
     can_be_empty,
     children,
+    recurring,
     referenced,
     walk,
     word_boundary,
@@ -74,6 +76,7 @@ def unsupported_constructs(root: Node) -> Iterator[str]:
     wanted = referenced(root)
     if wanted and _range_count(root) > _MAX_RANGES:
         yield f"a back-reference beside classes of more than {_MAX_RANGES:,} ranges in all"
+    yield from _recursions(root)
 
     def holds_capture(node: Node) -> bool:
         return any(isinstance(part, Group) and part.index in wanted for part in walk(node))
@@ -96,6 +99,33 @@ def unsupported_constructs(root: Node) -> Iterator[str]:
             case Repeat(body, _, high) if wanted and high != 1:
                 if can_be_empty(body) and holds_capture(body):
                     yield "a back-reference to a group in a repeat that can match nothing"
+
+
+def _recursions(root: Node) -> Iterator[str]:
+    for index in recurring(root):
+        groups = [n for n in walk(root) if isinstance(n, Group) and n.index == index]
+        if groups[1:] or referenced(root) or RESET in walk(root):
+            yield r"recursion beside a back-reference, \K or a later call to its group"
+        called = groups[0] if groups else root
+        if can_be_empty(called) or _recurs_at_once(called) or not _can_end(called):
+            yield "recursion that may not advance or end"
+
+
+def _recurs_at_once(node: Node) -> bool:
+    for child in children(node):
+        if _recurs_at_once(child):
+            return True
+        if isinstance(node, Concatenation) and not can_be_empty(child):
+            break
+    return isinstance(node, Recursion)
+
+
+def _can_end(node: Node) -> bool:
+    """Whether some way through the node makes no call."""
+    if isinstance(node, Repeat) and not node.low:
+        return True
+    needed = any if isinstance(node, Choice) else all
+    return not isinstance(node, Recursion) and needed(map(_can_end, children(node)))
 
 
 def unrolled_size(node: Node) -> int:

@@ -108,7 +108,13 @@ def _samples(node: nodes.Node) -> list[str]:
     match node:
         case nodes.Chars(members):
             return examples(members, 3)
-        case nodes.Look() | nodes.Backreference() | nodes.Captured() | nodes.Cursor():
+        case (
+            nodes.Look()
+            | nodes.Backreference()
+            | nodes.Captured()
+            | nodes.Cursor()
+            | nodes.Recursion()
+        ):
             return [""]
         case nodes.Choice(options):
             rows = itertools.zip_longest(*map(_samples, options))

@@ -9,7 +9,9 @@ from tests.oniguruma.fuzzing import compare
 REFUSED = {
     r"(?<=\Ka)b": "in a look-around",
     "(?~|a|b)": "absent expression",
-    r"(a\g<1>?b)": "has not ended",
+    r"\g<1>(a)": "has not begun",
+    r"((?:a\g<1>b)?)": "may not advance",
+    r"(a\g<1>?b)\1": "recursion beside",
     "(a)" + "".join(rf"(\g<{n}>\g<{n}>)" for n in range(1, 14)): "calling more than",
     "a(*SKIP)": "callout",
     "(?L)a": r"flag \(\?L\)",
