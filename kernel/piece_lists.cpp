@@ -74,7 +74,7 @@ private:
 
     bool next_rank() {
         char digits[20];
-        found_.ranks.push_back(found_.ranks.size());
+        found_.ranks.push_back(u32(found_.ranks.size()));
         return word({digits, std::to_chars(digits, std::end(digits), found_.ranks.back()).ptr});
     }
 
@@ -121,7 +121,7 @@ bool add_piece(string_view fields, TypedPieces& pieces) {
 }  // namespace
 
 std::optional<RankedTokens> rank_lines(string_view file, size_t most) {
-    constexpr size_t kMostDigits = 18;
+    constexpr size_t kMostDigits = 9;
     RankedTokens found;
     while (!file.empty()) {
         const size_t space = file.find(' ');

@@ -13,7 +13,7 @@ namespace lodestar {
 
 struct RankedTokens {
     Bytes tokens;  // spelt in the byte alphabet, each followed by kSeparator
-    std::vector<u64> ranks;
+    std::vector<u32> ranks;
     size_t start = 0, end = 0;  // where a tekken.json has their list
 };
 

@@ -36,10 +36,13 @@ nb::object lift(File json, u32 max_id) {
                           floats_of(tables->scores), bytes_of(tables->merges), tables->merge_count);
 }
 
-nb::object lift_ranks(File file, size_t most) {
+// The vocabulary and its ids in the file's order; or None.
+nb::object lift_ranks(File file, size_t most, u32 max_id) {
     const std::optional<RankedTokens> found = rank_lines({file.data(), file.size()}, most);
     if (!found) return nb::none();
-    return nb::make_tuple(tokens_of(*found), found->ranks);
+    std::optional<Vocabulary> vocabulary = vocabulary_of(view(found->tokens), found->ranks, max_id);
+    if (!vocabulary) return nb::none();
+    return nb::make_tuple(std::move(*vocabulary), bytes_of(found->ranks));
 }
 
 nb::object lift_tekken(File json, size_t most) {
@@ -55,7 +58,7 @@ nb::tuple lift_pieces(File proto) {
                           bytes_of(found.kinds), found.end);
 }
 
-std::optional<Vocabulary> distinct_vocabulary(nb::list tokens, std::span<const u32> ids,
+std::optional<Vocabulary> distinct_vocabulary(nb::tuple tokens, std::span<const u32> ids,
                                               u32 max_id) {
     if (tokens.size() != ids.size()) throw nb::value_error("tokens and ids differ in number");
     Bytes packed, spare;

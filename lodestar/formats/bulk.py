@@ -47,8 +47,8 @@ class Bulk:
         tied = [place for place, at in enumerate(products) if times[scores[at]] > 1]
         return ScoredMerges(merges, products, tied, all(map(vocab.__contains__, chain(*merges))))
 
-    def lift_ranks(self, data: bytes, most: int) -> tuple[list[str], list[int]] | None:
-        """The tokens of a rank file, spelt in the byte alphabet, and their ranks."""
+    def lift_ranks(self, data: bytes, most: int) -> Vocab | None:
+        """The tokens of a rank file, spelt in the byte alphabet, each with its rank."""
         return None
 
     def lift_tekken(self, data: bytes, most: int) -> tuple[list[str], int, int] | None:

@@ -163,7 +163,7 @@ def added_tokens(spec: Spec, recipe: Recipe, vocab: Mapping[str, int]) -> tuple[
     """The tokens that the recipe adds, which must agree with the list's own ids."""
     ids = recipe.special_tokens
     if not isinstance(ids, Mapping):
-        taken = set(vocab.values())
+        taken = set(vocab.values() if ids else ())
         free = (token_id for token_id in count() if token_id not in taken)
         ids = {text: vocab[text] if text in vocab else next(free) for text in dict.fromkeys(ids)}
     listed = {token.content for token in spec.added_tokens}

@@ -42,9 +42,9 @@ def read(given: Input) -> Spec:
 def read_ranks(given: Input) -> Vocab:
     """Each token, spelt in the byte alphabet, and its rank."""
     data, limits = given.file.data, given.limits
-    tokens, ids = given.bulk.lift_ranks(data, limits.max_vocab_size) or ([], [])
-    piece_list.check_length(max(map(len, tokens), default=0), limits)
-    if tokens and len(ranks := given.bulk.vocab(tokens, ids)) == len(tokens):
+    if ranks := given.bulk.lift_ranks(data, limits.max_vocab_size):
+        if ranks.most_bytes() > limits.max_token_length:
+            piece_list.check_length(max(map(len, ranks)), limits)
         return ranks
     by_line = _ranks_by_line(data, limits, given.report)
     return given.bulk.vocab(list(by_line), list(by_line.values()))

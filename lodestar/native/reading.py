@@ -22,7 +22,7 @@ from lodestar.spec.vocab import Vocab
 
 _NESTING_OF_MERGES = 4
 # The kernel's table has a place for each id, used or not.
-_MOST_UNUSED_IDS = 2**20
+_SPARSE_IDS = 2**22
 
 
 def read_flawless(data: bytes, limits: Limits) -> Spec | None:
@@ -55,9 +55,11 @@ class KernelBulk(Bulk):
 
     def vocab(self, tokens: Sequence[str], ids: Sequence[int]) -> Vocab:
         with suppress(OverflowError, ValueError):  # an id past 32 bits, or an unpaired surrogate
-            order, max_id = array("I", ids), len(ids) + _MOST_UNUSED_IDS
-            if (table := _kernel.distinct_vocabulary(list(tokens), order, max_id)) is not None:
-                return KernelVocab(table, order)
+            listed, order = tuple(tokens), array("I", ids)
+            if table := _kernel.distinct_vocabulary(listed, order, max(len(ids), _SPARSE_IDS)):
+                vocab = KernelVocab(table, order)
+                vars(vocab)["listed"] = listed
+                return vocab
         return super().vocab(tokens, ids)
 
     def ranked_merges(self, ranks: Vocab) -> Sequence[Pair]:
@@ -72,8 +74,9 @@ class KernelBulk(Bulk):
             return super().scored_merges(vocab, scores, joinable)
         return _unpacked(*_kernel.scored_merges(vocab.table, scores, joinable))
 
-    def lift_ranks(self, data: bytes, most: int) -> tuple[list[str], list[int]] | None:
-        return _kernel.lift_ranks(data, min(most, len(data)))
+    def lift_ranks(self, data: bytes, most: int) -> Vocab | None:
+        found = _kernel.lift_ranks(data, min(most, len(data)), _SPARSE_IDS)
+        return KernelVocab(found[0], array("I", found[1])) if found else None
 
     def lift_tekken(self, data: bytes, most: int) -> tuple[list[str], int, int] | None:
         return _kernel.lift_tekken(data, min(most, len(data)))
