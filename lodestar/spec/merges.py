@@ -53,20 +53,27 @@ class PackedMerges(Sequence[Pair]):
 
 
 class MergeList:
-    """A copy of some merges, in which a few can be read and set without making every pair."""
+    """A copy of some merges to read and set. It is unpacked from the end, as far as it is used."""
 
     def __init__(self, merges: Sequence[Pair]) -> None:
-        self._halves = pack(merges).split(_SEPARATOR)
+        self._parts, self._length = [pack(merges)], len(merges)
+
+    def _halves(self, at: int) -> slice:
+        left = 2 * (at - self._length) - 1
+        if -left >= len(self._parts):
+            self._parts[:1] = self._parts[0].rsplit(_SEPARATOR, -left)
+        return slice(left, left + 2)
 
     def __getitem__(self, at: int) -> Pair:
-        return self._halves[2 * at].decode(), self._halves[2 * at + 1].decode()
+        left, right = self._parts[self._halves(at)]
+        return left.decode(), right.decode()
 
     def __setitem__(self, at: int, pair: Pair) -> None:
-        self._halves[2 * at : 2 * at + 2] = map(str.encode, pair)
+        self._parts[self._halves(at)] = map(str.encode, pair)
 
     def packed(self) -> PackedMerges:
         """The merges as they stand."""
-        return PackedMerges(_SEPARATOR.join(self._halves), len(self._halves) // 2)
+        return PackedMerges(_SEPARATOR.join(self._parts), self._length)
 
 
 def columns(merges: Sequence[Pair]) -> tuple[list[str], list[str]]:

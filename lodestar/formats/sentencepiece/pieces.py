@@ -62,8 +62,7 @@ class TypedPieces(Frozen):
 
     @cached_property
     def _unusual(self) -> list[tuple[str, float, int]]:
-        found = re.finditer(b"\0", self.flags(Kind.NORMAL))
-        ids = map(re.Match.start, found)
+        ids = (found.start() for found in re.finditer(b"\0", self.flags(Kind.NORMAL)))
         return [(self.texts[at], self.scores[at], self.kinds[at]) for at in ids]
 
     def numbered(self, bulk: Bulk) -> Vocab:
