@@ -5,6 +5,7 @@ import re
 import warnings
 from collections.abc import Iterator, Sequence
 from pathlib import Path, PurePosixPath
+from posixpath import basename, split
 from typing import NamedTuple
 
 from lodestar.corpus import formats
@@ -54,10 +55,13 @@ def is_hidden(name: str) -> bool:
 def walk(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[Path]:
     """All but the hidden files, sorted. Links are followed, but not into a folder above them."""
     above |= {folder.resolve()}
-    for path in sorted(folder.iterdir()):
-        if is_hidden(path.name):
+    with os.scandir(folder) as listing:
+        entries = sorted(listing, key=lambda entry: os.path.normcase(entry.name))
+    for entry in entries:
+        if _HIDDEN.fullmatch(entry.name):
             continue
-        if path.is_file():
+        path = folder / entry.name
+        if entry.is_file(follow_symlinks=False) or path.is_file():
             yield path
         elif path.is_dir():
             if not any(inner.is_relative_to(path.resolve()) for inner in above):
@@ -107,7 +111,8 @@ def several_splits(place: str, splits: Sequence[str], spelling: str) -> ValueErr
 def _check_one_split(place: str, files: Sequence[Seen]) -> None:
     names = {file.name for file in files}
     for name in sorted(names):
-        if (path := PurePosixPath(name)).name == "dataset_dict.json":
+        if basename(name) == "dataset_dict.json":
+            path = PurePosixPath(name)
             states = (PurePosixPath(other) for other in names if other.endswith("/state.json"))
             splits = sorted(s.parent.name for s in states if s.parent.parent == path.parent)
             if len(splits) > 1:
@@ -116,18 +121,19 @@ def _check_one_split(place: str, files: Sequence[Seen]) -> None:
 
 
 def _without_leftovers(files: Sequence[Seen]) -> list[Seen]:
-    paths = [PurePosixPath(file.name) for file in files]
-    litter = {path.parent: _LEFT_BESIDE[path.name] for path in paths if path.name in _LEFT_BESIDE}
+    paths = [split(file.name) for file in files]
+    litter = {folder: _LEFT_BESIDE[name] for folder, name in paths if name in _LEFT_BESIDE}
     return [
         file
-        for file, path in zip(files, paths, strict=True)
-        if not (path.parent in litter and litter[path.parent].fullmatch(path.name))
+        for file, (folder, name) in zip(files, paths, strict=True)
+        if not (folder in litter and litter[folder].fullmatch(name))
     ]
 
 
 def _is_metadata(name: str) -> bool:
-    is_table = formats.BY_SUFFIX.get(formats.suffix_of(name), "json") != "json"
-    return not is_table and bool(_METADATA.fullmatch(PurePosixPath(name).name))
+    if not _METADATA.fullmatch(basename(name)):
+        return False
+    return formats.BY_SUFFIX.get(formats.suffix_of(name), "json") == "json"  # A table is data.
 
 
 def _is_code(name: str) -> bool:
@@ -136,8 +142,9 @@ def _is_code(name: str) -> bool:
 
 def _is_settings(file: Seen) -> bool:
     """Whether this is JSON such as a program's package.json."""
-    is_named_as_data = formats.BY_SUFFIX.get(formats.suffix_of(file.name)) == "jsonl"
-    return file.format.startswith("json") and not (file.shows_documents or is_named_as_data)
+    if not file.format.startswith("json") or file.shows_documents:
+        return False
+    return formats.BY_SUFFIX.get(formats.suffix_of(file.name)) != "jsonl"
 
 
 def _holds_records(file: Seen) -> bool:

@@ -7,6 +7,7 @@ import re
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from functools import lru_cache
 from itertools import islice
 from pathlib import PurePath
 from typing import IO, Any, NamedTuple
@@ -111,6 +112,7 @@ def _codec(name: str) -> Any:
     return import_extra(module, "zstd")
 
 
+@lru_cache(maxsize=8)  # Each rule about a file asks for it.
 def suffix_of(name: str) -> str:
     """The extension that speaks of the content: ".jsonl" for "a.JSONL.00.gz"."""
     suffixes = [s for s in PurePath(name.lower()).suffixes if s not in COMPRESSED_SUFFIXES]
@@ -178,8 +180,9 @@ def _by_content(suffix: str, start: str, field: str | None) -> str:
 def _kind_of_lines(start: str) -> type | None:
     """The one type of the JSON values on all lines but the first, which may be damaged."""
     lines = [line for line in start.split("\n", 100)[1:100] if line.strip() and "\0" not in line]
-    kinds = {type(_value_on(line)) for line in lines}
-    return kinds.pop() if len(kinds) == 1 < len(lines) else None
+    if len(lines) < 2 or (first := _value_on(lines[0])) is None:
+        return None
+    return type(first) if all(type(_value_on(line)) is type(first) for line in lines) else None
 
 
 def _json_layout(start: str, field: str | None) -> str | None:
@@ -242,6 +245,8 @@ def _is_table(start: str, field: str | None, is_bare: bool, is_prose: bool) -> b
     Prose and code hold commas too, so under their names the header must show the field.
     """
     names = _COLUMN_NAMES.match(start)
+    if not (names or is_bare or field is not None):
+        return False
     try:
         header = find_header(start, field or DEFAULT_FIELD, ",")
     except ValueError:

@@ -3,17 +3,19 @@
 import io
 import os
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from itertools import chain, islice
+from functools import partial
+from itertools import chain, islice, starmap
 from pathlib import Path
 from typing import IO, Any, cast
 
 from lodestar._util.files import PathLike
 from lodestar.corpus import folders, formats
 from lodestar.corpus.batch import BadRecord
+from lodestar.corpus.cluster import Cluster, Result
 from lodestar.corpus.storage import RemoteFile, Url, url_of, without_secrets
 from lodestar.corpus.text import not_utf8
 from lodestar.errors import MissingExtra
@@ -25,6 +27,7 @@ _TABLE_ROWS = 1024
 _CHUNKS = {"pandas": "frames", "pyarrow": "tables"}
 _NAMES_LOOKED_AT = 100
 _REQUESTS_AT_ONCE = 16
+_FILES_FOR_A_TASK = 512
 _FILE_SUFFIXES = (*formats.BY_SUFFIX, *formats.COMPRESSED_SUFFIXES, ".txt", ".tar", ".tgz", ".zip")
 
 
@@ -52,14 +55,27 @@ class CorpusSource:
             return False
 
 
+# A file, after its path inside the folder.
+_Found = tuple[str, CorpusSource]
+
+
 def sources_of(
-    corpus: Corpus, field: str | None = None, format: str | None = None
+    corpus: Corpus,
+    field: str | None = None,
+    format: str | None = None,
+    cluster: Cluster | None = None,
 ) -> list[CorpusSource]:
     """The sources in reading order. A file that cannot be a corpus raises before any is read."""
     if format not in (None, *formats.FORMATS):
         raise ValueError(f"the format is {format!r}; choose from {', '.join(formats.FORMATS)}")
+    if cluster is not None and not hasattr(cluster, "on_each_node"):
+        raise TypeError(
+            f"cluster is {type(cluster).__name__}. Give the value of "
+            "`with lodestar.ray_cluster(address) as cluster:`"
+        )
+    lister = _Lister(field, format, cluster)
     if isinstance(corpus, str) or _is_source(corpus):
-        return _expanded(corpus, field, format)
+        return _expanded(corpus, lister)
     if isinstance(corpus, bytes | bytearray):
         raise TypeError("a corpus cannot be bytes. Wrap them in io.BytesIO, or decode them")
     if isinstance(corpus, Mapping):
@@ -78,7 +94,7 @@ def sources_of(
     if is_lazy and (chunks := _CHUNKS.get(_package_of(head[0]))):
         return [CorpusSource("<iterable>", chain(head, items), chunks, origin="<iterable>")]
     if head and _is_source(head[-1]):
-        return [s for item in chain(head, items) for s in _listed(item, field, format)]
+        return [s for item in chain(head, items) for s in _listed(item, lister)]
     if head and _is_a_name(head[-1]):
         first = without_secrets(head[0])
         raise ValueError(
@@ -103,14 +119,14 @@ def _is_table(item: object) -> bool:
     return any(hasattr(type(item), name) for name in ("columns", "column_names", "schema"))
 
 
-def _listed(item: object, field: str | None, format: str | None) -> list[CorpusSource]:
+def _listed(item: object, lister: "_Lister") -> list[CorpusSource]:
     if not _is_source(item):
         shown = without_secrets(repr(item))
         raise TypeError(
             f"the corpus mixes files with {type(item).__name__} ({shown:.60}). Strings in a list "
             "are documents: name each file with a pathlib.Path"
         )
-    return _expanded(item, field, format)
+    return _expanded(item, lister)
 
 
 def _is_a_name(item: object) -> bool:
@@ -122,16 +138,12 @@ def _is_a_name(item: object) -> bool:
     return is_name or os.path.exists(item)  # noqa: PTH110 (Path.exists raises on long text)
 
 
-def _expanded(item: Any, field: str | None, format: str | None) -> list[CorpusSource]:
+def _expanded(item: Any, lister: "_Lister") -> list[CorpusSource]:
     if not isinstance(item, str | os.PathLike):
         return [replace(each, origin=each.name) for each in _objects(item)]
     if (place := existing(item)) is None:
         return [CorpusSource("<stdin>", sys.stdin.buffer, origin="<stdin>")]
-    if isinstance(place, Url):
-        files = _files_below(place, field, format)
-    else:
-        files = _files_at(place, field, format)
-    return [replace(file, origin=str(place)) for file in files]
+    return lister.files_at(place)
 
 
 def _objects(item: Any) -> list[CorpusSource]:
@@ -190,51 +202,73 @@ def existing(name: PathLike) -> Path | Url | None:
     return path
 
 
-def _files_at(path: Path, field: str | None, format: str | None) -> list[CorpusSource]:
-    if path.is_file():
-        return [_named_file(str(path), path, field, format)]
-    if not path.is_dir():
-        return [CorpusSource(str(path), path)]
-    seen = [
-        _look_at(str(file), file.relative_to(path).as_posix(), file, field, format)
-        for file in folders.walk(path)
-    ]
-    chosen = folders.choose(str(path), seen)
-    return [_file(str(path / name), path / name, format) for name, format in chosen.items()]
+@dataclass(frozen=True, slots=True)
+class _Lister:
+    """Finds the files at a place, and what each holds. A `cluster` looks into a large folder's."""
+
+    field: str | None
+    format: str | None
+    cluster: Cluster | None
+
+    def files_at(self, place: Path | Url) -> list[CorpusSource]:
+        if isinstance(place, Url):
+            found = {n: file for n, file in place.files().items() if not folders.is_hidden(n)}
+            if "" in found:
+                return [self._named(_file(str(place), found[""], place))]
+            files = {name: _file(f"{place}/{name}", file, place) for name, file in found.items()}
+        elif place.is_file():
+            return [self._named(_file(str(place), place, place))]
+        elif place.is_dir():
+            top = len(place.parts)
+            files = {"/".join(f.parts[top:]): _file(str(f), f, place) for f in folders.walk(place)}
+        else:
+            return [CorpusSource(str(place), place, origin=str(place))]
+        chosen = folders.choose(str(place), self._seen(list(files.items())))
+        return [replace(files[name], format=format) for name, format in chosen.items()]
+
+    def _named(self, file: CorpusSource) -> CorpusSource:
+        with blamed(file.name):
+            format = format_of(file.name, _head(file.content), self.field, self.format)
+        return replace(file, format=format)
+
+    def _seen(self, files: list[_Found]) -> list[folders.Seen]:
+        look = partial(_look_at, self.field, self.format)
+        if not self.cluster or len(files) <= _FILES_FOR_A_TASK:
+            return look(files)
+        starts = range(0, len(files), _FILES_FOR_A_TASK)
+        tasks = [files[at : at + _FILES_FOR_A_TASK] for at in starts]
+        answers = zip(tasks, self.cluster.map(partial(_if_here, look), tasks), strict=True)
+        return [each for task, seen in answers for each in seen or look(task)]
 
 
-def _files_below(url: Url, field: str | None, format: str | None) -> list[CorpusSource]:
-    files = {name: file for name, file in url.files().items() if not folders.is_hidden(name)}
-    if "" in files:
-        return [_named_file(str(url), files[""], field, format)]
+def _look_at(field: str | None, format: str | None, files: list[_Found]) -> list[folders.Seen]:
+    def look(inner: str, file: CorpusSource) -> folders.Seen:
+        with blamed(file.name):
+            return folders.look_at(inner, _head(file.content), field, format)
 
-    def look_at(name: str) -> folders.Seen:
-        return _look_at(f"{url}/{name}", name, files[name], field, format)
+    return _for_each(look, files)
 
+
+def _if_here(
+    look: Callable[[list[_Found]], list[folders.Seen]], files: list[_Found]
+) -> list[folders.Seen]:
+    """Nothing, if this worker's machine has other files at these paths, or none."""
+    return look(files) if all(_for_each(lambda _, file: file.is_here(), files)) else []
+
+
+def _for_each(job: Callable[[str, CorpusSource], Result], files: list[_Found]) -> list[Result]:
+    """Requests to remote storage overlap."""
+    if not any(isinstance(file.content, RemoteFile) for _, file in files):
+        return list(starmap(job, files))
     with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as pool:
-        chosen = folders.choose(str(url), list(pool.map(look_at, files)))
-    return [_file(f"{url}/{name}", files[name], format) for name, format in chosen.items()]
+        return list(pool.map(lambda found: job(*found), files))
 
 
-def _named_file(
-    name: str, file: Path | RemoteFile, field: str | None, format: str | None
-) -> CorpusSource:
-    with blamed(name):
-        return _file(name, file, format_of(name, _head(file), field, format))
-
-
-def _look_at(
-    name: str, inner: str, file: Path | RemoteFile, field: str | None, format: str | None
-) -> folders.Seen:
-    with blamed(name):
-        return folders.look_at(inner, _head(file), field, format)
-
-
-def _file(name: str, file: Path | RemoteFile, format: str) -> CorpusSource:
+def _file(name: str, file: Path | RemoteFile, origin: Path | Url) -> CorpusSource:
     """A local path is made absolute, since a worker has another current folder."""
     if isinstance(file, RemoteFile):
-        return CorpusSource(name, file, format, file.size)
-    return CorpusSource(name, file.absolute(), format, *_stamp(file))
+        return CorpusSource(name, file, None, file.size, origin=str(origin))
+    return CorpusSource(name, file.absolute(), None, *_stamp(file), origin=str(origin))
 
 
 def _stamp(path: Path) -> tuple[int, int]:

@@ -22,15 +22,16 @@ _URL_IN_A_PATH = re.compile(rf"(?:\w+::)*{_SCHEME}:/")
 # A user and a password, or a token alone. Azure's URLs have a container's name in that place.
 _PASSWORD = re.compile(r"(?<=://)(?:[^/@\s]*:[^@\s]*|(?<!abfs://)(?<!abfss://)[^/@\s]+)@")
 _QUERY = re.compile(r"(://[^?\s]*)\?[^\s'\"]*")
+_DENIED = re.compile(r"(?i)access.?denied|invalid.?access.?key|signature.?does.?not.?match")
 _REQUEST_BYTES = 1 << 22
 
 
 def url_of(name: PathLike) -> str | None:
-    """The URL that a name is, if it is one. A `Path` keeps only one of its two slashes."""
+    """The URL that a name is, if it is one. A `Path`, and its text, keep one of two slashes."""
     text = os.fspath(name)
     if _URL.match(text):
         return text
-    if isinstance(name, str) or not _URL_IN_A_PATH.match(text):
+    if not _URL_IN_A_PATH.match(text):
         return None
     if os.path.exists(text.partition("/")[0]):  # noqa: PTH110 (Path.exists raises on long text)
         return None
@@ -103,6 +104,8 @@ class Url:
             raise FileNotFoundError(f"{self}: there is no such file or folder") from None
         except Exception as error:  # each client has error types of its own
             cause = without_secrets(str(error).replace(self.text, str(self)))
+            if _DENIED.search(cause):
+                cause = f"the credentials are wrong, or give no access to it. {cause}"
             raise OSError(f"{self} cannot be reached: {cause}") from None
 
     def files(self) -> dict[str, "RemoteFile"]:

@@ -98,7 +98,8 @@ class OutputFolder:
             saved["options"]["skip_bad"] = job["options"]["skip_bad"]
         for key, other in _MUST_MATCH.items():
             if saved.get(key) != job[key]:
-                raise self.foreign(other + f" {json.dumps(saved.get(key))}" * (key == "options"))
+                details = _differences(saved[key], job[key]) if key == "options" else ""
+                raise self.foreign(other + details)
         return saved
 
     def foreign(self, other: str) -> ValueError:
@@ -111,7 +112,8 @@ class OutputFolder:
         return layout.FORMAT.parse(self._store.read(name), f"{self._store.place}/{name}")
 
     def _write(self, name: str, record: Record) -> None:
-        self._store.write(name, [(json.dumps(record, indent=2) + "\n").encode()])
+        indent = None if name == _CHECKPOINT else 2  # It lists every file, and indents are slow.
+        self._store.write(name, [(json.dumps(record, indent=indent) + "\n").encode()])
 
     def publish(self, work: Workspace, manifests: dict[str, Record], workers: Cluster) -> None:
         """Replace any earlier pack, the manifests last. If cut short, this can be run again."""
@@ -163,6 +165,13 @@ class OutputFolder:
                     self._store.remove_folder(UNFINISHED)
 
 
+def _differences(then: Record, now: Record) -> str:
+    changed = (name for name in then | now if then.get(name) != now.get(name))
+    return ": " + "; ".join(
+        f"{name} was {then.get(name)!r}, and is {now.get(name)!r}" for name in changed
+    )
+
+
 def _has_begun(work: Workspace) -> bool:
     return work.receipt(task_name(0)) is not None
 
@@ -194,6 +203,7 @@ def claimed(store: Store) -> Iterator[OutputFolder]:
 def _locked(path: Path) -> Iterator[None]:
     if path.exists() and not path.is_dir():
         raise NotADirectoryError(f"{path} is a file, and pack writes a folder")
+    is_new = not path.exists()
     path.mkdir(parents=True, exist_ok=True)
     lock = filelock.FileLock(path / ".lock")
     try:
@@ -205,3 +215,6 @@ def _locked(path: Path) -> Iterator[None]:
     finally:
         lock.release()
         Path(lock.lock_file).unlink(missing_ok=True)
+        if is_new:
+            with suppress(OSError):  # Only a run that was refused leaves it empty.
+                path.rmdir()

@@ -95,7 +95,7 @@ def pack(
     tokenizer = model if isinstance(model, Tokenizer) else load(model)
     threads = min(cores(), _MOST_THREADS) if threads is None else threads
     here = Threads(whole_number(threads, "threads", least=1, most=4096))
-    files, mixture = mixed(sources_of(corpus, field, format), weights, temperature)
+    files, mixture = mixed(sources_of(corpus, field, format, cluster), weights, temperature)
     if chat:
         job = _chat_job(tokenizer, template, allow_special, eot, special_as_text)
     elif template is not None or allow_special:

@@ -47,7 +47,9 @@ class TrainingCorpus:
     def _list(self) -> None:
         """Left until reading begins, so that a wrong option never waits for a large folder."""
         options, saved = self._options, self._saved
-        files = [] if self._text is None else sources_of(self._text, options.field, options.format)
+        files = []
+        if self._text is not None:
+            files = sources_of(self._text, options.field, options.format, options.cluster)
         named, self._mixture = mixed([*saved, *files], options.weights, options.temperature)
         if not self._is_mixed:  # As one source, it is counted into one table.
             named = [replace(source, origin="") for source in named]

@@ -1,10 +1,12 @@
 import io
 from pathlib import Path
+from threading import get_ident
 
 import pyarrow
 import pytest
 
-from lodestar.corpus import read_batches
+from lodestar.corpus import read_batches, sources
+from lodestar.corpus.cluster import Threads
 from tests.support.corpora import jsonl, parquet, read, table, tar, write
 
 TEXTS = ["one", "two\nlines"]
@@ -120,3 +122,21 @@ def test_strings_in_an_iterable_are_never_opened():
 def test_what_is_no_corpus_is_named(corpus, message):
     with pytest.raises((TypeError, ValueError), match=message):
         read(corpus)
+
+
+@pytest.mark.parametrize("is_shared", [True, False])
+def test_workers_look_into_a_large_folder_if_they_see_it(tmp_path, monkeypatch, is_shared):
+    write(tmp_path, {"a": jsonl(TEXTS), "b": b"north", "c/d": parquet(TEXTS), "e.txt": b"star"})
+    expected, head, lookers = sources.sources_of(tmp_path), sources._head, []
+    monkeypatch.setattr(sources, "_FILES_FOR_A_TASK", 3)
+    monkeypatch.setattr(sources, "_head", lambda file: lookers.append(get_ident()) or head(file))
+    if not is_shared:
+        monkeypatch.setattr(sources.CorpusSource, "is_here", lambda _: False)
+    assert sources.sources_of(tmp_path, cluster=Threads(2)) == expected
+    assert [file.format for file in expected] == ["jsonl", "text", "parquet", "text"]
+    assert [looker != get_ident() for looker in lookers] == [is_shared] * 4
+
+
+def test_an_address_is_no_cluster():
+    with pytest.raises(TypeError, match=r"cluster is str.*ray_cluster\(address\)"):
+        sources.sources_of(TEXTS, cluster="auto")

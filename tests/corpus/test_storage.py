@@ -48,7 +48,7 @@ def test_urls_in_a_list_are_never_opened(url):
 
 def test_a_folder_may_have_a_colon_in_its_name(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    assert url_of(Path("s3://b/a.txt")) == "s3://b/a.txt"
+    assert url_of(Path("s3://b/a.txt")) == url_of("s3:/b/a.txt") == "s3://b/a.txt"
     write(tmp_path, {"s3:/b/a.txt": b"north"})
     assert read(Path("s3:/b/a.txt")) == ["north"]
 

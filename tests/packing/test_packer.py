@@ -219,3 +219,11 @@ def test_bad_requests_are_named():
     ]:
         with pytest.raises((ValueError, OSError), match=message):
             pack_lines(model, source, folder, **options)
+
+
+def test_a_refused_run_leaves_only_a_folder_that_was_there(tmp_path):
+    (tmp_path / "old").mkdir()
+    for name in "old", "new":
+        with pytest.raises(ValueError, match="too few to shuffle"):
+            lodestar.pack(LLAMA, ["north"], tmp_path / name, shuffle=1)
+        assert (tmp_path / name).exists() == (name == "old")

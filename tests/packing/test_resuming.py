@@ -80,8 +80,13 @@ def test_another_job_is_refused_until_it_asks_to_start_anew():
     before = contents(CHECKPOINT.parent)
     with pytest.raises(ValueError, match="another tokenizer"):
         lodestar.pack(FIXTURES / "mistral.json", "corpus", "out", **OPTIONS)
-    for other in {"eot": False}, {"shuffle": 0}, {"validation": 0.5}, {"weights": {"corpus": 2}}:
-        with pytest.raises(ValueError, match=r'other options .*"shard_tokens": 1500'):
+    for other, said in [
+        ({"eot": False}, r"eot_id was \d+, and is None"),
+        ({"shuffle": 0}, "shuffle was None, and is 0"),
+        ({"validation": 0.5}, "validation was None, and is 0.5"),
+        ({"weights": {"corpus": 2}}, "weights was {}, and is {'corpus': 2.0}"),
+    ]:
+        with pytest.raises(ValueError, match=rf"other options: {said}\. Repeat"):
             lodestar.pack(LLAMA, "corpus", "out", **OPTIONS | other)
     with pytest.raises(ValueError, match="another corpus"):
         lodestar.pack(LLAMA, iter(["a"]), "out", **OPTIONS)

@@ -86,3 +86,15 @@ def test_at_a_url_a_second_run_stops_the_first(tmp_path):
     url = f"memory://{tmp_path.name}"
     with pytest.raises(OSError, match="another run is packing"):
         lodestar.pack(LLAMA, "c.txt", url, progress=overtaken, **OPTIONS)
+
+
+def test_wrong_keys_are_named(s3, bucket, monkeypatch):
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "wrong")
+    for corpus, folder in (f"{bucket}/c.txt", "out"), ("c.txt", bucket):
+        with pytest.raises(OSError, match="the credentials are wrong, or give no access"):
+            lodestar.pack(LLAMA, corpus, folder)
+
+
+def test_a_url_that_lost_a_slash_is_no_local_folder(s3, bucket, expected):
+    lodestar.pack(LLAMA, "c.txt", str(Path(bucket)), **OPTIONS)
+    assert s3.contents(bucket) == expected
