@@ -4,8 +4,9 @@ import dataclasses
 import enum
 import os
 import re
-from collections.abc import Sequence
-from contextlib import AbstractContextManager, nullcontext, suppress
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, redirect_stdout, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -232,10 +233,14 @@ def with_ray_value(arguments: Sequence[str]) -> list[str]:
     return filled
 
 
-def cluster_at(address: str | None) -> "AbstractContextManager[Cluster | None]":
+@contextmanager
+def cluster_at(address: str | None) -> Iterator["Cluster | None"]:
     """The cluster that the option asks for, if any."""
     if address is None:
-        return nullcontext()
+        yield None
+        return
     from lodestar.adapters.ray import ray_cluster
 
-    return ray_cluster(None if address == _LOCAL else address)
+    # Ray prints that a node has died, which must not get into the JSON.
+    with redirect_stdout(sys.stderr), ray_cluster(None if address == _LOCAL else address) as found:
+        yield found

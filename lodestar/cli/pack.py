@@ -1,7 +1,5 @@
 """`lodestar pack`: a corpus as token shards."""
 
-import sys
-from contextlib import redirect_stdout
 from typing import Annotated, Any
 
 import typer
@@ -90,8 +88,7 @@ def command(
     if eot_token is not None and not eot:
         raise ValueError("--eot-token does not go with --no-eot; give one")
     weights, tokenizer = weights_of(weight), load(model)
-    # Ray prints that a node has died, which must not get into the JSON.
-    with redirect_stdout(sys.stderr), cluster_at(ray) as cluster, bars() as progress:
+    with cluster_at(ray) as cluster, bars() as progress:
         manifest = pack(
             tokenizer,
             corpus,

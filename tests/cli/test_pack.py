@@ -1,13 +1,14 @@
 import json
 import subprocess
 import sys
+from contextlib import nullcontext
 
 import pytest
 from typer.testing import CliRunner
 
 import lodestar
 from lodestar.cli.application import build
-from lodestar.cli.options import with_ray_value
+from lodestar.cli.options import cluster_at, with_ray_value
 from tests.support.packs import oracle_rows, rows
 from tests.support.shapes import FIXTURES
 
@@ -67,3 +68,11 @@ def test_the_report_has_the_split_and_a_row_for_each_source(tmp_path, monkeypatc
 )
 def test_the_address_after_ray_may_be_left_out(given, meant):
     assert with_ray_value(given.split()) == (meant or given).split()
+
+
+def test_what_ray_prints_stays_out_of_any_commands_result(monkeypatch, capsys):
+    monkeypatch.setattr("lodestar.adapters.ray.ray_cluster", nullcontext)
+    with cluster_at("auto"):
+        print("a node has died")
+    print("{}")
+    assert capsys.readouterr() == ("{}\n", "a node has died\n")
