@@ -68,7 +68,7 @@ def sources_of(
     """The sources in reading order. A file that cannot be a corpus raises before any is read."""
     if format not in (None, *formats.FORMATS):
         raise ValueError(f"the format is {format!r}; choose from {', '.join(formats.FORMATS)}")
-    if cluster is not None and not hasattr(cluster, "on_each_node"):
+    if cluster is not None and not hasattr(cluster, "map"):
         raise TypeError(
             f"cluster is {type(cluster).__name__}. Give the value of "
             "`with lodestar.ray_cluster(address) as cluster:`"
