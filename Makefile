@@ -22,7 +22,7 @@ TOOLCHAIN := build/toolchain
 # What another processor, compiler or Python could change, and the packages that these tests need.
 KERNEL_TESTS ?= tests/native tests/parity/test_frozen.py tests/train/test_twins.py \
 	tests/train/test_trainers.py::test_bpe_gives_the_oracles_frozen_vocabulary_and_merges
-KERNEL_TEST_TOOLS := hypothesis psutil pytest tokenizers==0.23.3
+KERNEL_TEST_TOOLS := hypothesis protobuf psutil pytest sentencepiece tokenizers==0.23.3
 # These two need caps on memory and time. qemu ignores the first, and is too slow for the second.
 NOT_EMULATED := --deselect tests/native/test_hostile.py::test_ids_are_right_after_memory_runs_out \
 	--deselect tests/native/test_hostile.py::test_merges_that_are_chosen_to_collide

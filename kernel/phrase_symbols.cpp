@@ -36,7 +36,7 @@ void cut_at_seams(Texts pieces, Bytes& text, Buffer<u32>& bounds) {
         u32* out = bounds.room(size / 2 + 2);
         for (u32 at = 1; at < size; ++at) {
             *out = start + at;
-            out += (piece[at] == ' ') & (u8(piece[at - 1]) > ' ');
+            out += u32(piece[at] == ' ') & u32(u8(piece[at - 1]) > ' ');
         }
         *out++ = start + size;
         bounds.end_at(out);

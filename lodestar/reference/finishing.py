@@ -56,7 +56,8 @@ def _inserted(
 ) -> PlainEncoding:
     size = len(ids)
     masks = [type_id] * size, [1] * size, [attended] * size
-    return PlainEncoding([*ids], [*tokens], [(0, 0)] * size, [None] * size, *masks, {}, [])
+    strings = [*tokens, *[""] * size][:size]  # A waived template may have too few, or too many.
+    return PlainEncoding([*ids], strings, [(0, 0)] * size, [None] * size, *masks, {}, [])
 
 
 def finish(

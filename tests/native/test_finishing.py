@@ -1,5 +1,6 @@
 """The kernel's finisher gives what the reference's does, whatever was read before."""
 
+import json
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -12,7 +13,7 @@ from lodestar.reference.finishing import COLUMNS
 from lodestar.tokenizer.encoding import plain
 from lodestar.tokenizer.tokenizer import pipeline_of
 from tests.support import live
-from tests.support.letters import byte_level_file, llama_file, ours
+from tests.support.letters import byte_level_file, llama_file, oracle, ours, template
 from tests.tokenizer.test_pipeline import batches, both, paddings, processors, truncations
 
 
@@ -106,6 +107,22 @@ def test_threads_may_read_one_encoding():
     with ThreadPoolExecutor(4) as pool:
         for encoding in [tok.encode(text) for _ in range(10)]:
             assert [*pool.map(lambda read, e=encoding: read(e), reads)] == expected
+
+
+@pytest.mark.parametrize("engine", ["kernel", "reference"])
+@pytest.mark.parametrize(
+    ("ids", "tokens", "shown"),
+    [([0, 1, 1], ["<s>"], ["<s>", "", ""]), ([0], ["<s>", "</s>"], ["<s>"]), ([], ["<s>"], [])],
+)
+def test_a_template_with_unequal_lists_gives_a_token_for_each_id(engine, ids, tokens, shown):
+    file = byte_level_file(post_processor=template("<s> A", "<s> A B"))
+    file["post_processor"]["special_tokens"]["<s>"] |= {"ids": ids, "tokens": tokens}
+    tokenizer = lodestar.load(
+        json.dumps(file).encode(), allow=["template-token-lengths"], engine=engine
+    )
+    encoding = tokenizer.encode("x")
+    assert encoding.ids == oracle(file).encode("x").ids
+    assert encoding.tokens == [*shown, "x"]
 
 
 def test_a_call_gives_arrays():
