@@ -1,7 +1,6 @@
 """What reading a corpus yields: batches of documents, and the records that hold none."""
 
 import io
-import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -81,12 +80,14 @@ class Batch:
         return len(self.content if isinstance(self.content, bytes) else self.content.data)
 
     def checksum(self) -> int:
-        """A CRC of the documents, by which a later run can tell that they have changed."""
+        """A hash of the documents, by which a later run can tell that they have changed."""
+        from xxhash import xxh3_64_intdigest as hashed
+
         if isinstance(self.content, bytes):
-            return zlib.crc32(self.content)
+            return hashed(self.content)
         if isinstance(self.content, JoinedTexts):
-            return zlib.crc32(self.content.bounds.data, zlib.crc32(self.content.data.data))
-        return zlib.crc32(b"\xff".join(map(str.encode, self.content)))
+            return hashed(self.content.bounds.data, hashed(self.content.data.data))
+        return hashed(b"\xff".join(map(str.encode, self.content)))
 
     def training_texts(self) -> list[str]:
         """What a trainer cuts: empty lines too, which the oracle's trainers count."""

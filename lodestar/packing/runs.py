@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from xxhash import xxh3_64
 
 from lodestar.packing.store import Store
 
@@ -141,21 +142,22 @@ class Workspace:
         flush: bool = True,
     ) -> Run:
         columns = [ends.astype(END, copy=False), *([] if keys is None else [keys.astype(KEY)])]
-        size, checksum = -sum(column.nbytes for column in columns), 0
+        size, checksum = -sum(column.nbytes for column in columns), xxh3_64()
 
         def chunks() -> Iterator[memoryview]:
-            nonlocal size, checksum
+            nonlocal size
             for chunk in chain(ids, columns):
-                size, checksum = size + chunk.nbytes, zlib.crc32(chunk.data, checksum)
+                size += chunk.nbytes
+                checksum.update(chunk.data)
                 yield chunk.data
 
         self.store.write(self.path(name), chunks(), flush=flush)
-        return Run(name, size // self.dtype.itemsize, len(ends), checksum)
+        return Run(name, size // self.dtype.itemsize, len(ends), checksum.intdigest())
 
     def is_damaged(self, run: Run) -> bool:
         """Whether a crash tore a run that was not flushed. One that is gone has been used."""
         try:
-            return zlib.crc32(self.store.read(self.path(run.name))) != run.checksum
+            return xxh3_64(self.store.read(self.path(run.name))).intdigest() != run.checksum
         except FileNotFoundError:
             return False
 
