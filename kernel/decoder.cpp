@@ -41,30 +41,30 @@ void close_byte_run(Bytes& out, size_t begin) {
 Decoder::Decoder(std::shared_ptr<const Vocabulary> vocabulary,
                  std::unordered_map<u32, std::string> added, std::span<const u32> special_ids,
                  DecoderOptions options)
-    : vocabulary_(std::move(vocabulary)), added_(std::move(added)), options_(std::move(options)) {
+    : vocabulary_(std::move(vocabulary)),
+      added_(std::move(added)),
+      special_ids_(special_ids.begin(), special_ids.end()),
+      options_(std::move(options)) {
     u32 bound = vocabulary_->id_bound();
     for (const auto& [id, text] : added_) bound = std::max(bound, id + 1);
     entries_ = Table<Entry>(size_t{bound} + 1);
-    for (Entry& unknown : entries_) unknown.flags = kUnknown;
+    entries_[bound].flags = kUnknown;
+}
 
+void Decoder::enter(u32 id) {
+    Entry& entry = entries_[id];
+    const std::optional<string_view> token = string_of(id);
+    entry.flags = (token ? kPrepared : kUnknown) | (special_ids_.contains(id) ? kSpecial : 0);
+    if (!token) return;
     std::string text;
-    const auto enter = [&](u32 id, string_view token) {
-        Entry& entry = entries_[id];
-        entry.flags = render(token, options_.later, text);
-        if (text.size() <= sizeof entry.bytes) {
-            entry.size = u8(text.copy(entry.bytes, sizeof entry.bytes));
-            return;
-        }
-        const u32 place[] = {u32(pool_.size()), u32(text.size())};
-        std::memcpy(entry.bytes, place, sizeof place);
-        entry.flags |= kLong;
-        pool_.append(text);
-    };
-    for (u32 id = 0; id < vocabulary_->id_bound(); ++id)
-        if (vocabulary_->has(id)) enter(id, vocabulary_->token(id));
-    for (const auto& [id, token] : added_) enter(id, token);
-    for (const u32 id : special_ids)
-        if (id < bound) entries_[id].flags |= kSpecial;
+    entry.flags |= render(*token, options_.later, text);
+    if (text.size() <= sizeof entry.bytes) {
+        entry.size = u8(text.copy(entry.bytes, sizeof entry.bytes));
+        return;
+    }
+    const std::string* const kept = &long_tokens_.emplace_back(std::move(text));
+    std::memcpy(entry.bytes, &kept, sizeof kept);
+    entry.flags |= kLong;
 }
 
 std::optional<string_view> Decoder::string_of(u32 id) const {
@@ -94,8 +94,7 @@ std::optional<Decoder::Addition> Decoder::addition(u32 id, bool is_first, bool s
         const u8 flags = render(*string_of(id), options_.first, spare);
         return Addition{spare, bool(flags & kByte)};
     }
-    if (token.flags & kLong)
-        return Addition{{&pool_[load<u32>(token.bytes)], load<u32>(token.bytes + 4)}, false};
+    if (token.flags & kLong) return Addition{*load<const std::string*>(token.bytes), false};
     return Addition{{token.bytes, token.size}, bool(token.flags & kByte)};
 }
 
@@ -110,7 +109,8 @@ std::optional<string_view> Decoder::decode(std::span<const u32> ids, bool skip_s
         if (!is_first && byte_run == kNoRun) {
             const size_t stop = std::min(ids.size(), at + 256);
             char* end = out.room(256 * sizeof(Entry));
-            for (const Entry* plain; at < stop && !(plain = &entry(ids[at]))->flags; ++at) {
+            for (const Entry* plain; at < stop && (plain = &entry(ids[at]))->flags == kPrepared;
+                 ++at) {
                 std::memcpy(end, plain, sizeof(Entry));
                 end += plain->size;
             }

@@ -1,9 +1,11 @@
 // Ids to bytes, for decoder chains that treat each token on its own and then join them.
 #pragma once
 
+#include <deque>
 #include <optional>
 #include <string>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "vocabulary.hpp"
 
@@ -31,6 +33,14 @@ public:
             std::unordered_map<u32, std::string> added, std::span<const u32> special_ids,
             DecoderOptions options);
 
+    // Works out what an id adds, the first time that it is met: a text uses few of a vocabulary's.
+    // The calls below take only ids that are prepared. They may run beside this one, but two
+    // threads may not prepare at once.
+    void prepare(u32 id) {
+        if (!entry(id).flags) [[unlikely]]
+            enter(id);
+    }
+
     // The text, which under ByteLevel may be invalid UTF-8; nothing if an unknown id is in the way.
     std::optional<string_view> decode(std::span<const u32> ids, bool skip_special,
                                       bool skip_unknown, Bytes& out) const;
@@ -46,23 +56,25 @@ public:
     const DecoderOptions& options() const { return options_; }
 
 private:
-    enum Flag : u8 { kUnknown = 1, kSpecial = 2, kLong = 4, kByte = 8 };
+    enum Flag : u8 { kUnknown = 1, kSpecial = 2, kLong = 4, kByte = 8, kPrepared = 16 };
 
-    // A short token's bytes, or for a long one the place and size of them in `pool_`.
+    // A short token's bytes, or for a long one the address of its string in `long_tokens_`.
     struct Entry {
         char bytes[14];
         u8 size, flags;
     };
 
+    void enter(u32 id);
     std::optional<string_view> string_of(u32 id) const;
     u8 render(string_view token, const TokenRule& rule, std::string& out) const;
     const Entry& entry(u32 id) const { return entries_[std::min<size_t>(id, entries_.size() - 1)]; }
 
     std::shared_ptr<const Vocabulary> vocabulary_;
     std::unordered_map<u32, std::string> added_;
+    std::unordered_set<u32> special_ids_;
     DecoderOptions options_;
     Table<Entry> entries_;  // the last stands for every id past the largest
-    Bytes pool_;
+    std::deque<std::string> long_tokens_;
 };
 
 }  // namespace lodestar

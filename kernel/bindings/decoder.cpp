@@ -28,15 +28,18 @@ u32 id_of(PyObject* number) {
 }
 
 // None if an id is unknown and may not be skipped, or is no plain int: the reference handles both.
-nb::object decode(const SharedDecoder& decoder, nb::list items, bool skip_special,
-                  bool skip_unknown) {
+nb::object decode(SharedDecoder& decoder, nb::list items, bool skip_special, bool skip_unknown) {
+    constexpr size_t kAhead = 32;
     Ids ids;
     ids.resize(items.size());
     for (size_t at = 0; at < ids.size(); ++at) {
+        if (at + kAhead < ids.size())
+            prefetch(PyList_GET_ITEM(items.ptr(), Py_ssize_t(at + kAhead)));
         PyObject* item = PyList_GET_ITEM(items.ptr(), Py_ssize_t(at));
         if (!PyLong_Check(item)) return nb::none();
         ids[at] = id_of(item);
     }
+    for (const u32 id : ids) decoder.prepare(id);  // under the GIL
     Bytes out;
     std::optional<string_view> text;
     {
@@ -107,6 +110,7 @@ private:
     }
 
     void take(u32 id) {
+        decoder_->prepare(id);
         std::string spare;
         const auto added = decoder_->addition(id, is_first_, skip_special_, spare);
         if (!added) return;
@@ -200,7 +204,7 @@ void bind_decoder(nb::module_& module) {
                      {first, later, byte_level, byte_fallback, stripped, strip_count});
              })
         .def("decode", decode)
-        .def("decode_known", [](const SharedDecoder& decoder, nb::list ids, bool skip_special) {
+        .def("decode_known", [](SharedDecoder& decoder, nb::list ids, bool skip_special) {
             return decode(decoder, std::move(ids), skip_special, true);
         });
     nb::class_<Stream>(module, "Stream")
