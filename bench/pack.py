@@ -116,22 +116,22 @@ def main():
         folder, source = Path(name), options.data / "corpora" / f"{options.corpus}.txt.gz"
         repeats = write_corpora(source, folder, options.megabytes, options.slice)
         whole, part = ((folder / name).stat().st_size for name in ("all.txt", "slice.txt"))
+        routes = {
+            "`encode_flat`, strings in memory": (encode_flat, repeats),
+            "`pack`, text file": (pack, "all.txt"),
+            "`pack`, text file as one document": (pack, "all.txt", "files"),
+            "`pack`, JSONL file": (pack, "all.jsonl"),
+            "`pack`, Parquet file": (pack, "all.parquet"),
+        }
+        # The routes take turns, since the machine's speed drifts.
         rounds = [
-            (measure(encode_flat, model, folder, repeats), measure(pack, model, folder, "all.txt"))
+            [measure(route, model, folder, *given) for route, *given in routes.values()]
             for _ in range(options.rounds)
         ]
-        flat, packed = map(min, zip(*rounds, strict=True))
-        rows = {
-            "`encode_flat`, strings in memory": (whole, *flat),
-            "`pack`, text file": (whole, *packed),
-        }
+        flat, packed, *_ = best = list(map(min, zip(*rounds, strict=True)))
         if flat[1] != packed[1]:
             raise SystemExit("encode_flat and pack give different numbers of tokens")
-        as_one = measure(pack, model, folder, "all.txt", "files")
-        rows["`pack`, text file as one document"] = whole, *as_one
-        for kind in "JSONL", "Parquet":
-            runs = (measure(pack, model, folder, f"all.{kind.lower()}") for _ in rounds)
-            rows[f"`pack`, {kind} file"] = whole, *min(runs)
+        rows = {name: (whole, *run) for name, run in zip(routes, best, strict=True)}
         if part:
             seconds, tokens, _ = measure(datasets_map, model, folder)
             rows["`datasets.map`, on a slice"] = part, seconds, tokens, None
