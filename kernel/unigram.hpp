@@ -101,7 +101,8 @@ private:
             }
             end = token.begin;
         }
-        if (piece.size() >= kHugePage) scratch.symbols = {};  // The caller has a list to make.
+        // The caller has a list to make. With `= {}`, Clang 14 leaves the destructor undefined.
+        if (piece.size() >= kHugePage) scratch.symbols = Buffer<u32>();
     }
 
     // A fused run of unknowns is a token after all, or its bytes, or the unknown token.
