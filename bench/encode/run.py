@@ -66,12 +66,15 @@ def parse_options():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", default="../shared", help="holds checkpoints/ and corpora/")
     parser.add_argument("--peers-python", required=True, help="has bench/peers.txt installed")
-    parser.add_argument("--out", type=Path, default=Path("build/bench"))
+    kept = "for inputs, screening, and the results and plot, which a run replaces unless --keep"
+    parser.add_argument("--out", type=Path, default=Path("build/bench"), help=kept)
     parser.add_argument("--jobs", nargs="+", choices=JOBS, default=list(JOBS))
-    parser.add_argument("--models", nargs="+")
+    parser.add_argument(
+        "--models", nargs="+", help=f"of checkpoints/; by default {' '.join(MODELS)}"
+    )
     parser.add_argument("--corpora", nargs="+", choices=CORPORA, default=CORPORA)
     parser.add_argument("--peers", nargs="*", choices=CONTENDERS, default=list(CONTENDERS)[1:])
-    parser.add_argument("--rounds", type=int, default=2)
+    parser.add_argument("--rounds", type=int, default=2, help="timings, of which the best counts")
     parser.add_argument("--keep", action="store_true", help="keep the other rows' last results")
     parser.add_argument("--screen-only", action="store_true", help="needs no quiet machine")
     return parser.parse_args()
