@@ -75,6 +75,7 @@ def tokie(module, path):
 
 
 def fastokens(module, path):
+    """snaptokens has the same calls."""
     tok = module.Tokenizer.from_file(path)
     return Calls(
         lambda text: tok.encode(text).ids, tok.encode_batch_flat, _first_buffer, tok.decode
@@ -84,13 +85,6 @@ def fastokens(module, path):
 def splintr(module, path):
     tok = module.from_json(path)
     return Calls(lambda text: tok.encode(text), tok.encode_batch_flat, _first_buffer, tok.decode)
-
-
-def snaptokens(module, path):
-    tok = module.Tokenizer.from_file(path)
-    return Calls(
-        lambda text: tok.encode(text).ids, tok.encode_batch_flat, _first_buffer, tok.decode
-    )
 
 
 def nanotoken(module, path):
@@ -129,7 +123,7 @@ CONTENDERS = {
     "tokie": Contender("tokie", tokie),
     "fastokens": Contender("fastokens", fastokens),
     "splintr": Contender("splintr", splintr),
-    "snaptokens": Contender("snaptokens", snaptokens),
+    "snaptokens": Contender("snaptokens", fastokens),
     "nanotoken": Contender("nanotoken", nanotoken),
     "tuetoken": Contender("tuetoken", tuetoken),
 }
