@@ -1,8 +1,8 @@
 """Extract lodestar's Unicode tables from the oracles, by probing them with every scalar value.
 
-Run `python -m oracle.extract_unicode [pipeline] [properties] [newer] [extensions]` from the
+Run `python -m oracle.extract_unicode [pipeline] [properties] [newer] [keyed]` from the
 repository's root, after `make install` and with regex==2026.5.9. The first two come from tokenizers
-0.23.3. `newer` has those tables of 1.0.0 that differ from them, and `extensions` its `scx=`.
+0.23.3. `newer` has those tables of 1.0.0 that differ from them, and `keyed` its properties.
 """
 
 import sys
@@ -34,7 +34,7 @@ ARCHIVES = {
     "pipeline": pipeline,
     "properties": classes.properties,
     "newer": newer,
-    "extensions": classes.extensions,
+    "keyed": classes.keyed_properties,
 }
 
 

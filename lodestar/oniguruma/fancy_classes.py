@@ -8,7 +8,7 @@ from lodestar.oniguruma.nodes import Chars, walk
 from lodestar.oniguruma.parser import parse
 from lodestar.oniguruma.scanner import MAX_CLASS_DEPTH, PatternInvalid, PatternUnsupported
 from lodestar.unicode import CharSet
-from lodestar.unicode.tables import extended_script
+from lodestar.unicode.tables import keyed_property
 
 ESCAPE = r"\\(?:[pPxuU]\{[^}]*\}|[pP].|x[0-9a-fA-F]{2}|u[0-9a-fA-F]{4}|U[0-9a-fA-F]{8}|.)"
 WORD = r"[\p{Alphabetic}\p{M}\p{Nd}\p{Pc}\p{Join_Control}]"
@@ -73,7 +73,7 @@ def _property(token: str, caseless: bool) -> str:
 
 def _extended_script(name: str) -> CharSet:
     try:
-        return extended_script(re.sub("^is|[ _-]", "", name.lower()))
+        return keyed_property("scx", re.sub("^is|[ _-]", "", name.lower()))
     except KeyError:
         raise PatternInvalid(f"there is no script {name!r}") from None
 

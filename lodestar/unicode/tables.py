@@ -10,13 +10,14 @@ The oracle of format 2.0 has newer tables for some components. They are shipped 
 from array import array
 from bisect import bisect_right
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from functools import cache
 from itertools import pairwise
 from pathlib import Path
 
 from lodestar.releases import Version
 from lodestar.unicode.archive import Archive
-from lodestar.unicode.charset import CharSet
+from lodestar.unicode.charset import END, CharSet
 
 
 @cache
@@ -44,9 +45,18 @@ def property_set(name: str) -> CharSet:
     return CharSet(tuple(archive("properties").read(name)))
 
 
-def extended_script(name: str) -> CharSet:
-    """The same for `\\p{scx=name}`, which only format 2.0 has."""
-    return property_set(name) ^ CharSet(tuple(archive("extensions").read(name)))
+@cache
+def keyed_property(key: str, value: str) -> CharSet:
+    """The same for `\\p{key=value}` in format 2.0, where a property with no values has no key."""
+    if key == "age":
+        flat = archive("keyed").read(key)
+        ages = {name: n for n in flat[1::2] if n for name in (f"v{n}", f"{n // 10}.{n % 10}")}
+        runs = zip(pairwise([*flat[::2], END]), flat[1::2], strict=True)
+        return CharSet.from_ranges([run for run, age in runs if ages[value] >= age > 0])
+    changes = CharSet(tuple(archive("keyed").read(f"{key}:{value}")))
+    with suppress(KeyError):
+        return property_set(value) ^ changes if changes else property_set(value)
+    return changes
 
 
 @cache

@@ -5,12 +5,17 @@ from contextlib import suppress
 from pathlib import Path
 
 import tokenizers
+from regex import _regex
 from tokenizers import Regex, decoders
 
-from lodestar.unicode.tables import archive
-from oracle.unicode_probes.layout import SCALARS, as_set, as_strings
+from lodestar.unicode import CharSet
+from lodestar.unicode.tables import archive, property_set
+from oracle.unicode_probes.layout import SCALARS, as_set, as_steps, as_strings
 from tests.support.second_oracle import Rejected
 from tests.support.steps_alone import SecondSteps
+
+_KEYS = ("gc", "sc", "scx", "gcb", "wb", "sb")
+_SURROGATES = CharSet((0xD800, 0xE000))
 
 
 def tables() -> dict[str, list[int]]:
@@ -27,15 +32,44 @@ def properties() -> dict[str, list[int]]:
     return {name: as_set(_delete(rf"[^\p{{{name}}}]++", SCALARS)) for name in _property_names()}
 
 
-def extensions() -> dict[str, list[int]]:
-    """For each script, the characters on which 1.0.0's `\\p{scx=name}` and `\\p{name}` differ."""
-    oracle, patterns = SecondSteps("fancy_regex"), {}
-    for name in archive("properties").names():
-        with suppress(Rejected):
-            oracle.replace(rf"\p{{scx={name}}}", "", "a")
-            patterns[name] = rf"[\p{{scx={name}}}~~\p{{{name}}}]"
-    shared = oracle.replace(f"[^{''.join(patterns.values())}]+", "", SCALARS)
-    return {name: as_set(oracle.replace(f"[^{p}]+", "", shared)) for name, p in patterns.items()}
+def keyed_properties() -> dict[str, list[int]]:
+    """For each `\\p{key=value}` of 1.0.0, where it differs from 0.23.3's `\\p{value}`, if any.
+
+    The key is empty for a property that has no values. Ages are one step map, in tenths.
+    """
+    old, proposed = set(archive("properties").names()), _regex.get_properties()
+    valued = {key: set(map(str.lower, proposed[key.upper()][1])) for key in _KEYS}
+    bare = old | set(map(str.lower, proposed))
+    names = [(key, value) for key in _KEYS for value in sorted(valued[key] | old)]
+    names = [(key, value) for key, value in names if _is_known(f"{key}={value}")]
+    bare -= {value for key, value in names if key in ("gc", "sc")}
+    names += [("", value) for value in sorted(bare) if _is_known(f"_{value}")]
+    tables = {"age": _ages()}
+    for key, value in names:
+        base = property_set(value) - _SURROGATES if value in old else CharSet()
+        ranges = "".join(rf"\x{{{start:x}}}-\x{{{stop - 1:x}}}" for start, stop in base.ranges())
+        tables[f"{key}:{value}"] = as_set(
+            _members(rf"\p{{{key}{'=' if key else '_'}{value}}}~~{ranges}")
+        )
+    return tables
+
+
+def _ages() -> list[int]:
+    versions = (f"{major}.{minor}" for major in range(30, 0, -1) for minor in range(9, -1, -1))
+    ages: dict[str, int] = {}
+    for version in (each for each in versions if _is_known(f"age={each}")):
+        ages |= dict.fromkeys(_members(rf"\p{{age={version}}}"), int(version.replace(".", "")))
+    return as_steps(ages)
+
+
+def _is_known(name: str) -> bool:
+    with suppress(Rejected):
+        return SecondSteps("fancy_regex").replace(rf"\p{{{name}}}", "", "a") in ("", "a")
+    return False
+
+
+def _members(inside: str) -> str:
+    return str(SecondSteps("fancy_regex").replace(f"[^{inside}]+", "", SCALARS))
 
 
 def _delete(pattern: str, text: str) -> str:

@@ -58,8 +58,10 @@ def test_each_property_that_is_taken_has_the_edges_of_tokenizers_1():
 
 @needs_second_oracle
 def test_scripts_with_their_extensions():
-    tables = archive("extensions")
-    shared = CharSet(tuple(tables.read("common"))) | CharSet(tuple(tables.read("inherited")))
+    tables = archive("keyed")
+    shared = CharSet(tuple(tables.read("scx:common"))) | CharSet(
+        tuple(tables.read("scx:inherited"))
+    )
     text = "".join(shared.chars()) + "aж中あア한"
     for source in r"\p{scx=Han}+", r"[^\p{scx=Kana}a]", r"(?i)\P{scx=Greek}", r"\p{scx:Common}":
         assert fuzzing.compare_fancy("fancy_regex", source, [text]) == "equal"
