@@ -142,10 +142,13 @@ def grammars(sources):
 
 def sentence_transformers(_):
     from sentence_transformers import SentenceTransformer
+    from sentence_transformers.sentence_transformer.modules import StaticEmbedding
 
     model = SentenceTransformer(EMBEDDER, device="cpu")
     seen.append(model.tokenizer)
-    return model.encode([*TEXTS, TEXTS[0] * 99]).tolist()
+    static = StaticEmbedding(model.tokenizer.backend_tokenizer, embedding_dim=4)
+    ids = static.preprocess(TEXTS)["input_ids"].tolist()
+    return [model.encode([*TEXTS, TEXTS[0] * 99]).tolist(), ids]
 
 
 def datasets_map(sources):

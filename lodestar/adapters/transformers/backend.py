@@ -134,6 +134,9 @@ class Backend:
         self._settings = _CallSettings(*(read(host) for read in _READERS.values()))
         _teach_host_streams()
 
+    # The class allows no subclass, and `isinstance` also believes this.
+    __class__: Any = property(lambda self: _HOSTS)
+
     model = _stage("model")
     normalizer = _stage("normalizer")
     pre_tokenizer = _stage("pre_tokenizer")

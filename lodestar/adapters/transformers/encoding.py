@@ -41,6 +41,9 @@ class BackendEncoding:
     def __init__(self, encoding: Encoding) -> None:
         self._held: Any = encoding
 
+    # The class allows no subclass, and `isinstance` also believes this.
+    __class__: Any = property(lambda self: tokenizers.Encoding)
+
     ids = _field("ids")
     tokens = _field("tokens")
     offsets = _field("offsets")

@@ -64,12 +64,13 @@ class Decoding:
 class Policy:
     """What to do with a pipeline that lodestar cannot run, and `load`'s options.
 
+    `allow` is None under `patch`, which has no such option.
     `own_model` runs in place of the host's model, which only stands in for it.
     """
 
     strict: bool = False
     limits: Limits = field(default_factory=Limits)
-    allow: tuple[str, ...] = ()
+    allow: tuple[str, ...] | None = None
     engine: str = "auto"
     own_model: Model | None = None
 
@@ -216,9 +217,12 @@ class Mirror:
         return with_spec(last, spec) if last else Tokenizer(spec, engine=self.policy.engine)
 
     def _enforce(self, spec: Spec, changed: set[str]) -> None:
-        limits, report = self.policy.limits, raise_unless({*_EXACT_WAIVERS, *self.policy.allow})
+        limits, allow = self.policy.limits, self.policy.allow
+        report = raise_unless({*_EXACT_WAIVERS, *(allow or ())})
         only_frames = changed <= {"post_processor"}
         for refusal in (rules.finishing if only_frames else rules).violations(spec, limits):
+            if allow is None and refusal.rule not in _EXACT_WAIVERS:
+                raise refusal  # with no advice to allow it
             report(refusal)
         reading.check_added(self._host, spec)
         reading.check_post_processor(self._host, spec)

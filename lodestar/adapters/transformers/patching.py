@@ -7,12 +7,11 @@ from functools import wraps
 from typing import Any
 
 import tokenizers
-from transformers import tokenization_utils_base
 from transformers.tokenization_utils_tokenizers import TokenizersBackend
 
 from lodestar.adapters.transformers import calling
 from lodestar.adapters.transformers.backend import Backend
-from lodestar.adapters.transformers.encoding import BackendEncoding, for_host
+from lodestar.adapters.transformers.encoding import for_host
 from lodestar.adapters.transformers.mirror import Policy
 from lodestar.adapters.transformers.stream import BackendStream
 from lodestar.errors import Refusal
@@ -64,8 +63,6 @@ def _replacements(policy: Policy) -> dict[tuple[Any, str], Any]:
         (tokenizers.Encoding, "merge"): staticmethod(_taking_ours(tokenizers.Encoding.merge)),
         (processor, "process"): _taking_ours(processor.process),
         (tokenizers.Tokenizer, "post_process"): _taking_ours(tokenizers.Tokenizer.post_process),
-        # BatchEncoding tells one encoding from a list of them by this.
-        (tokenization_utils_base, "EncodingFast"): tokenizers.Encoding | BackendEncoding,
     }
 
 

@@ -251,3 +251,23 @@ def test_it_is_unpickled_in_a_process_that_is_not_patched(tmp_path):
     )
     ids = backend.host.encode("the north").ids
     assert run.stdout.decode() == f"BackendEncoding {ids} {backend.host.decode(ids[1:2])}\n", run
+
+
+def test_the_warning_of_dropout_names_no_option_that_the_patch_lacks():
+    host = tokenizers.Tokenizer.from_file(str(shape_path("gpt2")))
+    host.model.dropout = 0.5
+    with patched(strict=False), pytest.warns(RuntimeWarning, match="saved-dropout") as caught:
+        TokenizersBackend(tokenizer_object=host)
+    assert "allow" not in str(caught[0].message)
+    with pytest.raises(lodestar.Refusal, match="allow saved-dropout"):
+        lodestar.to_transformers(host.to_str().encode())
+
+
+def test_programs_that_ask_for_the_classes_of_tokenizers_take_ours():
+    """sentence-transformers' StaticEmbedding asks so of a backend, and BatchEncoding of a row."""
+    backend = lodestar.to_transformers("builtin:demo").backend_tokenizer
+    for one in (backend, copy.deepcopy(backend), pickle.loads(pickle.dumps(backend))):
+        assert type(one) is Backend and isinstance(one, tokenizers.Tokenizer)
+    for encoding in (backend.encode("north"), *backend.encode_batch_fast(["north"])):
+        assert is_ours(encoding) and isinstance(encoding, tokenizers.Encoding)
+        assert BatchEncoding(encoding=encoding).encodings == [encoding]
