@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 
 from lodestar.audit.findings import Fault, Severity, Unusable
 from lodestar.checkpoint.locating import Located
-from lodestar.checkpoint.side_files import TOKENIZER, SideFiles
+from lodestar.checkpoint.renumbering import Held, configs_with_ids, held_ids
+from lodestar.checkpoint.side_files import GENERATION_CONFIG, MODEL_CONFIG, TOKENIZER, SideFiles
 from lodestar.errors import Refusal
 from lodestar.formats.refusals import is_waivable
 from lodestar.spec import Spec
@@ -140,6 +141,14 @@ class AuditedTokenizer:
         """Each id's token; an added token wins over the model's."""
         added = {token.id: token.content for token in self.spec.added}
         return dict(zip(self.ids.values(), self.ids, strict=True)) | added
+
+    @cached_property
+    def config_ids(self) -> list[Held]:
+        """Each number in the model's configs that is surely an id of this vocabulary."""
+        bound = max(self.tokens, default=-1) + 1
+        files = {name: self.side_files.config(name) for name in (GENERATION_CONFIG, MODEL_CONFIG)}
+        found = (held_ids(config, bound) for config in configs_with_ids(files, bound))
+        return [held for held in chain.from_iterable(found) if held.holder is not None]
 
     @cached_property
     def added_places(self) -> dict[str, int]:

@@ -8,7 +8,7 @@ from lodestar.audit.audited import AuditedTokenizer, is_marker, rule
 from lodestar.audit.findings import SHOWN, Fault, summed
 from lodestar.checkpoint.auto_class import BY_MODEL_TYPE, auto_class
 from lodestar.checkpoint.families import family_of
-from lodestar.checkpoint.renumbering import Held, held_ids
+from lodestar.checkpoint.renumbering import Held, text_part_sizes
 from lodestar.checkpoint.side_files import GENERATION_CONFIG, MODEL_CONFIG, Setting
 
 _FRAMING = {f"{role}_token_id": role for role in ("bos", "eos", "pad")}
@@ -27,7 +27,6 @@ _CLIP_FINDS_THE_END = [2]
 # These models take an image's token past `vocab_size`: they swap it first, or keep spare rows.
 _IMAGE_NEEDS_NO_ROW = ("gemma3", "mllama", "paligemma")
 _START_FROM_PAD = ("t5", "mt5", "umt5", "longt5")
-_READS_TEXT = re.compile(r"(text|llm|language|lm|decoder|encoder)(_model|_encoder)?(_config)?")
 
 
 def _model_type(audited: AuditedTokenizer) -> str:
@@ -50,17 +49,17 @@ def _is_encoder(audited: AuditedTokenizer) -> bool:
     return bool(_classes(audited) & _ENCODER_CLASSES)
 
 
+def never_decodes(audited: AuditedTokenizer) -> bool:
+    """Whether the model only embeds text. Other encoders' answers and masked words are decoded."""
+    return _is_encoder(audited) and bool(_classes(audited) & {"CLIP", *_SIGLIP})
+
+
 def embedding_rows(audited: AuditedTokenizer) -> Setting:
     """`vocab_size`: the whole model's or, failing that, the largest among its parts for text."""
     if (whole := audited.side_files.vocab_size()).value is not None:
         return whole
     config = Setting(audited.side_files.config(MODEL_CONFIG), f"{MODEL_CONFIG}#")
-    sizes = (
-        part.at("vocab_size")
-        for name, part in config.entries()
-        if _READS_TEXT.fullmatch(name) and isinstance(part.value, dict)
-        if type(size := part.value.get("vocab_size")) is int and size >= len(audited.tokens) / 2
-    )
+    sizes = text_part_sizes(config, len(audited.tokens))
     return max(sizes, key=lambda size: size.value, default=whole)
 
 
@@ -68,7 +67,7 @@ def ids_that_need_no_row(audited: AuditedTokenizer) -> set[int]:
     """The ids that may lie past `vocab_size`."""
     if _model_type(audited) not in _IMAGE_NEEDS_NO_ROW:
         return set()
-    return {held.number.value for held in _sure_ids(audited) if held.name.startswith("image_token")}
+    return {held.number.value for held in audited.config_ids if held.name.startswith("image_token")}
 
 
 @rule("warning")
@@ -97,7 +96,7 @@ def _in_force(audited: AuditedTokenizer, role: str) -> Setting:
     if (declared := audited.side_files.declared(role)).value:
         return declared
     where = f"{MODEL_CONFIG}#/decoder/{role}_token_id"
-    ids = [held.number.value for held in _sure_ids(audited) if held.number.where.startswith(where)]
+    ids = [held.number.value for held in audited.config_ids if held.number.where.startswith(where)]
     return Setting(ids, where)
 
 
@@ -105,7 +104,7 @@ def _wrong_copies(audited: AuditedTokenizer) -> Iterator[Fault | None]:
     """The begin, end and pad ids that others hide from generation. Training and converters read
     them. They often name another control token on purpose, so any such token will do."""
     in_force = {role: _in_force(audited, role) for role in _FRAMING.values()}
-    for held in _sure_ids(audited):
+    for held in audited.config_ids:
         role, at = _FRAMING.get(held.name), held.number.value
         if role and at not in (in_force[role].value or ()) and _reads(audited, role, [at]):
             yield (
@@ -142,26 +141,8 @@ def _reads(audited: AuditedTokenizer, role: str, declared: list[int]) -> bool:
     return role == "pad"
 
 
-def _sure_ids(audited: AuditedTokenizer) -> Iterator[Held]:
-    """Each number in the configs that is surely an id of this vocabulary."""
-    bound = max(audited.tokens, default=-1) + 1
-    names = (MODEL_CONFIG,) if _writes_other_ids(audited) else (GENERATION_CONFIG, MODEL_CONFIG)
-    for name in names:
-        for held in held_ids(Setting(audited.side_files.config(name), f"{name}#"), bound):
-            if held.holder is not None:
-                yield held
-
-
 def _other_ids(audited: AuditedTokenizer) -> Iterator[Held]:
-    return (held for held in _sure_ids(audited) if held.name not in _FRAMING)
-
-
-def _writes_other_ids(audited: AuditedTokenizer) -> bool:
-    """Whether a decoder has a vocabulary of its own, as a model of sound has."""
-    config = audited.side_files.config(MODEL_CONFIG)
-    decoder = config.get("decoder")
-    size = decoder.get("vocab_size") if isinstance(decoder, dict) else None
-    return type(size) is int and size < len(audited.tokens) / 2
+    return (held for held in audited.config_ids if held.name not in _FRAMING)
 
 
 def _wrong_id(audited: AuditedTokenizer, held: Held) -> Fault | None:

@@ -4,14 +4,13 @@ from dataclasses import replace
 
 from lodestar._util.printable import show
 from lodestar.chat.budget import ChatError
-from lodestar.checkpoint.class_options import (
-    EXTRA,
-    MODEL_SPECIFIC,
-    Options,
-    tokens_to_add,
-    with_tokens,
+from lodestar.checkpoint.class_options import EXTRA, MODEL_SPECIFIC, Options, with_config_tokens
+from lodestar.checkpoint.families import (
+    changes_prefix_space,
+    family_of,
+    implied_roles,
+    rebuilt_by_class,
 )
-from lodestar.checkpoint.families import changes_prefix_space, rebuilt_by_class
 from lodestar.checkpoint.roles import NAMES, token_for
 from lodestar.checkpoint.side_files import (
     GENERATION_CONFIG,
@@ -23,7 +22,6 @@ from lodestar.spec import Spec
 from lodestar.tokenizer import Tokenizer
 
 DEFAULT, TOOL_USE = "default", "tool_use"
-_GENERIC = (None, "PreTrainedTokenizer", "TokenizersBackend")
 
 
 def templates_of(side_files: SideFiles, template: str | None) -> dict[str, str]:
@@ -44,15 +42,18 @@ def templates_of(side_files: SideFiles, template: str | None) -> dict[str, str]:
 
 def as_configured(tokenizer: Tokenizer) -> Tokenizer:
     """The tokenizer with its configs' tokens and their prefix space, as transformers has them."""
-    spec, options = tokenizer.spec, Options(tokenizer.side_files)
-    whole = with_tokens(spec, tokens_to_add(spec, options, options.extras()), lambda fault: None)
-    if changes_prefix_space(spec, tokenizer.side_files) and (
-        built := rebuilt_by_class(spec, tokenizer.side_files, framed=False)
+    spec, side_files = tokenizer.spec, tokenizer.side_files
+    options = (
+        family.options(side_files) if (family := family_of(side_files)) else Options(side_files)
+    )
+    whole = with_config_tokens(spec, options, lambda fault: None)
+    if changes_prefix_space(spec, side_files) and (
+        built := rebuilt_by_class(spec, side_files, framed=False)
     ):
         whole = replace(whole, normalizer=built.normalizer, pre_tokenizer=built.pre_tokenizer)
     elif set(whole.added) == set(spec.added):
         return tokenizer
-    return Tokenizer(whole, engine=engine_like(tokenizer), side_files=tokenizer.side_files)
+    return Tokenizer(whole, engine=engine_like(tokenizer), side_files=side_files)
 
 
 def engine_like(tokenizer: Tokenizer) -> str:
@@ -71,17 +72,18 @@ def declared_stops(tokenizer: Tokenizer, eos_token: str) -> list[int]:
 def token_variables(spec: Spec, side_files: SideFiles) -> dict[str, str]:
     """`bos_token` and its kin.
 
-    Where there is no tokenizer config, or its class has defaults, the customary ones fill in.
+    Where there is no tokenizer config, or its class is not known, the customary ones fill in.
     """
-    if side_files.config(TOKENIZER_CONFIG) and side_files.tokenizer_class().value in _GENERIC:
+    is_known = family_of(side_files) or not side_files.tokenizer_class().value
+    if side_files.config(TOKENIZER_CONFIG) and is_known:
         return named_tokens(side_files)
     found = {f"{role}_token": token_for(spec, role, side_files) for role in NAMES}
     return {name: each.content for name, each in found.items() if each} | named_tokens(side_files)
 
 
 def named_tokens(side_files: SideFiles) -> dict[str, str]:
-    """The tokens that the configs name, such as `eos_token` and `image_token`."""
-    tokens: dict[str, str] = {}
+    """The tokens that the configs or their class name, such as `eos_token` and `image_token`."""
+    tokens = implied_roles(side_files)
     for key in (MODEL_SPECIFIC, EXTRA):
         if isinstance((extra := side_files.raw(key, TOKENIZER_CONFIG)).value, dict):
             tokens |= {name: entry.content().value for name, entry in extra.entries()}

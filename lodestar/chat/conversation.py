@@ -5,6 +5,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from importlib import import_module
 from typing import Any
 
+import numpy as np
+
 from lodestar._util.printable import show
 from lodestar.chat.budget import ITEM, Budget, ChatError
 from lodestar.chat.template import Rendering, Template
@@ -49,6 +51,7 @@ class Conversation:
     ) -> None:
         self.owners: dict[str, int] = {}
         self.unusual_roles: set[str] = set()
+        self._opaque: dict[str, str] = {}  # By origin, the type of what is no data, as an image.
         self._size = 0
         self._owner = NO_MESSAGE
         copies = {name: self._copy(value, 0) for name, value in variables.items()}
@@ -82,21 +85,33 @@ class Conversation:
         self, template: Template, prompt: bool, budget: Budget, count: int | None = None
     ) -> Rendering:
         """The first `count` messages, or all, with the generation prompt or without."""
-        given = {"messages": self.messages[:count], "add_generation_prompt": prompt}
-        return template.render(self._context | given, budget)
+        return self._rendered(template, self.messages[:count], prompt, budget)
 
     def render_unfinished(self, template: Template, field: str) -> Rendering:
         """All the messages, up to where a field of the last one ends."""
         self._owner = len(self.messages) - 1
         tag = self._copy(f"{_CONTINUE_HERE} ", 0)
         messages = [*self.messages[:-1], _with_tag(self.messages[-1], field, tag)]
-        given = {"messages": messages, "add_generation_prompt": False}
-        text, origins, marked = template.render(self._context | given, self.budget())
+        text, origins, marked = self._rendered(template, messages, False, self.budget())
         if (end := text.rfind(_CONTINUE_HERE)) < 0 or origins[end] not in (tag._origins[0], LOST):
             raise ChatError(f"the template leaves out the final {field}, so it cannot be continued")
         if not text.startswith(tag, end):  # The template trims it.
             end = len(text[:end].rstrip())
         return Rendering(text[:end], origins[:end], marked)
+
+    def _rendered(
+        self, template: Template, messages: list[Message], prompt: bool, budget: Budget
+    ) -> Rendering:
+        given = {"messages": messages, "add_generation_prompt": prompt}
+        rendering = template.render(self._context | given, budget)
+        if self._opaque and (written := self._opaque.keys() & set(rendering.origins)):
+            kind, owner = self._opaque[min(written)], self.owners[min(written)]
+            place = "a variable or a tool" if owner == NO_MESSAGE else f"message {owner}"
+            raise ChatError(
+                f"{place} holds an object of type {kind}, which the template would write. "
+                "Give it as a string, a number, a list or a dict"
+            )
+        return rendering
 
     def _message(self, index: int, given: Any) -> Message:
         fields = given if type(given) is dict else _fields(given)
@@ -149,7 +164,11 @@ class Conversation:
             return {self._copy(k, depth + 1): self._copy(v, depth + 1) for k, v in fields.items()}
         if getattr(value, "shape", None) == ():  # One of numpy's numbers.
             return self._copy(value.item(), depth + 1)
-        return self._copy(f"<{type(value).__name__}>", depth)  # An image, say: never its methods.
+        if isinstance(value, np.ndarray) and value.dtype.kind in "OU":  # A list, from pandas.
+            return self._copy(value.tolist(), depth + 1)
+        stand_in = self._copy(f"<{type(value).__name__}>", depth)  # It has none of its methods.
+        self._opaque[stand_in._origins[0]] = type(value).__name__
+        return stand_in
 
     def _origin(self, text: str) -> str:
         if len(self.owners) == MOST_LEAVES:

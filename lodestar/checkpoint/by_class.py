@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from lodestar._util.printable import show
 from lodestar.checkpoint.auto_class import GENERIC, auto_class
-from lodestar.checkpoint.class_options import Options, tokens_to_add, with_tokens
+from lodestar.checkpoint.class_options import Options, with_config_tokens
 from lodestar.checkpoint.conversion import PATTERN, converted
 from lodestar.checkpoint.families import FAMILIES, family_of
 from lodestar.checkpoint.locating import Located
@@ -63,6 +63,5 @@ def _with_what_is_missing(spec: Spec, side_files: SideFiles, report: Report) -> 
     """A pipeline that no class built still gets the configs' tokens and their frame."""
     family = family_of(side_files) or FAMILIES[GENERIC]
     options, own = family.options(side_files), {token.content for token in spec.added_tokens}
-    tokens = tokens_to_add(spec, options, options.extras())
-    spec = with_tokens(spec, (token for token in tokens if token.content not in own), report)
+    spec = with_config_tokens(spec, options, report, but=own)
     return replace(spec, post_processor=spec.post_processor or family.frame(spec, options))

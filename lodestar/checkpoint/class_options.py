@@ -5,7 +5,7 @@ an order that decides their ids and flags. This follows that order.
 """
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -216,6 +216,15 @@ def tokens_to_add(spec: Spec, options: Options, extras: Iterable[StatedToken]) -
         replace(token, special=True) if token.content in named else token
         for token in (*listed, *others)
     ]
+
+
+def with_config_tokens(
+    spec: Spec, options: Options, report: Report, but: Container[str] = ()
+) -> Spec:
+    """The spec with the tokens of its configs. Those in `but` stay as the spec has them."""
+    stated = tokens_to_add(spec, options, options.extras())
+    tokens = [token for token in stated if token.content not in but]
+    return with_tokens(spec, tokens, report) if tokens else spec
 
 
 def with_tokens(spec: Spec, tokens: Iterable[StatedToken], report: Report) -> Spec:

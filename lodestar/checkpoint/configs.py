@@ -8,7 +8,7 @@ from typing import Any
 from lodestar._util.printable import quoted
 from lodestar.checkpoint.class_options import LISTED
 from lodestar.checkpoint.families import family_of
-from lodestar.checkpoint.renumbering import Held, Renumbering, held_ids
+from lodestar.checkpoint.renumbering import Held, Renumbering, configs_with_ids, held_ids
 from lodestar.checkpoint.side_files import (
     ADDED_TOKENS,
     SPECIAL_TOKENS,
@@ -44,25 +44,24 @@ class Configs:
     def named_ids(self, spec: Spec) -> set[int]:
         """The ids that the configs hold, as numbers or by name, and those that have a role."""
         ids, bound = token_ids(spec), id_bound(spec)
-        held = (each for config in self.settings() for each in held_ids(config, bound))
+        held = (each for config in self.settings(bound) for each in held_ids(config, bound))
         numbers = {each.number.value for each in held if each.holder is not None}
         family = family_of(self._given)
         names = {*self.token_names(), *(family.roles.values() if family else ())}
         names.update(token for _, token in spec.roles)
         return numbers | {ids[name] for name in names if name in ids}
 
-    def settings(self) -> Iterator[Setting]:
-        """Each config that may hold ids as numbers."""
-        for name, config in self.objects.items():
-            if name not in _WORD_LISTS:
-                yield Setting(config, f"{name}#")
+    def settings(self, bound: int) -> Iterator[Setting]:
+        """Each config whose numbers may be ids of the vocabulary whose ids lie below `bound`."""
+        configs = {name: each for name, each in self.objects.items() if name not in _WORD_LISTS}
+        return configs_with_ids(configs, bound)
 
     def renumber(
         self, change: Renumbering, instead: Callable[[Held], int | None] = lambda _: None
     ) -> list[str]:
         """Rewrite every id and `vocab_size`, and say what a model then needs."""
         notes = []
-        for config in self.settings():
+        for config in self.settings(change.old_bound):
             change.apply(config, instead)
             if sizes := change.resize(config):
                 notes = ["vocab_size goes from {:,} to {:,}: resize the embeddings.".format(*sizes)]

@@ -130,7 +130,7 @@ class Destination:
         return token.id if is_gone or at == token.id else None
 
     def _refuse_unanchored(self, kept: Configs, change: Renumbering) -> None:
-        for config in kept.settings():
+        for config in kept.settings(change.old_bound):
             for held in held_ids(config, change.old_bound):
                 at = held.number.value
                 if at in change.tokens and change.moves.get(at) != at:

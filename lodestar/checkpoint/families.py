@@ -62,6 +62,13 @@ def family_of(side_files: SideFiles) -> Family | None:
     return FAMILIES.get(auto_class(side_files).value)
 
 
+def implied_roles(side_files: SideFiles) -> dict[str, str]:
+    """The tokens that the class has where the configs are silent, by keys such as `eos_token`."""
+    family = family_of(side_files)
+    roles = {f"{role}_token": text for role, text in (family.roles if family else {}).items()}
+    return {key: text for key, text in roles.items() if not side_files.stated(key)}
+
+
 def rebuilt_by_class(spec: Spec, side_files: SideFiles, *, framed: bool = True) -> Spec | None:
     """What AutoTokenizer makes of a tokenizer.json, as a class keeps little but its vocabulary.
 

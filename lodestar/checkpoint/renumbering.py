@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, Self
 
 from lodestar._util.lazy import lazy
 from lodestar._util.printable import quoted
-from lodestar.checkpoint.side_files import Setting
+from lodestar.checkpoint.side_files import GENERATION_CONFIG, MODEL_CONFIG, Setting
 from lodestar.spec import Spec
 from lodestar.spec.pipeline import id_bound, token_ids
 
@@ -34,6 +34,8 @@ _COUNT = re.compile(
 # Of each pair in these lists, the place of the ids. The other is a position or a weight.
 _PAIRS = {"forced_decoder_ids": 1, "sequence_bias": 0}
 _TEXT_BLOCK = re.compile(r"(text|llm|language|lm|thinker)(_model)?(_config)?")
+# These parts may read or write something other than text, such as sound.
+_CODER = re.compile(r"(text_)?(en|de)coder(_model)?(_config)?")
 # Embeddings are often padded to a round number.
 _PADDING = 128
 
@@ -108,8 +110,8 @@ class Renumbering:
         """Bring `vocab_size` along, and give what it was and is if that changed it."""
         change = None
         for block, is_own in list(_blocks(config, self.old_bound)):
-            before = block.value.get("vocab_size")
-            if is_own and type(before) is int and self.rows(before) == self.bound:
+            before = _size_of(block.value)
+            if is_own and before is not None and self.rows(before) == self.bound:
                 for key, size in block.value.items():
                     if "vocab_size" in key and size in (before, self.old_bound):
                         block.value[key] = self.bound
@@ -132,6 +134,14 @@ class Renumbering:
         return self.moves[old]
 
 
+def configs_with_ids(configs: Mapping[str, dict[str, Any]], bound: int) -> Iterator[Setting]:
+    """These configs, less that of generation if the decoder has a vocabulary of its own."""
+    writes_others = _has_other_vocabulary(configs.get(MODEL_CONFIG, {}).get("decoder"), bound)
+    for name, config in configs.items():
+        if not (writes_others and name == GENERATION_CONFIG):
+            yield Setting(config, f"{name}#")
+
+
 def held_ids(config: Setting, bound: int) -> Iterator[Held]:
     """Each number that is, or may be, an id of the vocabulary whose ids lie below `bound`."""
     for block, is_own in _blocks(config, bound):
@@ -145,8 +155,25 @@ def held_ids(config: Setting, bound: int) -> Iterator[Held]:
 
 def vocab_sizes(config: Setting, bound: int) -> set[int]:
     """Each `vocab_size` that surely means the vocabulary whose ids lie below `bound`."""
-    sizes = (block.value.get("vocab_size") for block, is_own in _blocks(config, bound) if is_own)
-    return {size for size in sizes if type(size) is int}
+    sizes = (_size_of(block.value) for block, is_own in _blocks(config, bound) if is_own)
+    return {size for size in sizes if size is not None}
+
+
+def text_part_sizes(config: Setting, bound: int) -> Iterator[Setting]:
+    """The `vocab_size` of each part of a model that reads or writes this vocabulary's text."""
+    for name, part in config.entries():
+        is_coder = _CODER.fullmatch(name) and not _has_other_vocabulary(part.value, bound)
+        if (is_coder or _TEXT_BLOCK.fullmatch(name)) and _size_of(part.value) is not None:
+            yield part.at("vocab_size")
+
+
+def _size_of(block: object) -> int | None:
+    size = block.get("vocab_size") if isinstance(block, dict) else None
+    return size if type(size) is int else None
+
+
+def _has_other_vocabulary(block: object, bound: int) -> bool:
+    return (size := _size_of(block)) is not None and size < bound / 2
 
 
 def _in_entry(block: Setting, name: str, entry: Setting) -> Iterator[Held]:
@@ -182,9 +209,9 @@ def _blocks(config: Setting, bound: int) -> Iterator[tuple[Setting, bool]]:
 
     def walk(node: Setting, name: str, is_own: bool) -> Iterator[tuple[Setting, bool]]:
         if isinstance(node.value, dict):
-            size = node.value.get("vocab_size")
-            if type(size) is int and node is not config and not _TEXT_BLOCK.fullmatch(name):
-                if size < bound / 2:
+            size = _size_of(node.value)
+            if size is not None and node is not config and not _TEXT_BLOCK.fullmatch(name):
+                if _has_other_vocabulary(node.value, bound):
                     return
                 is_own = size in sizes or bound <= size <= bound * 1.01 + _PADDING
             yield node, is_own
@@ -198,5 +225,4 @@ def _blocks(config: Setting, bound: int) -> Iterator[tuple[Setting, bool]]:
 def _sizes(config: Setting) -> set[int]:
     """The `vocab_size` of the whole model and of its text part."""
     texts = (block for name, block in config.value.items() if _TEXT_BLOCK.fullmatch(name))
-    sizes = (block.get("vocab_size") for block in (config.value, *texts) if isinstance(block, dict))
-    return {size for size in sizes if type(size) is int}
+    return {size for size in map(_size_of, (config.value, *texts)) if size is not None}

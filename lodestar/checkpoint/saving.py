@@ -10,7 +10,7 @@ from lodestar._util.files import Content, PathLike, check_free, clear_litter, wr
 from lodestar.checkpoint.auto_class import GENERIC, auto_class
 from lodestar.checkpoint.configs import Configs
 from lodestar.checkpoint.destination import Destination, cuts_alike
-from lodestar.checkpoint.families import FAMILIES, family_of, rebuilt_by_class
+from lodestar.checkpoint.families import FAMILIES, implied_roles, rebuilt_by_class
 from lodestar.checkpoint.roles import NAMES, token_for
 from lodestar.checkpoint.side_files import (
     CHAT_TEMPLATE,
@@ -151,7 +151,7 @@ def _settle_class(configs: Configs, spec: Spec, destination: Destination) -> Non
         fits = stays and name.value == auto_class(destination.side_files).value
     else:
         rebuilt = rebuilt_by_class(spec, side_files)
-        lacks_roles = not set(_implied_roles(side_files).values()) <= token_ids(spec).keys()
+        lacks_roles = not set(implied_roles(side_files).values()) <= token_ids(spec).keys()
         fits = rebuilt is not None and cuts_alike(rebuilt, spec) and not lacks_roles
     if fits:
         return
@@ -174,16 +174,9 @@ def name_generic_class(configs: Configs, spec: Spec) -> None:
         configs.put(TOKENIZER_CONFIG, "auto_map", others)
 
 
-def _implied_roles(side_files: SideFiles) -> dict[str, str]:
-    """The roles that the class has where the configs are silent."""
-    family = family_of(side_files)
-    roles = {f"{role}_token": text for role, text in (family.roles if family else {}).items()}
-    return {key: text for key, text in roles.items() if not side_files.stated(key)}
-
-
 def _state_implied_roles(configs: Configs, spec: Spec) -> None:
     ids = token_ids(spec)
-    for key, text in _implied_roles(configs.side_files()).items():
+    for key, text in implied_roles(configs.side_files()).items():
         if text in ids:
             configs.put(TOKENIZER_CONFIG, key, text)
 
@@ -199,7 +192,7 @@ def _state_frame(configs: Configs, spec: Spec) -> None:
 
 def _guess_roles(configs: Configs, spec: Spec) -> None:
     side_files, config = configs.side_files(), configs.objects[TOKENIZER_CONFIG]
-    if _implied_roles(side_files) or any(side_files.stated(f"{role}_token") for role in NAMES):
+    if implied_roles(side_files) or any(side_files.stated(f"{role}_token") for role in NAMES):
         return
     config |= {k: v for k, v in tokenizer_config(spec, side_files).items() if k not in config}
 

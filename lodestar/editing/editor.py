@@ -9,7 +9,7 @@ from lodestar._util.files import Content, PathLike, check_free, clear_litter, wr
 from lodestar.audit import Finding
 from lodestar.audit.checking import audit
 from lodestar.checkpoint.auto_class import GENERIC, auto_class
-from lodestar.checkpoint.class_options import Options, tokens_to_add, with_tokens
+from lodestar.checkpoint.class_options import Options, with_config_tokens
 from lodestar.checkpoint.configs import Configs
 from lodestar.checkpoint.destination import TWINS
 from lodestar.checkpoint.locating import Located, Source, locate
@@ -231,10 +231,8 @@ class _Editor:
         """AutoTokenizer gives ids to tokens that only the configs have, and an edit must too."""
         if not self.request.changes_tokens:
             return spec
-        options, ids = Options(self.configs.side_files()), token_ids(spec)
-        tokens = tokens_to_add(spec, options, options.extras())
-        missing = [token for token in tokens if token.content not in ids]
-        return with_tokens(spec, missing, raise_always) if missing else spec
+        options = Options(self.configs.side_files())
+        return with_config_tokens(spec, options, raise_always, but=token_ids(spec))
 
     def _renamed(self, spec: Spec) -> Spec:
         if not (names := self.request.rename):
@@ -276,7 +274,7 @@ class _Editor:
 
     def _follow(self, old: Spec, new: Spec, change: Renumbering) -> None:
         taken = set(token_ids(new).values())
-        for config in self.configs.settings():
+        for config in self.configs.settings(change.old_bound):
             change.refuse_tokenless(config, taken)
         to_do = self.configs.renumber(change)
         self.notes += [] if self.weights else [f"{each} --weights does that." for each in to_do]

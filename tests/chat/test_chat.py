@@ -1,6 +1,7 @@
 """`load_chat` on checkpoints, the arguments of `encode`, and `lodestar chat`."""
 
 import dataclasses
+import datetime
 import json
 import pickle
 import sys
@@ -139,14 +140,26 @@ def test_a_character_made_of_a_number_is_not_the_templates():
 
 
 def test_objects_become_plain_data():
-    message = dataclasses.make_dataclass("Message", ["role", "content", "name", "image", "count"])
-    given = message(np.str_("user"), "Q", None, np.zeros(3), np.int64(2))
+    message = dataclasses.make_dataclass("Message", ["role", "content", "name", "tags", "count"])
+    parts = np.array([{"type": "text", "text": "Q"}])  # as pandas reads a list from Parquet
+    given = message(np.str_("user"), parts, None, np.array(["a"]), np.int64(2))
     assert json.loads(chat_of("{{ messages[0] | tojson }}").encode([given]).text) == {
         "role": "user",
-        "content": "Q",
-        "image": "<ndarray>",
+        "content": [{"type": "text", "text": "Q"}],
+        "tags": ["a"],
         "count": 2,
     }
+
+
+@pytest.mark.parametrize("value", [b"Q", {"Q"}, datetime.date(2020, 1, 2), np.zeros(3)])
+def test_what_is_no_data_may_be_present_but_is_never_written(value):
+    messages, kind = [says("user", "A"), says("user", value)], type(value).__name__
+    assert chat_of("{{ '[image]' if messages[1].content }}").encode(messages).text == "[image]"
+    for source in ("{{ messages[1].content }}", "{{ messages | tojson }}"):
+        with pytest.raises(lodestar.ChatError, match=f"message 1 holds an object of type {kind}"):
+            chat_of(source).encode(messages)
+    with pytest.raises(lodestar.ChatError, match="a variable or a tool holds"):
+        chat_of("{{ today }}").encode(messages, today=value)
 
 
 @pytest.mark.parametrize(
@@ -229,3 +242,23 @@ def test_a_pack_holds_the_ids_of_tokens_that_only_the_configs_add(tmp_path):
     assert max(expected) > 65_535
     pack = lodestar.pack(tmp_path, [{"messages": messages}], tmp_path / "pack", chat=True)
     assert pack[0].tolist() == expected
+
+
+@pytest.mark.parametrize(
+    ("config", "model"),
+    [
+        ({}, {"model_type": "gpt2"}),
+        ({"tokenizer_class": "GPT2Tokenizer", "bos_token": None}, {}),
+        ({"tokenizer_class": "GPT2Tokenizer"}, {"model_type": "granite"}),
+        ({"tokenizer_class": "BloomTokenizerFast"}, {"bos_token_id": 0}),
+    ],
+)
+def test_the_template_gets_the_tokens_of_the_class_that_autotokenizer_picks(
+    tmp_path, config, model
+):
+    source = "{{ bos_token }},{{ eos_token }},{{ pad_token }}"
+    folder(tmp_path, chat_template=source, **config)
+    (tmp_path / "config.json").write_text(json.dumps(model))
+    ours, theirs = lodestar.load_chat(tmp_path), AutoTokenizer.from_pretrained(tmp_path)
+    assert ours.encode(MESSAGES).text == theirs.apply_chat_template(MESSAGES, tokenize=False)
+    assert ours.encode(MESSAGES).ids == theirs.apply_chat_template(MESSAGES)["input_ids"]

@@ -93,6 +93,17 @@ def test_a_token_that_only_a_config_adds_keeps_its_id(tmp_path, files):
     assert (new.token_to_id("<pad2>"), new.token_to_id("<x>")) == (END + 1, END + 2)
 
 
+def test_the_ids_of_a_decoder_of_sound_stay_as_they_are(tmp_path):
+    """MusicGen's shape: generation speaks of the decoder's codes, and not of text."""
+    parts = {"text_encoder": {"vocab_size": END + 1}, "decoder": {"vocab_size": 100}}
+    codes = {"bos_token_id": 100, "pad_token_id": 100, "decoder_start_token_id": 100}
+    file = a.with_model(CHAT, vocab={t: END - 1 - at for t, at in CHAT["model"]["vocab"].items()})
+    file["added_tokens"] = [CHAT["added_tokens"][-1]]
+    source = a.write_folder(tmp_path / "in", file, config=parts, generation_config=codes)
+    assert lodestar.edit(source, tmp_path / "out", prune_to=["c"]).id_map[100] != 100
+    assert json.loads((tmp_path / "out/generation_config.json").read_bytes()) == codes
+
+
 def test_a_role_that_only_the_class_gives_survives_a_pruning(tmp_path):
     file = a.with_tokens(byte_level_file(), more=["<|endoftext|>"])
     source = a.write_folder(tmp_path / "in", file, config={"model_type": "gpt2"})

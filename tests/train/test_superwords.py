@@ -133,6 +133,15 @@ def test_an_extension_keeps_to_four_words(trained):
     assert len(more.encode("a b c d e f g h i j").ids) in (3, 4)
 
 
+def test_widening_keeps_to_four_words_and_so_does_a_later_extension(trained, tmp_path):
+    corpus = ["கா கி கீ கு கூ கெ கே கை a b c d e f g h"] * 3
+    lodestar.edit(trained.to_str().encode(), tmp_path / "a", extend_on=corpus, widen="Tamil")
+    lodestar.edit(tmp_path / "a", tmp_path / "b", extend_on=corpus)
+    wide, more = (word_counts(lodestar.load(tmp_path / name)) for name in "ab")
+    assert wide[1] > word_counts(trained)[1] and more[4] > wide[4]
+    assert max(wide) <= max(more) == 4
+
+
 def test_no_superword_takes_a_special_tokens_id():
     tokenizer = train.bpe(CORPUS, **SIZES, special_tokens=["ĠofĠthe"])
     assert "ĠofĠthe" not in map("".join, tokenizer.spec.model.merges)
