@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
 from difflib import get_close_matches
 from typing import Any
 
@@ -52,6 +53,12 @@ RULES = {
 }
 _SERIOUS = tuple(name for name, each in RULES.items() if each.severity != "note")
 _GAPS = "not-checked"
+_OF_DECODING = (
+    "added-token-garbled",
+    "byte-fallback-decoder",
+    "cleanup-eats-spaces",
+    "decoder-mismatch",
+)
 _UNREADABLE = ("not-json", "not-utf8")
 
 
@@ -82,7 +89,8 @@ def check(
     else:
         wanted = [name for name in (RULES if notes else _SERIOUS) if name not in ignored]
         report = audit(located, limits, allow, engine, wanted)
-    return CheckReport(tuple(each for each in report.findings if each.rule not in ignored))
+    shown = (f for f in report.findings if notes or f.severity != "note" or f.rule == _GAPS)
+    return CheckReport(tuple(each for each in shown if each.rule not in ignored))
 
 
 def _known_rules(names: str | Iterable[str]) -> set[str]:
@@ -111,6 +119,7 @@ def audit(
     if damaged := summed(_as_fault(each, located) for each in in_configs):
         faults["config-invalid"] = damaged
     skipped: dict[tuple[str, str], list[str]] = defaultdict(list)
+    severities = {name: each.severity for name, each in RULES.items()}
     if spec is None:
         skipped["/model", "its model cannot be read"] = list(rules)
     else:
@@ -118,9 +127,12 @@ def audit(
         for rule, fault in _run_rules(rules, audited, skipped):
             refused = faults.get(rule)
             faults[rule] = fault._replace(where=refused.where) if refused else fault
+        with suppress(Refusal):  # A damaged config has its own finding.
+            if model_rules.never_decodes(audited):
+                severities |= dict.fromkeys(_OF_DECODING, "note")
     waived -= {refusal.rule for refusal in refusals if not is_waivable(refusal)}
     findings = [
-        _finding(file_name, rule, RULES[rule].severity if rule in RULES else "error", fault)
+        _finding(file_name, rule, severities.get(rule, "error"), fault)
         for rule, fault in faults.items()
         if fault and rule not in waived
     ]

@@ -1,10 +1,12 @@
-"""Rules on settings for one call that were saved into the file."""
+"""Rules on settings for one call that were saved into the file or its config."""
 
 import contextlib
 from typing import Any
 
+from lodestar._util.printable import quoted
 from lodestar.audit.audited import PROBES, AuditedTokenizer, ids_or_none, rule
 from lodestar.audit.findings import Fault, Unusable
+from lodestar.checkpoint.side_files import TOKENIZER_CONFIG
 from lodestar.spec import Truncation
 from lodestar.spec.models import BPE
 
@@ -76,5 +78,24 @@ def padding_on(audited: AuditedTokenizer) -> Fault | None:
         "/padding",
         f"Encodings are filled with id {padding.pad_id}, which callers that ignore the attention "
         "mask count or feed to the model. Set padding to null, and pad in the call.",
+        witness,
+    )
+
+
+@rule("warning")
+def split_special_tokens_on(audited: AuditedTokenizer) -> Fault | None:
+    is_on, where = audited.side_files.setting("split_special_tokens", bool, TOKENIZER_CONFIG)
+    if not is_on:
+        return None
+    texts = (token.content for token in audited.spec.added if token.special)
+    witness = audited.difference_among(texts, audited.variant(added_tokens=()), "auto_ids")
+    if not witness:
+        return None
+    chats = ", even where the chat template writes it" * bool(audited.side_files.chat_templates())
+    return Fault(
+        where,
+        f"AutoTokenizer spells a special token such as {quoted(witness['text'])} in pieces{chats}, "
+        f"while loaders of {audited.file_name} give its id. Remove split_special_tokens, and pass "
+        "it in the calls that encode untrusted text.",
         witness,
     )

@@ -2,6 +2,7 @@
 
 import enum
 import json
+import re
 import textwrap
 from collections import Counter
 from collections.abc import Iterable
@@ -15,6 +16,8 @@ if TYPE_CHECKING:
     from lodestar.audit import Finding
 
 _WIDTH = 100
+# A long run of one id or one word, as padding makes.
+_RUN = re.compile(r"( \w{1,10},?)\1{8,}")
 
 
 class Grade(enum.StrEnum):
@@ -56,6 +59,6 @@ def say_findings(findings: Iterable["Finding"]) -> None:
             say(f"  {line}")
         for name, value in finding.witness.items():
             if name not in ("instances", "count", "pointer"):
-                shown = json.dumps(value, ensure_ascii=False)
+                shown = _RUN.sub(r"\1\1 …", json.dumps(value, ensure_ascii=False))
                 say(f"    {name}: {shown[: 3 * _WIDTH]}{'…' * (len(shown) > 3 * _WIDTH)}")
         say()

@@ -202,6 +202,12 @@ def test_the_command_exits_by_severity_and_keeps_escapes_from_the_terminal(tmp_p
     assert run_check(tmp_path / "absent").returncode == 2
 
 
+def test_the_command_shortens_a_run_of_padding_or_of_one_word(tmp_path):
+    file = BYTES | {"padding": a.padding(128), "truncation": a.truncation(128)}
+    lines = run_check(a.write_folder(tmp_path, file)).stdout.splitlines()
+    assert {"    ids: [101, 2, 2, … 2]", "    length: 128", '    text: "a a a …"'} <= set(lines)
+
+
 def test_notes_of_what_is_by_design_come_only_on_request(tmp_path):
     a.write_folder(tmp_path, a.bert_file(), config={"vocab_size": 999})
     assert not rules(tmp_path)

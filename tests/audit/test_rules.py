@@ -141,6 +141,7 @@ FAULTS = [
      {"marker": "<|end|>", "pieces": list("<|end|>")}),
     ("truncation-on", byte_level_file(truncation=a.truncation(4)), {},
      {"max_length": 4, "length": 5, "truncated_length": 4}),
+    ("split-special-tokens-on", BYTES, config(split_special_tokens=True), {"text": "<s>"}),
     ("padding-on", byte_level_file(padding=a.padding(3)), {}, {"ids": [101, 2, 2]}),
     ("rare-bytes-dropped", a.with_tokens(BYTES, less=["ñ", "ÿ"]), {},
      {"missing_bytes": ["F1"]}),
@@ -162,6 +163,7 @@ FAULTS = [
 ]  # fmt: skip
 
 SOUND = [
+    (BYTES, config(split_special_tokens=False)),
     (BYTES, config(tokenizer_class="LlamaTokenizer") | {"config": {"model_type": "mistral"}}),
     (BYTES, config(chat_template="{%- generation %}a{% endgeneration -%}")),
     (a.chat_file(), config(chat_template=a.CHAT) | {"config": {"eos_token_id": [1, SIZE]}}),
@@ -253,6 +255,37 @@ def test_the_witness_of_a_rebuilt_pipeline_has_the_ids_of_autotokenizer(tmp_path
     assert oracle(file).encode(witness["text"], **framed).ids == witness["ids"]
     auto = AutoTokenizer.from_pretrained(tmp_path)
     assert auto.encode(witness["text"], **framed) == witness["auto_ids"] != witness["ids"]
+
+
+def test_the_witness_of_split_special_tokens_has_the_ids_of_autotokenizer(tmp_path):
+    from transformers import AutoTokenizer
+
+    settings = config(split_special_tokens=True, chat_template=a.CHAT)
+    finding = found(tmp_path, a.chat_file(), settings)["split-special-tokens-on"]
+    text, ids = finding.witness["text"], finding.witness["auto_ids"]
+    assert AutoTokenizer.from_pretrained(tmp_path).encode(text, add_special_tokens=False) == ids
+    assert "chat template" in finding.message
+
+
+@pytest.mark.parametrize(
+    ("kind", "architecture", "severity"),
+    [
+        ("siglip", "SiglipModel", "note"),
+        ("clip", "CLIPModel", "note"),
+        ("bert", "BertForMaskedLM", "error"),
+        ("siglip", "SiglipForCausalLM", "error"),
+    ],
+)
+def test_a_decoder_is_at_fault_only_where_the_model_needs_it(
+    tmp_path, kind, architecture, severity
+):
+    others = config(tokenizer_class="PreTrainedTokenizerFast")
+    others["config"] = {"model_type": kind, "architectures": [architecture]}
+    findings = found(tmp_path, llama_file(decoder={"type": "Fuse"}), others)
+    rules = {"byte-fallback-decoder", "decoder-mismatch"}
+    assert {findings[rule].severity for rule in rules} == {severity}
+    shown = {finding.rule for finding in lodestar.check(tmp_path).findings}
+    assert shown == (rules if severity == "error" else set())
 
 
 def test_a_class_that_frames_with_a_token_which_has_no_id_is_an_error(tmp_path):
