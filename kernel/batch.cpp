@@ -5,9 +5,6 @@
 namespace lodestar {
 namespace {
 
-// A job is a run of texts with about this many characters.
-constexpr size_t kJobLength = 1 << 16;
-
 // Threads share the texts [begin, end), each of which one thread encodes.
 void encode_in_jobs(const Encoder& encoder, const Batch& batch, size_t begin, size_t end,
                     size_t threads, Ids& out, std::int64_t* counts) {
@@ -46,11 +43,11 @@ void encode_on_threads(const Encoder& encoder, const Batch& batch, size_t length
 
 }  // namespace
 
-FlatIds encode_batch(const Encoder& encoder, const Batch& batch, size_t threads) {
+FlatIds<> encode_batch(const Encoder& encoder, const Batch& batch, size_t threads) {
     size_t length = 0;
     for (const Source& text : batch.texts) length += text.length;
 
-    FlatIds flat;
+    FlatIds<> flat;
     flat.bounds.assign(batch.texts.size() + 1, 0);
     std::int64_t* const counts = flat.bounds.begin() + 1;
     flat.ids.room(generous_room(length));

@@ -93,42 +93,44 @@ nb::tuple flat(const Encoder& encoder, nb::tuple texts, const std::vector<u32>& 
     std::vector<Source> sources;
     sources.reserve(texts.size());
     for (nb::handle text : texts) sources.push_back(source_of(text.ptr()));
-    FlatIds result = naming_surrogates(texts, [&] {
+    FlatIds<> result = naming_surrogates(texts, [&] {
         const Released unlocked;
         return encode_batch(encoder, {sources, before, after}, threads);
     });
     return nb::make_tuple(to_array(result.ids), to_array(result.bounds));
 }
 
-// As `flat`, of the lines that are not empty, without their "\n". `block` must be valid UTF-8.
-nb::tuple flat_lines(const Encoder& encoder, nb::bytes block, const std::vector<u32>& before,
-                     const std::vector<u32>& after) {
-    const string_view all(block.c_str(), block.size());
-    FlatIds result = [&] {
-        const Released unlocked;
-        std::vector<Source> lines;
-        for (size_t at = 0, end; at < all.size(); at = end + 1) {
-            end = std::min(all.find('\n', at), all.size());
-            if (end > at) lines.push_back({all.data() + at, end - at, 0});
-        }
-        return encode_batch(encoder, {lines, before, after}, 1);
-    }();
-    return nb::make_tuple(to_array(result.ids), to_array(result.bounds));
+// As `flat`, of the texts that `each` gives. If `narrow`, the ids have 16 bits.
+template <class Each>
+nb::tuple flat_block(const Encoder& encoder, const std::vector<u32>& before,
+                     const std::vector<u32>& after, bool narrow, size_t length, Each each) {
+    const auto arrays = [&]<class Id>(Id) {
+        FlatIds<Id> result = [&] {
+            const Released unlocked;
+            return encode_block<Id>(encoder, before, after, length, each);
+        }();
+        return nb::make_tuple(to_array(result.ids), to_array(result.bounds));
+    };
+    return narrow ? nb::tuple(arrays(u16{})) : nb::tuple(arrays(u32{}));
 }
 
-// As `flat`, of the texts of a `JoinedTexts`.
+// The texts are the lines that are not empty, without their "\n". `block` must be valid UTF-8.
+nb::tuple flat_lines(const Encoder& encoder, nb::bytes block, const std::vector<u32>& before,
+                     const std::vector<u32>& after, bool narrow) {
+    const string_view all(block.c_str(), block.size());
+    return flat_block(encoder, before, after, narrow, all.size(), [&](auto add) {
+        for (size_t at = 0, end; at < all.size(); at = end + 1) {
+            end = std::min(all.find('\n', at), all.size());
+            if (end > at) add(all.substr(at, end - at));
+        }
+    });
+}
+
+// The texts are those of a `JoinedTexts`.
 nb::tuple flat_joined(const Encoder& encoder, JoinedBytes data, JoinedBounds bounds,
-                      const std::vector<u32>& before, const std::vector<u32>& after,
-                      size_t threads) {
-    FlatIds result = [&] {
-        const Released unlocked;
-        std::vector<Source> texts;
-        texts.reserve(bounds.size());
-        each_joined(data, bounds,
-                    [&](string_view text) { texts.push_back({text.data(), text.size(), 0}); });
-        return encode_batch(encoder, {texts, before, after}, threads);
-    }();
-    return nb::make_tuple(to_array(result.ids), to_array(result.bounds));
+                      const std::vector<u32>& before, const std::vector<u32>& after, bool narrow) {
+    return flat_block(encoder, before, after, narrow, data.size(),
+                      [&](auto add) { each_joined(data, bounds, add); });
 }
 
 nb::tuple record_texts(nb::bytes lines, nb::bytes field) {

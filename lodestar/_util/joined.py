@@ -1,7 +1,7 @@
 """Many texts in one block of UTF-8, which the kernel reads with no string made for each."""
 
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import TYPE_CHECKING, Any, Self
 
 if TYPE_CHECKING:
@@ -14,6 +14,13 @@ class JoinedTexts(Sequence[str]):
     def __init__(self, data: "NDArray[Any]", bounds: "NDArray[Any]") -> None:
         self.data = data
         self.bounds = bounds
+
+    @classmethod
+    def of(cls, texts: Sequence[bytes]) -> Self:
+        import numpy as np
+
+        bounds = np.fromiter(accumulate(map(len, texts), initial=0), np.int64)
+        return cls(np.frombuffer(b"".join(texts), np.uint8), bounds)
 
     def __len__(self) -> int:
         return len(self.bounds) - 1
@@ -41,3 +48,26 @@ class JoinedTexts(Sequence[str]):
         )
         sizes = np.insert(np.diff(self.bounds), places, list(map(len, added)))
         return type(self)(np.frombuffer(data, np.uint8), np.insert(sizes.cumsum(), 0, 0))
+
+    def led_by(self, lead: str) -> Self:
+        """The lead as a text, and then these, of which the first begins with the lead too."""
+        import numpy as np
+
+        opening = np.frombuffer(lead.encode() * 2, np.uint8)
+        bounds = np.concatenate([[0, len(opening) // 2], self.bounds[1:] + len(opening)])
+        return type(self)(np.concatenate([opening, self.data]), bounds)
+
+
+# Bytes are valid UTF-8, in which each line that is not empty is a text, without its "\n".
+TextBlock = bytes | JoinedTexts
+
+
+def texts_in(block: TextBlock) -> list[str]:
+    if isinstance(block, bytes):
+        return [line for line in block.decode().split("\n") if line]
+    return list(block)
+
+
+def size_of(block: TextBlock) -> int:
+    """Its bytes."""
+    return len(block if isinstance(block, bytes) else block.data)

@@ -1,15 +1,17 @@
 """What reading a corpus yields: batches of documents, and the records that hold none."""
 
 import io
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from lodestar._util.joined import JoinedTexts
+from lodestar._util.joined import JoinedTexts, TextBlock, size_of, texts_in
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
+    from lodestar.reference.interface import Flat
     from lodestar.tokenizer import Tokenizer
 
 BATCH_BYTES = 1 << 22
@@ -53,7 +55,7 @@ class Batch:
     batch before left `unfinished`; `lead` is then that of the `Cut`.
     """
 
-    content: bytes | list[str] | JoinedTexts
+    content: list[str] | TextBlock
     end: Position = Position()  # noqa: RUF009 (a tuple)
     continues: bool = False
     unfinished: bool = False
@@ -66,18 +68,18 @@ class Batch:
 
     def documents(self, *, keep_ends: bool = True) -> list[str]:
         """The documents, or their parts. Without `keep_ends`, lines lose their "\\n"."""
-        if not isinstance(self.content, bytes):
+        if isinstance(self.content, list):
             return list(self.content)
-        if keep_ends:
+        if keep_ends and isinstance(self.content, bytes):
             return [line.decode() for line in io.BytesIO(self.content) if line != b"\n"]
-        return [line.decode() for line in self.content.split(b"\n") if line]
+        return texts_in(self.content)
 
     @property
     def size(self) -> int:
         """About how many bytes the documents have."""
         if isinstance(self.content, list):
             return sum(map(len, self.content))
-        return len(self.content if isinstance(self.content, bytes) else self.content.data)
+        return size_of(self.content)
 
     def checksum(self) -> int:
         """A hash of the documents, by which a later run can tell that they have changed."""
@@ -95,21 +97,20 @@ class Batch:
             return list(self.content)
         return [line.decode() for line in io.BytesIO(self.content)]
 
-    def encoded(
-        self, tokenizer: "Tokenizer", *, special_as_text: bool = False, threads: int | None = None
-    ) -> "tuple[NDArray[Any], NDArray[Any]]":
-        """`encode_flat` of `documents(keep_ends=False)`, without the template's tokens."""
-        texts = self.documents(keep_ends=False)
-        if self.lead:
-            texts = [self.lead, self.lead + texts[0], *texts[1:]]
-        ids, bounds = tokenizer.encode_flat(
-            texts, add_special_tokens=False, special_as_text=special_as_text, threads=threads
-        )
+    def encoded(self, flat: "Callable[[Sequence[str]], Flat]") -> "Flat":
+        """What `flat` gives for `documents(keep_ends=False)`. It must add no token of its own."""
+        texts = self.documents(keep_ends=False) if isinstance(self.content, bytes) else self.content
         if not self.lead:
-            return ids, bounds
+            return flat(texts)
+        if not isinstance(texts, JoinedTexts):
+            texts = JoinedTexts.of([text.encode() for text in texts])
+        ids, bounds = flat(texts.led_by(self.lead))
         dropped = 2 * int(bounds[1])
         return ids[dropped:], (bounds[1:] - dropped).clip(0)
 
     def ids(self, tokenizer: "Tokenizer", *, special_as_text: bool = False) -> "NDArray[Any]":
-        """The ids of `encoded`, end to end."""
-        return self.encoded(tokenizer, special_as_text=special_as_text)[0]
+        """The ids of the documents, end to end and without the template's tokens."""
+        flat = partial(
+            tokenizer.encode_flat, add_special_tokens=False, special_as_text=special_as_text
+        )
+        return self.encoded(flat)[0]

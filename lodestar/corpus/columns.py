@@ -29,7 +29,8 @@ def column_texts(tables: list[Any], field: str) -> tuple[JoinedTexts, list[int]]
     _, offsets, data = column.buffers()
     width = np.int32 if column.type == pyarrow.string() else np.int64
     bounds = np.frombuffer(offsets, width, len(column) + 1).astype(np.int64)
-    bounds = bounds[np.diff(bounds, prepend=-1) != 0]
+    if len(empty := np.flatnonzero(bounds[1:] == bounds[:-1])):
+        bounds = np.delete(bounds, empty)
     texts = JoinedTexts(np.frombuffer(data or b"", np.uint8, bounds[-1]), bounds)
     return (texts, nulls) if _are_utf8(pyarrow, texts) else None
 

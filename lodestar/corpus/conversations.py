@@ -3,7 +3,6 @@
 import io
 import json
 import re
-import zlib
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import IO, Any, cast
@@ -27,7 +26,7 @@ class ConversationBatch(Batch):
     unit: str = ""
 
     def checksum(self) -> int:
-        return zlib.crc32(repr([arguments for _, arguments in self.conversations]).encode())
+        return Batch([repr([arguments for _, arguments in self.conversations])]).checksum()
 
 
 class ConversationReader(RecordReader):

@@ -21,7 +21,7 @@ DEFAULT_FIELD = "text"
 # A batch, or the work of parsing one, which a resumed run leaves undone.
 Parsed = Batch | Callable[[], Batch]
 
-_ARROW_ROWS = 1024
+_MOST_ROWS = 8192
 _PARQUET_BUFFER = 1 << 20
 _FOR_LISTS = "Name the text's place in it, as --field 0 (field='0'), or flatten batches of texts"
 
@@ -69,10 +69,19 @@ class RecordReader:
         columns = self._columns(file.schema_arrow.names)
         groups = groups or range(file.num_row_groups)
         before = sum(file.metadata.row_group(group).num_rows for group in range(groups.start))
-        tables = (
-            file.iter_batches(_ARROW_ROWS, [group], columns, use_threads=False) for group in groups
-        )
-        return self.tables(chain.from_iterable(tables), before + 1)
+        leaves = [
+            at
+            for at, leaf in enumerate(file.schema)
+            if any(f"{leaf.path}.".startswith(f"{name}.") for name in columns)
+        ]
+
+        def tables(group: int) -> Any:
+            shape = file.metadata.row_group(group)
+            size = sum(shape.column(leaf).total_uncompressed_size for leaf in leaves)
+            rows = _rows_within(self.size // 4, shape.num_rows, size)
+            return file.iter_batches(rows, [group], columns, use_threads=False)
+
+        return self.tables(chain.from_iterable(map(tables, groups)), before + 1)
 
     def arrow(self, stream: IO[bytes]) -> Iterator[Parsed]:
         """Either of Arrow's layouts: a file, or a stream such as `datasets` saves."""
@@ -90,8 +99,9 @@ class RecordReader:
         size = 0
         for table in tables:
             column = table.select(self._columns(table.schema.names))
-            for row in range(0, column.num_rows, _ARROW_ROWS):
-                held.append(column.slice(row, _ARROW_ROWS))
+            step = _rows_within(self.size // 2, column.num_rows, column.nbytes)
+            for row in range(0, column.num_rows, step):
+                held.append(column.slice(row, step))
                 if (size := size + held[-1].nbytes) >= self.size:
                     yield partial(self._table_rows, held, first)
                     first, held, size = first + sum(map(len, held)), [], 0
@@ -219,6 +229,11 @@ class RecordReader:
         except UnicodeEncodeError as error:
             raise ValueError(f"character {error.start + 1} is an unpaired surrogate") from None
         return text
+
+
+def _rows_within(room: int, rows: int, size: int) -> int:
+    """How many of the rows, of `size` bytes in all, fill the room. A dictionary can hide bytes."""
+    return max(1, min(rows * room // (size + 1), _MOST_ROWS))
 
 
 def _kind(value: object) -> str:

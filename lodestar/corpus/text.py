@@ -8,12 +8,14 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import IO, NamedTuple, cast
 
+from lodestar._util.joined import JoinedTexts, TextBlock
 from lodestar.corpus.batch import BadRecord, Batch
 from lodestar.corpus.cuts import Cut, Cuts
 
 _BLANK_LINES = re.compile(r"\n(?:[ \t]*+\n)++")
 _LAST_BLANK_LINE = re.compile(rb"(?s:.*)\n[ \t]*+\n")
 _SLICE = 1 << 14
+_SEARCHED_FOR_A_CUT = 1 << 19
 _COUNTED_AT_ONCE = 1 << 20
 # A trainer gives each text to one thread, so a part is divided further, about this finely.
 _THREAD_CHARACTERS = 1 << 18
@@ -97,6 +99,7 @@ class TextReader:
         self._name = name
         self._documents = documents
         self._cuts = cuts
+        self._has_lead = bool(cuts and cuts.has_lead)
         self._held: list[bytes] = []
         self._open: Cut | None = None
         self._line = 1
@@ -137,7 +140,7 @@ class TextReader:
         if not block.is_last:
             end = self._end_of_documents(data)
             if not end and self._cuts:
-                end, cut = self._cut(data.decode(), self._cuts)
+                end, cut = self._cut(_tail(data), self._cuts)
             if not end:
                 self._held.append(data)
                 return None
@@ -173,11 +176,13 @@ class TextReader:
 
     def _content(
         self, data: bytes, continues: bool, unfinished: bool, block: Block
-    ) -> tuple[bytes | list[str], int]:
+    ) -> tuple[list[str] | TextBlock, int]:
         """The documents in the data, and how many records end in it."""
         if self._documents == "lines":
             count = block.line_ends if data is block.data else data.count(b"\n")
             return data, count + (bool(data) and not unfinished and not data.endswith(b"\n"))
+        if self._documents == "files" and (continues or unfinished) and self._has_lead:
+            return JoinedTexts.of([data]), not unfinished
         text = data.decode()
         if self._documents == "files":
             return self._for_threads(text) if text else [], not unfinished
@@ -187,12 +192,17 @@ class TextReader:
 
     def _for_threads(self, text: str) -> list[str]:
         cuts, parts, start = self._cuts, [], 0
-        if cuts and not cuts.has_lead:
+        if cuts and not self._has_lead:
             for end in range(_THREAD_CHARACTERS, len(text), _THREAD_CHARACTERS):
                 if cut := cuts.last(text[end - _SLICE : end]):
                     parts.append(text[start : end - _SLICE + cut.at])
                     start = end - _SLICE + cut.at + cut.skipped
         return [*parts, text[start:]]
+
+
+def _tail(data: bytes) -> str:
+    """The end of some UTF-8, from a whole character on."""
+    return data[-_SEARCHED_FOR_A_CUT:].decode(errors="ignore")
 
 
 def _is_utf8(data: bytes) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence, Sized
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from lodestar._util.joined import JoinedTexts
+from lodestar._util.joined import TextBlock, size_of
 from lodestar.native import _kernel
 from lodestar.native.cuts import best_cutter
 from lodestar.native.models import compile_model
@@ -40,13 +40,14 @@ class NativeEncoder:
     def flat(
         self, texts: Sequence[str], before: Sequence[int], after: Sequence[int], threads: int, /
     ) -> "Flat":
-        threads = min(threads, 2**16)
-        if isinstance(texts, JoinedTexts):
-            return self.kernel.flat_joined(texts.data, texts.bounds, before, after, threads)
-        return self.kernel.flat(tuple(texts), before, after, threads)
+        return self.kernel.flat(tuple(texts), before, after, min(threads, 2**16))
 
-    def flat_lines(self, block: bytes, before: Sequence[int], after: Sequence[int], /) -> "Flat":
-        return self.kernel.flat_lines(block, before, after)
+    def flat_block(
+        self, block: TextBlock, before: Sequence[int], after: Sequence[int], narrow: bool, /
+    ) -> "Flat":
+        if isinstance(block, bytes):
+            return self.kernel.flat_lines(block, before, after, narrow)
+        return self.kernel.flat_joined(block.data, block.bounds, before, after, narrow)
 
 
 class MixedEncoder(NativeEncoder):
@@ -57,7 +58,7 @@ class MixedEncoder(NativeEncoder):
 
     def __init__(self, encoder: _kernel.Encoder) -> None:
         super().__init__(encoder, "mixed")
-        for name in ("ids", "count", "tokens", "offsets", "placed", "flat_lines"):
+        for name in ("ids", "count", "tokens", "offsets", "placed"):
             setattr(self, name, partial(_timed, getattr(self, name)))
 
     def flat(
@@ -65,6 +66,12 @@ class MixedEncoder(NativeEncoder):
     ) -> "Flat":
         with shared_deadline(sum(map(len, texts))):
             return super().flat(texts, before, after, 1)
+
+    def flat_block(
+        self, block: TextBlock, before: Sequence[int], after: Sequence[int], narrow: bool, /
+    ) -> "Flat":
+        with shared_deadline(size_of(block)):
+            return super().flat_block(block, before, after, narrow)
 
 
 def _timed(call: Callable[..., Any], text: Sized, *arguments: object) -> Any:

@@ -5,12 +5,14 @@ import json
 from array import array
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from lodestar._util.joined import TextBlock
 from lodestar._util.printable import quoted
 from lodestar.chat import Chat
 from lodestar.chat.budget import OverBudget
@@ -21,7 +23,10 @@ from lodestar.corpus.conversations import ConversationBatch
 from lodestar.packing import layout
 from lodestar.spec.models import has_dropout
 from lodestar.tokenizer import Tokenizer
+from lodestar.tokenizer.pipeline import EncodingPipeline
 from lodestar.tokenizer.tokenizer import pipeline_of
+
+_Flat = tuple[NDArray[Any], NDArray[np.int64]]
 
 
 class Encoded(NamedTuple):
@@ -46,20 +51,23 @@ class BatchEncoder:
         pipeline = pipeline_of(self.tokenizer, self.add_special_tokens, self.special_as_text)
         if batch.continues or batch.unfinished:
             assert pipeline.ends, "a document is cut only where the template has two ends"
-            ids, bounds = self._with_parts(batch, *pipeline.ends)
-        elif isinstance(batch.content, bytes):
-            ids, bounds = pipeline.flat_lines(batch.content, self.end)
-        else:
-            ids, bounds = pipeline.flat(batch.content, 1, self.end)
-        return Encoded(ids.astype(layout.stored_type(self.dtype)), bounds)
+            return Encoded(*self._with_parts(batch, *pipeline.ends))
+        return Encoded(*self._flat(pipeline, self.end, batch.content))
 
-    def _with_parts(
-        self, batch: Batch, before: Sequence[int], after: Sequence[int]
-    ) -> tuple[NDArray[Any], NDArray[np.int64]]:
+    def _flat(
+        self, pipeline: EncodingPipeline, end: list[int], texts: Sequence[str] | TextBlock
+    ) -> _Flat:
+        if isinstance(texts, TextBlock):
+            ids, bounds = pipeline.flat_block(texts, end, self.dtype == "uint16")
+        else:
+            ids, bounds = pipeline.flat(texts, 1, end)
+        stored = layout.stored_type(self.dtype)
+        return ids.astype(f"<u{stored.itemsize}", copy=False).view(stored), bounds
+
+    def _with_parts(self, batch: Batch, before: Sequence[int], after: Sequence[int]) -> _Flat:
         """Put the template's tokens where a document begins or ends, and none at a cut."""
-        bare, bounds = batch.encoded(
-            self.tokenizer, special_as_text=self.special_as_text, threads=1
-        )
+        pipeline = pipeline_of(self.tokenizer, False, self.special_as_text)
+        bare, bounds = batch.encoded(partial(self._flat, pipeline, []))
         opening, closing = np.array(before, bare.dtype), np.array([*after, *self.end], bare.dtype)
         rows = [[opening, bare[start:stop], closing] for start, stop in pairwise(bounds)]
         if batch.continues:

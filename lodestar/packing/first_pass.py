@@ -6,7 +6,7 @@ from contextlib import closing
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from itertools import groupby, islice
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -77,10 +77,14 @@ class _Receipt:
     first_skipped: list[Any] = field(default_factory=list)
 
 
-class EncodedPart(NamedTuple):
-    spans: list[Sourced]
-    empty: int
-    tally: Tally
+@dataclass
+class EncodedPart:
+    spans: list[Sourced] = field(default_factory=list)
+    empty: int = 0
+    tally: Tally = field(default_factory=Tally)
+
+
+_Steps = Generator[EncodedPart, None, None]
 
 
 @dataclass(frozen=True, slots=True)
@@ -93,32 +97,37 @@ class PartEncoder:
     skip_bad: bool
     is_resumable: bool
 
-    def __call__(
-        self,
-        numbered: tuple[int, Part],
-        helpers: Cluster | None = None,
-        progress: Callable[[int], object] | None = None,
-    ) -> EncodedPart:
-        """With `helpers`, those encode what this process reads."""
-        number, part = numbered
+    def __call__(self, numbered: tuple[int, Part]) -> EncodedPart:
         self.work.check_claim()
-        if self.is_resumable and not helpers:
-            check_seen([stretch.file for stretch in part.stretches])
-        return with_true_lines(partial(self._encoded, task_name(number), helpers, progress), part)
+        if self.is_resumable:
+            check_seen([stretch.file for stretch in numbered[1].stretches])
+        *_, encoded = self.steps(*numbered)
+        return encoded
 
-    def _encoded(
-        self,
-        name: str,
-        helpers: Cluster | None,
-        progress: Callable[[int], object] | None,
-        part: Part,
-    ) -> EncodedPart:
-        receipt, tally = self._receipt(name), Tally()
+    def steps(self, number: int, part: Part, helpers: Cluster | None = None) -> _Steps:
+        """One result, which grows with each batch. Any `helpers` encode what is read here."""
+        steps = partial(self._steps, task_name(number), helpers)
+        if part.is_numbered:
+            yield from steps(part)
+        else:
+            yield from with_true_lines(lambda part: list(steps(part)), part)
+
+    def _steps(self, name: str, helpers: Cluster | None, part: Part) -> _Steps:
+        receipt, found = self._receipt(name), EncodedPart()
+        tally, sources = found.tally, _sources_in(part)
         tally.skipped = receipt.skipped
         tally.first_skipped = [BadRecord(*record) for record in receipt.first_skipped]
         writer = _RunWriter(self.work, name, receipt, tally, self.is_resumable)
-        sources = _sources_in(part)
         numbers = {each.index: sources.index(each.file.origin) for each in part.stretches}
+
+        def so_far() -> EncodedPart:
+            found.empty = receipt.empty
+            found.spans += [
+                Sourced(Run(*run).whole(), [Share(sources[at], *counts) for at, *counts in shares])
+                for run, shares in receipt.runs[len(found.spans) :]
+            ]
+            return found
+
         batches = _after(receipt, self.reader.read(part, tally))
         job = partial(_checked, self.encode, self.is_resumable)
         results = helpers.map(job, batches) if helpers else (job(batch) for batch in batches)
@@ -127,16 +136,11 @@ class PartEncoder:
                 for fault in batch.faults:
                     (tally.skip if self.skip_bad else stop)(fault)
                 writer.add(encoded, batch, checksum, numbers[batch.end.source])
-                if progress:
-                    progress(tally.bytes_read)
+                yield so_far()
         if not receipt.is_finished:
             receipt.is_finished = True
             writer.flush()
-        spans = [
-            Sourced(Run(*run).whole(), [Share(sources[at], *counts) for at, *counts in shares])
-            for run, shares in receipt.runs
-        ]
-        return EncodedPart(spans, receipt.empty, tally)
+        yield so_far()
 
     def _receipt(self, name: str) -> _Receipt:
         receipt = _Receipt(**((self.is_resumable and self.work.receipt(name)) or {}))
@@ -185,7 +189,7 @@ class _RunWriter:
         ids = encoded.ids
         if encoded.mask is not None:
             ids = ids.astype(self._work.dtype) << 1 | encoded.mask
-        bounds = encoded.bounds[: len(encoded.bounds) - batch.unfinished].astype(np.int64)
+        bounds = encoded.bounds[: len(encoded.bounds) - batch.unfinished]
         documents, ended = len(bounds) - 1, int(bounds[-1])
         self._receipt.batches += 1
         self._receipt.checksum = zlib.crc32(checksum, self._receipt.checksum)
@@ -236,21 +240,31 @@ class FirstPass:
         for is_large, some in groupby(numbered, lambda each: each[1].size > largest):
             tasks = list(some)
             if is_large:
-                results = (self._read_here(task, workers) for task in tasks)
-            else:
-                results = workers.map(self._encoder, tasks)
-            with closing(results):
+                for number, part in tasks:
+                    yield from self._read_here(number, part, workers)
+                continue
+            with closing(workers.map(self._encoder, tasks)) as results:
                 for (_, part), encoded in zip(tasks, results, strict=True):
-                    self.spans += encoded.spans
-                    self.empty += encoded.empty
-                    self.tally.add(part, encoded.tally)
-                    self._done += part.size or encoded.tally.bytes_read
-                    self._show(0)
+                    self._add(part, encoded)
                     yield from (each.span for each in encoded.spans)
+
+    def _read_here(self, number: int, part: Part, helpers: Cluster) -> Iterator[Span]:
+        self._encoder.work.check_claim()
+        given = 0
+        with closing(self._encoder.steps(number, part, helpers)) as steps:
+            for encoded in steps:
+                read = encoded.tally.bytes_read
+                self._show(min(read, part.size or read))
+                yield from (each.span for each in encoded.spans[given:])
+                given = len(encoded.spans)
+        self._add(part, encoded)
+
+    def _add(self, part: Part, encoded: EncodedPart) -> None:
+        self.spans += encoded.spans
+        self.empty += encoded.empty
+        self.tally.add(part, encoded.tally)
+        self._done += part.size or encoded.tally.bytes_read
+        self._show(0)
 
     def _show(self, read: int) -> None:
         self._progress("packing", self._done + read, self._total)
-
-    def _read_here(self, task: tuple[int, Part], helpers: Cluster) -> EncodedPart:
-        size = task[1].size
-        return self._encoder(task, helpers, lambda read: self._show(min(read, size or read)))

@@ -29,7 +29,6 @@ GROUP_BYTES = 1 << 25
 _BYTES_FOR_A_DOCUMENT = 48
 # A document with more tokens is never held: it is copied in chunks.
 _LONG = 1 << 18
-_READ_AT_ONCE = 1 << 22
 
 
 class Run(NamedTuple):
@@ -163,10 +162,11 @@ class Workspace:
 
     def ids(self, spans: Iterable[Span], start: int = 0, stop: int = 2**63) -> Iterator[Any]:
         """The ids of spans that are put end to end, or a stretch of those, in chunks."""
+        step = self.store.read_at_once // self.dtype.itemsize
         for span in spans:
             end = span.start + min(stop, span.tokens)
-            for at in range(span.start + max(start, 0), end, _READ_AT_ONCE):
-                count = min(_READ_AT_ONCE, end - at)
+            for at in range(span.start + max(start, 0), end, step):
+                count = min(step, end - at)
                 yield self.values(span.run.name, self.dtype, at * self.dtype.itemsize, count)
             start, stop = start - span.tokens, stop - span.tokens
 

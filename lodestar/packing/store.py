@@ -8,7 +8,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,7 +22,6 @@ _FLUSHED_AT_ONCE = 1 << 24
 # S3 moves an object by copying it, which it does in one request only up to 5 GB.
 _LARGEST_MOVE = 1 << 32
 _REQUEST_BYTES = 1 << 18
-_COPIED_AT_ONCE = 1 << 25
 
 
 def store_at(folder: PathLike) -> "Store":
@@ -35,6 +34,8 @@ def store_at(folder: PathLike) -> "Store":
 @dataclass(frozen=True, slots=True)
 class DiskStore:
     place: Path
+    read_at_once: ClassVar[int] = 1 << 20
+    """The bytes to ask for: here, what stays in the processor's cache."""
 
     def sizes(self, folder: str = "") -> dict[str, int]:
         """The size of each file in a folder, which may be missing."""
@@ -96,6 +97,7 @@ class RemoteStore:
     """As a `DiskStore`, but a write that fails may leave a part of its file."""
 
     place: Url
+    read_at_once: ClassVar[int] = 1 << 24
 
     def sizes(self, folder: str = "") -> dict[str, int]:
         self._call("invalidate_cache", folder)
@@ -128,8 +130,8 @@ class RemoteStore:
         if (size := self._call("size", name)) <= _LARGEST_MOVE:
             self._call("mv", name, self._path(to))
             return
-        starts = range(0, size, _COPIED_AT_ONCE)
-        self.write(to, (self.read(name, at, min(_COPIED_AT_ONCE, size - at)) for at in starts))
+        step = self.read_at_once
+        self.write(to, (self.read(name, at, min(step, size - at)) for at in range(0, size, step)))
         self.remove(name)
 
     def remove(self, name: str) -> None:

@@ -6,11 +6,12 @@ from collections.abc import Iterator, Sequence
 from itertools import accumulate
 from typing import TYPE_CHECKING, assert_never
 
+from lodestar._util.joined import TextBlock, texts_in
 from lodestar._util.lazy import lazy
 from lodestar.oniguruma import Span, shared_deadline
 from lodestar.reference.added import compile_added
 from lodestar.reference.cluster_bpe import ClusterBpeModel
-from lodestar.reference.interface import Tokens, flattened, lines_of
+from lodestar.reference.interface import Tokens, flattened
 from lodestar.reference.models import (
     BpeModel,
     ModelToken,
@@ -137,8 +138,10 @@ class ReferenceEncoder:
     ) -> "Flat":
         return flattened([[*before, *self.ids(text), *after] for text in texts])
 
-    def flat_lines(self, block: bytes, before: Sequence[int], after: Sequence[int], /) -> "Flat":
-        return self.flat(lines_of(block), before, after, 1)
+    def flat_block(
+        self, block: TextBlock, before: Sequence[int], after: Sequence[int], narrow: bool, /
+    ) -> "Flat":
+        return flattened([[*before, *self.ids(text), *after] for text in texts_in(block)], narrow)
 
     def trace(self, text: str, seed: int = 0, /) -> Trace:
         """The pieces after each step, and the tokens and choices of each final piece."""

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from itertools import accumulate, chain
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
+from lodestar._util.joined import TextBlock
 from lodestar.oniguruma import Span
 
 if TYPE_CHECKING:
@@ -54,18 +55,15 @@ class TextEncoder(Protocol):
     ) -> "Flat":
         """All ids in one array, each text's between `before` and `after`; and their bounds."""
 
-    def flat_lines(self, block: bytes, before: Sequence[int], after: Sequence[int], /) -> "Flat":
-        """`flat` of a block's non-empty lines, on this thread. The caller vouches for its UTF-8."""
+    def flat_block(
+        self, block: TextBlock, before: Sequence[int], after: Sequence[int], narrow: bool, /
+    ) -> "Flat":
+        """`flat` on this thread. With `narrow`, the ids are uint16, which they must fit."""
 
 
-def flattened(rows: Sequence[Sequence[int]]) -> "Flat":
+def flattened(rows: Sequence[Sequence[int]], narrow: bool = False) -> "Flat":
     """The rows end to end in one array, and their bounds."""
     import numpy as np
 
     bounds = np.fromiter(accumulate(map(len, rows), initial=0), np.int64)
-    return np.fromiter(chain.from_iterable(rows), np.uint32), bounds
-
-
-def lines_of(block: bytes) -> list[str]:
-    """The lines that are not empty, without their line feeds."""
-    return [line for line in block.decode().split("\n") if line]
+    return np.fromiter(chain.from_iterable(rows), np.uint16 if narrow else np.uint32), bounds

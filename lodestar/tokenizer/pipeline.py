@@ -6,9 +6,10 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, Protocol
 
 from lodestar import native
+from lodestar._util.joined import TextBlock, texts_in
 from lodestar.reference import TextEncoder
 from lodestar.reference.frames import FinishingPlan
-from lodestar.reference.interface import flattened, lines_of
+from lodestar.reference.interface import flattened
 from lodestar.tokenizer.arguments import (
     check_text,
     check_texts,
@@ -133,11 +134,11 @@ class EncodingPipeline:
             check_texts(list(texts))
             raise
 
-    def flat_lines(self, block: bytes, end: Sequence[int] = ()) -> "Flat":
-        """`flat` of a block's non-empty lines, on this thread. The caller vouches for its UTF-8."""
+    def flat_block(self, block: TextBlock, end: Sequence[int], narrow: bool) -> "Flat":
+        """`flat` on this thread. With `narrow`, the ids fit uint16, and may come as that."""
         if self.ends:
-            return self.encoder.flat_lines(block, self.ends[0], [*self.ends[1], *end])
-        return self.flat(lines_of(block), 1, end)
+            return self.encoder.flat_block(block, self.ends[0], [*self.ends[1], *end], narrow)
+        return self.flat(texts_in(block), 1, end)
 
 
 def cores() -> int:

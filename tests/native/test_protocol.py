@@ -5,6 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from lodestar import native
+from lodestar._util.joined import JoinedTexts
 from lodestar.reference import ReferenceEncoder, TextEncoder
 from tests.support.letters import BYTE_LEVEL, byte_level_file, llama_file, ours
 
@@ -25,7 +26,12 @@ def answers(encoder, text):
         "offsets": encoder.offsets(text, 0),
         "placed": encoder.placed(text, 0).tolist(),
         "flat": [array.tolist() for array in encoder.flat([text, "", text], [7], [8], 2)],
-        "flat_lines": [array.tolist() for array in encoder.flat_lines(text.encode(), [7], [8])],
+        "flat_block": [
+            (array.dtype, array.tolist())
+            for block in (text.encode(), JoinedTexts.of(text.encode().split(b"\n")))
+            for narrow in (False, True)
+            for array in encoder.flat_block(block, [7], [8], narrow)
+        ],
     }
 
 

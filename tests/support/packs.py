@@ -4,7 +4,7 @@ from pathlib import Path
 
 import tokenizers
 
-from lodestar.packing import first_pass, packer, runs
+from lodestar.packing import first_pass, packer, runs, store
 
 
 def contents(folder):
@@ -31,4 +31,4 @@ def in_small_pieces(monkeypatch, size=1000):
     monkeypatch.setattr(first_pass, "RUN_TOKENS", size // 4)
     monkeypatch.setattr(runs, "GROUP_BYTES", 2 * size)
     monkeypatch.setattr(runs, "_LONG", size // 16)
-    monkeypatch.setattr(runs, "_READ_AT_ONCE", size // 8)
+    monkeypatch.setattr(store.DiskStore, "read_at_once", size // 4)
