@@ -10,10 +10,15 @@ from lodestar.spec.tool_models import ToolModel
 # These can be waived only in the places where a reader says so.
 _SELDOM_WAIVABLE = frozenset(
     {
+        "fixed-length-zero",
         "gguf-invalid",
+        "merge-malformed",
         "merge-part-not-in-vocab",
         "merge-result-not-in-vocab",
         "missing-field",
+        "negative-number",
+        "not-one-character",
+        "pattern-malformed",
         "unknown-component",
         "unknown-pre-tokenizer",
         "version-2-unsupported",

@@ -20,10 +20,12 @@ _COMMENT = "#version"
 _BPE_ONLY = {"dropout", "end_of_word_suffix", "fuse_unk", "ignore_merges"}
 
 
-def inferred_type(block: Block) -> str:
-    """The type of a model that declares none: the first that its fields fit."""
+def inferred_type(block: Block, version: str) -> str:
+    """The type of a model that declares none."""
     if "merges" in block:
         return "BPE"
+    if version == "2.0" and "continuing_subword_prefix" in block:
+        return "WordPiece"
     if isinstance(block.get("vocab"), list):
         return "Unigram"
     if block.keys() >= {"continuing_subword_prefix", "max_input_chars_per_word"}:
@@ -39,14 +41,25 @@ def comment_lines(block: Block) -> list[int]:
     return [at for at, line in enumerate(merges) if line.startswith(_COMMENT)]
 
 
-def entry_faults(block: Block, comments: list[int], limits: Limits) -> Iterator[Refusal]:
-    """The faults in the number and the shape of a model's vocabulary entries and merges."""
-    vocab = block["vocab"]
-    yield from count_faults("/model/vocab", len(vocab), limits)
-    yield from _piece_faults(vocab) if block["type"] == "Unigram" else id_faults(vocab)
+def size_faults(block: Block, comments: list[int], limits: Limits) -> Iterator[Refusal]:
+    """The faults in the number of a model's vocabulary entries and merges."""
+    yield from count_faults("/model/vocab", len(block["vocab"]), limits)
     if block["type"] == "BPE":
         yield from count_faults("/model/merges", len(block["merges"]) - len(comments), limits)
-        yield from _merge_faults(block["merges"], comments)
+
+
+def entry_faults(block: Block, comments: list[int]) -> Iterator[Refusal]:
+    """The faults in their shape."""
+    vocab = block["vocab"]
+    yield from _piece_faults(vocab) if block["type"] == "Unigram" else id_faults(vocab)
+    if block["type"] == "BPE":
+        yield from merge_faults(block["merges"], comments)
+
+
+def paired(merges: list[Any]) -> list[Any]:
+    """Merges in both spellings, each as a list. The `#version` lines are left out."""
+    lines = (merge for merge in merges if not str(merge).startswith(_COMMENT))
+    return [merge.split(" ") if isinstance(merge, str) else merge for merge in lines]
 
 
 def build_model(block: Block, comments: list[int]) -> Model:
@@ -99,7 +112,8 @@ def _piece_faults(entries: list[Any]) -> Iterator[Refusal]:
             yield wrong_type(entry[1], "number", "model", "vocab", at, 1)
 
 
-def _merge_faults(merges: list[Any], comments: list[int]) -> Iterator[Refusal]:
+def merge_faults(merges: list[Any], comments: list[int]) -> Iterator[Refusal]:
+    """A refusal for each merge that has not two halves, or is not spelt as the first."""
     if _all_are(merges, str):
         lines = _without(merges, comments)
         if "".join(lines).count(" ") == len(lines) and all(map(contains, lines, repeat(" "))):

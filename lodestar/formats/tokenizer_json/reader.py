@@ -1,7 +1,6 @@
 """Reads tokenizer.json. The rules of meaning are left to `lodestar.rules`."""
 
-from collections.abc import Callable, Collection, Iterable
-from itertools import chain
+from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import Any
 
 from lodestar._util.frozen import replace
@@ -9,18 +8,18 @@ from lodestar.errors import Refusal, pointer
 from lodestar.formats.entry_limits import count_faults
 from lodestar.formats.interface import Input
 from lodestar.formats.json_text import parse_json
-from lodestar.formats.refusals import Report, is_waivable, raise_unless
+from lodestar.formats.refusals import Report, Tolerated, is_waivable, raise_unless
 from lodestar.formats.tokenizer_json import models
 from lodestar.formats.tokenizer_json.components import (
     build_block,
     field_names,
     retype_processor,
 )
-from lodestar.formats.tokenizer_json.guessing import mend
 from lodestar.formats.tokenizer_json.numbers import reread
 from lodestar.formats.tokenizer_json.structure import (
     block_faults,
     duplicate_keys,
+    out_of_range,
     step_count_faults,
     top_faults,
     version_fault,
@@ -60,8 +59,10 @@ class Document:
         """The top-level fields that were too damaged to read."""
         self._version = self._blocks.get("version", "1.0")
         self._places: dict[str, str] = {}
-        if isinstance(model := self._blocks.get("model"), dict):
-            model.setdefault("type", models.inferred_type(model))
+        model: Any = self._blocks.get("model")
+        self._is_untyped = isinstance(model, dict) and "type" not in model
+        if self._is_untyped:
+            model["type"] = models.inferred_type(model, self._version)
         if self._version == "1.0":
             retype_processor(self._blocks.get("post_processor"))
 
@@ -86,7 +87,7 @@ class Document:
             return None
         _passes(top_faults(self._root, self._version), report)
         if self._repeats:
-            _passes(duplicate_keys(self._root), report)
+            _passes(duplicate_keys(self._root, (), self._version), report)
         parts = {}
         for name in (*_PIPELINE, "model"):
             if name in self._blocks and (part := self._read_block(name, report)) is not None:
@@ -126,8 +127,7 @@ class Document:
         return replace(spec, model=v2_layout.without_strays(spec, report))
 
     def _sound(self, name: str, report: Report) -> Any:
-        block = self._blocks.get(name)
-        return block if _passes(block_faults(name, block, self._version), report) else None
+        return self._blocks[name] if name in self._blocks and self._mend(name, report) else None
 
     def _folded(self, spec: Spec, report: Report) -> pre_tokenizers.PreTokenizer | None:
         """The pre-tokenizer, between the piece normalizer and the model's `byte_level`."""
@@ -162,31 +162,65 @@ class Document:
         return type(refusal)(refusal.rule, pointer("model", "merges", at), refusal.reason)
 
     def _read_block(self, name: str, report: Report) -> Any:
-        if self._version == "1.0":
-            _passes(mend(name, self._blocks, name, f"/{name}"), report)
-        block = self._blocks[name]
-        too_many = list(step_count_faults(name, block, self._limits))
-        faults: Iterable[Refusal] = too_many or block_faults(name, block, self._version)
-        if name == "added_tokens" and isinstance(block, list):
-            faults = chain(count_faults("/added_tokens", len(block), self._limits), faults)
-        if _passes(faults, report) and (name != "model" or self._entries_pass(block, report)):
+        if self._mend(name, report):
+            block = self._blocks[name]
             try:
                 if self._version == "2.0":
                     from lodestar.formats.tokenizer_json import v2_json
 
-                    v2_json.respell(name, block, self._limits)
-                return self._model(block) if name == "model" else build_block(name, block)
+                    v2_json.respell(name, block, self._limits, report)
+                if name == "model":
+                    return models.build_model(block, self._comments)
+                return build_block(name, block)
             except Refusal as refusal:
                 report(refusal)
         self.dropped.add(name)
         return None
 
-    def _entries_pass(self, block: dict[str, Any], report: Report) -> bool:
-        self._comments = models.comment_lines(block)
-        return _passes(models.entry_faults(block, self._comments, self._limits), report)
+    def _mend(self, name: str, report: Report) -> bool:
+        """Report a block's faults, put in its place what the oracle reads, and say if it can."""
+        block = self._blocks[name]
+        if (first := next(self._faults(name, block), None)) is None:
+            return True
+        if first.rule.startswith("too-many-"):
+            return _passes([first], report)
+        from lodestar.formats.tokenizer_json.mending import mended
 
-    def _model(self, block: dict[str, Any]) -> Model:
-        return models.build_model(block, self._comments)
+        is_untyped = name == "model" and self._is_untyped
+        given = {k: v for k, v in block.items() if k != "type"} if is_untyped else block
+        read = mended(name, given, self._version)
+        if not all(map(is_waivable, self._faults(name, read))) or out_of_range(block):
+            return _passes(self._faults(name, block), report)
+        left = {(fault.rule, fault.where) for fault in self._faults(name, read)}
+        for fault in self._faults(name, block):
+            if (fault.rule, fault.where) not in left:
+                report(_tolerated(fault, block, read))
+        self._blocks[name] = read
+        return _passes(self._faults(name, read), report)
+
+    def _faults(self, name: str, block: Any) -> Iterator[Refusal]:
+        yield from step_count_faults(name, block, self._limits)
+        if name == "added_tokens" and isinstance(block, list):
+            yield from count_faults("/added_tokens", len(block), self._limits)
+        is_shaped = True
+        for fault in block_faults(name, block, self._version):
+            is_shaped &= is_waivable(fault)
+            yield fault
+        if name == "model" and is_shaped:
+            self._comments = models.comment_lines(block)
+            yield from models.size_faults(block, self._comments, self._limits)
+            yield from models.entry_faults(block, self._comments)
+
+
+def _tolerated(fault: Refusal, block: Any, read: Any) -> Refusal:
+    """Without the usual advice, as a mend by hand may not be the oracle's reading."""
+    old, new = (each.get("type") if isinstance(each, dict) else None for each in (block, read))
+    kind = f", as a {new}" if old != new and isinstance(new, str) else ""
+    reason = (
+        f"{fault.reason.rpartition('. ')[0] or fault.reason[:-1]}. tokenizers reads the "
+        f"{fault.where.split('/')[1]} all the same{kind}, and a saved copy keeps that reading."
+    )
+    return Tolerated(fault.rule, fault.where, reason)
 
 
 def _passes(faults: Iterable[Refusal], report: Report) -> bool:

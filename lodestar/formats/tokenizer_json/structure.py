@@ -78,18 +78,18 @@ def version_fault(document: object) -> Refusal | None:
 
 def block_faults(name: str, value: object, version: str = "1.0") -> Iterator[Refusal]:
     """The faults in the structure of one top-level field."""
-    return _faults(value, schema(version)["properties"][name], (name,))
+    return value_faults(value, schema(version)["properties"][name], (name,))
 
 
 def top_faults(document: object, version: str) -> Iterator[Refusal]:
     """The faults of the top level itself, whatever its fields hold."""
     fields = dict.fromkeys(schema(version)["properties"], True)
-    return _faults(document, {**schema(), "properties": fields}, ())
+    return value_faults(document, {**schema(), "properties": fields}, ())
 
 
 def wrong_type(value: object, expected: str, *place: str | int) -> Refusal:
     """The refusal for a value that is not of the kind expected."""
-    reason = f"found {show(value)}, where tokenizers reads only {expected}. Correct the value."
+    reason = f"found {show(value)}, where tokenizers expects {expected}. Correct the value."
     return Refusal("wrong-type", pointer(*place), reason)
 
 
@@ -110,25 +110,34 @@ def out_of_range(value: object) -> bool:
     return math.isinf(read_number(value))
 
 
-def _resolved(rules: Schema) -> Schema:
+def resolved(rules: Schema) -> Schema:
+    """The rules, or those that they refer to."""
     version, _, name = rules.get("$ref", "").partition("#/$defs/")
     return schema(version or "1.0")["$defs"][name] if name else rules
 
 
-def _kinds(rules: Schema) -> list[str]:
+def _json_types(rules: Schema) -> list[str]:
     if "anyOf" in rules:
-        return [kind for branch in rules["anyOf"] for kind in _kinds(_resolved(branch))]
+        return [kind for branch in rules["anyOf"] for kind in _json_types(resolved(branch))]
     kinds = rules["type"]
     return [kinds] if isinstance(kinds, str) else kinds
 
 
-def _fits(value: object, rules: Schema) -> bool:
-    kind, kinds = _KINDS.get(type(value)), _kinds(rules)
+def fits(value: object, rules: Schema) -> bool:
+    """Whether the value is of a JSON type that the rules take."""
+    kind, kinds = _KINDS.get(type(value)), _json_types(rules)
     return kind in kinds or (kind == "integer" and "number" in kinds)
 
 
-def _faults(value: Any, rules: Schema, place: Place) -> Iterator[Refusal]:
-    rules = _resolved(rules)
+def kinds_of(rules: Schema) -> dict[str, Schema]:
+    """The rules of each component that a slot takes, by its `type`."""
+    branches = map(resolved, rules.get("oneOf", ()))
+    return {name: branch for branch in branches for name in branch["properties"]["type"]["enum"]}
+
+
+def value_faults(value: Any, rules: Schema, place: Place = ()) -> Iterator[Refusal]:
+    """The faults of a value under a part of the schema."""
+    rules = resolved(rules)
     if "rule" not in rules:
         yield from _keyword_faults(value, rules, place)
     elif fault := next(_keyword_faults(value, rules, place), None):
@@ -136,14 +145,14 @@ def _faults(value: Any, rules: Schema, place: Place) -> Iterator[Refusal]:
 
 
 def _keyword_faults(value: Any, rules: Schema, place: Place) -> Iterator[Refusal]:
-    if ("type" in rules or "anyOf" in rules) and not _fits(value, rules):
-        yield wrong_type(value, " or ".join(_kinds(rules)), *place)
+    if ("type" in rules or "anyOf" in rules) and not fits(value, rules):
+        yield wrong_type(value, " or ".join(_json_types(rules)), *place)
     elif "anyOf" in rules:
-        branch = next(branch for branch in rules["anyOf"] if _fits(value, _resolved(branch)))
-        yield from _faults(value, branch, place)
+        branch = next(branch for branch in rules["anyOf"] if fits(value, resolved(branch)))
+        yield from value_faults(value, branch, place)
     elif "allOf" in rules:
         for branch in rules["allOf"]:
-            yield from _faults(value, branch, place)
+            yield from value_faults(value, branch, place)
     elif "oneOf" in rules:
         yield from _component_faults(value, rules, place)
     elif isinstance(value, dict):
@@ -155,17 +164,13 @@ def _keyword_faults(value: Any, rules: Schema, place: Place) -> Iterator[Refusal
 
 
 def _component_faults(value: dict[str, Any], rules: Schema, place: Place) -> Iterator[Refusal]:
-    by_name = {
-        name: branch
-        for branch in map(_resolved, rules["oneOf"])
-        for name in branch["properties"]["type"]["enum"]
-    }
+    by_name = kinds_of(rules)
     if "type" not in value:
         yield _missing(place, "type")
     elif not isinstance(name := value["type"], str):
         yield wrong_type(name, "string", *place, "type")
     elif name in by_name:
-        yield from _faults(value, by_name[name], place)
+        yield from value_faults(value, by_name[name], place)
     else:
         yield _none_of("unknown-component", name, sorted(by_name), (*place, "type"))
 
@@ -181,7 +186,7 @@ def _object_faults(value: dict[str, Any], rules: Schema, place: Place) -> Iterat
             fatal = "closed" in rules or out_of_range(member)
             yield _unknown_field(name, fields, place, fatal=fatal)
         elif member_rules is not True and member_rules != {"type": _KINDS.get(type(member))}:
-            yield from _faults(member, member_rules, (*place, name))
+            yield from value_faults(member, member_rules, (*place, name))
     yield from (_missing(place, name) for name in rules.get("required", ()) if name not in value)
     if not rules.get("minProperties", 0) <= len(value) <= rules.get("maxProperties", math.inf):
         yield wrong_type(value, f"an object with exactly one of {' and '.join(fields)}", *place)
@@ -192,7 +197,9 @@ def _array_faults(value: list[Any], rules: Schema, place: Place) -> Iterator[Ref
         yield wrong_type(value, f"a list of {rules['minItems']}", *place)
     elif "prefixItems" in rules or "items" in rules:
         for at, member in enumerate(value):
-            yield from _faults(member, rules.get("items") or rules["prefixItems"][at], (*place, at))
+            yield from value_faults(
+                member, rules.get("items") or rules["prefixItems"][at], (*place, at)
+            )
 
 
 def _scalar_fault(value: Any, rules: Schema, place: Place) -> Refusal | None:
@@ -254,11 +261,13 @@ def _listed(block: object, key: str) -> list[Any]:
     return value if isinstance(value, list) else []
 
 
-def duplicate_keys(value: Any, place: Place = ()) -> Iterator[Refusal]:
+def duplicate_keys(value: Any, place: Place = (), version: str = "1.0") -> Iterator[Refusal]:
     """A refusal for each entry that a later one with the same key replaces."""
     if isinstance(value, Repeating):
         for key, lost in value.shadowed:
-            harmless = _oracle_accepts(place, key, lost, value[key])
+            harmless = not out_of_range(lost) and (
+                version == "2.0" or _oracle_accepts(place, key, lost, value)
+            )
             effect = "would silently drop the first" if harmless else "cannot be relied on for this"
             yield (Refusal if harmless else Unwaivable)(
                 "duplicate-key",
@@ -268,19 +277,24 @@ def duplicate_keys(value: Any, place: Place = ()) -> Iterator[Refusal]:
             )
     for step, member in value.items() if isinstance(value, dict) else enumerate(value):
         if isinstance(member, dict | list):
-            yield from duplicate_keys(member, (*place, step))
+            yield from duplicate_keys(member, (*place, step), version)
 
 
-def _oracle_accepts(place: Place, key: str, lost: Any, kept: Any) -> bool:
-    if out_of_range(lost):
-        return False
+def _oracle_accepts(place: Place, key: str, lost: Any, holder: dict[str, Any]) -> bool:
+    kept = holder[key]
     if not place:
         return _is_sound_block(key, lost, kept)
     if place[0] == "post_processor":
+        if key == "type" and place[-1] != "special_tokens":
+            return kept in ("BertProcessing", "RobertaProcessing", "TemplateProcessing")
         return place[-1] == "special_tokens" and repr(lost) == repr(kept) and not _repeats(lost)
-    if key == "type" and place[-1] != "vocab":
-        return False  # the oracle then rejects the component, or guesses it from its fields
-    return place[0] in _LAST_VALUE_WINS
+    if place[0] not in _LAST_VALUE_WINS:
+        return False
+    if key != "type" or place[1:]:
+        return True
+    # The oracle then goes by the fields, which it cannot do for a model or a Precompiled.
+    is_guessed = place[0] != "model" and kept != "Precompiled"
+    return is_guessed and not any(block_faults(str(place[0]), holder))
 
 
 def _is_sound_block(key: str, lost: Any, kept: Any) -> bool:

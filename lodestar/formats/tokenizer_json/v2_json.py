@@ -3,19 +3,22 @@
 from collections.abc import Iterator
 from typing import Any
 
-from lodestar.formats.refusals import past_limit
+from lodestar.formats.refusals import Report, Tolerated, Unwaivable, past_limit
 from lodestar.formats.tokenizer_json import v2_layout
 from lodestar.formats.tokenizer_json.components import Block
+from lodestar.formats.tokenizer_json.models import merge_faults
 from lodestar.formats.tokenizer_json.structure import MEMBERS, wrong_type
 from lodestar.limits import Limits
 from lodestar.spec.pre_tokenizers import MarkWords
 from lodestar.spec.processors import Processor
 from lodestar.spec.steps import Metaspace, Written
 
+_LARGEST_COUNT = 2**53
 
-def respell(slot: str, block: Any, limits: Limits, where: str = "") -> None:
+
+def respell(slot: str, block: Any, limits: Limits, report: Report, where: str = "") -> None:
     """Change a sound block in place, so that `build_block` gives what tokenizers 1.0.0 reads."""
-    if not isinstance(block, dict):
+    if not isinstance(block, dict) or slot in ("truncation", "padding"):
         return
     where = where or f"/{slot}"
     match slot, block.get("type"):
@@ -25,7 +28,7 @@ def respell(slot: str, block: Any, limits: Limits, where: str = "") -> None:
             raise v2_layout.unsupported(where, "an empty Sequence of post-processors")
         case _, "Sequence":
             for at, member in enumerate(block[MEMBERS[slot]]):
-                respell(slot, member, limits, f"{where}/{MEMBERS[slot]}/{at}")
+                respell(slot, member, limits, report, f"{where}/{MEMBERS[slot]}/{at}")
         case _, "Split" | "Replace":
             _pattern(block, where, limits)
         case _, "Prepend" if not block["prepend"]:
@@ -33,23 +36,44 @@ def respell(slot: str, block: Any, limits: Limits, where: str = "") -> None:
         case _, "Digits":
             block.setdefault("individual_digits", False)
         case _, "Metaspace":
-            block.setdefault("prepend_scheme", "always")
+            block["prepend_scheme"] = block.get("prepend_scheme") or "always"
+        case _, "FixedLength" if not block["length"]:
+            reason = "found 0, with which tokenizers 1.0.0 cuts nothing. Removing it keeps the ids."
+            report(Tolerated("fixed-length-zero", f"{where}/length", reason))
+            block["length"] = _LARGEST_COUNT
         case _, "TemplateProcessing":
-            _template(block, where)
+            _template(block, where, report)
+        case "model", _ if unread := _unreadable_field(block):
+            reason = f"tokenizers 1.0.0 rejects this model with the field {unread}. Remove it."
+            raise Unwaivable("unknown-field", f"/model/{unread}", reason)
         case "model", "WordPiece" if block["max_input_chars_per_word"] is None:
             block["max_input_chars_per_word"] = v2_layout.NO_WORD_LIMIT
 
 
+def _unreadable_field(model: Block) -> str | None:
+    """A field that lodestar could ignore, and the oracle looks at in any model."""
+    merges = None if model["type"] == "BPE" else model.get("merges")
+    if merges is not None and (not isinstance(merges, list) or any(merge_faults(merges, []))):
+        return "merges"
+    return "files" if "files" in model else None
+
+
 def _hides_old_steps(sequence: Block) -> bool:
-    """The upgrade does not look into a Sequence within another."""
-    types = list(_types(sequence))
-    return types.count("Sequence") > 1 and not {"Metaspace", "ByteLevel"}.isdisjoint(types)
+    """The upgrade does not look into a Sequence within another, or take one after ByteLevel."""
+    types = [member["type"] for member in sequence["pretokenizers"]]
+    nested = {kind for member in sequence["pretokenizers"] for kind in _inner_types(member)}
+    if "Metaspace" in types and "Sequence" in types[: types.index("Metaspace")]:
+        return True
+    if "ByteLevel" in types and "Sequence" in types:
+        at = types.index("ByteLevel")
+        if "Sequence" in types[at:] or sequence["pretokenizers"][at].get("add_prefix_space"):
+            return True
+    return not nested.isdisjoint({"Metaspace", "ByteLevel"})
 
 
-def _types(step: Block) -> Iterator[str]:
-    yield step["type"]
+def _inner_types(step: Block) -> Iterator[str]:
     for member in step["pretokenizers"] if step["type"] == "Sequence" else ():
-        yield from _types(member)
+        yield from (member["type"], *_inner_types(member))
 
 
 def _pattern(block: Block, where: str, limits: Limits) -> None:
@@ -65,13 +89,16 @@ def _pattern(block: Block, where: str, limits: Limits) -> None:
         block["content"] = ""  # It is found nowhere.
 
 
-def _template(block: Block, where: str) -> None:
+def _template(block: Block, where: str, report: Report) -> None:
     was_named = "special_tokens" in block
     entries = block.setdefault("special_tokens", {})
     for name in ("single", "pair"):
         for at, item in enumerate(block[name]):
             type_id = item.pop("type_id", 0)
-            if len(item) != 1 or not (was_named or "seq" in item or "ids" in item):
+            if len(item) > 1 and ("seq" in item or "ids" in item):
+                reason = f"found {' and '.join(item)}. tokenizers 1.0.0 reads seq, or else ids."
+                report(Tolerated("wrong-type", f"{where}/{name}/{at}", reason))
+            elif len(item) != 1 or not (was_named or "seq" in item or "ids" in item):
                 place = (*where.split("/")[1:], name, at)
                 raise wrong_type(item, "an object with exactly one of seq and ids", *place)
             if "seq" in item:
