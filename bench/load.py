@@ -1,7 +1,8 @@
 """How long a file of another format takes to load, as a multiple of its own tokenizer.json.
 
 Run as `python -m bench.load [FILE[=PATTERN]...]`. Each timing is a fresh process's first load and
-first encode, with the imports done; the figure is the least CPU time of five.
+first encode, with the imports done. The two files take turns, so that noise hits both, and each
+figure is the least CPU time of seven.
 """
 
 import gzip
@@ -15,7 +16,7 @@ from sentencepiece.sentencepiece_model_pb2 import ModelProto
 import lodestar
 from bench.measuring import SHARED, compile_bytecode, header, row
 
-RUNS = 5
+RUNS = 7
 CONTROLS = ("<s>", "</s>")
 FILES = [
     f"{SHARED}/formats/cl100k_base.tiktoken=cl100k",
@@ -24,6 +25,7 @@ FILES = [
     f"{SHARED}/checkpoints/yi/tokenizer.model",
     f"{SHARED}/checkpoints/llama-2/tokenizer.model",
     f"{SHARED}/formats/t5-small/spiece.model",
+    f"{SHARED}/formats/llama.cpp/ggml-vocab-qwen2.gguf",
 ]
 # Large SentencePiece models are made from these checkpoints' vocabularies.
 LARGE = {"bpe": "llama-3", "unigram": "xlm-roberta-base"}
@@ -39,7 +41,7 @@ print(time.process_time() - start)
 
 def seconds(path, pattern=""):
     command = [sys.executable, "-c", TIMED, str(path), pattern]
-    return min(float(subprocess.check_output(command)) for _ in range(RUNS))
+    return float(subprocess.check_output(command))
 
 
 def large_model(kind, folder):
@@ -65,9 +67,10 @@ def measure(path, pattern, folder):
         path.write_bytes(data)
     recipe = lodestar.Recipe(pattern) if pattern else None
     lodestar.load(path, recipe=recipe).save(standard, overwrite=True)
-    own, converted = seconds(path, pattern), seconds(standard)
+    turns = [(seconds(path, pattern), seconds(standard)) for _ in range(RUNS)]
+    own, converted = map(min, zip(*turns, strict=True))
     name = name.removeprefix(f"{Path(folder).name}/")
-    row(name, f"{own:.2f}", f"{converted:.2f}", f"{own / converted:.1f}")
+    row(name, f"{own:.3f}", f"{converted:.3f}", f"{own / converted:.1f}")
 
 
 if __name__ == "__main__":

@@ -221,4 +221,24 @@ LastMerges last_merges(const Vocabulary& tokens, std::span<const double> ranks) 
     return merges;
 }
 
+Bytes all_merges(const Vocabulary& tokens) {
+    Bytes packed;
+    std::vector<Vocabulary::Key> lefts;
+    for (u32 id = 0; id < tokens.id_bound(); ++id) {
+        const string_view token = tokens.has(id) ? tokens.token(id) : "";
+        lefts.clear();
+        for (size_t at = 1; at < token.size(); ++at)
+            if (u8(token[at]) >> 6 != 2) lefts.push_back(tokens.fetch(token.substr(0, at)));
+        for (const Vocabulary::Key& left : lefts) {
+            const string_view right = token.substr(left.text.size());
+            if (tokens.find_key(left) == kNone || tokens.find(right) == kNone) continue;
+            for (const string_view half : {left.text, right}) {
+                packed.append_short(half.data(), half.size());
+                packed.push(kSeparator);
+            }
+        }
+    }
+    return packed;
+}
+
 }  // namespace lodestar

@@ -21,4 +21,8 @@ struct LastMerges {
 // parts. Those are listed by rank, then the token of more characters, then by id. `ranks` is by id.
 LastMerges last_merges(const Vocabulary& tokens, std::span<const double> ranks);
 
+// Every way to make a token of two others, by id and then from the left. Each half is followed by
+// kSeparator.
+Bytes all_merges(const Vocabulary& tokens);
+
 }  // namespace lodestar

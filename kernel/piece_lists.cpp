@@ -104,7 +104,7 @@ std::optional<string_view> take_first_field(string_view& message) {
 bool add_piece(string_view fields, TypedPieces& pieces) {
     constexpr char kScoreTag = 0x15, kKindTag = 0x18, kNormal = 1, kLastKind = 6;
     const std::optional<string_view> text = take_first_field(fields);
-    if (!text || !utf8::is_valid(*text)) return false;
+    if (!text || text->empty() || !utf8::is_valid(*text)) return false;
     float score = 0;
     if (fields.size() > sizeof score && skip(fields, kScoreTag)) {
         score = load<float>(fields.data());
@@ -112,7 +112,8 @@ bool add_piece(string_view fields, TypedPieces& pieces) {
     }
     const bool has_kind = fields.size() == 2 && fields[0] == kKindTag;
     if (has_kind ? fields[1] < kNormal || fields[1] > kLastKind : !fields.empty()) return false;
-    pieces.texts.push_back(*text);
+    pieces.texts.append(*text);
+    pieces.texts.push(kSeparator);
     pieces.scores.push_back(score);
     pieces.kinds.push(has_kind ? fields[1] : kNormal);
     return true;
@@ -150,6 +151,19 @@ TypedPieces leading_pieces(string_view proto) {
         pieces.end = proto.size() - left.size();
     }
     return pieces;
+}
+
+std::optional<Bytes> counted_texts(string_view array) {
+    Bytes texts;
+    while (array.size() >= sizeof(u64)) {
+        const u64 size = load<u64>(array.data());
+        const string_view text = array.substr(sizeof size, size);
+        if (!size || text.size() != size || !utf8::is_valid(text)) return std::nullopt;
+        texts.append(text);
+        texts.push(kSeparator);
+        array.remove_prefix(sizeof size + size);
+    }
+    return array.empty() ? std::optional(std::move(texts)) : std::nullopt;
 }
 
 }  // namespace lodestar

@@ -1,4 +1,4 @@
-// The entries of rank files, tekken.json and SentencePiece models.
+// The entries of rank files, tekken.json, SentencePiece models and GGUF files.
 //
 // These are only fast paths. They take entries as the formats' own tools write them, and leave
 // anything else to the readers in Python.
@@ -22,13 +22,17 @@ std::optional<RankedTokens> rank_lines(string_view file, size_t most);
 std::optional<RankedTokens> tekken_entries(string_view json, size_t most);
 
 struct TypedPieces {
-    std::vector<string_view> texts;
-    std::vector<float> scores;
+    Bytes texts;  // each followed by kSeparator
+    std::vector<double> scores;
     Bytes kinds;
     size_t end = 0;  // where the rest of the file begins
 };
 
 // The pieces that a ModelProto opens with, up to the first that is unusual.
 TypedPieces leading_pieces(string_view proto);
+
+// The texts of a little-endian GGUF array, each followed by kSeparator. Nothing unless each is
+// UTF-8, and not empty.
+std::optional<Bytes> counted_texts(string_view array);
 
 }  // namespace lodestar

@@ -44,6 +44,13 @@ struct Merges {
             add_batch(vocabulary, halves, prefix, joined);
     }
 
+    bool has_repeats() const {
+        std::vector<u64> keys;
+        for (const Merge& merge : list) keys.push_back(u64{merge.result} << 32 | merge.left);
+        std::ranges::stable_sort(keys);
+        return std::ranges::adjacent_find(keys) != keys.end();
+    }
+
 private:
     // Takes several merges, so that their look-ups wait for memory together.
     void add_batch(const Vocabulary& vocabulary, string_view& halves, string_view prefix,
@@ -125,6 +132,7 @@ void bind_models(nb::module_& module) {
         .def_prop_ro("id_bound", &Vocabulary::id_bound);
     nb::class_<Merges>(module, "Merges")
         .def(nb::init<const Vocabulary&, std::span<const char>, string_view>())
+        .def("has_repeats", &Merges::has_repeats)
         .def_ro("complete", &Merges::complete);
 
     nb::class_<Model>(module, "Model");

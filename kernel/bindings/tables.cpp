@@ -20,9 +20,27 @@ nb::object floats_of(const auto& values) {
     return list_of(values.size(), [&](size_t at) { return PyFloat_FromDouble(values[at]); });
 }
 
-nb::object tokens_of(const RankedTokens& found) {
-    string_view left = view(found.tokens);
-    return list_of(found.ranks.size(), [&](size_t) { return new_string(take_separated(left)); });
+// Where each of some separated texts begins, and where the last one ends.
+nb::bytes text_bounds(File packed) {
+    std::vector<u64> bounds{0};
+    for (string_view left(packed.data(), packed.size()); !left.empty();)
+        bounds.push_back(bounds.back() + take_separated(left).size() + 1);
+    return bytes_of(bounds);
+}
+
+nb::object unpack_texts(File packed, size_t count) {
+    string_view left(packed.data(), packed.size());
+    return list_of(count, [&](size_t) { return new_string(take_separated(left)); });
+}
+
+nb::bytes pack_tokens(const Vocabulary& tokens, std::span<const u32> ids) {
+    Bytes packed;
+    for (const u32 id : ids) {
+        if (!tokens.has(id)) throw nb::value_error("no token has this id");
+        packed.append(tokens.token(id));
+        packed.push(kSeparator);
+    }
+    return bytes_of(packed);
 }
 
 // The rest of the file, the vocabulary, its ids in the file's order, a Unigram's scores, the packed
@@ -48,25 +66,23 @@ nb::object lift_ranks(File file, size_t most, u32 max_id) {
 nb::object lift_tekken(File json, size_t most) {
     const std::optional<RankedTokens> found = tekken_entries({json.data(), json.size()}, most);
     if (!found) return nb::none();
-    return nb::make_tuple(tokens_of(*found), found->start, found->end);
+    return nb::make_tuple(bytes_of(found->tokens), found->start, found->end);
 }
 
 nb::tuple lift_pieces(File proto) {
     const TypedPieces found = leading_pieces({proto.data(), proto.size()});
-    const auto text = [&](size_t at) { return new_string(found.texts[at]); };
-    return nb::make_tuple(list_of(found.texts.size(), text), floats_of(found.scores),
-                          bytes_of(found.kinds), found.end);
+    return nb::make_tuple(bytes_of(found.texts), bytes_of(found.scores), bytes_of(found.kinds),
+                          found.end);
 }
 
-std::optional<Vocabulary> distinct_vocabulary(nb::tuple tokens, std::span<const u32> ids,
-                                              u32 max_id) {
-    if (tokens.size() != ids.size()) throw nb::value_error("tokens and ids differ in number");
-    Bytes packed, spare;
-    for (nb::handle token : tokens) {
-        packed.append(source_of(token.ptr()).read(spare));
-        packed.push(kSeparator);
-    }
-    return vocabulary_of(view(packed), ids, max_id);
+nb::object lift_texts(File array) {
+    const std::optional<Bytes> texts = counted_texts({array.data(), array.size()});
+    return texts ? nb::object(bytes_of(*texts)) : nb::none();
+}
+
+// Of as many of the separated tokens as there are ids.
+std::optional<Vocabulary> distinct_vocabulary(File packed, std::span<const u32> ids, u32 max_id) {
+    return vocabulary_of({packed.data(), packed.size()}, ids, max_id);
 }
 
 nb::tuple tuple_of(const LastMerges& merges) {
@@ -80,12 +96,13 @@ nb::tuple ranked_merges(const Vocabulary& tokens) {
     return tuple_of(last_merges(tokens, ranks));
 }
 
-nb::tuple scored_merges(const Vocabulary& tokens, std::vector<double> scores, File is_joinable) {
+nb::tuple scored_merges(const Vocabulary& tokens, std::span<const double> scores,
+                        File is_joinable) {
     if (scores.size() != tokens.id_bound() || is_joinable.size() != scores.size())
         throw nb::value_error("each id needs a score and a flag");
-    for (size_t id = 0; id < scores.size(); ++id)
-        scores[id] = is_joinable[id] ? -scores[id] : kNever;
-    return tuple_of(last_merges(tokens, scores));
+    std::vector<double> ranks(scores.size());
+    for (size_t id = 0; id < ranks.size(); ++id) ranks[id] = is_joinable[id] ? -scores[id] : kNever;
+    return tuple_of(last_merges(tokens, ranks));
 }
 
 }  // namespace
@@ -95,6 +112,11 @@ void bind_tables(nb::module_& module) {
     module.def("lift_ranks", lift_ranks);
     module.def("lift_tekken", lift_tekken);
     module.def("lift_pieces", lift_pieces);
+    module.def("lift_texts", lift_texts);
+    module.def("text_bounds", text_bounds);
+    module.def("unpack_texts", unpack_texts);
+    module.def("pack_tokens", pack_tokens);
+    module.def("all_merges", [](const Vocabulary& tokens) { return bytes_of(all_merges(tokens)); });
     module.def("distinct_vocabulary", distinct_vocabulary);
     module.def("ranked_merges", ranked_merges);
     module.def("scored_merges", scored_merges);

@@ -1,6 +1,6 @@
 """The tokenizer that AutoTokenizer makes of a checkpoint with no tokenizer.json."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -18,6 +18,7 @@ from lodestar.checkpoint.families import FAMILIES, byte_level, byte_splitter
 from lodestar.checkpoint.side_files import Setting, SideFiles
 from lodestar.errors import Refusal
 from lodestar.formats import ranks, vocab_json, vocab_txt
+from lodestar.formats.bulk import Bulk
 from lodestar.formats.entry_limits import check_count
 from lodestar.formats.interface import Input
 from lodestar.formats.refusals import Unwaivable
@@ -26,7 +27,6 @@ from lodestar.formats.sentencepiece.reader import parse_model
 from lodestar.formats.splitting import any_of
 from lodestar.formats.table import FileFormat
 from lodestar.spec import Spec, normalizers, pre_tokenizers
-from lodestar.spec.merges import Pair
 from lodestar.spec.models import BPE, Unigram, WordPiece
 from lodestar.spec.pre_tokenizers import Split
 from lodestar.spec.spelling import SpaceMark, decoder_for, missing_symbols
@@ -159,7 +159,7 @@ class _Conversion:
         if EXTRA in self.options.stated:
             texts += [token.content for token in self.options.extras()]
         spec = Spec(
-            BPE(ids, _merges(ids, ids.__getitem__), ignore_merges=True),
+            BPE(ids, self.given.bulk.all_merges(ids), ignore_merges=True),
             pre_tokenizer=byte_splitter(patterns.LLAMA3),
             post_processor=ByteLevel(True, trim_offsets=False),
             decoder=ByteLevel(True),
@@ -174,7 +174,7 @@ class _Conversion:
             return self._generic(proto, pieces, vocab)
         if self.family.model is BPE:
             self._additional = _reserved(pieces, Kind.CONTROL, Kind.USER_DEFINED)
-            merges = _merges(vocab, vocab.__getitem__)
+            merges = self.given.bulk.all_merges(vocab)
             if self.name == "Nllb":
                 vocab = Vocab.numbered(dict.fromkeys([*map(self.options.text, _FAIRSEQ), *vocab]))
             model: BPE | Unigram = BPE(vocab, merges)
@@ -243,7 +243,7 @@ class _Conversion:
             model = Unigram(tuple(pieces.texts), scores, trainer.unk_id, trainer.byte_fallback)
         else:
             pieces = replace(pieces, texts=_renamed(pieces, vocab, self.options.listed()))
-            model = _scored_bpe(pieces, trainer)
+            model = _scored_bpe(pieces, trainer, self.given.bulk)
         legacy = self.options.flag("legacy", True)
         spec = _as_its_file_says(model, proto, list(pieces.of(Kind.USER_DEFINED)), legacy)
         has_normalized = any(token.numbered(0).normalized for token in self.tokens(spec))
@@ -267,16 +267,6 @@ def _table(proto: Any) -> normalizers.Precompiled | None:
     return normalizers.Precompiled(charsmap) if charsmap else None
 
 
-def _merges(tokens: Mapping[str, object], order: Callable[[str], Any]) -> tuple[Pair, ...]:
-    """Every way to make a token of two others."""
-    return tuple(
-        (token[:at], token[at:])
-        for token in sorted(tokens, key=order)
-        for at in range(1, len(token))
-        if token[:at] in tokens and token[at:] in tokens
-    )
-
-
 def _renamed(pieces: TypedPieces, vocab: Vocab, listed: list[StatedToken]) -> list[str]:
     """A listed token takes the place of the piece with its id, unless it is another piece."""
     names = {token.id: token.content for token in listed}
@@ -284,11 +274,12 @@ def _renamed(pieces: TypedPieces, vocab: Vocab, listed: list[StatedToken]) -> li
     return [free.get(at, text) for at, text in enumerate(pieces.texts)]
 
 
-def _scored_bpe(pieces: TypedPieces, trainer: Any) -> BPE:
+def _scored_bpe(pieces: TypedPieces, trainer: Any, bulk: Bulk) -> BPE:
     normal = pieces.of(Kind.NORMAL)
+    by_score = sorted(normal, key=normal.__getitem__, reverse=True)
     return BPE(
-        Vocab.numbered(pieces.texts),
-        _merges(normal, lambda piece: -normal[piece]),
+        pieces.numbered(bulk),
+        bulk.all_merges(bulk.vocab(by_score, range(len(by_score)))),
         unk_token=trainer.unk_piece,
         fuse_unk=True,
         byte_fallback=trainer.byte_fallback,

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 
 from lodestar.checkpoint.directory import Directory, HubDirectory
-from lodestar.formats.gguf.metadata import metadata_bytes, read_metadata
+from lodestar.formats.gguf.metadata import Strings, metadata_bytes, read_metadata
 from lodestar.formats.interface import naming
 
 _PART = r"-(\d{5})-of-\d{5}"
@@ -44,4 +44,7 @@ def _tokenizer_keys(directory: Directory, name: str) -> tuple[object, ...]:
     with directory.path(name).open("rb") as file, naming(f"{directory.name}/{name}"):
         values = read_metadata(metadata_bytes(file, directory.limits), directory.limits)
     keys = sorted(key for key in values if key.startswith("tokenizer.ggml."))
-    return tuple((k, tuple(values[k]) if isinstance(values[k], list) else values[k]) for k in keys)
+    arrays = list, Strings
+    return tuple(
+        (k, tuple(values[k]) if isinstance(values[k], arrays) else values[k]) for k in keys
+    )

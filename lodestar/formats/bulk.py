@@ -26,8 +26,21 @@ class Bulk:
     """The specification. A `lift_` method is a shortcut: what it leaves, the reader reads."""
 
     def vocab(self, tokens: Sequence[str], ids: Sequence[int]) -> Vocab:
-        """Each token with its id. Of a repeated token, the last id counts."""
-        return Vocab(zip(tokens, ids, strict=True))
+        """The first tokens, one for each id. Of a repeated token, the last id counts."""
+        return Vocab(zip(tokens, ids, strict=False))
+
+    def joined(self, parts: Sequence[Vocab], ids: Sequence[int]) -> Vocab:
+        """The same, of the tokens of each part in turn."""
+        return self.vocab(list(chain(*parts)), ids)
+
+    def all_merges(self, vocab: Vocab) -> Sequence[Pair]:
+        """Every way to make a token of two others, by id, given that no id repeats."""
+        return tuple(
+            (token[:at], token[at:])
+            for token in Vocab.by_id(vocab)
+            for at in range(1, len(token))
+            if token[:at] in vocab and token[at:] in vocab
+        )
 
     def ranked_merges(self, ranks: Vocab) -> Sequence[Pair]:
         """The merges that join as tiktoken does, given that no id repeats."""
@@ -51,10 +64,18 @@ class Bulk:
         """The tokens of a rank file, spelt in the byte alphabet, each with its rank."""
         return None
 
-    def lift_tekken(self, data: bytes, most: int) -> tuple[list[str], int, int] | None:
+    def lift_tekken(self, data: bytes, most: int) -> tuple[Sequence[str], int, int] | None:
         """The same tokens of a tekken.json, by rank, and where their list starts and ends."""
         return None
 
-    def lift_pieces(self, data: bytes) -> tuple[list[str], list[float], bytes, int]:
+    def lift_pieces(self, data: bytes) -> tuple[Sequence[str], Sequence[float], bytes, int]:
         """The texts, scores and kinds of some of a ModelProto's first pieces, and their end."""
         return [], [], b"", 0
+
+    def lift_texts(self, array: bytes) -> Sequence[str] | None:
+        """The items of a little-endian GGUF array, if each is text, and none is empty."""
+        return None
+
+    def lift_merges(self, lines: Sequence[str], vocab: Vocab) -> Sequence[Pair] | None:
+        """The two tokens on each line, if they make a token, and no line repeats."""
+        return None

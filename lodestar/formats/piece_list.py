@@ -36,6 +36,12 @@ def check_length(size: int, limits: Limits) -> None:
         )
 
 
+def check_tokens(ranks: Vocab, limits: Limits) -> None:
+    """The same for tokens that are spelt in the byte alphabet."""
+    if ranks.most_bytes() > limits.max_token_length:
+        check_length(max(map(len, ranks)), limits)
+
+
 def lines_of(data: bytes, limits: Limits) -> list[str]:
     """A list's lines, less their trailing blanks and the blank lines at its end."""
     data = data.rstrip()
@@ -179,12 +185,14 @@ def added_tokens(spec: Spec, recipe: Recipe, vocab: Mapping[str, int]) -> tuple[
 def with_added(vocab: Vocab, added: Sequence[AddedToken], bulk: Bulk) -> Vocab:
     """The vocabulary in order of id. Added tokens keep their ids only in it, or right after it."""
     outside = {token.content: token.id for token in added if token.content not in vocab}
-    parts: list[Mapping[str, int]] = [vocab]
+    parts = [vocab]
     if list(outside.values()) != list(range(len(vocab), len(vocab) + len(outside))):
         comes_first = max(outside.values()) < next(iter(vocab.values()), 0)
-        parts = [outside, vocab] if comes_first else [vocab, outside]
-    ids = list(chain.from_iterable(part.values() for part in parts))
+        parts.insert(0 if comes_first else 1, Vocab.holding(outside))
+    ids: list[int] = []
+    for part in parts:
+        ids += part.values()
     if ids != sorted(ids):
         entries = sorted(zip(chain(*parts), ids, strict=True), key=itemgetter(1))
         return bulk.vocab([token for token, _ in entries], sorted(ids))
-    return bulk.vocab(list(chain(*parts)), ids) if parts[1:] else vocab
+    return bulk.joined(parts, ids) if parts[1:] else vocab

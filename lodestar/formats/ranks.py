@@ -43,8 +43,7 @@ def read_ranks(given: Input) -> Vocab:
     """Each token, spelt in the byte alphabet, and its rank."""
     data, limits = given.file.data, given.limits
     if ranks := given.bulk.lift_ranks(data, limits.max_vocab_size):
-        if ranks.most_bytes() > limits.max_token_length:
-            piece_list.check_length(max(map(len, ranks)), limits)
+        piece_list.check_tokens(ranks, limits)
         return ranks
     by_line = _ranks_by_line(data, limits, given.report)
     return given.bulk.vocab(list(by_line), list(by_line.values()))

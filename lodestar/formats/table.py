@@ -229,5 +229,6 @@ def head(file: BufferedReader, limits: Limits) -> bytes | None:
     """All that is needed of an open file, if its format has more, such as a model's weights."""
     for row in FORMATS:
         if row.has_head and row.start and re.match(row.start, file.peek()):
-            return bytes(_module(row.reader).head(file, limits))
+            start: bytes = _module(row.reader).head(file, limits)
+            return start
     return None

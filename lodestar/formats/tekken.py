@@ -2,7 +2,7 @@
 
 from base64 import b64decode
 from binascii import a2b_base64
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from operator import itemgetter
 from typing import Any, TypeVar
@@ -12,7 +12,7 @@ from lodestar.errors import Refusal, pointer
 from lodestar.formats.entry_limits import check_count
 from lodestar.formats.interface import Input
 from lodestar.formats.json_text import parse_json
-from lodestar.formats.piece_list import check_length
+from lodestar.formats.piece_list import check_length, check_tokens
 from lodestar.formats.ranks import ranked_spec
 from lodestar.formats.recipe import Recipe
 from lodestar.formats.refusals import Report, Unwaivable
@@ -44,12 +44,10 @@ def read(given: Input) -> Spec:
     check_count("/added_tokens", reserved, limits)
     if not 0 <= reserved <= size <= reserved + len(lifted or _field(root, list, "vocab")):
         raise _malformed(f"{show(size)} tokens, {show(reserved)} special, are not there", "config")
-    if tokens := lifted[: size - reserved]:
-        check_length(max(map(len, tokens)), limits)
-    else:
-        tokens = _tokens(root, size - reserved, given)
+    tokens = lifted or _tokens(root, size - reserved, given)
     ranks = given.bulk.vocab(tokens, range(reserved, size))
-    if len(ranks) < len(tokens):
+    check_tokens(ranks, limits)
+    if len(ranks) < size - reserved:
         at = next(at for at, token in enumerate(tokens) if ranks[token] != reserved + at)
         raise _malformed("this token is listed twice", "vocab", at)
     special = {}
@@ -63,7 +61,7 @@ def read(given: Input) -> Spec:
     return ranked_spec(ranks, recipe, given)
 
 
-def _lifted(given: Input) -> tuple[dict[str, Any], list[str]] | None:
+def _lifted(given: Input) -> tuple[dict[str, Any], Sequence[str]] | None:
     """The file less its entries, and their tokens, if they are as Mistral writes them."""
     data, limits = given.file.data, given.limits
     if found := given.bulk.lift_tekken(data, limits.max_vocab_size):

@@ -1,11 +1,9 @@
 """A BPE in two files, vocab.json and merges.txt. They do not say how text is cut."""
 
 from collections.abc import Collection, Container, Iterator, Mapping
-from dataclasses import replace
 from typing import Any
 
-import regex
-
+from lodestar._util.frozen import replace
 from lodestar._util.printable import show
 from lodestar.errors import Refusal
 from lodestar.formats import piece_list
@@ -107,6 +105,8 @@ def check_gpt2(lines: Collection[str], tokens: Collection[str] = ()) -> None:
 
 def _signs_of_another_pattern(vocab: Collection[str], tokens: list[str]) -> Iterator[str]:
     """A coarser pattern leaves tokens that span GPT-2's pieces. A finer one leaves kinds out."""
+    import regex  # slow to import, and a checkpoint's class has no need of it
+
     if run := next((token for token in vocab if token.startswith("  ")), None):
         yield f"{show(run)} is not byte-level, so it is an added token, which is cut out first"
     spelt = list(map(from_alphabet, tokens))

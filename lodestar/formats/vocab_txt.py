@@ -1,8 +1,8 @@
 """vocab.txt: a token on each line, its id being the line's index."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 
+from lodestar._util.frozen import replace
 from lodestar._util.printable import show
 from lodestar.errors import Refusal
 from lodestar.formats import piece_list

@@ -28,17 +28,17 @@ class KernelVocab(Vocab):
     """A vocabulary in the kernel's table, which costs no objects until its entries are listed."""
 
     def __init__(self, table: _kernel.Vocabulary, order: "array[int]") -> None:
-        self.table, self._order = table, order
+        self.table, self.order = table, order
         self.bound = table.id_bound
 
     @lazy
     def listed(self) -> tuple[str, ...]:
         """The tokens, in order."""
-        return tuple(self.table.tokens(self._order))
+        return tuple(self.table.tokens(self.order))
 
     @lazy
     def _ids(self) -> dict[str, int]:
-        return dict(zip(self.listed, self._order, strict=True))
+        return dict(zip(self.listed, self.order, strict=True))
 
     def most_bytes(self) -> int:
         return self.table.longest
@@ -55,10 +55,10 @@ class KernelVocab(Vocab):
         return iter(self.listed)
 
     def __len__(self) -> int:
-        return len(self._order)
+        return len(self.order)
 
     def values(self) -> ValuesView[int]:
-        return cast("ValuesView[int]", memoryview(self._order).toreadonly())
+        return cast("ValuesView[int]", memoryview(self.order).toreadonly())
 
 
 def _once(model: Model, name: str, build: Callable[[], _T]) -> _T:

@@ -2,11 +2,13 @@
 
 import math
 from array import array
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from typing import Any
 
 from lodestar._util.frozen import replace
 from lodestar._util.joined import JoinedTexts
+from lodestar._util.lazy import lazy
 from lodestar.errors import Refusal
 from lodestar.formats.bulk import Bulk, ScoredMerges
 from lodestar.formats.entry_limits import check_unparsed
@@ -16,13 +18,14 @@ from lodestar.limits import Limits
 from lodestar.native import _kernel
 from lodestar.native.models import KernelVocab
 from lodestar.spec import Spec
-from lodestar.spec.merges import PackedMerges, Pair
+from lodestar.spec.merges import SEPARATOR, PackedMerges, Pair
 from lodestar.spec.models import BPE, Model, Unigram
 from lodestar.spec.vocab import Vocab
 
 _NESTING_OF_MERGES = 4
 # The kernel's table has a place for each id, used or not.
 _SPARSE_IDS = 2**22
+_WITHIN_A_HALF = bytes(range(256)).translate(None, b" " + SEPARATOR)
 
 
 def read_flawless(data: bytes, limits: Limits) -> Spec | None:
@@ -50,17 +53,58 @@ def read_flawless(data: bytes, limits: Limits) -> Spec | None:
         return None
 
 
+class _PackedTexts(Sequence[str]):
+    """Texts that cost no objects until they are listed. Each is followed by the separator."""
+
+    def __init__(self, packed: bytes) -> None:
+        self.packed, self._bounds = packed, array("Q", _kernel.text_bounds(packed))
+
+    @lazy
+    def _listed(self) -> list[str]:
+        return _kernel.unpack_texts(self.packed, len(self))
+
+    def __getitem__(self, at: int | slice) -> Any:
+        if isinstance(at, slice) or at < 0:
+            return self._listed[at]
+        return self.packed[self._bounds[at] : self._bounds[at + 1] - 1].decode()
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._listed)
+
+    def __len__(self) -> int:
+        return len(self._bounds) - 1
+
+
+def _packed(texts: Sequence[str] | Vocab) -> bytes:
+    if isinstance(texts, KernelVocab):
+        return _kernel.pack_tokens(texts.table, texts.order)
+    if isinstance(texts, _PackedTexts):
+        return texts.packed
+    return SEPARATOR.join([*map(str.encode, texts), b""])
+
+
+def _tabled(parts: Sequence[Sequence[str] | Vocab], ids: Sequence[int]) -> KernelVocab | None:
+    with suppress(OverflowError, ValueError):  # an id past 32 bits, or an unpaired surrogate
+        packed, order = b"".join(map(_packed, parts)), array("I", ids)
+        if table := _kernel.distinct_vocabulary(packed, order, max(len(ids), _SPARSE_IDS)):
+            return KernelVocab(table, order)
+    return None
+
+
 class KernelBulk(Bulk):
     """Gives what `Bulk` gives, and leaves to it what the kernel's tables cannot hold."""
 
     def vocab(self, tokens: Sequence[str], ids: Sequence[int]) -> Vocab:
-        with suppress(OverflowError, ValueError):  # an id past 32 bits, or an unpaired surrogate
-            listed, order = tuple(tokens), array("I", ids)
-            if table := _kernel.distinct_vocabulary(listed, order, max(len(ids), _SPARSE_IDS)):
-                vocab = KernelVocab(table, order)
-                vars(vocab)["listed"] = listed
-                return vocab
-        return super().vocab(tokens, ids)
+        return _tabled([tokens], ids) or super().vocab(tokens, ids)
+
+    def joined(self, parts: Sequence[Vocab], ids: Sequence[int]) -> Vocab:
+        return _tabled(parts, ids) or super().joined(parts, ids)
+
+    def all_merges(self, vocab: Vocab) -> Sequence[Pair]:
+        if not isinstance(vocab, KernelVocab):
+            return super().all_merges(vocab)
+        packed = _kernel.all_merges(vocab.table)
+        return PackedMerges(packed, packed.count(SEPARATOR) // 2)
 
     def ranked_merges(self, ranks: Vocab) -> Sequence[Pair]:
         if not isinstance(ranks, KernelVocab):
@@ -72,17 +116,32 @@ class KernelBulk(Bulk):
     def scored_merges(self, vocab: Vocab, scores: Sequence[float], joinable: bytes) -> ScoredMerges:
         if not (isinstance(vocab, KernelVocab) and math.isfinite(sum(scores))):
             return super().scored_merges(vocab, scores, joinable)
-        return _unpacked(*_kernel.scored_merges(vocab.table, scores, joinable))
+        return _unpacked(*_kernel.scored_merges(vocab.table, array("d", scores), joinable))
 
     def lift_ranks(self, data: bytes, most: int) -> Vocab | None:
         found = _kernel.lift_ranks(data, min(most, len(data)), _SPARSE_IDS)
         return KernelVocab(found[0], array("I", found[1])) if found else None
 
-    def lift_tekken(self, data: bytes, most: int) -> tuple[list[str], int, int] | None:
-        return _kernel.lift_tekken(data, min(most, len(data)))
+    def lift_tekken(self, data: bytes, most: int) -> tuple[Sequence[str], int, int] | None:
+        found = _kernel.lift_tekken(data, min(most, len(data)))
+        return found and (_PackedTexts(found[0]), *found[1:])
 
-    def lift_pieces(self, data: bytes) -> tuple[list[str], list[float], bytes, int]:
-        return _kernel.lift_pieces(data)
+    def lift_pieces(self, data: bytes) -> tuple[Sequence[str], Sequence[float], bytes, int]:
+        texts, scores, kinds, end = _kernel.lift_pieces(data)
+        return _PackedTexts(texts), array("d", scores), kinds, end
+
+    def lift_texts(self, array: bytes) -> Sequence[str] | None:
+        packed = _kernel.lift_texts(array)
+        return None if packed is None else _PackedTexts(packed)
+
+    def lift_merges(self, lines: Sequence[str], vocab: Vocab) -> Sequence[Pair] | None:
+        packed = _packed(lines)
+        are_pairs = packed.translate(None, _WITHIN_A_HALF) == (b" " + SEPARATOR) * len(lines)
+        if not (are_pairs and isinstance(vocab, KernelVocab)):
+            return None
+        found = _kernel.Merges(vocab.table, packed := packed.replace(b" ", SEPARATOR), "")
+        is_sound = found.complete and not found.has_repeats()
+        return PackedMerges(packed, len(lines)) if is_sound else None
 
 
 def _unpacked(merges: bytes, products: bytes, tied: list[int], joins_tokens: bool) -> ScoredMerges:

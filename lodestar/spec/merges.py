@@ -8,7 +8,7 @@ from lodestar._util.lazy import lazy
 
 Pair = tuple[str, str]
 
-_SEPARATOR = b"\xff"  # UTF-8 never holds it.
+SEPARATOR = b"\xff"  # UTF-8 never holds it.
 
 
 class PackedMerges(Sequence[Pair]):
@@ -61,7 +61,7 @@ class MergeList:
     def _halves(self, at: int) -> slice:
         left = 2 * (at - self._length) - 1
         if -left >= len(self._parts):
-            self._parts[:1] = self._parts[0].rsplit(_SEPARATOR, -left)
+            self._parts[:1] = self._parts[0].rsplit(SEPARATOR, -left)
         return slice(left, left + 2)
 
     def __getitem__(self, at: int) -> Pair:
@@ -73,7 +73,7 @@ class MergeList:
 
     def packed(self) -> PackedMerges:
         """The merges as they stand."""
-        return PackedMerges(_SEPARATOR.join(self._parts), self._length)
+        return PackedMerges(SEPARATOR.join(self._parts), self._length)
 
 
 def columns(merges: Sequence[Pair]) -> tuple[list[str], list[str]]:
@@ -86,4 +86,4 @@ def pack(merges: Sequence[Pair]) -> bytes:
     """Any merges in the form of `PackedMerges.packed`."""
     if isinstance(merges, PackedMerges):
         return merges.packed
-    return _SEPARATOR.join([*map(str.encode, chain.from_iterable(merges)), b""])
+    return SEPARATOR.join([*map(str.encode, chain.from_iterable(merges)), b""])

@@ -15,6 +15,7 @@ from sentencepiece import SentencePieceProcessor, sentencepiece_model_pb2
 
 import lodestar
 from lodestar import Recipe
+from lodestar.formats.gguf import metadata
 from lodestar.formats.gguf.splits import FAMILIES
 from lodestar.formats.interface import File
 from lodestar.formats.table import identify
@@ -165,6 +166,11 @@ def test_tensors_are_not_read(tmp_path):
         file.truncate(2**33)
     assert ids_of(lodestar.load(tmp_path, limits=limits), MIXED) == oracle_ids("gpt2")
     assert refusal(path, limits=lodestar.Limits(max_file_bytes=999)).rule == "file-too-large"
+
+
+def test_metadata_are_read_in_steps(tmp_path, monkeypatch):
+    monkeypatch.setattr(metadata, "_FIRST_READ", 1)
+    assert ids_of(lodestar.load(gpt2_file(tmp_path)), MIXED) == oracle_ids("gpt2")
 
 
 def test_unknown_names_are_refused(tmp_path):

@@ -1,4 +1,5 @@
 import json
+import struct
 from base64 import b64encode
 from operator import mul
 
@@ -11,6 +12,8 @@ from lodestar import Limits, Refusal, native
 from lodestar._util.frozen import replace
 from lodestar.formats import ranks, tekken
 from lodestar.formats.bulk import Bulk
+from lodestar.formats.gguf.metadata import read_metadata
+from lodestar.formats.gguf.vocabulary import GgufVocabulary
 from lodestar.formats.interface import File, Input
 from lodestar.formats.sentencepiece import reader
 
@@ -50,12 +53,15 @@ def test_a_vocabulary_is_the_references(entries):
     quick, plain = KERNEL.vocab(*columns), PLAIN.vocab(*columns)
     assert (list(quick), list(quick.values())) == (list(plain), list(plain.values()))
     assert (quick, quick.bound) == (plain, plain.bound)
+    parts, ids = [PLAIN.vocab(["中"], [0]), quick], range(len(quick) + 1)
+    assert list(KERNEL.joined(parts, ids).items()) == list(PLAIN.joined(parts, ids).items())
 
 
 @given(st.lists(st.tuples(TOKENS, IDS), unique_by=(lambda row: row[0], lambda row: row[1])))
 def test_merges_from_ranks_are_the_references(entries):
     vocab = KERNEL.vocab([token for token, _ in entries], [at for _, at in entries])
     assert KERNEL.ranked_merges(vocab) == PLAIN.ranked_merges(vocab)
+    assert KERNEL.all_merges(vocab) == PLAIN.all_merges(vocab)
 
 
 @settings(max_examples=300)
@@ -95,7 +101,7 @@ def test_a_tekken_is_read_alike_whole_or_damaged(tokens, indent, data):
 
 def columns_of(given):
     proto, pieces = reader.parse_model(given)
-    return proto.trainer_spec, pieces.texts, repr(pieces.scores), pieces.kinds
+    return proto.trainer_spec, list(pieces.texts), repr(list(pieces.scores)), pieces.kinds
 
 
 PIECES = st.fixed_dictionaries(
@@ -112,6 +118,43 @@ def test_a_models_pieces_are_read_alike_whole_or_damaged(pieces, data):
     assert len(KERNEL.lift_pieces(listed + options)[0]) == len(pieces) + 1
     for tried in (listed, data.draw(damaged(listed))):
         assert_read_alike(columns_of, tried + options)
+
+
+def gguf_of(**arrays):
+    def counted(data):
+        return struct.pack("<Q", len(data)) + data
+
+    entries = (
+        counted(f"tokenizer.ggml.{key}".encode())
+        + struct.pack("<IIQ", 9, 8, len(texts))
+        + b"".join(counted(text.encode()) for text in texts)
+        for key, texts in arrays.items()
+    )
+    return b"GGUF" + struct.pack("<IQQ", 3, 0, len(arrays)) + b"".join(entries)
+
+
+def gguf_bpe(given):
+    return GgufVocabulary(read_metadata(given.file.data, given.limits), given).bpe(list)
+
+
+@settings(max_examples=500)
+@given(
+    st.lists(
+        st.sampled_from(["a é", "é a", "a aé", "aé a", "aa é", "a a", "  a", "a ", ""]), max_size=4
+    ),
+    st.sampled_from(["aaé", " ", ""]),
+    st.data(),
+)
+def test_a_ggufs_tables_are_read_alike_whole_or_damaged(merges, last, data):
+    file = gguf_of(tokens=["a", "é", "aé", "éa", "aa", "aéa", last], merges=merges)
+    for tried in (file, data.draw(damaged(file))):
+        assert_read_alike(gguf_bpe, tried)
+
+
+def test_a_ggufs_sound_tables_are_lifted():
+    values = read_metadata(gguf_of(tokens=["a", "é", "aé"], merges=["a é"]), Limits())
+    tokens, lines = (KERNEL.lift_texts(array.data) for array in values.values())
+    assert KERNEL.lift_merges(lines, KERNEL.vocab(tokens, range(3))) == (("a", "é"),)
 
 
 @pytest.mark.parametrize("limit", [{"max_vocab_size": 1}, {"max_token_length": 2}])

@@ -1,8 +1,9 @@
-"""The metadata of a GGUF file: a header, then keys with typed values. Tensors are never read."""
+"""The metadata of a GGUF file: a header, then keys with typed values. Tensors are never parsed."""
 
 import io
 import struct
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from typing import IO, Any
 
 from lodestar.errors import Refusal
@@ -16,15 +17,19 @@ _SCALARS = dict(zip((*range(8), 10, 11, 12), "BbHhIif?Qqd", strict=True))
 _VERSIONS = (2, 3)
 _CUT_SHORT = "its metadata run past its end"
 _MOST_KEYS = 2**12
+_FIRST_READ = 2**20
 _TABLES = {"tokenizer.ggml.tokens": "/model/vocab", "tokenizer.ggml.merges": "/model/merges"}
+
+
+class _Parsed(bytes):
+    """Metadata with their values, since finding their end has taken a parse."""
+
+    values: dict[str, Any]
 
 
 def metadata_bytes(file: IO[bytes], limits: Limits) -> bytes:
     """The start of an open GGUF file, up to the end of its metadata."""
-    _Parser(file, limits).metadata()
-    size = file.tell()
-    file.seek(0)
-    return file.read(size)
+    return _Parser(file, limits).metadata()
 
 
 def metadata_within(start: bytes, limits: Limits) -> bytes | None:
@@ -38,8 +43,9 @@ def metadata_within(start: bytes, limits: Limits) -> bytes | None:
 
 
 def read_metadata(data: bytes, limits: Limits) -> dict[str, Any]:
-    """Each key's value. Text is left as bytes; an array is a list."""
-    return _Parser(io.BytesIO(data), limits).metadata()
+    """Each key's value. Text is left as bytes; an array is `Numbers` or `Strings`."""
+    parsed = data if isinstance(data, _Parsed) else _Parser(io.BytesIO(data), limits).metadata()
+    return parsed.values
 
 
 def invalid(fault: str) -> Refusal:
@@ -61,6 +67,20 @@ class Numbers(list[Any]):
         return list(struct.unpack_from(f"<{len(data) // 4}{code}", data))
 
 
+class Strings(Sequence[bytes]):
+    """An array of strings as the file has it: each after eight bytes that tell its length."""
+
+    def __init__(self, data: bytes, bounds: list[int], is_little_endian: bool) -> None:
+        self.data, self._bounds, self.is_little_endian = data, bounds, is_little_endian
+
+    def __getitem__(self, at: Any) -> Any:
+        start = self._bounds[0]
+        return self.data[self._bounds[at] - start + 8 : self._bounds[at + 1] - start]
+
+    def __len__(self) -> int:
+        return len(self._bounds) - 1
+
+
 class _Parser:
     """Checks each count and length against the file and the limits before it reads so much."""
 
@@ -68,10 +88,10 @@ class _Parser:
         self._file, self._limits = file, limits
         self._size = file.seek(0, io.SEEK_END)
         self._at = file.seek(0)
-        self._order = "<"
+        self._data, self._order = b"", "<"
         self._items_left = limits.max_merges + 4 * limits.max_vocab_size + 2**20
 
-    def metadata(self) -> dict[str, Any]:
+    def metadata(self) -> _Parsed:
         if self._take(4) != b"GGUF":
             raise invalid("it does not begin with GGUF")
         version = self._take(4)
@@ -88,11 +108,13 @@ class _Parser:
                 raise invalid(f"it has the key {key[:80]!r} twice")
             (kind,) = self._numbers("I")
             values[key] = self._array(key) if kind == _ARRAY else self._values(kind, 1)[0]
-        return values
+        parsed = _Parsed(memoryview(self._data)[: self._at])
+        parsed.values = values
+        return parsed
 
-    def _array(self, key: str) -> list[Any]:
+    def _array(self, key: str) -> Sequence[Any]:
         kind, count = self._numbers("IQ")
-        self._check_room(count)
+        self._reach(self._at + count)
         if key in _TABLES:
             check_count(_TABLES[key], count, self._limits)
         self._items_left -= count
@@ -101,29 +123,40 @@ class _Parser:
             raise Refusal("too-many-tokens", "", f"{reason} If you trust the file, raise those.")
         return self._values(kind, count)
 
-    def _values(self, kind: int, count: int) -> list[Any]:
+    def _values(self, kind: int, count: int) -> Sequence[Any]:
         if kind == _STRING:
             return self._strings(count)
         if kind not in _SCALARS:
             raise invalid(f"a value, or an item of an array, has the type {kind}")
         return Numbers(self._numbers(f"{count}{_SCALARS[kind]}"), _SCALARS[kind])
 
-    def _strings(self, count: int) -> list[bytes]:
-        length, take = struct.Struct(f"{self._order}Q").unpack, self._take
-        return [take(length(take(8))[0]) for _ in range(count)]
+    def _strings(self, count: int) -> Strings:
+        length, bounds = struct.Struct(f"{self._order}Q").unpack_from, [at := self._at]
+        while len(bounds) <= count:
+            data = self._reach(at + 8)
+            with suppress(struct.error, OverflowError):  # at the end of what has been read
+                for _ in range(count + 1 - len(bounds)):
+                    at += 8 + length(data, at)[0]
+                    bounds.append(at)
+        return Strings(self._take(at - self._at), bounds, self._order == "<")
 
     def _numbers(self, shape: str) -> tuple[Any, ...]:
         layout = struct.Struct(self._order + shape)
         return layout.unpack(self._take(layout.size))
 
     def _take(self, size: int) -> bytes:
-        self._at = self._check_room(size)
-        return self._file.read(size)
+        start, self._at = self._at, self._at + size
+        return self._reach(self._at)[start : self._at]
 
-    def _check_room(self, size: int) -> int:
-        if (end := self._at + size) > self._size:
+    def _reach(self, end: int) -> bytes:
+        """The file's start, to this place at least."""
+        if end > self._size:
             raise invalid(_CUT_SHORT)
         if end > (limit := self._limits.max_file_bytes):
             found = f"its metadata have at least {end:,} bytes"
             raise past_limit("file-too-large", "", found, "max_file_bytes", limit)
-        return end
+        if end > (held := len(self._data)):
+            self._data += self._file.read(min(max(end, 2 * held, _FIRST_READ), limit) - held)
+        if end > len(self._data):  # The file has shrunk.
+            raise invalid(_CUT_SHORT)
+        return self._data

@@ -4,7 +4,7 @@ import enum
 import math
 import re
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from itertools import compress, count, pairwise
 from operator import not_
@@ -24,7 +24,7 @@ from lodestar.spec.steps import Pattern, Replace
 from lodestar.spec.vocab import Vocab
 
 _MOST_SEARCHED, _MOST_IN_CONTEXT = 400, 40
-_APART = "\udc00"  # between pieces that are searched as one text
+APART = "\udc00"  # between pieces that are searched as one text
 
 
 class Kind(enum.IntEnum):
@@ -122,17 +122,21 @@ class Hiding(NamedTuple):
     uncut: set[str]
 
 
-def hiding(hidden: Iterable[str], visible: Collection[str], *, fuses_unknown: bool) -> Hiding:
-    """Cut each `hidden` piece where no `visible` one can span the cut, so nothing else changes.
+def searchable(pieces: Iterable[str]) -> str:
+    """The pieces as one text, with `APART` before each."""
+    return APART.join(["", *pieces])
+
+
+def hiding(hidden: Iterable[str], text: str, is_known: Callable[[str], bool]) -> Hiding:
+    """Cut each `hidden` piece where none in `text` can span the cut, so nothing else changes.
 
     Between two unknown characters that would fuse, a third is put instead.
     """
-    hidden, known = list(hidden), {piece for piece in visible if len(piece) == 1}
-    text = _APART.join(["", *visible])
+    hidden = list(hidden)
     spanned = _spanned({pair for piece in hidden for pair in pairwise(piece)}, text)
 
     def can_cut(chars: Iterable[str]) -> bool:
-        return not (fuses_unknown and known.isdisjoint(chars))
+        return any(map(is_known, chars))
 
     cuts: dict[str, set[str]] = defaultdict(set)
     gaps, uncut = set(), set()
@@ -160,5 +164,5 @@ def hiding(hidden: Iterable[str], visible: Collection[str], *, fuses_unknown: bo
 
 def _ends_apart(piece: str, visible: str) -> bool:
     """Whether, where the whole piece stands in a text, none other spans its last two characters."""
-    endings = (_APART + piece[at:] for at in range(1, len(piece) - 1))
+    endings = (APART + piece[at:] for at in range(1, len(piece) - 1))
     return len(piece) > 1 and not any(text in visible for text in (piece, *endings))

@@ -7,8 +7,8 @@ import re
 from collections import Counter
 from collections.abc import Container
 from functools import cache
-from itertools import chain, filterfalse
-from operator import add, attrgetter
+from itertools import compress, filterfalse
+from operator import add
 from typing import Any, cast
 
 from lodestar._util.frozen import replace
@@ -19,7 +19,7 @@ from lodestar.formats.interface import Input
 from lodestar.formats.json_text import check_impostor
 from lodestar.formats.sentencepiece import text
 from lodestar.formats.sentencepiece.merges import joining, scored_bpe
-from lodestar.formats.sentencepiece.pieces import Kind, TypedPieces, hiding
+from lodestar.formats.sentencepiece.pieces import APART, Kind, TypedPieces, hiding, searchable
 from lodestar.formats.sentencepiece.text import Spacing
 from lodestar.formats.sentencepiece.words import unframing, word_spec
 from lodestar.formats.splitting import any_of, isolating
@@ -52,11 +52,10 @@ def read(given: Input) -> Spec:
         spared=pieces.of(Kind.USER_DEFINED),
     )
     if trainer.model_type == _UNIGRAM:
-        spec = unigram_spec(pieces, pieces.kinds.index(Kind.UNKNOWN), trainer.byte_fallback, _BONUS)
-        unigram = cast(Unigram, spec.model)
-        if unigram.pieces == tuple(pieces.texts):
-            unigram.knowing(vocab)
-        pieces = replace(pieces, texts=unigram.pieces)
+        unk_id = pieces.kinds.index(Kind.UNKNOWN)
+        spec = unigram_spec(pieces, vocab, unk_id, trainer.byte_fallback, _BONUS)
+        if (names := cast(Unigram, spec.model).pieces) != tuple(pieces.texts):
+            pieces = replace(pieces, texts=names)
     elif trainer.model_type == _BPE:
         model = scored_bpe(vocab, pieces.scores, pieces.flags(Kind.NORMAL, Kind.UNUSED), given.bulk)
         spec = _bpe_spec(pieces, replace(model, byte_fallback=trainer.byte_fallback), spacing)
@@ -112,16 +111,16 @@ def parse_model(given: Input) -> tuple[Any, TypedPieces]:
     if not (proto.HasField("trainer_spec") or proto.HasField("normalizer_spec")):
         raise _invalid("it has no options after its pieces")
     check_count("/model/vocab", len(texts) + len(proto.pieces), given.limits)
-    rest = list(chain.from_iterable(map(attrgetter("piece", "score", "type"), proto.pieces)))
-    texts += rest[::3]
-    scores += rest[1::3]
-    kinds += bytes(rest[2::3])
+    names = [piece.piece for piece in proto.pieces]
+    if {*map(type, names), type(proto.trainer_spec.unk_surface)} != {str}:
+        raise _invalid("a piece is not UTF-8")
+    if "" in names:
+        raise _invalid(f"piece {len(texts) + names.index('')} is empty")
+    if names:
+        texts, scores = [*texts, *names], [*scores, *(piece.score for piece in proto.pieces)]
+        kinds += bytes(piece.type for piece in proto.pieces)
     added = kinds.count(Kind.CONTROL) + kinds.count(Kind.USER_DEFINED)
     check_count("/added_tokens", added, given.limits)
-    if {*map(type, rest[::3]), type(proto.trainer_spec.unk_surface)} != {str}:
-        raise _invalid("a piece is not UTF-8")
-    if not all(texts):
-        raise _invalid(f"piece {texts.index('')} is empty")
     if (unknowns := kinds.count(Kind.UNKNOWN)) != 1:
         raise _invalid(f"it has {unknowns} unknown pieces, and needs one")
     return proto, TypedPieces(texts, scores, kinds)
@@ -133,33 +132,40 @@ def _invalid(fault: str) -> Refusal:
 
 
 def unigram_spec(
-    pieces: TypedPieces, unk_id: int, byte_fallback: bool, bonus: float, added: Container[str] = ()
+    pieces: TypedPieces,
+    vocab: Vocab,
+    unk_id: int,
+    byte_fallback: bool,
+    bonus: float,
+    added: Container[str] = (),
 ) -> Spec:
     """The model and its splitting. A user-defined piece scores `bonus` a byte, past the first.
 
     The pieces in `added` are found as added tokens, and so must keep their names.
     """
-    visible, own = pieces.columns(Kind.NORMAL, Kind.USER_DEFINED)
-    inserts, splits, uncut = hiding(
-        pieces.of(*_NEVER_IN_TEXT), visible, fuses_unknown=not byte_fallback
-    )
-    lowest = min(min(own, default=-1.0), -1.0)
+    shown = pieces.flags(Kind.NORMAL, Kind.USER_DEFINED)
+    visible = searchable(compress(pieces.texts, shown))
+
+    def is_known(char: str) -> bool:
+        return char in vocab and bool(shown[vocab[char]])
+
+    hidden = pieces.of(*_NEVER_IN_TEXT)
+    inserts, splits, uncut = hiding(hidden, visible, lambda char: byte_fallback or is_known(char))
     # What cannot be cut is made worse than its characters, or renamed if one is unknown.
-    known = {piece for piece in visible if not piece[1:]} if uncut else set()
-    scores = {piece: lowest * len(piece) - 1 for piece in uncut if known.issuperset(piece)}
-    if odd := {piece for piece in uncut.difference(scores, BYTE_TOKENS) if piece not in added}:
-        pieces = pieces.renamed(at for at, piece in enumerate(pieces.texts) if piece in odd)
-    scores |= {piece: bonus * (len(piece.encode()) - 1) for piece in pieces.of(Kind.USER_DEFINED)}
-    if MARK in visible and not re.search(f"{MARK}(?<=[^\udc00]{MARK})", "\udc00".join(visible)):
+    scores, worse = list(pieces.scores), {piece for piece in uncut if all(map(is_known, piece))}
+    lowest = min([-1.0, *compress(scores, shown)]) if worse else 0.0
+    for piece in worse:
+        scores[vocab[piece]] = lowest * len(piece) - 1
+    for piece in pieces.of(Kind.USER_DEFINED):
+        scores[vocab[piece]] = bonus * (len(piece.encode()) - 1)
+    if odd := [vocab[p] for p in uncut.difference(worse, BYTE_TOKENS) if p not in added]:
+        pieces = pieces.renamed(odd)
+    if is_known(MARK) and not re.search(f"{MARK}(?<=[^{APART}]{MARK})", visible):
         # No piece spans words, so each can be encoded, and cached, alone.
         splits.insert(0, Split(Pattern(MARK, False), "MergedWithNext"))
-    model = Unigram(
-        tuple(pieces.texts),
-        tuple(map(scores.get, pieces.texts, pieces.scores) if scores else pieces.scores),
-        unk_id,
-        byte_fallback,
-    )
-    return Spec(model, normalizer=normalizers.chained(inserts), pre_tokenizer=chained(splits))
+    model = Unigram(tuple(pieces.texts), tuple(scores), unk_id, byte_fallback)
+    steps = normalizers.chained(inserts), chained(splits)
+    return Spec(model if odd else model.knowing(vocab), (), *steps)
 
 
 def _bpe_spec(pieces: TypedPieces, model: BPE, spacing: Spacing) -> Spec:
@@ -184,7 +190,9 @@ def _bpe_spec(pieces: TypedPieces, model: BPE, spacing: Spacing) -> Spec:
         unmade = list(filterfalse(visible.__contains__, vocab))
         visible.update(piece for piece in unmade if len(piece) == 1)
         hidden = (piece for piece in unmade if len(piece) > 1)
-        inserts, splits, uncut = hiding(hidden, visible, fuses_unknown=not model.byte_fallback)
+        inserts, splits, uncut = hiding(
+            hidden, searchable(visible), lambda char: model.byte_fallback or char in vocab
+        )
         if not uncut:
             steps = normalizers.chained(inserts), chained([cut, *splits])
             return Spec(replace(model, ignore_merges=True), (), *steps)

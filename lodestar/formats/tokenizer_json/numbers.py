@@ -109,17 +109,23 @@ def storable(scores: Sequence[float], version: str = "1.0") -> tuple[float, ...]
     if version == "2.0":
         return tuple(reread(storable(before_rereading(scores))))
     # Most scores are a whole number of 17 to 19 digits over a power of ten, which is quick to see.
+    stored = list(map(float, scores))
     doubtful = [
-        score
-        for score in scores
-        if not (1 <= -score < 100 and score in (score * 1e17 / 1e17, score * 1e16 / 1e16))
+        at
+        for at, score in enumerate(stored)
+        if not (
+            -100.0 < score <= -1.0
+            and (score * 1e17 / 1e17 == score or score * 1e16 / 1e16 == score)
+        )
     ]
-    moved = {
-        score: read
-        for score, _, read in _shortest(doubtful)
-        if read != score and not _exact_literal(score)
-    }
-    return tuple(map(float, map(moved.get, scores, scores) if moved else scores))
+    for at, (score, _, read) in zip(
+        doubtful, _shortest([stored[at] for at in doubtful]), strict=True
+    ):
+        # At such a size, up to 15 digits are read as in Python, whose shortest literal has failed.
+        counts = _DIGIT_COUNTS[:6] if 1e-7 < abs(score) < 1e15 else _DIGIT_COUNTS
+        if read != score and not _exact_literal(score, counts):
+            stored[at] = read
+    return tuple(stored)
 
 
 def _shortest(scores: Sequence[float]) -> Iterator[tuple[float, str, float]]:
@@ -131,12 +137,12 @@ def _shortest(scores: Sequence[float]) -> Iterator[tuple[float, str, float]]:
     return zip(doubles, literals, read_numbers(list(map(str.encode, literals))), strict=True)
 
 
-def _exact_literal(score: float) -> str | None:
+def _exact_literal(score: float, counts: Sequence[int] = _DIGIT_COUNTS) -> str | None:
     """For each count of digits, try the integers that are doubles and lie nearest the score."""
     size = abs(score)
     top, bottom = size.as_integer_ratio()
     magnitude = math.floor(math.log10(size))
-    for count in _DIGIT_COUNTS:
+    for count in counts:
         places = count - 1 - magnitude
         scaled = top * 10**places / bottom if places >= 0 else top / (bottom * 10**-places)
         nearest, step = round(scaled), max(1, int(math.ulp(scaled) / 2))
