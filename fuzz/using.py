@@ -3,6 +3,8 @@
 from contextlib import suppress
 
 import lodestar
+from lodestar._util.joined import JoinedTexts
+from lodestar.tokenizer.tokenizer import pipeline_of
 from tests.support.live import fields
 
 TEXTS = ["", "ab the  Cat's\r\n12 <s>[MASK]", " e\u0301ﬁ中😀\0\u200d▁"]
@@ -52,4 +54,6 @@ def use(tok):
 def _round(tok, text):
     ids = tok.encode_flat([text])[0].tolist()
     tok.stream().step(ids)
-    return fields(tok.encode(text)), ids, tok.decode(ids, False, skip_unknown=True)
+    halves = JoinedTexts.of([text[: len(text) // 2].encode(), text[len(text) // 2 :].encode()])
+    block = pipeline_of(tok, True, False).flat_block(halves, [], False)[0].tolist()
+    return fields(tok.encode(text)), ids, block, tok.decode(ids, False, skip_unknown=True)

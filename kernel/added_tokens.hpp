@@ -27,6 +27,11 @@ public:
     // False if no text can make `split` fail.
     bool may_fail() const { return may_fail_; }
 
+    bool occurs_in(string_view text, Buffer<u64>& scratch) const {
+        find_longest(text, scratch);
+        return !scratch.empty();
+    }
+
     // Calls `on_text(piece, open)` and `on_token(id, piece)` in order. No piece is empty. Of an
     // `open` text, which is the opening of a longer one, it leaves out what could yet change.
     template <class OnText, class OnToken>

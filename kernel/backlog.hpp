@@ -20,7 +20,12 @@ struct Backlog {
 
     void clear() {
         text.clear();
-        bounds.assign(1, 0);
+        restart_at(0);
+    }
+
+    // Forgets the chunks, and keeps the text.
+    void restart_at(u32 start) {
+        bounds.assign(1, start);
         marks.clear();
     }
 

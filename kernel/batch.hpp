@@ -16,6 +16,17 @@ constexpr size_t kJobLength = 1 << 16;
 
 FlatIds<> encode_batch(const Encoder& encoder, const Batch& batch, size_t threads);
 
+// UTF-8 texts as one, if they lie end to end; or else nothing.
+inline string_view joined(std::span<const Source> texts) {
+    const char *const begin = texts.empty() ? nullptr : static_cast<const char*>(texts[0].data),
+                      *end = begin;
+    for (const Source& text : texts) {
+        if (text.data != end) return {};
+        end += text.length;
+    }
+    return {begin, end};
+}
+
 // Encodes on this thread the UTF-8 texts, of `length` bytes in all, that `each(add)` gives to
 // `add`. It goes job by job, so that only the result is ever larger than the processor's cache.
 template <class Id, class Each>
@@ -30,7 +41,7 @@ FlatIds<Id> encode_block(const Encoder& encoder, std::span<const u32> before,
     size_t taken = 0;
     const auto finish_job = [&] {
         std::int64_t* bound = flat.bounds.room(job.size());
-        encoder.encode({job, before, after}, *work, ids, bound);
+        encoder.encode({job, before, after, joined(job)}, *work, ids, bound);
         flat.bounds.end_at(bound + job.size());
         for (; bound != flat.bounds.end(); ++bound) *bound += bound[-1];
         flat.ids.end_at(std::transform(ids.begin(), ids.end(), flat.ids.room(ids.size()),

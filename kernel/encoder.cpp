@@ -2,6 +2,7 @@
 
 #include "bpe.hpp"
 #include "gathering.hpp"
+#include "normal_form.hpp"
 #include "rewriters.hpp"
 
 namespace lodestar {
@@ -64,12 +65,62 @@ public:
             [&](u32 id, TextView) { add_mark(id); });
     }
 
+    void add_batch(const Batch& batch) {
+        if (goes_straight_to_cutter(batch)) return add_joined(batch);
+        for (const Source& text : batch.texts) add_framed(batch, [&] { add_text(text, 0, false); });
+    }
+
+private:
+    template <class Add>
+    void add_framed(const Batch& batch, Add add) {
+        for (const u32 id : batch.before) add_mark(id);
+        add();
+        for (const u32 id : batch.after) add_mark(id);
+        add_mark(kNone);
+    }
+
+    // Whether the texts are short and joined, and no stage before the cutter has work to do on any.
+    bool goes_straight_to_cutter(const Batch& batch) {
+        const auto is_short = [](const Source& text) { return text.length <= Cutter::kWindow; };
+        if (batch.joined.empty() || !pipeline_.cutter || !pipeline_.before_cutter().empty() ||
+            pipeline_.needs_spans || pipeline_.growth * Cutter::kWindow > growth_limit(0) ||
+            !std::all_of(batch.texts.begin(), batch.texts.end(), is_short))
+            return false;
+        const string_view all =
+            work_.read({batch.joined.data(), batch.joined.size(), 0}, false).bytes;
+        const auto is_idle = [&](const auto& step) {
+            const auto* form = dynamic_cast<const NormalForm*>(step.get());
+            return form && !form->changes({all});
+        };
+        return std::all_of(pipeline_.normalizers.begin(), pipeline_.normalizers.end(), is_idle) &&
+               !pipeline_.raw_tokens->occurs_in(all, scratch_.raw_matches) &&
+               !pipeline_.normalized_tokens->occurs_in(all, scratch_.raw_matches);
+    }
+
+    // The backlog takes all the text at once, and the cutter writes straight into its bounds.
+    void add_joined(const Batch& batch) {
+        backlog_.text.append(batch.joined.data(), batch.joined.size());
+        for (const Source& text : batch.texts) {
+            const u32 start = backlog_.bounds.back(), end = start + u32(text.length);
+            if (backlog_.size() + text.length > Cache::kBatch) {
+                write_backlog();
+                backlog_.restart_at(start);
+            }
+            add_framed(batch, [&] {
+                u32* cuts = backlog_.bounds.room(text.length + Cutter::kOverrun);
+                if (text.length > 1)
+                    cuts += cutter_->scan({backlog_.text.begin(), end}, start + 1, end, cuts);
+                if (text.length) *cuts++ = end;
+                backlog_.bounds.end_at(cuts);
+            });
+        }
+    }
+
     // An id, or with kNone the end of a text.
     void add_mark(u32 id) {
         backlog_.size() ? backlog_.marks.push({u32(backlog_.size()), id}) : write_mark(id);
     }
 
-private:
     void add_segment(TextView segment, size_t limit, bool open) {
         if (cutter_ && pipeline_.before_cutter().empty() && !open)
             return share(*cutter_, &IdWriter::add_chunks, segment.bytes, out_);
@@ -120,8 +171,13 @@ private:
     }
 
     void flush() {
+        if (!backlog_.size()) return;
+        write_backlog();
+        backlog_.clear();
+    }
+
+    void write_backlog() {
         const size_t count = backlog_.size();
-        if (!count) return;
         const u32* const bounds = backlog_.bounds.begin();
         cache().find(backlog_.text.begin(), bounds, bounds + 1, count, ByPipeline{*this});
         size_t done = 0;
@@ -130,7 +186,6 @@ private:
             write_mark(id);
         }
         cache().write(done, count, out_, ByPipeline{*this});
-        backlog_.clear();
         scratch_.model.pulse.add(count);
     }
 
@@ -254,14 +309,7 @@ void Encoder::encode(Source source, u64 seed, Workspace& work, Ids& out, bool op
 
 void Encoder::encode(const Batch& batch, Workspace& work, Ids& out, std::int64_t* counts) const {
     IdWriter writer(*this, work, out, counts);
-    writer.finish_after([&] {
-        for (const Source& text : batch.texts) {
-            for (const u32 id : batch.before) writer.add_mark(id);
-            writer.add_text(text, 0, false);
-            for (const u32 id : batch.after) writer.add_mark(id);
-            writer.add_mark(kNone);
-        }
-    });
+    writer.finish_after([&] { writer.add_batch(batch); });
 }
 
 }  // namespace lodestar

@@ -10,6 +10,8 @@ namespace lodestar {
 struct Batch {
     std::span<const Source> texts;
     std::span<const u32> before, after;
+    // If the texts are UTF-8 and lie end to end, all of them.
+    string_view joined = {};
 
     Batch part(size_t begin, size_t end) const {
         return {texts.subspan(begin, end - begin), before, after};

@@ -1,20 +1,29 @@
 import random
+from dataclasses import replace
 from itertools import accumulate, chain
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from lodestar import native, patterns
 from lodestar.reference import ReferenceEncoder
 from lodestar.spec import AddedToken, Spec
 from lodestar.spec.models import WordLevel
+from lodestar.spec.normalizers import NormalForm
 from lodestar.spec.pre_tokenizers import Sequence, Split, WhitespaceSplit
 from lodestar.spec.steps import Metaspace, Pattern
 from lodestar.spec.vocab import Vocab
-from tests.support.bpe_specs import bpe, byte_level, every_pair, kernel_encoders
+from tests.support.bpe_specs import bpe, byte_level, every_pair, kernel_encoders, rows_of_block
 
 MERGES = [("▁", "a"), ("a", "b"), ("é", "é"), ("▁a", "b")]
 SPECS = {
     "pattern": byte_level(every_pair("abé "), patterns.GPT2),
+    "normal form": replace(
+        byte_level(every_pair("abé \n"), patterns.LLAMA3),
+        added_tokens=(AddedToken(999, "<s>"),),
+        normalizer=NormalForm("NFC"),
+    ),
     "junctions": Spec(
         bpe("ab▁é?", MERGES, unk_token="?"),
         (AddedToken(9, "<s>"),),
@@ -42,6 +51,29 @@ def test_flat_is_each_text_framed_in_order(name, threads):
     ids, bounds = native.compile_encoder(SPECS[name]).flat(texts * 80, [7], [8, 9], threads)
     assert ids.tolist() == list(chain.from_iterable(rows))
     assert bounds.tolist() == list(accumulate(map(len, rows), initial=0))
+
+
+ODD_TEXTS = {"empty": "", "added": "<s>", "composed": "e\u0301", "long": "a " * 3000}
+
+
+@pytest.mark.parametrize("odd", ODD_TEXTS.values(), ids=ODD_TEXTS)
+@pytest.mark.parametrize("name", SPECS)
+def test_a_block_of_several_jobs_is_each_text_framed_in_order(name, odd):
+    texts = [text.replace("<s>", "") for text in texts_of(50, 2)]
+    reference = ReferenceEncoder(SPECS[name])
+    rows = {text: [7, *reference.ids(text), 8] for text in [*texts, odd]}
+    texts = [*texts * 40, odd, *texts * 40]
+    for encoder in kernel_encoders(SPECS[name]):
+        assert rows_of_block(encoder, texts, [7], [8]) == [*map(rows.get, texts)]
+
+
+@settings(max_examples=60)
+@given(st.lists(st.lists(st.sampled_from([*"ab é\ne\u0301'", "<", "s>"]), max_size=5).map("".join)))
+def test_no_text_of_a_block_sees_its_neighbours(texts):
+    spec = SPECS["normal form"]
+    expected = list(map(ReferenceEncoder(spec).ids, texts))
+    for encoder in kernel_encoders(spec):
+        assert rows_of_block(encoder, texts) == expected
 
 
 @pytest.mark.parametrize("name", ["pattern", "junctions", "one chunk"])

@@ -1,8 +1,11 @@
 """Small BPE specs for testing the kernel against the reference."""
 
+from itertools import pairwise
+
 from hypothesis import strategies as st
 
 from lodestar import native
+from lodestar._util.joined import JoinedTexts
 from lodestar.reference import ReferenceEncoder
 from lodestar.spec import Spec
 from lodestar.spec.models import BPE
@@ -57,6 +60,12 @@ def kernel_encoders(spec):
         limit_instructions(best)
 
 
+def rows_of_block(encoder, texts, before=(), after=()):
+    block = JoinedTexts.of([text.encode() for text in texts])
+    ids, bounds = encoder.flat_block(block, before, after, False)
+    return [ids[start:stop].tolist() for start, stop in pairwise(bounds)]
+
+
 def assert_like_the_reference(spec, *texts, seed=0):
     reference = ReferenceEncoder(spec)
     expected = [reference.tokens(text, seed) for text in texts]
@@ -65,3 +74,5 @@ def assert_like_the_reference(spec, *texts, seed=0):
             assert kernel.ids(text, seed) == tokens.ids
             assert kernel.ids(text, seed) == tokens.ids  # now from the caches
             assert kernel.tokens(text, seed) == tokens
+        if not seed:
+            assert rows_of_block(kernel, texts) == [tokens.ids for tokens in expected]
