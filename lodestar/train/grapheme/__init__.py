@@ -14,7 +14,7 @@ from lodestar.reference import normalize
 from lodestar.reference.cluster_bpe import atoms
 from lodestar.reference.decoders import READ_AS_BYTES
 from lodestar.reference.piece import white_space
-from lodestar.spec import AddedToken, Spec, decoders, normalizers, pre_tokenizers
+from lodestar.spec import AddedToken, Spec, normalizers, pre_tokenizers
 from lodestar.spec.graphemes import (
     PRE_TOKENIZERS,
     SPACE_MARK,
@@ -134,24 +134,15 @@ def grapheme(
     run.stats |= {"script": script, "unicode": UNICODE_VERSION}
     blank = replace(blank, tamil_conjuncts=script == "tamil")
     words = [(_atoms(blank, word, akuru), n) for word, n in counts.items()]
-    spaces = [SPACE_MARK] if akuru else [SPACE_MARK, _LITERAL_MARK] if nfc else [" "]
-    units = {atom for word, _ in words for atom in word}.union(
-        _code_points(script), spaces, guaranteed
-    )
+    units = _units(words, script, akuru, nfc).union(guaranteed)
     building = [] if akuru else building_merges(units, blank.joins)
-    symbols = units.union(*units, map("".join, building))
-    tokens = list(dict.fromkeys(reserved + sorted(symbols)))
+    tokens = list(dict.fromkeys(reserved + sorted(units.union(*units, map("".join, building)))))
     vocab, merges = _learn(run, words, tokens, rules)
     if akuru:
         spec = akuru_spec(replace(blank, vocab=vocab, merges=tuple(merges)), nfc)
     else:
-        spec = Spec(
-            BPE(vocab, (*building, *merges), unk_token=UNK, byte_fallback=byte_fallback),
-            tuple(AddedToken(vocab[token], token, special=True) for token in specials),
-            cutting.normalizer,
-            cutting.pre_tokenizer,
-            decoder=_standard_decoder(nfc, byte_fallback),
-        )
+        model = BPE(vocab, (*building, *merges), unk_token=UNK, byte_fallback=byte_fallback)
+        spec = _standard_spec(model, specials, cutting, nfc)
     tokenizer = run.tokenizer(
         spec,
         vocab_size=len(vocab),
@@ -195,11 +186,18 @@ def _standard_cutting(splitting: Splitting, nfc: bool, chillus: bool) -> Cutting
     return Cutting(normalizers.chained(steps), splits)
 
 
-def _standard_decoder(nfc: bool, byte_fallback: bool) -> decoders.Decoder:
-    if not nfc:
-        return decoder_for(byte_fallback=byte_fallback)
-    literal = Replace(Pattern(_LITERAL_MARK, False), SPACE_MARK)
-    return decoder_for(SpaceMark(SPACE_MARK, "never"), byte_fallback=byte_fallback, after=[literal])
+def _standard_spec(model: BPE, specials: list[str], cutting: Cutting, nfc: bool) -> Spec:
+    added = tuple(AddedToken(model.vocab[token], token, special=True) for token in specials)
+    mark = SpaceMark(SPACE_MARK, "never") if nfc else None
+    literal = [Replace(Pattern(_LITERAL_MARK, False), SPACE_MARK)] if nfc else []
+    decoder = decoder_for(mark, byte_fallback=model.byte_fallback, after=literal)
+    return replace(cutting.spec, model=model, added_tokens=added, decoder=decoder)
+
+
+def _units(words: Words, script: str, akuru: bool, nfc: bool) -> set[str]:
+    """The corpus's symbols, the script's code points, and what spells a space."""
+    spaces = [SPACE_MARK] if akuru else [SPACE_MARK, _LITERAL_MARK] if nfc else [" "]
+    return {atom for word, _ in words for atom in word}.union(_code_points(script), spaces)
 
 
 def _commonest_script(counts: WordCounts) -> str:
