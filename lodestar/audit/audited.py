@@ -1,6 +1,5 @@
 """The tokenizer under audit, as far as its file allows it to be run."""
 
-import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -10,6 +9,7 @@ from typing import Any, NamedTuple
 from lodestar.audit.findings import Fault, Severity, Unusable
 from lodestar.checkpoint.locating import Located
 from lodestar.checkpoint.renumbering import Held, configs_with_ids, held_ids
+from lodestar.checkpoint.roles import named_tokens
 from lodestar.checkpoint.side_files import GENERATION_CONFIG, MODEL_CONFIG, TOKENIZER, SideFiles
 from lodestar.errors import Refusal
 from lodestar.formats.refusals import is_waivable
@@ -42,12 +42,6 @@ _ENCODING_BLOCKS = ("model", "added_tokens", "normalizer", "pre_tokenizer")
 _TOKENS_TRIED = 50_000
 _TURNS = ("user", "one"), ("assistant", "two"), ("user", "three")
 _REPLY = 1
-_MARKER = re.compile(r"<\S+>|\[\S+\]|\|\w+\|")
-
-
-def is_marker(token: str) -> bool:
-    """Whether a token is written as control tokens and placeholders are, such as `<unused0>`."""
-    return bool(_MARKER.fullmatch(token))
 
 
 class SampleChat(NamedTuple):
@@ -63,7 +57,7 @@ def sample_chat(side_files: SideFiles) -> SampleChat | None:
     if not (templates := side_files.chat_templates()):
         return None
     from lodestar.chat.budget import ChatError  # Jinja is slow to import.
-    from lodestar.chat.configured import DEFAULT, named_tokens
+    from lodestar.chat.configured import DEFAULT
     from lodestar.chat.conversation import Conversation
     from lodestar.chat.template import Template
 

@@ -7,8 +7,9 @@ from itertools import chain, islice
 from typing import Any
 
 from lodestar._util.printable import quoted
-from lodestar.audit.audited import PROBES, AuditedTokenizer, is_marker, rule
+from lodestar.audit.audited import PROBES, AuditedTokenizer, rule
 from lodestar.audit.findings import SHOWN, Fault
+from lodestar.checkpoint.roles import is_marker
 from lodestar.reference import words
 from lodestar.reference.decoders import run_decoder
 from lodestar.spec import Spec, decoders
@@ -20,7 +21,7 @@ from lodestar.tokenizer import Tokenizer
 from lodestar.unicode.byte_alphabet import UTF8_BYTES
 
 _ORDINARY = {0x09, 0x0A, 0x0D, *range(0x20, 0x7F), *range(0x80, 0xC0), *range(0xC2, 0xF1)}
-_FILLER = re.compile(r"(madeupword|unused|reserved|dummy|placeholder)_?\d*|", re.IGNORECASE)
+_FILLER = re.compile(r"(madeupword|unused|reserved|dummy|placeholder)_?\d*|\|\w+\||", re.IGNORECASE)
 # The share of its tokens that SentencePiece's own training may leave out of reach.
 _LEFTOVERS = 1 / 5000
 

@@ -4,11 +4,12 @@ import re
 from collections.abc import Iterator
 
 from lodestar._util.printable import quoted
-from lodestar.audit.audited import AuditedTokenizer, is_marker, rule
+from lodestar.audit.audited import AuditedTokenizer, rule
 from lodestar.audit.findings import SHOWN, Fault, summed
 from lodestar.checkpoint.auto_class import BY_MODEL_TYPE, auto_class
 from lodestar.checkpoint.families import family_of
 from lodestar.checkpoint.renumbering import Held, text_part_sizes
+from lodestar.checkpoint.roles import is_marker
 from lodestar.checkpoint.side_files import GENERATION_CONFIG, MODEL_CONFIG, Setting
 
 _FRAMING = {f"{role}_token_id": role for role in ("bos", "eos", "pad")}

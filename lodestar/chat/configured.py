@@ -4,20 +4,10 @@ from dataclasses import replace
 
 from lodestar._util.printable import show
 from lodestar.chat.budget import ChatError
-from lodestar.checkpoint.class_options import EXTRA, MODEL_SPECIFIC, Options, with_config_tokens
-from lodestar.checkpoint.families import (
-    changes_prefix_space,
-    family_of,
-    implied_roles,
-    rebuilt_by_class,
-)
-from lodestar.checkpoint.roles import NAMES, token_for
-from lodestar.checkpoint.side_files import (
-    GENERATION_CONFIG,
-    SPECIAL_TOKENS,
-    TOKENIZER_CONFIG,
-    SideFiles,
-)
+from lodestar.checkpoint.class_options import Options, with_config_tokens
+from lodestar.checkpoint.families import changes_prefix_space, family_of, rebuilt_by_class
+from lodestar.checkpoint.roles import NAMES, named_tokens, token_for
+from lodestar.checkpoint.side_files import GENERATION_CONFIG, TOKENIZER_CONFIG, SideFiles
 from lodestar.spec import Spec
 from lodestar.tokenizer import Tokenizer
 
@@ -79,16 +69,3 @@ def token_variables(spec: Spec, side_files: SideFiles) -> dict[str, str]:
         return named_tokens(side_files)
     found = {f"{role}_token": token_for(spec, role, side_files) for role in NAMES}
     return {name: each.content for name, each in found.items() if each} | named_tokens(side_files)
-
-
-def named_tokens(side_files: SideFiles) -> dict[str, str]:
-    """The tokens that the configs or their class name, such as `eos_token` and `image_token`."""
-    tokens = implied_roles(side_files)
-    for key in (MODEL_SPECIFIC, EXTRA):
-        if isinstance((extra := side_files.raw(key, TOKENIZER_CONFIG)).value, dict):
-            tokens |= {name: entry.content().value for name, entry in extra.entries()}
-    stated = side_files.config(SPECIAL_TOKENS) | side_files.config(TOKENIZER_CONFIG)
-    for key, value in stated.items():
-        if key.endswith("_token") and isinstance(value, str | dict):
-            tokens[key] = side_files.named(key.removesuffix("_token")).value
-    return {name: token for name, token in tokens.items() if token}

@@ -1,10 +1,17 @@
 """Which special token begins a text, ends it or pads it. Only version 2.0's file can say."""
 
+import re
 from collections.abc import Sequence
 from typing import Literal
 
 from lodestar._util.printable import show
-from lodestar.checkpoint.side_files import TOKENIZER, Setting, SideFiles
+from lodestar.checkpoint.side_files import (
+    SPECIAL_TOKENS,
+    TOKENIZER,
+    TOKENIZER_CONFIG,
+    Setting,
+    SideFiles,
+)
 from lodestar.spec import AddedToken, Spec
 
 Role = Literal["bos", "eos", "pad", "unk", "cls", "sep", "mask"]
@@ -59,10 +66,31 @@ def token_for(spec: Spec, role: Role, side_files: SideFiles | None = None) -> Ad
     return token
 
 
+def named_tokens(side_files: SideFiles) -> dict[str, str]:
+    """The tokens that the configs or their class name, such as `eos_token` and `image_token`."""
+    from lodestar.checkpoint.class_options import EXTRA, MODEL_SPECIFIC
+    from lodestar.checkpoint.families import implied_roles
+
+    tokens = implied_roles(side_files)
+    for key in (MODEL_SPECIFIC, EXTRA):
+        if isinstance((extra := side_files.raw(key, TOKENIZER_CONFIG)).value, dict):
+            tokens |= {name: entry.content().value for name, entry in extra.entries()}
+    stated = side_files.config(SPECIAL_TOKENS) | side_files.config(TOKENIZER_CONFIG)
+    for key, value in stated.items():
+        if key.endswith("_token") and isinstance(value, str | dict):
+            tokens[key] = side_files.named(key.removesuffix("_token")).value
+    return {name: token for name, token in tokens.items() if token}
+
+
 def evident_end(spec: Spec) -> str | None:
     """The special token whose name, however it is bracketed, says that it ends a text."""
     named = {_bare(token.content): token.content for token in spec.added if token.special}
     return next(filter(None, map(named.get, _ENDS)), None)
+
+
+def is_marker(text: str) -> bool:
+    """Whether a text is a name in brackets, as <think> and [unused0] are, and so no word."""
+    return bool(re.fullmatch(r"(?s)[<\[{]\W*\w.*[>\]}]", text))
 
 
 def says_unknown(token: str) -> bool:

@@ -10,8 +10,9 @@ from pathlib import Path
 
 from lodestar._util.files import PathLike
 from lodestar._util.printable import quoted
+from lodestar.checkpoint.roles import is_marker
 from lodestar.editing.cutting_out import risks, unproven_signs
-from lodestar.editing.numbering import is_marker, with_added
+from lodestar.editing.numbering import with_added
 from lodestar.editing.trial import Trial
 from lodestar.editing.whole_words import joinable, joined
 from lodestar.reference import added_strings, normalize, words

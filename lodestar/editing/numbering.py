@@ -1,7 +1,6 @@
 """Giving tokens other ids or texts in a spec, and id_map.json, which records where ids went."""
 
 import json
-import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -9,6 +8,7 @@ from pathlib import Path
 from lodestar._util.files import PathLike
 from lodestar._util.printable import quoted
 from lodestar._util.versions import Format
+from lodestar.checkpoint.roles import is_marker
 from lodestar.spec import AddedToken, Spec, processors
 from lodestar.spec.models import BPE, BYTE_TOKENS, Model, Unigram, unk_token_of
 from lodestar.spec.pipeline import stored_ids, token_ids
@@ -16,11 +16,6 @@ from lodestar.spec.vocab import Vocab
 
 ID_MAP = "id_map.json"
 _FORMAT = Format("lodestar id map", 2, "id map")
-
-
-def is_marker(text: str) -> bool:
-    """Whether a text is a name in brackets, as <think> and [unused0] are, and so no word."""
-    return bool(re.fullmatch(r"(?s)[<\[{]\W*\w.*[>\]}]", text))
 
 
 def renumbered(spec: Spec, id_map: Mapping[int, int]) -> Spec:

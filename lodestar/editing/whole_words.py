@@ -13,7 +13,7 @@ from itertools import chain, pairwise
 from math import inf, nextafter
 from operator import add
 
-from lodestar.editing.numbering import is_marker
+from lodestar.checkpoint.roles import is_marker
 from lodestar.formats.tokenizer_json.numbers import storable
 from lodestar.reference import compile_model, words
 from lodestar.reference.merging import merge

@@ -180,19 +180,15 @@ def _layout_like(
         raise ValueError("that model marks its words, so train BPE or Unigram like it")
     fallback = has_byte_fallback(model) if options.byte_fallback is None else options.byte_fallback
     fallback = fallback and not (prefix or suffix)
-    cast = _roles(like)
+    config, named = _config_like(like)
     added, unk_token = _numbered(
-        _inherited(spec, list(filter(None, cast.values())))
-        + _special(options.special_tokens or ()),
+        _inherited(spec, named) + _special(options.special_tokens or ()),
         options.unk_token or unk_token_of(model) or None,
         trainer,
         not is_byte_level(spec) or trainer != "bpe" or bool(prefix or suffix),
     )
     processor, ids = spec.post_processor, {token.content: token.id for token in added}
     spells_alike = (prefix, suffix, fallback) == (*affixes_of(model), has_byte_fallback(model))
-    templates = {name: each.value for name, each in like.side_files.chat_templates().items()}
-    config: dict[str, Any] = {f"{role}_token": token for role, token in cast.items()}
-    config |= SideFiles.stating({}, templates).config(TOKENIZER_CONFIG)
     if trainer == "wordpiece" and processor:
         config["model_input_names"] = _BERT_INPUTS
     return TokenizerLayout(
@@ -213,19 +209,31 @@ def _layout_like(
     )
 
 
-def _roles(like: Tokenizer) -> dict[str, str | None]:
-    """Each role's token, or None where the configs deny the role to the customary one."""
+def _config_like(like: Tokenizer) -> tuple[dict[str, Any], list[str]]:
+    """Its roles and chat templates as a config, and the tokens that those name or write.
+
+    A role is None where the configs deny it to the customary token.
+    """
+    spec, side_files = like.spec, like.side_files
+    added = [token.content for token in spec.added]
     cast: dict[str, str | None] = {}
     for role in roles.NAMES:
-        token = roles.token_for(like.spec, role, like.side_files)
-        if token or roles.token_for(like.spec, role):
-            cast[role] = token.content if token else None
-    return cast
+        token = roles.token_for(spec, role, side_files)
+        if token or roles.token_for(spec, role):
+            cast[f"{role}_token"] = token.content if token else None
+    for key, text in roles.named_tokens(side_files).items():
+        if text in added:
+            cast.setdefault(key, text)
+    templates = {name: each.value for name, each in side_files.chat_templates().items()}
+    sources = "\n".join(templates.values())
+    written = [text for text in added if roles.is_marker(text) and text in sources]
+    config = cast | SideFiles.stating({}, templates).config(TOKENIZER_CONFIG)
+    return config, [*filter(None, cast.values()), *written]
 
 
-def _inherited(spec: Spec, with_roles: list[str]) -> list[AddedToken]:
-    """The special tokens by id, then others that have a role or that the template inserts."""
-    needed = list(with_roles)
+def _inherited(spec: Spec, named: list[str]) -> list[AddedToken]:
+    """The special tokens by id, with those that are `named` or that the post-processor inserts."""
+    needed = list(named)
     for step in processors.steps(spec.post_processor).values():
         if isinstance(step, processors.TemplateProcessing):
             needed += [token for entry in step.special_tokens for token in entry.tokens]

@@ -15,6 +15,7 @@ import lodestar
 from lodestar import train
 from lodestar.train import TrainingWarning
 from lodestar.train.merges import Rules, learn
+from tests.support import audited as a
 from tests.support.shared import SHARED, needs_shared
 from tests.support.training import lines, model_digest, oracle_bpe, texts
 
@@ -221,6 +222,23 @@ def test_like_keeps_roles_that_are_denied_and_the_chat_template(tmp_path):
     saved = lodestar.load(tmp_path / "new").side_files
     assert [saved.named(role).value for role in ("bos", "eos", "pad")] == [None, "<s>", "<pad>"]
     assert saved.chat_templates()["default"].value == config["chat_template"]
+
+
+@pytest.mark.parametrize("trainer", [train.bpe, train.unigram])
+def test_like_keeps_the_tokens_that_its_chat_template_writes(tmp_path, trainer):
+    file = a.with_added(a.chat_file(), "<|image|>")
+    for plain in ("<think>", "<unused>", "the"):
+        file = a.with_added(file, plain, special=False)
+    template = "<think>the{{ image_token }}" + a.CHAT
+    config = {"chat_template": template, "extra_special_tokens": {"image_token": "<|image|>"}}
+    a.write_folder(tmp_path, file, tokenizer_config=config)
+    trainer(texts(), vocab_size=400, like=tmp_path).save_pretrained(tmp_path / "new")
+    chat = lodestar.load_chat(tmp_path / "new")
+    plain = [token.content for token in chat.tokenizer.spec.added if not token.special]
+    assert plain == ["<think>"]
+    assert chat.encode([{"role": "user", "content": "Q"}]).text.startswith("<think>the<|image|>")
+    theirs = tokenizers.Tokenizer.from_file(str(tmp_path / "new/tokenizer.json"))
+    assert theirs.encode("<think><|image|>").tokens == ["<think>", "<|image|>"]
 
 
 @pytest.mark.parametrize(("spelt", "name"), [("Llama-3", "LLAMA3"), ("o200k_base", "O200K")])
