@@ -21,7 +21,7 @@ DEFAULT_FIELD = "text"
 # A batch, or the work of parsing one, which a resumed run leaves undone.
 Parsed = Batch | Callable[[], Batch]
 
-_MOST_ROWS = 8192
+_MOST_ROWS = 4096
 _PARQUET_BUFFER = 1 << 20
 _FOR_LISTS = "Name the text's place in it, as --field 0 (field='0'), or flatten batches of texts"
 

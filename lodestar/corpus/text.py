@@ -144,7 +144,8 @@ class TextReader:
             if not end:
                 self._held.append(data)
                 return None
-        given = b"".join([*filter(None, self._held), data[:end]])
+        opening = data if end == len(data) else memoryview(data)[:end]
+        given = b"".join([*filter(None, self._held), opening])
         self._held = [data[end:][cut.skipped if cut else 0 :]]
         opened, self._open = self._open, cut
         first, self._line = self._line, block.line + block.line_ends - data[end:].count(b"\n")

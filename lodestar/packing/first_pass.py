@@ -3,7 +3,7 @@
 import zlib
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import groupby, islice
 from typing import Any
@@ -124,7 +124,7 @@ class PartEncoder:
             found.empty = receipt.empty
             found.spans += [
                 Sourced(Run(*run).whole(), [Share(sources[at], *counts) for at, *counts in shares])
-                for run, shares in receipt.runs[len(found.spans) :]
+                for run, shares in receipt.runs[len(found.spans) : writer.settled]
             ]
             return found
 
@@ -184,6 +184,8 @@ class _RunWriter:
         self._ends: list[Numbers] = []
         self._shares: list[list[int]] = []
         self._tokens = self._documents = 0
+        self.settled = len(receipt.runs)
+        """How many of the runs a later run would know of. Only those may go into a shard."""
 
     def add(self, encoded: Encoded, batch: Batch, checksum: bytes, source: int) -> None:
         ids = encoded.ids
@@ -212,10 +214,16 @@ class _RunWriter:
             share = [self._shares[-1][0], 0, len(unfinished)]
             self._write([unfinished], np.empty(0, np.int64), [share])
         self._ids, self._ends, self._shares, self._tokens, self._documents = [], [], [], 0, 0
+        # A receipt lists all its runs, so a long one is written more seldom.
+        if self._receipt.is_finished or len(self._receipt.runs) >= self.settled * 65 // 64:
+            self._settle()
+
+    def _settle(self) -> None:
         if self._is_noted:
             faults = [fault.args for fault in self._tally.first_skipped]
             noted = replace(self._receipt, skipped=self._tally.skipped, first_skipped=faults)
-            self._work.note(self._name, asdict(noted), flush=False)
+            self._work.note(self._name, vars(noted), flush=False)
+        self.settled = len(self._receipt.runs)
 
     def _write(self, ids: list[NDArray[Any]], ends: Numbers, shares: list[list[int]]) -> None:
         # Not flushed: most are removed before the system would have put them on the disk.

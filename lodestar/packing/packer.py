@@ -14,7 +14,6 @@ from lodestar._util.files import PathLike
 from lodestar.chat.chat import Chat, allowed
 from lodestar.checkpoint.locating import Source
 from lodestar.corpus import Batch, Corpus, Cuts
-from lodestar.corpus.batch import BATCH_BYTES
 from lodestar.corpus.cluster import Cluster, Threads
 from lodestar.corpus.conversations import ConversationReader
 from lodestar.corpus.mixing import Weights, mixed
@@ -43,6 +42,8 @@ from lodestar.tokenizer.arguments import whole_number
 from lodestar.tokenizer.pipeline import cores
 
 SHARD_TOKENS = 2**28
+# With larger batches, malloc hands their memory back to the system, and each one faults it in anew.
+BATCH_BYTES = 1 << 21
 # More than this many only wait for the disk, and cost memory.
 _MOST_THREADS = 16
 

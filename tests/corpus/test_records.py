@@ -1,9 +1,12 @@
 import csv
+import io
 import json
 
+import pyarrow.parquet
 import pytest
 
 from lodestar.corpus import BadRecord
+from lodestar.corpus.records import RecordReader
 from tests.support.corpora import jsonl, parquet, read, table, write
 
 TEXTS = ["one, two; three", 'a "quote"\n\nand é\u2028', "三\tfour"]
@@ -125,3 +128,13 @@ def test_the_programs_own_csv_limit_is_neither_met_nor_moved(tmp_path):
         assert (read(path), csv.field_size_limit()) == (TEXTS, 3)
     finally:
         csv.field_size_limit(before)
+
+
+@pytest.mark.parametrize("length", [10, 5000])
+def test_parquet_is_read_in_batches_of_the_size_asked_for_however_long_its_rows(length):
+    texts = [f"{at:0{length}}" for at in range(200_000 // length)]
+    file = io.BytesIO()
+    pyarrow.parquet.write_table(pyarrow.table({"text": texts}), file, use_dictionary=False)
+    batches = [parse() for parse in RecordReader("a", None, 20_000).parquet(file)]
+    assert [text for batch in batches for text in batch.documents()] == texts
+    assert max(batch.size for batch in batches) <= 30_000

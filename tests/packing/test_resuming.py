@@ -1,4 +1,5 @@
 import errno
+import gzip
 import itertools
 import json
 import os
@@ -12,6 +13,7 @@ import pytest
 
 import lodestar
 from lodestar.packing.encoding import BatchEncoder
+from lodestar.packing.runs import Workspace
 from lodestar.packing.store import DiskStore
 from tests.support.packs import contents, in_small_pieces
 from tests.support.shapes import FIXTURES
@@ -149,6 +151,31 @@ def test_a_run_resumes_inside_a_document(encoded, share):
     lodestar.pack(LLAMA, "long.txt", "parts")
     assert contents("parts") == contents("at once")
     assert 0 < sum(encoded) < (1.2 - share) * tokens
+
+
+def test_a_file_that_cannot_be_divided_goes_into_shards_as_it_is_read():
+    Path("c.txt.gz").write_bytes(gzip.compress("".join(lines(3000)).encode()))
+    lodestar.pack(LLAMA, "c.txt.gz", "at once", **OPTIONS)
+    with pytest.raises(KeyboardInterrupt):
+        lodestar.pack(LLAMA, "c.txt.gz", "parts", progress=interrupting(0.8), **OPTIONS)
+    assert list(Path("parts/.unfinished").glob("*/shard-00005.bin"))
+    lodestar.pack(LLAMA, "c.txt.gz", "parts", **OPTIONS)
+    assert contents("parts") == contents("at once")
+
+
+def test_the_receipt_of_a_long_file_is_not_written_anew_for_each_run(monkeypatch):
+    in_small_pieces(monkeypatch, 400)
+    Path("long.txt").write_text("".join(lines(1500)))
+    listed, note = [], Workspace.note
+
+    def noting(self, task, receipt, **options):
+        listed.append(len(receipt.get("runs", ())))
+        note(self, task, receipt, **options)
+
+    monkeypatch.setattr(Workspace, "note", noting)
+    lodestar.pack(LLAMA, "long.txt", "long")
+    assert len(listed) < 0.7 * max(listed)
+    assert sum(listed) < 100 * max(listed)
 
 
 def test_skipped_records_keep_their_lines_through_parts_and_a_resume():
