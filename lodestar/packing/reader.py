@@ -5,7 +5,7 @@ from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import accumulate
-from typing import Any, NamedTuple, Self, SupportsIndex
+from typing import Any, NamedTuple, Self, SupportsIndex, overload
 
 import numpy as np
 from numpy.typing import NDArray
@@ -68,7 +68,13 @@ class Pack:
     def __len__(self) -> int:
         return self._firsts[-1]
 
-    def __getitem__(self, index: SupportsIndex) -> NDArray[Any]:
+    @overload
+    def __getitem__(self, index: SupportsIndex) -> NDArray[Any]: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[NDArray[Any]]: ...
+    def __getitem__(self, index: SupportsIndex | slice) -> NDArray[Any] | list[NDArray[Any]]:
+        if isinstance(index, slice):
+            return [self[at] for at in range(len(self))[index]]
         shard, stretch = self._place(index)
         return shard.ids[stretch]
 
@@ -77,7 +83,7 @@ class Pack:
         return _labels(*self._place(index))
 
     def __iter__(self) -> Iterator[NDArray[Any]]:
-        return map(self.__getitem__, range(len(self)))
+        return (self[at] for at in range(len(self)))
 
     def tokens(self, shard: int, /) -> NDArray[Any]:
         """All the ids of one shard, end to end."""

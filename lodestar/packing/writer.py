@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import groupby, pairwise
 from operator import itemgetter
 from typing import Any
 
@@ -112,46 +112,40 @@ class ShardWriter:
             entry["trained_tokens"] = trained
         return entry
 
-    def _documents(self, spans: list[Span]) -> Iterator[tuple[Numbers, Numbers]]:
-        """The documents' starts and lengths, a stretch at a time."""
+    def _bounds(self, spans: list[Span]) -> Iterator[Numbers]:
+        """Where the documents start, and the last of them ends, a stretch at a time."""
         last = 0
         for ends in self.work.ends(spans):
-            lengths = np.diff(ends, prepend=last)
-            yield ends - lengths, lengths
+            yield np.concatenate([[last], ends])
             last = int(ends[-1])
 
     def _continued(self, spans: list[Span]) -> list[int]:
         """The sequences that go on with a document too long for one."""
         found, before = list[int](), 0
-        for _, lengths in self._documents(spans):
+        for lengths in map(np.diff, self._bounds(spans)):
             for at in np.flatnonzero(lengths > layout.LONGEST_SEQUENCE).tolist():
                 second = before + at + len(found) + 1
                 found += range(second, second + (int(lengths[at]) - 1) // layout.LONGEST_SEQUENCE)
             before += len(lengths)
         return found
 
-    def _sequences(self, spans: list[Span]) -> Iterator[tuple[Numbers, Numbers]]:
-        most = layout.LONGEST_SEQUENCE
-        for starts, lengths in self._documents(spans):
-            if lengths.max() > most:
-                documents = zip(starts.tolist(), lengths.tolist(), strict=True)
-                divided = [
-                    (start + at, min(most, length - at))
-                    for start, length in documents
-                    for at in range(0, length or 1, most)
-                ]
-                starts, lengths = np.array(divided, np.int64).T.copy()
-            yield starts, lengths
-
     def _index(self, spans: list[Span], entry: dict[str, Any]) -> Iterator[Chunk]:
         sequences, width = layout.sequences_in(entry), np.dtype(self.dtype).itemsize
+        divided = _divided if "continued" in entry else np.asarray
         yield layout.index_header(self.dtype, sequences, entry["documents"])
-        for _, lengths in self._sequences(spans):
-            yield lengths.astype(layout.LENGTH).data
-        for starts, _ in self._sequences(spans):
-            yield (starts * width).astype(layout.OFFSET, copy=False).data
+        for bounds in map(divided, self._bounds(spans)):
+            yield np.diff(bounds).astype(layout.LENGTH).data
+        for bounds in map(divided, self._bounds(spans)):
+            yield (bounds[:-1] * width).astype(layout.OFFSET, copy=False).data
         for row in range(0, sequences + 1, _ROWS):
             numbers = np.arange(row, min(row + _ROWS, sequences + 1), dtype=layout.OFFSET)
             if "continued" in entry:
                 numbers = numbers[~np.isin(numbers, entry["continued"])]
             yield numbers.data
+
+
+def _divided(bounds: Numbers) -> Numbers:
+    """The bounds of documents, as those of sequences."""
+    most, documents = layout.LONGEST_SEQUENCE, pairwise(bounds.tolist())
+    starts = [start + at for start, stop in documents for at in range(0, stop - start or 1, most)]
+    return np.array([*starts, bounds[-1]], np.int64)

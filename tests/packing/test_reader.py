@@ -22,6 +22,7 @@ def test_a_pack_of_each_version_opens(version):
     assert rows(pack) == rows(pickle.loads(pickle.dumps(pack))) == DOCUMENTS
     assert pack[-1].tolist() == pack.tokens(1).tolist() == DOCUMENTS[2]
     assert pack.tokens(0).tolist() == DOCUMENTS[0] + DOCUMENTS[1]
+    assert (rows(pack[1:9]), rows(pack[::-2]), pack[3:]) == (DOCUMENTS[1:], DOCUMENTS[::-2], [])
     with pytest.raises(IndexError, match="no document 3"):
         pack[3]
 
