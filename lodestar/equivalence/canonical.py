@@ -285,7 +285,7 @@ def passes_spaces(step: normalizers.Step, *, leading: bool) -> bool:
 def _is_plain(pattern: Pattern) -> bool:
     """Whether its matches are never empty, and depend on nothing outside themselves."""
     looks = (
-        isinstance(node, nodes.Look | nodes.Backreference | nodes.Cursor | nodes.Recursion)
+        isinstance(node, nodes.Look | nodes.Anchor | nodes.Backreference | nodes.Search)
         for node in nodes.walk(tree(pattern))
     )
     return not nodes.can_be_empty(tree(pattern)) and not any(looks)

@@ -1,11 +1,11 @@
-"""The oracle's regular expressions (Oniguruma): parsed, then run by `regex` or made a DFA."""
+"""The oracle's regular expressions (Oniguruma): parsed, then made a DFA or backtracked."""
 
 from lodestar.oniguruma.dfa import Dfa, Dfas, to_dfa
 from lodestar.oniguruma.fancy_regex import translate_fancy
 from lodestar.oniguruma.matching import Span, finder, shared_deadline
 from lodestar.oniguruma.nodes import Node, literal
 from lodestar.oniguruma.parser import FREE_BEHIND, parse
-from lodestar.oniguruma.scanner import PatternInvalid, PatternUnsupported
+from lodestar.oniguruma.scanner import PatternInvalid, PatternTooDeep, PatternUnsupported
 
 __all__ = [
     "FREE_BEHIND",
@@ -13,6 +13,7 @@ __all__ = [
     "Dfas",
     "Node",
     "PatternInvalid",
+    "PatternTooDeep",
     "PatternUnsupported",
     "Span",
     "finder",

@@ -23,7 +23,7 @@ from lodestar.oniguruma.nfa import (
     Nfa,
     spell_out_references,
 )
-from lodestar.oniguruma.nodes import CharClasses, Chars, Node, bits, classes_of, literal, walk
+from lodestar.oniguruma.nodes import CharClasses, Node, Search, bits, classes_of, literal, sets_of
 from lodestar.oniguruma.parser import parse
 
 _MAX_SETS = 256
@@ -133,9 +133,11 @@ def _costed_source(source: str, is_regex: bool) -> tuple[Dfa | None, float]:
 
 def _costed(node: Node) -> tuple[Dfa | None, float]:
     """`to_dfa`, and the work that it took as a share of the most that one pattern is given."""
+    if isinstance(node, Search):
+        return None, 0.0
     try:
         node = spell_out_references(node)
-        if len({part.members for part in walk(node) if isinstance(part, Chars)}) > _MAX_SETS:
+        if len(sets_of(node)) > _MAX_SETS:
             raise CannotCompile
         alphabet = classes_of(node)
         subsets = _Subsets(Nfa(node, alphabet))

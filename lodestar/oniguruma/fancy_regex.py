@@ -20,22 +20,24 @@ from lodestar.oniguruma.fancy_classes import (
 from lodestar.oniguruma.nodes import (
     RESET,
     SEARCH_START,
+    Anchor,
     Atomic,
+    Call,
     Chars,
     Choice,
     Concatenation,
+    Group,
     Look,
     Node,
     Repeat,
+    Search,
     can_be_empty,
     children,
-    recurring,
     walk,
 )
-from lodestar.oniguruma.parser import FREE_BEHIND, parse
+from lodestar.oniguruma.parser import FREE_BEHIND, parse, parse_both
 from lodestar.oniguruma.scanner import OnigurumaForbids, PatternInvalid
 from lodestar.oniguruma.terms import begins_long_fold
-from lodestar.oniguruma.unsupported import has_test_in_varying_branch
 
 _COMMENT = r"\(\?#(?:\\.|[^\\)])*\)"
 _ATOM = (
@@ -80,8 +82,18 @@ def translate_fancy(source: str, *, as_oniguruma: bool = False, portable: bool =
         tree = parse(translated)
     except OnigurumaForbids as error:
         raise unsupported(f"a pattern in which {error}") from None
-    if translated.startswith(FREE_BEHIND) and any(map(has_test_in_varying_branch, walk(tree))):
-        raise unsupported("a look-around or an anchor in a look-behind of variable length")
+    if translated.startswith(FREE_BEHIND) or isinstance(tree, Search):
+        looks = (
+            node.body
+            for node in walk(parse_both(translated)[0])
+            if isinstance(node, Look) and node.behind
+        )
+        for body in looks:
+            parts = list(walk(body))
+            if any(isinstance(n, Repeat | Atomic) for n in parts) and any(
+                isinstance(n, Look | Anchor | Atomic | Group) for n in parts
+            ):
+                raise unsupported("a test or a group in a look-behind of variable length")
     for construct in _run_otherwise(tree):
         raise unsupported(construct)
     return translated
@@ -97,10 +109,10 @@ def _is_forbidden(source: str) -> bool:
 
 def _run_otherwise(tree: Node) -> Iterator[str]:
     """Name what the two engines read alike, and do not run alike."""
+    if any(isinstance(node, Call) for node in walk(tree)):
+        yield "recursion"
     if _ranges(tree) > _MOST_RANGES:
         yield "a class repeated this often"
-    if recurring(tree):
-        yield "recursion"
     nodes = list(walk(tree))
     if any(isinstance(n, Repeat) and n.high is None and _may_skip_text(n.body) for n in nodes):
         yield "an endless repeat of something that may prefer to match nothing"
@@ -116,7 +128,7 @@ def _run_otherwise(tree: Node) -> Iterator[str]:
 
 def _may_skip_text(node: Node) -> bool:
     """Whether the node may try to match nothing before it tries to match some text."""
-    if isinstance(node, Look | Atomic) or not can_be_empty(node):
+    if isinstance(node, Look | Anchor | Atomic) or not can_be_empty(node):
         return False
     if isinstance(node, Choice) and any(map(can_be_empty, node.branches[:-1])):
         return True

@@ -1,22 +1,23 @@
 """A tree as a program of prioritised steps, which the DFA compiler explores."""
 
+from functools import partial
+
 from lodestar._util.frozen import replace
 from lodestar.oniguruma.nodes import (
+    Anchor,
     Atomic,
     Backreference,
-    Captured,
     CharClasses,
     Chars,
     Choice,
     Concatenation,
-    Cursor,
     Group,
     Look,
     Node,
-    Recursion,
     Repeat,
     can_be_empty,
     one_of,
+    rebuilt,
     referenced,
     walk,
 )
@@ -70,7 +71,7 @@ class Nfa:
                 for branch in reversed(branches[:-1]):
                     first = self._add(FORK, self._build(branch, then), first)
                 return first
-            case Group(body):
+            case Group(body) | Anchor(_, body):
                 return self._build(body, then)
             case Repeat():
                 return self._repeat(node, then)
@@ -86,11 +87,13 @@ class Nfa:
     def _look(self, node: Look, then: int) -> int:
         """A test of one character, or of a mix with anchors, as in `(?=\\s|$)`."""
         match node.body:
+            case Anchor(_, meaning):
+                return self._look(replace(node, body=meaning), then)
             case Look(negated=negated) as inner:
                 return self._build(replace(inner, negated=negated != node.negated), then)
             case Choice(parts):
                 needs_all = node.negated
-            case Concatenation(parts) if parts and all(isinstance(part, Look) for part in parts):
+            case Concatenation(parts) if parts and all(isinstance(p, Look | Anchor) for p in parts):
                 needs_all = not node.negated
             case _:
                 mask = self._mask(node.body) ^ (self.every_symbol if node.negated else 0)
@@ -138,9 +141,7 @@ class Nfa:
 
 def spell_out_references(root: Node) -> Node:
     """Rewrite `([ab])\\1` as `aa|bb`, for each referenced group that is one small class."""
-    for index in sorted(referenced(root)):
-        if sum(isinstance(part, Group) and part.index == index for part in walk(root)) > 1:
-            raise CannotCompile  # a call captures anew
+    for index in sorted(set(referenced(root))):
         root = _spell_out(root, index, None)
         if any(count > _MAX_STEPS for count, _ in enumerate(walk(root))):
             raise CannotCompile
@@ -151,19 +152,14 @@ def _spell_out(node: Node, index: int, captured: Chars | None) -> Node:
     """A reference that does not follow its group in one sequence is left as it is."""
     match node:
         case Backreference():
-            return captured if captured and node.index == index else node
-        case Chars() | Captured() | Cursor() | Recursion():
-            return node
-        case Choice(branches):
-            return Choice(tuple(_spell_out(branch, index, captured) for branch in branches))
+            return captured if captured and node.indices == (index,) else node
         case Concatenation(items):
             for at, item in enumerate(items):
                 if options := _small_capture(item, index):
                     rest = Concatenation(items[at + 1 :])
                     cases = (Concatenation((one, _spell_out(rest, index, one))) for one in options)
                     return Concatenation((*items[:at], Choice(tuple(cases))))
-            return Concatenation(tuple(_spell_out(item, index, captured) for item in items))
-    return replace(node, body=_spell_out(node.body, index, captured))
+    return rebuilt(node, partial(_spell_out, index=index, captured=captured))
 
 
 def _small_capture(node: Node, index: int) -> list[Chars]:

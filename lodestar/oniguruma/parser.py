@@ -1,11 +1,13 @@
 """The parser for Oniguruma's default syntax. It keeps its own stack, so any depth is safe."""
 
+import re
 from functools import lru_cache
 
+from lodestar.oniguruma.actions import Callouts, absent, without
+from lodestar.oniguruma.brackets import read_class
 from lodestar.oniguruma.captures import Captures
 from lodestar.oniguruma.nodes import (
     ANY,
-    EMPTY,
     LAST_LINE_END,
     LINE_BREAK,
     LINE_END,
@@ -16,44 +18,49 @@ from lodestar.oniguruma.nodes import (
     TEXT_END,
     TEXT_START,
     Atomic,
-    Chars,
+    Backreference,
+    Call,
+    Captured,
     Choice,
     Concatenation,
+    Conditional,
+    Folding,
     Group,
     Look,
     Node,
-    Repeat,
+    Search,
+    bodies_of,
     choice,
-    one_of,
+    height,
     walk,
     word_boundary,
 )
+from lodestar.oniguruma.plain import inlined, is_plain
 from lodestar.oniguruma.repeats import Quantifier, read_quantifier, repeat
 from lodestar.oniguruma.scanner import (
     ASCII_FLAGS,
     OnigurumaForbids,
-    PatternUnsupported,
+    PatternTooDeep,
     Scanner,
-    char_escape,
     class_escape,
-    read_brackets,
+    read_bytes,
+    read_code,
 )
-from lodestar.oniguruma.segments import segment, within_segment
-from lodestar.oniguruma.terms import Assertion, Caseless, Term, fold_class, join, settle
-from lodestar.oniguruma.unsupported import (
-    MAX_HEIGHT,
-    height,
-    is_hollow_look_behind,
-    unsupported_constructs,
-)
+from lodestar.oniguruma.segments import segment, segment_boundary
+from lodestar.oniguruma.terms import Assertion, Letters, Term, has_case, join, settle
+from lodestar.oniguruma.tuning import tuned
+from lodestar.unicode.charset import END
 
 # Opens a translation whose look-behinds hold what Oniguruma forbids there. It rejects this too.
 FREE_BEHIND = "(?<>)"
+MAX_HEIGHT = 100
+_MAX_HEIGHT_THROUGH_CALLS = 250
 _ORACLE_MAX_DEPTH = 2047
+_ORACLE_MAX_CALLS = 20
+_MAX_CODE = 0x13FFFF
+_NO_CHARACTER = "\ud800"
 _LOOKS = ("=", "!", "<=", "<!")
-_OTHER_FLAGS = "CIL"
-_OTHER_GROUPS = {"~|": "an absent expression (?~|...)", "{": "a callout"}
-_MOST_BORROWED_PARTS = 10_000
+_WHOLE_FLAGS = frozenset("CIL")
 _FIXED_ESCAPES: dict[str, Term] = {
     "A": Assertion(TEXT_START),
     "z": Assertion(TEXT_END),
@@ -68,11 +75,42 @@ _FIXED_ESCAPES: dict[str, Term] = {
 
 @lru_cache(maxsize=256)
 def parse(source: str) -> Node:
-    """The tree of a pattern. Raises PatternInvalid or PatternUnsupported."""
-    node = _PatternParser(source).read()
-    for construct in unsupported_constructs(node):
-        raise PatternUnsupported(f"{construct} is not supported")
-    return node
+    """The tree of a pattern: a `Search`, unless it is plain.
+
+    Raises PatternInvalid or PatternTooDeep.
+    """
+    root, search = parse_both(source)
+    simple = inlined(root)
+    return (
+        simple
+        if not search.longest and height(simple) <= MAX_HEIGHT and is_plain(simple)
+        else search
+    )
+
+
+def parse_both(source: str) -> tuple[Node, Search]:
+    """The tree as it is written, and as the machine would run it."""
+    root = (parser := _PatternParser(source, "unicode")).read()
+    if "I" in parser.whole_flags:  # it holds for literal text before it too
+        root = (parser := _PatternParser(source, "ascii")).read()
+    if _height_through_calls(root) > _MAX_HEIGHT_THROUGH_CALLS:
+        raise PatternTooDeep(
+            f"calls and references nest more than {_MAX_HEIGHT_THROUGH_CALLS} deep"
+        )
+    return root, Search(tuned(root), "L" in parser.whole_flags, parser.is_strict, _ORACLE_MAX_CALLS)
+
+
+def _height_through_calls(root: Node) -> int:
+    """A bound on the depth of a pass that enters each group at most once on its way."""
+
+    def targets(node: Node) -> set[int]:
+        parts = [part for part in walk(node) if isinstance(part, Call | Backreference)]
+        return {i for n in parts for i in ((n.index,) if isinstance(n, Call) else n.indices)}
+
+    groups = bodies_of(root)
+    entered = [groups[index] for index in targets(root)]
+    onward = sum(1 + height(group) for group in entered if targets(group))
+    return height(root) + onward + max(map(height, entered), default=0)
 
 
 class _Frame:
@@ -80,23 +118,23 @@ class _Frame:
 
     `kind` is what follows its `(?`, or "capture", "flags" for `(?i:...)`, or "rest" for a bare
     `(?i)`, which runs to the end of the group around it, or "if" for the pattern that a conditional
-    tests. `within` holds the enclosing kinds too.
+    tests. `within` holds the enclosing kinds too. `number` is a capture's, or the group's place.
     """
 
-    def __init__(self, kind: str, flags: set[str], within: set[str], index: int = 0) -> None:
-        self.kind, self.flags, self.index = kind, flags, index
+    def __init__(self, kind: str, flags: set[str], within: set[str], number: int) -> None:
+        self.kind, self.flags, self.number = kind, flags, number
         self.within = within | {kind}
         self.behind = not self.within.isdisjoint(("<=", "<!"))
         self.branches: list[list[Term]] = [[]]
-        self.condition: Node = EMPTY
+        self.condition: Node = ANY
+        self.may_hold_whole_flags = kind == "flags"
+        self.ends_in_group = False
 
     def term(self) -> Term:
         """What the group is, once it has ended."""
         branches = [join(terms) for terms in self.branches]
-        if self.kind == "(":
-            then, *others = map(settle, branches)
-            unless = (Look(self.condition, negated=True), choice(others or [EMPTY]))
-            return Choice((Concatenation((Atomic(self.condition), then)), Concatenation(unless)))
+        if self.kind in ("(", "~|"):
+            return self._of_two_parts(list(map(settle, branches)))
         body = branches[0]
         if len(branches) > 1:
             body = Choice(tuple(map(settle, branches)))
@@ -104,27 +142,38 @@ class _Frame:
                 body = Assertion(body)
         match self.kind:
             case ":":
-                return body
+                return body._replace(state="grouped") if isinstance(body, Letters) else body
             case ">":
                 return Atomic(settle(body))
             case "if":
                 return settle(body)
             case "~":
-                return Repeat(Concatenation((Look(settle(body), negated=True), ANY)), 0, None)
+                return [*without(settle(body), self.number)]
             case "capture":
-                return Group(settle(body), self.index)
+                return Group(settle(body), self.number)
             case "flags" | "rest":
-                return Concatenation((settle(body),))  # a quantifier does not see through flags
+                return Concatenation((settle(body),), "flags")
         return Assertion(Look(settle(body), behind="<" in self.kind, negated="!" in self.kind))
+
+    def _of_two_parts(self, branches: list[Node]) -> Term:
+        """The oracle parts any choice that is not in a group, even a class with long folds."""
+        if isinstance(branches[0], Choice) and not branches[1:] and not self.ends_in_group:
+            branches = list(branches[0].branches)
+        first, rest = branches[0], choice(branches[1:]) if branches[1:] else None
+        if self.kind == "(":
+            return Conditional(self.condition, first, rest)
+        return [*absent(first, rest, self.number)]
 
 
 class _PatternParser:
-    def __init__(self, source: str) -> None:
+    def __init__(self, source: str, text_folding: Folding) -> None:
         self.scanner = Scanner(source)
         self.is_strict = not self.scanner.take(FREE_BEHIND)
-        self.captures = Captures(self.scanner)
-        self.frames = [_Frame(":", set(), set())]
-        self.borrowed = 0
+        self.captures, self.callouts = Captures(self.scanner), Callouts(self.scanner)
+        self.frames = [_Frame(":", set(), set(), 0)]
+        self.text_folding = text_folding
+        self.whole_flags: set[str] = set()
+        self.whole_groups: list[Term] = []
 
     def read(self) -> Node:
         while self._skip_comments():
@@ -132,10 +181,11 @@ class _PatternParser:
         self._close_bare_flags()
         if len(self.frames) > 1:
             raise self.scanner.invalid("a group is never closed")
-        self.captures.check()
-        if self.scanner.unsupported:
-            raise self.scanner.unsupported
-        return settle(self.frames[0].term())
+        root = settle(self.frames[0].term())
+        if self.whole_flags and not any(root is group for group in self.whole_groups):
+            raise self.scanner.invalid("the flags C, I and L must hold for the whole pattern")
+        self.callouts.check()
+        return self.captures.resolved(root)
 
     def _skip_comments(self) -> bool:
         """Step over what means nothing, and say whether anything is left."""
@@ -151,9 +201,11 @@ class _PatternParser:
 
     def _step(self) -> None:
         frame = self.frames[-1]
+        frame.ends_in_group = False
         self.scanner.in_ascii = [name for flag in frame.flags for name in ASCII_FLAGS.get(flag, ())]
+        terms = frame.branches[-1]
         if self.scanner.sees("?", "*", "+", "{") and (found := read_quantifier(self.scanner)):
-            self._quantify(frame.branches[-1], found)
+            self._quantify(terms, found)
             return
         match char := self.scanner.next("the pattern"):
             case "|":
@@ -164,24 +216,27 @@ class _PatternParser:
                 self._close_bare_flags()
                 self._close()
             case _:
-                frame.branches[-1].append(self._atom(char, frame))
+                match terms[-1:], self._atom(char, frame):
+                    case [Letters(state="open") as last], Letters(text, state="open"):
+                        terms[-1] = last._replace(text=last.text + text)
+                    case _, term:
+                        terms.append(term)
 
     def _quantify(self, terms: list[Term], quantifier: Quantifier) -> None:
         if not terms:
             raise self.scanner.invalid("a quantifier has nothing to repeat")
-        if isinstance(terms[-1], Assertion):
+        if isinstance(last := terms[-1], Assertion):
             raise self.scanner.invalid("an anchor or look-around cannot be repeated")
-        if quantifier.possessive or (quantifier.low, quantifier.high) != (1, 1):
-            terms[-1] = self._bounded(repeat(settle(terms[-1]), quantifier))
-
-    def _bounded(self, term: Term) -> Term:
-        """Cut off a tree too high for the recursive passes over it."""
-        if height(settle(term)) <= MAX_HEIGHT:
-            return term
-        self.scanner.refuse(f"nesting more than {MAX_HEIGHT} levels deep")
-        return EMPTY
+        if quantifier.low == quantifier.high == 1:
+            terms[-1] = last._replace(state="closed") if isinstance(last, Letters) else last
+            return
+        if isinstance(last, Letters) and last.text[1:] and last.state != "grouped":
+            head = last._replace(text=last.text[:-1], state="split")
+            terms[-1:] = head, last._replace(text=last.text[-1])
+        terms[-1] = _bounded(repeat(settle(terms[-1]), quantifier))
 
     def _atom(self, char: str, frame: _Frame) -> Term:
+        folding = self.text_folding if "i" in frame.flags else ""
         match char:
             case ".":
                 return ANY if "m" in frame.flags else NOT_NEWLINE
@@ -190,107 +245,104 @@ class _PatternParser:
             case "$":
                 return Assertion(LINE_END)
             case "[":
-                members, negated = read_brackets(self.scanner, caseless="i" in frame.flags)
-                if "i" in frame.flags:
-                    return fold_class(members, negated)
-                return Chars(~members if negated else members)
+                is_early = folding and "I" not in self.whole_flags
+                return read_class(self.scanner, "unicode" if is_early else folding)
             case "\\":
-                if (term := self._escape(frame)) is not None:
+                if (term := self._escape(frame, folding)) is not None:
                     return term
-                char = char_escape(self.scanner, in_brackets=False)
-        return Caseless(char, frame.behind) if "i" in frame.flags else one_of(char)
+                start, char = self.scanner.at, self._escaped_char(folding)
+                if self.scanner.source[start : self.scanner.at] != char:
+                    return Letters(char, folding, frame.behind)
+        return Letters(char, folding, frame.behind, "open")
 
-    def _escape(self, frame: _Frame) -> Term | None:
+    def _escaped_char(self, folding: Folding) -> str:
+        """Bytes that are not UTF-8 match nothing, unless `(?i)` finds cases for their code."""
+        spelled = read_bytes(self.scanner, in_brackets=False)
+        if (code := spelled[0] if spelled else read_code(self.scanner)) > _MAX_CODE:
+            raise self.scanner.invalid(f"there is no code point {code:#x}")
+        char = chr(code) if code < END else _NO_CHARACTER
+        if spelled and len(char.encode(errors="surrogatepass")) != spelled[1]:
+            is_folded = folding == "unicode" or (folding and char.isascii())
+            return char if is_folded and has_case(char) else _NO_CHARACTER
+        return char
+
+    def _escape(self, frame: _Frame, folding: Folding) -> Term | None:
         """After a backslash, read anything but an escape for one character."""
         scanner = self.scanner
-        if (members := class_escape(scanner, in_brackets=False)) is not None:
-            return Chars(members)
-        if reference := self.captures.read_reference():
-            if "i" in frame.flags:
-                scanner.refuse("a back-reference under (?i)")
+        if named := class_escape(scanner, in_brackets=False):
+            return named
+        if reference := self.captures.read_reference(folding):
             return reference
-        if scanner.sees("g<", "g'"):
-            if frame.behind:
-                raise scanner.refuse("a call in a look-behind")
-            scanner.take("g")
-            return Concatenation((self._borrow(self.captures.read_call()),))
+        if scanner.take_match("g(?=[<'])"):
+            return self.captures.read_call()
         if not (letter := scanner.take_run("AzZRNObBXGKyY", 1)):
             return None
         if letter in "zZ" and frame.behind and self.is_strict:
             raise scanner.invalid(f"a look-behind holds \\{letter}", OnigurumaForbids)
         if letter in "bB":
-            return Assertion(
-                word_boundary(negated=letter == "B", in_ascii="word" in scanner.in_ascii)
-            )
+            in_ascii = "word" in scanner.in_ascii
+            return Assertion(word_boundary(negated=letter == "B", in_ascii=in_ascii))
         if letter in _FIXED_ESCAPES:
             return _FIXED_ESCAPES[letter]
         if letter == "X":
-            return self._borrow(segment())
-        return Assertion(Look(self._borrow(within_segment()), negated=letter == "y"))
-
-    def _borrow(self, node: Node) -> Node:
-        """Count the parts of a tree that a few characters stand for."""
-        self.borrowed += sum(1 for _ in walk(node))
-        if self.borrowed > _MOST_BORROWED_PARTS:
-            raise self.scanner.refuse(f"calling more than {_MOST_BORROWED_PARTS:,} parts")
-        return node
+            return segment(of_words="w" in frame.flags)
+        return Assertion(segment_boundary(negated=letter == "Y", of_words="w" in frame.flags))
 
     def _open(self) -> None:
         scanner, outer = self.scanner, self.frames[-1]
         if len(self.frames) > _ORACLE_MAX_DEPTH:
             raise scanner.invalid(f"groups nest more than {_ORACLE_MAX_DEPTH:,} deep")
-        if scanner.take("*FAIL)"):
-            outer.branches[-1].append(Assertion(Look(EMPTY, negated=True)))
+        if callout := self.callouts.read():
+            outer.branches[-1].append(Assertion(callout))
             return
-        if scanner.take("*"):
-            raise self._callout()
-        if construct := next((v for k, v in _OTHER_GROUPS.items() if scanner.sees(f"?{k}")), ""):
-            raise scanner.refuse(construct)
-        kind, flags, index = "capture", outer.flags, 0
-        if not (marked := scanner.take("?")) or self._sees_name():
-            index = self.captures.open(
-                named=marked, forbidden=self.is_strict and "<!" in outer.within
-            )
-        elif not (kind := next(filter(scanner.take, (":", ">", "~", "(", *_LOOKS)), "")):
+        if scanner.take("?~|)"):
+            outer.branches[-1].append([*absent(None, None, scanner.at)])
+            return
+        kind, flags, number, had_whole = "capture", outer.flags, scanner.at, bool(self.whole_flags)
+        if not (marked := scanner.take("?")) and "C" in flags:
+            kind = ":"
+        elif not marked or self._sees_name():
+            is_forbidden = self.is_strict and "<!" in outer.within
+            number = self.captures.open(named=marked, forbidden=is_forbidden)
+        elif not (kind := next(filter(scanner.take, (":", ">", "~|", "~", "(", *_LOOKS)), "")):
             kind, flags = self._flags(outer.flags)
         is_misplaced = outer.behind if kind in ("=", "!") else kind == "<!" and "<=" in outer.within
         if is_misplaced and self.is_strict:
             raise scanner.invalid(f"a look-behind holds (?{kind}...)", OnigurumaForbids)
-        if kind in ("~", "(") and outer.behind:
-            raise scanner.refuse("a conditional or (?~...) in a look-behind")
-        self.frames.append(frame := _Frame(kind, flags, outer.within, index))
+        self.frames.append(frame := _Frame(kind, flags, outer.within, number))
+        frame.may_hold_whole_flags |= bool(self.whole_flags) != had_whole
         if kind == "(":
-            self._read_condition(frame)
+            if condition := self.captures.read_condition() or self.callouts.read():
+                self._set_condition(condition)
+            else:
+                self.frames.append(_Frame("if", flags, frame.within, 0))
 
-    def _read_condition(self, frame: _Frame) -> None:
-        if self.scanner.sees("?{", "*"):
-            raise self.scanner.refuse("a callout")
-        if captured := self.captures.read_condition():
-            frame.condition = captured
-        else:
-            self.frames.append(_Frame("if", frame.flags, frame.within))
+    def _set_condition(self, condition: Node) -> None:
+        """With no branch, a conditional on a group is just that test."""
+        self.frames[-1].condition = condition
+        if self.scanner.take(")"):
+            if not isinstance(condition, Captured):
+                raise self.scanner.invalid("a conditional has no branch")
+            self.frames.pop()
+            self.frames[-1].branches[-1].append(condition)
 
     def _sees_name(self) -> bool:
         return self.scanner.sees("<", "'") and not self.scanner.sees("<=", "<!")
 
-    def _callout(self) -> ValueError:
-        names = ("FAIL", "MISMATCH", "SKIP", "ERROR", "MAX", "COUNT", "TOTAL_COUNT", "CMP")
-        if self.scanner.sees(*names):
-            return self.scanner.refuse("a callout (*...)")
-        return self.scanner.invalid("a quantifier has nothing to repeat")
-
     def _flags(self, flags: set[str]) -> tuple[str, set[str]]:
         """Read `i-x:` or `i-x)`: the kind of the frame, and the flags inside it."""
         scanner = self.scanner
-        letters = scanner.take_run("imx-" + "".join(ASCII_FLAGS) + _OTHER_FLAGS)
-        if scanner.take("y{"):
-            raise scanner.refuse("the flag (?y{...})")
-        for other in filter(_OTHER_FLAGS.__contains__, letters):
-            scanner.refuse(f"the flag (?{other})")
-        if not letters or not (closer := scanner.take_run(":)", 1)):
-            raise scanner.invalid(f"{letters + scanner.next('a group')!r} cannot follow (?")
-        on, _, off = letters.partition("-")
-        return "flags" if closer == ":" else "rest", (flags | set(on)) - set(off)
+        found = scanner.take_match(r"(?![:)])((?:[imxWDSPCIL]|y\{[gw]\})*)(-[imxWDSP-]*)?([:)])")
+        if not found:
+            raise scanner.invalid(f"{scanner.next('a group')!r} opens no flags or group after (?")
+        on, off = set(found[1]) - {"w"}, set(found[2] or "")
+        if segments := re.findall("[gw]", found[1]):
+            flags = flags - {"w"} | {segments[-1]}
+        if on & _WHOLE_FLAGS:
+            if self.whole_flags:
+                raise scanner.invalid("the flags C, I and L stand in more than one group")
+            self.whole_flags = on & _WHOLE_FLAGS
+        return "flags" if found[3] == ":" else "rest", (flags | on) - off
 
     def _close_bare_flags(self) -> None:
         while self.frames[-1].kind == "rest":
@@ -300,16 +352,22 @@ class _PatternParser:
         if len(self.frames) == 1:
             raise self.scanner.invalid("a parenthesis closes no group")
         frame = self.frames.pop()
-        term = self._bounded(frame.term())
+        term = _bounded(frame.term())
         if frame.kind == "capture":
-            self.captures.close(term if isinstance(term, Group) else Group(EMPTY, frame.index))
+            self.captures.close(frame.number)
+        if frame.may_hold_whole_flags:
+            self.whole_groups.append(term)
         if frame.kind == "if":
-            if self.scanner.sees(")"):
-                raise self.scanner.invalid("a conditional has no branch")
-            self.frames[-1].condition = settle(term)
-            return
-        if isinstance(term, Assertion) and is_hollow_look_behind(term.node):
-            raise self.scanner.invalid(
-                "a branch of a look-behind is all optional parts", OnigurumaForbids
+            self._set_condition(
+                Concatenation((term,)) if isinstance(term, Captured) else settle(term)
             )
-        self.frames[-1].branches[-1].append(term)
+        else:
+            self.frames[-1].branches[-1].append(term)
+            self.frames[-1].ends_in_group = frame.kind == ":"
+
+
+def _bounded(term: Term) -> Term:
+    """Refuse a tree too high for the recursive passes over it."""
+    if height(settle(term)) > MAX_HEIGHT:
+        raise PatternTooDeep(f"groups and repeats nest more than {MAX_HEIGHT} deep")
+    return term

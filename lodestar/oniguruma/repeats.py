@@ -2,17 +2,10 @@
 
 from typing import NamedTuple
 
-from lodestar.oniguruma.nodes import (
-    Atomic,
-    Choice,
-    Concatenation,
-    Group,
-    Node,
-    Repeat,
-    can_be_empty,
-)
-from lodestar.oniguruma.scanner import DIGITS, Scanner
+from lodestar.oniguruma.nodes import Atomic, Node, Repeat
+from lodestar.oniguruma.scanner import DIGITS, PatternInvalid, Scanner
 
+_MAX_PRODUCT = 2**31 - 1
 _MAX_COUNT = 100_000
 
 
@@ -83,37 +76,30 @@ def _count(scanner: Scanner) -> int | None:
 def repeat(body: Node, quantifier: Quantifier) -> Node:
     """The node for a quantified body."""
     low, high, lazy, possessive = quantifier
-    outer = _SIGN_OF.get(Quantifier(low, high, lazy))
-    node: Node = body if low == high == 1 else Repeat(body, low, high, lazy)
-    if outer and isinstance(body, Repeat):
-        inner = _SIGN_OF.get(Quantifier(body.low, body.high, body.lazy))
-        if inner:
-            node = body.body
-            for sign in _STACKED[inner][list(_SIGNS).index(outer)].split():
-                node = Repeat(node, _SIGNS[sign].low, _SIGNS[sign].high, _SIGNS[sign].lazy)
-    return Atomic(node) if possessive else node
+    node = Repeat(body, low, high, lazy)
+    if not isinstance(body, Repeat) or _sign(node) or not _sign(body):
+        merged = stacked(node)
+    elif _sign(body) in "*+" and not lazy and high:
+        merged = Repeat(body, low, max(low, 1))
+    else:
+        merged = node
+    return Atomic(merged) if possessive else merged
 
 
-def counts_empty_rounds(node: Node) -> bool:
-    """Whether this is a counted repeat whose matches depend on what an empty round does.
+def stacked(outer: Repeat) -> Repeat:
+    """A repeat, as one with the repeat directly below it where the oracle merges the two."""
+    if not isinstance(inner := outer.body, Repeat):
+        return outer
+    if _sign(inner) and _sign(outer):
+        first, *second = _STACKED[_sign(inner)][list(_SIGNS).index(_sign(outer))].split()
+        node = Repeat(inner.body, *_SIGNS[first][:3])
+        return Repeat(node, *_SIGNS[second[0]][:3]) if second else node
+    if inner.low != inner.high or outer.low != outer.high:
+        return outer
+    if (count := inner.low * outer.low) and outer.low >= _MAX_PRODUCT // inner.low:
+        raise PatternInvalid(f"repeat counts multiply to {count:,}")
+    return Repeat(inner.body, count, count, outer.lazy)
 
-    In the oracle such a round ends the repeat or not according to the size of its compiled body.
-    """
-    if not isinstance(node, Repeat) or not can_be_empty(node.body):
-        return False
-    counted = node.low > 1 or (node.high or 0) > 1
-    return counted and not _is_empty_last(node.body)
 
-
-def _is_empty_last(node: Node) -> bool:
-    """Whether the node can match nothing anywhere, and tries that only after all else."""
-    match node:
-        case Repeat(body, low, _, lazy=False):
-            return _is_empty_last(body) if can_be_empty(body) else low == 0
-        case Concatenation(items):
-            return all(map(_is_empty_last, items))
-        case Choice(branches):
-            return _is_empty_last(branches[-1]) and not any(map(can_be_empty, branches[:-1]))
-        case Group(body):
-            return _is_empty_last(body)
-    return False
+def _sign(node: Repeat) -> str:
+    return _SIGN_OF.get(Quantifier(node.low, node.high, node.lazy), "")

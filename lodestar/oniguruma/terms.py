@@ -7,11 +7,21 @@ Under `(?i)`, characters that match each other are of one kind, named by their c
 The fold of a few, such as ß, is two or three characters long, and those match it spelled out.
 """
 
+from collections.abc import Iterator
 from functools import cache, lru_cache
 from itertools import groupby
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
-from lodestar.oniguruma.nodes import Chars, Node, choice, one_of, sequence
+from lodestar.oniguruma.nodes import (
+    ASCII,
+    Chars,
+    Choice,
+    Concatenation,
+    Folding,
+    Node,
+    literal,
+    sequence,
+)
 from lodestar.unicode import CharSet, string_map
 
 
@@ -24,31 +34,43 @@ def _kinds() -> dict[str, str]:
     return kinds
 
 
-def _kind(fold: str) -> Chars:
-    return one_of(_kinds().get(fold, fold))
+def _spelled_out(fold: str, form: Literal["class", "text"]) -> Node:
+    kinds = (_kinds().get(char, char) for char in fold)
+    return sequence(Chars(CharSet.of(kind), form if kind[1:] else "text") for kind in kinds)
 
 
-def _spelled_out(fold: str) -> Node:
-    return sequence(map(_kind, fold))
+def has_case(char: str) -> bool:
+    """Whether another character or text matches this one under `(?i)`."""
+    return string_map("case_fold").get(char, char) in _kinds()
 
 
-def fold_text(text: str, *, keep_length: bool) -> list[Node]:
-    """The nodes for literal text. Long folds are found from the left, longest first.
+def _folded(text: str, folding: Folding, keep_length: bool) -> Iterator[Node | str]:
+    """The parts of literal text. Long folds are found from the left, longest first.
 
     So `sss` matches `ßs` but not `sß`. Inside a look-behind the oracle keeps the length.
     """
     folds = [string_map("case_fold").get(char, char) for char in text]
-    if keep_length:
-        return [_kind(fold) for fold in folds]
-    nodes: list[Node] = []
+    lengths = () if keep_length or folding == "ascii" else (3, 2)
     at = 0
     while at < len(folds):
-        runs = (folds[at : at + length] for length in (3, 2))
-        run = next(filter(_is_long_fold, runs), folds[at : at + 1])
+        run = next(filter(_is_long_fold, (folds[at : at + n] for n in lengths)), [folds[at]])
         fold = "".join(run)
-        nodes.append(_kind(fold) if len(fold) == 1 else choice([_spelled_out(fold), _kind(fold)]))
+        kind = _kinds().get(fold, fold)
+        if folding == "ascii":
+            kind = "".join(filter(str.isascii, kind)) if text[at].isascii() else text[at]
+        if fold[1:] and lengths:
+            yield Choice((_spelled_out(fold, "text"), Chars(CharSet.of(kind), "text", True)))
+        else:
+            yield Chars(CharSet.of(kind), folded=True) if kind[1:] else kind
         at += len(run)
-    return nodes
+
+
+def _fold_text(text: str, folding: Folding, keep_length: bool) -> Node:
+    nodes: list[Node] = []
+    for is_text, run in groupby(_folded(text, folding, keep_length), lambda p: isinstance(p, str)):
+        parts = [Chars(CharSet.of(p), "text", True) if isinstance(p, str) else p for p in run]
+        nodes += [Concatenation(tuple(parts), "text")] if is_text and parts[1:] else parts
+    return sequence(nodes)
 
 
 def begins_long_fold(letters: str) -> bool:
@@ -63,21 +85,26 @@ def _is_long_fold(run: list[str]) -> bool:
 
 
 @lru_cache(maxsize=256)
-def fold_class(members: CharSet, negated: bool) -> Node:
-    """The node for a class in brackets. Unless negated, it also takes long folds spelled out."""
+def fold_class(members: CharSet, folding: Folding) -> tuple[CharSet, list[Node]]:
+    """A class with all cases of its members, and their long folds spelled out."""
+    if folding == "ascii":
+        return members | CharSet.of("".join((members & ASCII).chars()).swapcase()), []
     folds = [fold for fold, kind in _kinds().items() if any(char in members for char in kind)]
     members |= CharSet.of("".join(_kinds()[fold] for fold in folds))
-    if negated:
-        return Chars(~members)
     long = sorted((fold for fold in folds if len(fold) > 1), key=len)
-    return choice([Chars(members), *map(_spelled_out, long)])
+    return members, [_spelled_out(fold, "class") for fold in long]
 
 
-class Caseless(NamedTuple):
-    """A literal character under `(?i)`."""
+class Letters(NamedTuple):
+    """Literal text. While it is `open`, more may join it.
 
-    char: str
-    behind: bool
+    A quantifier takes its last character alone, unless it is `grouped`, and leaves it `split`.
+    """
+
+    text: str
+    folding: Folding = ""
+    keeps_length: bool = False
+    state: Literal["open", "closed", "grouped", "split"] = "closed"
 
 
 class Assertion(NamedTuple):
@@ -87,19 +114,19 @@ class Assertion(NamedTuple):
 
 
 # A list is the only branch of a `(?:...)`.
-Term = Node | Caseless | Assertion | list["Term"]
+Term = Node | Letters | Assertion | list["Term"]
 
 
 def join(terms: list[Term]) -> Term:
-    """The terms of a branch as one. Inner lists dissolve, but for a leading one that is mixed."""
-    if len(terms) == 1:
-        return terms[0]
-    joined: list[Term] = []
-    for at, term in enumerate(terms):
-        if isinstance(term, list) and term and (at or all(isinstance(t, Caseless) for t in term)):
-            joined += term
-        else:
-            joined.append(settle(term) if isinstance(term, list) else term)
+    """The terms of a branch as one. Inner lists dissolve, but for a leading one."""
+    if len(terms) <= 1:
+        return terms[0] if terms else Letters("")
+    first, *rest = terms
+    if isinstance(first, Letters) and first.state == "split" and rest[1:]:
+        first = [first, rest.pop(0)]
+    joined: list[Term] = [settle(first) if isinstance(first, list) else first]
+    for term in rest:
+        joined += term if isinstance(term, list) else [term]
     return joined
 
 
@@ -107,15 +134,15 @@ def settle(term: Term) -> Node:
     """The node for a term that will get no more neighbours."""
     if isinstance(term, Assertion):
         return term.node
-    if not isinstance(term, list | Caseless):
+    if isinstance(term, Letters):
+        return _fold_text(*term[:3]) if term.folding else literal(term.text)
+    if not isinstance(term, list):
         return term
-    nodes: list[Node] = []
-    for kind, group in groupby(term if isinstance(term, list) else [term], type):
-        run = list(group)
-        if kind is Caseless:
-            letters = [part for part in run if isinstance(part, Caseless)]
-            text = "".join(letter.char for letter in letters)
-            nodes += fold_text(text, keep_length=letters[0].behind)
+    merged: list[Term] = []
+    for part in term:
+        last = merged[-1] if merged else None
+        if isinstance(part, Letters) and isinstance(last, Letters) and part.folding == last.folding:
+            merged[-1] = last._replace(text=last.text + part.text)
         else:
-            nodes += map(settle, run)
-    return sequence(nodes)
+            merged.append(part)
+    return Concatenation(tuple(map(settle, merged)))

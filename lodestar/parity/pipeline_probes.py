@@ -58,8 +58,8 @@ def branches(pattern: Pattern) -> tuple[nodes.Node, ...]:
     """The alternatives at the top of the pattern, with nested ones opened."""
     opened, pending = [], [tree(pattern)]
     while pending:
-        if isinstance(node := pending.pop(), nodes.Choice):
-            pending += reversed(node.branches)
+        if isinstance(node := pending.pop(), nodes.Choice | nodes.Search):
+            pending += reversed(nodes.children(node))
         else:
             opened.append(node)
     return tuple(opened)
@@ -88,7 +88,7 @@ def branches_taken(pattern: Pattern, texts: set[str]) -> int:
 
 def classes(pattern: Pattern) -> list[CharSet]:
     """The sets of characters that the pattern tells apart."""
-    return [node.members for node in nodes.walk(tree(pattern)) if isinstance(node, nodes.Chars)]
+    return nodes.sets_of(tree(pattern))
 
 
 def edges(members: CharSet) -> Iterator[str]:
@@ -108,14 +108,6 @@ def _samples(node: nodes.Node) -> list[str]:
     match node:
         case nodes.Chars(members):
             return examples(members, 3)
-        case (
-            nodes.Look()
-            | nodes.Backreference()
-            | nodes.Captured()
-            | nodes.Cursor()
-            | nodes.Recursion()
-        ):
-            return [""]
         case nodes.Choice(options):
             rows = itertools.zip_longest(*map(_samples, options))
             found = [sample for row in rows for sample in row if sample is not None]
@@ -127,8 +119,13 @@ def _samples(node: nodes.Node) -> list[str]:
             top = low + 3 if high is None else high
             counts = [n for n in sorted({low, low + 1, top, top + 1, 2 * top + 1}) if n <= _LONGEST]
             found = [sample * count for sample in _samples(body)[:4] for count in counts]
+        case nodes.Conditional(test, then, otherwise):
+            holds = nodes.Concatenation((test, then))
+            found = _samples(nodes.Choice((holds, otherwise or nodes.EMPTY)))
+        case nodes.Atomic(body) | nodes.Group(body) | nodes.Search(body):
+            found = _samples(body)
         case _:
-            found = _samples(node.body)
+            return [""]
     return [sample for sample in dict.fromkeys(found) if len(sample) <= _LONGEST][:_SAMPLES]
 
 

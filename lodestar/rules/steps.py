@@ -12,11 +12,12 @@ from lodestar.oniguruma import (
     FREE_BEHIND,
     Dfas,
     PatternInvalid,
+    PatternTooDeep,
     PatternUnsupported,
     parse,
     shared_deadline,
 )
-from lodestar.oniguruma.unsupported import MAX_UNROLLED, unrolled_size
+from lodestar.oniguruma.plain import MAX_UNROLLED, unrolled_size
 from lodestar.reference.openings import matches_nothing_at_start, survivable_openings
 from lodestar.spec import Spec, decoders, normalizers, pre_tokenizers
 from lodestar.spec.models import has_byte_fallback
@@ -125,6 +126,10 @@ def _pattern(pattern: Pattern, component: str, limits: Limits) -> Iterator[Refus
         except PatternInvalid as error:
             reason = f"{show(pattern.text)} does not compile in Oniguruma: {error}. Correct it."
             yield Refusal("pattern-invalid", where, reason)
+        except PatternTooDeep as error:
+            yield Refusal(
+                "nesting-too-deep", where, f"in {show(pattern.text)}, {error}. Flatten it."
+            )
         except PatternUnsupported as error:
             reason = f"{show(pattern.text)} cannot be matched exactly: {error}. Rewrite that part."
             yield Refusal("pattern-unsupported", where, reason)
@@ -135,9 +140,8 @@ def _opening_insertion(pattern: Pattern, where: str, dfas: Dfas) -> Iterator[Ref
         if matches_nothing_at_start(pattern, dfas):
             found = f"{show(pattern.text)} inserts text at an empty match at the start"
             yield _empty_edit(where, found)
-    except ValueError:
-        reason = f"{show(pattern.text)} backtracks past the time limit on one character."
-        yield Refusal("pattern-unsupported", where, f"{reason} Rewrite it.")
+    except ValueError as error:
+        yield Refusal("pattern-unsupported", where, f"{error}. Rewrite it.")
 
 
 def _empty_edit(where: str, found: str) -> Refusal:

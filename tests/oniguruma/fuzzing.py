@@ -11,8 +11,6 @@ from collections import Counter
 from contextlib import suppress
 from functools import partial
 
-from tokenizers import Regex, decoders
-
 from lodestar.oniguruma import (
     PatternInvalid,
     PatternUnsupported,
@@ -21,6 +19,10 @@ from lodestar.oniguruma import (
     to_dfa,
     translate_fancy,
 )
+from lodestar.oniguruma.matching import Backtracker
+from lodestar.oniguruma.nodes import Search
+from lodestar.oniguruma.parser import parse_both
+from tests.oniguruma.guarded_oracle import FAILED, oracle_gaps
 from tests.support.second_oracle import Rejected
 from tests.support.steps_alone import SecondSteps
 
@@ -28,6 +30,7 @@ _words = str.split
 
 LETTERS = "aaaabbbcs"
 TEXT_ALPHABETS = ["ab", "ab", "abc \n", "abAB1 \n-_", "asStßẞſﬆfiﬁﬀkK", "aé²中😀\r\n\u200d٣$]"]
+TEXT_ALPHABETS += ["ab", "aab", "abc", "ab \r\n", "aAbéÉsſßkKKȺⱥõ"]
 TEXT_ALPHABETS += ["a\r\n\u0301\u200d😀🇫\u0600\u1100\u1161\u11a8가ÿ\x80"]
 CLASSES = _words(
     r". \s \S \w \W \d \D \h \R \N \O \n \p{L} \P{Lu} \p{^Ll} \p{Han} \x61 \u00e9 ß K f i t"
@@ -66,6 +69,34 @@ RARE = [
     ),
     *_words(r"[\x00-\xff] [^\x00-\xff] [^a\x80-\xbf] [^é\x7f-\xff] [\xff-中] \M-i (?W-W)\w"),
 ]
+# In these, … stands for a pattern, and № for one of the groups.
+EXOTIC = {
+    "groups": _words("(…) (…) (…) (?:…) (?:…|) (?>…)"),
+    "references": _words(r"\k<№> \k<№> \k<№> (?i:\k<№>) \k<№+0> \k<№-1> \k<№+1> \k<-1>"),
+    "calls": _words(r"\g<№> \g<№>? (?:a\g<№>|b) (?:a\g<№>)* a\g<0>? (…){0} \g<+1>"),
+    "conditions": _words("(?(<№>)…) (?(<№>)…|…) (?(<№>)) (?(<№+0>)…|…) (?(a…)…|…) (?(b)…)"),
+    "looks": _words(r"(?=…) (?!…) (?<=…) (?<=…) (?<=…) (?<!…) (?<!…) \R"),
+    "anchors": [*ANCHORS, *_words(r"\G \K \y \X \n (?y{w}:\X) (?y{w}:\Y)")],
+    "dots": _words(r".* .+ \O* \b (?=…) (?!…) (?<!…) ^ \n"),
+    "absent": _words("(?~…) (?~|…|…) (?~|…|…) (?~|…) (?~|a) (?~|) (?~|…|[ab]*) (?~|…|a++)"),
+    "callouts": _words("(*FAIL) (*SKIP) (*SKIP) (*SKIP)(*FAIL) (*MISMATCH) (?{x}) (?(*FAIL)…|…)"),
+    "counters": _words(
+        "(*MAX{2}) (*MAX{1,>}) (*MAX{1,<}) (*COUNT[t]{X})…(*CMP{t,<,2}) (*COUNT[u])…(*MAX{u}) "
+        "(*TOTAL_COUNT[v])…(*CMP{v,==,1}) (*COUNT[w]{<})…(*CMP{1,<=,w}) (?(*MAX{1})…|…)"
+    ),
+    "cases": _words(r"(?i:…) (?i:…) (?i) s ss ß k A (?i:\k<№>) [ß] (?:ab){1} (?:)"),
+}
+WHOLE_FLAGS = [*[""] * 20, "(?L)", "(?L)", "(?C)", "(?Ii)", "(?i)", "(?m)"]
+ESCAPES = _words(
+    r"a b z k é ÿ 中 \w \W \D \x61 \x80 \xc3 \xe4 \xf5 \xff \xc3\xa9 \303\251 \xc3\251 \xc1\xa1 "
+    r"\xe0\x83\xa9 \xed\xb2\x80 \xf4\x90\x80\x80 \x{80} \x{dc80} \x{10ffff} \x{110000} \x{140000} "
+    r"\x{200000} \x{ffffffff} \x{61-63} \x{61-} \c\M-a \M-\C-a \M-\c? \c\n \C-\\ \M-\b \c\? ] ^"
+)
+ESCAPES += [r"\x{61 62}", r"\o{141 142 }", r"\x{61 }", r"\x{61 - 63 e9}", r"\x{61 62-63-64}"]
+SYNTAX += _words(
+    r"(?( (?(1) (?(<n>) (?~ (?~| (?{ (* (*FAIL (*MAX{ (*COUNT (*CMP{1, [t] X (?C (?L) (?I: (?y{w} "
+    r"\g< \g<1> \g<0> \g<n> \g<-1> \k< \k<n+ \k'n' (?< n (a) (?<n>a) ) ) } > ٣"
+)
 
 
 def well_formed(rng, depth=2):
@@ -109,14 +140,67 @@ def rare(rng):
     return re.sub(r"(?<![\w\\{:^[-])[bcs]", lambda _: rng.choice(RARE), well_formed(rng, 1))
 
 
+def exotic(rng):
+    """A pattern of few letters and many constructs, which refer to its own groups."""
+    named, groups = rng.random() < 0.3, []
+    kinds = [*rng.sample(list(EXOTIC.values()), rng.randint(1, 3)), EXOTIC["groups"]]
+    parts = [part for kind in kinds for part in kind]
+
+    def term(depth):
+        part = rng.choice(parts if rng.random() < 0.55 else _words(r"a a a b b c ab . [ab] \w é"))
+        if "…" in part and not depth:
+            part = rng.choice("ab")
+        if part == "(…)" and (not named or rng.random() < 0.8):
+            groups.append(rng.choice("nnmmo") if named else str(len(groups) + 1))
+            part = f"(?<{groups[-1]}>…)" if named else part
+        part = re.sub("…", lambda _: body(depth - 1), part)
+        is_test = re.match(r"[$^]|\\[AbBGKyYzZ]|\(\*|\(\?(<?[=!]|\{)", part)
+        return part + "".join(
+            rng.choices(QUANTIFIERS, k=0 if is_test else rng.choice([0] * 7 + [1] * 5 + [2]))
+        )
+
+    def body(depth):
+        lengths = rng.choices([0, 1, 1, 1, 2, 2, 3], k=rng.choice([1, 1, 1, 2]))
+        return "|".join("".join(term(depth) for _ in range(length)) for length in lengths)
+
+    source = rng.choice(WHOLE_FLAGS) + "".join(term(2) for _ in range(rng.randint(1, 4)))
+    return re.sub(
+        "№",
+        lambda _: rng.choice(groups or ["1"]),
+        source if groups or "№" not in source else "(a|b?)" + source,
+    )
+
+
+def referring(rng):
+    """Repeats and groups of two letters, and a back-reference: `regex` takes short cuts here."""
+
+    def part(depth):
+        if depth and rng.random() < 0.5:
+            inside = (part(depth - 1) for _ in range(rng.randint(1, 3)))
+            atom = f"{rng.choice(['(', '(', '(?:'])}{rng.choice(['', '', '|']).join(inside)})"
+        else:
+            atom = rng.choice(["a", "a", "b", ".", r"\1"])
+        return atom + rng.choice(["", "", "", "*", "+", "?", "*?", "{1,2}"])
+
+    return f"({part(1)}){rng.choice(['', '', '?', '+'])}{part(2)}\\{rng.choice('112')}{part(0)}"
+
+
+def odd_escapes(rng):
+    """Bytes, lists of code points and control escapes, in and out of brackets."""
+
+    def brackets(depth):
+        parts = rng.choices(
+            [*ESCAPES, *["-"] * 9, "&&", "&&", *[None] * 5 * depth], k=rng.randint(1, 4)
+        )
+        return f"[{rng.choice(['', '^'])}{''.join(part or brackets(depth - 1) for part in parts)}]"
+
+    bare = "".join(rng.choices([*ESCAPES, "+"], k=rng.randint(1, 2)))
+    return rng.choice(["", "", "(?i)", "(?Ii)"]) + (brackets(2) if rng.random() < 0.8 else bare)
+
+
 def texts_for(rng, source, count=12):
     alphabets = [*TEXT_ALPHABETS, source or "a", source or "b"]
     return ["".join(rng.choices(rng.choice(alphabets), k=rng.randint(0, 9))) for _ in range(count)]
-
-
-def oracle_gaps(pattern, text):
-    """What the oracle leaves between its matches."""
-    return decoders.Replace(pattern, "\ue000").decode([text]).split("\ue000")
 
 
 def gaps_between(spans, text):
@@ -125,26 +209,30 @@ def gaps_between(spans, text):
 
 
 def compare(source, texts):
-    """How the pattern is run. Raises AssertionError at any difference from the oracle."""
+    """How the pattern is run. Raises AssertionError at any difference from the oracle.
+
+    The machine runs every pattern here, also one that does not need it.
+    """
+    answers = oracle_gaps(source, texts)
     try:
-        pattern = Regex(source)
-    except Exception:  # the oracle raises nothing narrower
-        pattern = None
-    try:
-        dfa = to_dfa(parse(source))
+        tree = parse(source)
     except PatternInvalid as error:
-        assert pattern is None, f"{source!r} is valid, yet: {error}"
+        assert answers is None, f"{source!r} is valid, yet: {error}"
         return "invalid"
-    except PatternUnsupported:
-        return "unsupported" if pattern else "invalid, called unsupported"
-    assert pattern is not None, f"{source!r} is invalid"
-    for text in texts:
-        spans = finder(source, True)(text)
-        same = dfa is None or dfa.spans(text) == spans
-        assert same, f"{source!r} on {text!r}: finder {spans}, DFA {dfa.spans(text)}"
-        expected = oracle_gaps(pattern, text)
-        assert gaps_between(spans, text) == expected, f"{source!r} on {text!r}: {spans}, {expected}"
-    return "dfa" if dfa else "regex"
+    assert answers is not None, f"{source!r} is invalid"
+    engines = {"machine": Backtracker(source, parse_both(source)[1]).spans}
+    if not isinstance(tree, Search):
+        engines["regex"] = finder(source, True)
+    if dfa := to_dfa(tree):
+        engines["dfa"] = dfa.spans
+    for text, expected in zip(texts, answers, strict=True):
+        for name, find in engines.items() if expected != FAILED else ():
+            try:
+                found = gaps_between(find(text), text)
+            except ValueError as error:
+                found = error
+            assert found == expected, f"{source!r} on {text!r}: {name} {found}, not {expected}"
+    return "oracle fails" if FAILED in answers else list(engines)[-1]
 
 
 def compare_fancy(syntax, source, texts):
@@ -178,6 +266,6 @@ def campaign(draw, seed, count, compare=compare):
 
 
 if __name__ == "__main__":
-    for generator in (well_formed, scrambled, caseless, rare):
+    for generator in (well_formed, scrambled, caseless, rare, exotic, referring, odd_escapes):
         for way in (compare, *(partial(compare_fancy, s) for s in ("oniguruma", "fancy_regex"))):
             print(generator.__name__, dict(campaign(generator, *map(int, sys.argv[1:]), way)))

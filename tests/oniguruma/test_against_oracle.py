@@ -8,7 +8,16 @@ from lodestar.oniguruma import finder
 from lodestar.unicode import string_map
 from lodestar.unicode.clusters import break_class
 from lodestar.unicode.tables import property_set
-from tests.oniguruma.fuzzing import campaign, caseless, compare, rare, scrambled, well_formed
+from tests.oniguruma.fuzzing import (
+    campaign,
+    caseless,
+    compare,
+    exotic,
+    odd_escapes,
+    rare,
+    scrambled,
+    well_formed,
+)
 from tests.support.shared import SHARED, corpus, needs_shared
 
 TEXTS = [
@@ -31,23 +40,44 @@ IN_THE_DFA = [
     *(r"\w(?=\s|$)", r"(?<=^|\s)\w", r"(?<!^|a)\w(?!\b|b)"),
     *(r"([!?-])\1*", r"(?<n>[ab])\k<n>"),
     *(r"[^\x00-\xff]", r"[\x7f-\xff]", r"(?W)\w+\b", r"(?P)[[:alpha:]]", r"(a|b)\g<1>", r"\M-i"),
+    r"(?:([!?-])\1)+",
+    *(r"\g<1>(a)", r"\x{61 62}+", r"[\x{61-63 e9}]", r"\c\M-a|\x{110000}|\xc1\xa1", "[c-[a]b]"),
+    *("(?Ii)k|ss", "(?C)(a)+", "a(?{code})b", "(?:ab){1}+", r"^.*b", r"(?i)[^k\x80-\xff]"),
 ]
 THROUGH_REGEX = [
     *(r"\Z", "a(?=ab)", "(?<=ab|c+)a", "(?<!a*b)a", "(?>a|ab)a", "(?:ab)++a"),
     *(r"(.)\1", r"(a+b)\1", r"(a)?b\1", r"(\p{L})\k<-1>", "[ab]*a[ab]{20}", "a{100000}"),
-    *(r"\X", r"\y", r"\Ga", r"a\Kb", r"a\K", "(?~ab)", "(a)?(?(1)a|b)", "(?(a)a|b)"),
-    *(r"(a\g<1>?b)", r"a(?:[^ab]|\g<0>)*b", r"(?<n>a(?>\g<n>|a)*+b)|\s+"),
+    *(r"\X", r"\y", r"(?y{w})\X", "a(*FAIL)|b"),
+]
+ON_THE_MACHINE = [
+    *(r"\Ga", r"a\Kb", r"a\K", r"(?<=\Ka)b", "(a)?(?(1)a|b)", "(?(a)a|b)", "(a)?b(?(1))"),
+    *(r"(a\g<1>?b)", r"a(?:[^ab]|\g<0>)*b", r"(?<n>a(?>\g<n>|a)*+b)|\s+", r"((?:a\g<1>b)?)"),
+    *(r"(?<p>(?<c>.)(?:\g<p>|.?)\k<c+0>)", r"(?:(?<n>a)|(?<n>b))\k<n>", r"(?i)(.)\1", r"(a\1?)+"),
+    *(r"(?:\1b|(a))+", r"(a*)*\1", "(?:|a){2}", r"(?<=(a))\1", "(?<=a++)b", r"(?<!\Ba?)."),
+    *("(?~ab)", r"(?~|b|\w+)", r"(?~|c)\w+(?~|).", "(?L)a|ab|aab", r"(?L)\w", "(a{999}){999}"),
+    *(r"'\w+(*SKIP)(*FAIL)|\w", "b(*MISMATCH)|.", "(?:a(*MAX{1})|b)+", r"(a)\1" + r"\w" * 99),
+    "(?:a(*COUNT[n]{X})|b)+(*CMP{n,==,2})",
+    # Here the oracle's optimizer changes the matches.
+    *(r"\b.*b", r"(?m)(?=b).*", "(b)?(?(1)aa)c", "aa(*SKIP)b", r"(?<=\R).", r"(a*)b\g<1>a"),
 ]
 INVALID = [
     *("(", ")", "[", "[]", "[b-a]", r"[\w-a]", r"[a-\w]", "[[:foo:]]", "*", "^*", "(?:a|$)+"),
     *("\\", r"\1", r"(?<n>a)\1", r"\k<n>", r"\xe9", r"\xa9", r"\u12", r"\o{8}", r"\p{IsL}"),
     *("(?s:.)", "(?P<n>a)", "(?<1>a)", "a{100001}", "(?<=(?=a))", "(?<!(a))", r"(?<=\z)"),
     *("(?<=a?b*)", "(?<!a*b{2}?)", r"\G(", "(" * 2048 + ")" * 2048),
+    *(r"(\g<1>)", r"(a\g<1>)", r"\g<n>", "a(?L)", "(?-C)", "(*NOPE)", "(*MAX)", "(*MAX{t})"),
+    *("(?<=(?~|a))", "(?<=a{65536})", r"(?i)(?<=\1)(a)", r"\x{140000}", "a{99999}{99999}"),
 ]
 
 
 @pytest.mark.parametrize(
-    ("sources", "outcome"), [(IN_THE_DFA, "dfa"), (THROUGH_REGEX, "regex"), (INVALID, "invalid")]
+    ("sources", "outcome"),
+    [
+        (IN_THE_DFA, "dfa"),
+        (THROUGH_REGEX, "regex"),
+        (ON_THE_MACHINE, "machine"),
+        (INVALID, "invalid"),
+    ],
 )
 def test_each_construct_runs_where_the_manual_says(sources, outcome):
     assert {source: compare(source, TEXTS) for source in sources} == dict.fromkeys(sources, outcome)
@@ -60,6 +90,8 @@ def test_each_construct_runs_where_the_manual_says(sources, outcome):
         (scrambled, 3000, {"dfa", "invalid"}),
         (caseless, 500, {"dfa"}),
         (rare, 500, {"dfa", "regex", "invalid"}),
+        (exotic, 1000, {"dfa", "regex", "machine", "invalid"}),
+        (odd_escapes, 1000, {"dfa", "invalid"}),
     ],
 )
 def test_random_patterns_agree_with_the_oracle(draw, count, outcomes):
@@ -79,7 +111,7 @@ def test_text_segments_agree_with_the_oracle_at_the_edges_of_each_class(frame):
     sets = [*map(break_class, "cezipsLVTxkm"), property_set("extendedpictographic")]
     codes = {code for each in sets for bound in each.bounds for code in (bound - 1, bound)}
     chars = (chr(code) for code in sorted(codes) if 0 <= code < 0xD800 or code > 0xE000)
-    assert compare(r"\X\K", ["".join(map(frame.format, chars))]) == "regex"
+    assert compare(r"\X\K", ["".join(map(frame.format, chars))]) == "machine"
     assert compare(r"\Y", ["\U00011a3aa"]) == "regex"
 
 

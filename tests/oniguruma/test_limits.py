@@ -3,38 +3,46 @@ import sys
 
 import pytest
 
-from lodestar.oniguruma import PatternUnsupported, finder, literal, matching, parse, to_dfa
+from lodestar.oniguruma import PatternTooDeep, finder, literal, machine, matching, parse, to_dfa
 from tests.oniguruma.fuzzing import compare
 
-REFUSED = {
-    r"(?<=\Ka)b": "in a look-around",
-    "(?~|a|b)": "absent expression",
-    r"\g<1>(a)": "has not begun",
-    r"((?:a\g<1>b)?)": "may not advance",
-    r"(a\g<1>?b)\1": "recursion beside",
-    "(a)" + "".join(rf"(\g<{n}>\g<{n}>)" for n in range(1, 14)): "calling more than",
-    "a(*SKIP)": "callout",
-    "(?L)a": r"flag \(\?L\)",
-    r"(?i)(a)\1": r"under \(\?i\)",
-    r"(a\1)": "has not ended",
-    r"(a*)*\1": "can match nothing",
-    "(?:|a){2}": "counted repeat",
-    "(?<=a++)b": "in a look-behind",
-    r"(?<!\Ba?)": "variable length",
-    r"(a)\1" + r"\w" * 1000: "ranges in all",
-    r"\xc0\x80": "not UTF-8",
-    "((a{1000}){1000}){1000}": "required repeats",
-    "(" * 2047 + "a" + ")" * 2047: "levels deep",
-    "a" + "{1,2}" * 200: "levels deep",
-    "[" * 4000 + "a" + "]" * 4000: "nesting classes",
+TOO_DEEP = {
+    "(" * 2047 + "a" + ")" * 2047: "groups and repeats nest",
+    "a" + "{1,2}" * 200: "groups and repeats nest",
+    "[" * 4000 + "a" + "]" * 4000: "classes nest",
+    "".join(rf"(a\g<{n + 2}>)" for n in range(200)) + "(b)": "calls and references nest",
 }
 
 
-@pytest.mark.parametrize(("source", "construct"), REFUSED.items(), ids=range(len(REFUSED)))
-def test_a_refusal_names_the_construct(source, construct):
-    with pytest.raises(PatternUnsupported, match=construct):
+@pytest.mark.parametrize(("source", "fault"), TOO_DEEP.items(), ids=range(len(TOO_DEEP)))
+def test_nesting_past_a_limit_is_named(source, fault):
+    with pytest.raises(PatternTooDeep, match=fault):
         parse(source)
-    assert compare(source, []) == "unsupported"
+
+
+def test_calls_at_the_limit_run():
+    source = "".join(rf"(a\g<{n + 2}>)" for n in range(80)) + "(b)"
+    assert compare(source + r"{0}|\g<1>", ["a" * 90 + "b"]) == "machine"
+
+
+def test_the_machine_does_not_recurse_with_the_text():
+    assert compare(r"(a\g<1>?b)|(?:\Gc|d)+", ["a" * 50 + "b" * 50 + "d" * 5000]) == "machine"
+
+
+@pytest.mark.parametrize(
+    ("source", "fault"),
+    [("b(*ERROR)", "panics"), ("(*COUNT{?})", "panics"), (r"(?<=\Kb.)b", "overlap")],
+)
+def test_where_the_oracle_panics_matching_raises(source, fault):
+    assert compare(source, ["bbbbb"]) == "oracle fails"
+    with pytest.raises(ValueError, match=fault):
+        finder(source, True)("bbbbb")
+
+
+def test_the_machine_limits_its_open_choices(monkeypatch):
+    monkeypatch.setattr(machine, "_MOST_ENTRIES", 1000)
+    with pytest.raises(ValueError, match="open choices"):
+        finder(r"(?:|\G)" * 3000, True)("a")
 
 
 @pytest.mark.parametrize("opener", ["(", "(?>", "(?=", "(?i:"])
@@ -42,7 +50,7 @@ def test_nesting_at_the_limit_runs(opener):
     assert compare(opener * 99 + "a" + ")" * 99, ["bab"]) in ("dfa", "regex")
 
 
-@pytest.mark.parametrize("source", ["(?:a|aa)+$", "(?:a|aa)+$|"])
+@pytest.mark.parametrize("source", ["(?:a|aa)+$", "(?:a|aa)+$|", r"\K(?:a|aa)+$"])
 def test_runaway_backtracking_raises(source, monkeypatch):
     monkeypatch.setattr(matching, "BASE_SECONDS", 0.02)
     with pytest.raises(ValueError, match="backtracks too much"):

@@ -239,7 +239,7 @@ REFUSED = {
             kind("Replace", pattern={"String": " "}, content="▁"),
         ],
     ),
-    "pattern-unsupported": split(Regex=r"(?L)ab"),
+    "nesting-too-deep": split(Regex="(" * 200 + "a" + ")" * 200),
     "fixed-length-zero": pre_tokenizer("FixedLength", length=0),
     "template-sequence-misused": processor(template(pair="A S")),
     "template-chain": processor(kind("Sequence", processors=[template("S A S"), template()])),

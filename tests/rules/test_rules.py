@@ -119,7 +119,11 @@ BROKEN = [
     ),
     ("pattern-malformed", "/decoder/pattern", having(decoder=replace("Glob", "a"))),
     ("pattern-invalid", "/decoder/pattern/Regex", having(decoder=replace("Regex", "("))),
-    ("pattern-unsupported", "/decoder/pattern/Regex", having(decoder=replace("Regex", "(?L)a"))),
+    (
+        "pattern-unsupported",
+        "/normalizer/pattern/Regex",
+        having(normalizer=replace("Regex", "(*ERROR)")),
+    ),
     (
         "empty-match-edit",
         "/normalizer/pattern/Regex",

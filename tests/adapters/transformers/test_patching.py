@@ -189,15 +189,15 @@ def test_a_pipeline_that_lodestar_cannot_run_stays_as_it_was(tmp_path, is_direct
             return TokenizersBackend(tokenizer_file=str(path))
         return TokenizersBackend.from_pretrained(tmp_path)
 
-    pattern = {"Regex": "(?L)aa"}
+    pattern = {"Regex": "(" * 200 + "aa" + ")" * 200}
     normalizer = {"type": "Replace", "pattern": pattern, "content": "b"}
     (tmp_path / "tokenizer.json").write_bytes(as_bytes(shape("gpt2") | {"normalizer": normalizer}))
     with patched(strict=False), warnings.catch_warnings(record=True, action="always") as caught:
         ours = build()
         assert ours.tokenize("aa") == ["b"]
     assert type(ours.backend_tokenizer) is tokenizers.Tokenizer
-    assert ["[pattern-unsupported]" in str(each.message) for each in caught] == [True]
-    with patched(), pytest.raises(lodestar.Refusal, match="pattern-unsupported"):
+    assert ["[nesting-too-deep]" in str(each.message) for each in caught] == [True]
+    with patched(), pytest.raises(lodestar.Refusal, match="nesting-too-deep"):
         build()
 
 

@@ -1,0 +1,135 @@
+"""Classes in brackets.
+
+The oracle keeps a class as a table of single bytes and a list of wider characters. While one is
+read, surrogates, which no text holds, stand for what is no character: one for each byte above
+ASCII, and one for whatever else is in the list.
+"""
+
+from functools import reduce
+from itertools import pairwise
+from operator import and_, or_
+from typing import NamedTuple
+
+from lodestar.oniguruma.nodes import ASCII, Chars, Folding, Node, choice
+from lodestar.oniguruma.scanner import (
+    MAX_CLASS_DEPTH,
+    POSIX,
+    PatternTooDeep,
+    Scanner,
+    class_escape,
+    read_bytes,
+    read_code,
+)
+from lodestar.oniguruma.terms import fold_class
+from lodestar.unicode import CharSet, charset
+from lodestar.unicode.charset import END
+from lodestar.unicode.tables import property_set
+
+_ZERO = 0xDC00
+_BYTES, _OTHERS = CharSet((_ZERO + 0x80, _ZERO + 0x100)), CharSet((_ZERO, _ZERO + 1))
+_MARKS = _BYTES | _OTHERS
+_MAX_CODE = 0x1FFFFF
+
+
+class _Member(NamedTuple):
+    code: int
+    is_byte: bool
+
+
+def read_class(scanner: Scanner, folding: Folding) -> Node:
+    """After a `[`, read a class. Unless negated, under `(?i)` it takes long folds spelled out."""
+    members, negated = _listed(scanner, 1)
+    members, spellings = fold_class(members, folding) if folding else (members, [])
+    if negated and not members - ASCII - _BYTES:
+        members |= _led_by(members & _BYTES)
+    members = members | _MARKS if chr(_ZERO - 1) in members else members - _MARKS
+    return Chars(~members) if negated else choice([Chars(members), *spellings])
+
+
+def _led_by(strays: CharSet) -> CharSet:
+    """A negated class of bytes alone is tried on the first byte of a character."""
+    leads = {ord(char) - _ZERO for char in strays.chars()}
+    starts = [*range(0x80, 0x800, 0x40), 0x800, *range(0x1000, 0x10001, 0x1000)]
+    starts += [*range(0x40000, END, 0x40000), END]
+    led = (CharSet(run) for lead, run in enumerate(pairwise(starts), 0xC2) if lead in leads)
+    return reduce(or_, led, CharSet())
+
+
+def _listed(scanner: Scanner, depth: int) -> tuple[CharSet, bool]:
+    """What a class lists, and whether it is negated."""
+    if depth > MAX_CLASS_DEPTH:
+        raise PatternTooDeep(f"classes nest more than {MAX_CLASS_DEPTH} deep")
+    negated = scanner.take("^")
+    sides = [{_item(scanner, depth)} if scanner.sees("]") else set()]
+    while not scanner.take("]"):
+        if scanner.take("&&"):
+            sides.append(set())
+        else:
+            sides[-1].add(_item(scanner, depth))
+    return reduce(and_, (reduce(or_, side, CharSet()) for side in sides)), negated
+
+
+def _item(scanner: Scanner, depth: int) -> CharSet:
+    """A range that ends in a nested class is that class alone."""
+    low = high = _member(scanner, ends_range=False)
+    if low is not None and not scanner.sees("-]", "-&&") and scanner.take("-"):
+        if isinstance(low, CharSet):
+            raise scanner.invalid("a range starts with a class")
+        if isinstance(high := _member(scanner, ends_range=True), CharSet):
+            raise scanner.invalid("a range ends with a class")
+    if low is None or high is None:
+        members, negated = _listed(scanner, depth + 1)
+        return ~members if negated else members
+    if isinstance(low, _Member) and isinstance(high, _Member):
+        if high.code < low.code:
+            raise scanner.invalid(f"the range from {low.code:#x} to {high.code:#x} is empty")
+        return _range(low, high)
+    assert isinstance(low, CharSet)
+    return low - _MARKS | (_OTHERS if chr(_ZERO) in low else CharSet())
+
+
+def _range(low: _Member, high: _Member) -> CharSet:
+    def between(start: int, stop: int, shift: int = 0) -> CharSet:
+        start, stop = max(start, low.code), min(stop, high.code + 1)
+        return CharSet((start + shift, stop + shift) if start < stop else ())
+
+    members = CharSet()
+    if low.is_byte or high.is_byte:
+        members = between(0, 0x80) | between(0x80, 0x100, _ZERO)
+    if not (low.is_byte and high.is_byte):
+        members |= (wide := between(0x80, END)) - _MARKS
+        if low.code < 0x80 or high.code >= END or not wide - _MARKS:
+            members |= _OTHERS
+    return members
+
+
+def _member(scanner: Scanner, *, ends_range: bool) -> _Member | CharSet | None:
+    """A character or a named class; None for the `[` that opens a nested class."""
+    code = ord(char := scanner.next("a class in brackets"))
+    if char == "[":
+        return _posix(scanner)
+    if char == "\\":
+        if named := class_escape(scanner, in_brackets=True):
+            return named.members
+        if spelled := read_bytes(scanner, in_brackets=True):
+            return _Member(spelled[0], spelled[1] == 1)
+        code = read_code(scanner, in_brackets=True, ends_range=ends_range)
+        if code > _MAX_CODE and not ends_range:
+            raise scanner.invalid(f"there is no code point {code:#x}")
+    return _Member(code, code < 0x80)
+
+
+def _posix(scanner: Scanner) -> CharSet | None:
+    if not scanner.sees(":"):
+        return None
+    inside, closer, _ = scanner.source[scanner.at + 1 :].partition(":]")
+    name = inside.removeprefix("^")
+    if not closer or not inside or any(char not in property_set("alpha") for char in name):
+        return None
+    scanner.at += len(f":{inside}:]")
+    if name not in POSIX.split():
+        raise scanner.invalid(f"there is no POSIX class {name!r}")
+    members = charset("posix_punct") if name == "punct" else property_set(name)
+    if name in scanner.in_ascii:
+        members &= ASCII
+    return members if name == inside else ~members
