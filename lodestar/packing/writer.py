@@ -131,11 +131,15 @@ class ShardWriter:
 
     def _index(self, spans: list[Span], entry: dict[str, Any]) -> Iterator[Chunk]:
         sequences, width = layout.sequences_in(entry), np.dtype(self.dtype).itemsize
-        divided = _divided if "continued" in entry else np.asarray
+
+        def stretches() -> Iterator[Numbers]:
+            bounds = self._bounds(spans)
+            return map(_divided, bounds) if "continued" in entry else bounds
+
         yield layout.index_header(self.dtype, sequences, entry["documents"])
-        for bounds in map(divided, self._bounds(spans)):
+        for bounds in stretches():
             yield np.diff(bounds).astype(layout.LENGTH).data
-        for bounds in map(divided, self._bounds(spans)):
+        for bounds in stretches():
             yield (bounds[:-1] * width).astype(layout.OFFSET, copy=False).data
         for row in range(0, sequences + 1, _ROWS):
             numbers = np.arange(row, min(row + _ROWS, sequences + 1), dtype=layout.OFFSET)
