@@ -201,11 +201,11 @@ class _PatternParser:
 
     def _step(self) -> None:
         frame = self.frames[-1]
-        frame.ends_in_group = False
         self.scanner.in_ascii = [name for flag in frame.flags for name in ASCII_FLAGS.get(flag, ())]
         terms = frame.branches[-1]
         if self.scanner.sees("?", "*", "+", "{") and (found := read_quantifier(self.scanner)):
             self._quantify(terms, found)
+            frame.ends_in_group = False
             return
         match char := self.scanner.next("the pattern"):
             case "|":

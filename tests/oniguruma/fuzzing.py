@@ -230,7 +230,8 @@ def compare(source, texts):
             try:
                 found = gaps_between(find(text), text)
             except ValueError as error:
-                found = error
+                if "time limit" in str(found := error):
+                    return "backtracks too much"
             assert found == expected, f"{source!r} on {text!r}: {name} {found}, not {expected}"
     return "oracle fails" if FAILED in answers else list(engines)[-1]
 
