@@ -20,8 +20,8 @@ from lodestar.equivalence.canonical import (
     only_spaces,
     passes_spaces,
 )
-from lodestar.equivalence.pieces import shares_ids
 from lodestar.reference import added_strings
+from lodestar.reference.added import hides_tokens
 from lodestar.reference.prefixes import Prefixes
 from lodestar.spec import AddedToken, Spec, normalizers
 from lodestar.spec.steps import Replace
@@ -37,7 +37,7 @@ def added_alike(a: Spec, b: Spec, front: Front) -> bool:
     """
     if a.never_matched != b.never_matched:
         return False
-    if shares_ids(a) or shares_ids(b):
+    if hides_tokens(a) or hides_tokens(b):
         return (a.added, a.added_tokens) == (b.added, b.added_tokens)
     if a.added == b.added:
         return True

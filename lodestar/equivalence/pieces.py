@@ -9,6 +9,7 @@ from functools import cached_property
 from lodestar.equivalence.automata import matcher
 from lodestar.equivalence.canonical import GPT2_SPLIT, Front, has_space
 from lodestar.reference import added_strings, normalize
+from lodestar.reference.added import hides_tokens
 from lodestar.reference.prefixes import Prefixes
 from lodestar.spec import Spec, normalizers, pre_tokenizers
 from lodestar.spec.models import affixes_of
@@ -92,7 +93,7 @@ class Pieces:
         There are none if a match can be rejected, since that one hides those it overlaps.
         """
         spec, steps = self._spec, self._front.normalizers
-        if spec.never_matched or shares_ids(spec) or any(t.single_word for t in spec.added):
+        if spec.never_matched or hides_tokens(spec) or any(t.single_word for t in spec.added):
             return Prefixes(())
         strings = added_strings(spec)
         return Prefixes(
@@ -100,11 +101,6 @@ class Pieces:
             for token in spec.added
             if token.normalized or all(cannot_make(step, token.content) for step in steps)
         )
-
-
-def shares_ids(spec: Spec) -> bool:
-    """Whether two added tokens have one id, so that the order of entries decides which matches."""
-    return len({token.id for token in spec.added}) < len(spec.added)
 
 
 def cannot_make(step: normalizers.Step, text: str) -> bool:

@@ -9,14 +9,16 @@ from operator import attrgetter
 from lodestar.equivalence import canonical
 from lodestar.equivalence.added_proof import added_alike
 from lodestar.equivalence.model_proof import Side, model_doubts
-from lodestar.equivalence.pieces import Pieces, cannot_make, shares_ids
+from lodestar.equivalence.pieces import Pieces, cannot_make
 from lodestar.errors import Refusal
 from lodestar.formats.tokenizer_json.migration import drifts, in_version
 from lodestar.reference import added_strings, id_to_token
-from lodestar.reference.added import decoded_strings, special_ids
+from lodestar.reference.added import decoded_strings, hides_tokens, special_ids
+from lodestar.reference.openings import is_skewed
 from lodestar.rules import version_2
 from lodestar.spec import AddedToken, Spec, normalizers, processors
-from lodestar.spec.pipeline import token_ids
+from lodestar.spec.pipeline import token_ids, without_settings
+from lodestar.spec.spelling import found_strays
 
 
 class Proofs:
@@ -117,6 +119,8 @@ class Proofs:
 
     @cached_property
     def _same_around_model(self) -> bool:
+        if any(is_skewed(spec) or found_strays(spec) for spec in self.given):
+            return without_settings(self.a) == without_settings(self.b)  # No lemma holds there.
         return (
             self.a.version == self.b.version
             and self._same_front
@@ -156,4 +160,4 @@ def without_special(special: frozenset[str], spec: Spec) -> Spec:
 
     others = tuple(t for t in spec.added if not (t.content in special and needs_its_text(t)))
     bare = replace(spec, added_tokens=others)
-    return bare if bare.added == others and not shares_ids(spec) else spec
+    return bare if bare.added == others and not hides_tokens(spec) else spec

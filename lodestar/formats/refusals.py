@@ -10,6 +10,7 @@ from lodestar.spec.tool_models import ToolModel
 # These can be waived only in the places where a reader says so.
 _SELDOM_WAIVABLE = frozenset(
     {
+        "added-token-ambiguous",
         "fixed-length-zero",
         "gguf-invalid",
         "merge-malformed",
@@ -50,17 +51,14 @@ WAIVABLE = _SELDOM_WAIVABLE | frozenset(
     }
 )
 _WITHOUT_WAIVER = """
-    added-token-ambiguous added-token-unusable byte-level-with-prefix charsmap-invalid
-    config-invalid config-unsupported dropout-out-of-range escape-sequence-shape
-    escape-with-normalized-token file-too-large fixed-length-zero format-unfit gguf-invalid
-    gzip-invalid host-state id-too-large ids-not-kept merge-malformed merge-part-not-in-vocab
-    merge-result-not-in-vocab metaspace-contradiction metaspace-split-on negative-number
-    nesting-too-deep no-recipe no-source not-bpe not-json not-one-character not-unigram not-utf8
-    not-wordpiece padding-too-long pattern-invalid pattern-malformed pattern-too-long
-    pattern-unsupported recipe-mismatch recipe-unused sentencepiece-invalid template-too-long
-    text-not-well-formed token-too-long too-many-added-tokens too-many-merges too-many-patterns
-    too-many-steps too-many-tokens unk-id-out-of-range unknown-option unknown-pre-tokenizer
-    unknown-version version-2-unsupported wrong-type
+    added-token-unusable byte-level-with-prefix charsmap-invalid config-invalid config-unsupported
+    dropout-out-of-range escape-sequence-shape escape-with-normalized-token file-too-large
+    format-unfit gzip-invalid host-state id-too-large ids-not-kept metaspace-contradiction
+    metaspace-split-on nesting-too-deep no-recipe no-source not-bpe not-json not-unigram not-utf8
+    not-wordpiece padding-too-long pattern-invalid pattern-too-long pattern-unsupported
+    recipe-mismatch recipe-unused sentencepiece-invalid template-too-long text-not-well-formed
+    token-too-long too-many-added-tokens too-many-merges too-many-patterns too-many-steps
+    too-many-tokens unk-id-out-of-range unknown-option unknown-version
 """
 REFUSALS = WAIVABLE.union(_WITHOUT_WAIVER.split())
 

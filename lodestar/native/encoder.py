@@ -10,7 +10,7 @@ from lodestar.native.cuts import best_cutter
 from lodestar.native.models import compile_model
 from lodestar.native.steps import ends_in_bytes, needs_spans, normalizer_steps, pre_tokenizer_steps
 from lodestar.oniguruma import shared_deadline
-from lodestar.reference.added import added_by_id, added_strings
+from lodestar.reference.added import sought_tokens
 from lodestar.reference.interface import Tokens
 from lodestar.spec import Spec
 from lodestar.spec.models import BPE, has_dropout
@@ -81,7 +81,7 @@ def _timed(call: Callable[..., Any], text: Sized, *arguments: object) -> Any:
 
 def compile_encoder(spec: Spec, *, special_as_text: bool = False) -> NativeEncoder:
     """The kernel's encoder for a checked spec that `fits`."""
-    normalizing = normalizer_steps(spec.normalizer)
+    normalizing = normalizer_steps(spec.normalizer, spec.pre_tokenizer)
     cutting = pre_tokenizer_steps(spec.pre_tokenizer)
     model = spec.model
     raw_bytes = ends_in_bytes(cutting) and isinstance(model, BPE) and not model.byte_fallback
@@ -106,20 +106,11 @@ def compile_encoder(spec: Spec, *, special_as_text: bool = False) -> NativeEncod
 
 def _added_passes(spec: Spec, rejected: frozenset[str]) -> list[_kernel.AddedPass]:
     """The pass over the raw text, and the pass over the normalized text."""
-    strings = added_strings(spec)
     passes = []
-    for normalized in (False, True):
+    for tokens in sought_tokens(spec):
         entries = [
-            (
-                strings[t.id] if normalized else t.content,
-                t.id,
-                t.single_word,
-                t.lstrip,
-                t.rstrip,
-                t.content in rejected,
-            )
-            for t in added_by_id(spec).values()
-            if t.normalized == normalized
+            (text, t.id, t.single_word, t.lstrip, t.rstrip, t.content in rejected)
+            for text, t in tokens.items()
         ]
         classes = table("white_space"), table("added_word", spec.version)
         passes.append(_kernel.AddedPass(entries, *classes, spec.version == "2.0"))

@@ -9,7 +9,7 @@ from lodestar import patterns
 from lodestar.native import _kernel
 from lodestar.oniguruma import Dfa, Dfas, Node, finder, to_dfa
 from lodestar.oniguruma.nodes import Chars, Choice, Repeat
-from lodestar.reference.openings import opening_steps
+from lodestar.reference.openings import harmless_openings
 from lodestar.releases import Version
 from lodestar.spec import normalizers, pre_tokenizers
 from lodestar.spec.pre_tokenizers import Behavior
@@ -35,9 +35,11 @@ class CompiledStep(NamedTuple):
         return isinstance(self.kernel, _kernel.Split | _kernel.FixedLength | _kernel.ScriptSplit)
 
 
-def normalizer_steps(normalizer: normalizers.Normalizer | None) -> list[CompiledStep]:
-    """The kernel's steps for a normalizer."""
-    opening, dfas = opening_steps(normalizer), Dfas()
+def normalizer_steps(
+    normalizer: normalizers.Normalizer | None, cutting: pre_tokenizers.PreTokenizer | None = None
+) -> list[CompiledStep]:
+    """The kernel's steps for a normalizer that this pre-tokenizer follows."""
+    opening, dfas = harmless_openings(normalizer, cutting), Dfas()
     steps = normalizers.steps(normalizer).items()
     return [part for where, step in steps for part in _normalize(step, dfas, where in opening)]
 

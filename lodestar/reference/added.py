@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 
+from lodestar._util.frozen import replace
 from lodestar.reference.normalizers import compile_normalizer, run_normalizer
 from lodestar.reference.piece import (
     Piece,
@@ -17,16 +18,49 @@ from lodestar.releases import Version
 from lodestar.spec import AddedToken, Spec
 from lodestar.spec.models import Unigram, entries_of, size_of
 from lodestar.spec.pipeline import has_byte_level_model
-from lodestar.spec.spelling import stray_tokens
 from lodestar.unicode import CharSet, charset
 from lodestar.unicode.byte_alphabet import to_alphabet
 
 
 def added_by_id(spec: Spec) -> dict[int, AddedToken]:
-    """The added tokens that can match. Of two with one id, which takes a waiver, the later."""
+    """The added tokens that can match. Of two with one id, under a waiver, mostly the later."""
     in_force = {token.content: token for token in spec.added}
     entries = (in_force[token.content] for token in spec.added_tokens if token.content)
-    return {token.id: token for token in entries}
+    by_id = {token.id: token for token in entries}
+    return _replayed(spec) if spec.version == "2.0" and len(by_id) < len(in_force) else by_id
+
+
+def _replayed(spec: Spec) -> dict[int, AddedToken]:
+    """Version 2.0 skips an entry of known content if the token that has its id has its flags."""
+    ids, seen = {token.content: token.id for token in spec.added}, set()
+    by_id: dict[int, AddedToken] = {}
+    for token in (replace(t, id=ids[t.content]) for t in spec.added_tokens if t.content):
+        is_known = token.content in seen or token.content in spec.model.vocab
+        if not (is_known and replace(by_id.get(token.id, token), content=token.content) == token):
+            by_id[token.id] = token
+        by_id.setdefault(token.id, token)
+        seen.add(token.content)
+    return by_id
+
+
+def distinct_tokens(spec: Spec) -> dict[tuple[bool, str], AddedToken]:
+    """The added tokens by their pass and the text to search for. Of two alike, the lower id."""
+    strings, distinct = added_strings(spec), dict[tuple[bool, str], AddedToken]()
+    for at, token in sorted(added_by_id(spec).items()):
+        text = strings[at] if token.normalized else token.content
+        distinct.setdefault((token.normalized, text), token)
+    return distinct
+
+
+def sought_tokens(spec: Spec) -> list[dict[str, AddedToken]]:
+    """The tokens of the raw pass and of the normalized pass, by their text, unless it is empty."""
+    found = distinct_tokens(spec).items()
+    return [{text: t for (of, text), t in found if text and of == each} for each in (False, True)]
+
+
+def hides_tokens(spec: Spec) -> bool:
+    """Whether an added token never matches, as another has its id or its text, or it has none."""
+    return sum(map(len, sought_tokens(spec))) < len(spec.added)
 
 
 def added_strings(spec: Spec) -> dict[int, str]:
@@ -53,7 +87,7 @@ def decoded_strings(spec: Spec) -> dict[int, str]:
     if not has_byte_level_model(spec):
         return strings
     outside = {at: to_alphabet(s.encode()) for at, s in strings.items() if vocab.token(at) is None}
-    return outside | {vocab[token]: spelt for token, spelt in stray_tokens(vocab).items()}
+    return outside | {vocab[token]: spelt for token, spelt in vocab.strays.items()}
 
 
 def special_ids(spec: Spec) -> frozenset[int]:
@@ -155,10 +189,6 @@ class AddedSplitter:
 
 def compile_added(spec: Spec, special_as_text: bool) -> tuple[AddedSplitter, AddedSplitter]:
     """The raw pass and the normalized pass."""
-    strings, tokens = added_strings(spec), added_by_id(spec).values()
     rejected = spec.special_contents if special_as_text else spec.never_matched
-    raw = {token.content: token for token in tokens if not token.normalized}
-    normalized = {strings[token.id]: token for token in tokens if token.normalized}
-    return AddedSplitter(raw, rejected, spec.version), AddedSplitter(
-        normalized, rejected, spec.version
-    )
+    raw, normalized = (AddedSplitter(each, rejected, spec.version) for each in sought_tokens(spec))
+    return raw, normalized

@@ -14,6 +14,7 @@ from lodestar.reference.cluster_bpe import ClusterBpeModel
 from lodestar.reference.interface import Tokens, flattened
 from lodestar.reference.models import (
     BpeModel,
+    ByteKeyedBpeModel,
     ModelToken,
     ReferenceModel,
     UnigramModel,
@@ -22,7 +23,7 @@ from lodestar.reference.models import (
     random_draws,
 )
 from lodestar.reference.normalizers import compile_normalizer
-from lodestar.reference.openings import anchored, ids_rest_on_opening
+from lodestar.reference.openings import may_skew, skewed_bytes
 from lodestar.reference.piece import Piece, aligned, growth_limit, utf8_size
 from lodestar.reference.pre_tokenizers import needs_spans, pre_tokenize
 from lodestar.reference.tool_models import BackwardUnigramModel, JoiningBpeModel
@@ -40,6 +41,8 @@ from lodestar.reference.trace import (
 from lodestar.spec import Spec, models, normalizers, pre_tokenizers
 from lodestar.spec.graphemes import GraphemeBPE
 from lodestar.spec.pipeline import looks_up_blanks
+from lodestar.spec.spelling import found_strays
+from lodestar.spec.steps import ByteLevel
 from lodestar.spec.tool_models import BackwardUnigram, JoiningBPE
 from lodestar.unicode import charset
 
@@ -92,12 +95,14 @@ class ReferenceEncoder:
     def __init__(self, spec: Spec, *, special_as_text: bool = False) -> None:
         self._spec = spec
         self._raw_pass, self._normalized_pass = compile_added(spec, special_as_text)
-        steps = normalizers.steps(spec.normalizer).values()
-        self._normalizers = list(zip(steps, compile_normalizer(spec.normalizer), strict=True))
-        self._anchors = ids_rest_on_opening(spec)
+        self._normalizers = compile_normalizer(spec.normalizer)
+        self._may_skew = may_skew(spec.normalizer)
         self._pre_tokenizers = list(pre_tokenizers.steps(spec.pre_tokenizer).values())
         hidden = spec.special_contents if special_as_text else frozenset()
-        self._model = compile_model(spec.model, hidden)
+        if isinstance(spec.model, models.BPE) and found_strays(spec):
+            self._model: ReferenceModel = ByteKeyedBpeModel(spec.model, hidden)
+        else:
+            self._model = compile_model(spec.model, hidden)
         self._keeps_blanks = looks_up_blanks(spec)
         self._is_random = models.has_dropout(spec.model)
         self._cache: dict[str, list[ModelToken]] = {}
@@ -174,10 +179,9 @@ class ReferenceEncoder:
         """One result of the raw pass: as it is, and then after each later step."""
         is_text = segment.added_id is None
         limit = growth_limit(utf8_size(segment.text), whole)
-        yield [stretch := segment]
-        for edit, normalizer in self._normalizers:
+        yield [segment]
+        for normalizer in self._normalizers:
             segment = normalizer(segment, limit) if is_text else segment
-            segment = anchored(segment, stretch, edit) if is_text and self._anchors else segment
             yield [segment]
         pieces = self._normalized_pass.split(segment) if is_text else [segment]
         yield pieces
@@ -189,6 +193,8 @@ class ReferenceEncoder:
                 pieces = [(new or [old])[0] for old, new in zip(pieces, cut, strict=True)]
             else:
                 pieces = pre_tokenize(step, pieces, limit, opens)
+            if self._may_skew and isinstance(step, ByteLevel):
+                pieces = list(map(skewed_bytes, pieces))
             yield pieces
 
     def _tokens(self, piece: Piece, draws: Iterator[float]) -> list[ModelToken]:

@@ -12,6 +12,7 @@ from lodestar.reference.trace import Lookup, Merge, ScoredPath
 from lodestar.spec import models
 from lodestar.spec.merges import Pair
 from lodestar.spec.models import BYTE_TOKENS
+from lodestar.unicode.byte_alphabet import stray_tokens
 
 Symbol = tuple[str, int]  # a token, and how many bytes of the piece it is counted as
 Arrival = tuple[float, int, int]  # a path's score, and the start and id of its last step
@@ -99,14 +100,21 @@ class BpeModel(ReferenceModel):
         self, piece: str, draws: Iterator[float] | None = None, log: list[Merge] | None = None
     ) -> list[ModelToken]:
         """The tokens of a piece. Each merge that is made is appended to `log`."""
-        model = self._model
-        if model.ignore_merges and not model.dropout and piece and piece in self._ids:
-            return [ModelToken(self._ids[piece], piece, 0, utf8_size(piece))]
+        if (whole := self._whole(piece)) and whole in self._ids:
+            return [ModelToken(self._ids[whole], whole, 0, utf8_size(piece))]
         tokens, start = [], 0
         for text, size in self._merged(self._symbols(piece), draws or random_draws(0), log):
             tokens.append(ModelToken(self._ids[text], text, start, start + size))
             start += size
         return tokens
+
+    def _whole(self, piece: str) -> str | None:
+        """What the piece is looked up as before any merge, if it is."""
+        return piece if self._model.ignore_merges and not self._model.dropout else None
+
+    def _symbol(self, text: str) -> str:
+        """What a character with its affixes is looked up as."""
+        return text
 
     def _symbols(self, piece: str) -> list[Symbol]:
         """A symbol per character; else its bytes, else the unknown token, else nothing."""
@@ -117,7 +125,7 @@ class BpeModel(ReferenceModel):
             text = (self._prefix if at else "") + char
             if at == len(piece) - 1:
                 text += self._suffix
-            size = utf8_size(char)
+            text, size = self._symbol(text), utf8_size(char)
             if text in self._ids:
                 symbols += [*unknown, (text, size)]
                 unknown = []
@@ -150,6 +158,22 @@ class BpeModel(ReferenceModel):
 
     def _result(self, pair: Pair) -> str:
         return self._products.get(pair) or pair[0] + pair[1][len(self._prefix) :]
+
+
+class ByteKeyedBpeModel(BpeModel):
+    """Version 2.0's `byte_level` looks tokens up by their bytes, and so finds " a" for "Ġa"."""
+
+    def __init__(self, model: models.BPE, hidden: frozenset[str]) -> None:
+        super().__init__(model, hidden)
+        self._strays = {twin: token for token, twin in model.vocab.strays.items()}
+
+    def _whole(self, piece: str) -> str | None:
+        is_sought = super()._whole(piece) or (len(piece) == 1 and not self._suffix)
+        return self._strays.get(piece, piece) if is_sought else None
+
+    def _symbol(self, text: str) -> str:
+        twin = stray_tokens([text]).get(text, text)
+        return self._strays.get(twin, twin) if self._prefix or self._suffix else text
 
 
 class WordPieceModel(ReferenceModel):

@@ -7,7 +7,7 @@ from functools import cache, lru_cache, partial
 from typing import assert_never
 
 from lodestar.oniguruma import finder
-from lodestar.reference.openings import opening_steps
+from lodestar.reference.openings import may_skew, skewing
 from lodestar.reference.piece import (
     CharMap,
     Edit,
@@ -43,8 +43,10 @@ def normalize(normalizer: normalizers.Normalizer | None, text: str) -> str:
 
 def compile_normalizer(normalizer: normalizers.Normalizer | None) -> list[Step]:
     """A function for each step, in order."""
-    opening, steps = opening_steps(normalizer), normalizers.steps(normalizer)
-    return [partial(_apply, step, may_open=where in opening) for where, step in steps.items()]
+    steps = normalizers.steps(normalizer).values()
+    if may_skew(normalizer):
+        return [partial(skewing, step, partial(_apply, step)) for step in steps]
+    return [partial(_apply, step) for step in steps]
 
 
 def run_normalizer(steps: Iterable[Step], text: str, whole: int = 0) -> str:
@@ -55,13 +57,13 @@ def run_normalizer(steps: Iterable[Step], text: str, whole: int = 0) -> str:
     return piece.text
 
 
-def _apply(step: normalizers.Step, piece: Piece, limit: int, may_open: bool) -> Piece:
-    piece = _normalized(step, piece, limit, may_open)
+def _apply(step: normalizers.Step, piece: Piece, limit: int) -> Piece:
+    piece = _normalized(step, piece, limit)
     check_growth(utf8_size(piece.text), limit)
     return piece
 
 
-def _normalized(step: normalizers.Step, piece: Piece, limit: int, may_open: bool) -> Piece:
+def _normalized(step: normalizers.Step, piece: Piece, limit: int) -> Piece:
     match step:
         case normalizers.NormalForm(form):
             return normal_form(form, piece, step.version)
@@ -75,7 +77,7 @@ def _normalized(step: normalizers.Step, piece: Piece, limit: int, may_open: bool
         case normalizers.Prepend(prefix):
             return piece.prepend(prefix)
         case Replace():
-            return _replace(step, piece, limit, may_open)
+            return _replace(step, piece, limit)
         case normalizers.Nmt():
             return piece.translate(_cleaner("nmt_removed", "nmt_space"))
         case normalizers.ByteLevel():
@@ -88,15 +90,10 @@ def _normalized(step: normalizers.Step, piece: Piece, limit: int, may_open: bool
             assert_never(step)
 
 
-def _replace(step: Replace, piece: Piece, limit: int, may_open: bool) -> Piece:
+def _replace(step: Replace, piece: Piece, limit: int) -> Piece:
     """The content has the span of the match's last character; of the one before an empty match."""
     text = piece.text
     matches = finder(step.pattern.text, step.pattern.is_regex)(text)
-    if step.content and matches[:1] == [(0, 0)] and not may_open:
-        raise ValueError(
-            f"Replace of {step.pattern.text!r} inserts text before this text's first character, "
-            "which gives tokenizers offsets that it cannot use [empty-match-edit]"
-        )
     check_growth(len(matches) * utf8_size(step.content), limit)
     gap_starts = [0, *(end for _, end in matches)]
     gap_ends = [*(start for start, _ in matches), len(text)]
@@ -232,11 +229,14 @@ class Charsmap:
 
     def apply(self, piece: Piece, limit: int) -> Piece:
         """Output characters take the input's one for one; the last takes what is left over."""
-        replaced, size = [], 0
-        for old, new in self._replaced(piece.text):
-            size += len(new)
+        replaced, size, is_touched = [], 0, False
+        for old, image in self._replaced(piece.text):
+            is_touched |= image is not None
+            size += len(new := old if image is None else image)
             check_growth(size, limit)
             replaced.append((old, new))
+        if not is_touched:
+            return piece
         if piece.spans is None:
             return Piece("".join([new for _, new in replaced]))
         edits: list[Edit] = []
@@ -267,15 +267,13 @@ class Charsmap:
                     yield text, self._replacement(self._unit(child) & 0x7FFFFFFF)
         raise _damaged("has more keys than there are characters")
 
-    def _replaced(self, text: str) -> Iterator[tuple[str, str]]:
+    def _replaced(self, text: str) -> Iterator[tuple[str, str | None]]:
         for cluster in graphemes(text):
             is_short = len(cluster.encode()) < _WHOLE_CLUSTER_BELOW
             if is_short and (new := self.image(cluster)) is not None:
                 yield cluster, new
                 continue
-            for char in cluster:
-                new = self.image(char)
-                yield char, char if new is None else new
+            yield from ((char, self.image(char)) for char in cluster)
 
     def _search(self, text: str) -> str | None:
         """The replacement of the shortest key that begins the text."""

@@ -16,11 +16,13 @@ class Piece(NamedTuple):
     """Text on its way to the model, or with `added_id` an added token, which no step touches.
 
     `spans` has each character's place in the original text; None when nobody will ask.
+    `origin` is where the stretch began before it was normalized, if an empty edit may ask.
     """
 
     text: str
     spans: list[Span] | None = None
     added_id: int | None = None
+    origin: int | None = None
 
     def cut(self, start: int, end: int) -> "Piece":
         """The characters from `start` to `end`."""

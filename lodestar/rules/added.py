@@ -5,13 +5,21 @@ from collections.abc import Iterator
 from lodestar._util.printable import show
 from lodestar.errors import Refusal
 from lodestar.formats.entry_limits import count_faults
-from lodestar.formats.refusals import Unwaivable, past_limit
+from lodestar.formats.refusals import Tolerated, Unwaivable, past_limit
 from lodestar.limits import Limits
 from lodestar.reference.normalizers import compile_normalizer, run_normalizer
 from lodestar.rules.model import id_violations, length_violations, model_ids
 from lodestar.spec import Spec
 
 _STEPS_PER_TOKEN = 8
+# In version 1.0, and in version 2.0.
+_EFFECTS = {
+    "added-token-empty": ("which makes tokenizers panic", "so it never matches"),
+    "added-token-ambiguous": (
+        "so which of them matches would vary",
+        "so only the lower id matches",
+    ),
+}
 
 
 def violations(spec: Spec, limits: Limits) -> Iterator[Refusal]:
@@ -58,22 +66,30 @@ def normalized_violations(spec: Spec, limits: Limits) -> Iterator[Refusal]:
         return
     whole = len("".join(entries).encode())
     owners: dict[str, str] = {}
-    for content in (token.content for token in spec.added if token.normalized):
-        where = f"/added_tokens/{places[content]}/content"
+    in_force = {token.content for token in spec.added if token.normalized}
+    for content, at in places.items():
+        where = f"/added_tokens/{at}/content"
         try:
             text = run_normalizer(steps, content, whole)
         except ValueError as error:
-            yield _misfit("added-token-unusable", where, content, f"cannot be normalized: {error}")
+            reason = f"{show(content)} cannot be normalized: {error}. Set normalized to false."
+            yield Refusal("added-token-unusable", where, reason)
+            continue
+        if content not in in_force:
             continue
         if not text:
-            fault = "normalizes to nothing, which makes tokenizers panic"
-            yield _misfit("added-token-empty", where, content, fault)
+            yield _unsought(
+                "added-token-empty", where, f"{show(content)} normalizes to nothing", spec
+            )
         elif too_long := next(length_violations(text, where, limits), None):
             yield too_long
         elif (owner := owners.setdefault(text, content)) != content:
-            fault = f"normalizes as {show(owner)} does, so which of them matches would vary"
-            yield _misfit("added-token-ambiguous", where, content, fault)
+            fault = f"{show(content)} normalizes as {show(owner)} does"
+            yield _unsought("added-token-ambiguous", where, fault, spec)
 
 
-def _misfit(rule: str, where: str, content: str, fault: str) -> Refusal:
-    return Unwaivable(rule, where, f"{show(content)} {fault}. Set normalized to false.")
+def _unsought(rule: str, where: str, fault: str, spec: Spec) -> Refusal:
+    old, new = _EFFECTS[rule]
+    if spec.version == "2.0":
+        return Tolerated(rule, where, f"{fault}, {new}.")
+    return Unwaivable(rule, where, f"{fault}, {old}. Set normalized to false.")

@@ -2,11 +2,10 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import takewhile
 
 from lodestar._util.printable import show
 from lodestar.errors import Refusal
-from lodestar.formats.refusals import Unwaivable, past_limit
+from lodestar.formats.refusals import past_limit
 from lodestar.limits import Limits
 from lodestar.oniguruma import (
     FREE_BEHIND,
@@ -18,14 +17,12 @@ from lodestar.oniguruma import (
     shared_deadline,
 )
 from lodestar.oniguruma.plain import MAX_UNROLLED, unrolled_size
-from lodestar.reference.openings import matches_nothing_at_start, survivable_openings
+from lodestar.reference.openings import harmless_openings, matches_nothing_at_start
 from lodestar.spec import Spec, decoders, normalizers, pre_tokenizers
 from lodestar.spec.models import has_byte_fallback
-from lodestar.spec.pipeline import is_byte_level
 from lodestar.spec.steps import ByteLevel, Metaspace, Pattern, Replace
 
 # A file's regular expressions together may be this many times as large as the largest single one.
-_EDITS = Replace | normalizers.Prepend
 _PATTERNS_OF_FULL_SIZE = 4
 
 
@@ -34,15 +31,15 @@ def violations(spec: Spec, limits: Limits) -> Iterator[Refusal]:
     if too_much := _too_many_patterns(spec, limits):
         yield too_much
         return
-    dfas = Dfas()
+    dfas, harmless = Dfas(), harmless_openings(spec.normalizer, spec.pre_tokenizer)
     with shared_deadline(0):
         faults = [
             fault
-            for where, normalizer in normalizers.steps(spec.normalizer).items()
-            for fault in _normalizer(normalizer, where, limits, dfas)
+            for where, step in normalizers.steps(spec.normalizer).items()
+            for fault in _normalizer(step, where, limits, dfas)
+            if fault.rule != "empty-match-edit" or where not in harmless
         ]
-    for fault in faults:
-        yield from _judged(fault, spec)
+    yield from faults
     for where, step in pre_tokenizers.steps(spec.pre_tokenizer).items():
         if isinstance(step, pre_tokenizers.Split):
             yield from _pattern(step.pattern, where, limits)
@@ -145,26 +142,8 @@ def _opening_insertion(pattern: Pattern, where: str, dfas: Dfas) -> Iterator[Ref
 
 
 def _empty_edit(where: str, found: str) -> Refusal:
-    return Unwaivable(
-        "empty-match-edit",
-        where,
-        f"{found}, which leaves offsets that make tokenizers panic in some later steps. "
-        "It can be loaded if only Replace and Prepend follow it, and there is no ByteLevel.",
-    )
-
-
-def _judged(fault: Refusal, spec: Spec) -> Iterator[Refusal]:
-    """An empty edit does harm only through a later step that rewrites the whole text."""
-    if fault.rule != "empty-match-edit" or is_byte_level(spec):
-        yield fault
-        return
-    exact, inexact = survivable_openings(spec.normalizer)
-    step, steps = fault.where.partition("/pattern/")[0], normalizers.steps(spec.normalizer)
-    ending = takewhile(lambda at: isinstance(steps[at], _EDITS), reversed(steps))
-    if fault.where in (f"{at}/prepend" for at in ending) or step in inexact:
-        yield Refusal(fault.rule, fault.where, fault.reason)
-    elif step not in exact:
-        yield fault
+    effect = "which can make tokenizers misplace offsets, repeat text or panic"
+    return Refusal("empty-match-edit", where, f"{found}, {effect}.")
 
 
 def _charsmap_fault(table: bytes) -> str | None:

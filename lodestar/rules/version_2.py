@@ -15,7 +15,7 @@ from lodestar.reference.models import BpeModel
 from lodestar.spec import Spec, normalizers
 from lodestar.spec.models import BPE, BYTE_TOKENS, Model, WordPiece, affixes_of
 from lodestar.spec.pipeline import has_byte_level_model, looks_up_blanks
-from lodestar.spec.spelling import missing_symbols, stray_tokens
+from lodestar.spec.spelling import found_strays, missing_symbols
 from lodestar.spec.steps import Replace
 
 _MOST_AFFIX_BYTES = 60
@@ -33,7 +33,7 @@ def violations(spec: Spec, common: Iterable[Refusal]) -> Iterator[Refusal]:
         elif refusal.rule == "duplicate-id" and ids_vary():
             reason = f"{refusal.reason} With ignore_merges, tokenizers 1.0.0 varies its ids too."
             yield Unwaivable(refusal.rule, refusal.where, reason)
-        elif refusal.rule != "empty-match-edit" or refusal.where.endswith("/prepend"):
+        else:
             yield refusal
     model = spec.model
     if isinstance(model, BPE):
@@ -47,7 +47,8 @@ def violations(spec: Spec, common: Iterable[Refusal]) -> Iterator[Refusal]:
         )
         yield Tolerated("version-2-unsupported", "/piece_normalizer", reason)
     if len({token.id for token in spec.added}) < len(spec.added):
-        yield unsupported("/added_tokens", "two added tokens with one id: it drops either")
+        reason = "two added tokens have one id, and tokenizers 1.0.0 drops one of them."
+        yield Tolerated("version-2-unsupported", "/added_tokens", reason)
     if sound:
         yield from _insertions_into_nothing(spec)
 
@@ -75,10 +76,6 @@ def _loses_a_word(model: Model) -> bool:
     )
 
 
-def _looks_up(model: BPE) -> bool:
-    return model.ignore_merges or any(affixes_of(model))
-
-
 def _bpe(spec: Spec, model: BPE) -> Iterator[Refusal]:
     vocab, affixes = model.vocab, "".join(affixes_of(model))
     if len(affixes.encode()) > _MOST_AFFIX_BYTES:
@@ -88,26 +85,21 @@ def _bpe(spec: Spec, model: BPE) -> Iterator[Refusal]:
             if token not in vocab and (byte >= 0x80 or affixes or chr(byte) not in vocab):
                 yield unsupported("/model/vocab", f"byte_fallback without {token}")
                 break
-    if has_byte_level_model(spec):
-        yield from _strays(spec, model)
+    yield from _strays(spec, model)
 
 
 def _strays(spec: Spec, model: BPE) -> Iterator[Refusal]:
-    """1.0.0 keeps a byte-level vocabulary as bytes, in which a token such as " a" is "Ġa" too."""
-    steps = normalizers.steps(spec.normalizer).values()
-    forms = {getattr(step, "form", None) for step in steps}
-    cut_out = {
-        token.content
-        for token in spec.added
-        if not token.single_word
-        and (
-            forms <= {"NFC"} or (None not in forms and token.normalized and token.content.isascii())
-        )
-    }
-    for token, twin in stray_tokens(model.vocab).items():
-        if token not in cut_out and (_looks_up(model) or twin in model.vocab or len(twin) == 1):
-            fault = f"{show(token)} in a byte-level vocabulary: it takes it for {show(twin)}"
-            yield unsupported(pointer("model", "vocab", token), fault)
+    """Of two tokens with the same bytes, 1.0.0 finds one by chance."""
+    strays = found_strays(spec)
+    owners = Counter(model.vocab.strays.values()) if strays else {}
+    for token, twin in strays.items():
+        is_token = token in model.vocab
+        where = pointer("model", "vocab", token) if is_token else "/model"
+        fault = f"{show(token)} in a byte-level vocabulary: it takes it for {show(twin)}"
+        if is_token and (twin in model.vocab or owners[twin] > 1):
+            yield unsupported(where, f"{fault}, as it does another token, so ids may vary")
+        else:
+            yield Tolerated("version-2-unsupported", where, f"tokenizers 1.0.0 misreads {fault}.")
 
 
 def _insertions_into_nothing(spec: Spec) -> Iterator[Refusal]:

@@ -1,15 +1,14 @@
 """How a pipeline spells text in tokens: its space mark, the bytes it needs, and its decoder."""
 
-import re
 from collections.abc import Collection, Container, Iterable
 
 from lodestar._util.frozen import Frozen
 from lodestar.spec import decoders, normalizers
-from lodestar.spec.models import BYTE_TOKENS, Model, WordPiece, affixes_of, has_byte_fallback
-from lodestar.spec.pipeline import Spec, front_steps, is_byte_level
+from lodestar.spec.models import BPE, BYTE_TOKENS, Model, WordPiece, affixes_of, has_byte_fallback
+from lodestar.spec.pipeline import Spec, front_steps, has_byte_level_model, is_byte_level
 from lodestar.spec.pre_tokenizers import MarkWords
 from lodestar.spec.steps import MARK, ByteLevel, Metaspace, Pattern, PrependScheme, Replace
-from lodestar.unicode.byte_alphabet import ALPHABET, UTF8_BYTES, to_alphabet
+from lodestar.unicode.byte_alphabet import ALPHABET, UTF8_BYTES, stray_tokens
 
 
 class SpaceMark(Frozen):
@@ -55,11 +54,29 @@ def missing_symbols(vocab: Container[str], prefix: str = "", suffix: str = "") -
     ]
 
 
-def stray_tokens(tokens: Collection[str]) -> dict[str, str]:
-    """The tokens with characters from outside the byte alphabet, and each with those as bytes."""
-    stray = re.compile(f"[^{re.escape(ALPHABET)}]+")
-    found = filter(stray.search, tokens) if stray.search("".join(tokens)) else ()
-    return {token: stray.sub(lambda run: to_alphabet(run[0].encode()), token) for token in found}
+def found_strays(spec: Spec) -> dict[str, str]:
+    """The tokens and affixes that version 2.0's `byte_level` takes for another spelling, with it.
+
+    It keeps them as bytes, in which " a" is "Ġa" too. A token that is cut out first does not count.
+    """
+    model = spec.model
+    if not (isinstance(model, BPE) and has_byte_level_model(spec)):
+        return {}
+    forms = {getattr(step, "form", None) for step in normalizers.steps(spec.normalizer).values()}
+    cut_out = {
+        token.content
+        for token in spec.added
+        if not token.single_word
+        and (
+            forms <= {"NFC"} or (None not in forms and token.normalized and token.content.isascii())
+        )
+    }
+    looks_up = model.ignore_merges or any(affixes_of(model))
+    return stray_tokens(affixes_of(model)) | {
+        token: twin
+        for token, twin in model.vocab.strays.items()
+        if token not in cut_out and (looks_up or twin in model.vocab or len(twin) == 1)
+    }
 
 
 def missing_fallback(model: Model) -> list[int]:

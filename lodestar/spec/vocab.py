@@ -5,6 +5,7 @@ from itertools import count
 from operator import eq, itemgetter
 
 from lodestar._util.lazy import lazy
+from lodestar.unicode.byte_alphabet import stray_tokens
 
 
 class Vocab(Mapping[str, int]):
@@ -42,6 +43,11 @@ class Vocab(Mapping[str, int]):
         if all(map(eq, ids, count())):
             return len(ids)
         return max(ids) + 1 if min(ids) >= 0 and len(set(ids)) == len(ids) else None
+
+    @lazy
+    def strays(self) -> dict[str, str]:
+        """Each token from outside the byte alphabet, and its spelling in that alphabet."""
+        return stray_tokens(self)
 
     def most_bytes(self) -> int:
         """A length in UTF-8 that no token passes."""

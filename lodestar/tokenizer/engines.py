@@ -9,10 +9,11 @@ from lodestar import native
 from lodestar._util.frozen import replace
 from lodestar._util.lazy import lazy
 from lodestar.reference import TextEncoder, id_to_token
-from lodestar.reference.openings import ids_rest_on_opening
+from lodestar.reference.openings import is_skewed
 from lodestar.spec import Spec
 from lodestar.spec.models import BPE, BYTE_TOKENS, affixes_of
 from lodestar.spec.pipeline import looks_up_blanks
+from lodestar.spec.spelling import found_strays
 from lodestar.tokenizer.arguments import listed_ids
 from lodestar.tokenizer.stream import Streams
 
@@ -38,7 +39,7 @@ class Engines:
         self._in_kernel = (
             uses_kernel(requested)
             and native.fits(spec)
-            and not (ids_rest_on_opening(spec) or looks_up_blanks(spec))
+            and not (is_skewed(spec) or looks_up_blanks(spec) or found_strays(spec))
         )
         self._encoders: dict[bool, TextEncoder] = {}
         self._reference_decoder: ReferenceDecoder | None = None

@@ -10,19 +10,19 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 from lodestar._util.files import PathLike
 from lodestar._util.frozen import replace
 from lodestar.checkpoint.side_files import SideFiles
-from lodestar.reference.added import added_by_id
+from lodestar.reference.added import distinct_tokens
 from lodestar.reference.frames import FinishingPlan
 from lodestar.spec import Padding, Spec, Truncation
 from lodestar.spec.models import has_dropout, size_of
 from lodestar.spec.pipeline import has_byte_level_model
 from lodestar.spec.processors import added_count, steps
-from lodestar.spec.spelling import stray_tokens
 from lodestar.tokenizer import settings
 from lodestar.tokenizer.arguments import as_list, check_text, check_well_formed, whole_number
 from lodestar.tokenizer.encoding import Encoding
 from lodestar.tokenizer.engines import Engines
 from lodestar.tokenizer.pipeline import EncodingPipeline
 from lodestar.tokenizer.stream import DecodeStream
+from lodestar.unicode.byte_alphabet import stray_tokens
 
 if TYPE_CHECKING:
     from random import Random
@@ -271,7 +271,7 @@ class Tokenizer:
             return size_of(spec.model)
         if spec.version == "1.0":
             return self.vocab_size
-        added = [token.content for token in added_by_id(spec).values()]
+        added = [token.content for token in distinct_tokens(spec).values()]
         strays = stray_tokens(added) if has_byte_level_model(spec) else {}
         return size_of(spec.model) + sum(t in strays or t not in spec.model.vocab for t in added)
 

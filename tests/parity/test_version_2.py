@@ -195,17 +195,56 @@ def test_rejected(row):
     assert raised.value.rule == RULES.get(row, "version-2-unsupported")
 
 
+def test_two_spellings_of_a_byte_are_refused():
+    document = marked_2(plain(pre_tokenizer=BYTES))
+    assert SecondOracle(document).get_vocab_size()
+    with pytest.raises(lodestar.Refusal, match="takes it for 'Ġ'"):
+        load(document)
+
+
+def sharing_an_id(*tokens):
+    return added({"model": WORD_LEVEL | {"vocab": {"?": 0, "b": 2}}}, *tokens)
+
+
+def strays(*tokens, **options):
+    letters = [*ALPHABET.replace("Ġ", ""), *tokens]
+    return {"model": bpe(letters=letters, **options), "pre_tokenizer": BYTES | {"use_regex": True}}
+
+
+def normalized(step, *contents):
+    return added(plain(normalizer={"type": step}), *((text, "normalized") for text in contents))
+
+
 @pytest.mark.parametrize(
-    ("document", "fault"),
+    ("rule", "document"),
     [
-        (added({"model": WORD_LEVEL | {"vocab": {"?": 0, "b": 2}}}, ("a",), ("b",)), "one id"),
-        (plain(pre_tokenizer=BYTES), "takes it for 'Ġ'"),
+        ("version-2-unsupported", sharing_an_id(("a",), ("b",))),
+        ("version-2-unsupported", sharing_an_id(("a",), ("b", "rstrip"))),
+        ("version-2-unsupported", sharing_an_id(("b",), ("a",))),
+        ("version-2-unsupported", strays(" ")),
+        ("version-2-unsupported", strays("Ġ", "# ", "#a", " $", continuing_subword_prefix="#")),
+        ("version-2-unsupported", strays("a▁", "bâĸģ", end_of_word_suffix="▁")),
+        ("version-2-unsupported", added(strays(" a", ignore_merges=True), (" a", "single_word"))),
+        ("added-token-ambiguous", normalized("Lowercase", "AB", "ab", "Ab")),
+        ("added-token-empty", normalized("Nmt", "\x01", "ab", "\x02")),
+        ("fixed-length-zero", plain(pre_tokenizer={"type": "FixedLength", "length": 0})),
     ],
 )
-def test_what_the_oracle_runs_wrongly_is_refused(document, fault):
-    assert SecondOracle(marked_2(document)).get_vocab_size()
-    with pytest.raises(lodestar.Refusal, match=fault):
-        load(marked_2(document))
+def test_tokens_that_the_oracle_hides_or_misreads_can_be_waived(rule, document):
+    document, texts = marked_2(document), ["a", "b ", " ", "b a", "a  b", "Ab\x01", ".! a"]
+    with pytest.raises(lodestar.Refusal, match=f"allow {rule}"):
+        lodestar.loads(json.dumps(document), allow=WAIVABLE - {rule})
+    oracle = SecondOracle(document)
+    for engine in "reference", "auto":
+        tok = load(document, engine)
+        assert [tok.encode(text).ids for text in texts] == oracle.ids(texts)
+        assert tok.get_vocab_size() == oracle.get_vocab_size()
+    assert SecondOracle(tok.to_str()).ids(texts) == oracle.ids(texts)
+
+
+def test_a_sequence_may_be_nested_before_byte_level():
+    document = marked_2(of_bytes(chain(split("a"), chain()), merges=["ab"]))
+    assert outcome(lodestar.loads(json.dumps(document)), "ab b") == expected(document, "ab b")
 
 
 @pytest.mark.parametrize(

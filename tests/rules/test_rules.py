@@ -194,7 +194,7 @@ def test_each_fault_is_refused_by_rule_and_place(rule, where, document):
     if rule not in WAIVABLE:
         with pytest.raises(ValueError, match="cannot allow"):
             lodestar.loads(json.dumps(document), allow=[rule])
-    elif rule == "duplicate-id" or where == "/normalizer/prepend":  # Only the ids are kept.
+    elif rule == "duplicate-id":  # Only the ids are kept.
         tokenizer = lodestar.loads(json.dumps(document), allow=[rule])
         assert tokenizer.encode("aab").ids == oracle_for(document).encode("aab").ids
     elif is_waivable(read_leniently(json.dumps(document).encode())[1][0]):
@@ -268,7 +268,6 @@ def test_an_opening_insertion_that_no_step_fails_on_just_loads(blocks):
     assert_waived_as_the_oracle("empty-match-edit", MARKED | blocks)
 
 
-@pytest.mark.parametrize("engine", ["reference", "auto"])
 @pytest.mark.parametrize(
     "cutting", [None, FIRST, {"type": "Sequence", "pretokenizers": [{"type": "Whitespace"}, FIRST]}]
 )
@@ -276,14 +275,12 @@ def test_an_opening_insertion_that_no_step_fails_on_just_loads(blocks):
 @pytest.mark.parametrize(
     "edit", [replace("Regex", "^") | {"content": "a b"}, PREPEND | {"prepend": ""}]
 )
-def test_an_empty_edit_after_a_removal_keeps_the_ids(engine, cutting, later, edit):
+def test_an_empty_edit_after_a_removal_can_be_waived(cutting, later, edit):
     steps = normalizers(STRIP, edit, *later)
     document = MARKED | {"normalizer": steps, "pre_tokenizer": cutting}
     document, rule = document | {"added_tokens": [added(5, "bb")]}, "empty-match-edit"
     assert refused(document)[0] == rule
-    tokenizer = lodestar.loads(json.dumps(document), allow=[rule], engine=engine)
-    for text in "", " ", " a", "b a ", " bb a", "bb a":
-        assert tokenizer.encode(text).ids == oracle_for(document).encode(text).ids
+    assert_waived_as_the_oracle(rule, document, ("", " ", " a", "b a ", " bb a", "bb a"))
 
 
 @pytest.mark.parametrize(

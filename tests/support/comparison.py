@@ -51,10 +51,7 @@ def compare(pipeline):
         outcome.differences.append("we load a file that the oracle rejects")
         return outcome
     rng = Random(pipeline.seed)
-    _encodings(outcome, oracle, tokenizers, pipeline.texts, rng, fields)
-    if outcome.differences and _waives_offsets(pipeline):
-        outcome.differences.clear()
-        _encodings(outcome, oracle, tokenizers, pipeline.texts, Random(pipeline.seed), _but_offsets)
+    _encodings(outcome, oracle, tokenizers, pipeline.texts, rng)
     oracle.no_truncation()
     oracle.no_padding()
     _flat(outcome, oracle, tokenizers, pipeline.texts, rng)
@@ -64,21 +61,7 @@ def compare(pipeline):
     return outcome
 
 
-def _waives_offsets(pipeline):
-    """The waiver of `empty-match-edit` promises every field but the offsets."""
-    try:
-        lodestar.loads(pipeline.json, allow=set(ALLOW) - {"empty-match-edit"})
-    except lodestar.Refusal:
-        return True
-    return False
-
-
-def _but_offsets(encoding):
-    windows = list(map(_but_offsets, encoding.overflowing))
-    return fields(encoding) | {"offsets": None, "overflowing": windows}
-
-
-def _encodings(outcome, oracle, tokenizers, texts, rng, fields):
+def _encodings(outcome, oracle, tokenizers, texts, rng):
     # A pair has an overflow for every two windows, so its texts are kept short.
     short = [text[:24] for text in texts]
     inputs = [(text, None, False) for text in texts]

@@ -6,7 +6,7 @@ from tests.support.charsmaps import precompiled
 from tests.support.documents import added
 
 TEXTS = ["", "ab", " Ab, a  12 b? ", "<x>é中\nba<Y>", ("b a", "ab ab ab")]
-TOKENS = ["?", "a", "b", "ab", " ", "▁", "1", "12", "Ġ", "A", "#b", "#a", "b$", ",", "2"]
+TOKENS = ["?", "a", "b", "ab", " ", "▁", "1", "12", "c", "A", "#b", "#a", "b$", ",", "2"]
 VOCAB = {token: at for at, token in enumerate(TOKENS)}
 PLAIN = {"type": "BPE", "vocab": VOCAB, "merges": [["a", "b"], ["1", "2"]], "unk_token": "?"}
 VALUES = [None, True, False, 0, 1, -1, 1.0, -0.0, 0.5, 300, 2**32, 2**60, 2**64]

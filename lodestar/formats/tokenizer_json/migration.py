@@ -14,6 +14,8 @@ from lodestar.errors import Refusal
 from lodestar.formats.tokenizer_json import v2_layout
 from lodestar.oniguruma import FREE_BEHIND, parse, to_dfa
 from lodestar.reference import ReferenceEncoder, added_strings
+from lodestar.reference.added import hides_tokens
+from lodestar.reference.openings import EMPTY_PREPEND, is_skewed
 from lodestar.reference.piece import white_space
 from lodestar.reference.prefixes import Prefixes
 from lodestar.releases import RELEASES, Version
@@ -24,7 +26,7 @@ from lodestar.spec.pipeline import has_byte_level_model, without_settings
 from lodestar.spec.pre_tokenizers import Digits, MarkWords, Punctuation, Split
 from lodestar.spec.processors import TemplateProcessing, added_count
 from lodestar.spec.processors import steps as processor_steps
-from lodestar.spec.spelling import missing_symbols
+from lodestar.spec.spelling import found_strays, missing_symbols
 from lodestar.spec.steps import ByteLevel, Metaspace, Pattern, Replace, Versioned, mapped
 from lodestar.unicode import string_map
 from lodestar.unicode.byte_alphabet import looks_like_bytes
@@ -65,10 +67,15 @@ def _upgraded(spec: Spec) -> Spec:
     return replace(
         spec,
         model=model,
+        normalizer=mapped(spec.normalizer, normalizers.Sequence, _unless_idle),
         pre_tokenizer=layout.folded(),
         post_processor=v2_layout.named_template(spec),
         decoder=ByteLevel() if decodes_bytes else spec.decoder,
     )
+
+
+def _unless_idle(step: normalizers.Step) -> normalizers.Normalizer:
+    return normalizers.Sequence(()) if step == EMPTY_PREPEND else step
 
 
 def _downgraded(spec: Spec) -> Spec:
@@ -167,10 +174,24 @@ def drifts(old: Spec, new: Spec) -> Iterator[Drift]:
         elif isinstance(step, Metaspace) and step.version == "2.0":
             cause = "the releases disagree on what comes first once the text is normalized"
             yield Drift(where, cause, [f"{char}a" for char in " \n\0\u0301\u200b\ufeff"])
+    yield from _flaw_drifts(new if two is old else old, two)
     for normalized in (False, True):
         yield from _token_drifts(two, normalized)
     if two is new:
         yield from _upgrade_drifts(old, new)
+
+
+def _flaw_drifts(one: Spec, two: Spec) -> Iterator[Drift]:
+    """Flaws that need a waiver, and that each release treats in its own way."""
+    if is_skewed(one):
+        cause = "tokenizers 0.23.3 may repeat text after an empty edit at the start"
+        yield Drift("/normalizer", cause, ["a", " a", " a ", "a a"])
+    if strays := found_strays(two):
+        cause = "tokenizers 1.0.0 finds tokens from outside the byte alphabet"
+        yield Drift("/model/vocab", cause, list(strays)[:_MOST_TOKENS_TRIED])
+    if hides_tokens(two):
+        cause = "the releases may disagree on which added token hides another"
+        yield Drift("/added_tokens", cause, [t.content for t in two.added[:_MOST_TOKENS_TRIED]])
 
 
 def _showing(table: str) -> list[str]:

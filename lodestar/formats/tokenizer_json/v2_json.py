@@ -31,8 +31,6 @@ def respell(slot: str, block: Any, limits: Limits, report: Report, where: str = 
                 respell(slot, member, limits, report, f"{where}/{MEMBERS[slot]}/{at}")
         case _, "Split" | "Replace":
             _pattern(block, where, limits)
-        case _, "Prepend" if not block["prepend"]:
-            block.update(type="Sequence", normalizers=[])
         case _, "Digits":
             block.setdefault("individual_digits", False)
         case _, "Metaspace":

@@ -22,7 +22,6 @@ from lodestar.spec.normalizers import NormalForm
 from lodestar.spec.pipeline import has_byte_level_model
 from lodestar.spec.pre_tokenizers import Digits, MarkWords, Split, Step, WhitespaceSplit
 from lodestar.spec.processors import SequenceItem, SpecialItem, SpecialToken, TemplateProcessing
-from lodestar.spec.spelling import stray_tokens
 from lodestar.spec.steps import ByteLevel, Metaspace, Pattern, Written
 from lodestar.spec.vocab import Vocab
 
@@ -105,12 +104,12 @@ def without_counters(spec: Spec) -> tuple[AddedToken, ...]:
 def without_strays(spec: Spec, report: Report) -> Model:
     """The model, with a token such as " a" spelt "Ġa" if only a look-up of that piece finds it.
 
-    The rules refuse the other tokens from outside the byte alphabet that a piece can be taken for.
+    The kernel can then run it. The reference looks up the other tokens that a piece is taken for.
     """
     model = spec.model
     if not (isinstance(model, BPE) and model.ignore_merges and has_byte_level_model(spec)):
         return model
-    twins = stray_tokens(model.vocab)
+    twins = model.vocab.strays
     if any(affixes_of(model)) or not (strays := twins.keys() - (t.content for t in spec.added)):
         return model
     owners, merged = Counter(twins.values()), {*chain(*model.merges), *map("".join, model.merges)}
