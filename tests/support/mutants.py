@@ -77,6 +77,7 @@ def _blocks(version):
             typed("CharDelimiterSplit", delimiter="b"),
             typed("FixedLength", length=2),
             typed("Sequence", pretokenizers=[typed("WhitespaceSplit"), typed("Punctuation")]),
+            typed("Sequence", pretokenizers=[typed("Sequence", pretokenizers=[]), byte_level]),
         ],
         "post_processor": [
             byte_level,

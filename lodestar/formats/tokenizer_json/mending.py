@@ -30,6 +30,12 @@ def mended(name: str, block: Any, version: str) -> Any:
         return _by_fields(block, rules)
     if name == "model" and isinstance(block, dict):
         block = _with_read_entries(block)
+    # A Sequence of pre-tokenizers can do without its list only if it is not within another.
+    is_outer = (
+        name == "pre_tokenizer" and isinstance(block, dict) and block.get("type") == "Sequence"
+    )
+    if is_outer and not isinstance(block.get("pretokenizers"), list):
+        block = block | {"pretokenizers": []}
     return _by_defaults(block, rules)
 
 

@@ -135,8 +135,8 @@ def _malformed(merge: object, at: int) -> Refusal:
     return Refusal(
         "merge-malformed",
         pointer("model", "merges", at),
-        f"found {show(merge)}. Write every merge as a list of two strings, or every merge as "
-        "one string with exactly one space.",
+        f"found {show(merge)}, not two halves spelt like the first merge. Write every merge as a "
+        "list of two strings, or every merge as one string with exactly one space.",
     )
 
 

@@ -215,11 +215,10 @@ class Document:
 def _tolerated(fault: Refusal, block: Any, read: Any) -> Refusal:
     """Without the usual advice, as a mend by hand may not be the oracle's reading."""
     old, new = (each.get("type") if isinstance(each, dict) else None for each in (block, read))
-    kind = f", as a {new}" if old != new and isinstance(new, str) else ""
-    reason = (
-        f"{fault.reason.rpartition('. ')[0] or fault.reason[:-1]}. tokenizers reads the "
-        f"{fault.where.split('/')[1]} all the same{kind}, and a saved copy keeps that reading."
-    )
+    how = f"as {new}" if old != new and isinstance(new, str) else "in its own way"
+    cause = (fault.reason.rpartition(". ")[0] or fault.reason).partition(", and tokenizers")[0]
+    slot = fault.where.split("/")[1]
+    reason = f"{cause}. tokenizers then reads the {slot} {how}, and a saved copy keeps that."
     return Tolerated(fault.rule, fault.where, reason)
 
 
