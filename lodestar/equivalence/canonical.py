@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from lodestar import patterns
 from lodestar.equivalence.automata import matcher, same_matches
-from lodestar.oniguruma import nodes
+from lodestar.oniguruma import FANCY_MARK, nodes
 from lodestar.parity.pipeline_probes import classes, tree
 from lodestar.reference import added_strings, normalize
 from lodestar.spec import Spec, decoders, normalizers, pre_tokenizers, processors
@@ -156,7 +156,8 @@ def _cut(step: pre_tokenizers.Step) -> list[pre_tokenizers.Step]:
 def _gaps_matched(pattern: Pattern) -> Pattern:
     """Isolated gaps of one character are the pieces that a last branch for any would give."""
     # After a "#" the rest of a pattern may be a comment.
-    found = matcher(pattern) if pattern.is_regex and "#" not in pattern.text else None
+    takes_branch = "#" not in pattern.text and not pattern.text.startswith(FANCY_MARK)
+    found = matcher(pattern) if pattern.is_regex and takes_branch else None
     if found and not found.leaves_no_gaps and found.gaps_are_single:
         return Pattern(rf"(?:{pattern.text})|[\s\S]", True)
     return pattern

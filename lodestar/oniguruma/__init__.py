@@ -1,14 +1,14 @@
 """The oracle's regular expressions (Oniguruma): parsed, then made a DFA or backtracked."""
 
 from lodestar.oniguruma.dfa import Dfa, Dfas, to_dfa
-from lodestar.oniguruma.fancy_regex import translate_fancy
+from lodestar.oniguruma.fancy import translate_fancy
 from lodestar.oniguruma.matching import Span, finder, shared_deadline
 from lodestar.oniguruma.nodes import Node, literal
-from lodestar.oniguruma.parser import FREE_BEHIND, parse
+from lodestar.oniguruma.parser import FANCY_MARK, parse
 from lodestar.oniguruma.scanner import PatternInvalid, PatternTooDeep, PatternUnsupported
 
 __all__ = [
-    "FREE_BEHIND",
+    "FANCY_MARK",
     "Dfa",
     "Dfas",
     "Node",

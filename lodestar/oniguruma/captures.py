@@ -13,7 +13,7 @@ from lodestar.oniguruma.nodes import (
     rebuilt,
 )
 from lodestar.oniguruma.repeats import stacked
-from lodestar.oniguruma.scanner import DIGITS, OnigurumaForbids, Scanner
+from lodestar.oniguruma.scanner import DIGITS, Scanner
 from lodestar.unicode import charset
 
 _NAME_CLOSERS = {"<": ">", "'": "'"}
@@ -89,7 +89,7 @@ class Captures:
         """The tree once all is read. Beside a group with a name, unnamed ones are plain."""
         if self._numbers_used and self._names:
             fault = "a back-reference or call by number stands beside named groups"
-            raise self._scanner.invalid(fault, OnigurumaForbids)
+            raise self._scanner.invalid(fault)
         if (number := max(self._numbers_used, default=0)) > self._count:
             raise self._scanner.invalid(f"a back-reference or call names the absent group {number}")
         for name in self._names_called:
@@ -98,7 +98,7 @@ class Captures:
         named = {index for indices in self._names.values() for index in indices}
         if self._forbidden & (named or self._forbidden):
             fault = "a negative look-behind holds a capturing group"
-            raise self._scanner.invalid(fault, OnigurumaForbids)
+            raise self._scanner.invalid(fault)
 
         def resolve(node: Node) -> Node:
             if isinstance(node, Call):

@@ -115,7 +115,7 @@ class Backtracker:
         self._rate = _SECONDS_PER_CHARACTER_SEARCHED
         if isinstance(node, Search):
             self._machine = Machine(node)
-            self._search = self._run
+            self._search = self._drive if node.driver else self._run
             self._rate += _SECONDS_PER_STEP * min(len(self._machine.steps), _MOST_STEPS_CREDITED)
         else:
             # Only back-references need the characters themselves.
@@ -136,6 +136,9 @@ class Backtracker:
 
     def _run(self, text: str, seconds: float) -> list[Span]:
         return scan(self._machine.searcher(text, thread_time() + seconds), len(text))
+
+    def _drive(self, text: str, seconds: float) -> list[Span]:
+        return self._machine.driven(text, thread_time() + seconds) if text else []
 
     def _find(self, text: str, seconds: float) -> list[Span]:
         return [

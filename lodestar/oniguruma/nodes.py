@@ -144,12 +144,14 @@ class Search(Frozen):
 
     `longest`: it wants the longest match in the rest of the text. `optimized`: it tries only the
     places that the oracle's optimizer would. A call fails if `most_calls` are already open.
+    A `driver` lists the matches in its own way, given the machine's state and its first step.
     """
 
     body: "Node"
     longest: bool = False
     optimized: bool = False
     most_calls: int = ENDLESS
+    driver: "Callable[[Run, int], list[tuple[int, int]]] | None" = None
 
 
 Leaf = Chars | Backreference | Captured | Anchor | Cursor | Call | Action

@@ -39,7 +39,6 @@ from lodestar.oniguruma.plain import inlined, is_plain
 from lodestar.oniguruma.repeats import Quantifier, read_quantifier, repeat
 from lodestar.oniguruma.scanner import (
     ASCII_FLAGS,
-    OnigurumaForbids,
     PatternTooDeep,
     Scanner,
     class_escape,
@@ -51,8 +50,8 @@ from lodestar.oniguruma.terms import Assertion, Letters, Term, has_case, join, s
 from lodestar.oniguruma.tuning import tuned
 from lodestar.unicode.charset import END
 
-# Opens a translation whose look-behinds hold what Oniguruma forbids there. It rejects this too.
-FREE_BEHIND = "(?<>)"
+# Opens a pattern of fancy-regex that has no counterpart here. Neither engine would compile it.
+FANCY_MARK = "(?<>)"
 MAX_HEIGHT = 100
 _MAX_HEIGHT_THROUGH_CALLS = 250
 _ORACLE_MAX_DEPTH = 2047
@@ -79,6 +78,10 @@ def parse(source: str) -> Node:
 
     Raises PatternInvalid or PatternTooDeep.
     """
+    if source.startswith(FANCY_MARK):
+        from lodestar.oniguruma.fancy import parse_marked
+
+        return parse_marked(source)
     root, search = parse_both(source)
     simple = inlined(root)
     return (
@@ -97,7 +100,7 @@ def parse_both(source: str) -> tuple[Node, Search]:
         raise PatternTooDeep(
             f"calls and references nest more than {_MAX_HEIGHT_THROUGH_CALLS} deep"
         )
-    return root, Search(tuned(root), "L" in parser.whole_flags, parser.is_strict, _ORACLE_MAX_CALLS)
+    return root, Search(tuned(root), "L" in parser.whole_flags, True, _ORACLE_MAX_CALLS)
 
 
 def _height_through_calls(root: Node) -> int:
@@ -168,7 +171,6 @@ class _Frame:
 class _PatternParser:
     def __init__(self, source: str, text_folding: Folding) -> None:
         self.scanner = Scanner(source)
-        self.is_strict = not self.scanner.take(FREE_BEHIND)
         self.captures, self.callouts = Captures(self.scanner), Callouts(self.scanner)
         self.frames = [_Frame(":", set(), set(), 0)]
         self.text_folding = text_folding
@@ -277,8 +279,8 @@ class _PatternParser:
             return self.captures.read_call()
         if not (letter := scanner.take_run("AzZRNObBXGKyY", 1)):
             return None
-        if letter in "zZ" and frame.behind and self.is_strict:
-            raise scanner.invalid(f"a look-behind holds \\{letter}", OnigurumaForbids)
+        if letter in "zZ" and frame.behind:
+            raise scanner.invalid(f"a look-behind holds \\{letter}")
         if letter in "bB":
             in_ascii = "word" in scanner.in_ascii
             return Assertion(word_boundary(negated=letter == "B", in_ascii=in_ascii))
@@ -302,13 +304,12 @@ class _PatternParser:
         if not (marked := scanner.take("?")) and "C" in flags:
             kind = ":"
         elif not marked or self._sees_name():
-            is_forbidden = self.is_strict and "<!" in outer.within
-            number = self.captures.open(named=marked, forbidden=is_forbidden)
+            number = self.captures.open(named=marked, forbidden="<!" in outer.within)
         elif not (kind := next(filter(scanner.take, (":", ">", "~|", "~", "(", *_LOOKS)), "")):
             kind, flags = self._flags(outer.flags)
         is_misplaced = outer.behind if kind in ("=", "!") else kind == "<!" and "<=" in outer.within
-        if is_misplaced and self.is_strict:
-            raise scanner.invalid(f"a look-behind holds (?{kind}...)", OnigurumaForbids)
+        if is_misplaced:
+            raise scanner.invalid(f"a look-behind holds (?{kind}...)")
         self.frames.append(frame := _Frame(kind, flags, outer.within, number))
         frame.may_hold_whole_flags |= bool(self.whole_flags) != had_whole
         if kind == "(":

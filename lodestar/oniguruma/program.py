@@ -43,7 +43,7 @@ class Machine:
 
     def __init__(self, search: Search) -> None:
         root, self._longest, self._most_calls = search.body, search.longest, search.most_calls
-        parts = list(walk(root))
+        self._driver, parts = search.driver, list(walk(root))
         self.steps = list(FIRST_STEPS)
         self._alphabet = alphabet = Alphabet(root)
         self._anchor = cache(lambda anchor: compiled(anchor, alphabet).match)
@@ -64,9 +64,17 @@ class Machine:
             isinstance(part, Action) or part == SEARCH_START for part in parts
         )
 
+    def driven(self, text: str, deadline: float) -> list[tuple[int, int]]:
+        """All matches, as the search's own driver finds them."""
+        assert self._driver
+        return self._driver(self._begin(text, deadline), self._first)
+
+    def _begin(self, text: str, deadline: float) -> Run:
+        return Run(self.steps, text, text.translate(self._alphabet), deadline)
+
     def searcher(self, text: str, deadline: float) -> Callable[[int], tuple[int, int] | None]:
         """The search from a place in this text, for places in rising order."""
-        run = Run(self.steps, text, text.translate(self._alphabet), deadline)
+        run = self._begin(text, deadline)
         places = self._starts.within(run)
         most = run.offsets[-1]
 

@@ -22,10 +22,6 @@ class PatternInvalid(ValueError):
     """The oracle does not compile the pattern."""
 
 
-class OnigurumaForbids(PatternInvalid):
-    """Only Oniguruma does not compile the pattern: fancy-regex may."""
-
-
 class PatternUnsupported(ValueError):
     """The oracle compiles the pattern, but lodestar cannot match it identically."""
 
@@ -84,9 +80,9 @@ class Scanner:
         self.at += 1
         return char
 
-    def invalid(self, fault: str, kind: type[PatternInvalid] = PatternInvalid) -> PatternInvalid:
+    def invalid(self, fault: str) -> PatternInvalid:
         """The error for a fault that ends at the cursor."""
-        return kind(f"{fault} (at character {self.at})")
+        return PatternInvalid(f"{fault} (at character {self.at})")
 
 
 def class_escape(scanner: Scanner, *, in_brackets: bool) -> Chars | None:

@@ -26,7 +26,7 @@ from lodestar.unicode import CharSet, string_map
 
 
 @cache
-def _kinds() -> dict[str, str]:
+def fold_kinds() -> dict[str, str]:
     """The characters of each fold."""
     kinds: dict[str, str] = {}
     for char, fold in string_map("case_fold").items():
@@ -35,13 +35,13 @@ def _kinds() -> dict[str, str]:
 
 
 def _spelled_out(fold: str, form: Literal["class", "text"]) -> Node:
-    kinds = (_kinds().get(char, char) for char in fold)
+    kinds = (fold_kinds().get(char, char) for char in fold)
     return sequence(Chars(CharSet.of(kind), form if kind[1:] else "text") for kind in kinds)
 
 
 def has_case(char: str) -> bool:
     """Whether another character or text matches this one under `(?i)`."""
-    return string_map("case_fold").get(char, char) in _kinds()
+    return string_map("case_fold").get(char, char) in fold_kinds()
 
 
 def _folded(text: str, folding: Folding, keep_length: bool) -> Iterator[Node | str]:
@@ -55,7 +55,7 @@ def _folded(text: str, folding: Folding, keep_length: bool) -> Iterator[Node | s
     while at < len(folds):
         run = next(filter(_is_long_fold, (folds[at : at + n] for n in lengths)), [folds[at]])
         fold = "".join(run)
-        kind = _kinds().get(fold, fold)
+        kind = fold_kinds().get(fold, fold)
         if folding == "ascii":
             kind = "".join(filter(str.isascii, kind)) if text[at].isascii() else text[at]
         if fold[1:] and lengths:
@@ -73,15 +73,9 @@ def _fold_text(text: str, folding: Folding, keep_length: bool) -> Node:
     return sequence(nodes)
 
 
-def begins_long_fold(letters: str) -> bool:
-    """Whether two characters, side by side, spell the start of another one's fold."""
-    start = "".join(string_map("case_fold").get(char, char) for char in letters)
-    return len(start) == 2 and any(fold.startswith(start) for fold in _kinds())
-
-
 def _is_long_fold(run: list[str]) -> bool:
     fold = "".join(run)
-    return len(fold) == len(run) > 1 and fold in _kinds()
+    return len(fold) == len(run) > 1 and fold in fold_kinds()
 
 
 @lru_cache(maxsize=256)
@@ -89,8 +83,8 @@ def fold_class(members: CharSet, folding: Folding) -> tuple[CharSet, list[Node]]
     """A class with all cases of its members, and their long folds spelled out."""
     if folding == "ascii":
         return members | CharSet.of("".join((members & ASCII).chars()).swapcase()), []
-    folds = [fold for fold, kind in _kinds().items() if any(char in members for char in kind)]
-    members |= CharSet.of("".join(_kinds()[fold] for fold in folds))
+    folds = [fold for fold, kind in fold_kinds().items() if any(char in members for char in kind)]
+    members |= CharSet.of("".join(fold_kinds()[fold] for fold in folds))
     long = sorted((fold for fold in folds if len(fold) > 1), key=len)
     return members, [_spelled_out(fold, "class") for fold in long]
 

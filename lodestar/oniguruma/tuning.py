@@ -37,7 +37,7 @@ from lodestar.oniguruma.nodes import (
     text_of,
     walk,
 )
-from lodestar.oniguruma.scanner import OnigurumaForbids, PatternInvalid
+from lodestar.oniguruma.scanner import PatternInvalid
 
 _MOST_COPIED_STEPS = 10
 _MOST_COPIED_BYTES = 100
@@ -60,7 +60,7 @@ class _Widths(Extents):
 
     def of(self, node: Node) -> Extent:
         if id(node) in self.unfolded:
-            raise OnigurumaForbids("a look-behind refers to a later group with text under (?i)")
+            raise PatternInvalid("a look-behind refers to a later group with text under (?i)")
         return super().of(node)
 
 
@@ -155,7 +155,7 @@ class _Tuner:
         body = rebuilt(body, _trimmed) if isinstance(body, Choice) else _trimmed(body)
         least, most, is_sure = self._widths.of(body)
         if least > _MOST_BEHIND or _MOST_BEHIND < most < ENDLESS:
-            raise OnigurumaForbids(f"a look-behind spans more than {_MOST_BEHIND:,} characters")
+            raise PatternInvalid(f"a look-behind spans more than {_MOST_BEHIND:,} characters")
         if least == 0 and is_sure and not is_used:
             return FAILURE if node.negated else EMPTY
         if isinstance(body, Choice) and least != most:
@@ -178,7 +178,7 @@ class _Tuner:
         else:
             parts = [node]
         if any(isinstance(part, Move) and part.lasting for part in parts):
-            raise OnigurumaForbids("a look-behind holds an absent stopper or range clear")
+            raise PatternInvalid("a look-behind holds an absent stopper or range clear")
         return is_call or node is RESET or (isinstance(node, Group) and node.index in self._used)
 
     def _tail(self, node: Node, depth: int) -> Node | None:
@@ -246,7 +246,7 @@ def _trimmed(branch: Node) -> Node:
             break
     else:
         if is_list:
-            raise OnigurumaForbids("a branch of a look-behind is all optional parts")
+            raise PatternInvalid("a branch of a look-behind is all optional parts")
     return Concatenation(tuple(items)) if is_list else items[0]
 
 

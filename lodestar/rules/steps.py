@@ -8,7 +8,7 @@ from lodestar.errors import Refusal
 from lodestar.formats.refusals import past_limit
 from lodestar.limits import Limits
 from lodestar.oniguruma import (
-    FREE_BEHIND,
+    FANCY_MARK,
     Dfas,
     PatternInvalid,
     PatternTooDeep,
@@ -117,7 +117,7 @@ def _pattern(pattern: Pattern, component: str, limits: Limits) -> Iterator[Refus
         yield past_limit("pattern-too-long", where, found, "max_pattern_length", limit)
     elif pattern.is_regex:
         try:
-            if source.startswith(FREE_BEHIND):
+            if source.startswith(FANCY_MARK):
                 raise PatternInvalid("a group has an empty name")
             parse(pattern.text)
         except PatternInvalid as error:

@@ -1,30 +1,23 @@
 """Random patterns and texts, and the comparison of oracle, finder and DFA on them.
 
-`python -m tests.oniguruma.fuzzing SEED COUNT` runs a longer campaign than the tests do, against
-both oracles.
+`python -m tests.oniguruma.fuzzing SEED COUNT` runs a longer campaign than the tests do.
 """
 
 import random
 import re
 import sys
 from collections import Counter
-from contextlib import suppress
-from functools import partial
 
 from lodestar.oniguruma import (
     PatternInvalid,
-    PatternUnsupported,
     finder,
     parse,
     to_dfa,
-    translate_fancy,
 )
 from lodestar.oniguruma.matching import Backtracker
 from lodestar.oniguruma.nodes import Search
 from lodestar.oniguruma.parser import parse_both
 from tests.oniguruma.guarded_oracle import FAILED, oracle_gaps
-from tests.support.second_oracle import Rejected
-from tests.support.steps_alone import SecondSteps
 
 _words = str.split
 
@@ -236,30 +229,7 @@ def compare(source, texts):
     return "oracle fails" if FAILED in answers else list(engines)[-1]
 
 
-def compare_fancy(syntax, source, texts):
-    """The same for a pattern of format 2.0."""
-    try:
-        find = finder(
-            translate_fancy(source, as_oniguruma=syntax == "oniguruma", portable=False), True
-        )
-    except PatternUnsupported:
-        return "unsupported"
-    except PatternInvalid as error:
-        with suppress(Rejected):
-            SecondSteps(syntax).replace(source, "", "a")
-            raise AssertionError(f"{source!r} is valid, yet: {error}") from None
-        return "invalid"
-    for text in filter(None, texts):
-        try:
-            expected = SecondSteps(syntax).replace(source, "\ue000", text).split("\ue000")
-        except Rejected as error:
-            raise AssertionError(f"{source!r} is invalid: {error}") from None
-        found = gaps_between(find(text), text)
-        assert found == expected, f"{source!r} on {text!r}: {found}, {expected}"
-    return "equal"
-
-
-def campaign(draw, seed, count, compare=compare):
+def campaign(draw, seed, count):
     """Compare `count` drawn patterns, and tally how they are run."""
     rng = random.Random(seed)
     sources = (draw(rng) for _ in range(count))
@@ -268,5 +238,4 @@ def campaign(draw, seed, count, compare=compare):
 
 if __name__ == "__main__":
     for generator in (well_formed, scrambled, caseless, rare, exotic, referring, odd_escapes):
-        for way in (compare, *(partial(compare_fancy, s) for s in ("oniguruma", "fancy_regex"))):
-            print(generator.__name__, dict(campaign(generator, *map(int, sys.argv[1:]), way)))
+        print(generator.__name__, dict(campaign(generator, *map(int, sys.argv[1:]))))

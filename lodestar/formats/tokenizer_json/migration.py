@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from lodestar._util.printable import show
 from lodestar.errors import Refusal
 from lodestar.formats.tokenizer_json import v2_layout
-from lodestar.oniguruma import FREE_BEHIND, parse, to_dfa
+from lodestar.oniguruma import FANCY_MARK, parse, to_dfa
 from lodestar.reference import ReferenceEncoder, added_strings
 from lodestar.reference.added import hides_tokens
 from lodestar.reference.openings import EMPTY_PREPEND, is_skewed
@@ -94,9 +94,10 @@ def _downgraded(spec: Spec) -> Spec:
 
 
 def _in_oniguruma(pattern: Pattern, where: str) -> Pattern:
-    if pattern.written and pattern.text.startswith(FREE_BEHIND):
+    if pattern.written and pattern.text.startswith(FANCY_MARK):
         reason = (
-            "Oniguruma forbids what a look-behind here holds. Keep this tokenizer in version 2.0."
+            f"no pattern for version 1.0 is known to match as {show(pattern.written.pattern)} does "
+            "in fancy-regex. Keep this tokenizer in version 2.0."
         )
         raise Refusal("format-unfit", where, reason)
     return replace(pattern, written=None)

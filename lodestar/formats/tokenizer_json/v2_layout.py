@@ -15,7 +15,7 @@ from lodestar import patterns
 from lodestar._util.printable import show
 from lodestar.errors import Refusal, pointer
 from lodestar.formats.refusals import Report, Tolerated, Unwaivable, raise_always
-from lodestar.oniguruma import PatternInvalid, PatternUnsupported, translate_fancy
+from lodestar.oniguruma import PatternInvalid, PatternTooDeep, PatternUnsupported, translate_fancy
 from lodestar.spec import AddedToken, Spec, pre_tokenizers, processors
 from lodestar.spec.models import BPE, Model, affixes_of
 from lodestar.spec.normalizers import NormalForm
@@ -64,12 +64,13 @@ def skipped(where: str, place: str) -> Refusal:
 def translated(written: Written, where: str) -> Pattern:
     """A regular expression of version 2.0."""
     try:
-        text = translate_fancy(
-            written.pattern, as_oniguruma=written.syntax == "oniguruma", portable=False
-        )
+        text = translate_fancy(written.pattern, as_oniguruma=written.syntax == "oniguruma")
     except PatternInvalid as error:
         reason = f"{show(written.pattern)} does not compile: {error}. Correct it."
         raise Refusal("pattern-invalid", where, reason) from None
+    except PatternTooDeep as error:
+        reason = f"in {show(written.pattern)}, {error}. Flatten it."
+        raise Refusal("nesting-too-deep", where, reason) from None
     except PatternUnsupported as error:
         reason = f"{show(written.pattern)} cannot be matched exactly: {error}. Rewrite that part."
         raise Refusal("pattern-unsupported", where, reason) from None

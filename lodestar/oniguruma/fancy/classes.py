@@ -1,0 +1,168 @@
+"""Classes as regex-syntax reads them, to which fancy-regex hands them, and simple case folding."""
+
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache, lru_cache
+from operator import and_, sub, xor
+
+from lodestar.oniguruma.nodes import ASCII
+from lodestar.oniguruma.scanner import (
+    MAX_CLASS_DEPTH,
+    POSIX,
+    PatternInvalid,
+    PatternTooDeep,
+    PatternUnsupported,
+    Scanner,
+)
+from lodestar.oniguruma.terms import fold_kinds
+from lodestar.unicode import CharSet
+from lodestar.unicode.tables import keyed_property, property_set
+
+_OPERATORS: dict[str, Callable[[CharSet, CharSet], CharSet]] = {"&&": and_, "--": sub, "~~": xor}
+_POSIX = rf"\[:(\^?)({POSIX.replace(' ', '|')}):\]"
+_NOT_IN_DOT = {".": "\n", ".R": "\r\n", ".s": "", ".sR": ""}
+# The names that fancy-regex adds: what each holds, and then what each lacks.
+_HOLDING = {"alnum": r"\p{alpha}\p{digit}", "blank": "\\p{Zs}\t", "cntrl": "\0-\x1f\x7f-\x9f"}
+_LACKING = {"graph": r"\p{White_Space}\p{C}", "print": r"\p{C}"}
+_KEYS = {
+    "generalcategory": "gc",
+    "script": "sc",
+    "scriptextensions": "scx",
+    "graphemeclusterbreak": "gcb",
+    "wordbreak": "wb",
+    "sentencebreak": "sb",
+}
+
+
+def escaped(char: str) -> str:
+    """A character as it must be written to stand for itself."""
+    return f"\\{char}" if char in r"\.+*?()|[]{}^$#&-~" else char
+
+
+def property_source(name: str, negated: bool, in_brackets: bool) -> str:
+    """What fancy-regex writes in the place of `\\p{name}`."""
+    negated ^= name.startswith("^")
+    name = name.removeprefix("^").lower()
+    if name in _HOLDING:
+        inside = _HOLDING[name]
+        return inside if in_brackets and not negated else f"[{'^' * negated}{inside}]"
+    if name in _LACKING:
+        return f"[{'^' * (not negated)}{_LACKING[name]}]"
+    if name == "word":
+        return r"\W" if negated else r"\w"
+    if name == "cs":
+        name, negated = "any", not negated
+    return rf"\{'P' if negated else 'p'}{{{name}}}"
+
+
+@cache
+def word() -> CharSet:
+    """`\\w`, which has the two joiners that Oniguruma's lacks."""
+    return property_set("word") | CharSet.of("\u200c\u200d")
+
+
+@cache
+def _cases() -> dict[str, str]:
+    """For each character that has other cases, all of its cases."""
+    return {char: kind for kind in fold_kinds().values() for char in kind}
+
+
+def cases_of(char: str) -> str:
+    """The characters that this one matches under `(?i)`."""
+    return _cases().get(char, char)
+
+
+@lru_cache(maxsize=256)
+def sets_in(source: str, caseless: bool) -> tuple[CharSet, ...]:
+    """The characters of a class: a dot with its flags, an escape, or a class in brackets.
+
+    It is several in a row if regex-syntax closes it sooner than fancy-regex did, as in `[+-[a]b]`.
+    """
+    if source in _NOT_IN_DOT:
+        return (~CharSet.of(_NOT_IN_DOT[source]),)
+    reader, sets = _ClassReader(source, caseless), []
+    while reader.peek():
+        if reader.sees(*"^$.|?*+(){"):
+            raise PatternUnsupported("a range ends in a bare [, and syntax follows; write \\[")
+        sets.append(reader.brackets(1) if reader.take("[") else reader.single())
+    return tuple(sets)
+
+
+class _ClassReader(Scanner):
+    """Under `(?i)` each set is folded before it is negated, or meets an operator."""
+
+    def __init__(self, source: str, caseless: bool) -> None:
+        super().__init__(source)
+        self._caseless = caseless
+
+    def _folded(self, members: CharSet, negated: bool = False) -> CharSet:
+        if self._caseless:
+            members |= CharSet.of("".join(kind for c, kind in _cases().items() if c in members))
+        return ~members if negated else members
+
+    def brackets(self, depth: int) -> CharSet:
+        """After its bracket, read a class. The operators go from left to right."""
+        negated = self.take("^")
+        members = self._union(CharSet.of(self.take_run("-") or self.take_run("]", 1)), depth)
+        while operator := next(filter(self.take, _OPERATORS), ""):
+            depth += 1
+            members = _OPERATORS[operator](members, self._union(CharSet(), depth))
+        self.take("]")
+        return ~members if negated else members
+
+    def _union(self, members: CharSet, depth: int) -> CharSet:
+        if depth > MAX_CLASS_DEPTH:
+            raise PatternTooDeep(
+                f"classes and their operators nest more than {MAX_CLASS_DEPTH} deep"
+            )
+        while not self.sees("]", *_OPERATORS):
+            if self.sees("[:") and (posix := self.take_match(_POSIX)):
+                name = posix[2].replace("punct", "posixpunct")
+                members |= self._folded(property_set(name) & ASCII, bool(posix[1]))
+            else:
+                members |= self.brackets(depth + 1) if self.take("[") else self._range()
+        return self._folded(members)
+
+    def _range(self) -> CharSet:
+        first = self._item()
+        if self.sees("-]", "--") or not self.take("-"):
+            return first if isinstance(first, CharSet) else CharSet.of(first)
+        last = self._item()
+        if isinstance(first, CharSet) or isinstance(last, CharSet) or last < first:
+            raise PatternInvalid("a range in a class is reversed, or has a class at one end")
+        return CharSet((ord(first), ord(last) + 1))
+
+    def single(self) -> CharSet:
+        """The set of a character or an escape outside brackets."""
+        item = self._item()
+        return item if isinstance(item, CharSet) else self._folded(CharSet.of(item))
+
+    def _item(self) -> str | CharSet:
+        if (char := self.next("a class in brackets")) != "\\":
+            return char
+        match (letter := self.next("an escape")).lower():
+            case "p":
+                name = self.take_until("}", "a name") if self.take("{") else self.next("a name")
+                return self._folded(_property(name), (letter == "P") != ("!=" in name))
+            case "d" | "s" | "w" as lower:
+                names = {"d": "digit", "s": "space"}
+                members = property_set(names[lower]) if lower in names else word()
+                return members if letter == lower else ~members
+        return letter
+
+
+def _property(name: str) -> CharSet:
+    separator = next((each for each in ("!=", ":", "=") if each in name), "")
+    *key, value = map(_loosely, name.split(separator, 1) if separator else [name])
+    for each in [_KEYS.get(key[0], key[0])] if key else ["", "gc", "sc"]:
+        with suppress(KeyError):
+            if each or not key:
+                return keyed_property(each, value)
+    raise PatternInvalid(f"there is no property {name!r}")
+
+
+def _loosely(name: str) -> str:
+    """Case, separators, a leading "is" and all that is not ASCII count for nothing."""
+    loose = re.sub(r"^[iI][sS]|[ _\-\x80-\U0010ffff]", "", name).lower()
+    return "isc" if loose == "c" and name[:2].lower() == "is" else loose
