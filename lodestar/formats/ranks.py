@@ -1,9 +1,10 @@
 """tiktoken's rank files: a line `base64(bytes) rank` for each token. A rank is an id."""
 
-from base64 import b64encode
+from base64 import b64decode, b64encode
 from collections import defaultdict
 from collections.abc import Iterator
 from itertools import chain, islice
+from operator import itemgetter
 
 from lodestar._util.frozen import replace
 from lodestar._util.printable import show
@@ -42,22 +43,44 @@ def read(given: Input) -> Spec:
 def read_ranks(given: Input) -> Vocab:
     """Each token, spelt in the byte alphabet, and its rank."""
     data, limits = given.file.data, given.limits
-    if ranks := given.bulk.lift_ranks(data, limits.max_vocab_size):
-        piece_list.check_tokens(ranks, limits)
-        return ranks
-    by_line = _ranks_by_line(data, limits, given.report)
-    return given.bulk.vocab(list(by_line), list(by_line.values()))
+    if not (ranks := given.bulk.lift_ranks(data, limits.max_vocab_size)):
+        by_line = _ranks_by_line(data, limits, given.report)
+        ranks = given.bulk.vocab(list(by_line), list(by_line.values()))
+    piece_list.check_tokens(ranks, limits)
+    return ranks
 
 
 def _ranks_by_line(data: bytes, limits: Limits, report: Report) -> dict[str, int]:
+    data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    try:
+        rows = list(_rows(data, limits))
+    except Refusal as refusal:
+        if refusal.rule not in ("list-malformed", "not-utf8") or not (rows := _lax_rows(data)):
+            raise
+        report(Refusal("list-malformed", "", refusal.reason))
     ranks: dict[str, int] = {}
+    for number, piece, rank in rows:
+        if (token := to_alphabet(piece)) in ranks:
+            report(piece_list.doubtful_line(number, f"repeats the token of rank {ranks[token]}"))
+        ranks[token] = rank
+    return ranks
+
+
+def _rows(data: bytes, limits: Limits) -> Iterator[tuple[int, bytes, int]]:
     for number, piece, columns in piece_list.records(data, limits, _SHAPE):
         if len(columns) != 1 or not (columns[0].isdecimal() and len(columns[0]) < 20):
             raise piece_list.bad_line(number, f"is not `{_SHAPE}`")
-        if (token := to_alphabet(piece)) in ranks:
-            report(piece_list.doubtful_line(number, f"repeats the token of rank {ranks[token]}"))
-        ranks[token] = int(columns[0])
-    return ranks
+        yield number, piece, int(columns[0])
+
+
+def _lax_rows(data: bytes) -> list[tuple[int, bytes, int]]:
+    """As tiktoken reads them, which passes over stray characters. No rows if it cannot."""
+    lines = enumerate(map(bytes.split, data.rstrip().split(b"\n")), 1)
+    try:
+        rows = [(at, b64decode(a), int(b)) for at, (a, b) in filter(itemgetter(1), lines)]
+    except ValueError:
+        return []
+    return rows if all(0 <= rank < 2**32 for _, _, rank in rows) else []
 
 
 def ranked_spec(ranks: Vocab, recipe: Recipe, given: Input) -> Spec:

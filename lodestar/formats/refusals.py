@@ -20,6 +20,7 @@ _SELDOM_WAIVABLE = frozenset(
         "negative-number",
         "not-one-character",
         "pattern-malformed",
+        "sentencepiece-invalid",
         "unknown-component",
         "unknown-pre-tokenizer",
         "version-2-unsupported",
@@ -56,7 +57,7 @@ _WITHOUT_WAIVER = """
     format-unfit gzip-invalid host-state id-too-large ids-not-kept metaspace-contradiction
     metaspace-split-on nesting-too-deep no-recipe no-source not-bpe not-json not-unigram not-utf8
     not-wordpiece padding-too-long pattern-invalid pattern-too-long pattern-unsupported
-    recipe-mismatch recipe-unused sentencepiece-invalid template-too-long text-not-well-formed
+    recipe-mismatch recipe-unused template-too-long text-not-well-formed
     token-too-long too-many-added-tokens too-many-merges too-many-patterns too-many-steps
     too-many-tokens unk-id-out-of-range unknown-option unknown-version
 """

@@ -11,7 +11,7 @@ from lodestar.formats.entry_limits import PARSED_FIRST, check_count, count_fault
 from lodestar.formats.interface import File, Input, naming
 from lodestar.formats.json_text import check_impostor, decode_text
 from lodestar.formats.recipe import Recipe
-from lodestar.formats.refusals import Report, raise_always
+from lodestar.formats.refusals import Report, Tolerated, raise_always
 from lodestar.formats.tokenizer_json.models import id_faults
 from lodestar.formats.tokenizer_json.structure import duplicate_keys, wrong_type
 from lodestar.limits import Limits
@@ -75,7 +75,7 @@ def read_halves(
 ) -> tuple[dict[str, int], dict[int, str]]:
     """The vocabulary, and the merges by line number. A refusal names the file that is at fault."""
     with naming(vocab_json.name):
-        vocab = _read_vocab(vocab_json, limits)
+        vocab = _read_vocab(vocab_json, limits, report)
     with naming(merges_txt.name):
         lines = _merge_lines(merges_txt.data, limits)
         if not ignore_merges and (lost := _lost_tokens(vocab, lines.values())):
@@ -124,15 +124,20 @@ def _signs_of_another_pattern(vocab: Collection[str], tokens: list[str]) -> Iter
             yield f"it keeps a space with a {kind}, and none of {len(texts):,} merges joins them"
 
 
-def _read_vocab(file: File, limits: Limits) -> dict[str, Any]:
+def _read_vocab(file: File, limits: Limits, report: Report) -> dict[str, Any]:
     """Refusals are placed as they would be in a tokenizer.json."""
     vocab, repeats = file.json(limits)
     if not isinstance(vocab, dict):
         raise wrong_type(vocab, "object", "model", "vocab")
-    if repeats:
-        raise next(duplicate_keys(vocab, ("model", "vocab")))
-    if fault := next(id_faults(vocab), None):
-        raise fault
+    for fault in duplicate_keys(vocab, ("model", "vocab")) if repeats else ():
+        report(fault)
+    if any(id_faults(vocab)):  # The oracle passes over an entry whose value is no number.
+        numbers = {token: value for token, value in vocab.items() if type(value) in (int, bytes)}
+        for fault in id_faults(numbers):
+            raise fault
+        for fault in id_faults(vocab):
+            report(Tolerated(fault.rule, fault.where, fault.reason))
+        vocab = numbers
     check_count("/model/vocab", len(vocab), limits)
     return vocab
 

@@ -52,7 +52,10 @@ def read_tokens(data: bytes, limits: Limits, report: Report) -> dict[str, int]:
     vocab: dict[str, int] = {}
     for at, token in enumerate(piece_list.lines_of(data, limits)):
         if "\r" in token:
-            raise piece_list.bad_line(at + 1, "holds a carriage return")
+            found = (
+                f"line {at + 1} holds a carriage return, which only some tools take for its end."
+            )
+            report(Refusal("list-malformed", "", found))
         if not token:
             report(piece_list.doubtful_line(at + 1, "is blank, yet takes an id"))
         elif token in vocab:

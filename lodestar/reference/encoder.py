@@ -26,7 +26,7 @@ from lodestar.reference.normalizers import compile_normalizer
 from lodestar.reference.openings import may_skew, skewed_bytes
 from lodestar.reference.piece import Piece, aligned, growth_limit, utf8_size
 from lodestar.reference.pre_tokenizers import needs_spans, pre_tokenize
-from lodestar.reference.tool_models import BackwardUnigramModel, JoiningBpeModel
+from lodestar.reference.tool_models import compile_tool_model
 from lodestar.reference.trace import (
     Lookup,
     Merge,
@@ -43,7 +43,7 @@ from lodestar.spec.graphemes import GraphemeBPE
 from lodestar.spec.pipeline import looks_up_blanks
 from lodestar.spec.spelling import found_strays
 from lodestar.spec.steps import ByteLevel
-from lodestar.spec.tool_models import BackwardUnigram, JoiningBPE
+from lodestar.spec.tool_models import ToolModel
 from lodestar.unicode import charset
 
 if TYPE_CHECKING:
@@ -268,13 +268,11 @@ def _stage_labels(spec: Spec) -> Iterator[tuple[StageKind, str, str]]:
 
 def compile_model(model: models.Model, hidden: frozenset[str] = frozenset()) -> ReferenceModel:
     """The model, acting as if the tokens in `hidden` were absent, but for the unknown one."""
+    if isinstance(model, ToolModel):
+        return compile_tool_model(model, hidden)
     match model:
         case GraphemeBPE():
             return ClusterBpeModel(model, hidden)
-        case JoiningBPE():
-            return JoiningBpeModel(model, hidden)
-        case BackwardUnigram():
-            return BackwardUnigramModel(model, hidden)
         case models.BPE():
             return BpeModel(model, hidden)
         case models.WordPiece():

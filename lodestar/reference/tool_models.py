@@ -1,18 +1,25 @@
-"""The two models of sentencepiece and llama.cpp that `tokenizers` lacks."""
+"""The models of sentencepiece and llama.cpp that `tokenizers` lacks."""
 
+import re
+import sys
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 
 from lodestar.reference.merging import merge
 from lodestar.reference.models import ModelToken, ReferenceModel
 from lodestar.reference.piece import utf8_size
+from lodestar.reference.prefixes import Prefixes
 from lodestar.spec.models import BYTE_TOKENS, unk_token_of
+from lodestar.spec.steps import MARK
 from lodestar.spec.tool_models import (
     BYTES_SCORE,
     NEVER_SCORE,
     BackwardUnigram,
+    ForwardUnigram,
     JoiningBPE,
+    LongestMatch,
     ToolModel,
+    WholeWords,
 )
 
 # A token, or None for an unknown one, and the bytes of the piece that it spans.
@@ -29,6 +36,14 @@ class _ToolModel(ReferenceModel):
         tokens = self._byte_tokens(text) if self._falls_back else []
         placed: list[Placed] = [(token, at, at + 1) for at, token in enumerate(tokens, start)]
         return placed or [(None, start, start + utf8_size(text))]
+
+    def _in_turn(self, parts: Iterable[tuple[str, bool]]) -> Iterator[Placed]:
+        """The parts of a piece, each with whether it is a token."""
+        start = 0
+        for text, is_token in parts:
+            end = start + utf8_size(text)
+            yield from [(text, start, end)] if is_token else self._in_bytes(text, start)
+            start = end
 
     def _fused(self, placed: Iterable[Placed], piece: str) -> Iterator[ModelToken]:
         for is_unknown, group in groupby(placed, lambda each: each[0] is None):
@@ -77,13 +92,11 @@ class BackwardUnigramModel(_ToolModel):
         self._endings = {piece[at:] for piece in pieces for at in range(len(piece))}
 
     def tokens(self, piece: str, draws: Iterator[float] | None = None) -> list[ModelToken]:
-        firsts, placed, at, start = self._first_tokens(piece), list[Placed](), 0, 0
+        firsts, parts, at = self._first_tokens(piece), [], 0
         while at < len(piece):
-            text = firsts[at] or piece[at]
-            end = start + utf8_size(text)
-            placed += [(text, start, end)] if firsts[at] else self._in_bytes(text, start)
-            at, start = at + len(text), end
-        return list(self._fused(placed, piece))
+            parts.append((firsts[at] or piece[at], bool(firsts[at])))
+            at += len(firsts[at]) or 1
+        return list(self._fused(self._in_turn(parts), piece))
 
     def _first_tokens(self, piece: str) -> list[str]:
         """The token that opens the best path from each place; empty where bytes do."""
@@ -105,3 +118,75 @@ class BackwardUnigramModel(_ToolModel):
             yield text[:length]
             if self._scores.get(text[:length]) == BYTES_SCORE:
                 return
+
+
+class ForwardUnigramModel(_ToolModel):
+    """Keeps the best arrival at each place. A sum that is no number, or the lowest, never wins."""
+
+    def __init__(self, model: ForwardUnigram, hidden: frozenset[str]) -> None:
+        super().__init__(model, hidden)
+        self._scores = {piece: score for piece, score in model.found if piece in self._ids}
+        self._prefixes, self._unknown_score = Prefixes(self._scores), model.unknown
+
+    def tokens(self, piece: str, draws: Iterator[float] | None = None) -> list[ModelToken]:
+        arrivals = [(0.0, 0, False)] + [(-sys.float_info.max, 0, False)] * len(piece)
+        for at, char in enumerate(piece):
+            steps = {char: self._unknown_score}
+            steps |= {text: self._scores[text] for text in self._prefixes.at(piece, at)}
+            for text, score in steps.items():
+                if (total := arrivals[at][0] + score) > arrivals[at + len(text)][0]:
+                    arrivals[at + len(text)] = total, at, text in self._scores and text != self._unk
+        parts, end = [], len(piece)
+        while end:
+            _, start, is_token = arrivals[end]
+            parts.append((piece[start:end], is_token))
+            end = start
+        return list(self._fused(self._in_turn(reversed(parts)), piece))
+
+
+class WholeWordsModel(_ToolModel):
+    """sentencepiece's word model."""
+
+    def __init__(self, model: WholeWords, hidden: frozenset[str]) -> None:
+        super().__init__(model, hidden)
+        self._words = model.words - hidden
+
+    def tokens(self, piece: str, draws: Iterator[float] | None = None) -> list[ModelToken]:
+        words = re.findall(f"(?s).[^{MARK}]*", piece)
+        parts = ((word, word in self._words) for word in words)
+        return list(self._fused(self._in_turn(parts), piece))
+
+
+class LongestMatchModel(_ToolModel):
+    """llama.cpp's RWKV, which never ends if a character begins tokens and none of them matches."""
+
+    def __init__(self, model: LongestMatch, hidden: frozenset[str]) -> None:
+        super().__init__(model, hidden)
+        self._prefixes, self._firsts = Prefixes(self._ids), {text[:1] for text in self._ids}
+
+    def tokens(self, piece: str, draws: Iterator[float] | None = None) -> list[ModelToken]:
+        tokens, at, start = [], 0, 0
+        while at < len(piece):
+            text = next(self._prefixes.at(piece, at), "")
+            if not text and piece[at] in self._firsts:
+                raise ValueError(f"no token matches the start of {piece[at : at + 40]!r}")
+            found = (self._ids[text], text) if text else self._unknown(piece[at])
+            end = start + utf8_size(text or piece[at])
+            tokens.append(ModelToken(*found, start, end))
+            at, start = at + (len(text) or 1), end
+        return tokens
+
+
+def compile_tool_model(model: ToolModel, hidden: frozenset[str]) -> ReferenceModel:
+    """The model, acting as if the tokens in `hidden` were absent, but for the unknown one."""
+    match model:
+        case JoiningBPE():
+            return JoiningBpeModel(model, hidden)
+        case BackwardUnigram():
+            return BackwardUnigramModel(model, hidden)
+        case ForwardUnigram():
+            return ForwardUnigramModel(model, hidden)
+        case WholeWords():
+            return WholeWordsModel(model, hidden)
+        case LongestMatch():
+            return LongestMatchModel(model, hidden)

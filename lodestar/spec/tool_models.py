@@ -34,5 +34,35 @@ class BackwardUnigram(Unigram):
     starts_from_characters = False
 
 
-ToolModel = JoiningBPE | BackwardUnigram
+class ForwardUnigram(Unigram, kw_only=True):
+    """llama.cpp's Unigram, whose sums need not be finite.
+
+    It finds just the pieces in `found`, at the scores given there, and `scores` are not read. The
+    text up to a place that no path wins is unknown.
+    """
+
+    found: tuple[tuple[str, float], ...] = field(repr=False)
+    unknown: float
+
+    own_format = "GGUF"
+    starts_from_characters = False
+
+
+class WholeWords(BPE, kw_only=True):
+    """Each space mark opens a word, which is one of `words` or else is spelt as unknown text is."""
+
+    words: frozenset[str] = field(repr=False)
+
+    own_format = "SentencePiece"
+    starts_from_characters = False
+
+
+class LongestMatch(BPE):
+    """Takes the longest token at each place. A character that begins no token is unknown."""
+
+    own_format = "GGUF"
+    starts_from_characters = False
+
+
+ToolModel = JoiningBPE | BackwardUnigram | ForwardUnigram | WholeWords | LongestMatch
 BYTES_SCORE, NEVER_SCORE = -10_000_000, -20_000_000

@@ -42,12 +42,21 @@ def piece_keys(model, *pieces, **keys):
     return {"model": model, "tokens": tokens, "token_type": kinds, **ids, **keys}
 
 
+def t5_keys(*pieces, **keys):
+    """llama-tokenize adds no closing token."""
+    return piece_keys("t5", *pieces, add_eos_token=False, **keys)
+
+
 def without(key, keys):
     return {name: value for name, value in keys.items() if name != key}
 
 
 def one_text(text, pre, **options):
     return substring_keys([text], pre, **options), text
+
+
+def plain_keys(*tokens, **keys):
+    return without("token_type", substring_keys(["ab"], "gpt-2", tokens)) | keys
 
 
 BYTE_PIECES = [f"<0x{byte:02X}>" for byte in range(256)]
@@ -69,6 +78,40 @@ SAME = {
     **{name: (substring_keys(PROBES, name), BREAK.join(PROBES)) for name in FAMILIES},
     "bert: controls that are spaces": (piece_keys("bert", "▁a", "a"), "a\x0ba\x0ca\x85a\x01a"),
     "bert: twins": (piece_keys("bert", "▁a", "▁[a]", "[a]", "▁##a", "a"), "a aa [a] ##a"),
+    "bert: a word that is added too": (
+        piece_keys("bert", "▁a", "a", "▁b") | {"token_type": [2, 3, 3, 1, 4, 1]},
+        "a A BA ▁b",
+    ),
+    "digits in threes": one_text("a 1234567 ²²²²b", "afmoe"),
+    **{
+        name: (piece_keys("gpt2", *"▁ab\n", "▁a", *BYTE_PIECES, pre=name, merges=["▁ a"]), "a a\né")
+        for name in ("gemma4", "sarvam-moe")
+    },
+    "special by its spelling alone": (plain_keys("<|im_end|>", "<PRE>"), "<|im_end|>a<PRE>"),
+    "a role that another token has": (plain_keys("<PRE>", prefix_token_id=1), "<PRE>"),
+    "</s> beside Gemma's tokens": (
+        substring_keys(["ab"], "gpt-2", ["<|tool_response>", "</s>"]),
+        "</s><|tool_response>",
+    ),
+    "jina's mask": (substring_keys(["ab"], "jina-v2-de", ["<mask>"]), "a <mask> a"),
+    "ModernBERT's mask": (
+        substring_keys(["ab"], "modern-bert", ["[MASK]"]) | {"name": "Modern-BERT"},
+        "a [MASK] a",
+    ),
+    "t5: spaces alone": (t5_keys("▁", "a", add_space_prefix=True), " a</s>  </s> "),
+    "t5: an unused character of a low score": (
+        t5_keys("a", "b", scores=[0.0] * 3 + [-1.0, -1e4]) | {"token_type": [2, 3, 3, 1, 5]},
+        "abz",
+    ),
+    "t5: a control piece of a low score": (
+        t5_keys("ab", "bc", "c", scores=[0.0, -1e3, 0.0, -20.0, -1.0, -20.0]),
+        "abc",
+    ),
+    "plamo2: a type of no meaning": (
+        scored_keys("plamo2", {"a": -1.0, "b": -1.0}) | {"token_type": [2, 3, 3, 1, 0] + [6] * 256},
+        "ab",
+    ),
+    "rwkv: broken escapes": (piece_keys("rwkv", *ESCAPED_BYTES, r"a\x4A", "ab\\"), "aQaJab"),
     "types of no meaning": (
         SCORED | {"token_type": [2, 3, 3, 1, 1, 1, 1, 0, 9] + [6] * 256},
         "abc bc",
@@ -106,6 +149,16 @@ WAIVED = {
         | {"add_eos_token": False},
         "abz",
     ),
+    **{
+        f"t5: a character that scores {score}": (
+            "wrong-type",
+            t5_keys(*"abc", "ab", scores=[0.0] * 3 + [-1.0, score, -1.0, -3.0]),
+            "cabc</s>cbc</s>zabz",
+        )
+        for score in (nan, inf, -inf)
+    },
+    "rwkv: a token spelt twice": ("duplicate-piece", piece_keys("rwkv", *ESCAPED_BYTES, "a"), "ab"),
+    "rwkv: absent bytes": ("list-malformed", piece_keys("rwkv", r"\n", "a", "ab"), "abbbaé"),
     "a result that is no token": (
         "merge-result-not-in-vocab",
         substring_keys(["ab"], "gpt-2") | {"merges": ["b c", "Ġ x", "a b"]},
@@ -147,6 +200,7 @@ DIFFERENT = {
     "a long s": one_text("a'ſt", "qwen2"),
     "a mark in a word": one_text("e\u0302", "gpt-4o"),
     "a tilde": one_text("a ~", "deepseek-v3"),
+    "bert: the space mark": (piece_keys("bert", "▁a", "▁b"), "a▁b"),
     "bert: a lone mark": (piece_keys("bert", "▁a"), "a \u0301"),
 }
 

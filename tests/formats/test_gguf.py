@@ -70,7 +70,8 @@ def test_scored(tmp_path, model, kind):
         unknown_token_id=0,
     )
     ours, theirs = lodestar.load(path), SentencePieceProcessor(model_proto=data)
-    assert ids_of(ours, PLAIN) == theirs.encode(PLAIN, add_bos=is_bpe, add_eos=not is_bpe)
+    texts = [text for text in PLAIN if is_bpe or text.strip(" ")]
+    assert ids_of(ours, texts) == theirs.encode(texts, add_bos=is_bpe, add_eos=not is_bpe)
     assert ours.encode("</s>", add_special_tokens=False).ids == [2]
     formats.assert_oracle_agrees(ours, MIXED)
 
@@ -117,6 +118,7 @@ def test_a_flaw_that_llama_cpp_lets_pass_can_be_waived(tmp_path, name):
         ("a long s", ["a", "'Å¿", "t"]),
         ("a mark in a word", ["eÌĤ"]),
         ("a tilde", ["a", "Ġ~"]),
+        ("bert: the space mark", ["<s>", "<unk>", "</s>"]),
         ("bert: a lone mark", ["<s>", "▁a", "</s>"]),
     ],
 )
@@ -184,7 +186,7 @@ def test_unknown_names_are_refused(tmp_path):
     ("keys", "cause"),
     [
         (llama_cpp.SCORED | {"scores": [-1] * 265}, "write it as float32"),
-        (llama_cpp.scored_keys("t5", {"ab": float("-inf")}), "not finite"),
+        (llama_cpp.scored_keys("llama", {"ab": float("nan")}), "not finite"),
     ],
 )
 def test_scores_that_leave_the_ids_to_accident_have_no_waiver(tmp_path, keys, cause):
@@ -200,6 +202,24 @@ def test_a_model_with_no_standard_form_runs_and_is_not_written(tmp_path, name):
     for write in ours.save, partial(lodestar.convert, path):
         with pytest.raises(lodestar.Refusal, match="ids-not-kept"):
             write(tmp_path / "tokenizer.json")
+
+
+@pytest.mark.parametrize("name", ["rwkv: absent bytes", "t5: a character that scores nan"])
+def test_a_waived_model_with_no_standard_form_has_offsets_and_is_not_written(tmp_path, name):
+    rule, keys, _ = llama_cpp.WAIVED[name]
+    ours = lodestar.load(llama_cpp.case_file(tmp_path, keys), allow=[rule])
+    encoding = pickle.loads(pickle.dumps(ours)).encode("aba", add_special_tokens=False)
+    assert (encoding.tokens, encoding.offsets) == (["ab", "a"], [(0, 2), (2, 3)])
+    with pytest.raises(lodestar.Refusal, match="ids-not-kept"):
+        ours.to_str()
+
+
+@pytest.mark.parametrize(("text", "cause"), [("z", "no unknown token"), ("bb", "no token matches")])
+def test_rwkv_fails_where_llama_cpp_gives_no_id_or_never_ends(tmp_path, text, cause):
+    keys = llama_cpp.without("unknown_token_id", llama_cpp.piece_keys("rwkv", "a", "ba"))
+    ours = lodestar.load(llama_cpp.case_file(tmp_path, keys), allow=["list-malformed"])
+    with pytest.raises(ValueError, match=cause):
+        ours.encode(text)
 
 
 def test_bad_files_are_refused(tmp_path):
@@ -221,7 +241,7 @@ def test_text_in_the_place_of_a_flag_is_shown_as_text(tmp_path):
 def test_the_manual_lists_every_family():
     page = (Path(__file__).parents[2] / "docs/formats.md").read_text(encoding="utf-8")
     listed = page.partition("these names load:")[2].partition(". ")[0]
-    assert sorted(re.findall("`(.+?)`", listed)) == sorted(FAMILIES)
+    assert sorted(re.findall("`(.+?)`", listed)) == sorted([*FAMILIES, "gemma4", "sarvam-moe"])
     assert all(parse(pattern) for family in FAMILIES.values() for pattern in family.patterns)
 
 

@@ -52,6 +52,21 @@ def test_a_repeated_token_can_be_allowed():
     assert ids_of(ours, ["abc ab"]) == tiktoken_ids(data, patterns.GPT2, {}, ["abc ab"])
 
 
+@pytest.mark.parametrize("line", [b"YWI= +256", b"YW*I= 256", b"YWI=== 256", b"YWI=\xff 256"])
+def test_a_line_that_tiktoken_lets_pass_can_be_waived(line):
+    data, recipe = rank_file(BYTES) + line, Recipe("gpt2")
+    assert "line 257" in refusal(data, recipe=recipe).reason
+    ours = lodestar.load(data, recipe=recipe, allow=["list-malformed"])
+    assert ids_of(ours, ["abc"]) == tiktoken_ids(data, patterns.GPT2, {}, ["abc"])
+    assert refusal(data + b"\nYWJj", recipe=recipe, allow=["list-malformed"])
+
+
+def test_a_line_may_end_in_a_carriage_return_alone():
+    data = rank_file([*BYTES, b"ab"]).replace(b"\n", b"\r", 200).replace(b"\r", b"\n", 1)
+    ours = lodestar.load(data, recipe=Recipe("gpt2"))
+    assert ids_of(ours, ["abc"]) == tiktoken_ids(data, patterns.GPT2, {}, ["abc"])
+
+
 def test_the_longer_of_two_special_tokens_wins():
     special = {"<s>": 256, "<s>>": 257}
     ours = lodestar.load(rank_file(BYTES), recipe=Recipe("gpt2", special))

@@ -1,11 +1,14 @@
 """SentencePiece models, against sentencepiece."""
 
 import itertools
+from math import inf, nan
 
 import pytest
 from sentencepiece import SentencePieceProcessor
+from sentencepiece.sentencepiece_model_pb2 import ModelProto
 
 import lodestar
+from lodestar.spec.models import BYTE_TOKENS
 from tests.support import formats
 from tests.support.formats import MIXED, TEXTS, ids_of, refusal
 from tests.support.formats import trained_sentencepiece as trained
@@ -34,10 +37,11 @@ def both(data, **options):
     return lodestar.load(data, **options), SentencePieceProcessor(model_proto=data)
 
 
-def assert_same_ids(data, texts, **options):
+def assert_same_ids(data, texts, *, is_standard=True, **options):
     ours, theirs = both(data, **options)
     assert ids_of(ours, texts) == theirs.encode(texts, num_threads=1)
-    formats.assert_oracle_agrees(ours, texts)
+    if is_standard:
+        formats.assert_oracle_agrees(ours, texts)
 
 
 @pytest.mark.parametrize("options", OPTIONS)
@@ -54,7 +58,7 @@ def test_word_models(options):
     texts = [
         "".join(parts) for parts in itertools.product([*known[:4], " ", "zq", "<s>"], repeat=4)
     ]
-    assert_same_ids(data, [*texts, *known, *(text for text in MIXED if text.strip(" ▁"))])
+    assert_same_ids(data, [*texts, *known, *MIXED], is_standard="byte_fallback" not in options)
     ids = theirs.encode(" ".join(known))
     assert ours.decode(ids) == theirs.decode(ids)
 
@@ -70,6 +74,7 @@ SHORT_TEXTS = ["".join(chars) for n in (1, 2, 3) for chars in itertools.product(
         [("ab", 0, 3), ("ab", -1, 1)],
         [("ab", -1, 1), ("ab", 0, 3)],
         [("a", 0, 3)],
+        [("ab", 0, 3), ("ab", -1, 5)],
         [("<unk>", -1, 1)],
     ],
 )
@@ -104,17 +109,48 @@ def test_text_never_gives_a_control_piece_whatever_pieces_are_like_it(kind, othe
         assert ids_of(ours, texts) == theirs.encode(texts, num_threads=1)
 
 
-def test_a_word_model_with_spaces_unescaped():
-    words = [(text, -1, 1) for text in ["a", "a b", " a", "▁a ", "\ufdd0_"]]
-    model = formats.sentencepiece_model_pb2.ModelProto.FromString(written("WORD", words))
-    model.normalizer_spec.escape_whitespaces = False
-    assert_same_ids(model.SerializeToString(), texts_of("▁a", "\ufdd0", "_"))
-    assert lodestar.load(model.SerializeToString()).decode([2, 5]) == "a b\ufdd0_"
+@pytest.mark.parametrize("escapes", [False, True])
+@pytest.mark.parametrize("falls_back", [False, True])
+def test_a_word_model_with_spaces_of_its_own(escapes, falls_back):
+    words = [(text, -1, 1) for text in ["a", "a b", " a", "▁a ", "a ▁", "▁"]]
+    model = ModelProto.FromString(
+        written("WORD", words + [(b, 0, 6) for b in BYTE_TOKENS] * falls_back)
+    )
+    model.normalizer_spec.escape_whitespaces = escapes
+    model.normalizer_spec.remove_extra_whitespaces = False
+    model.trainer_spec.byte_fallback = falls_back
+    assert_same_ids(model.SerializeToString(), texts_of("▁a", "▁", "<unk>"), is_standard=False)
+
+
+@pytest.mark.parametrize("scores", [*itertools.permutations([nan, -nan, inf, -inf, 0.0, -0.0], 2)])
+def test_bpe_orders_scores_by_their_bits(scores):
+    data = written("BPE", [*LETTERS, ("ab", scores[0], 1), ("bc", scores[1], 1), ("ca", -1, 1)])
+    assert_same_ids(data, [*SHORT_TEXTS, "bcabc", "ababca"], allow=["wrong-type"])
+
+
+def test_an_unused_piece_does_not_price_unknown_text():
+    pieces = [("ab", -20, 1), ("bc", -1, 1), ("c", -20, 1), ("xy", -1000, 5)]
+    assert_same_ids(written("UNIGRAM", pieces), ["abc"])
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        *(written(kind, [*LETTERS, ("a!", 0, 1)]) for kind in ["UNIGRAM", "BPE", "WORD", "CHAR"]),
+        written("BPE", LETTERS)
+        + ModelProto(trainer_spec={"unk_surface": "a!"}).SerializeToString(),
+        ModelProto(pieces=[{"piece": "?", "type": 2}, {"piece": "a"}]).SerializeToString(),
+    ],
+)
+def test_damage_that_sentencepiece_lets_pass_can_be_waived(data):
+    data = data.replace(b"a!", b"a\xc3")
+    assert "allow sentencepiece-invalid" in refusal(data).reason
+    assert_same_ids(data, [*SHORT_TEXTS, "aé", "a\ufffd"], allow=["sentencepiece-invalid"])
 
 
 def test_charsmap_takes_the_longest_key():
     letters = [(char, -1, 1) for char in "▁fiíeaêệáガ각\u0301\u0302\u0315\u0323"]
-    proto = formats.sentencepiece_model_pb2.ModelProto.FromString
+    proto = ModelProto.FromString
     model = proto(written("UNIGRAM", letters))
     model.normalizer_spec.CopyFrom(
         proto(trained(normalization_rule_name="nmt_nfkc")).normalizer_spec
@@ -124,9 +160,7 @@ def test_charsmap_takes_the_longest_key():
 
 def with_pieces(kind, pieces, **options):
     """A trained model, in which these pieces are user-defined."""
-    model = formats.sentencepiece_model_pb2.ModelProto.FromString(
-        trained(model_type=kind, **options)
-    )
+    model = ModelProto.FromString(trained(model_type=kind, **options))
     known = {piece.piece: piece for piece in model.pieces}
     for text in pieces:
         (known.get(text) or model.pieces.add(piece=text)).type = 4
@@ -164,11 +198,22 @@ def test_a_table_of_ones_own(tmp_path):
     assert_same_ids(data, texts_of("<a>", "e", "ａ"))
 
 
-def test_a_dummy_suffix_needs_text_before_it():
-    data = trained(treat_whitespace_as_suffix=True)
-    assert_same_ids(data, [text for text in MIXED if text.strip(" ▁")])
-    ours, theirs = both(data)
-    assert ours.encode("▁").ids == [] != theirs.encode("▁")
+def test_a_table_may_use_the_characters_that_would_mark_text(tmp_path):
+    rules = tmp_path / "rules.tsv"
+    rules.write_text("FDD0\t61\n62 FDD1\tF0000\nF0001\t62\n78\tFFF0\nFFF1\t61\n")
+    data = with_pieces(
+        "bpe", ["\ufdd2  ", "x\U000f0002"], normalization_rule_tsv=str(rules), byte_fallback=True
+    )
+    texts = texts_of("\ufdd2  ", "\ufdd1", "\ufdd3", "x", "\U000f0002", "\ufff0", "\ufff1")
+    assert_same_ids(data, texts)
+
+
+@pytest.mark.parametrize("squeezes", [False, True])
+def test_a_dummy_suffix_follows_a_deleted_text_only_if_spaces_are_kept(squeezes):
+    options = {"remove_extra_whitespaces": squeezes, "normalization_rule_name": "nmt_nfkc"}
+    ours, theirs = both(trained(treat_whitespace_as_suffix=True, **options))
+    assert (ours.encode("\x01").ids == theirs.encode("\x01")) != squeezes
+    assert_same_ids(trained(treat_whitespace_as_suffix=True), [*MIXED, "▁", " ▁ "])
 
 
 def test_decoding_drops_control_pieces():
@@ -221,9 +266,10 @@ def test_what_merges_cannot_say_runs_in_the_reference(pieces):
 def test_bad_models_are_refused(tmp_path):
     data = trained(model_type="bpe")
     assert refusal(written("BPE", [("a", 0, 1), ("a", 0, 1)])).rule == "duplicate-piece"
-    for kind, score in ("UNIGRAM", "inf"), ("BPE", "nan"):
-        scored = written(kind, [*LETTERS, ("ab", float(score), 1)])
-        assert refusal(scored, allow=["wrong-type"]).rule == "wrong-type"
+    scored = written("UNIGRAM", [*LETTERS, ("ab", inf, 1)])
+    assert refusal(scored, allow=["wrong-type"]).rule == "wrong-type"
+    splitting = written("BPE", [("a!", 0, 4)]).replace(b"a!", b"a\xc3")
+    assert refusal(splitting, allow=["sentencepiece-invalid"]).rule == "sentencepiece-invalid"
     assert refusal(data[:500]).rule == "sentencepiece-invalid"
     assert refusal(data, limits=lodestar.Limits(max_vocab_size=9)).rule == "too-many-tokens"
     assert refusal(data, limits=lodestar.Limits(max_token_length=2)).rule == "token-too-long"

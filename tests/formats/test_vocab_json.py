@@ -66,6 +66,21 @@ def test_added_runs_of_spaces_need_a_recipe_and_no_merges(tmp_path):
     assert lodestar.load(tmp_path, recipe=Recipe("gpt2", ["  "])).encode("  ").ids == [len(ids)]
 
 
+@pytest.mark.parametrize(
+    ("entry", "rule"),
+    [('"a": 5', "duplicate-key"), ('"x": null', "wrong-type"), ('"x": "5"', "wrong-type")],
+)
+def test_an_entry_that_the_oracle_lets_pass_can_be_waived(tmp_path, entry, rule):
+    vocab, merges = two_files(tmp_path, "a b")
+    vocab.write_text(f'{{"a": 0, "b": 1, "ab": 2, {entry}}}')
+    theirs = tokenizers.Tokenizer(tokenizers.models.BPE.from_file(str(vocab), str(merges)))
+    assert f"allow {rule}" in refusal(vocab, recipe=Recipe("none")).reason
+    ours = lodestar.load(vocab, recipe=Recipe("none"), allow=[rule])
+    assert ours.encode("abxa").ids == theirs.encode("abxa").ids
+    vocab.write_text(f'{{"a": 0, "b": 1, "ab": 2.0, {entry}}}')
+    assert refusal(vocab, recipe=Recipe("none"), allow=[rule]).rule == "wrong-type"
+
+
 def test_whole_words_need_no_merges(tmp_path):
     vocabulary = lodestar.load_bpe_files(*two_files(tmp_path, ""), ignore_merges=True)
     assert lodestar.BpeTokenizer(vocabulary).encode("ab").tokens == ["ab"]

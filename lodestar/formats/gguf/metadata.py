@@ -11,6 +11,7 @@ from lodestar.formats.entry_limits import check_count
 from lodestar.formats.refusals import past_limit
 from lodestar.limits import Limits
 
+PREFIX = "tokenizer.ggml."
 _STRING, _ARRAY = 8, 9
 # The other types of value, by number, as `struct` writes them.
 _SCALARS = dict(zip((*range(8), 10, 11, 12), "BbHhIif?Qqd", strict=True))
@@ -18,7 +19,7 @@ _VERSIONS = (2, 3)
 _CUT_SHORT = "its metadata run past its end"
 _MOST_KEYS = 2**12
 _FIRST_READ = 2**20
-_TABLES = {"tokenizer.ggml.tokens": "/model/vocab", "tokenizer.ggml.merges": "/model/merges"}
+_TABLES = {f"{PREFIX}tokens": "/model/vocab", f"{PREFIX}merges": "/model/merges"}
 
 
 class _Parsed(bytes):

@@ -3,27 +3,21 @@
 import math
 import re
 import warnings
+from array import array
 from collections.abc import Callable, Iterable
-from functools import partial
+from itertools import compress, count
 from typing import IO, Any
 
 from lodestar._util.frozen import replace
 from lodestar._util.printable import show
 from lodestar.errors import Refusal
-from lodestar.formats.gguf.metadata import Strings, invalid, metadata_bytes, read_metadata
+from lodestar.formats.gguf.metadata import PREFIX, Strings, invalid, metadata_bytes, read_metadata
 from lodestar.formats.gguf.splits import FAMILIES, Preset
-from lodestar.formats.gguf.vocabulary import PREFIX, SPECIAL, GgufVocabulary
+from lodestar.formats.gguf.vocabulary import GgufVocabulary
 from lodestar.formats.interface import File, Input
 from lodestar.formats.json_text import check_impostor, decode_text
 from lodestar.formats.recipe import OfferedRecipe, Recipe
-from lodestar.formats.refusals import (
-    WAIVABLE,
-    Report,
-    Tolerated,
-    not_reproducible,
-    raise_unless,
-    recipe_unused,
-)
+from lodestar.formats.refusals import WAIVABLE, Tolerated, raise_unless, recipe_unused
 from lodestar.formats.sentencepiece.merges import scored_bpe
 from lodestar.formats.sentencepiece.pieces import Kind, TypedPieces
 from lodestar.formats.sentencepiece.reader import unigram_spec
@@ -31,12 +25,17 @@ from lodestar.formats.sentencepiece.text import Spacing, decoder_of, normalizing
 from lodestar.formats.splitting import in_bytes, isolating, named_steps, replacing
 from lodestar.limits import Limits
 from lodestar.spec import Spec, decoders, normalizers, pre_tokenizers
-from lodestar.spec.models import BPE, BYTE_TOKENS, WordPiece
+from lodestar.spec.models import BPE, BYTE_TOKENS, Model, WordPiece
 from lodestar.spec.pre_tokenizers import chained
-from lodestar.spec.spelling import decoder_for, missing_symbols
-from lodestar.spec.steps import MARK, ByteLevel
-from lodestar.spec.tool_models import NEVER_SCORE, BackwardUnigram, JoiningBPE
-from lodestar.spec.vocab import Vocab
+from lodestar.spec.spelling import SpaceMark, decoder_for, missing_symbols
+from lodestar.spec.steps import MARK, ByteLevel, Metaspace
+from lodestar.spec.tool_models import (
+    NEVER_SCORE,
+    BackwardUnigram,
+    ForwardUnigram,
+    JoiningBPE,
+    LongestMatch,
+)
 from lodestar.unicode.byte_alphabet import to_alphabet
 
 _TEMPLATE = "tokenizer.chat_template"
@@ -53,6 +52,8 @@ _ROLES = {
 _LONGEST_WORD = 1000
 # llama.cpp ends a word at these, which BertNormalizer deletes.
 _CONTROLS_AS_SPACES = replacing(r"[\x{B}\x{C}\x{85}]", " ")
+_SPECIAL = (Kind.CONTROL, Kind.UNKNOWN)
+_LARGEST_FLOAT32 = float.fromhex("0x1.fffffep127")
 _LONGEST_TEXT = 2**31
 _CONTROLS = {b"t": b"\t", b"n": b"\n", b"r": b"\r"}
 
@@ -90,7 +91,7 @@ def _role_tokens(metadata: dict[str, Any], given: Input) -> dict[str, str]:
         return {role: text.decode() for role, text in spelt.items()}
     vocabulary = GgufVocabulary(metadata, given)
     if is_bert:
-        vocabulary.respell(partial(_respelt, vocabulary.vocab))
+        _respell_as_wordpiece(vocabulary)
     return {role: vocabulary.pieces.texts[at] for role, at in ids.items()}
 
 
@@ -103,29 +104,38 @@ def read(given: Input) -> Spec:
     if model not in _MODELS:
         advice = f"The models that load are {', '.join(_MODELS)}. Use the model's tokenizer.json."
         raise Refusal("unknown-component", "", _unknown("model", model, advice))
+    if model == "gpt2" and file.text("pre") in _ESCAPING:
+        model = file.text("pre")
     if given.recipe is not None and model != "gpt2":
         raise recipe_unused(f"this gguf file, of the model {model},")
-    spec = _MODELS[model](file)
-    return replace(spec, added_tokens=file.added_tokens())
+    return replace((_MODELS | _ESCAPING)[model](file), added_tokens=file.added_tokens)
 
 
 def _by_scores(file: GgufVocabulary) -> Spec:
-    file.pieces.check_scores(file.pieces.has_rank, file.given.report)
-    joinable = file.pieces.flags(*set(Kind).difference(SPECIAL))
+    """A NaN on a piece that is joined leaves the order to the C++ library's heap."""
+    pieces, joinable = file.pieces, file.pieces.flags(*set(Kind).difference(_SPECIAL))
+    pieces.check_scores(
+        lambda at: not (joinable[at] and pieces.texts[at][1:] and math.isnan(pieces.scores[at])),
+        file.given.report,
+    )
     spacing = Spacing(dummy=file.get("add_space_prefix", True))
-    model = scored_bpe(file.vocab, file.pieces.scores, joinable, file.given.bulk)
+    model = scored_bpe(file.vocab, pieces.scores, joinable, file.given.bulk)
     spec = _with_byte_fallback(file, model, spacing)
     return replace(spec, post_processor=file.ends((True, 1), (False, 2)))
 
 
+def _by_lines(file: GgufVocabulary) -> Spec:
+    spec = _with_byte_fallback(file, file.bpe(lambda text: [text]), Spacing(dummy=False))
+    ends = file.ends((False, 11), (False, 11)) if file.text("model") == "gpt2" else None
+    return replace(spec, pre_tokenizer=isolating(r"\n+"), post_processor=ends)
+
+
 def _gemma4(file: GgufVocabulary) -> Spec:
     """llama.cpp opens each text with the bos token, whatever the file says."""
-    bos = [file.token("bos", -1)]
-    eos = [file.token("eos", -1)] if file.get("add_eos_token", False) else []
-    spec = _with_byte_fallback(file, file.bpe(lambda text: [text]), Spacing(dummy=False))
-    return replace(
-        spec, pre_tokenizer=isolating(r"\n+"), post_processor=file.template(bos, eos, bos)
-    )
+    default = 11 if file.text("model") == "gpt2" else -1
+    bos = [file.token("bos", default)]
+    eos = [file.token("eos", default)] if file.get("add_eos_token", False) else []
+    return replace(_by_lines(file), post_processor=file.template(bos, eos, bos))
 
 
 def _with_byte_fallback(file: GgufVocabulary, model: BPE, spacing: Spacing) -> Spec:
@@ -172,42 +182,60 @@ def _stated_steps(recipe: Recipe, limits: Limits) -> Iterable[pre_tokenizers.Ste
 
 
 def _wordpiece(file: GgufVocabulary) -> Spec:
-    file.respell(partial(_respelt, file.vocab))
+    steps: list[pre_tokenizers.Step] = [pre_tokenizers.BertPreTokenizer()]
+    if prefix := "##" * _respell_as_wordpiece(file):
+        decoder = decoder_for(prefix=prefix, cleanup=True)
+    else:  # Each word gains the mark, even if it opens with one.
+        steps += [Metaspace(" ", split=False), Metaspace(MARK, "never", split=False)]
+        decoder = decoder_for(SpaceMark(MARK, "always"))
     lowercase = file.get("normalizer.lowercase", True)
     strip_accents = file.get("normalizer.strip_accents", lowercase)
     bert = normalizers.BertNormalizer(
         strip_accents=None if strip_accents == lowercase else strip_accents, lowercase=lowercase
     )
     return Spec(
-        WordPiece(file.vocab, file.token("unknown", 100), max_input_chars_per_word=_LONGEST_WORD),
+        WordPiece(file.vocab, file.token("unknown", 100), prefix, _LONGEST_WORD),
         normalizer=normalizers.Sequence((_CONTROLS_AS_SPACES, bert)),
-        pre_tokenizer=pre_tokenizers.BertPreTokenizer(),
+        pre_tokenizer=chained(steps),
         post_processor=file.template([file.token("bos", 101)], [file.token("seperator", 102)], []),
-        decoder=decoder_for(prefix="##", cleanup=True),
+        decoder=decoder,
     )
 
 
-def _respelt(vocab: Vocab, text: str) -> str:
-    """The file marks a word's first piece, where WordPiece marks the later ones.
+def _respell_as_wordpiece(file: GgufVocabulary) -> bool:
+    """The file marks a word's first piece, and WordPiece the later ones. False if two clash."""
 
-    One that is punctuation and more is never found, and keeps its mark if it would have a twin.
-    """
-    if text.startswith(MARK) and text != MARK:
-        has_twin = text[3:] in vocab if text[1:3] == "##" else text[1] in "[<" and text[1:] in vocab
-        return text if has_twin and text[2:] else text[1:]
-    return text if text.startswith("[") and text.endswith("]") else f"##{text}"
+    def spelling(text: str) -> str:
+        if text[0] == MARK and text != MARK:
+            return text[1:]
+        return text if text[0] == "[" and text[-1] == "]" else f"##{text}"
+
+    pieces = file.respelt(spelling)
+    if len(vocab := pieces.numbered(file.given.bulk)) < len(file.vocab):
+        return False
+    file.pieces, file.vocab = pieces, vocab
+    return True
 
 
 def _unigram(file: GgufVocabulary) -> Spec:
-    pieces = _with_finite_scores(file.pieces, file.given.report)
     table: list[Any] = file.get("precompiled_charsmap", [])
     if table and type(table[0]) is not int:
         raise invalid(f"{PREFIX}precompiled_charsmap is not an array of bytes")
     squeeze = file.get("remove_extra_whitespaces", False)
     dummy = file.get("add_space_prefix", False) or squeeze
-    spacing = Spacing(charsmap=bytes(byte & 0xFF for byte in table), dummy=dummy, squeeze=squeeze)
+    spacing = Spacing(
+        charsmap=bytes(byte & 0xFF for byte in table),
+        dummy=dummy,
+        squeeze=squeeze,
+        dummy_needs_word=True,
+    )
     unk_id = file.vocab[file.token("unknown", 2)]
-    spec = unigram_spec(pieces, file.vocab, unk_id, False, 0.0, file.pieces.of(*SPECIAL))
+    file.pieces.check_scores(lambda _: True, file.given.report)
+    if pieces := _as_in_sentencepiece(file.pieces):
+        added = {token.content for token in file.added_tokens}
+        spec = unigram_spec(pieces, file.vocab, unk_id, False, 0.0, added)
+    else:
+        spec = Spec(_with_any_scores(file.pieces, unk_id))
     return replace(
         normalizing(spec, spacing, file.given.limits),
         post_processor=file.ends((False, -1), (True, 1)),
@@ -215,24 +243,27 @@ def _unigram(file: GgufVocabulary) -> Spec:
     )
 
 
-def _with_finite_scores(pieces: TypedPieces, report: Report) -> TypedPieces:
-    """llama.cpp finds unused pieces too. Those that unknown text would beat are hidden."""
-    texts, scores, kinds = pieces.texts, list(pieces.scores), list(pieces.kinds)
-
-    def is_idle(at: int) -> bool:
-        if kinds[at] not in (Kind.NORMAL, Kind.UNUSED):
-            return True
-        is_lowest = scores[at] == -math.inf and kinds[at] == Kind.UNUSED
-        return len(texts[at]) > 1 and (is_lowest or math.isnan(scores[at]))
-
-    pieces.check_scores(is_idle, report)
-    least = min(filter(math.isfinite, pieces.columns(Kind.NORMAL)[1]), default=0.0)
-    for at, (text, score, kind) in enumerate(zip(texts, pieces.scores, pieces.kinds, strict=True)):
-        if not math.isfinite(score) or (kind == Kind.UNUSED and score < (least - 10) * len(text)):
-            scores[at], kinds[at] = least, kind if kind == Kind.USER_DEFINED else Kind.CONTROL
-        elif kind == Kind.UNUSED:
+def _as_in_sentencepiece(pieces: TypedPieces) -> TypedPieces | None:
+    """llama.cpp finds unused pieces too. None if a score would tell against a standard Unigram."""
+    if not math.isfinite(sum(pieces.scores)):
+        return None
+    least = min(compress(pieces.scores, pieces.flags(Kind.NORMAL)), default=0.0)
+    kinds = bytearray(pieces.kinds)
+    for at in compress(count(), pieces.flags(Kind.UNUSED)):
+        length, score = len(pieces.texts[at]), pieces.scores[at]
+        if score >= least:
             kinds[at] = Kind.NORMAL
-    return TypedPieces(texts, scores, kinds)
+        elif length == 1 or score >= (least - 10) * length:  # Else even unknown text beats it.
+            return None
+    return replace(pieces, kinds=kinds)
+
+
+def _with_any_scores(pieces: TypedPieces, unk_id: int) -> ForwardUnigram:
+    found = pieces.of(Kind.NORMAL, Kind.UNUSED) | dict.fromkeys(pieces.of(Kind.USER_DEFINED), 0.0)
+    least = min([_LARGEST_FLOAT32, *pieces.of(Kind.NORMAL).values()])  # It passes over each NaN.
+    (unknown,) = array("f", [least - 10])
+    texts, scores = tuple(pieces.texts), (0.0,) * len(pieces.texts)
+    return ForwardUnigram(texts, scores, unk_id, found=tuple(found.items()), unknown=unknown)
 
 
 def _plamo(file: GgufVocabulary) -> Spec:
@@ -256,20 +287,35 @@ def _whole_score(score: float) -> float:
 
 def _longest_bytes(file: GgufVocabulary) -> Spec:
     """RWKV takes the longest token from the whole text, and escapes its tokens as Python does."""
-    file.respell(_unescaped)
-    if absent := missing_symbols(file.vocab):
-        raise not_reproducible(f"no token is the byte 0x{absent[0]:02X}")
-    model = WordPiece(file.vocab, file.pieces.texts[0], "", _LONGEST_TEXT)
+    pieces, report = file.respelt(_unescaped), file.given.report
+    last, whole = pieces.numbered(file.given.bulk), {token.content for token in file.added_tokens}
+    if lost := [
+        at for at, text in enumerate(pieces.texts) if last[text] != at and text not in whole
+    ]:
+        reason = f"token {lost[0]} is spelt again by a later one, which text gives in its place."
+        report(Refusal("duplicate-piece", "", reason))
+    file.pieces = pieces.renamed(lost)
+    vocab = file.pieces.checked_vocab(file.given)
+    model: Model = WordPiece(vocab, file.pieces.texts[0], "", _LONGEST_TEXT)
+    if absent := missing_symbols(vocab):
+        report(Refusal("list-malformed", "", f"no token is the byte 0x{absent[0]:02X}."))
+        has_unknown = 0 <= file.get("unknown_token_id", -1) < len(vocab)
+        model = LongestMatch(
+            vocab, (), unk_token=file.token("unknown", -1) if has_unknown else None
+        )
     return Spec(model, pre_tokenizer=ByteLevel(use_regex=False), decoder=ByteLevel())
 
 
 def _unescaped(text: str) -> str:
-    def byte(escape: re.Match[bytes]) -> bytes:
-        return (
-            bytes.fromhex(escape[1].decode()) if escape[1] else _CONTROLS.get(escape[2], escape[2])
-        )
+    """llama.cpp takes any two bytes for digits, and drops an escape that is cut short."""
 
-    return to_alphabet(re.sub(rb"(?s)\\(?:x([0-9a-f]{2})|(.))", byte, text.encode()))
+    def byte(escape: re.Match[bytes]) -> bytes:
+        if escape[1]:
+            high, low = (digit - (87 if 97 <= digit < 128 else 48) for digit in escape[1])
+            return bytes([(16 * high + low) % 256])
+        return _CONTROLS.get(escape[2], escape[2] or b"")
+
+    return to_alphabet(re.sub(rb"(?s)\\(?:x(..)|([^x])|.*)", byte, text.encode()))
 
 
 def _unknown(key: str, name: str, advice: str) -> str:
@@ -286,3 +332,5 @@ _MODELS: dict[str, Callable[[GgufVocabulary], Spec]] = {
     "rwkv": _longest_bytes,
     "plamo2": _plamo,
 }
+# Under these pre-tokenizers, a model that is called gpt2 is not byte-level.
+_ESCAPING = {"gemma4": _gemma4, "sarvam-moe": _by_lines}

@@ -78,6 +78,14 @@ _DEEPSEEK_V3 = (
     r"[!-/:-@\[-`{-~][A-Za-z]+|[^\r\n\p{L}\p{P}\p{S}]?[\p{L}\p{M}]+| ?[\p{P}\p{S}]+[\r\n]*|"
     + _SPACES,
 )
+# The text up to a number's first group of digits, then each later group of three.
+_THOUSANDS = r"\P{N}*+\p{N}{1,3}(?=(?:\p{N}{3})*+(?!\p{N}))|\P{N}+"
+_AFMOE = (
+    _THOUSANDS,
+    r"[\x{E40}-\x{EFF}\x{1000}-\x{109F}\x{1100}-\x{11FF}\x{1780}-\x{17FF}\x{2F00}-\x{2FDF}"
+    r"\x{3040}-\x{30FF}\x{3400}-\x{4DBF}\x{4E00}-\x{FAFF}\x{FF65}-\x{FF9F}]+",
+    _DEEPSEEK_V3[-1],
+)
 
 
 def _by_case(ending: str, digits: str) -> str:
@@ -117,6 +125,8 @@ _NAMES = {
     "viking": Preset((_BLOOM, r"\p{N}")),
     "tekken": Preset((_by_case("", r"\p{N}"),), True, True),
     "gpt-4o llama4 minimax-m2 kanana2": Preset((_by_case(f"{_CONTRACTION}?", r"\p{N}{1,3}"),)),
+    "tiny_aya": Preset((_THOUSANDS, _YOUTU[1].replace(r"|\p{N}|", r"|\p{N}{1,3}|"))),
+    "afmoe": Preset(_AFMOE),
     "youtu": Preset(_YOUTU, ignore_merges=True),
 }
 FAMILIES = {name: family for names, family in _NAMES.items() for name in names.split()}

@@ -10,14 +10,11 @@ from typing import Any, TypeVar
 from lodestar._util.frozen import replace
 from lodestar._util.printable import show
 from lodestar.errors import Refusal
-from lodestar.formats.gguf.metadata import Numbers, Strings, invalid
+from lodestar.formats.gguf.metadata import PREFIX, Numbers, Strings, invalid
+from lodestar.formats.gguf.specials import added_tokens
 from lodestar.formats.interface import Input
-from lodestar.formats.refusals import (
-    Tolerated,
-    Unwaivable,
-)
+from lodestar.formats.refusals import Tolerated, Unwaivable
 from lodestar.formats.sentencepiece.pieces import Kind, TypedPieces
-from lodestar.spec import AddedToken
 from lodestar.spec.merges import Pair, columns
 from lodestar.spec.models import BPE
 from lodestar.spec.processors import SequenceItem, SpecialItem, SpecialToken, TemplateProcessing
@@ -25,10 +22,7 @@ from lodestar.spec.tool_models import JoiningBPE
 
 T = TypeVar("T")
 
-PREFIX = "tokenizer.ggml."
 _SCORED = ("llama", "t5", "plamo2")
-SPECIAL = (Kind.CONTROL, Kind.UNKNOWN)
-_KEEP_SPACE_IN_PHI3 = ("<unk>", "<s>", "<|endoftext|>")
 
 
 class GgufVocabulary:
@@ -45,10 +39,11 @@ class GgufVocabulary:
         if is_scored:
             scores = self._column("scores", scores, "f", "float32")
         kinds = self._column("token_type", [Kind.NORMAL] * len(texts), "iI", "int32")
-        if others := set(kinds).difference(Kind):  # llama.cpp joins to them, as it would to bytes
-            kinds = [Kind.BYTE if kind in others else kind for kind in kinds]
+        if others := set(kinds).difference(Kind):
+            kinds = [Kind.UNDEFINED if kind in others else kind for kind in kinds]
         self.pieces = TypedPieces(texts, scores, bytes(kinds))
         self.vocab = self.pieces.checked_vocab(given)
+        self.added_tokens = added_tokens(metadata, self.pieces, self.vocab)
 
     def get(self, key: str, default: T) -> T:
         """The value of a key, which must be of the default's type."""
@@ -96,12 +91,12 @@ class GgufVocabulary:
             raise invalid(f"{PREFIX}{key} does not have a number for each token")
         return values[:size]
 
-    def respell(self, spelling: Callable[[str], str]) -> None:
-        """Spell anew all but the tokens that are found whole."""
-        whole = self.pieces.of(*SPECIAL, Kind.USER_DEFINED)
-        texts = [text if text in whole else spelling(text) for text in self.pieces.texts]
-        self.pieces = replace(self.pieces, texts=texts)
-        self.vocab = self.pieces.checked_vocab(self.given)
+    def respelt(self, spelling: Callable[[str], str]) -> TypedPieces:
+        """The pieces spelt anew, but for those that are found whole."""
+        texts = list(map(spelling, self.pieces.texts))
+        for token in self.added_tokens:
+            texts[token.id] = token.content
+        return replace(self.pieces, texts=texts)
 
     def bpe(self, undo: Callable[[str], Iterable[str]]) -> BPE:
         """A merge's left part may begin with a space. Of a repeated merge, the first counts.
@@ -169,21 +164,6 @@ class GgufVocabulary:
         single = items(before, SequenceItem("A"))
         tokens = (SpecialToken(t, t, (self.vocab[t],), (t,)) for t in sorted({*before, *after}))
         return TemplateProcessing(single, single + items(between, SequenceItem("B", 1)), (*tokens,))
-
-    def added_tokens(self) -> tuple[AddedToken, ...]:
-        """Control, unknown and user-defined tokens. llama.cpp knows Phi-3's by the model's name."""
-        name = str(self._metadata.get("general.name")).lower()
-        is_phi3 = "phi-3" in name or "phi3" in name
-        special = self.pieces.of(*SPECIAL)
-        return tuple(
-            AddedToken(
-                self.vocab[text],
-                text,
-                rstrip=is_phi3 and text not in _KEEP_SPACE_IN_PHI3,
-                special=text in special,
-            )
-            for text in self.pieces.of(*SPECIAL, Kind.USER_DEFINED)
-        )
 
 
 def _unreachable_unless_text(item: bytes) -> str:

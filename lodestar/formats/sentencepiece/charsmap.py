@@ -7,9 +7,9 @@ The oracle's Precompiled knows no pieces, and takes the shortest key, for a whol
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from functools import cache
-from itertools import islice, pairwise
+from itertools import chain, count, islice, pairwise
 
 from lodestar.errors import Refusal
 from lodestar.formats.refusals import not_reproducible, past_limit
@@ -20,17 +20,15 @@ from lodestar.spec import normalizers
 from lodestar.spec.steps import Pattern, Replace
 from lodestar.unicode import CharSet, compositions, string_map
 
-# Unassigned, left alone by the tables, and a grapheme cluster of its own.
-_BARRIER = "\ufff0"
+# Unassigned, and each a grapheme cluster of its own.
+_BARRIERS = range(0xFFF0, 0xFFF9), range(0xE01F0, 0xE1000)
 # What extends a cluster or continues a key: marks, their kin, and jamo in all their forms.
 _JOINING = r"[\n\p{M}\p{Cf}\p{Sk}\x{E33}\x{EB3}\x{1161}-\x{11C2}\x{3131}-\x{3163}\x{FF9E}-\x{FFDC}]"
 _JAMO = (r"\x{1100}-\x{1112}", r"\x{1161}-\x{1175}", r"\x{11A8}-\x{11C2}")
 # Replacements that only a table made from NFKC has.
 _COMPOSED = ("\u1ebf\0".encode(), "\uac01\0".encode())
-# Text is hidden from the table as a noncharacter followed by a private character, its number.
-_ESCAPE, _FIRST_CODE = "\ufdd0", 0xF0000
-# The first three codes: for that character itself, a piece's end, and a space that stays.
-_ITSELF, _END, _KEPT = (_ESCAPE + chr(_FIRST_CODE + at) for at in range(3))
+# Text is hidden from the table as an escape followed by a code: noncharacters and private ones.
+_ESCAPES, _CODES = range(0xFDD0, 0xFDF0), range(0xF0000, 0x110000)
 _MOST_CLOSED, _MOST_CODES = 100, 0x1FFF0
 
 
@@ -43,48 +41,78 @@ def table_steps(
     are compositions, which NFC makes. Other long keys, and the pieces that would be altered,
     are replaced by codes meanwhile.
     """
-    composes = all(composed in charsmap for composed in _COMPOSED)
-    runs = {p: re.sub("(?<= ) ", _KEPT, p) for p in spared if squeeze and "  " in p}
     try:
-        needs_keys = charsmap and (spared or not composes)
-        hidden = _hidden(Charsmap(charsmap), spared, composes, limits) if needs_keys else {}
+        return _table_steps(charsmap, spared, squeeze, limits)
     except Refusal:
         raise
     except ValueError as error:
         raise Refusal("charsmap-invalid", "", f"{error}. Download the file again.") from None
-    steps: list[normalizers.Step] = [*_closing_steps(spared if composes else ())]
-    steps += _mapping_steps(charsmap, composes) if charsmap else ()
-    if hidden or runs:
-        steps = _with_codes(steps, hidden | runs, spared)
+
+
+def _table_steps(
+    charsmap: bytes, spared: Collection[str], squeeze: bool, limits: Limits
+) -> list[normalizers.Step]:
+    composes = all(composed in charsmap for composed in _COMPOSED)
+    table = Charsmap(charsmap) if charsmap else None
+    hidden = _hidden(table, spared, composes, limits) if table else {}
+    free = _FreeCharacters(charsmap, table, chain(spared, hidden))
+    steps: list[normalizers.Step] = []
+    if charsmap:
+        barrier = free.take(*_BARRIERS)
+        steps += _closing_steps(spared if composes else (), barrier)
+        steps += _mapping_steps(charsmap, composes, barrier)
+    runs = [piece for piece in spared if squeeze and "  " in piece]
+    squeezing = [replacing(" {2,}", " ")] * squeeze
+    if not (hidden or runs):
+        return [*steps, *squeezing]
+    escape = free.take(_ESCAPES, _CODES)
+    codes = (escape + free.take(_CODES) for _ in count())
+    itself, end, kept = islice(codes, 3)  # the escape in a text, a piece's end, a space that stays
     if runs:
-        surplus = rf"(?<![^ {escaped(_KEPT[1])}]) (?:{escaped(_KEPT)})*"
-        steps += [replacing(surplus, ""), _swap(_KEPT, " ")]
-    elif squeeze:
-        steps.append(replacing(" {2,}", " "))
-    return steps + [_swap(_ITSELF, _ESCAPE)] * bool(hidden or runs)
+        hidden |= {piece: re.sub("(?<= ) ", kept, piece) for piece in runs}
+        surplus = rf"(?<![^ {escaped(kept[1])}]) (?:{escaped(kept)})*"
+        squeezing = [replacing(surplus, ""), _swap(kept, " ")]
+    coded = dict(zip(sorted(hidden, key=len, reverse=True), codes, strict=False))
+    return [
+        _swap(escape, itself),
+        *_coding_steps(coded, {*spared, *hidden}, end),
+        *steps,
+        *(_swap(code, hidden[text]) for text, code in coded.items()),
+        *squeezing,
+        _swap(itself, escape),
+    ]
+
+
+class _FreeCharacters:
+    """Those that the table neither maps nor gives, and that none of some texts holds."""
+
+    def __init__(self, charsmap: bytes, table: Charsmap | None, texts: Iterable[str]) -> None:
+        self._table = table
+        replacements = charsmap[4 + int.from_bytes(charsmap[:4], "little") :]
+        self._used = {*"".join(texts), *replacements.decode(errors="ignore")}
+        self._left: dict[range, Iterator[str]] = {}
+
+    def take(self, *ranges: range) -> str:
+        """The next of them in these ranges."""
+        for span in ranges:
+            for char in self._left.setdefault(span, map(chr, span)):
+                if char not in self._used and not (
+                    self._table and self._table.image(char) is not None
+                ):
+                    return char
+        raise not_reproducible("its table or its pieces use every unassigned or private character")
 
 
 def _swap(old: str, new: str) -> Replace:
     return Replace(Pattern(old, False), new)
 
 
-def _with_codes(
-    steps: list[normalizers.Step], hidden: dict[str, str], spared: Collection[str]
-) -> list[normalizers.Step]:
+def _coding_steps(codes: dict[str, str], rivals: Collection[str], end: str) -> list[Replace]:
     """Where one text can run into another, a pass from the left first marks the end of each."""
-    texts, rivals = sorted(hidden, key=len, reverse=True), {*spared, *hidden}
-    if _ESCAPE in "".join(rivals):
-        raise not_reproducible("its table or its pieces use U+FDD0")
-    codes = {text: _ESCAPE + chr(code) for code, text in enumerate(texts, _FIRST_CODE + 3)}
-    end = _END if _run_into(hidden, rivals) else ""
-    return [
-        _swap(_ESCAPE, _ITSELF),
-        *([replacing(rf"(?:{any_of(sorted(rivals))})\K", end)] if end else []),
-        *(_swap(text + end, code) for text, code in codes.items()),
-        *([_swap(end, "")] if end else []),
-        *steps,
-        *(_swap(code, hidden[text]) for text, code in codes.items()),
-    ]
+    if not _run_into(codes, rivals):
+        return [_swap(text, code) for text, code in codes.items()]
+    marking = replacing(rf"(?:{any_of(sorted(rivals))})\K", end)
+    return [marking, *(_swap(text + end, code) for text, code in codes.items()), _swap(end, "")]
 
 
 def _hidden(
@@ -107,12 +135,7 @@ def _hidden(
     if len(hidden.keys() | long_keys) > most:
         found = "its table's exceptions and long keys take more steps"
         raise past_limit("too-many-steps", "/normalizer", found, "max_steps", limits.max_steps)
-    hidden |= {key: text for key, text in long_keys.items() if not key.startswith(openings)}
-    codes = [_ESCAPE, *map(chr, range(_FIRST_CODE, _FIRST_CODE + len(hidden) + len(spared) + 3))]
-    is_mapped = hidden and any(table.image(char) is not None for char in codes)
-    if is_mapped or not set(codes).isdisjoint("".join([*hidden, *hidden.values()])):
-        raise not_reproducible("its table or its pieces use U+FDD0, or private characters")
-    return hidden
+    return hidden | {key: text for key, text in long_keys.items() if not key.startswith(openings)}
 
 
 def _run_into(hidden: Collection[str], rivals: Collection[str]) -> bool:
@@ -132,27 +155,27 @@ def _run_into(hidden: Collection[str], rivals: Collection[str]) -> bool:
     )
 
 
-def _closing_steps(spared: Collection[str]) -> Iterator[Replace]:
+def _closing_steps(spared: Collection[str], barrier: str) -> Iterator[Replace]:
     """A barrier that keeps a mark from composing with the letter that ends a piece."""
     bases = {key[0] for key in _composed_keys()} if spared else set()
     words = [piece for piece in spared if piece[-1] in bases and piece[-1].isalpha()]
     if 0 < len(words) <= _MOST_CLOSED:
-        yield replacing(f"(?={_JOINING})(?<={any_of(words)})", _BARRIER)
+        yield replacing(f"(?={_JOINING})(?<={any_of(words)})", barrier)
 
 
 def _composed_keys() -> Iterator[str]:
     return map(string_map("canonical").__getitem__, compositions().values())
 
 
-def _mapping_steps(charsmap: bytes, composes: bool) -> Iterator[normalizers.Step]:
+def _mapping_steps(charsmap: bytes, composes: bool, barrier: str) -> Iterator[normalizers.Step]:
     if composes:
-        yield replacing(f"(?<={_outside_keys()})(?={_JOINING})", _BARRIER)  # one never lifted
-    yield replacing(rf"(?<=[\s\S])(?={_JOINING})", _BARRIER)
+        yield replacing(f"(?<={_outside_keys()})(?={_JOINING})", barrier)  # one never lifted
+    yield replacing(rf"(?<=[\s\S])(?={_JOINING})", barrier)
     yield normalizers.Precompiled(charsmap)
     if composes:
-        yield replacing(_barriers_within_keys(), "")
+        yield replacing(_barriers_within_keys(escaped(barrier)), "")
         yield normalizers.NormalForm("NFC")
-    yield _swap(_BARRIER, "")
+    yield _swap(barrier, "")
 
 
 @cache
@@ -167,7 +190,7 @@ def _outside_keys() -> str:
 
 
 @cache
-def _barriers_within_keys() -> str:
+def _barriers_within_keys(barrier: str) -> str:
     """A key is a full decomposition: a plain base, then marks in their canonical order."""
     bases: set[str] = set()
     following: dict[str, set[str]] = defaultdict(set)
@@ -176,7 +199,6 @@ def _barriers_within_keys() -> str:
         for mark, later in pairwise(key[1:]):
             following[mark].add(later)
     leading, vowel, trailing = _JAMO
-    barrier = escaped(_BARRIER)
     places = [
         f"(?<=[{leading}{bracket(bases)}]){barrier}",
         f"(?<=[{vowel}]){barrier}(?=[{trailing}])",

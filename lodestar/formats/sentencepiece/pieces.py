@@ -30,6 +30,7 @@ APART = "\udc00"  # between pieces that are searched as one text
 class Kind(enum.IntEnum):
     """A piece's type, numbered alike in both formats."""
 
+    UNDEFINED = 0
     NORMAL = 1
     UNKNOWN = 2
     CONTROL = 3
@@ -93,11 +94,6 @@ class TypedPieces(Frozen):
                 report(
                     kind("wrong-type", "", f"the score of piece {at} is not finite. Correct it.")
                 )
-
-    def has_rank(self, at: int) -> bool:
-        """Whether a BPE can order this piece among the others, or never has to."""
-        is_joined = len(self.texts[at]) > 1 and self.kinds[at] not in (Kind.CONTROL, Kind.UNKNOWN)
-        return not (is_joined and math.isnan(self.scores[at]))
 
     def renamed(self, ids: Iterable[int]) -> "TypedPieces":
         """With names for these pieces that keep them apart from any other, and from text."""

@@ -3,9 +3,11 @@
 That call adds no token at either end, and never finds a control piece such as `<s>` in text.
 """
 
+import math
 import re
+from array import array
 from collections import Counter
-from collections.abc import Container
+from collections.abc import Container, Sequence
 from functools import cache
 from itertools import compress, filterfalse
 from operator import add
@@ -17,11 +19,12 @@ from lodestar.errors import Refusal, import_extra
 from lodestar.formats.entry_limits import check_count
 from lodestar.formats.interface import Input
 from lodestar.formats.json_text import check_impostor
+from lodestar.formats.refusals import Report, Tolerated
 from lodestar.formats.sentencepiece import text
 from lodestar.formats.sentencepiece.merges import joining, scored_bpe
 from lodestar.formats.sentencepiece.pieces import APART, Kind, TypedPieces, hiding, searchable
 from lodestar.formats.sentencepiece.text import Spacing
-from lodestar.formats.sentencepiece.words import unframing, word_spec
+from lodestar.formats.sentencepiece.words import UNFRAMING, word_spec
 from lodestar.formats.splitting import any_of, isolating
 from lodestar.spec import AddedToken, Spec, normalizers
 from lodestar.spec.merges import columns
@@ -32,7 +35,7 @@ from lodestar.spec.tool_models import JoiningBPE
 from lodestar.spec.vocab import Vocab
 
 _UNIGRAM, _BPE, _WORD = 1, 2, 3
-_NEVER_IN_TEXT = (Kind.UNKNOWN, Kind.CONTROL, Kind.UNUSED, Kind.BYTE)
+_NEVER_IN_TEXT = (Kind.UNKNOWN, Kind.CONTROL, Kind.UNUSED, Kind.BYTE, Kind.UNDEFINED)
 # What sentencepiece 0.2.3 scores a user-defined piece, for each byte past its first.
 _BONUS = 0.1
 
@@ -57,14 +60,15 @@ def read(given: Input) -> Spec:
         if (names := cast(Unigram, spec.model).pieces) != tuple(pieces.texts):
             pieces = replace(pieces, texts=names)
     elif trainer.model_type == _BPE:
-        model = scored_bpe(vocab, pieces.scores, pieces.flags(Kind.NORMAL, Kind.UNUSED), given.bulk)
+        joinable = pieces.flags(Kind.NORMAL, Kind.UNUSED)
+        model = scored_bpe(vocab, _as_ordered(pieces.scores, joinable), joinable, given.bulk)
         spec = _bpe_spec(pieces, replace(model, byte_fallback=trainer.byte_fallback), spacing)
     elif trainer.model_type == _WORD:
-        spec = word_spec(pieces, spacing, trainer.byte_fallback)
+        spec = word_spec(pieces, vocab, spacing, trainer.byte_fallback)
     else:
         spec = _bpe_spec(pieces, BPE(vocab, (), byte_fallback=trainer.byte_fallback), spacing)
     shown = [
-        *(unframing(spacing) if trainer.model_type == _WORD else ()),
+        *[UNFRAMING] * (trainer.model_type == _WORD and isinstance(spec.model, Unigram)),
         *text.respelling(list(pieces.of(Kind.CONTROL)), ""),
         *text.respelling(list(pieces.of(Kind.UNKNOWN)), trainer.unk_surface),
     ]
@@ -81,7 +85,7 @@ def _distinct_pieces(pieces: TypedPieces, kind: int, given: Input) -> tuple[Type
     has_repeats = len(vocab) < len(pieces.texts)
     listed = Counter(filter(reserved.__contains__, pieces.texts if has_repeats else reserved))
     twins = {text for text, times in listed.items() if times == 2} if kind != _BPE else set()
-    if twins and (twins := twins & pieces.of(Kind.NORMAL, Kind.USER_DEFINED).keys()):
+    if twins and (twins := twins & pieces.of(Kind.NORMAL, Kind.USER_DEFINED, Kind.UNUSED).keys()):
         reason = f"the piece {show(min(twins))} is both text and a control piece, with two ids."
         given.report(Refusal("duplicate-piece", "", reason))
     if hidden := twins | {text for text in reserved if not text[1:] and listed[text] == 1}:
@@ -91,8 +95,17 @@ def _distinct_pieces(pieces: TypedPieces, kind: int, given: Input) -> tuple[Type
         vocab = pieces.numbered(given.bulk)
     pieces.check(vocab, given.limits)
     if kind in (_UNIGRAM, _BPE):  # the others read no score
-        pieces.check_scores(lambda at: kind == _BPE and pieces.has_rank(at), given.report)
+        pieces.check_scores(lambda _: kind == _BPE, given.report)
     return pieces, vocab
+
+
+def _as_ordered(scores: Sequence[float], joinable: bytes) -> Sequence[float]:
+    """sentencepiece compares the bits of scores: -0 is under 0, and a NaN is past infinity."""
+    zeros = set(map(repr, filterfalse(None, compress(scores, joinable))))
+    if len(zeros) < 2 and math.isfinite(sum(scores)):
+        return scores
+    bits = array("i", array("f", scores).tobytes())
+    return [float(number if number >= 0 else number ^ 0x7FFFFFFF) for number in bits]
 
 
 def parse_model(given: Input) -> tuple[Any, TypedPieces]:
@@ -109,16 +122,16 @@ def parse_model(given: Input) -> tuple[Any, TypedPieces]:
     except errors.DecodeError:
         raise _invalid("it does not parse") from None
     if not (proto.HasField("trainer_spec") or proto.HasField("normalizer_spec")):
-        raise _invalid("it has no options after its pieces")
+        given.report(_invalid("it has no options after its pieces", Tolerated))
     check_count("/model/vocab", len(texts) + len(proto.pieces), given.limits)
-    names = [piece.piece for piece in proto.pieces]
-    if {*map(type, names), type(proto.trainer_spec.unk_surface)} != {str}:
-        raise _invalid("a piece is not UTF-8")
-    if "" in names:
-        raise _invalid(f"piece {len(texts) + names.index('')} is empty")
-    if names:
-        texts, scores = [*texts, *names], [*scores, *(piece.score for piece in proto.pieces)]
-        kinds += bytes(piece.type for piece in proto.pieces)
+    if proto.pieces:
+        rest = [_entry(*row, given.report) for row in enumerate(proto.pieces, len(texts))]
+        more_texts, more_scores, more_kinds = zip(*rest, strict=True)
+        texts, scores = [*texts, *more_texts], [*scores, *more_scores]
+        kinds += bytes(more_kinds)
+    if isinstance(surface := proto.trainer_spec.unk_surface, bytes):
+        given.report(_invalid("its unk_surface is not UTF-8", Tolerated))
+        proto.trainer_spec.unk_surface = surface.decode(errors="replace")
     added = kinds.count(Kind.CONTROL) + kinds.count(Kind.USER_DEFINED)
     check_count("/added_tokens", added, given.limits)
     if (unknowns := kinds.count(Kind.UNKNOWN)) != 1:
@@ -126,9 +139,22 @@ def parse_model(given: Input) -> tuple[Any, TypedPieces]:
     return proto, TypedPieces(texts, scores, kinds)
 
 
-def _invalid(fault: str) -> Refusal:
+def _entry(at: int, piece: Any, report: Report) -> tuple[str, float, int]:
+    """No text gives a piece that is not UTF-8, but a user-defined one can split a character."""
+    if not piece.piece:
+        raise _invalid(f"piece {at} is empty")
+    if isinstance(piece.piece, str):
+        return piece.piece, piece.score, piece.type
+    if piece.type == Kind.USER_DEFINED:
+        raise _invalid(f"the user-defined piece {at} is not UTF-8")
+    report(_invalid(f"piece {at} is not UTF-8", Tolerated))
+    kind = Kind.UNKNOWN if piece.type == Kind.UNKNOWN else Kind.CONTROL
+    return f"{piece.piece.decode(errors='replace')} (id {at})", piece.score, kind
+
+
+def _invalid(fault: str, kind: type[Refusal] = Refusal) -> Refusal:
     advice = "The file may be cut short or of another format: download it again."
-    return Refusal("sentencepiece-invalid", "", f"not a SentencePiece model: {fault}. {advice}")
+    return kind("sentencepiece-invalid", "", f"not a SentencePiece model: {fault}. {advice}")
 
 
 def unigram_spec(
@@ -153,9 +179,13 @@ def unigram_spec(
     inserts, splits, uncut = hiding(hidden, visible, lambda char: byte_fallback or is_known(char))
     # What cannot be cut is made worse than its characters, or renamed if one is unknown.
     scores, worse = list(pieces.scores), {piece for piece in uncut if all(map(is_known, piece))}
-    lowest = min([-1.0, *compress(scores, shown)]) if worse else 0.0
-    for piece in worse:
-        scores[vocab[piece]] = lowest * len(piece) - 1
+    if worse or any(score < 0 for score in hidden.values()):
+        least = min(compress(scores, pieces.flags(Kind.NORMAL)), default=0.0)
+        # The oracle prices unknown text by the lowest of all scores, and not of the normal ones.
+        for piece, score in hidden.items():
+            scores[vocab[piece]] = (
+                min(least, -1.0) * len(piece) - 1 if piece in worse else max(score, least)
+            )
     for piece in pieces.of(Kind.USER_DEFINED):
         scores[vocab[piece]] = bonus * (len(piece.encode()) - 1)
     if odd := [vocab[p] for p in uncut.difference(worse, BYTE_TOKENS) if p not in added]:

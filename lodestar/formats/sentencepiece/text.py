@@ -11,6 +11,7 @@ from lodestar.spec.spelling import SpaceMark, decoder_for
 from lodestar.spec.steps import MARK, Pattern, Replace
 
 _PIECES_PER_PATTERN = 100
+_AFTER_TEXT = r"(?<=[\s\S])\z"
 
 
 class Spacing(Frozen, kw_only=True):
@@ -21,6 +22,8 @@ class Spacing(Frozen, kw_only=True):
     squeeze: bool = False
     space: str = MARK
     as_suffix: bool = False
+    dummy_needs_word: bool = False
+    """Whether a text of spaces alone goes without the dummy space, even if they are kept."""
     spared: Collection[str] = ()
     """The user-defined pieces, which are found in the text before the table or the squeezing."""
 
@@ -28,14 +31,20 @@ class Spacing(Frozen, kw_only=True):
 def normalizing(spec: Spec, spacing: Spacing, limits: Limits) -> Spec:
     """Before the spec's own steps: the table, the squeezing, the dummy space and the escape."""
     steps = table_steps(spacing.charsmap, spacing.spared, spacing.squeeze, limits)
-    if spacing.squeeze:
-        spaces = bracket({" ", spacing.space})
+    spaces, suffix = bracket({" ", spacing.space}), spacing.dummy and spacing.as_suffix
+    if spacing.squeeze and suffix:  # Only a text of plain spaces goes without it.
+        steps += [replacing(r"\A ", ""), replacing(_AFTER_TEXT, " ")]
+        steps.append(replacing(rf"(?<!{spaces}){spaces}+\z", spacing.space))
+    elif spacing.squeeze:
         steps.append(replacing(rf"(?<!{spaces}){spaces}+\z|\A ", ""))
-    if spacing.dummy and spacing.as_suffix:
-        steps.append(replacing(r"(?<=[\s\S])\z", spacing.space))
-    elif spacing.dummy:
+    if spacing.dummy and spacing.dummy_needs_word and not spacing.squeeze:
+        steps += [normalizers.Prepend(" "), replacing(r"\A (?= *\z)", "")]
+    elif spacing.dummy and not (spacing.squeeze and suffix):
+        dummy = (
+            replacing(_AFTER_TEXT, spacing.space) if suffix else normalizers.Prepend(spacing.space)
+        )
         # Without squeezing, a text that the table deletes still gets its dummy space.
-        steps.insert(len(steps) if spacing.squeeze else 0, normalizers.Prepend(spacing.space))
+        steps.insert(len(steps) if spacing.squeeze else 0, dummy)
     if spacing.space != " ":
         steps.append(Replace(Pattern(" ", False), spacing.space))
     steps += normalizers.steps(spec.normalizer).values()

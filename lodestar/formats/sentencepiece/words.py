@@ -2,23 +2,20 @@
 
 Only a Unigram joins unknown text across words, and it would find a piece inside a word. So each
 word and each piece ends in a space, which the escaped text has nowhere else, and opens with the
-space mark or, if it has none, with a space too.
+space mark or, if it has none, with a space too. Where the text or a word has spaces of its own, or
+bytes would spell them, there is no such way.
 """
 
-from collections.abc import Collection
-
-from lodestar.formats.refusals import not_reproducible
 from lodestar.formats.sentencepiece.pieces import Kind, TypedPieces
 from lodestar.formats.sentencepiece.text import Spacing
-from lodestar.formats.splitting import any_of, bracket, escaped, isolating, replacing
+from lodestar.formats.splitting import replacing
 from lodestar.spec import Spec, normalizers
-from lodestar.spec.models import BPE, Unigram
-from lodestar.spec.pre_tokenizers import Split, chained
-from lodestar.spec.steps import MARK, Pattern, Replace
+from lodestar.spec.models import Unigram
+from lodestar.spec.steps import MARK
+from lodestar.spec.tool_models import WholeWords
 from lodestar.spec.vocab import Vocab
 
-# Where spaces are not escaped, these codes free the space for framing.
-_CODES = {"\ufdd0": "\ufdd0+", " ": "\ufdd0_"}
+UNFRAMING = replacing(r"\A | \z", "")
 _FRAMING: tuple[normalizers.Step, ...] = (
     replacing(rf"(?<=[\s\S])(?={MARK}|\z)", " "),
     normalizers.Prepend(" "),
@@ -29,45 +26,21 @@ _FRAMING: tuple[normalizers.Step, ...] = (
 _SCORE = 100.0
 
 
-def word_spec(pieces: TypedPieces, spacing: Spacing, byte_fallback: bool) -> Spec:
+def word_spec(pieces: TypedPieces, vocab: Vocab, spacing: Spacing, byte_fallback: bool) -> Spec:
     """The model, and the steps that must follow the file's own normalizer."""
-    words = pieces.of(Kind.NORMAL, Kind.USER_DEFINED)
-    if byte_fallback:
-        return _with_bytes(pieces, words, spacing)
-    codes = _CODES if spacing.space != MARK else {}
-    coding = str.maketrans(codes)
-    texts = tuple(_framed(t.translate(coding)) if t in words else t for t in pieces.texts)
+    words, unk_id = (
+        frozenset(pieces.of(Kind.NORMAL, Kind.USER_DEFINED)),
+        pieces.kinds.index(Kind.UNKNOWN),
+    )
+    if byte_fallback or spacing.space != MARK or " " in "".join(words):
+        unknown = pieces.texts[unk_id]
+        return Spec(
+            WholeWords(vocab, (), unk_token=unknown, byte_fallback=byte_fallback, words=words)
+        )
+    texts = tuple(_framed(text) if text in words else text for text in pieces.texts)
     lengths = (len(new) if new != old else 1 for old, new in zip(pieces.texts, texts, strict=True))
-    model = Unigram(texts, tuple(_SCORE * n for n in lengths), pieces.kinds.index(Kind.UNKNOWN))
-    coded = (replacing(escaped(char), code) for char, code in codes.items())
-    return Spec(model, normalizer=normalizers.Sequence((*coded, *_FRAMING)))
-
-
-def unframing(spacing: Spacing) -> list[Replace]:
-    """The decoder steps that undo the framing."""
-    codes = _CODES.items() if spacing.space != MARK else ()
-    return [replacing(r"\A | \z", ""), *(replacing(escaped(c), t) for t, c in reversed([*codes]))]
-
-
-def _with_bytes(pieces: TypedPieces, words: Collection[str], spacing: Spacing) -> Spec:
-    """A BPE that looks a word up whole, and else finds no character of it.
-
-    For that, just the words of one character end in a space.
-    """
-    if spacing.space != MARK:
-        raise not_reproducible("it is a word model with byte fallback and with spaces unescaped")
-    lone = {word for word in words if not word[1:]}
-    vocab = Vocab.numbered([f"{text} " if text in lone else text for text in pieces.texts])
-    starts = [rf"\A{bracket(lone)}", *[MARK] * (MARK in lone)]
-    ending = replacing(rf"(?<={'|'.join(starts)})(?={MARK}|\z)", " ") if lone else None
-    cuts = [Split(Pattern(MARK, False), "MergedWithNext")]
-    others = [text for text in pieces.texts if text not in words]
-    if spacing.dummy and not spacing.as_suffix:
-        others = [text for text in others if text.startswith(MARK)]
-    if others:  # A word that spells a control or a byte piece is cut into its characters.
-        cuts.append(isolating(rf"(?m:\A(?=(?:{any_of(others)})\z).|\G(?!\A).)"))
-    model = BPE(vocab, (), byte_fallback=True, ignore_merges=True)
-    return Spec(model, normalizer=ending, pre_tokenizer=chained(cuts))
+    model = Unigram(texts, tuple(_SCORE * n for n in lengths), unk_id)
+    return Spec(model, normalizer=normalizers.Sequence(_FRAMING))
 
 
 def _framed(word: str) -> str:
