@@ -29,6 +29,8 @@ _ZERO = 0xDC00
 _BYTES, _OTHERS = CharSet((_ZERO + 0x80, _ZERO + 0x100)), CharSet((_ZERO, _ZERO + 1))
 _MARKS = _BYTES | _OTHERS
 _MAX_CODE = 0x1FFFFF
+_HEX_BYTE, _OCTAL_BYTE = r"\\x(?!\{)[0-9a-fA-F]{0,2}", r"\\[0-7]{1,3}"
+_LIST = r"\\[xo]\{[0-9a-fA-F]+[ \n-]"
 
 
 class _Member(NamedTuple):
@@ -111,7 +113,10 @@ def _member(scanner: Scanner, *, ends_range: bool) -> _Member | CharSet | None:
     if char == "\\":
         if named := class_escape(scanner, in_brackets=True):
             return named.members
+        byte = _HEX_BYTE if scanner.sees("x") else _OCTAL_BYTE
         if spelled := read_bytes(scanner, in_brackets=True):
+            if spelled[1] < 3 and scanner.take_match(f"(?:{byte}){{1,{3 - spelled[1]}}}{_LIST}"):
+                raise scanner.invalid("a list of code points follows the bytes of two characters")
             return _Member(spelled[0], spelled[1] == 1)
         code = read_code(scanner, in_brackets=True, ends_range=ends_range)
         if code > _MAX_CODE and not ends_range:

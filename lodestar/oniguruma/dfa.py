@@ -21,7 +21,6 @@ from lodestar.oniguruma.nfa import (
     ROUND,
     CannotCompile,
     Nfa,
-    spell_out_references,
 )
 from lodestar.oniguruma.nodes import CharClasses, Node, Search, bits, classes_of, literal, sets_of
 from lodestar.oniguruma.parser import parse
@@ -136,7 +135,6 @@ def _costed(node: Node) -> tuple[Dfa | None, float]:
     if isinstance(node, Search):
         return None, 0.0
     try:
-        node = spell_out_references(node)
         if len(sets_of(node)) > _MAX_SETS:
             raise CannotCompile
         alphabet = classes_of(node)

@@ -42,16 +42,14 @@ class Alphabet(dict[int, int]):
         return number
 
 
-def compiled(root: Node, alphabet: Alphabet | None) -> "regex.Pattern[str]":
-    """The pattern for a text of this alphabet's classes or, with none, of characters."""
+def compiled(root: Node, alphabet: Alphabet) -> "regex.Pattern[str]":
+    """The pattern for a text of this alphabet's classes."""
     import regex
-
-    captured = set(referenced(root))
 
     def write(node: Node) -> str:
         match node:
             case Chars(members):
-                return brackets(members if alphabet is None else alphabet.recoded(members))
+                return brackets(alphabet.recoded(members))
             case Concatenation(items):
                 return "".join(map(write, items))
             case Choice(branches):
@@ -60,12 +58,8 @@ def compiled(root: Node, alphabet: Alphabet | None) -> "regex.Pattern[str]":
                 return f"(?:{write(body)}){{{low},{'' if high is None else high}}}{'?' * lazy}"
             case Atomic(body):
                 return f"(?>{write(body)})"
-            case Group(body, index) if index in captured:
-                return f"(?P<g{index}>{write(body)})"
             case Group(body) | Anchor(_, body):
                 return write(body)
-            case Backreference((index,)):
-                return f"(?P=g{index})"
             case Look(body, behind, negated):
                 return f"(?{'<' * behind}{'!' if negated else '='}{write(body)})"
         raise AssertionError(f"{node} is not plain")

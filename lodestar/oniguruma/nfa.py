@@ -33,7 +33,6 @@ ROUND = 5  # a round of a loop begins; the operand is the step that ends it
 AGAIN = 6  # the round ends: if it consumed nothing, leave the loop for the operand's step
 
 _MAX_STEPS = 5_000
-_MAX_CAPTURED_CHARS = 64
 
 
 class CannotCompile(Exception):
@@ -137,33 +136,3 @@ class Nfa:
             return self._build(body, loop)
         end = self._add(AGAIN, leave, loop)
         return self._add(ROUND, end, self._build(body, end))
-
-
-def spell_out_references(root: Node) -> Node:
-    """Rewrite `([ab])\\1` as `aa|bb`, for each referenced group that is one small class."""
-    for index in sorted(set(referenced(root))):
-        root = _spell_out(root, index, None)
-        if any(count > _MAX_STEPS for count, _ in enumerate(walk(root))):
-            raise CannotCompile
-    return root
-
-
-def _spell_out(node: Node, index: int, captured: Chars | None) -> Node:
-    """A reference that does not follow its group in one sequence is left as it is."""
-    match node:
-        case Backreference():
-            return captured if captured and node.indices == (index,) else node
-        case Concatenation(items):
-            for at, item in enumerate(items):
-                if options := _small_capture(item, index):
-                    rest = Concatenation(items[at + 1 :])
-                    cases = (Concatenation((one, _spell_out(rest, index, one))) for one in options)
-                    return Concatenation((*items[:at], Choice(tuple(cases))))
-    return rebuilt(node, partial(_spell_out, index=index, captured=captured))
-
-
-def _small_capture(node: Node, index: int) -> list[Chars]:
-    match node:
-        case Group(Chars(members)) if node.index == index and len(members) <= _MAX_CAPTURED_CHARS:
-            return [one_of(char) for char in members.chars()]
-    return []

@@ -1,11 +1,15 @@
 """Which trees are plain: the `regex` package, and a DFA if any, matches them as the oracle does."""
 
-from collections import Counter
+from collections.abc import Iterator
 from functools import cache
+from itertools import count
 
 from lodestar.oniguruma.actions import IGNORED, REFUSAL
 from lodestar.oniguruma.nodes import (
     LINE_START,
+    MAX_HEIGHT,
+    height,
+    one_of,
     TEXT_START,
     Action,
     Anchor,
@@ -35,47 +39,81 @@ from lodestar.oniguruma.nodes import (
 from lodestar.oniguruma.starts import Starts
 
 MAX_UNROLLED = 250_000
-_MAX_RANGES = 40_000
 _MOST_INLINED_PARTS = 10_000
+_MOST_SPELLED_PARTS = 2_000
+_MOST_SPELLED_CHARS = 64
+_CALLOUTS = REFUSAL, IGNORED
 
 
-def is_plain(root: Node) -> bool:
-    """Whether the tree has no need of the machine."""
-    wanted, opened = Counter(referenced(root)), set[int]()
-    for node in walk(root):
-        match node:
-            case Call() | Captured() | Conditional() | Cursor() | Action():
-                return False
-            case Group(_, index):
-                opened.add(index)
-            case Backreference((index, *others), level, folding, is_inside):
-                if others or level is not None or folding or is_inside or index not in opened:
-                    return False
-            case Look(body, behind=True) if not _is_plain_behind(body, wanted):
-                return False
-            case Repeat() if node.high != 1 and not _is_plain_loop(node, wanted):
-                return False
-    is_large = unrolled_size(root) > MAX_UNROLLED or (wanted and _ranges(root) > _MAX_RANGES)
-    return not is_large and not (_has_tested_dots(root, False) and Starts(root).skips_lines)
+def as_plain(root: Node) -> Node | None:
+    """The tree with its calls and back-references written out, or None if it needs the machine.
+
+    `regex` gets neither: it does not try a round again where one failed with other captures.
+    """
+    root = _inlined(root)
+    wanted = set(referenced(root))
+    if not all(_is_plain(node, wanted) for node in walk(root)):
+        return None
+    if _has_tested_dots(root, False) and Starts(root).skips_lines:
+        return None
+    visits = count()
+    for index in sorted(wanted):
+        root = _spelled_out(root, index, None, visits)
+        if index in referenced(root) or height(root) > MAX_HEIGHT:
+            return None
+    return None if unrolled_size(root) > MAX_UNROLLED else root
 
 
-def inlined(root: Node) -> Node:
+def _is_plain(node: Node, wanted: set[int]) -> bool:
+    match node:
+        case Call() | Captured() | Conditional() | Cursor() | Action():
+            return False
+        case Backreference(_, level, folding):
+            return level is None and not folding
+        case Look(body, behind=True):
+            # `regex` reads it from its end. The oracle drops one of callouts alone.
+            parts = list(walk(body))
+            is_odd = any(isinstance(n, Atomic | Backreference) or n in _CALLOUTS for n in parts)
+            misjudges_start = _varies(body) and any(map(is_word_boundary, parts))
+            return not (is_odd or misjudges_start or _captures(body, wanted))
+        case Repeat(body, low, high) if high != 1 and can_be_empty(body):
+            is_counted = max(low, high or 0) > 1
+            return not _captures(body, wanted) and (not is_counted or _is_empty_last(body))
+    return True
+
+
+def _inlined(root: Node) -> Node:
     """The tree, with copies in place of its calls if that changes nothing and leaves it small."""
     groups = bodies_of(root)
     callees = [groups[node.index] for node in walk(root) if isinstance(node, Call)]
     if not callees or referenced(root) or any(isinstance(n, Look) and n.behind for n in walk(root)):
         return root
-    parts = (part for callee in callees for part in walk(Group(callee, 0)))
-    for count, part in enumerate(parts):
+    for size, part in enumerate(part for callee in callees for part in walk(Group(callee, 0))):
         # The oracle may make such a repeat possessive, for what follows the group itself.
         is_loop = isinstance(part, Group) and isinstance(part.body, Repeat) and not part.body.high
-        if isinstance(part, Call) or is_loop or count > _MOST_INLINED_PARTS:
+        if isinstance(part, Call) or is_loop or size > _MOST_INLINED_PARTS:
             return root
 
     def inline(node: Node) -> Node:
         return groups[node.index] if isinstance(node, Call) else rebuilt(node, inline)
 
-    return inline(root)
+    return inline(root) if height(root) + max(map(height, callees)) <= MAX_HEIGHT else root
+
+
+def _spelled_out(node: Node, index: int, held: Chars | None, visits: Iterator[int]) -> Node:
+    """`([ab])\\1` as `aa|bb`. A reference that does not follow its group in one sequence stays."""
+    if held and next(visits) > _MOST_SPELLED_PARTS:
+        return Backreference((index,))
+    if isinstance(node, Backreference) and held and node.indices == (index,):
+        return held
+    items = node.items if isinstance(node, Concatenation) else ()
+    for at, item in enumerate(items):
+        match item:
+            case Group(Chars(members)) if item.index == index and 0 < len(members) <= _MOST_SPELLED_CHARS:
+                rest, options = Concatenation(items[at + 1 :]), map(one_of, members.chars())
+                cases = (Concatenation((one, _spelled_out(rest, index, one, visits))) for one in options)
+                return Concatenation((*items[:at], Choice(tuple(cases))))
+    return rebuilt(node, lambda child: _spelled_out(child, index, held, visits))
 
 
 def unrolled_size(node: Node) -> int:
@@ -94,31 +132,8 @@ def _size_of_anchor(anchor: Anchor) -> int:
     return unrolled_size(anchor.meaning)
 
 
-def _ranges(node: Node) -> int:
-    """With a back-reference, `regex` must compile each class in full wherever it stands."""
-    if isinstance(node, Chars):
-        return len(node.members.bounds) // 2
-    return _ranges(node.meaning) if isinstance(node, Anchor) else sum(map(_ranges, children(node)))
-
-
-def _captures(node: Node, wanted: Counter[int]) -> list[Group]:
-    return [part for part in walk(node) if isinstance(part, Group) and part.index in wanted]
-
-
-def _is_plain_behind(body: Node, wanted: Counter[int]) -> bool:
-    """`regex` reads a look-behind from its end, and the oracle drops one of callouts alone."""
-    odd = (isinstance(n, Atomic | Backreference) or n in (REFUSAL, IGNORED) for n in walk(body))
-    misjudges_start = _varies(body) and any(map(is_word_boundary, walk(body)))
-    return not (any(odd) or misjudges_start or _captures(body, wanted))
-
-
-def _is_plain_loop(node: Repeat, wanted: Counter[int]) -> bool:
-    """`regex` does not try a round again where one failed, so no capture may outlive its round."""
-    body, captures = node.body, _captures(node.body, wanted)
-    if can_be_empty(body):
-        return not captures and (max(node.low, node.high or 0) <= 1 or _is_empty_last(body))
-    items, inside = body.items if isinstance(body, Concatenation) else (), Counter(referenced(body))
-    return all(group in items and inside[group.index] == wanted[group.index] for group in captures)
+def _captures(node: Node, wanted: set[int]) -> bool:
+    return any(isinstance(part, Group) and part.index in wanted for part in walk(node))
 
 
 def _varies(node: Node) -> bool:

@@ -95,7 +95,7 @@ class _Tuner:
             return literal(text * low)
         if not self._may_idle(node):
             return replace(node, free_rounds=ENDLESS)
-        inside = Counter(referenced(body))
+        inside = Counter(_leading_references(body))
         watched = (i for i in self._own_groups(body) if self._references[i] > inside[i])
         return replace(node, free_rounds=_copies(node, self._size(body)), watched=tuple(watched))
 
@@ -205,6 +205,12 @@ class _Tuner:
             case Repeat(body) | Atomic(body) | Group(body) | Conditional(body):
                 return self._tail(body, depth - 1)
         return None
+
+
+def _leading_references(node: Node) -> list[int]:
+    """The references that the oracle finds inside: it follows only first items and branches."""
+    parts = children(node)[:1] if isinstance(node, Concatenation | Choice) else children(node)
+    return [i for part in parts for i in _leading_references(part)] if parts else referenced(node)
 
 
 def _bytes(text: str) -> bytes:
