@@ -24,6 +24,7 @@ from lodestar.oniguruma.nfa import (
 )
 from lodestar.oniguruma.nodes import CharClasses, Node, Search, bits, classes_of, literal, sets_of
 from lodestar.oniguruma.parser import parse
+from lodestar.oniguruma.plain import without_references
 
 _MAX_SETS = 256
 _COSTLIEST_PATTERNS = 4
@@ -132,7 +133,7 @@ def _costed_source(source: str, is_regex: bool) -> tuple[Dfa | None, float]:
 
 def _costed(node: Node) -> tuple[Dfa | None, float]:
     """`to_dfa`, and the work that it took as a share of the most that one pattern is given."""
-    if isinstance(node, Search):
+    if isinstance(node := without_references(node), Search):
         return None, 0.0
     try:
         if len(sets_of(node)) > _MAX_SETS:

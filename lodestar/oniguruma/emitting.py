@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 from lodestar.oniguruma.nodes import (
     Anchor,
     Atomic,
-    Backreference,
     Chars,
     Choice,
     Concatenation,
@@ -17,7 +16,6 @@ from lodestar.oniguruma.nodes import (
     Repeat,
     bits,
     classes_of,
-    referenced,
 )
 from lodestar.unicode import CharSet
 
@@ -32,14 +30,27 @@ class Alphabet(dict[int, int]):
     """
 
     def __init__(self, node: Node) -> None:
-        self._classes = classes = classes_of(node)
-        self.recoded = cache(lambda members: CharSet.of(map(chr, bits(classes.masks[members]))))
+        self._classes = classes_of(node)
+        self.symbols, self.brackets = cache(self._symbols), cache(self._brackets)
 
     def __missing__(self, code: int) -> int:
         number = self._classes.classes[bisect_right(self._classes.starts, code) - 1]
         if code <= 0xFFFF:  # bounds the table's memory
             self[code] = number
         return number
+
+    def _symbols(self, members: CharSet | None = None) -> frozenset[str]:
+        """The classes of a set, or all of them."""
+        mask = (1 << self._classes.size) - 1 if members is None else self._classes.masks[members]
+        return frozenset(map(chr, bits(mask)))
+
+    def _brackets(self, members: CharSet) -> str:
+        """A set as `regex` and `re` write it."""
+        ranges = (
+            _escape(start) if stop == start + 1 else f"{_escape(start)}-{_escape(stop - 1)}"
+            for start, stop in CharSet.of(self._symbols(members)).ranges()
+        )
+        return f"[{''.join(ranges)}]" if members else r"[^\x00-\U0010ffff]"
 
 
 def compiled(root: Node, alphabet: Alphabet) -> "regex.Pattern[str]":
@@ -49,7 +60,7 @@ def compiled(root: Node, alphabet: Alphabet) -> "regex.Pattern[str]":
     def write(node: Node) -> str:
         match node:
             case Chars(members):
-                return brackets(alphabet.recoded(members))
+                return alphabet.brackets(members)
             case Concatenation(items):
                 return "".join(map(write, items))
             case Choice(branches):
@@ -65,15 +76,6 @@ def compiled(root: Node, alphabet: Alphabet) -> "regex.Pattern[str]":
         raise AssertionError(f"{node} is not plain")
 
     return regex.compile(write(root), regex.VERSION0, cache_pattern=False)
-
-
-def brackets(members: CharSet) -> str:
-    """A set as a class, for `regex` or `re`."""
-    ranges = (
-        _escape(start) if stop == start + 1 else f"{_escape(start)}-{_escape(stop - 1)}"
-        for start, stop in members.ranges()
-    )
-    return f"[{''.join(ranges)}]" if members else r"[^\x00-\U0010ffff]"
 
 
 def _escape(code: int) -> str:

@@ -4,7 +4,7 @@ Open choices, calls and captures are all kept in lists and dicts, so Python neve
 """
 
 from array import array
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Container, Hashable, Sequence
 from itertools import accumulate
 from re import Match
 from time import thread_time
@@ -19,6 +19,8 @@ Table = dict[Hashable, Any]
 Matcher = Callable[..., Match[str] | None]
 
 FAIL, MATCH = -1, -2
+# The machine is slow, so it earns time as it moves through the text, but cannot save it up.
+SECONDS_PER_PLACE = 1e-3
 _GIVE_BACK, _DEFERRED = 0, 1
 _STEPS_BETWEEN_CHECKS = 2_000
 _MOST_ENTRIES, _MOST_ENTRIES_PER_CHARACTER = 2**20, 32
@@ -42,6 +44,7 @@ class Run:
         if not text.isascii():
             self.offsets = array("I", accumulate(map(len, map(str.encode, text)), initial=0))
         self._steps, self._deadline, self._fuel = steps, deadline, 0
+        self._seconds, self._paid_to = deadline - thread_time(), 0
         self.origin = self.skip_to = self.start = self.at = self.limit = 0
         self.counters: Table = {}
         self.frame: Table = {}
@@ -80,7 +83,10 @@ class Run:
 
     def _check_limits(self) -> None:
         self._fuel = _STEPS_BETWEEN_CHECKS
-        if thread_time() > self._deadline:
+        now, places = thread_time(), max(self.start - self._paid_to, 0)
+        self._deadline = min(self._deadline + SECONDS_PER_PLACE * places, now + self._seconds)
+        self._paid_to += places
+        if now > self._deadline:
             raise TimeoutError
         most = _MOST_ENTRIES + _MOST_ENTRIES_PER_CHARACTER * len(self.text)
         if len(self.stack) + len(self._trail) > most:
@@ -104,10 +110,10 @@ class Run:
     def _push(self, step: int, note: object = None) -> None:
         self.stack.append((step, self.at, self.frame, len(self._trail), note))
 
-    def _retreat(self, floor: int, then: int) -> int:
-        """Go on from here and, failing that, from each place back to `floor`."""
-        if self.at > floor:
-            self._push(_GIVE_BACK, (floor, then))
+    def _retreat(self, floor: int, then: int, barriers: Container[str] = ()) -> int:
+        """Go on from here and, failing that, from each place back to `floor` or a barrier."""
+        if self.at > floor and self._symbols[self.at - 1] not in barriers:
+            self._push(_GIVE_BACK, (floor, then, barriers))
         return then
 
     def _give_back(self, _: None, then: int) -> int:
@@ -184,13 +190,16 @@ class Run:
         self.at = self.frame[slot][1]
         return then
 
-    def step_back(self, widths: tuple[int, int], then: int) -> int:
-        """Go to each place where a look-behind may begin, the nearest first."""
-        (least, most), start = widths, self.at
+    def step_back(self, operand: tuple[int, int, frozenset[str]], then: int) -> int:
+        """Go to each place where a look-behind may begin, the nearest first.
+
+        It cannot begin before one of the `barriers`.
+        """
+        (least, most, barriers), start = operand, self.at
         if least != most:
             self.limit = start
-        self.at -= least
-        return self._retreat(max(start - most, 0), then) if self.at >= 0 else FAIL
+        self.at, floor = start - least, max(start - most, 0)
+        return self._retreat(floor, then, barriers) if self.at >= 0 else FAIL
 
     def at_limit(self, _: None, then: int) -> int:
         """Test that a look-behind has come to its end."""

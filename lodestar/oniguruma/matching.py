@@ -12,9 +12,10 @@ from time import thread_time
 from typing import TypeVar
 
 from lodestar.oniguruma.emitting import Alphabet, compiled
-from lodestar.oniguruma.machine import CannotMatch
-from lodestar.oniguruma.nodes import Node, Search, can_be_empty, referenced
+from lodestar.oniguruma.machine import SECONDS_PER_PLACE, CannotMatch
+from lodestar.oniguruma.nodes import Node, Search, can_be_empty
 from lodestar.oniguruma.parser import parse
+from lodestar.oniguruma.plain import without_references
 from lodestar.oniguruma.program import Machine
 
 BASE_SECONDS = 2.0
@@ -22,9 +23,6 @@ SECONDS_PER_CHARACTER = 50e-6
 # What a search that does not backtrack may need, so that no number of them runs out of time.
 _SECONDS_PER_SEARCH = 50e-6
 _SECONDS_PER_CHARACTER_SEARCHED = 5e-6
-# The machine may need, besides, to take each of its steps a few times at each character.
-_SECONDS_PER_STEP = 2e-6
-_MOST_STEPS_CREDITED = 500
 
 _T = TypeVar("_T")
 
@@ -59,20 +57,21 @@ class shared_deadline:
             _allowance.left = None
 
 
-def timed(
-    search: Callable[[str, float], _T], text: str, rate: float = _SECONDS_PER_CHARACTER_SEARCHED
-) -> _T:
-    """Run a search, which raises TimeoutError past the seconds that it is given."""
+def timed(search: Callable[[str, float], _T], text: str, refund: float = 0) -> _T:
+    """Run a search, which raises TimeoutError past the seconds that it is given.
+
+    The first `refund` seconds that it takes are not charged.
+    """
     if _allowance.left is None:
-        return search(text, seconds_for(len(text)) + rate * len(text))
-    left = _allowance.left + _SECONDS_PER_SEARCH + rate * len(text)
+        return search(text, seconds_for(len(text)))
+    left = _allowance.left + _SECONDS_PER_SEARCH + _SECONDS_PER_CHARACTER_SEARCHED * len(text)
     if left <= 0:
         raise TimeoutError
     began = thread_time()
     try:
         return search(text, left)
     finally:
-        _allowance.left = left - (thread_time() - began)
+        _allowance.left = left - max(thread_time() - began - refund, 0)
 
 
 @lru_cache(maxsize=256)
@@ -112,21 +111,20 @@ class Backtracker:
     def __init__(self, source: str, node: Node) -> None:
         self._source = source
         self._search: Callable[[str, float], list[Span]]
-        self._rate = _SECONDS_PER_CHARACTER_SEARCHED
-        if isinstance(node, Search):
+        self._rate = 0.0
+        if isinstance(node := without_references(node), Search):
             self._machine = Machine(node)
             self._search = self._drive if node.driver else self._run
-            self._rate += _SECONDS_PER_STEP * min(len(self._machine.steps), _MOST_STEPS_CREDITED)
+            self._rate = SECONDS_PER_PLACE
         else:
-            # Only back-references need the characters themselves.
-            self._alphabet = None if referenced(node) else Alphabet(node)
+            self._alphabet = Alphabet(node)
             self._compiled = compiled(node, self._alphabet)
             self._search = self._scan if can_be_empty(node) else self._find
 
     def spans(self, text: str) -> list[Span]:
         """All matches in the text."""
         try:
-            return timed(self._search, text, self._rate)
+            return timed(self._search, text, self._rate * len(text))
         except TimeoutError:
             fault = "backtracks too much: it passed the time limit"
         except CannotMatch as error:
@@ -141,12 +139,11 @@ class Backtracker:
         return self._machine.driven(text, thread_time() + seconds) if text else []
 
     def _find(self, text: str, seconds: float) -> list[Span]:
-        return [
-            match.span() for match in self._compiled.finditer(self._seen(text), timeout=seconds)
-        ]
+        matches = self._compiled.finditer(text.translate(self._alphabet), timeout=seconds)
+        return [match.span() for match in matches]
 
     def _scan(self, text: str, seconds: float) -> list[Span]:
-        deadline, text = time.process_time() + seconds, self._seen(text)
+        deadline, text = time.process_time() + seconds, text.translate(self._alphabet)
 
         def search(at: int) -> Span | None:
             if (left := deadline - time.process_time()) <= 0:
@@ -155,6 +152,3 @@ class Backtracker:
             return match.span() if match else None
 
         return scan(search, len(text))
-
-    def _seen(self, text: str) -> str:
-        return text if self._alphabet is None else text.translate(self._alphabet)

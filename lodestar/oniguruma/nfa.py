@@ -1,12 +1,9 @@
 """A tree as a program of prioritised steps, which the DFA compiler explores."""
 
-from functools import partial
-
 from lodestar._util.frozen import replace
 from lodestar.oniguruma.nodes import (
     Anchor,
     Atomic,
-    Backreference,
     CharClasses,
     Chars,
     Choice,
@@ -16,10 +13,6 @@ from lodestar.oniguruma.nodes import (
     Node,
     Repeat,
     can_be_empty,
-    one_of,
-    rebuilt,
-    referenced,
-    walk,
 )
 
 # A step is (operation, operand, next step). A mask has a bit for each class, and one more for

@@ -83,12 +83,8 @@ def parse(source: str) -> Node:
 
         return parse_marked(source)
     root, search = parse_both(source)
-    simple = inlined(root)
-    return (
-        simple
-        if not search.longest and height(simple) <= MAX_HEIGHT and is_plain(simple)
-        else search
-    )
+    is_simple = height(root := inlined(root)) <= MAX_HEIGHT and is_plain(root)
+    return root if is_simple and not search.longest else search
 
 
 def parse_both(source: str) -> tuple[Node, Search]:
@@ -131,7 +127,14 @@ class _Frame:
         self.branches: list[list[Term]] = [[]]
         self.condition: Node = ANY
         self.may_hold_whole_flags = kind == "flags"
-        self.ends_in_group = False
+        self.wrapper: list[Term] = []
+
+    def add_group(self, term: Term, kind: str) -> None:
+        """The oracle wraps a `(?:...)` that opens a conditional or an absent function."""
+        leads = self.branches == [[]] or (self.kind == "(" and self.branches == [[], []])
+        if kind == ":" and leads and self.kind in ("(", "~", "~|"):
+            term = self.wrapper = [term]
+        self.branches[-1].append(term)
 
     def term(self) -> Term:
         """What the group is, once it has ended."""
@@ -160,7 +163,7 @@ class _Frame:
 
     def _of_two_parts(self, branches: list[Node]) -> Term:
         """The oracle parts any choice that is not in a group, even a class with long folds."""
-        if isinstance(branches[0], Choice) and not branches[1:] and not self.ends_in_group:
+        if isinstance(branches[0], Choice) and not branches[1:]:
             branches = list(branches[0].branches)
         first, rest = branches[0], choice(branches[1:]) if branches[1:] else None
         if self.kind == "(":
@@ -206,8 +209,7 @@ class _PatternParser:
         self.scanner.in_ascii = [name for flag in frame.flags for name in ASCII_FLAGS.get(flag, ())]
         terms = frame.branches[-1]
         if self.scanner.sees("?", "*", "+", "{") and (found := read_quantifier(self.scanner)):
-            self._quantify(terms, found)
-            frame.ends_in_group = False
+            self._quantify(frame, found)
             return
         match char := self.scanner.next("the pattern"):
             case "|":
@@ -224,11 +226,13 @@ class _PatternParser:
                     case _, term:
                         terms.append(term)
 
-    def _quantify(self, terms: list[Term], quantifier: Quantifier) -> None:
-        if not terms:
+    def _quantify(self, frame: _Frame, quantifier: Quantifier) -> None:
+        if not (terms := frame.branches[-1]):
             raise self.scanner.invalid("a quantifier has nothing to repeat")
         if isinstance(last := terms[-1], Assertion):
             raise self.scanner.invalid("an anchor or look-around cannot be repeated")
+        if last is frame.wrapper:
+            last = terms[-1] = frame.wrapper[0]
         if quantifier.low == quantifier.high == 1:
             terms[-1] = last._replace(state="closed") if isinstance(last, Letters) else last
             return
@@ -363,8 +367,7 @@ class _PatternParser:
                 Concatenation((term,)) if isinstance(term, Captured) else settle(term)
             )
         else:
-            self.frames[-1].branches[-1].append(term)
-            self.frames[-1].ends_in_group = frame.kind == ":"
+            self.frames[-1].add_group(term, frame.kind)
 
 
 def _bounded(term: Term) -> Term:

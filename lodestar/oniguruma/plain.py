@@ -1,15 +1,14 @@
-"""Which trees are plain: the `regex` package, and a DFA if any, matches them as the oracle does."""
+"""Which trees are plain: a DFA or the `regex` package may match them, as the oracle would."""
 
 from collections.abc import Iterator
 from functools import cache
 from itertools import count
 
+from lodestar._util.frozen import replace
 from lodestar.oniguruma.actions import IGNORED, REFUSAL
+from lodestar.oniguruma.measures import Extents
 from lodestar.oniguruma.nodes import (
     LINE_START,
-    MAX_HEIGHT,
-    height,
-    one_of,
     TEXT_START,
     Action,
     Anchor,
@@ -30,8 +29,10 @@ from lodestar.oniguruma.nodes import (
     bodies_of,
     can_be_empty,
     children,
+    height,
     is_greedy_dots,
     is_word_boundary,
+    one_of,
     rebuilt,
     referenced,
     walk,
@@ -42,47 +43,39 @@ MAX_UNROLLED = 250_000
 _MOST_INLINED_PARTS = 10_000
 _MOST_SPELLED_PARTS = 2_000
 _MOST_SPELLED_CHARS = 64
+_MOST_SPELLED_LEVELS = 120
 _CALLOUTS = REFUSAL, IGNORED
 
 
-def as_plain(root: Node) -> Node | None:
-    """The tree with its calls and back-references written out, or None if it needs the machine.
-
-    `regex` gets neither: it does not try a round again where one failed with other captures.
-    """
-    root = _inlined(root)
-    wanted = set(referenced(root))
-    if not all(_is_plain(node, wanted) for node in walk(root)):
-        return None
-    if _has_tested_dots(root, False) and Starts(root).skips_lines:
-        return None
-    visits = count()
-    for index in sorted(wanted):
-        root = _spelled_out(root, index, None, visits)
-        if index in referenced(root) or height(root) > MAX_HEIGHT:
-            return None
-    return None if unrolled_size(root) > MAX_UNROLLED else root
+def is_plain(root: Node) -> bool:
+    """Whether the tree has none of the constructs on which backtrackers differ."""
+    wanted, opened = set(referenced(root)), set[int]()
+    for node in walk(root):
+        if isinstance(node, Group):
+            opened.add(node.index)
+        is_early = isinstance(node, Backreference) and node.indices[0] not in opened
+        if is_early or not _is_plain(node, wanted):
+            return False
+    if unrolled_size(root) > MAX_UNROLLED:
+        return False
+    return not (_has_tested_dots(root, False) and Starts(root).skips_lines)
 
 
 def _is_plain(node: Node, wanted: set[int]) -> bool:
     match node:
         case Call() | Captured() | Conditional() | Cursor() | Action():
             return False
-        case Backreference(_, level, folding):
-            return level is None and not folding
+        case Backreference(indices):
+            return node == Backreference(indices[:1])
         case Look(body, behind=True):
-            # `regex` reads it from its end. The oracle drops one of callouts alone.
-            parts = list(walk(body))
-            is_odd = any(isinstance(n, Atomic | Backreference) or n in _CALLOUTS for n in parts)
-            misjudges_start = _varies(body) and any(map(is_word_boundary, parts))
-            return not (is_odd or misjudges_start or _captures(body, wanted))
+            return _is_plain_behind(node, wanted) and not _captures(body, wanted)
         case Repeat(body, low, high) if high != 1 and can_be_empty(body):
             is_counted = max(low, high or 0) > 1
             return not _captures(body, wanted) and (not is_counted or _is_empty_last(body))
     return True
 
 
-def _inlined(root: Node) -> Node:
+def inlined(root: Node) -> Node:
     """The tree, with copies in place of its calls if that changes nothing and leaves it small."""
     groups = bodies_of(root)
     callees = [groups[node.index] for node in walk(root) if isinstance(node, Call)]
@@ -97,7 +90,34 @@ def _inlined(root: Node) -> Node:
     def inline(node: Node) -> Node:
         return groups[node.index] if isinstance(node, Call) else rebuilt(node, inline)
 
-    return inline(root) if height(root) + max(map(height, callees)) <= MAX_HEIGHT else root
+    return inline(root)
+
+
+def without_references(root: Node) -> Node:
+    """A plain tree with its back-references spelled out or, failing that, as a `Search`.
+
+    `regex` gets none, as it does not try a round again where one failed with other captures.
+    """
+    if isinstance(root, Search):
+        return root
+    spelled: Node = root
+    visits = count()
+    for index in sorted(set(referenced(root))):
+        spelled = _spelled_out(spelled, index, None, visits)
+        if index in referenced(spelled) or height(spelled) > _MOST_SPELLED_LEVELS:
+            return Search(_measured(root))
+    return spelled if spelled is root or is_plain(spelled) else Search(_measured(root))
+
+
+def _measured(node: Node) -> Node:
+    if isinstance(node := rebuilt(node, _measured), Look) and node.behind:
+        return replace(node, widths=_widths(node.body))
+    return node
+
+
+def _widths(node: Node) -> tuple[int, int]:
+    least, most, _ = Extents(node, in_bytes=False).of(node)
+    return least, most
 
 
 def _spelled_out(node: Node, index: int, held: Chars | None, visits: Iterator[int]) -> Node:
@@ -109,9 +129,13 @@ def _spelled_out(node: Node, index: int, held: Chars | None, visits: Iterator[in
     items = node.items if isinstance(node, Concatenation) else ()
     for at, item in enumerate(items):
         match item:
-            case Group(Chars(members)) if item.index == index and 0 < len(members) <= _MOST_SPELLED_CHARS:
+            case Group(Chars(members)) if (
+                item.index == index and 0 < len(members) <= _MOST_SPELLED_CHARS
+            ):
                 rest, options = Concatenation(items[at + 1 :]), map(one_of, members.chars())
-                cases = (Concatenation((one, _spelled_out(rest, index, one, visits))) for one in options)
+                cases = (
+                    Concatenation((one, _spelled_out(rest, index, one, visits))) for one in options
+                )
                 return Concatenation((*items[:at], Choice(tuple(cases))))
     return rebuilt(node, lambda child: _spelled_out(child, index, held, visits))
 
@@ -136,12 +160,23 @@ def _captures(node: Node, wanted: set[int]) -> bool:
     return any(isinstance(part, Group) and part.index in wanted for part in walk(node))
 
 
-def _varies(node: Node) -> bool:
-    """Whether the node may match texts of different lengths."""
-    inner = (part for part in walk(node) if isinstance(part, Repeat | Choice))
-    return any(
-        part.low != part.high if isinstance(part, Repeat) else part is not node for part in inner
+def _is_plain_behind(look: Look, wanted: set[int]) -> bool:
+    """`regex` reads one from its end. The oracle drops one that holds only callouts and failures.
+
+    If the length varies, tests inside do not see past its end, which shows in a word boundary.
+    """
+    parts = list(walk(look.body))
+    odd = Atomic | Backreference | Call
+    failures = (n for n in parts if isinstance(n, Look) and n.negated and can_be_empty(n.body))
+    if any(failures) or any(isinstance(part, odd) or part in _CALLOUTS for part in parts):
+        return False
+    is_parted = isinstance(look.body, Choice) and not wanted
+    branches = children(look.body) if is_parted else [look.body]
+    varies = any(len(set(_widths(branch))) > 1 for branch in branches)
+    blind = (
+        is_word_boundary(n) or (wanted and isinstance(n, Look) and not n.behind) for n in parts
     )
+    return not (varies and any(blind))
 
 
 def _is_empty_last(node: Node) -> bool:

@@ -6,7 +6,7 @@ from functools import cache
 from itertools import count
 
 from lodestar._util.frozen import replace
-from lodestar.oniguruma.emitting import Alphabet, brackets, compiled
+from lodestar.oniguruma.emitting import Alphabet, compiled
 from lodestar.oniguruma.machine import FAIL, FIRST_STEPS, MATCH, Run
 from lodestar.oniguruma.measures import called_groups
 from lodestar.oniguruma.nodes import (
@@ -115,7 +115,7 @@ class Machine:
         """Add steps that match the node and go on to `then`; give the first."""
         match node:
             case Chars(members):
-                return self._add(Run.read, frozenset(self._alphabet.recoded(members).chars()), then)
+                return self._add(Run.read, self._alphabet.symbols(members), then)
             case Concatenation(items):
                 for item in reversed(items):
                     then = self._build(item, then)
@@ -169,15 +169,23 @@ class Machine:
             failed = self._add(Run.lift_limit, slot, failed)
         first = self._build(node.body, passed)
         if node.behind:
-            first = self._add(Run.step_back, node.widths, first)
+            first = self._add(Run.step_back, (*node.widths, self._barriers(node.body)), first)
         return self._mark(slot, self._fork([first, failed]))
+
+    def _barriers(self, body: Node) -> frozenset[str]:
+        """The classes that no part of the body consumes, if nothing else in it moves or counts."""
+        parts = list(walk(body))
+        if any(isinstance(part, Backreference | Call | Action) for part in parts):
+            return frozenset()
+        sets = {part.members for part in parts if isinstance(part, Chars)}
+        return self._alphabet.symbols().difference(*map(self._alphabet.symbols, sets))
 
     def _repeat(self, node: Repeat, then: int) -> int:
         body, low, high = node.body, node.low, node.high
         if high == 0:
             return then
         if isinstance(body, Chars) and not node.lazy:
-            run = re.compile(brackets(self._alphabet.recoded(body.members)) + "+")
+            run = re.compile(self._alphabet.brackets(body.members) + "+")
             return self._add(Run.read_many, (run.match, low, high or ENDLESS), then)
         if (low, high) == (0, 1):
             return self._fork([self._build(body, then), then][:: -1 if node.lazy else 1])

@@ -17,6 +17,7 @@ from lodestar.oniguruma import (
 from lodestar.oniguruma.matching import Backtracker
 from lodestar.oniguruma.nodes import Search
 from lodestar.oniguruma.parser import parse_both
+from lodestar.oniguruma.plain import without_references
 from tests.oniguruma.guarded_oracle import FAILED, oracle_gaps
 
 _words = str.split
@@ -215,7 +216,8 @@ def compare(source, texts):
     assert answers is not None, f"{source!r} is invalid"
     engines = {"machine": Backtracker(source, parse_both(source)[1]).spans}
     if not isinstance(tree, Search):
-        engines["regex"] = finder(source, True)
+        is_spelled = not isinstance(without_references(tree), Search)
+        engines["regex" if is_spelled else "plain machine"] = finder(source, True)
     if dfa := to_dfa(tree):
         engines["dfa"] = dfa.spans
     for text, expected in zip(texts, answers, strict=True):
@@ -226,7 +228,7 @@ def compare(source, texts):
                 if "time limit" in str(found := error):
                     return "backtracks too much"
             assert found == expected, f"{source!r} on {text!r}: {name} {found}, not {expected}"
-    return "oracle fails" if FAILED in answers else list(engines)[-1]
+    return "oracle fails" if FAILED in answers else list(engines)[-1].split()[-1]
 
 
 def campaign(draw, seed, count):

@@ -15,6 +15,7 @@ from tests.oniguruma.fuzzing import (
     exotic,
     odd_escapes,
     rare,
+    referring,
     scrambled,
     well_formed,
 )
@@ -46,17 +47,19 @@ IN_THE_DFA = [
 ]
 THROUGH_REGEX = [
     *(r"\Z", "a(?=ab)", "(?<=ab|c+)a", "(?<!a*b)a", "(?>a|ab)a", "(?:ab)++a"),
-    *(r"(.)\1", r"(a+b)\1", r"(a)?b\1", r"(\p{L})\k<-1>", "[ab]*a[ab]{20}", "a{100000}"),
+    *(r"([ab])\1(?=ab)", "[ab]*a[ab]{20}", "a{100000}"),
     *(r"\X", r"\y", r"(?y{w})\X", "a(*FAIL)|b"),
 ]
 ON_THE_MACHINE = [
+    *(r"(.)\1", r"(a+b)\1", r"(a)?b\1", r"(\p{L})\k<-1>", r"(.*)(a?)*\1", r"(?<=a|\bb)(.)\1"),
+    *(r"(?(<1>).|()(?(<1>))){2}", "(?(a)(?:^)+)"),
     *(r"\Ga", r"a\Kb", r"a\K", r"(?<=\Ka)b", "(a)?(?(1)a|b)", "(?(a)a|b)", "(a)?b(?(1))"),
     "(a)?(?(1)(?:a|b))",
     *(r"(a\g<1>?b)", r"a(?:[^ab]|\g<0>)*b", r"(?<n>a(?>\g<n>|a)*+b)|\s+", r"((?:a\g<1>b)?)"),
     *(r"(?<p>(?<c>.)(?:\g<p>|.?)\k<c+0>)", r"(?:(?<n>a)|(?<n>b))\k<n>", r"(?i)(.)\1", r"(a\1?)+"),
     *(r"(?:\1b|(a))+", r"(a*)*\1", "(?:|a){2}", r"(?<=(a))\1", "(?<=a++)b", r"(?<!\Ba?)."),
     *("(?~ab)", r"(?~|b|\w+)", r"(?~|c)\w+(?~|).", "(?L)a|ab|aab", r"(?L)\w", "(a{999}){999}"),
-    *(r"'\w+(*SKIP)(*FAIL)|\w", "b(*MISMATCH)|.", "(?:a(*MAX{1})|b)+", r"(a)\1" + r"\w" * 99),
+    *(r"'\w+(*SKIP)(*FAIL)|\w", "b(*MISMATCH)|.", "(?:a(*MAX{1})|b)+", "(?<!(?<!))"),
     "(?:a(*COUNT[n]{X})|b)+(*CMP{n,==,2})",
     # Here the oracle's optimizer changes the matches.
     *(r"\b.*b", r"(?m)(?=b).*", "(b)?(?(1)aa)c", "aa(*SKIP)b", r"(?<=\R).", r"(a*)b\g<1>a"),
@@ -67,7 +70,14 @@ INVALID = [
     *("(?s:.)", "(?P<n>a)", "(?<1>a)", "a{100001}", "(?<=(?=a))", "(?<!(a))", r"(?<=\z)"),
     *("(?<=a?b*)", "(?<!a*b{2}?)", r"\G(", "(" * 2048 + ")" * 2048),
     *(r"(\g<1>)", r"(a\g<1>)", r"\g<n>", "a(?L)", "(?-C)", "(*NOPE)", "(*MAX)", "(*MAX{t})"),
-    *("(?<=(?~|a))", "(?<=a{65536})", r"(?i)(?<=\1)(a)", r"\x{140000}", "a{99999}{99999}"),
+    *(
+        "(?<=(?~|a))",
+        "(?<=a{65536})",
+        r"(?i)(?<=\1)(a)",
+        r"\x{140000}",
+        r"[\x61\x62\x{63 64}]",
+        "a{99999}{99999}",
+    ),
 ]
 
 
@@ -92,6 +102,7 @@ def test_each_construct_runs_where_the_manual_says(sources, outcome):
         (caseless, 500, {"dfa"}),
         (rare, 500, {"dfa", "regex", "invalid"}),
         (exotic, 1000, {"dfa", "regex", "machine", "invalid"}),
+        (referring, 200, {"machine"}),
         (odd_escapes, 1000, {"dfa", "invalid"}),
     ],
 )

@@ -39,6 +39,12 @@ def test_where_the_oracle_panics_matching_raises(source, fault):
         finder(source, True)("bbbbb")
 
 
+def test_the_machine_earns_its_time_from_the_text(monkeypatch):
+    monkeypatch.setattr(matching, "BASE_SECONDS", 0.05)
+    monkeypatch.setattr(matching, "SECONDS_PER_CHARACTER", 0)
+    assert compare(r"(?<=(e)\w*)\1", ["the eerie sleeve " * 2000]) == "machine"
+
+
 def test_the_machine_limits_its_open_choices(monkeypatch):
     monkeypatch.setattr(machine, "_MOST_ENTRIES", 1000)
     with pytest.raises(ValueError, match="open choices"):
