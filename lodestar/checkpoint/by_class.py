@@ -1,7 +1,6 @@
 """A vocabulary beside configs, read as the class of transformers that they name would read it."""
 
-from dataclasses import replace
-
+from lodestar._util.frozen import replace
 from lodestar._util.printable import show
 from lodestar.checkpoint.auto_class import GENERIC, auto_class
 from lodestar.checkpoint.class_options import Options, with_config_tokens

@@ -6,9 +6,9 @@ an order that decides their ids and flags. This follows that order.
 
 import re
 from collections.abc import Container, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
 from typing import Any
 
+from lodestar._util.frozen import Frozen, field, replace
 from lodestar._util.printable import show
 from lodestar.checkpoint.side_files import (
     ADDED_TOKENS,
@@ -28,8 +28,7 @@ MODEL_SPECIFIC = "model_specific_special_tokens"
 _ROLE_KEYS = tuple(f"{role}_token" for role in ROLES)
 
 
-@dataclass(frozen=True)
-class StatedToken:
+class StatedToken(Frozen):
     """A token as a config has it. Unless `normalized` is stated, a special token is not."""
 
     content: str

@@ -1,10 +1,10 @@
 """The tokenizer that AutoTokenizer makes of a checkpoint with no tokenizer.json."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 from typing import Any
 
 from lodestar import patterns
+from lodestar._util.frozen import replace
 from lodestar._util.printable import show
 from lodestar.checkpoint.auto_class import GENERIC
 from lodestar.checkpoint.class_options import (
@@ -251,11 +251,8 @@ class _Conversion:
 
 
 def _reserved(pieces: TypedPieces, *kinds: Kind) -> list[StatedToken]:
-    return [
-        StatedToken(text, normalized=False, special=kind == Kind.CONTROL)
-        for text, kind in zip(pieces.texts, pieces.kinds, strict=True)
-        if kind in kinds
-    ]
+    special = pieces.of(Kind.CONTROL)
+    return [StatedToken(t, normalized=False, special=t in special) for t in pieces.of(*kinds)]
 
 
 def _unscored(texts: Iterable[str]) -> list[tuple[str, float]]:

@@ -1,10 +1,10 @@
 """The pipeline that each tokenizer class of transformers 5.27.1 builds around a vocabulary."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
 from functools import partial
 
 from lodestar import patterns
+from lodestar._util.frozen import Frozen, replace
 from lodestar.checkpoint.auto_class import GENERIC, auto_class
 from lodestar.checkpoint.class_options import Options
 from lodestar.checkpoint.frames import (
@@ -39,8 +39,7 @@ _END = "<|endoftext|>"
 Build = Callable[[Spec, Options], Spec]
 
 
-@dataclass(frozen=True)
-class Family:
+class Family(Frozen):
     """A class: the file it reads, its model, its pipeline, and its tokens where none are stated."""
 
     file: str

@@ -55,7 +55,7 @@ def read_tokens(data: bytes, limits: Limits, report: Report) -> dict[str, int]:
             found = (
                 f"line {at + 1} holds a carriage return, which only some tools take for its end."
             )
-            report(Refusal("list-malformed", "", found))
+            report(Refusal("list-malformed", "", f"{found} If it is one, save the file with LF."))
         if not token:
             report(piece_list.doubtful_line(at + 1, "is blank, yet takes an id"))
         elif token in vocab:

@@ -208,6 +208,7 @@ def test_a_model_with_no_standard_form_runs_and_is_not_written(tmp_path, name):
 def test_a_waived_model_with_no_standard_form_has_offsets_and_is_not_written(tmp_path, name):
     rule, keys, _ = llama_cpp.WAIVED[name]
     ours = lodestar.load(llama_cpp.case_file(tmp_path, keys), allow=[rule])
+    assert ours.spec == lodestar.load(tmp_path / "a.gguf", allow=[rule]).spec
     encoding = pickle.loads(pickle.dumps(ours)).encode("aba", add_special_tokens=False)
     assert (encoding.tokens, encoding.offsets) == (["ab", "a"], [(0, 2), (2, 3)])
     with pytest.raises(lodestar.Refusal, match="ids-not-kept"):

@@ -260,6 +260,8 @@ def _as_in_sentencepiece(pieces: TypedPieces) -> TypedPieces | None:
 
 def _with_any_scores(pieces: TypedPieces, unk_id: int) -> ForwardUnigram:
     found = pieces.of(Kind.NORMAL, Kind.UNUSED) | dict.fromkeys(pieces.of(Kind.USER_DEFINED), 0.0)
+    # One object for every NaN, so that two loads of a file are equal.
+    found = {piece: math.nan if math.isnan(score) else score for piece, score in found.items()}
     least = min([_LARGEST_FLOAT32, *pieces.of(Kind.NORMAL).values()])  # It passes over each NaN.
     (unknown,) = array("f", [least - 10])
     texts, scores = tuple(pieces.texts), (0.0,) * len(pieces.texts)
