@@ -6,7 +6,8 @@ from unittest.mock import patch
 import lodestar
 from fuzz.mutations import mutate_bytes
 from fuzz.using import outcome, refused
-from lodestar.oniguruma import PatternInvalid, PatternUnsupported, matching, translate_fancy
+from lodestar.oniguruma import PatternInvalid, PatternUnsupported, matching
+from lodestar.oniguruma.fancy import translate_fancy, translate_tiktoken
 from tests.oniguruma import fuzzing as drawn
 from tests.support.documents import unigram
 from tests.support.shapes import as_bytes
@@ -40,7 +41,8 @@ def mutate(data, rng):
 def run(data):
     source = data.decode(errors="ignore")
     try:
-        translate_fancy(source)
+        translate_fancy(source, as_oniguruma=True)
+        translate_tiktoken(source)
     except (PatternInvalid, PatternUnsupported) as error:
         assert str(error).isprintable(), ascii(str(error))
     split = {"type": "Split", "pattern": {"Regex": source}, "behavior": "Isolated", "invert": False}

@@ -21,7 +21,8 @@ from lodestar.checkpoint.side_files import MODEL_CONFIG, TEKKEN, TOKENIZER, TOKE
 from lodestar.errors import Refusal
 from lodestar.formats.tokenizer_json.v2_layout import placed_steps
 from lodestar.limits import Limits
-from lodestar.oniguruma import parse, to_dfa, translate_fancy
+from lodestar.oniguruma import parse, to_dfa
+from lodestar.oniguruma.fancy import translate_tiktoken
 from lodestar.spec import Spec, normalizers, pre_tokenizers
 from lodestar.spec.pipeline import is_byte_level
 from lodestar.spec.pre_tokenizers import Split
@@ -244,6 +245,6 @@ def _tekken_pattern(audited: AuditedTokenizer) -> tuple[str, str]:
     if not isinstance(written, str) or len(written) > Limits().max_pattern_length:
         raise Unusable(where, "it holds no pattern of a usual length")
     try:
-        return written, translate_fancy(written)
+        return written, translate_tiktoken(written)
     except ValueError as error:
         raise Unusable(where, f"the pattern cannot be used: {error}") from None

@@ -198,7 +198,7 @@ class _Judge:
                 sides = _narrowed(sides, partial(_starts_afresh, form))
             case normalizers.Precompiled():
                 sides = _narrowed(sides, _starts_a_cluster)
-            case Replace(pattern):
+            case Replace(pattern, version="1.0"):
                 sides = _narrowed(sides, self._matcher(pattern).stops_at)
             case (
                 normalizers.Lowercase()

@@ -12,6 +12,7 @@ from itertools import combinations
 from lodestar import patterns
 from lodestar._util.printable import quoted
 from lodestar.formats.splitting import isolating
+from lodestar.oniguruma import FANCY_MARK
 from lodestar.reference import words
 from lodestar.spec import Spec
 from lodestar.spec.models import affixes_of
@@ -101,6 +102,8 @@ class Scripts:
                 f"the pre-tokenizer's {type(step).__name__} step cuts these words, and only a "
                 "pattern that matches whole words can be widened."
             )
+        if step.pattern.text.startswith(FANCY_MARK):
+            raise ValueError("this pattern cannot be widened, as only fancy-regex can run it.")
         letter, own = self.samples[0][0], _listed(self.members)
         lead = next((_LEADS[each] for each in _LEADS if _is_whole(step, each + letter)), "")
         # The word must hold a mark. It opens with one where the old pattern took its start.

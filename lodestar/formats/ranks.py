@@ -15,7 +15,6 @@ from lodestar.formats.recipe import Recipe, recipe_json
 from lodestar.formats.refusals import Report, Unwaivable, ids_not_kept, unfit
 from lodestar.formats.splitting import tiktoken_pattern
 from lodestar.limits import Limits
-from lodestar.oniguruma import translate_fancy
 from lodestar.reference.merging import by_list, last_merges, ranked_merges
 from lodestar.spec import Spec, pre_tokenizers
 from lodestar.spec.merges import Pair
@@ -135,8 +134,10 @@ def _pattern(spec: Spec) -> str:
 
 
 def _check_dialect(source: str) -> None:
+    from lodestar.oniguruma.fancy import translate_tiktoken
+
     try:
-        is_alike = translate_fancy(source) == source
+        is_alike = translate_tiktoken(source) == source
     except ValueError:
         is_alike = False
     if not is_alike:

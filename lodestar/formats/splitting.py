@@ -3,13 +3,13 @@
 from collections.abc import Iterable
 
 from lodestar import patterns
-from lodestar.errors import Refusal
 from lodestar.formats.refusals import past_limit
+from lodestar.formats.tokenizer_json.v2_layout import refusing
 from lodestar.limits import Limits
-from lodestar.oniguruma import Dfas, PatternInvalid, PatternUnsupported, translate_fancy
+from lodestar.oniguruma import FANCY_MARK, Dfas
 from lodestar.spec import pre_tokenizers
 from lodestar.spec.pre_tokenizers import Split, Step
-from lodestar.spec.steps import ByteLevel, Metaspace, Pattern, Replace
+from lodestar.spec.steps import ByteLevel, Metaspace, Pattern, Replace, Written
 
 PRE_TOKENIZERS: dict[str, tuple[Step, ...]] = {
     "bytelevel": (ByteLevel(),),
@@ -32,17 +32,17 @@ def named_steps(name_or_pattern: str, limits: Limits) -> tuple[Step, ...]:
 
 def tiktoken_split(pattern: str, limits: Limits) -> Split:
     """tiktoken keeps a pattern's matches and drops what lies between them."""
+    from lodestar.oniguruma.fancy import translate_fancy, translate_tiktoken
+
     if (size := len(pattern.encode())) > (limit := limits.max_pattern_length):
         found = f"the pattern has {size:,} bytes"
         raise past_limit("pattern-too-long", "/pattern", found, "max_pattern_length", limit)
-    try:
-        source = translate_fancy(pattern)
-    except (PatternInvalid, PatternUnsupported) as error:
-        rule = "pattern-invalid" if isinstance(error, PatternInvalid) else "pattern-unsupported"
-        raise Refusal(rule, "/pattern", f"{error}. Rewrite the pattern.") from None
-    if leaves_no_gaps(source):
-        return isolating(source)
-    return Split(Pattern(source, True), "Removed", invert=True)
+    with refusing(written := Written(pattern, "fancy_regex"), "/pattern"):
+        held = Pattern(text := translate_tiktoken(pattern), True)
+    is_unfit = text.startswith(FANCY_MARK) or len(text.encode()) > limit
+    if is_unfit and text == translate_fancy(pattern):  # Version 2.0 can hold it as it is written.
+        held = Pattern(text, True, written=written)
+    return Split(held) if leaves_no_gaps(text) else Split(held, "Removed", invert=True)
 
 
 def tiktoken_pattern(steps: list[Step]) -> str | None:

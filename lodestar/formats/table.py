@@ -13,6 +13,7 @@ from typing import Any
 from lodestar._util.frozen import Frozen, field
 from lodestar.errors import Refusal
 from lodestar.formats.interface import File, Input, Writing
+from lodestar.formats.tokenizer_json.migration import in_fitting_version
 from lodestar.formats.tokenizer_json.reader import Document
 from lodestar.limits import Limits
 from lodestar.spec import Spec
@@ -61,7 +62,7 @@ class FileFormat(Frozen, kw_only=True):
     def read(self, given: Input) -> Document | Spec:
         """A Spec that the rules are still to check, or a tokenizer.json still to be read."""
         found: Document | Spec = _module(self.reader).read(given)
-        return found
+        return in_fitting_version(found) if isinstance(found, Spec) else found
 
     def write(self, spec: Spec, writing: Writing) -> tuple[bytes, ...]:
         """The file, then its recipe if it takes one; or a Refusal if it cannot keep the ids."""

@@ -1,7 +1,6 @@
 """The oracle's regular expressions (Oniguruma): parsed, then made a DFA or backtracked."""
 
 from lodestar.oniguruma.dfa import Dfa, Dfas, to_dfa
-from lodestar.oniguruma.fancy import translate_fancy
 from lodestar.oniguruma.matching import Span, finder, shared_deadline
 from lodestar.oniguruma.nodes import Node, literal
 from lodestar.oniguruma.parser import FANCY_MARK, parse
@@ -21,5 +20,4 @@ __all__ = [
     "parse",
     "shared_deadline",
     "to_dfa",
-    "translate_fancy",
 ]

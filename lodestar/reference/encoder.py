@@ -179,9 +179,12 @@ class ReferenceEncoder:
         """One result of the raw pass: as it is, and then after each later step."""
         is_text = segment.added_id is None
         limit = growth_limit(utf8_size(segment.text), whole)
-        yield [segment]
+        yield [stretch := segment]
         for normalizer in self._normalizers:
             segment = normalizer(segment, limit) if is_text else segment
+            if stretch.spans and segment.spans is None:  # It stands for the whole stretch.
+                span = stretch.spans[0][0], stretch.spans[-1][1]
+                segment = Piece(segment.text, [span] * len(segment.text))
             yield [segment]
         pieces = self._normalized_pass.split(segment) if is_text else [segment]
         yield pieces

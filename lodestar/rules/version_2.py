@@ -9,24 +9,19 @@ from lodestar._util.printable import show
 from lodestar.errors import Refusal, pointer
 from lodestar.formats.refusals import Tolerated, Unwaivable
 from lodestar.formats.tokenizer_json.v2_layout import unsupported
-from lodestar.oniguruma import parse
-from lodestar.oniguruma.nodes import can_be_empty
 from lodestar.reference.models import BpeModel
-from lodestar.spec import Spec, normalizers
+from lodestar.spec import Spec
 from lodestar.spec.models import BPE, BYTE_TOKENS, Model, WordPiece, affixes_of
 from lodestar.spec.pipeline import has_byte_level_model, looks_up_blanks
 from lodestar.spec.spelling import found_strays, missing_symbols
-from lodestar.spec.steps import Replace
 
 _MOST_AFFIX_BYTES = 60
-_KEEP_TEXT = normalizers.NormalForm | normalizers.Lowercase | normalizers.Prepend
 
 
 def violations(spec: Spec, common: Iterable[Refusal]) -> Iterator[Refusal]:
     """The refusals that both versions have, as they apply in this one, and then its own."""
-    sound, ids_vary = True, cache(partial(_loses_a_word, spec.model))
+    ids_vary = cache(partial(_loses_a_word, spec.model))
     for refusal in common:
-        sound &= not refusal.rule.startswith(("pattern-", "too-many-"))
         if _is_fatal(refusal, spec):
             reason = f"{refusal.reason} tokenizers 1.0.0 does not load it as it is."
             yield Unwaivable(refusal.rule, refusal.where, reason)
@@ -49,8 +44,6 @@ def violations(spec: Spec, common: Iterable[Refusal]) -> Iterator[Refusal]:
     if len({token.id for token in spec.added}) < len(spec.added):
         reason = "two added tokens have one id, and tokenizers 1.0.0 drops one of them."
         yield Tolerated("version-2-unsupported", "/added_tokens", reason)
-    if sound:
-        yield from _insertions_into_nothing(spec)
 
 
 def _is_fatal(refusal: Refusal, spec: Spec) -> bool:
@@ -100,16 +93,3 @@ def _strays(spec: Spec, model: BPE) -> Iterator[Refusal]:
             yield unsupported(where, f"{fault}, as it does another token, so ids may vary")
         else:
             yield Tolerated("version-2-unsupported", where, f"tokenizers 1.0.0 misreads {fault}.")
-
-
-def _insertions_into_nothing(spec: Spec) -> Iterator[Refusal]:
-    """Where a text has been normalized away, 1.0.0 still matches a pattern in it."""
-    may_be_empty = False
-    for where, step in normalizers.steps(spec.normalizer).items():
-        if not isinstance(step, Replace):
-            may_be_empty |= not isinstance(step, _KEEP_TEXT)
-        elif not step.content:
-            may_be_empty = True
-        elif may_be_empty and step.pattern.is_regex and can_be_empty(parse(step.pattern.text)):
-            reason = "it may insert text where an earlier step has left none. Put it first."
-            yield Refusal("pattern-unsupported", f"{where}/pattern/Regex", reason)

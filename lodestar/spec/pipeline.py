@@ -12,7 +12,7 @@ from lodestar.spec.models import BPE, Model, WordLevel, size_of
 from lodestar.spec.normalizers import Normalizer
 from lodestar.spec.pre_tokenizers import MarkWords, PreTokenizer
 from lodestar.spec.processors import Processor
-from lodestar.spec.steps import ByteLevel, Versioned
+from lodestar.spec.steps import ByteLevel, Replace, Versioned
 
 Direction = Literal["Right", "Left"]
 ADDED_FLAGS = ("single_word", "lstrip", "rstrip", "normalized", "special")
@@ -162,3 +162,9 @@ def without_settings(spec: Spec) -> Spec:
 def looks_up_blanks(spec: Spec) -> bool:
     """Whether a text of white space alone gets a token: that of the empty word."""
     return isinstance(spec.model, WordLevel) and isinstance(spec.pre_tokenizer, MarkWords)
+
+
+def fills_emptied_text(spec: Spec) -> bool:
+    """Whether a normalizer may put text where those before it have left none."""
+    steps = normalizers.steps(spec.normalizer).values()
+    return any(isinstance(step, Replace) and step.version == "2.0" for step in steps)

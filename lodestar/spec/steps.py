@@ -38,8 +38,11 @@ class Pattern(Frozen):
     written: Written | None = field(default=None, kw_only=True, compare=False, repr=False)
 
 
-class Replace(Frozen):
-    """Put `content`, literally, in place of each match. A normalizer and a decoder."""
+class Replace(Versioned):
+    """Put `content`, literally, in place of each match. A normalizer and a decoder.
+
+    With the version 2.0, it also matches in a text of which earlier steps have left nothing.
+    """
 
     pattern: Pattern
     content: str

@@ -12,7 +12,7 @@ from lodestar.reference import TextEncoder, id_to_token
 from lodestar.reference.openings import is_skewed
 from lodestar.spec import Spec
 from lodestar.spec.models import BPE, BYTE_TOKENS, affixes_of
-from lodestar.spec.pipeline import looks_up_blanks
+from lodestar.spec.pipeline import fills_emptied_text, looks_up_blanks
 from lodestar.spec.spelling import found_strays
 from lodestar.tokenizer.arguments import listed_ids
 from lodestar.tokenizer.stream import Streams
@@ -40,6 +40,7 @@ class Engines:
             uses_kernel(requested)
             and native.fits(spec)
             and not (is_skewed(spec) or looks_up_blanks(spec) or found_strays(spec))
+            and not fills_emptied_text(spec)
         )
         self._encoders: dict[bool, TextEncoder] = {}
         self._reference_decoder: ReferenceDecoder | None = None

@@ -38,6 +38,22 @@ def test_patterns_are_tiktokens(pattern):
     formats.assert_oracle_agrees(ours, texts)
 
 
+@pytest.mark.parametrize("pattern", [r"(?:\d||\s)+\d|.", r"1(?:\g<0>|2)|\s\K."])
+def test_a_pattern_that_version_1_cannot_hold(pattern, tmp_path):
+    data, special = rank_file([*BYTES, b"12", b"112", b"  "]), {"<s>": 259}
+    ours, texts = lodestar.load(data, recipe=Recipe(pattern, special)), ["112 <s>1  2", "a12 b"]
+    ours.save(tmp_path / "a.json")
+    again = lodestar.load(tmp_path / "a.json")
+    assert again.spec.version == "2.0"
+    assert (
+        ids_of(ours, texts) == ids_of(again, texts) == tiktoken_ids(data, pattern, special, texts)
+    )
+    with pytest.raises(lodestar.Refusal, match="format-unfit"):
+        ours.save_pretrained(tmp_path / "folder")
+    recipe = Recipe(pattern, special, normalizer={"type": "NFKC"})
+    assert refusal(data, recipe=recipe).rule == "pattern-unsupported"
+
+
 def test_an_empty_token_holds_its_id(tmp_path):
     data = rank_file([*BYTES, b"ab"]) + b"= 257\n"
     ours = lodestar.load(data, recipe=Recipe("gpt2", ["<s>"]))

@@ -71,7 +71,19 @@ def neighbouring(rng):
     runs = _words("a* a+ a* a+ b? b* b?? b{0,2} (a+) (a+?) (?:a*) (?:ba+)? (?:b?a*) [a]+")
     inner = "".join(rng.choices(runs, k=rng.randint(1, 4)))
     return (
-        rng.choice(["%s", "(?:%s)*", "(?:%s)+", "(%s)*", r"(%s)+\1", "%sa|a*b", "(?:%s)?b"]) % inner
+        rng.choice(
+            [
+                "%s",
+                "(?:%s)*",
+                "(?:%s)+",
+                "(%s)*",
+                r"(%s)+\1",
+                "%sa|a*b",
+                "a?%s|a?b(?!c)",
+                "(?:%s)?b",
+            ]
+        )
+        % inner
     )
 
 

@@ -11,8 +11,8 @@ from lodestar.oniguruma import (
     matching,
     parse,
     to_dfa,
-    translate_fancy,
 )
+from lodestar.oniguruma.fancy import translate_fancy, translate_tiktoken
 from lodestar.patterns import NAMED
 from lodestar.unicode import CharSet
 from lodestar.unicode.tables import archive, keyed_property
@@ -28,7 +28,7 @@ PORTABLE = [
     *("(?x) a + # b\n | \\d {1, 2}", "(?U)a+1", r"[\w--[ab]]+", r"[\pL~~[a1]]+", "((?i)b)|s"),
     *(r"(?i)[[^s]--b]", r"\b{start}\w", r"(?:a|$)+1", "a{2}{2}|b", r"\p{IsL}\p{Word}", "a+b?a+"),
     *(r"\p{scx=Latin}+|\P{Script_Extensions=Zyyy}", r"\p{age=1.1}+", "a{3,1}", "(?m)^a|a$"),
-    r"(?<n>a)\1",
+    *(r"(?<n>a)\1", "a*a|a*b", "1(a+?)*"),
 ]
 MARKED = ["(?:a||b)+1", r"a\Kb", r"1(?:a|\g<0>)b?", r"(?<=\ba+)1", r"(?i)(s)\1", "(?<=a(?!b))."]
 # Each is a corner in which the engine does what no other would.
@@ -57,7 +57,7 @@ def test_the_translation_cuts_as_tiktoken_does(source):
     parts = {text[i:j].encode() for text in texts for j in range(10) for i in range(j)}
     ranks = {part: rank for rank, part in enumerate(parts)}
     peer = tiktoken.Encoding("t", pat_str=source, mergeable_ranks=ranks, special_tokens={})
-    find = finder(held := translate_fancy(source), True)
+    find = finder(held := translate_tiktoken(source), True)
     assert held.startswith(FANCY_MARK) == (source in MARKED)
     for text in texts:
         assert [ranks[text[i:j].encode()] for i, j in find(text)] == peer.encode_ordinary(text)
@@ -119,6 +119,11 @@ def test_a_translation_keeps_the_spelling_that_it_can_and_the_dfa():
 def test_what_is_refused(source):
     with pytest.raises(PatternUnsupported):
         translate_fancy(source)
+
+
+def test_what_tiktoken_alone_would_match_so_is_refused():
+    with pytest.raises(PatternUnsupported, match="tiktoken rewrites"):
+        translate_tiktoken(r"\G(?:a*a|a*b)")
 
 
 @pytest.mark.parametrize(

@@ -86,6 +86,7 @@ def cut_to(length, stride=0):
     return {"max_length": length, "stride": stride, "strategy": "LongestFirst"}
 
 
+FILLING = [STRIP, replacing("$")["normalizer"]]
 # A document of version 1.0, and an input on which the oracles part if it is marked 2.0.
 DIFFERENT = {
     "NFKC": (of_bytes(normalizer={"type": "NFKC"}), "\u32ff"),
@@ -102,6 +103,8 @@ DIFFERENT = {
     "POSIX class": (replacing("[[:alpha:]]"), "é"),
     "(?m)": (replacing("(?m)a.b"), "a\nb"),
     "lazy interval": (replacing("ba{2}?"), "b"),
+    "merged repeats": (replacing("a+b?a+"), "a"),
+    "emptied text": (plain(normalizer={"type": "Sequence", "normalizers": FILLING}), " "),
     "digit count": (
         of_bytes(split(patterns.LLAMA3.replace("{1,3}", "+")), merges=["34"]),
         "1234",
@@ -271,6 +274,12 @@ def test_a_look_behind_that_oniguruma_forbids_stays_in_version_2(tmp_path):
         lodestar.convert(tok, tmp_path / "a.json", to="tokenizers-0")
     with pytest.raises(lodestar.Refusal, match="pattern-invalid"):
         load(replacing(tok.spec.normalizer.pattern.text))
+
+
+def test_text_in_the_place_of_nothing_has_the_span_of_what_is_gone():
+    tok = load(marked_2(added(DIFFERENT["emptied text"][0], ("<s>",))))
+    assert outcome(tok, "<s>  <s> a") == expected(tok.to_str(), "<s>  <s> a")
+    assert tok.encode("<s>  <s>").offsets == [(0, 3), (3, 5), (5, 8)]
 
 
 def deepseek(*later, tail=""):

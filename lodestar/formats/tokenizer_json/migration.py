@@ -27,12 +27,13 @@ from lodestar.spec.pre_tokenizers import Digits, MarkWords, Punctuation, Split
 from lodestar.spec.processors import TemplateProcessing, added_count
 from lodestar.spec.processors import steps as processor_steps
 from lodestar.spec.spelling import found_strays, missing_symbols
-from lodestar.spec.steps import ByteLevel, Metaspace, Pattern, Replace, Versioned, mapped
+from lodestar.spec.steps import ByteLevel, Metaspace, Pattern, Replace, Versioned, Written, mapped
 from lodestar.unicode import string_map
 from lodestar.unicode.byte_alphabet import looks_like_bytes
 from lodestar.unicode.tables import revised
 
 _MOST_TOKENS_TRIED = 50
+_KEEP_TEXT = NormalForm | normalizers.Lowercase | normalizers.Prepend
 _SEQUENCES = {
     "normalizer": normalizers.Sequence,
     "pre_tokenizer": pre_tokenizers.Sequence,
@@ -50,7 +51,7 @@ def in_version(spec: Spec, version: Version) -> Spec:
     return replace(
         spec,
         version=version,
-        normalizer=mapped(spec.normalizer, normalizers.Sequence, stamp),
+        normalizer=_with_fillers(mapped(spec.normalizer, normalizers.Sequence, stamp)),
         pre_tokenizer=mapped(spec.pre_tokenizer, pre_tokenizers.Sequence, stamp),
         truncation=spec.truncation and stamped_truncation(spec.truncation, spec, version),
     )
@@ -134,6 +135,28 @@ def _stamped(version: Version, normalizes: bool, step: Any) -> Any:
     return replace(step, version=version if _tables(step) or (is_first and normalizes) else "1.0")
 
 
+def _with_fillers(normalizer: normalizers.Normalizer | None) -> Any:
+    """Stamp each Replace of version 2.0 that matches where earlier steps may leave no text."""
+    may_be_empty = False
+
+    def stamped(step: normalizers.Step) -> normalizers.Step:
+        nonlocal may_be_empty
+        if not (isinstance(step, Replace) and step.content):
+            may_be_empty |= not isinstance(step, _KEEP_TEXT)
+        elif may_be_empty and step.pattern.written and _matches_empty_text(step.pattern.written):
+            return replace(step, version="2.0")
+        return step
+
+    return mapped(normalizer, normalizers.Sequence, stamped)
+
+
+def _matches_empty_text(written: Written) -> bool:
+    from lodestar.oniguruma.fancy import matches_empty_text
+
+    with v2_layout.refusing(written, "/normalizer"):
+        return matches_empty_text(written.pattern, as_oniguruma=written.syntax == "oniguruma")
+
+
 def _tables(step: object) -> list[str]:
     """Those of the step's Unicode tables that the releases have in different versions."""
     match step:
@@ -175,6 +198,9 @@ def drifts(old: Spec, new: Spec) -> Iterator[Drift]:
         elif isinstance(step, Metaspace) and step.version == "2.0":
             cause = "the releases disagree on what comes first once the text is normalized"
             yield Drift(where, cause, [f"{char}a" for char in " \n\0\u0301\u200b\ufeff"])
+        elif isinstance(step, Replace) and step.version == "2.0":
+            cause = "tokenizers 1.0.0 also matches in a text of which nothing is left"
+            yield Drift(where, cause, list(" \n\0\u0301\u200b\ufeffa"))
     yield from _flaw_drifts(new if two is old else old, two)
     for normalized in (False, True):
         yield from _token_drifts(two, normalized)
@@ -294,6 +320,18 @@ def witness(old: Spec, new: Spec, texts: Iterable[str]) -> str | None:
             if ours != theirs:
                 return f"{text!a} gives {ours}, and would give {theirs}"
     return None
+
+
+def in_fitting_version(spec: Spec) -> Spec:
+    """A spec from another format, in version 2.0 if only that can hold one of its patterns."""
+    cuts = pre_tokenizers.steps(spec.pre_tokenizer).values()
+    if not any(isinstance(cut, Split) and cut.pattern.written for cut in cuts):
+        return spec
+    new = in_version(spec, "2.0")
+    for drift in drifts(spec, new):
+        reason = f"this pattern needs version 2.0, in which ids may change, as {drift.cause}."
+        raise Refusal("pattern-unsupported", "/pattern", f"{reason} Rewrite it.")
+    return new
 
 
 def as_version_1(spec: Spec) -> Spec:

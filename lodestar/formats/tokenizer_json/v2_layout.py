@@ -6,7 +6,8 @@ templates hold ids, which a Spec also names. Its patterns are held in Oniguruma'
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from itertools import chain, islice, pairwise
 from typing import Any, NamedTuple
@@ -15,7 +16,7 @@ from lodestar import patterns
 from lodestar._util.printable import show
 from lodestar.errors import Refusal, pointer
 from lodestar.formats.refusals import Report, Tolerated, Unwaivable, raise_always
-from lodestar.oniguruma import PatternInvalid, PatternTooDeep, PatternUnsupported, translate_fancy
+from lodestar.oniguruma import PatternInvalid, PatternTooDeep, PatternUnsupported
 from lodestar.spec import AddedToken, Spec, pre_tokenizers, processors
 from lodestar.spec.models import BPE, Model, affixes_of
 from lodestar.spec.normalizers import NormalForm
@@ -63,8 +64,18 @@ def skipped(where: str, place: str) -> Refusal:
 
 def translated(written: Written, where: str) -> Pattern:
     """A regular expression of version 2.0."""
-    try:
+    from lodestar.oniguruma.fancy import translate_fancy
+
+    with refusing(written, where):
         text = translate_fancy(written.pattern, as_oniguruma=written.syntax == "oniguruma")
+    return Pattern(text, True, written=written)
+
+
+@contextmanager
+def refusing(written: Written, where: str) -> Iterator[None]:
+    """Turn the faults that are found in this pattern into refusals."""
+    try:
+        yield
     except PatternInvalid as error:
         reason = f"{show(written.pattern)} does not compile: {error}. Correct it."
         raise Refusal("pattern-invalid", where, reason) from None
@@ -74,7 +85,6 @@ def translated(written: Written, where: str) -> Pattern:
     except PatternUnsupported as error:
         reason = f"{show(written.pattern)} cannot be matched exactly: {error}. Rewrite that part."
         raise Refusal("pattern-unsupported", where, reason) from None
-    return Pattern(text, True, written=written)
 
 
 def upgraded(pattern: Pattern, where: str) -> Pattern:

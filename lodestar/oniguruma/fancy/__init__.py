@@ -14,14 +14,20 @@ from lodestar.oniguruma.fancy.analysis import analyse
 from lodestar.oniguruma.fancy.emulation import Emulation
 from lodestar.oniguruma.fancy.lowering import Lowering, NotPlain
 from lodestar.oniguruma.fancy.reader import Part, read
-from lodestar.oniguruma.fancy.rewriting import shape, with_match_as_group, with_repeats_merged
+from lodestar.oniguruma.fancy.rewriting import (
+    lift_prefixes,
+    shape,
+    with_match_as_group,
+    with_repeats_merged,
+)
 from lodestar.oniguruma.fancy.writing import in_oniguruma
+from lodestar.oniguruma.machine import CannotMatch
 from lodestar.oniguruma.matching import BASE_SECONDS
-from lodestar.oniguruma.nodes import Node, Search
+from lodestar.oniguruma.nodes import Node, Search, can_be_empty
 from lodestar.oniguruma.parser import FANCY_MARK, MAX_HEIGHT, parse
 from lodestar.oniguruma.plain import is_plain
 from lodestar.oniguruma.program import Machine
-from lodestar.oniguruma.scanner import PatternTooDeep
+from lodestar.oniguruma.scanner import PatternTooDeep, PatternUnsupported
 
 # What tokenizers 1.0.0 writes in the place of Oniguruma's escapes, outside brackets and inside.
 _WORD = r"\w\x{B2}\x{B3}\x{B9}\x{BC}-\x{BE}&&[^\x{200C}\x{200D}]"
@@ -49,6 +55,22 @@ def translate_fancy(source: str, *, as_oniguruma: bool = False) -> str:
     return f"{FANCY_MARK}{'O' if as_oniguruma else 'F'}{source}" if text is None else text
 
 
+def translate_tiktoken(source: str) -> str:
+    """The same for tiktoken 0.14, whose older fancy-regex rewrites a few patterns in other ways."""
+    held, (root, _) = translate_fancy(source), _parts(source, False, as_tiktoken=True)
+    analyse(root)
+    if not lift_prefixes(root) and shape(root) == shape(_parts(source, False)[0]):
+        return held
+    analyse(root := _parts(source, False, as_tiktoken=True)[0])
+    with suppress(NotPlain):
+        tree = (lowering := Lowering(root, as_tiktoken=True)).tree()
+        if (dfa := to_dfa(tree)) and dfa == to_dfa(parse(held)):
+            return held
+        if is_plain(tree) and (text := in_oniguruma(tree, source, lowering.spellings)) is not None:
+            return text
+    raise PatternUnsupported("tiktoken rewrites its repeats in a way that no tokenizer.json does")
+
+
 def parse_marked(text: str) -> Node:
     """The tree of a pattern that `translate_fancy` has marked."""
     text = text.removeprefix(FANCY_MARK)
@@ -57,9 +79,14 @@ def parse_marked(text: str) -> Node:
 
 def matches_empty_text(source: str, *, as_oniguruma: bool) -> bool:
     """Whether the pattern matches in a text of no characters, which `finder` does not search."""
+    if not can_be_empty(_compiled(source, as_oniguruma)[0]):
+        return False
     root = _parts(source, as_oniguruma)[0]
-    search = Emulation(root, analyse(root)).tree()
-    return bool(Machine(search).driven("", thread_time() + BASE_SECONDS))
+    machine = Machine(Emulation(root, analyse(root)).tree())
+    try:
+        return bool(machine.driven("", thread_time() + BASE_SECONDS))
+    except (TimeoutError, CannotMatch):
+        raise PatternUnsupported("it backtracks past the limit in an empty text") from None
 
 
 @lru_cache(maxsize=64)
@@ -73,11 +100,11 @@ def _compiled(source: str, as_oniguruma: bool) -> tuple[Node, list[tuple[Node, s
     return Emulation(root, groups).tree(), [], False
 
 
-def _parts(source: str, as_oniguruma: bool) -> tuple[Part, bool]:
+def _parts(source: str, as_oniguruma: bool, *, as_tiktoken: bool = False) -> tuple[Part, bool]:
     root = with_match_as_group(read(_with_words(source) if as_oniguruma else source, as_oniguruma))
     if root.height() > MAX_HEIGHT:
         raise PatternTooDeep(f"groups and repeats nest more than {MAX_HEIGHT} deep")
-    before, root = shape(root), with_repeats_merged(root)
+    before, root = shape(root), with_repeats_merged(root, as_tiktoken=as_tiktoken)
     return root, shape(root) != before
 
 

@@ -74,6 +74,14 @@ def cases_of(char: str) -> str:
 
 
 @lru_cache(maxsize=256)
+def _with_cases(members: CharSet) -> CharSet:
+    cased = (
+        members.chars() if len(members) < len(_cases()) else filter(members.__contains__, _cases())
+    )
+    return members | CharSet.of("".join(map(cases_of, cased)))
+
+
+@lru_cache(maxsize=256)
 def sets_in(source: str, caseless: bool) -> tuple[CharSet, ...]:
     """The characters of a class: a dot with its flags, an escape, or a class in brackets.
 
@@ -97,8 +105,7 @@ class _ClassReader(Scanner):
         self._caseless = caseless
 
     def _folded(self, members: CharSet, negated: bool = False) -> CharSet:
-        if self._caseless:
-            members |= CharSet.of("".join(kind for c, kind in _cases().items() if c in members))
+        members = _with_cases(members) if self._caseless else members
         return ~members if negated else members
 
     def brackets(self, depth: int) -> CharSet:
@@ -122,20 +129,22 @@ class _ClassReader(Scanner):
                 members |= self._folded(property_set(name) & ASCII, bool(posix[1]))
             else:
                 members |= self.brackets(depth + 1) if self.take("[") else self._range()
-        return self._folded(members)
+        return members
 
     def _range(self) -> CharSet:
         first = self._item()
         if self.sees("-]", "--") or not self.take("-"):
-            return first if isinstance(first, CharSet) else CharSet.of(first)
+            return self._set_of(first)
         last = self._item()
         if isinstance(first, CharSet) or isinstance(last, CharSet) or last < first:
             raise PatternInvalid("a range in a class is reversed, or has a class at one end")
-        return CharSet((ord(first), ord(last) + 1))
+        return self._folded(CharSet((ord(first), ord(last) + 1)))
 
     def single(self) -> CharSet:
         """The set of a character or an escape outside brackets."""
-        item = self._item()
+        return self._set_of(self._item())
+
+    def _set_of(self, item: str | CharSet) -> CharSet:
         return item if isinstance(item, CharSet) else self._folded(CharSet.of(item))
 
     def _item(self) -> str | CharSet:

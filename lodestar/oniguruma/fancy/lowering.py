@@ -8,8 +8,9 @@ from collections.abc import Callable
 from functools import cache
 from itertools import takewhile
 
-from lodestar.oniguruma.fancy.classes import cases_of, sets_in, word
+from lodestar.oniguruma.fancy.classes import word
 from lodestar.oniguruma.fancy.reader import Part
+from lodestar.oniguruma.fancy.rewriting import lift_prefixes
 from lodestar.oniguruma.nodes import (
     ANY,
     EMPTY,
@@ -60,7 +61,7 @@ def leaf(part: Part, *, is_easy: bool) -> Node:
     if part.kind == "anchor":
         name = part.text.rstrip("O") if is_easy else part.text
         return _SHARED_ANCHORS.get(name) or Anchor(f"{name} of fancy-regex", _meaning(name))
-    return sequence(map(Chars, _sets(part)))
+    return sequence(map(Chars, part.sets()))
 
 
 @cache
@@ -92,14 +93,8 @@ def _meaning(name: str) -> Node:
     }[name]
 
 
-def _sets(part: Part) -> tuple[CharSet, ...]:
-    if part.kind == "class":
-        return sets_in(part.text, part.caseless)
-    return (CharSet.of(cases_of(part.text) if part.caseless else part.text),)
-
-
 def _is_mismeasured(part: Part) -> bool:
-    return part.kind == "class" and len(_sets(part)) > 1
+    return part.kind == "class" and len(part.sets()) > 1
 
 
 def easy_rounds(repeat: Part) -> tuple[int, int | None]:
@@ -125,7 +120,7 @@ def _is_reversed(part: Part) -> bool:
 def _states(part: Part) -> int:
     """About how many states regex-automata makes of a part."""
     if part.kind in ("literal", "class"):
-        bounds = _sets(part)[0].bounds
+        bounds = part.sets()[0].bounds
         is_ascii = not bounds or bounds[-1] <= 0x80
         return len(bounds) // 2 if is_ascii else len(bounds) + (30 if part.kind == "class" else 2)
     if part.kind == "define":
@@ -153,10 +148,10 @@ def check_easy(parts: list[Part], *, is_behind: bool = False) -> None:
 class Lowering:
     """Raises NotPlain at whatever plain nodes would match in another way."""
 
-    def __init__(self, root: Part) -> None:
+    def __init__(self, root: Part, *, as_tiktoken: bool = False) -> None:
         self.spellings: list[tuple[Node, str]] = []
         """How the pattern spells some of the nodes."""
-        self._root = root
+        self._root, self._as_tiktoken = root, as_tiktoken
         self._referenced = {part.index for part in root.walk() if part.kind == "reference"}
         self._ended: set[int] = set()
 
@@ -235,6 +230,8 @@ class Lowering:
     def handed_over(self, parts: list[Part]) -> Node:
         """The node for a stretch that regex-automata matches."""
         check_easy(parts)
+        if self._as_tiktoken:
+            lift_prefixes(Part("sequence", *parts))
         return sequence(map(self._easy, parts))
 
     def _easy(self, part: Part) -> Node:

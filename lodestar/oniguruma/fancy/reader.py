@@ -8,8 +8,9 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Literal
 
-from lodestar.oniguruma.fancy.classes import escaped, property_source
+from lodestar.oniguruma.fancy.classes import cases_of, escaped, property_source, sets_in
 from lodestar.oniguruma.scanner import PatternInvalid, Scanner
+from lodestar.unicode import CharSet
 from lodestar.unicode.tables import property_set
 
 Kind = Literal[
@@ -51,6 +52,12 @@ class Part:
         while pending:
             yield (part := pending.pop())
             pending += reversed(part.parts)
+
+    def sets(self) -> tuple[CharSet, ...]:
+        """The characters of a literal or a class."""
+        if self.kind == "class":
+            return sets_in(self.text, self.caseless)
+        return (CharSet.of(cases_of(self.text) if self.caseless else self.text),)
 
     def height(self) -> int:
         """The number of levels, counted without recursion."""

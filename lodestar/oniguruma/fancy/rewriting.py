@@ -3,7 +3,9 @@
 Its rewrites are meant to change no match, but some do: `a+b?a+` comes to match a lone `a`.
 """
 
-from lodestar.oniguruma.fancy.reader import Part, joined
+from itertools import takewhile
+
+from lodestar.oniguruma.fancy.reader import Kind, Part, joined
 
 _OPTION, _STAR, _PLUS = (0, 1), (0, None), (1, None)
 
@@ -24,9 +26,37 @@ def with_match_as_group(root: Part) -> Part:
     return Part("sequence", Part("group", Part("sequence", *inner)), *after) if after else root
 
 
-def with_repeats_merged(root: Part) -> Part:
+def with_repeats_merged(root: Part, *, as_tiktoken: bool) -> Part:
     """Rewrite the repeats that stand within or beside others. The parts given are changed."""
-    return _merge_neighbours(_merge_nested(root, root.holds("reference")))
+    return _merge_neighbours(_merge_nested(root, not (as_tiktoken or root.holds("reference"))))
+
+
+def lift_prefixes(part: Part) -> bool:
+    """Make `a*a|a*b` into `a*(?:a|b)`, as tiktoken's regex-syntax does. Say if that may matter."""
+    matters = any([*map(lift_prefixes, part.parts)])
+    if part.kind != "choice" or part.is_hard:
+        return matters
+    branches = [_flattened(branch, "sequence") for branch in _flattened(part, "choice")]
+    columns = zip(*branches, strict=False)
+    prefix = [first for first, *_ in takewhile(lambda c: len({*map(_meaning, c)}) == 1, columns)]
+    if min(map(len, branches)) < 2 or all(item.is_fixed for item in prefix):
+        return matters
+    rests = (joined("sequence", branch[len(prefix) :]) for branch in branches)
+    part.kind, part.parts = "sequence", [*prefix, Part("choice", *rests)]
+    return True
+
+
+def _flattened(part: Part, kind: Kind) -> list[Part]:
+    if part.kind == kind or (part.kind == "repeat" and part.rounds == (1, 1)):
+        return [each for inner in part.parts for each in _flattened(inner, kind)]
+    return [] if kind == "sequence" and part.rounds == (0, 0) else [part]
+
+
+def _meaning(part: Part) -> object:
+    """Equal for parts that regex-syntax takes for the same."""
+    if part.kind in ("literal", "class"):
+        return part.sets()
+    return part.kind, part.text, part.index, part.rounds, part.lazy, *map(_meaning, part.parts)
 
 
 def shape(part: Part) -> tuple[object, ...]:
@@ -49,21 +79,21 @@ def _is_endless(part: Part) -> bool:
     return part.is_empty or (part.kind == "repeat" and part.rounds[1] is None)
 
 
-def _merge_nested(part: Part, has_references: bool) -> Part:
-    """`(?:a+)?` becomes `a*`, and `(a+)*` becomes `(a+)?`."""
-    part.parts = [_merge_nested(each, has_references) for each in part.parts]
+def _merge_nested(part: Part, absorbs: bool) -> Part:
+    """`(?:a+)?` becomes `a*`, and `(a+)*` becomes `(a+)?` if it `absorbs`."""
+    part.parts = [_merge_nested(each, absorbs) for each in part.parts]
     if part.kind != "repeat":
         return part
     body = part.parts[0]
     inner = body.parts[0] if body.kind == "group" else body
     if inner is not body and not part.rounds[0]:
-        if not has_references and part.rounds == _STAR and inner.kind == "repeat":
+        if absorbs and part.rounds == _STAR and inner.kind == "repeat":
             part.rounds = _OPTION if _is_endless(inner) else _STAR
         return part
     if not all(_is_greedy(each, _OPTION, _STAR, _PLUS) for each in (part, inner)):
         return part
     rounds = part.rounds if part.rounds == inner.rounds else _STAR
-    if rounds == _STAR and not has_references and _is_endless(inner.parts[0]):
+    if rounds == _STAR and absorbs and _is_endless(inner.parts[0]):
         rounds = _OPTION
     merged = _repeat(rounds, *inner.parts)
     return merged if inner is body else Part("group", merged, index=body.index)

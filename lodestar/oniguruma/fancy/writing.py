@@ -38,8 +38,8 @@ def bare(node: Node, keeps_groups: bool) -> Node:
     """A tree with only what bears on its matches."""
     node = rebuilt(node, partial(bare, keeps_groups=keeps_groups))
     match node:
-        case Anchor(_, meaning):
-            return bare(meaning, keeps_groups)
+        case Anchor():
+            return _bare_anchor(node)
         case Group(body) if not keeps_groups:
             return body
         case Concatenation(parts) | Choice(parts):
@@ -50,6 +50,11 @@ def bare(node: Node, keeps_groups: bool) -> Node:
         case Look(body, behind, negated):
             return Look(body, behind, negated)
     return node
+
+
+@cache
+def _bare_anchor(anchor: Anchor) -> Node:
+    return bare(anchor.meaning, False)
 
 
 def in_oniguruma(tree: Node, source: str, spellings: list[tuple[Node, str]]) -> str | None:
