@@ -59,6 +59,8 @@ class Extents:
     def __init__(self, root: Node, *, in_bytes: bool) -> None:
         self.groups, self._in_bytes = bodies_of(root), in_bytes
         self._known: dict[int, Extent] = {}
+        self._measured: dict[int, tuple[Node, Extent]] = {}
+        self._entered = 0
         self._reached = cache(lambda index: _reached(self.groups, self.groups[index]))
 
     def is_recursive(self, call: Call) -> bool:
@@ -67,6 +69,13 @@ class Extents:
 
     def of(self, node: Node) -> Extent:
         """The extent of a node of the tree."""
+        if self._entered:  # what is found now may rest on a group that is not yet measured
+            return self._measure(node)
+        if id(node) not in self._measured:
+            self._measured[id(node)] = node, self._measure(node)
+        return self._measured[id(node)][1]
+
+    def _measure(self, node: Node) -> Extent:
         match node:
             case Chars():
                 return self._of_char(node)
@@ -106,7 +115,9 @@ class Extents:
     def _of_group(self, index: int) -> Extent:
         if index not in self._known:
             self._known[index] = _UNKNOWN
+            self._entered += 1
             self._known[index] = self.of(self.groups[index])._replace(is_sure=False)
+            self._entered -= 1
         return self._known[index]
 
     def never_ends(self, index: int) -> bool:

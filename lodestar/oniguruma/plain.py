@@ -153,7 +153,8 @@ def unrolled_size(node: Node) -> int:
 
 @cache
 def _size_of_anchor(anchor: Anchor) -> int:
-    return unrolled_size(anchor.meaning)
+    """Its parts are all parsed anew, which costs `regex` several times as much as a copy."""
+    return 8 * unrolled_size(anchor.meaning)
 
 
 def _captures(node: Node, wanted: set[int]) -> bool:

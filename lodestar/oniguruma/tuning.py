@@ -44,6 +44,7 @@ _MOST_COPIED_BYTES = 100
 _MOST_BEHIND = 65_535
 _MOST_WATCHED = 31
 _DEEPEST_TAIL = 15
+_CONDITIONAL_BREAK = Conditional(literal("\r\n"), EMPTY, LINE_BREAKS)
 
 
 def tuned(root: Node) -> Node:
@@ -77,7 +78,7 @@ class _Tuner:
     def tune(self, node: Node) -> Node:
         self._widths.unfolded.discard(id(node))
         if node is LINE_BREAK:
-            return Conditional(literal("\r\n"), EMPTY, LINE_BREAKS)
+            return _CONDITIONAL_BREAK
         match node := rebuilt(node, self.tune):
             case Concatenation(items, "list") if items:
                 return Concatenation((*map(_before, items, items[1:]), items[-1]))
@@ -115,7 +116,10 @@ class _Tuner:
         """The number of the oracle's instructions, exact as far as it is ever compared."""
         if (text := text_of(node)) is not None:
             return len(list(groupby(text, lambda char: len(_bytes(char)))))
-        size = sum(map(self._size, children(node)))
+        size = 0
+        for child in children(node):
+            if (size := size + self._size(child)) > _MOST_COPIED_STEPS:
+                break
         match node:
             case Concatenation():
                 return size
@@ -166,7 +170,7 @@ class _Tuner:
         look = replace(node, body=body, widths=(least, most))
         if least == most or not (tail := self._tail(body, _DEEPEST_TAIL)) or tail is EMPTY:
             return look
-        width = self._widths.of(tail).least
+        width = len(text_of(tail) or ".")
         ending = replace(node, body=tail, widths=(width, width))
         return Choice((ending, look)) if node.negated else Concatenation((ending, look))
 
@@ -188,6 +192,7 @@ class _Tuner:
         """
         if not depth:
             return None
+        node = _CONDITIONAL_BREAK if node is LINE_BREAK else node
         if _is_solid(node):
             return None if isinstance(node, Chars) and node.form == "dot" else node
         match node:
@@ -198,8 +203,8 @@ class _Tuner:
                     if (tail := self._tail(items[at], max(depth - at - 1, 0))) is not EMPTY:
                         return tail
                 return EMPTY
-            case Call(index) if not self._bytes.is_recursive(node):
-                return self._tail(self.tune(self._groups[index]), max(depth - 2, 0))
+            case Call(index):
+                return self._tail(self._groups[index], max(depth - 2, 0))
             case Repeat(low=0):
                 return None
             case Repeat(body) | Atomic(body) | Group(body) | Conditional(body):
