@@ -4,7 +4,12 @@ from lodestar.oniguruma.dfa import Dfa, Dfas, to_dfa
 from lodestar.oniguruma.matching import Span, finder, shared_deadline
 from lodestar.oniguruma.nodes import Node, literal
 from lodestar.oniguruma.parser import FANCY_MARK, parse
-from lodestar.oniguruma.scanner import PatternInvalid, PatternTooDeep, PatternUnsupported
+from lodestar.oniguruma.scanner import (
+    PatternInvalid,
+    PatternTooDeep,
+    PatternTooLarge,
+    PatternUnsupported,
+)
 
 __all__ = [
     "FANCY_MARK",
@@ -13,6 +18,7 @@ __all__ = [
     "Node",
     "PatternInvalid",
     "PatternTooDeep",
+    "PatternTooLarge",
     "PatternUnsupported",
     "Span",
     "finder",

@@ -2,6 +2,7 @@
 
 import re
 from functools import lru_cache
+from itertools import islice
 
 from lodestar.oniguruma.actions import Callouts, absent, without
 from lodestar.oniguruma.brackets import read_class
@@ -35,11 +36,12 @@ from lodestar.oniguruma.nodes import (
     walk,
     word_boundary,
 )
-from lodestar.oniguruma.plain import inlined, is_plain
+from lodestar.oniguruma.plain import MAX_UNROLLED, inlined, is_plain
 from lodestar.oniguruma.repeats import Quantifier, read_quantifier, repeat
 from lodestar.oniguruma.scanner import (
     ASCII_FLAGS,
     PatternTooDeep,
+    PatternTooLarge,
     Scanner,
     class_escape,
     read_bytes,
@@ -76,27 +78,31 @@ _FIXED_ESCAPES: dict[str, Term] = {
 def parse(source: str) -> Node:
     """The tree of a pattern: a `Search`, unless it is plain.
 
-    Raises PatternInvalid or PatternTooDeep.
+    Raises PatternInvalid, or PatternUnsupported past a limit.
     """
     if source.startswith(FANCY_MARK):
         from lodestar.oniguruma.fancy import parse_marked
 
         return parse_marked(source)
-    root, search = parse_both(source)
-    is_simple = height(root := inlined(root)) <= MAX_HEIGHT and is_plain(root)
-    return root if is_simple and not search.longest else search
+    written = read(source)
+    plain = inlined(written.body)
+    if written.longest or height(plain) > MAX_HEIGHT or not is_plain(plain):
+        return tuned(written)
+    if any(isinstance(part, Look) and part.behind for part in walk(plain)):
+        tuned(written)  # it finds the look-behinds that the oracle rejects
+    return plain
 
 
-def parse_both(source: str) -> tuple[Node, Search]:
-    """The tree as it is written, and as the machine would run it."""
+def read(source: str) -> Search:
+    """The tree as it is written, which the machine can run once it is `tuned`."""
     root = (parser := _PatternParser(source, "unicode")).read()
     if "I" in parser.whole_flags:  # it holds for literal text before it too
         root = (parser := _PatternParser(source, "ascii")).read()
-    if _height_through_calls(root) > _MAX_HEIGHT_THROUGH_CALLS:
-        raise PatternTooDeep(
-            f"calls and references nest more than {_MAX_HEIGHT_THROUGH_CALLS} deep"
-        )
-    return root, Search(tuned(root), "L" in parser.whole_flags, True, _ORACLE_MAX_CALLS)
+    if any(islice(walk(root), MAX_UNROLLED, None)):
+        raise PatternTooLarge(f"the pattern stands for more than {MAX_UNROLLED:,} parts")
+    if _height_through_calls(root) > (most := _MAX_HEIGHT_THROUGH_CALLS):
+        raise PatternTooDeep(f"calls and references nest more than {most} deep")
+    return Search(root, "L" in parser.whole_flags, True, _ORACLE_MAX_CALLS)
 
 
 def _height_through_calls(root: Node) -> int:

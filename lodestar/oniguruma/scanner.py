@@ -30,6 +30,10 @@ class PatternTooDeep(PatternUnsupported):
     """The pattern nests past one of our limits."""
 
 
+class PatternTooLarge(PatternUnsupported):
+    """The pattern's tree has more parts than our limit."""
+
+
 class Scanner:
     """Reads a pattern from left to right."""
 

@@ -29,6 +29,7 @@ from lodestar.oniguruma.nodes import (
     Look,
     Node,
     Repeat,
+    Search,
     children,
     is_greedy_dots,
     literal,
@@ -47,9 +48,9 @@ _DEEPEST_TAIL = 15
 _CONDITIONAL_BREAK = Conditional(literal("\r\n"), EMPTY, LINE_BREAKS)
 
 
-def tuned(root: Node) -> Node:
+def tuned(search: Search) -> Search:
     """The tree that makes the machine match as the oracle does. Raises PatternInvalid."""
-    return _Tuner(root).tune(root)
+    return replace(search, body=_Tuner(search.body).tune(search.body))
 
 
 class _Widths(Extents):

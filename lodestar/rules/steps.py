@@ -12,6 +12,7 @@ from lodestar.oniguruma import (
     Dfas,
     PatternInvalid,
     PatternTooDeep,
+    PatternTooLarge,
     PatternUnsupported,
     parse,
     shared_deadline,
@@ -127,6 +128,8 @@ def _pattern(pattern: Pattern, component: str, limits: Limits) -> Iterator[Refus
             yield Refusal(
                 "nesting-too-deep", where, f"in {show(pattern.text)}, {error}. Flatten it."
             )
+        except PatternTooLarge as error:
+            yield Refusal("pattern-too-long", where, f"{error}. Shorten it.")
         except PatternUnsupported as error:
             reason = f"{show(pattern.text)} cannot be matched exactly: {error}. Rewrite that part."
             yield Refusal("pattern-unsupported", where, reason)

@@ -16,8 +16,9 @@ from lodestar.oniguruma import (
 )
 from lodestar.oniguruma.matching import Backtracker
 from lodestar.oniguruma.nodes import Search
-from lodestar.oniguruma.parser import parse_both
+from lodestar.oniguruma.parser import read
 from lodestar.oniguruma.plain import without_references
+from lodestar.oniguruma.tuning import tuned
 from tests.oniguruma.guarded_oracle import FAILED, oracle_gaps
 
 _words = str.split
@@ -214,7 +215,7 @@ def compare(source, texts):
         assert answers is None, f"{source!r} is valid, yet: {error}"
         return "invalid"
     assert answers is not None, f"{source!r} is invalid"
-    engines = {"machine": Backtracker(source, parse_both(source)[1]).spans}
+    engines = {"machine": Backtracker(source, tuned(read(source))).spans}
     if not isinstance(tree, Search):
         is_spelled = not isinstance(without_references(tree), Search)
         engines["regex" if is_spelled else "plain machine"] = finder(source, True)

@@ -22,7 +22,7 @@ from tests.oniguruma.fuzzing import (
 from tests.support.shared import SHARED, corpus, needs_shared
 
 TEXTS = [
-    "",
+    *("", " ab", "abbc", "baab", "aaab", "abaa", "(" * 25 + ")" * 25),
     "aab abab baac\nb\n",
     "It'S 'ſ they'LL 'ﬆ don't 12345 ²½ ٣٤ HTTPServer ǅx  \t\r\n\r\n  /x/\n ",
     "ßs sß sss ſẞ ﬃ ﬀi fﬁ ffi K İi̇ı",
@@ -62,7 +62,15 @@ ON_THE_MACHINE = [
     *(r"'\w+(*SKIP)(*FAIL)|\w", "b(*MISMATCH)|.", "(?:a(*MAX{1})|b)+", "(?<!(?<!))"),
     "(?:a(*COUNT[n]{X})|b)+(*CMP{n,==,2})",
     # Here the oracle's optimizer changes the matches.
-    *(r"\b.*b", r"(?m)(?=b).*", "(b)?(?(1)aa)c", "aa(*SKIP)b", r"(?<=\R).", r"(a*)b\g<1>a"),
+    *(
+        r"\b.*b",
+        r"(?m)(?=b).*",
+        "(a)?(?(1)bb)c",
+        r"\((?:[^()]|\g<0>)*\)",
+        "aa(*SKIP)b",
+        r"(?<=\R).",
+        r"(a*)b\g<1>a",
+    ),
 ]
 INVALID = [
     *("(", ")", "[", "[]", "[b-a]", r"[\w-a]", r"[a-\w]", "[[:foo:]]", "*", "^*", "(?:a|$)+"),

@@ -3,7 +3,16 @@ import sys
 
 import pytest
 
-from lodestar.oniguruma import PatternTooDeep, finder, literal, machine, matching, parse, to_dfa
+from lodestar.oniguruma import (
+    PatternTooDeep,
+    PatternTooLarge,
+    finder,
+    literal,
+    machine,
+    matching,
+    parse,
+    to_dfa,
+)
 from tests.oniguruma.fuzzing import compare
 
 TOO_DEEP = {
@@ -18,6 +27,11 @@ TOO_DEEP = {
 def test_nesting_past_a_limit_is_named(source, fault):
     with pytest.raises(PatternTooDeep, match=fault):
         parse(source)
+
+
+def test_classes_that_fold_to_too_many_parts_are_refused():
+    with pytest.raises(PatternTooLarge, match="250,000 parts"):
+        parse("(?i)" + r"[\w]" * 1000)
 
 
 def test_calls_at_the_limit_run():
