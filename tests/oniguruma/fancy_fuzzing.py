@@ -87,6 +87,14 @@ def neighbouring(rng):
     )
 
 
+def stacked(rng):
+    """Quantifiers upon each other, among comments and white space."""
+    gaps = ["", "", "", " ", "(?#)", "#\n"]
+    signs = (rng.choice([*QUANTIFIERS, "{ 1 , 2 }", "{,}"]) + rng.choice(gaps) for _ in range(6))
+    atom = rng.choice([*ATOMS, *ANCHORS, "", "(?i)", "(?:a|)", "(a+?)"]) + rng.choice(gaps)
+    return rng.choice(["", "(?x)", "(?U)"]) + atom + "".join([*signs][: rng.randint(1, 6)]) + "b?"
+
+
 def looking(rng):
     """Look-arounds within each other."""
     return (
@@ -119,8 +127,8 @@ def scrambled(rng):
     return rng.choice(["", "", "(?x)"]) + "".join(rng.choices(SYNTAX, k=rng.randint(1, 6)))
 
 
-DRAWS = [looping, neighbouring, looking, stateful, bracketed, scrambled]
-DRAWS += [fuzzing.well_formed, fuzzing.caseless, fuzzing.rare]
+DRAWS = [looping, neighbouring, stacked, looking, stateful, bracketed, scrambled]
+DRAWS += [fuzzing.well_formed, fuzzing.caseless, fuzzing.rare, fuzzing.referring]
 
 
 def _outcome(function, *arguments):

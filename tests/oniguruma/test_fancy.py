@@ -28,7 +28,7 @@ PORTABLE = [
     *("(?x) a + # b\n | \\d {1, 2}", "(?U)a+1", r"[\w--[ab]]+", r"[\pL~~[a1]]+", "((?i)b)|s"),
     *(r"(?i)[[^s]--b]", r"\b{start}\w", r"(?:a|$)+1", "a{2}{2}|b", r"\p{IsL}\p{Word}", "a+b?a+"),
     *(r"\p{scx=Latin}+|\P{Script_Extensions=Zyyy}", r"\p{age=1.1}+", "a{3,1}", "(?m)^a|a$"),
-    *(r"(?<n>a)\1", "a*a|a*b", "1(a+?)*"),
+    *(r"(?<n>a)\1", "a*a|a*b", "1(a+?)*", r"(b+)?a\1"),
 ]
 MARKED = ["(?:a||b)+1", r"a\Kb", r"1(?:a|\g<0>)b?", r"(?<=\ba+)1", r"(?i)(s)\1", "(?<=a(?!b))."]
 # Each is a corner in which the engine does what no other would.
@@ -42,7 +42,7 @@ CORNERS = [
         r"(?~ab)",
         r"(?(a)b|c)",
         "(?:[z-a]\\b){0}a",
-        "(?:){2}a",
+        "(?:)*{2}a",
     ),
     *(r"(?<n>a)|(?<n>b)\k<n>", r"(?(DEFINE)(?<n>ab))\g<n>c", "(?<=a?b*)c", r"\p{L}{1,150}"),
 ]

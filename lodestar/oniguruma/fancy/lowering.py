@@ -37,7 +37,7 @@ from lodestar.oniguruma.nodes import (
 from lodestar.oniguruma.scanner import PatternInvalid, PatternUnsupported
 from lodestar.unicode import CharSet
 
-# The oracle stops at 10 MB of automaton, and at 2 MB in a look-behind: a little above these.
+# The oracle stops at 10 MB of automaton, and at 2 MB in a look-behind: somewhat above these.
 MOST_STATES, MOST_STATES_BEHIND = 250_000, 60_000
 _SHARED_ANCHORS = {r"\A": TEXT_START, r"\z": TEXT_END, "$": LINE_END, "^O": LINE_START}
 _CONSTANTS: dict[str, Node] = {
@@ -122,11 +122,11 @@ def _states(part: Part) -> int:
     if part.kind in ("literal", "class"):
         bounds = part.sets()[0].bounds
         is_ascii = not bounds or bounds[-1] <= 0x80
-        return len(bounds) // 2 if is_ascii else len(bounds) + (30 if part.kind == "class" else 2)
+        return len(bounds) // 2 if is_ascii else len(bounds) + (48 if part.kind == "class" else 2)
     if part.kind == "define":
         return 0
     rounds = easy_rounds(part) if part.kind == "repeat" else (1, 1)
-    size = sum(map(_states, part.parts)) + (part.kind != "sequence" and len(set(rounds)) - 1)
+    size = sum(map(_states, part.parts)) + 2 * (rounds[0] != rounds[1])
     return max(rounds[1] or 1, rounds[0]) * max(size, 1)
 
 

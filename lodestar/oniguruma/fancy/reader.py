@@ -151,7 +151,7 @@ class _Reader(Scanner):
 
     def _quantified(self, part: Part, start: int) -> Part:
         self._skip()
-        is_absorbed = part.is_empty and self._as_oniguruma and self.at > start
+        is_absorbed = part.is_empty and self._as_oniguruma and (self.at > start or self.sees("{"))
         sign = self.take_run("?*+", 1)
         if not (rounds := _SIGNS[sign] if sign else self._interval()):
             return part

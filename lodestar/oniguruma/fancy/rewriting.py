@@ -28,7 +28,9 @@ def with_match_as_group(root: Part) -> Part:
 
 def with_repeats_merged(root: Part, *, as_tiktoken: bool) -> Part:
     """Rewrite the repeats that stand within or beside others. The parts given are changed."""
-    return _merge_neighbours(_merge_nested(root, not (as_tiktoken or root.holds("reference"))))
+    absorbs = not (as_tiktoken or root.holds("reference"))
+    enters = as_tiktoken and root.holds("reference", "captured", "call")  # else it does not show
+    return _merge_neighbours(_merge_nested(root, absorbs, enters))
 
 
 def lift_prefixes(part: Part) -> bool:
@@ -79,14 +81,14 @@ def _is_endless(part: Part) -> bool:
     return part.is_empty or (part.kind == "repeat" and part.rounds[1] is None)
 
 
-def _merge_nested(part: Part, absorbs: bool) -> Part:
-    """`(?:a+)?` becomes `a*`, and `(a+)*` becomes `(a+)?` if it `absorbs`."""
-    part.parts = [_merge_nested(each, absorbs) for each in part.parts]
+def _merge_nested(part: Part, absorbs: bool, enters: bool) -> Part:
+    """`(?:a+)?` becomes `a*`. `(a+)*` becomes `(a+)?` if it `absorbs`, or `(a*)` if it `enters`."""
+    part.parts = [_merge_nested(each, absorbs, enters) for each in part.parts]
     if part.kind != "repeat":
         return part
     body = part.parts[0]
     inner = body.parts[0] if body.kind == "group" else body
-    if inner is not body and not part.rounds[0]:
+    if inner is not body and not (part.rounds[0] or enters):
         if absorbs and part.rounds == _STAR and inner.kind == "repeat":
             part.rounds = _OPTION if _is_endless(inner) else _STAR
         return part
