@@ -14,7 +14,7 @@ from typing import TypeVar
 from lodestar.oniguruma.emitting import Alphabet, compiled
 from lodestar.oniguruma.machine import SECONDS_PER_PLACE, CannotMatch
 from lodestar.oniguruma.nodes import Node, Search, can_be_empty
-from lodestar.oniguruma.parser import parse
+from lodestar.oniguruma.parser import FANCY_MARK, parse
 from lodestar.oniguruma.plain import without_references
 from lodestar.oniguruma.program import Machine
 
@@ -109,7 +109,7 @@ class Backtracker:
     """Matches a plain tree with `regex`, and any other with the machine."""
 
     def __init__(self, source: str, node: Node) -> None:
-        self._source = source
+        self._source = source[len(FANCY_MARK) + 1 :] if source.startswith(FANCY_MARK) else source
         self._search: Callable[[str, float], list[Span]]
         self._rate = 0.0
         if isinstance(node := without_references(node), Search):

@@ -10,7 +10,7 @@ from lodestar.parity.merges import MergeChanges
 from lodestar.spec import AddedToken, Spec, decoders, normalizers, pre_tokenizers, processors
 from lodestar.spec.merges import Pair
 from lodestar.spec.models import BPE, TABLES, Unigram
-from lodestar.spec.steps import Pattern
+from lodestar.spec.steps import Pattern, Written
 
 _LISTED = 5
 
@@ -42,6 +42,8 @@ def describe(value: Any) -> str:
             return f"{len(value):,} bytes, sha256 {hashlib.sha256(value).hexdigest()[:12]}"
         case tuple():
             return f"[{' '.join(map(describe, value))}]"
+        case Pattern(written=Written(text)):
+            return f"/{text}/"
         case Pattern(text, is_regex):
             return f"/{text}/" if is_regex else quoted(text)
         case normalizers.NormalForm(form):

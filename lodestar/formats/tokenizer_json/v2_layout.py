@@ -16,7 +16,7 @@ from lodestar import patterns
 from lodestar._util.printable import show
 from lodestar.errors import Refusal, pointer
 from lodestar.formats.refusals import Report, Tolerated, Unwaivable, raise_always
-from lodestar.oniguruma import PatternInvalid, PatternTooDeep, PatternUnsupported
+from lodestar.oniguruma import PatternInvalid, PatternTooDeep, PatternTooLarge, PatternUnsupported
 from lodestar.spec import AddedToken, Spec, pre_tokenizers, processors
 from lodestar.spec.models import BPE, Model, affixes_of
 from lodestar.spec.normalizers import NormalForm
@@ -82,6 +82,8 @@ def refusing(written: Written, where: str) -> Iterator[None]:
     except PatternTooDeep as error:
         reason = f"in {show(written.pattern)}, {error}. Flatten it."
         raise Refusal("nesting-too-deep", where, reason) from None
+    except PatternTooLarge as error:
+        raise Refusal("pattern-too-long", where, f"{error}. Shorten it.") from None
     except PatternUnsupported as error:
         reason = f"{show(written.pattern)} cannot be matched exactly: {error}. Rewrite that part."
         raise Refusal("pattern-unsupported", where, reason) from None

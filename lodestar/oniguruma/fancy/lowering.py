@@ -34,7 +34,7 @@ from lodestar.oniguruma.nodes import (
     literal,
     sequence,
 )
-from lodestar.oniguruma.scanner import PatternInvalid, PatternUnsupported
+from lodestar.oniguruma.scanner import PatternInvalid, PatternTooLarge, PatternUnsupported
 from lodestar.unicode import CharSet
 
 # The oracle stops at 10 MB of automaton, and at 2 MB in a look-behind: somewhat above these.
@@ -134,7 +134,7 @@ def check_easy(parts: list[Part], *, is_behind: bool = False) -> None:
     """Raise for a stretch that regex-automata would not take."""
     most, within = MOST_STATES_BEHIND if is_behind else MOST_STATES, Part("sequence", *parts)
     if _states(within) > most:
-        raise PatternUnsupported(f"its repeats come to more than the limit of {most:,} states")
+        raise PatternTooLarge(f"the pattern's repeats come to more than {most:,} states")
     repeated = (part.parts[0] for part in within.walk() if part.kind == "repeat")
     if is_behind and any(part.kind == "define" or _is_mismeasured(part) for part in repeated):
         raise PatternUnsupported("a look-behind repeats (?(DEFINE)...), or a class that ends early")
