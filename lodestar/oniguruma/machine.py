@@ -16,6 +16,8 @@ from lodestar.unicode import string_map
 # A step is (method of `Run`, operand, next step), and the method gives the step to take.
 Step = tuple[Callable[..., int], Any, int]
 Table = dict[Hashable, Any]
+# Its start, its end, and the start that a repeat sees: that of the last capture within it, if any.
+_Capture = tuple[int, int, int]
 Matcher = Callable[..., Match[str] | None]
 
 FAIL, MATCH = -1, -2
@@ -268,7 +270,8 @@ class Run:
 
     def close(self, index: int, then: int) -> int:
         """End a capture."""
-        self.write(self.shared, index, (self.frame[index], self.at))
+        start, inner = self.frame[index], self.shared[index]
+        self.write(self.shared, index, (start, self.at, inner[0] if inner else start))
         return then
 
     def record(self, event: tuple[int, bool], then: int) -> int:
@@ -284,7 +287,7 @@ class Run:
     def refer(self, node: Backreference, then: int) -> int:
         """Consume what a group holds."""
         limit = self.limit if node.level is None else len(self.text)
-        for start, end in self._captures(node):
+        for start, end, _ in self._captures(node):
             wanted = self.text[start:end]
             if node.folding:
                 size = len(wanted.encode())
@@ -299,7 +302,7 @@ class Run:
                 return then
         return FAIL
 
-    def _captures(self, node: Backreference | Captured) -> list[tuple[int, int]]:
+    def _captures(self, node: Backreference | Captured) -> list[_Capture]:
         if node.level is None:
             return list(filter(None, map(self.shared.get, reversed(node.indices))))
         entry, end = self.shared.get("history"), None
@@ -310,15 +313,17 @@ class Run:
                 if is_end:
                     end = at
                 elif end is not None:
-                    return [(at, end)]
+                    return [(at, end, at)]
         return []
 
 
 FIRST_STEPS: list[Step] = [(Run._give_back, None, FAIL), (Run._undo, None, FAIL)]
 
 
-def _is_alike(old: tuple[int, int] | None, new: tuple[int, int] | None) -> bool:
-    return old == new or bool(old and new and old[0] == old[1] and new[0] == new[1])
+def _is_alike(old: _Capture | None, new: _Capture | None) -> bool:
+    if old is new or not (old and new):
+        return old is new
+    return (old[0], old[1]) == (new[2], new[1]) or (old[0] == old[1] and new[2] == new[1])
 
 
 def _caseless_length(wanted: str, text: str, folding: Folding) -> int | None:

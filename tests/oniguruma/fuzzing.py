@@ -7,6 +7,7 @@ import random
 import re
 import sys
 from collections import Counter
+from functools import partial
 
 from lodestar.oniguruma import (
     PatternInvalid,
@@ -81,6 +82,7 @@ EXOTIC = {
     ),
     "cases": _words(r"(?i:…) (?i:…) (?i) s ss ß k A (?i:\k<№>) [ß] (?:ab){1} (?:)"),
 }
+_IS_TEST = re.compile(r"[$^]|\\[AbBGKyYzZ]|\(\*|\(\?(<?[=!]|\{)")
 WHOLE_FLAGS = [*[""] * 20, "(?L)", "(?L)", "(?C)", "(?Ii)", "(?i)", "(?m)"]
 ESCAPES = _words(
     r"a b z k é ÿ 中 \w \W \D \x61 \x80 \xc3 \xe4 \xf5 \xff \xc3\xa9 \303\251 \xc3\251 \xc1\xa1 "
@@ -149,7 +151,7 @@ def exotic(rng):
             groups.append(rng.choice("nnmmo") if named else str(len(groups) + 1))
             part = f"(?<{groups[-1]}>…)" if named else part
         part = re.sub("…", lambda _: body(depth - 1), part)
-        is_test = re.match(r"[$^]|\\[AbBGKyYzZ]|\(\*|\(\?(<?[=!]|\{)", part)
+        is_test = _IS_TEST.match(part)
         return part + "".join(
             rng.choices(QUANTIFIERS, k=0 if is_test else rng.choice([0] * 7 + [1] * 5 + [2]))
         )
@@ -178,6 +180,36 @@ def referring(rng):
         return atom + rng.choice(["", "", "", "*", "+", "?", "*?", "{1,2}"])
 
     return f"({part(1)}){rng.choice(['', '', '?', '+'])}{part(2)}\\{rng.choice('112')}{part(0)}"
+
+
+def _terms(rng, parts, quantifiers, count, depth=2):
+    def term():
+        part = rng.choice(parts if depth else [part for part in parts if "…" not in part])
+        quantifier = "" if _IS_TEST.match(part) else rng.choice([*[""] * 9, *quantifiers])
+        inner = partial(_terms, rng, parts, quantifiers, depth=depth - 1)
+        return re.sub("…", lambda _: inner(rng.randint(1, 2)), part) + quantifier
+
+    return "".join(term() for _ in range(count))
+
+
+def skipping(rng):
+    """Literals and anchors among callouts, which show at which places the oracle tries to match."""
+    parts = _words(
+        r"a a b c ab abc ba é \n [ab] [bc] . \w .* \O* ^ $ \b \z \Z (?i:a) (?i:ss) (?(a)b) (?<=a) "
+        r"(?<!a) (?(b)c|a) (?=…) (?!…) (?:…) (?:…|…) (?>…) (…) (*SKIP) (*SKIP) (*SKIP) (*MISMATCH)"
+    )
+    once = rng.choice(["", "", "", "(*TOTAL_COUNT[t])(*CMP{t,<,2})"])
+    return once + _terms(rng, parts, _words("? * + {2} {1,2} +?"), rng.randint(2, 5))
+
+
+def idling(rng):
+    """Repeats whose rounds may match nothing, and yet capture or call."""
+    parts = _words(
+        r"a a b () (a|) (|b) (…) (…|) (?:…|…) (?:|…) \1 \1 \2 \g<2> (?:a\g<1>|) (?:b\g<0>)? \K "
+        r"(?(1)…|…) (?(2)) \k<1+0> \k<2-1> \k<2+1> (?=…) (?>…) (?<=…) (?!…)"
+    )
+    terms = partial(_terms, rng, parts, _words("? ? * * * + + {2} {1,2} {2,} +? *? {3} {0,3}?"))
+    return f"({terms(2)}){rng.choice(['', '', '*', '{2}', '+'])}{terms(rng.randint(1, 2))}"
 
 
 def odd_escapes(rng):
@@ -240,5 +272,15 @@ def campaign(draw, seed, count):
 
 
 if __name__ == "__main__":
-    for generator in (well_formed, scrambled, caseless, rare, exotic, referring, odd_escapes):
+    for generator in (
+        well_formed,
+        scrambled,
+        caseless,
+        rare,
+        exotic,
+        referring,
+        skipping,
+        idling,
+        odd_escapes,
+    ):
         print(generator.__name__, dict(campaign(generator, *map(int, sys.argv[1:]))))

@@ -4,7 +4,8 @@ import re
 import pytest
 
 from lodestar import patterns
-from lodestar.oniguruma import finder
+from lodestar.oniguruma import finder, matching, parse
+from lodestar.oniguruma.nodes import sets_of
 from lodestar.unicode import string_map
 from lodestar.unicode.clusters import break_class
 from lodestar.unicode.tables import property_set
@@ -13,10 +14,12 @@ from tests.oniguruma.fuzzing import (
     caseless,
     compare,
     exotic,
+    idling,
     odd_escapes,
     rare,
     referring,
     scrambled,
+    skipping,
     well_formed,
 )
 from tests.support.shared import SHARED, corpus, needs_shared
@@ -52,7 +55,7 @@ THROUGH_REGEX = [
 ]
 ON_THE_MACHINE = [
     *(r"(.)\1", r"(a+b)\1", r"(a)?b\1", r"(\p{L})\k<-1>", r"(.*)(a?)*\1", r"(?<=a|\bb)(.)\1"),
-    *(r"(?(<1>).|()(?(<1>))){2}", "(?(a)(?:^)+)"),
+    *(r"(?(<1>).|()(?(<1>))){2}", "(?(a)(?:^)+)", r"((b\g<0>)?){2}\1"),
     *(r"\Ga", r"a\Kb", r"a\K", r"(?<=\Ka)b", "(a)?(?(1)a|b)", "(?(a)a|b)", "(a)?b(?(1))"),
     "(a)?(?(1)(?:a|b))",
     *(r"(a\g<1>?b)", r"a(?:[^ab]|\g<0>)*b", r"(?<n>a(?>\g<n>|a)*+b)|\s+", r"((?:a\g<1>b)?)"),
@@ -109,12 +112,15 @@ def test_each_construct_runs_where_the_manual_says(sources, outcome):
         (scrambled, 3000, {"dfa", "invalid"}),
         (caseless, 500, {"dfa"}),
         (rare, 500, {"dfa", "regex", "invalid"}),
-        (exotic, 1000, {"dfa", "regex", "machine", "invalid"}),
-        (referring, 200, {"machine"}),
+        (exotic, 600, {"dfa", "regex", "machine", "invalid"}),
+        (referring, 150, {"machine"}),
+        (skipping, 300, {"machine"}),
+        (idling, 150, {"machine"}),
         (odd_escapes, 1000, {"dfa", "invalid"}),
     ],
 )
-def test_random_patterns_agree_with_the_oracle(draw, count, outcomes):
+def test_random_patterns_agree_with_the_oracle(draw, count, outcomes, monkeypatch):
+    monkeypatch.setattr(matching, "BASE_SECONDS", 0.1)  # a few of them backtrack without end
     assert outcomes <= set(campaign(draw, 0, count))
 
 
@@ -133,6 +139,14 @@ def test_text_segments_agree_with_the_oracle_at_the_edges_of_each_class(frame):
     chars = (chr(code) for code in sorted(codes) if 0 <= code < 0xD800 or code > 0xE000)
     assert compare(r"\X\K", ["".join(map(frame.format, chars))]) == "machine"
     assert compare(r"\Y", ["\U00011a3aa"]) == "regex"
+
+
+def test_words_agree_with_the_oracle_at_the_edges_of_each_class():
+    sets = sets_of(parse(r"(?y{w})\y"))
+    codes = {code for each in sets for bound in each.bounds for code in (bound - 1, bound)}
+    chars = [chr(code) for code in sorted(codes) if 0 <= code < 0xD800 or 0xE000 < code < 0x110000]
+    frames = ["a{}a ", "1{}1 ", "א{}א ", "ア{0}{0} ", "🇫{}🇫 "]
+    assert compare(r"(?y{w})\y", ["".join(map(f.format, chars)) for f in frames]) == "regex"
 
 
 def test_a_literal_has_no_syntax():

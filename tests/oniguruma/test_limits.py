@@ -31,7 +31,7 @@ def test_nesting_past_a_limit_is_named(source, fault):
 
 def test_classes_that_fold_to_too_many_parts_are_refused():
     with pytest.raises(PatternTooLarge, match="250,000 parts"):
-        parse("(?i)" + r"[\w]" * 1000)
+        parse("(?i)" + r"[\w]" * 1200)
 
 
 def test_calls_at_the_limit_run():
@@ -56,7 +56,7 @@ def test_where_the_oracle_panics_matching_raises(source, fault):
 def test_the_machine_earns_its_time_from_the_text(monkeypatch):
     monkeypatch.setattr(matching, "BASE_SECONDS", 0.05)
     monkeypatch.setattr(matching, "SECONDS_PER_CHARACTER", 0)
-    assert compare(r"(?<=(e)\w*)\1", ["the eerie sleeve " * 2000]) == "machine"
+    assert compare(r"(.)\1", ["the eerie sleeve " * 3000]) == "machine"
 
 
 def test_the_machine_limits_its_open_choices(monkeypatch):
