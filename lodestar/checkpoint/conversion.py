@@ -24,7 +24,7 @@ from lodestar.formats.interface import Input
 from lodestar.formats.refusals import Unwaivable
 from lodestar.formats.sentencepiece.pieces import Kind, TypedPieces
 from lodestar.formats.sentencepiece.reader import parse_model
-from lodestar.formats.splitting import any_of
+from lodestar.formats.splitting import listing
 from lodestar.formats.table import FileFormat
 from lodestar.spec import Spec, normalizers, pre_tokenizers
 from lodestar.spec.models import BPE, Unigram, WordPiece
@@ -141,7 +141,8 @@ class _Conversion:
         assert partner is not None, "the other half has been fetched"
         halves = (file, partner) if file.file_name.lower().endswith(".json") else (partner, file)
         vocab, lines = vocab_json.read_halves(*halves, self.given.limits, report=self.given.report)
-        bare = Spec(BPE(Vocab.holding(vocab), vocab_json.merge_pairs(lines)))
+        table = self.given.bulk.vocab(list(vocab), list(vocab.values()))
+        bare = Spec(BPE(table, vocab_json.merge_pairs(lines, table, self.given)))
         if self.family.file == "vocab.json":
             return self.family.build(bare, self.options)
         return byte_level(bare, self.options, self.options.get(PATTERN).of_kind(str).value)
@@ -297,7 +298,7 @@ def _as_its_file_says(model: BPE | Unigram, proto: Any, whole: list[str], legacy
         tidying += [_DOUBLING] * legacy
         cutting.append(Metaspace(MARK, "always" if legacy else "first", split=False))
     if whole:
-        cutting.append(Split(Pattern(any_of(whole), True)))
+        cutting.append(Split(listing(whole)))
     return Spec(
         model,
         normalizer=normalizers.chained(tidying),

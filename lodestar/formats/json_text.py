@@ -54,8 +54,11 @@ def decode_text(data: bytes) -> str:
         raise Refusal("not-utf8", "", f"{found} is not UTF-8. {_SAVE_AS_UTF8}") from None
 
 
-def parse_json(data: bytes, limits: Limits) -> tuple[Any, bool]:
-    """The one JSON value in a file, and whether any of its objects is `Repeating`."""
+def parse_json(data: bytes, limits: Limits, *, as_python: bool = False) -> tuple[Any, bool]:
+    """The one JSON value in a file, and whether any of its objects is `Repeating`.
+
+    `as_python` lets NaN, Infinity and half a surrogate pair pass, as Python's own parser does.
+    """
     check_size(len(data), limits)
     depth, lone_surrogate = _scan(data)
     text = decode_text(data)
@@ -65,7 +68,7 @@ def parse_json(data: bytes, limits: Limits) -> tuple[Any, bool]:
     if depth > (deepest := min(limits.max_nesting, _ORACLE_NESTING)):
         found = f"objects and lists are nested at least {depth:,} deep"
         raise past_limit("nesting-too-deep", "", found, "max_nesting", deepest)
-    if lone_surrogate:
+    if lone_surrogate and not as_python:
         raise _not_json(f"{lone_surrogate} is half of a surrogate pair, which is no character")
     objects = _Objects()
     try:
@@ -74,7 +77,7 @@ def parse_json(data: bytes, limits: Limits) -> tuple[Any, bool]:
             object_pairs_hook=objects.make,
             parse_float=str.encode,
             parse_int=_integer if re.search(rb"-0[\s,}\]]", data) else None,
-            parse_constant=_constant,
+            parse_constant=str.encode if as_python else _constant,
         )
     except ValueError as error:
         raise _not_json(str(error).partition(";")[0]) from None

@@ -1,7 +1,7 @@
 """What the readers of piece lists share: their lines, and the Spec that a recipe describes."""
 
 import binascii
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from copy import deepcopy
 from itertools import chain, count
 from operator import itemgetter
@@ -19,8 +19,8 @@ from lodestar.formats.refusals import Unwaivable, past_limit, raise_always
 from lodestar.formats.tokenizer_json.components import Block
 from lodestar.formats.tokenizer_json.reader import Document
 from lodestar.limits import Limits
-from lodestar.spec import AddedToken, Spec, normalizers, pre_tokenizers
-from lodestar.spec.steps import Metaspace
+from lodestar.spec import AddedToken, Spec, decoders, normalizers, pre_tokenizers
+from lodestar.spec.steps import Metaspace, Replace
 from lodestar.spec.vocab import Vocab
 
 # An empty token would leave no column, so Whisper's file spells it with padding alone.
@@ -93,10 +93,10 @@ def required(recipe: Recipe | None, size: int, example: str) -> Recipe:
     return recipe
 
 
-def mismatch(fault: str) -> Refusal:
+def mismatch(fault: str, kind: type[Refusal] = Refusal) -> Refusal:
     """The refusal for a recipe that does not fit its list."""
     advice = "The list may be cut short, or the recipe made for another."
-    return Refusal("recipe-mismatch", "", f"{fault}. {advice}")
+    return kind("recipe-mismatch", "", f"{fault}. {advice}")
 
 
 def frame(recipe: Recipe, model: Block, limits: Limits, kinds: Sequence[str] = ()) -> Spec:
@@ -167,6 +167,21 @@ def byte_level(spec: Spec) -> Spec:
 
 def added_tokens(spec: Spec, recipe: Recipe, vocab: Mapping[str, int]) -> tuple[AddedToken, ...]:
     """The tokens that the recipe adds, which must agree with the list's own ids."""
+    added = stated_tokens(spec, recipe, vocab)
+    for token in added:
+        if vocab.get(token.content, token.id) != token.id:
+            raise mismatch(two_ids(token, vocab))
+    return added
+
+
+def two_ids(token: AddedToken, vocab: Mapping[str, int]) -> str:
+    """The fault of an added token that the list holds under another id."""
+    found = f"the list gives {show(token.content)} the id {vocab[token.content]}"
+    return f"{found}, and the recipe {show(token.id)}"
+
+
+def stated_tokens(spec: Spec, recipe: Recipe, vocab: Mapping[str, int]) -> tuple[AddedToken, ...]:
+    """The same tokens, unchecked."""
     ids = recipe.special_tokens
     if not isinstance(ids, Mapping):
         taken = set(vocab.values() if ids else ())
@@ -174,19 +189,22 @@ def added_tokens(spec: Spec, recipe: Recipe, vocab: Mapping[str, int]) -> tuple[
         ids = {text: vocab[text] if text in vocab else next(free) for text in dict.fromkeys(ids)}
     listed = {token.content for token in spec.added_tokens}
     specials = [AddedToken(ids[text], text, special=True) for text in ids if text not in listed]
-    added = (*spec.added_tokens, *sorted(specials, key=lambda token: token.id))
-    for token in added:
-        if vocab.get(token.content, token.id) != token.id:
-            found = f"the list gives {show(token.content)} the id {vocab[token.content]}"
-            raise mismatch(f"{found}, and the recipe {show(token.id)}")
-    return added
+    return (*spec.added_tokens, *sorted(specials, key=lambda token: token.id))
 
 
-def with_added(vocab: Vocab, added: Sequence[AddedToken], bulk: Bulk) -> Vocab:
+def twin_decoder(twins: Iterable[tuple[str, str]], decoder: decoders.Decoder) -> decoders.Decoder:
+    """The decoder, after steps that give each renamed token its spelling back."""
+    steps = [Replace(splitting.listing([name], only_whole=True), text) for text, name in twins]
+    return decoders.Sequence((*steps, decoder)) if steps else decoder
+
+
+def with_added(
+    vocab: Vocab, added: Sequence[AddedToken], bulk: Bulk, always: bool = False
+) -> Vocab:
     """The vocabulary in order of id. Added tokens keep their ids only in it, or right after it."""
     outside = {token.content: token.id for token in added if token.content not in vocab}
     parts = [vocab]
-    if list(outside.values()) != list(range(len(vocab), len(vocab) + len(outside))):
+    if always or list(outside.values()) != list(range(len(vocab), len(vocab) + len(outside))):
         comes_first = max(outside.values()) < next(iter(vocab.values()), 0)
         parts.insert(0 if comes_first else 1, Vocab.holding(outside))
     ids: list[int] = []

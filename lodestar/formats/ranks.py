@@ -2,7 +2,7 @@
 
 from base64 import b64decode, b64encode
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from operator import itemgetter
 
@@ -12,11 +12,12 @@ from lodestar.errors import Refusal
 from lodestar.formats import piece_list
 from lodestar.formats.interface import Input, Writing
 from lodestar.formats.recipe import Recipe, recipe_json
-from lodestar.formats.refusals import Report, Unwaivable, ids_not_kept, unfit
+from lodestar.formats.refusals import Report, Tolerated, Unwaivable, ids_not_kept, unfit
+from lodestar.formats.sentencepiece.merges import joining
 from lodestar.formats.splitting import tiktoken_pattern
 from lodestar.limits import Limits
 from lodestar.reference.merging import by_list, last_merges, ranked_merges
-from lodestar.spec import Spec, pre_tokenizers
+from lodestar.spec import AddedToken, Spec, pre_tokenizers
 from lodestar.spec.merges import Pair
 from lodestar.spec.models import BPE
 from lodestar.spec.pre_tokenizers import Split
@@ -91,16 +92,33 @@ def ranked_spec(ranks: Vocab, recipe: Recipe, given: Input) -> Spec:
     options = {"unk_token": "an absent byte"} if absent else {}
     spec = piece_list.frame(recipe, {"type": "BPE", "ignore_merges": True, **options}, given.limits)
     assert isinstance(spec.model, BPE)
-    added = piece_list.added_tokens(spec, recipe, ranks)
-    vocab, merges = piece_list.with_added(ranks, added, given.bulk), given.bulk.ranked_merges(ranks)
+    added, merges = piece_list.stated_tokens(spec, recipe, ranks), given.bulk.ranked_merges(ranks)
     if absent:
         merges = tuple(pair for pair in merges if all(half in ranks for half in pair))
+    model = replace(spec.model, merges=merges)
+    if twins := _twins(added, ranks, given.report):
+        model = replace(joining(model), whole=frozenset(ranks), twins=tuple(twins.items()))
+        ranks = given.bulk.vocab([twins.get(token, token) for token in ranks], [*ranks.values()])
     return replace(
         piece_list.byte_level(spec),
-        model=replace(spec.model, vocab=vocab, merges=merges),
+        model=replace(model, vocab=piece_list.with_added(ranks, added, given.bulk, bool(twins))),
         added_tokens=added,
-        decoder=spec.decoder or ByteLevel(),
+        decoder=piece_list.twin_decoder(twins.items(), spec.decoder or ByteLevel()),
     )
+
+
+def _twins(added: Iterable[AddedToken], ranks: Vocab, report: Report) -> dict[str, str]:
+    """A new name for each token that is spelt like an added one with another id.
+
+    The file is sound if only the byte alphabet makes them alike, as it does "é" and the byte 0xE9.
+    """
+    names = {}
+    for token in added:
+        if (rank := ranks.get(text := token.content, token.id)) != token.id:
+            if from_alphabet(text) == text.encode():
+                report(piece_list.mismatch(piece_list.two_ids(token, ranks), Tolerated))
+            names[text] = f"{text} (id {rank})"
+    return names
 
 
 def write(spec: Spec, writing: Writing) -> tuple[bytes, bytes]:

@@ -11,6 +11,7 @@ from lodestar.spec.tool_models import ToolModel
 _SELDOM_WAIVABLE = frozenset(
     {
         "added-token-ambiguous",
+        "dropout-out-of-range",
         "fixed-length-zero",
         "gguf-invalid",
         "merge-malformed",
@@ -18,8 +19,10 @@ _SELDOM_WAIVABLE = frozenset(
         "merge-result-not-in-vocab",
         "missing-field",
         "negative-number",
+        "not-json",
         "not-one-character",
         "pattern-malformed",
+        "recipe-mismatch",
         "sentencepiece-invalid",
         "unknown-component",
         "unknown-pre-tokenizer",
@@ -53,11 +56,11 @@ WAIVABLE = _SELDOM_WAIVABLE | frozenset(
 )
 _WITHOUT_WAIVER = """
     added-token-unusable byte-level-with-prefix charsmap-invalid config-invalid config-unsupported
-    dropout-out-of-range escape-sequence-shape escape-with-normalized-token file-too-large
+    escape-sequence-shape escape-with-normalized-token file-too-large
     format-unfit gzip-invalid host-state id-too-large ids-not-kept metaspace-contradiction
-    metaspace-split-on nesting-too-deep no-recipe no-source not-bpe not-json not-unigram not-utf8
+    metaspace-split-on nesting-too-deep no-recipe no-source not-bpe not-unigram not-utf8
     not-wordpiece padding-too-long pattern-invalid pattern-too-long pattern-unsupported
-    recipe-mismatch recipe-unused template-too-long text-not-well-formed
+    recipe-unused template-too-long text-not-well-formed
     token-too-long too-many-added-tokens too-many-merges too-many-patterns too-many-steps
     too-many-tokens unk-id-out-of-range unknown-option unknown-version
 """

@@ -1,6 +1,9 @@
 """The steps that a format's names and patterns stand for, and the patterns for given texts."""
 
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from itertools import groupby, takewhile
+from operator import itemgetter
 
 from lodestar import patterns
 from lodestar.formats.refusals import past_limit
@@ -9,7 +12,7 @@ from lodestar.limits import Limits
 from lodestar.oniguruma import FANCY_MARK, Dfas
 from lodestar.spec import pre_tokenizers
 from lodestar.spec.pre_tokenizers import Split, Step
-from lodestar.spec.steps import ByteLevel, Metaspace, Pattern, Replace, Written
+from lodestar.spec.steps import ByteLevel, Listed, Metaspace, Pattern, Replace, Written
 
 PRE_TOKENIZERS: dict[str, tuple[Step, ...]] = {
     "bytelevel": (ByteLevel(),),
@@ -19,6 +22,9 @@ PRE_TOKENIZERS: dict[str, tuple[Step, ...]] = {
     "bert": (pre_tokenizers.BertPreTokenizer(),),
     "none": (),
 }
+# Within what the parser takes, in parts and in depth.
+_LONGEST_LISTING, _MOST_FORKS = 200_000, 16
+_MOST_UNSHARED = 8
 
 
 def named_steps(name_or_pattern: str, limits: Limits) -> tuple[Step, ...]:
@@ -83,9 +89,34 @@ def in_bytes(steps: Iterable[Step]) -> tuple[Step, ...]:
     return (*steps, ByteLevel(use_regex=False))
 
 
-def any_of(texts: Iterable[str]) -> str:
-    """A pattern for the longest of these texts."""
-    return "|".join(map(escaped, sorted(texts, key=len, reverse=True)))
+def of_tokens(pattern: str) -> Pattern:
+    """A regular expression that is made of tokens. Only a vast one is held to the limits."""
+    return Pattern(pattern, True, listed=Listed() if len(pattern) <= _LONGEST_LISTING else None)
+
+
+def listing(texts: Collection[str], *, only_whole: bool = False) -> Pattern:
+    """The pattern for the longest of these texts, which is found without being compiled."""
+    source = rf"\A(?:{any_of(texts)})\z" if only_whole else any_of(texts)
+    return Pattern(source, True, listed=Listed(frozenset(texts), only_whole))
+
+
+def any_of(texts: Iterable[str], forks: int = _MOST_FORKS) -> str:
+    """A pattern for the longest of these texts, which branches at most `forks` times in a row.
+
+    Shared starts are written once, and so are equal endings: numbered tokens take a few bytes.
+    """
+    texts = list(texts)
+    if not forks or len(texts) <= _MOST_UNSHARED:
+        return "|".join(map(escaped, sorted(texts, key=len, reverse=True)))
+    firsts = defaultdict(list)
+    for first, group in groupby(sorted(filter(None, texts)), itemgetter(0)):
+        rests = [text[1:] for text in group]
+        pairs = zip(rests[0], rests[-1], strict=False)
+        shared = "".join(one for one, _ in takewhile(lambda pair: pair[0] == pair[1], pairs))
+        later = any_of((rest[len(shared) :] for rest in rests), forks - 1)
+        firsts[escaped(shared) + (later and f"(?:{later})")].append(first)
+    branches = [(bracket(of) if of[1:] else escaped(of[0])) + rest for rest, of in firsts.items()]
+    return "|".join(branches + [""] * ("" in texts))
 
 
 def bracket(chars: Iterable[str]) -> str:

@@ -13,6 +13,7 @@ from typing import Any
 from lodestar._util.frozen import Frozen, field
 from lodestar.errors import Refusal
 from lodestar.formats.interface import File, Input, Writing
+from lodestar.formats.json_text import parse_json
 from lodestar.formats.tokenizer_json.migration import in_fitting_version
 from lodestar.formats.tokenizer_json.reader import Document
 from lodestar.limits import Limits
@@ -86,7 +87,7 @@ FORMATS = (
         extension=".json",
         file_names=("tokenizer.json",),
     ),
-    FileFormat(
+    _TEKKEN := FileFormat(
         name="tekken",
         reader="tekken",
         extension=".json",
@@ -195,7 +196,7 @@ WRITTEN_EXTENSIONS = tuple(dict.fromkeys(row.extension for row in WRITTEN.values
 def identify(file: File, limits: Limits, *, has_recipe: bool = False) -> FileFormat:
     """What the content looks like; failing that, what the name says; failing that, JSON."""
     if re.match(_TEKKEN_START, file.data):  # Its reader is quicker than a parse.
-        return next(row for row in FORMATS if row.name == "tekken")
+        return _TEKKEN
     is_json = re.match(_JSON, file.data)
     if is_json and not re.search(_MODEL_BLOCK, file.data):
         return _kind_of_json(file, limits)
@@ -217,13 +218,25 @@ def identify(file: File, limits: Limits, *, has_recipe: bool = False) -> FileFor
 def _kind_of_json(file: File, limits: Limits) -> FileFormat:
     try:
         root, _ = file.json(limits)
-    except Refusal:
-        return TOKENIZER_JSON  # whose reader names the fault
+    except Refusal as refusal:  # The reader names the fault.
+        return (
+            _TEKKEN
+            if refusal.rule == "not-json" and _is_lax_tekken(file, limits)
+            else TOKENIZER_JSON
+        )
     for row in FORMATS:
         is_named = not row.halves or file.file_name.lower().endswith(tuple(row.halves))
         if row.layout and is_named and row.layout(root):
             return row
     return TOKENIZER_JSON
+
+
+def _is_lax_tekken(file: File, limits: Limits) -> bool:
+    assert _TEKKEN.layout is not None
+    try:
+        return _TEKKEN.layout(parse_json(file.data, limits, as_python=True)[0])
+    except Refusal:
+        return False
 
 
 def head(file: BufferedReader, limits: Limits) -> bytes | None:

@@ -1,5 +1,6 @@
 """Reads Mistral's tekken.json: special tokens, then ranked bytes, and a pattern for tiktoken."""
 
+import re
 from base64 import b64decode
 from binascii import a2b_base64
 from collections.abc import Iterable, Sequence
@@ -15,7 +16,7 @@ from lodestar.formats.json_text import parse_json
 from lodestar.formats.piece_list import check_length, check_tokens
 from lodestar.formats.ranks import ranked_spec
 from lodestar.formats.recipe import Recipe
-from lodestar.formats.refusals import Report, Unwaivable
+from lodestar.formats.refusals import Report, Tolerated, Unwaivable
 from lodestar.formats.tokenizer_json.structure import wrong_type
 from lodestar.limits import Limits
 from lodestar.spec import Spec
@@ -31,13 +32,14 @@ _CUSTOMARY = (
     *("[IMG_END]", "[PREFIX]", "[MIDDLE]", "[SUFFIX]", "[SYSTEM_PROMPT]", "[/SYSTEM_PROMPT]"),
     "[TOOL_CONTENT]",
 )
+_SURROGATE = "[\ud800-\udfff]"
 _KINDS = {int: "integer", str: "string", list: "array"}
 
 
 def read(given: Input) -> Spec:
     """Only the first `default_vocab_size` ids are in use, whatever else the file lists."""
     limits = given.limits
-    root, lifted = _lifted(given) or (given.file.json(limits)[0], [])
+    root, lifted = _lifted(given) or (_parsed(given), [])
     size = _field(root, int, "config", "default_vocab_size")
     reserved = _field(root, int, "config", "default_num_special_tokens")
     check_count("/model/vocab", size, limits)
@@ -56,9 +58,25 @@ def read(given: Input) -> Spec:
             fault = f"the special token {show(name)} is empty, or an ordinary token too"
             given.report(_malformed(fault, "special_tokens", kind=Refusal))
             name = f"{name} (id {at})"
+        elif re.search(_SURROGATE, name):
+            name = f"{re.sub(_SURROGATE, '', name)} (id {at})"
         special[name] = at
     recipe = Recipe(_field(root, str, "config", "pattern"), special)
     return ranked_spec(ranks, recipe, given)
+
+
+def _parsed(given: Input) -> Any:
+    """Mistral's library reads the file with Python's parser, which takes more than JSON."""
+    try:
+        return given.file.json(given.limits)[0]
+    except Refusal as refusal:
+        if refusal.rule != "not-json":
+            raise
+        root, _ = parse_json(given.file.data, given.limits, as_python=True)
+        if re.search(_SURROGATE, _field(root, str, "config", "pattern")):
+            raise
+        given.report(Tolerated(refusal.rule, refusal.where, refusal.reason))
+        return root
 
 
 def _lifted(given: Input) -> tuple[dict[str, Any], Sequence[str]] | None:
@@ -116,7 +134,7 @@ def _special_tokens(root: dict[str, Any], count: int, report: Report) -> list[st
     else:
         places = [("special_tokens", at) for at in range(len(_field(root, list, "special_tokens")))]
         names = [_field(root, str, *at, "token_str") for at in places]
-        ranks = [_field(root, int, *at, "rank") for at in places]
+        ranks = [_special_rank(root, at, report) for at in range(len(names))]
     named = dict(zip(ranks, names, strict=True))
     if len(named) < len(names) or not all(0 <= at < count for at in named):
         fault = f"their ranks repeat, or are not among the first {count} ids"
@@ -128,6 +146,15 @@ def _special_tokens(root: dict[str, Any], count: int, report: Report) -> list[st
     if len(set(names)) < count:
         raise _malformed("a name repeats", "special_tokens")
     return names
+
+
+def _special_rank(root: dict[str, Any], at: int, report: Report) -> int:
+    """Mistral's library only hashes it. One that is no whole number counts as its place."""
+    place = "special_tokens", at, "rank"
+    if not isinstance(rank := root[place[0]][at].get("rank", []), bytes | str | bool | None):
+        return _field(root, int, *place)
+    report(Tolerated("wrong-type", pointer(*place), wrong_type(rank, "integer").reason))
+    return int(float(rank)) if isinstance(rank, bytes) and float(rank).is_integer() else at
 
 
 def _field(root: Any, kind: type[T], *place: str | int) -> T:

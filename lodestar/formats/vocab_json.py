@@ -1,6 +1,6 @@
 """A BPE in two files, vocab.json and merges.txt. They do not say how text is cut."""
 
-from collections.abc import Collection, Container, Iterator, Mapping
+from collections.abc import Collection, Container, Iterator, Mapping, Sequence
 from typing import Any
 
 from lodestar._util.frozen import replace
@@ -46,7 +46,8 @@ def read(given: Input) -> Spec:
     vocab, lines = read_halves(
         halves[0], halves[1], limits, ignore_merges=ignore_merges, report=given.report
     )
-    merges = merge_pairs(lines)
+    table = given.bulk.vocab(list(vocab), list(vocab.values()))
+    merges = merge_pairs(lines, table, given)
     is_bytes = _is_byte_level(vocab, merges)
     has_suffix = any(right.endswith(_SUFFIX) for _, right in merges)
     if is_bytes and not has_suffix and recipe.pattern is None and recipe.pre_tokenizer is None:
@@ -57,7 +58,7 @@ def read(given: Input) -> Spec:
     spec = piece_list.frame(recipe, options, limits)
     assert isinstance(spec.model, BPE)
     added = piece_list.added_tokens(spec, recipe, vocab)
-    whole = piece_list.with_added(Vocab.holding(vocab), added, given.bulk)
+    whole = piece_list.with_added(table, added, given.bulk)
     model = replace(spec.model, vocab=whole, merges=merges)
     spec = replace(spec, model=model, added_tokens=added)
     if is_bytes:
@@ -83,9 +84,11 @@ def read_halves(
     return vocab, lines
 
 
-def merge_pairs(lines: Mapping[int, str]) -> tuple[Pair, ...]:
+def merge_pairs(lines: Mapping[int, str], vocab: Vocab, given: Input) -> Sequence[Pair]:
     """The two tokens on each line."""
-    return tuple(_merge(number, line) for number, line in lines.items())
+    if "" not in vocab and (lifted := given.bulk.lift_merges(list(lines.values()), vocab)):
+        return lifted
+    return tuple(_merge(number, line, vocab, given.report) for number, line in lines.items())
 
 
 def check_gpt2(lines: Collection[str], tokens: Collection[str] = ()) -> None:
@@ -158,15 +161,18 @@ def _merge_lines(data: bytes, limits: Limits) -> dict[int, str]:
     return kept
 
 
-def _merge(number: int, line: str) -> Pair:
-    left, _, right = line.partition(" ")
+def _merge(number: int, line: str, vocab: Vocab, report: Report) -> Pair:
+    """The oracle takes a half that is left out for the empty token, if there is one."""
+    left, space, right = line.partition(" ")
     if not left or not right or " " in right:
         found = f"line {number} of the merges is {show(line)}"
-        raise Refusal("merge-malformed", "", f"{found}. Write two tokens with one space between.")
+        kind = Tolerated if space and " " not in right and "" in vocab else Refusal
+        fault = kind("merge-malformed", "", f"{found}. Write two tokens with one space between.")
+        (report if kind is Tolerated else raise_always)(fault)
     return left, right
 
 
-def _is_byte_level(vocab: dict[str, int], merges: tuple[Pair, ...]) -> bool:
+def _is_byte_level(vocab: dict[str, int], merges: Sequence[Pair]) -> bool:
     spelling = from_alphabet("".join(map("".join, merges)))
     return spelling is not None and " " not in vocab and ALPHABET[ord(" ")] in vocab
 

@@ -16,7 +16,7 @@ from lodestar.formats.refusals import raise_always
 from lodestar.formats.tokenizer_json.reader import Document
 from lodestar.limits import Limits
 from lodestar.native import _kernel
-from lodestar.native.models import KernelVocab
+from lodestar.native.models import KernelVocab, merges_resolve
 from lodestar.spec import Spec
 from lodestar.spec.merges import SEPARATOR, PackedMerges, Pair
 from lodestar.spec.models import BPE, Model, Unigram
@@ -48,9 +48,14 @@ def read_flawless(data: bytes, limits: Limits) -> Spec | None:
         return replace(model, vocab=vocab)
 
     try:
-        return Document.parse(rest, limits).read(raise_always, filled)
+        document = Document.parse(rest, limits)
+        spec = document.read(raise_always, filled)
     except Refusal:
         return None
+    # With no type and a faulty merge, it may be another kind of model.
+    if spec and document.is_untyped and isinstance(spec.model, BPE):
+        return spec if spec.model.unk_token is None or merges_resolve(spec.model) else None
+    return spec
 
 
 class _PackedTexts(Sequence[str]):

@@ -7,9 +7,10 @@ from typing import NamedTuple, assert_never, get_args
 
 from lodestar import patterns
 from lodestar.native import _kernel
-from lodestar.oniguruma import Dfa, Dfas, Node, finder, to_dfa
+from lodestar.oniguruma import Dfa, Dfas, Node, to_dfa
 from lodestar.oniguruma.nodes import Chars, Choice, Repeat
 from lodestar.reference.openings import harmless_openings
+from lodestar.reference.prefixes import finder_of
 from lodestar.releases import Version
 from lodestar.spec import normalizers, pre_tokenizers
 from lodestar.spec.pre_tokenizers import Behavior
@@ -18,6 +19,7 @@ from lodestar.unicode import CharSet, charset, table
 
 _NOTHING = array("I")
 _LONGEST_TEXT = 2**32
+_LONGEST_LISTING = 2**14  # Past this, the tokens need more states than a DFA has.
 
 
 class CompiledStep(NamedTuple):
@@ -128,7 +130,9 @@ def _string_map(images: Mapping[str, str]) -> "array[int]":
 def _cut(step: pre_tokenizers.Step, dfas: Dfas) -> Iterator[CompiledStep]:
     match step:
         case pre_tokenizers.Split(pattern, behavior, invert):
-            yield _split(dfas.of(pattern.text, pattern.is_regex) or pattern, behavior, invert)
+            is_vast = pattern.listed and len(pattern.text) > _LONGEST_LISTING
+            dfa = None if is_vast else dfas.of(pattern.text, pattern.is_regex)
+            yield _split(dfa or pattern, behavior, invert)
         case ByteLevel():
             if step.add_prefix_space:
                 yield CompiledStep(_kernel.Prefix(" ", True, False, False))
@@ -198,7 +202,7 @@ def _split(pattern: Dfa | Pattern, behavior: Behavior, invert: bool) -> Compiled
 
 def _matcher(pattern: Dfa | Pattern) -> _kernel.Matcher:
     if isinstance(pattern, Pattern):
-        return _kernel.PythonMatcher(finder(pattern.text, pattern.is_regex))
+        return _kernel.PythonMatcher(finder_of(pattern))
     return _kernel.DfaMatcher(
         pattern.classes, pattern.class_count, pattern.transitions, pattern.accepting, pattern.starts
     )

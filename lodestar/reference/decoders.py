@@ -4,9 +4,10 @@ import operator
 from collections.abc import Iterable
 from itertools import groupby
 
-from lodestar.oniguruma import finder, shared_deadline
+from lodestar.oniguruma import shared_deadline
 from lodestar.reference.added import decoded_strings, special_ids
 from lodestar.reference.piece import check_growth, growth_limit
+from lodestar.reference.prefixes import finder_of
 from lodestar.spec import Spec
 from lodestar.spec.decoders import (
     CTC,
@@ -185,7 +186,7 @@ def replace_in(step: Replace, token: str) -> str:
         return token and joined_by(step.content, _gaps(token, step.pattern.text), len(token))
     gaps = []
     done = 0
-    for start, end in finder(step.pattern.text, True)(token):
+    for start, end in finder_of(step.pattern)(token):
         gaps.append(token[done:start])
         done = end
     return joined_by(step.content, [*gaps, token[done:]], len(token))

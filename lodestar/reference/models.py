@@ -12,6 +12,7 @@ from lodestar.reference.trace import Lookup, Merge, ScoredPath
 from lodestar.spec import models
 from lodestar.spec.merges import Pair
 from lodestar.spec.models import BYTE_TOKENS
+from lodestar.spec.spelling import rivalled_spellings
 from lodestar.unicode.byte_alphabet import stray_tokens
 
 Symbol = tuple[str, int]  # a token, and how many bytes of the piece it is counted as
@@ -166,14 +167,31 @@ class ByteKeyedBpeModel(BpeModel):
     def __init__(self, model: models.BPE, hidden: frozenset[str]) -> None:
         super().__init__(model, hidden)
         self._strays = {twin: token for token, twin in model.vocab.strays.items()}
+        self._rivalled = rivalled_spellings(model.vocab)
+
+    def tokens(
+        self, piece: str, draws: Iterator[float] | None = None, log: list[Merge] | None = None
+    ) -> list[ModelToken]:
+        tokens = super().tokens(piece, draws, log)
+        if [token.text for token in tokens] == [piece]:  # The oracle looks such a piece up.
+            self._owner(piece)
+        return tokens
+
+    def _owner(self, text: str) -> str:
+        """The token with this text's bytes."""
+        if (twin := stray_tokens([text]).get(text, text)) in self._rivalled:
+            raise ValueError(
+                f"two tokens have the bytes of {twin!r}, and tokenizers 1.0.0 gives either by "
+                "chance [version-2-unsupported]"
+            )
+        return self._strays.get(twin, twin)
 
     def _whole(self, piece: str) -> str | None:
         is_sought = super()._whole(piece) or (len(piece) == 1 and not self._suffix)
-        return self._strays.get(piece, piece) if is_sought else None
+        return self._owner(piece) if is_sought else None
 
     def _symbol(self, text: str) -> str:
-        twin = stray_tokens([text]).get(text, text)
-        return self._strays.get(twin, twin) if self._prefix or self._suffix else text
+        return self._owner(text) if self._prefix or self._suffix else text
 
 
 class WordPieceModel(ReferenceModel):

@@ -11,7 +11,16 @@ from functools import lru_cache
 from itertools import takewhile
 
 from lodestar.oniguruma import Dfas, finder, parse
-from lodestar.oniguruma.nodes import can_be_empty
+from lodestar.oniguruma.nodes import (
+    Atomic,
+    Choice,
+    Concatenation,
+    Group,
+    Look,
+    Node,
+    Search,
+    can_be_empty,
+)
 from lodestar.reference.piece import CharMap, Edit, Piece, aligned
 from lodestar.spec import Spec, normalizers, pre_tokenizers
 from lodestar.spec.steps import ByteLevel, Pattern, Replace
@@ -46,10 +55,10 @@ def _keeps_start(step: normalizers.Step) -> bool:
 
 
 def is_skewed(spec: Spec) -> bool:
-    """Whether it breaks the rule `empty-match-edit`, so that only the reference can run it."""
+    """Whether it may break the rule `empty-match-edit`, so that only the reference can run it."""
     harmless = harmless_openings(spec.normalizer, spec.pre_tokenizer)
     return any(
-        not isinstance(step, Replace) or _is_seen_to_open(step.pattern)
+        not isinstance(step, Replace) or _may_open(step.pattern)
         for where, step in normalizers.steps(spec.normalizer).items()
         if where not in harmless and _may_edit_nothing(step)
     )
@@ -68,8 +77,25 @@ def _may_edit_nothing(step: normalizers.Step) -> bool:
 
 
 @lru_cache(maxsize=2**12)
-def _is_seen_to_open(pattern: Pattern) -> bool:
-    return matches_nothing_at_start(pattern, Dfas())
+def _may_open(pattern: Pattern) -> bool:
+    """With no DFA to tell, it may do so before some character that nobody has tried."""
+    if dfa := Dfas().of(pattern.text, pattern.is_regex):
+        return dfa.can_open_empty()
+    return not _needs_text(parse(pattern.text))
+
+
+def _needs_text(node: Node) -> bool:
+    """Whether the node surely takes a character, or looks for one behind it."""
+    match node:
+        case Look(body, behind=True, negated=False):
+            return not can_be_empty(body)
+        case Concatenation(items):
+            return any(map(_needs_text, items))
+        case Choice(branches):
+            return all(map(_needs_text, branches))
+        case Group(body) | Atomic(body) | Search(body):
+            return _needs_text(body)
+    return not can_be_empty(node)
 
 
 def matches_nothing_at_start(pattern: Pattern, dfas: Dfas) -> bool:

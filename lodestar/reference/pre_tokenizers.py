@@ -10,6 +10,7 @@ from lodestar import patterns
 from lodestar.oniguruma import Span, finder
 from lodestar.reference.normalizers import BYTE_LEVEL, compile_normalizer
 from lodestar.reference.piece import Piece, bracket, check_growth, growth_limit, utf8_size
+from lodestar.reference.prefixes import finder_of
 from lodestar.releases import Version
 from lodestar.spec import normalizers, pre_tokenizers
 from lodestar.spec.pre_tokenizers import Behavior
@@ -45,7 +46,7 @@ def _parts(step: pre_tokenizers.Step, piece: Piece, opens: bool = False) -> list
     text = piece.text
     match step:
         case pre_tokenizers.Split(pattern, behavior, invert):
-            return _split(piece, finder(pattern.text, pattern.is_regex)(text), behavior, invert)
+            return _split(piece, finder_of(pattern)(text), behavior, invert)
         case ByteLevel():
             return _byte_level(step, piece)
         case Metaspace():

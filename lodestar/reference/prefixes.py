@@ -1,7 +1,12 @@
 """Finding which of many strings begin at a place in a text."""
 
+import re
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import lru_cache
+
+from lodestar.oniguruma import Span, finder
+from lodestar.spec.steps import Listed, Pattern
 
 
 class Prefixes:
@@ -30,3 +35,29 @@ class Prefixes:
         while at >= 0:
             yield self._keys[at]
             at = self._parents[at]
+
+
+def finder_of(pattern: Pattern) -> Callable[[str], list[Span]]:
+    """What lists a pattern's matches. Thousands of tokens would take seconds to compile."""
+    if pattern.listed and pattern.listed.texts:
+        return _listed_finder(pattern.listed)
+    return finder(pattern.text, pattern.is_regex)
+
+
+@lru_cache(maxsize=32)
+def _listed_finder(listed: Listed) -> Callable[[str], list[Span]]:
+    if listed.only_whole:
+        return lambda text: [(0, len(text))] if text in listed.texts else []
+    prefixes = Prefixes(listed.texts)
+    first = re.compile(f"[{re.escape(''.join({text[0] for text in listed.texts}))}]")
+
+    def find(text: str) -> list[Span]:
+        spans, at = [], 0
+        while candidate := first.search(text, at):
+            start = candidate.start()
+            if found := next(prefixes.at(text, start), ""):
+                spans.append((start, start + len(found)))
+            at = start + (len(found) or 1)
+        return spans
+
+    return find

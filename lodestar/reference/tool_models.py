@@ -9,7 +9,7 @@ from lodestar.reference.merging import merge
 from lodestar.reference.models import ModelToken, ReferenceModel
 from lodestar.reference.piece import utf8_size
 from lodestar.reference.prefixes import Prefixes
-from lodestar.spec.models import BYTE_TOKENS, unk_token_of
+from lodestar.spec.models import unk_token_of
 from lodestar.spec.steps import MARK
 from lodestar.spec.tool_models import (
     BYTES_SCORE,
@@ -30,6 +30,10 @@ class _ToolModel(ReferenceModel):
     def __init__(self, model: ToolModel, hidden: frozenset[str]) -> None:
         super().__init__(model.vocab, unk_token_of(model), hidden)
         self._falls_back = model.byte_fallback
+        if isinstance(model, JoiningBPE | LongestMatch):
+            self._ids |= {
+                text: self._ids.pop(name) for text, name in model.twins if name in self._ids
+            }
 
     def _in_bytes(self, text: str, start: int) -> list[Placed]:
         """Text that is no token: its bytes, or else the unknown token."""
@@ -59,6 +63,7 @@ class JoiningBpeModel(_ToolModel):
 
     def __init__(self, model: JoiningBPE, hidden: frozenset[str]) -> None:
         super().__init__(model, hidden)
+        hidden = hidden.difference(dict(model.twins))
         self._ranks = {pair: rank for pair, rank in model.joins if "".join(pair) not in hidden}
         self._undone = dict(model.undone)
         self._whole = model.whole - hidden
@@ -87,7 +92,8 @@ class BackwardUnigramModel(_ToolModel):
 
     def __init__(self, model: BackwardUnigram, hidden: frozenset[str]) -> None:
         super().__init__(model, hidden)
-        pieces = self._ids.keys() - BYTE_TOKENS
+        self._byte_pieces, self._falls_back = model.byte_pieces, True
+        pieces = self._ids.keys() - model.byte_pieces
         self._scores = {piece: model.scores[self._ids[piece]] for piece in pieces}
         self._endings = {piece[at:] for piece in pieces for at in range(len(piece))}
 
@@ -97,6 +103,9 @@ class BackwardUnigramModel(_ToolModel):
             parts.append((firsts[at] or piece[at], bool(firsts[at])))
             at += len(firsts[at]) or 1
         return list(self._fused(self._in_turn(parts), piece))
+
+    def _byte_tokens(self, text: str) -> list[str]:
+        return [self._byte_pieces[byte] for byte in text.encode()]
 
     def _first_tokens(self, piece: str) -> list[str]:
         """The token that opens the best path from each place; empty where bytes do."""

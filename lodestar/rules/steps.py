@@ -86,6 +86,7 @@ def _too_many_patterns(spec: Spec, limits: Limits) -> Refusal | None:
         step.pattern.text: _pattern_place(step.pattern, where)
         for where, step in steps.items()
         if isinstance(step, Replace | pre_tokenizers.Split) and step.pattern.is_regex
+        if not step.pattern.listed
     }
     size = parts = 0
     for source, where in sources.items():
@@ -111,6 +112,8 @@ def _pattern_place(pattern: Pattern, where: str) -> str:
 
 
 def _pattern(pattern: Pattern, component: str, limits: Limits) -> Iterator[Refusal]:
+    if pattern.listed:
+        return
     where, limit = _pattern_place(pattern, component), limits.max_pattern_length
     source = pattern.written.pattern if pattern.written else pattern.text
     if (size := len(source.encode())) > limit:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache, partial
 
@@ -9,11 +10,14 @@ from lodestar._util.printable import show
 from lodestar.errors import Refusal, pointer
 from lodestar.formats.refusals import Tolerated, Unwaivable
 from lodestar.formats.tokenizer_json.v2_layout import unsupported
-from lodestar.reference.models import BpeModel
-from lodestar.spec import Spec
+from lodestar.reference.models import BpeModel, ByteKeyedBpeModel
+from lodestar.reference.piece import aligned, growth_limit
+from lodestar.reference.pre_tokenizers import pre_tokenize
+from lodestar.spec import Spec, pre_tokenizers
 from lodestar.spec.models import BPE, BYTE_TOKENS, Model, WordPiece, affixes_of
 from lodestar.spec.pipeline import has_byte_level_model, looks_up_blanks
-from lodestar.spec.spelling import found_strays, missing_symbols
+from lodestar.spec.spelling import found_strays, missing_symbols, rivalled_spellings
+from lodestar.unicode.byte_alphabet import from_alphabet, stray_tokens
 
 _MOST_AFFIX_BYTES = 60
 
@@ -84,12 +88,28 @@ def _bpe(spec: Spec, model: BPE) -> Iterator[Refusal]:
 def _strays(spec: Spec, model: BPE) -> Iterator[Refusal]:
     """Of two tokens with the same bytes, 1.0.0 finds one by chance."""
     strays = found_strays(spec)
-    owners = Counter(model.vocab.strays.values()) if strays else {}
+    rivalled = rivalled_spellings(model.vocab) if strays else set()
+    keyed = cache(partial(ByteKeyedBpeModel, model, frozenset()))
     for token, twin in strays.items():
         is_token = token in model.vocab
         where = pointer("model", "vocab", token) if is_token else "/model"
         fault = f"{show(token)} in a byte-level vocabulary: it takes it for {show(twin)}"
-        if is_token and (twin in model.vocab or owners[twin] > 1):
+        if is_token and twin in rivalled and _is_looked_up(twin, spec, model, keyed()):
             yield unsupported(where, f"{fault}, as it does another token, so ids may vary")
         else:
             yield Tolerated("version-2-unsupported", where, f"tokenizers 1.0.0 misreads {fault}.")
+
+
+def _is_looked_up(twin: str, spec: Spec, model: BPE, keyed: ByteKeyedBpeModel) -> bool:
+    """Whether it is one character, or a piece by itself. A piece of a longer text may raise."""
+    prefix, suffix = (stray_tokens([affix]).get(affix, affix) for affix in affixes_of(model))
+    if len(twin.removeprefix(prefix).removesuffix(suffix)) <= 1:
+        return True
+    with suppress(ValueError):
+        keyed.tokens(twin)
+        return False
+    text = (from_alphabet(twin) or b"").decode(errors="ignore")
+    pieces = [aligned(text)]
+    for step in pre_tokenizers.steps(spec.pre_tokenizer).values() if text[1:] else ():
+        pieces = pre_tokenize(step, pieces, growth_limit(len(twin)), True)
+    return len(pieces) == 1

@@ -1,5 +1,6 @@
 """How a pipeline spells text in tokens: its space mark, the bytes it needs, and its decoder."""
 
+from collections import Counter
 from collections.abc import Collection, Container, Iterable
 
 from lodestar._util.frozen import Frozen
@@ -8,6 +9,7 @@ from lodestar.spec.models import BPE, BYTE_TOKENS, Model, WordPiece, affixes_of,
 from lodestar.spec.pipeline import Spec, front_steps, has_byte_level_model, is_byte_level
 from lodestar.spec.pre_tokenizers import MarkWords
 from lodestar.spec.steps import MARK, ByteLevel, Metaspace, Pattern, PrependScheme, Replace
+from lodestar.spec.vocab import Vocab
 from lodestar.unicode.byte_alphabet import ALPHABET, UTF8_BYTES, stray_tokens
 
 
@@ -77,6 +79,12 @@ def found_strays(spec: Spec) -> dict[str, str]:
         for token, twin in model.vocab.strays.items()
         if token not in cut_out and (looks_up or twin in model.vocab or len(twin) == 1)
     }
+
+
+def rivalled_spellings(vocab: Vocab) -> set[str]:
+    """The spellings in the byte alphabet whose bytes two tokens have."""
+    owners = Counter(vocab.strays.values())
+    return {twin for twin, count in owners.items() if count > 1 or twin in vocab}
 
 
 def missing_fallback(model: Model) -> list[int]:

@@ -27,15 +27,24 @@ class Written(NamedTuple):
     syntax: Literal["oniguruma", "fancy_regex"]
 
 
+class Listed(NamedTuple):
+    """The texts of which a pattern finds the longest, if that is all that it does."""
+
+    texts: frozenset[str] = frozenset()
+    only_whole: bool = False
+
+
 class Pattern(Frozen):
     """Text to find: a regular expression in Oniguruma's dialect, or a literal string.
 
-    `written` is what the expression was translated from, if it was.
+    `written` is what the expression was translated from, if it was. One that is `listed` was made
+    of a vocabulary's tokens, so the limits on tokens bound it, and those on patterns do not.
     """
 
     text: str
     is_regex: bool
     written: Written | None = field(default=None, kw_only=True, compare=False, repr=False)
+    listed: Listed | None = field(default=None, kw_only=True, compare=False, repr=False)
 
 
 class Replace(Versioned):

@@ -8,7 +8,13 @@ from lodestar.spec.merges import Pair
 from lodestar.spec.models import BPE, Unigram
 
 
-class JoiningBPE(BPE, kw_only=True):
+class _WithTwins(BPE, kw_only=True):
+    """`twins` has the spelling and the name of each token that the vocabulary spells otherwise."""
+
+    twins: tuple[tuple[str, str], ...] = field(default=(), repr=False)
+
+
+class JoiningBPE(_WithTwins, kw_only=True):
     """BPE over strings, which need not be tokens. `merges` has those joins that are of tokens.
 
     Each of `joins` has a rank, and of equal ones the leftmost is made. A symbol in `undone` ends
@@ -19,16 +25,18 @@ class JoiningBPE(BPE, kw_only=True):
     undone: tuple[tuple[str, tuple[str, ...]], ...] = field(default=(), repr=False)
     whole: frozenset[str] = field(default=frozenset(), repr=False)
 
-    own_format = "SentencePiece or GGUF"
+    own_format = "SentencePiece, GGUF or rank"
     starts_from_characters = False
 
 
-class BackwardUnigram(Unigram):
+class BackwardUnigram(Unigram, kw_only=True):
     """PLaMo's Unigram, searched from the end: of equal paths, the longest first token wins.
 
     Scores are whole numbers. Any character may go as its bytes, at `BYTES_SCORE`, and a piece at
-    `NEVER_SCORE` or under is not used. No text gives a byte piece by its spelling.
+    `NEVER_SCORE` or under is not used. No text gives one of `byte_pieces` by its spelling.
     """
+
+    byte_pieces: tuple[str, ...] = field(repr=False)
 
     own_format = "GGUF"
     starts_from_characters = False
@@ -57,7 +65,7 @@ class WholeWords(BPE, kw_only=True):
     starts_from_characters = False
 
 
-class LongestMatch(BPE):
+class LongestMatch(_WithTwins):
     """Takes the longest token at each place. A character that begins no token is unknown."""
 
     own_format = "GGUF"

@@ -72,6 +72,19 @@ def scored_keys(model, scores, **keys):
     }
 
 
+def with_control(token, *plain):
+    keys = piece_keys("rwkv", *ESCAPED_BYTES, *plain, token)
+    return keys | {"token_type": [*keys["token_type"][:-1], 3]}
+
+
+def with_bytes(respelt, *more):
+    """A plamo2 vocabulary with some byte tokens respelt, then a plain <0xC3> and more of them."""
+    spelt = [({"<0xC3>": "<0xc3>"} | respelt).get(piece, piece) for piece in BYTE_PIECES]
+    keys = piece_keys("plamo2", "<0xC3>", *spelt, *more)
+    kinds = [2, 3, 3, 1] + [6] * (256 + len(more))
+    return keys | {"token_type": kinds, "scores": [0.0] * len(kinds)}
+
+
 PLAMO = {" ": -1.0, "  ": -1.5, "a": -1.0, "b": -1.0, "ab": -2.00004, "c": -inf, "[P]": -1000.0}
 # By name: the keys of a file, and a text.
 SAME = {
@@ -111,6 +124,9 @@ SAME = {
         scored_keys("plamo2", {"a": -1.0, "b": -1.0}) | {"token_type": [2, 3, 3, 1, 0] + [6] * 256},
         "ab",
     ),
+    "rwkv: an added token that is spelt as a byte is": (with_control("é"), "aéa\u9000"),
+    "rwkv: an added token with an escape": (with_control(r"a\n"), "a\nb a\\n"),
+    "rwkv: an added token that spells other bytes": (with_control("Ġa"), " aĠa"),
     "rwkv: broken escapes": (piece_keys("rwkv", *ESCAPED_BYTES, r"a\x4A", "ab\\"), "aQaJab"),
     "types of no meaning": (
         SCORED | {"token_type": [2, 3, 3, 1, 1, 1, 1, 0, 9] + [6] * 256},
@@ -158,6 +174,16 @@ WAIVED = {
         for score in (nan, inf, -inf)
     },
     "rwkv: a token spelt twice": ("duplicate-piece", piece_keys("rwkv", *ESCAPED_BYTES, "a"), "ab"),
+    "rwkv: an added token that is a plain one too": (
+        "duplicate-piece",
+        with_control("ab", r"\x61b", "abc"),
+        "abcab a",
+    ),
+    "plamo2: odd byte tokens": (
+        "gguf-invalid",
+        with_bytes({"<0x0A>": "<0x A>", "<0x09>": "<0x9z>"}, "<0xa9>", "<b>", "b"),
+        "é\n\t<0xC3><0xc3><0xA9><b>b",
+    ),
     "rwkv: absent bytes": ("list-malformed", piece_keys("rwkv", r"\n", "a", "ab"), "abbbaé"),
     "a result that is no token": (
         "merge-result-not-in-vocab",

@@ -257,3 +257,16 @@ def test_real_files(name):
     ours = lodestar.load(path)
     assert ids_of(ours, texts, add_special_tokens=False) == expected
     formats.assert_oracle_agrees(ours, texts)
+
+
+def test_a_file_may_have_many_keys(tmp_path):
+    keys, text = llama_cpp.SAME["rwkv"]
+    path = llama_cpp.case_file(tmp_path, keys | {f"key_{at}": at for at in range(20_000)})
+    assert lodestar.load(path).encode(text).ids == RECORDED["rwkv"]
+    limits = lodestar.Limits(max_merges=0, max_vocab_size=1000)
+    assert refusal(path, limits=limits).rule == "too-many-tokens"
+
+
+def test_a_byte_that_an_added_token_is_spelt_as_decodes_as_itself(tmp_path):
+    ours = lodestar.load(llama_cpp.case_file(tmp_path, llama_cpp.with_control("é")))
+    assert ours.decode(ours.encode("a\u9000").ids) == "a\u9000"

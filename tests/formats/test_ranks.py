@@ -5,6 +5,7 @@ import itertools
 import json
 import random
 from base64 import b64decode, b64encode
+from math import inf, nan
 
 import pytest
 import tiktoken
@@ -195,3 +196,41 @@ def test_mistrals_own_layout_of_tekken_reads_as_any_other(indent):
     assert lodestar.load(json.dumps(document, indent=indent).encode()).spec == expected
     document["vocab"][5]["rank"] = 6
     assert refusal(json.dumps(document, indent=indent).encode()).where == "/vocab/5/rank"
+
+
+@pytest.mark.parametrize("rank", [259, 300])
+@pytest.mark.parametrize("name", ["ab", "a", "é", "Ġa"])
+def test_a_special_token_that_is_spelt_like_a_listed_one(name, rank):
+    data, special = rank_file([*BYTES, b"ab", b"abc", b" a"]), {name: rank}
+    recipe, allow = Recipe("gpt2", special), ["recipe-mismatch"] * name.isascii()
+    assert not allow or "allow recipe-mismatch" in refusal(data, recipe=recipe).reason
+    ours = lodestar.load(data, recipe=recipe, allow=allow)
+    texts = ["abc ab", " a Ġa", "é\u9000", f"{name} (id {ord('a')})", "ab (id 256)"]
+    assert ids_of(ours, texts) == tiktoken_ids(data, patterns.GPT2, special, texts)
+    plain = tiktoken_ids(data, patterns.GPT2, {}, texts)
+    assert ids_of(ours, texts, special_as_text=True) == plain
+    assert list(map(ours.decode, plain)) == texts
+
+
+@pytest.mark.parametrize("is_mistrals_layout", [False, True])
+@pytest.mark.parametrize(
+    ("rule", "document"),
+    [
+        ("not-json", with_special((0, "<x>"), (1, "<y>")) | {"note": [nan, -inf, "\ud800"]}),
+        ("not-json", with_special((0, "<\udc00>"), (1, "<y>"))),
+        *(("wrong-type", with_special((0, "<x>"), (rank, "<y>"))) for rank in (1.0, "1", None)),
+    ],
+)
+def test_what_only_python_lets_pass_in_tekken_can_be_waived(rule, document, is_mistrals_layout):
+    if is_mistrals_layout:
+        first = {"pattern": POSSESSIVE, "num_vocab_tokens": 258}
+        document = document | {"config": first | document["config"]}
+    data = json.dumps(document).encode()
+    assert f"allow {rule}" in refusal(data).reason
+    ids = lodestar.load(data, allow=[rule]).encode("<y>ab<>").ids
+    assert ids == [1, 30 + 256, 30 + ord("<"), 30 + ord(">")]
+
+
+def test_half_a_surrogate_pair_in_the_pattern_has_no_waiver():
+    data = json.dumps(tekken(pattern="\ud800|.")).encode()
+    assert refusal(data, allow=["not-json"]).rule == "not-json"

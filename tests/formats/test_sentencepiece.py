@@ -1,6 +1,7 @@
 """SentencePiece models, against sentencepiece."""
 
 import itertools
+import random
 from math import inf, nan
 
 import pytest
@@ -137,6 +138,11 @@ def test_an_unused_piece_does_not_price_unknown_text():
     "data",
     [
         *(written(kind, [*LETTERS, ("a!", 0, 1)]) for kind in ["UNIGRAM", "BPE", "WORD", "CHAR"]),
+        *(
+            written(kind, [*LETTERS, ("a?", 0, 4)]).replace(b"a?", stray)
+            for kind in ["UNIGRAM", "BPE", "WORD", "CHAR"]
+            for stray in [b"a\xff", b"\xa9a", b"\xc3a"]
+        ),
         written("BPE", LETTERS)
         + ModelProto(trainer_spec={"unk_surface": "a!"}).SerializeToString(),
         ModelProto(pieces=[{"piece": "?", "type": 2}, {"piece": "a"}]).SerializeToString(),
@@ -145,7 +151,7 @@ def test_an_unused_piece_does_not_price_unknown_text():
 def test_damage_that_sentencepiece_lets_pass_can_be_waived(data):
     data = data.replace(b"a!", b"a\xc3")
     assert "allow sentencepiece-invalid" in refusal(data).reason
-    assert_same_ids(data, [*SHORT_TEXTS, "aé", "a\ufffd"], allow=["sentencepiece-invalid"])
+    assert_same_ids(data, [*SHORT_TEXTS, "aéa", "a\ufffd"], allow=["sentencepiece-invalid"])
 
 
 def test_charsmap_takes_the_longest_key():
@@ -186,6 +192,28 @@ def test_the_table_spares_user_defined_pieces(kind, pieces):
     assert_same_ids(data, texts_of(*pieces, "\r", "ｂ"))
 
 
+NUMBERED = [f"<unused{at}>" for at in range(20_000)]
+_DRAWS = random.Random(0)
+DRAWN = sorted({"<" + "".join(_DRAWS.choices("qz]^é", k=at % 13)) for at in range(30_000)})
+
+
+@pytest.mark.parametrize("piece_type", ["USER_DEFINED", "CONTROL"])
+@pytest.mark.parametrize("pieces", [NUMBERED, DRAWN, DRAWN[::99]], ids=["numbered", "many", "few"])
+def test_thousands_of_reserved_pieces_just_load(pieces, piece_type):
+    model = ModelProto.FromString(trained(model_type="bpe"))
+    for text in sorted(set(pieces).difference(piece.piece for piece in model.pieces)):
+        model.pieces.add(piece=text, type=piece_type)
+    some = random.Random(1).sample(pieces, 40)
+    texts = [f"{one}{other[:-1]} {other}qz" for one, other in itertools.pairwise(some)]
+    assert_same_ids(model.SerializeToString(), texts, is_standard=pieces is not DRAWN)
+    ours, theirs = both(model.SerializeToString())
+    assert ours.engine == "kernel" or (pieces is DRAWN and piece_type == "USER_DEFINED")
+    ids = [theirs.piece_to_id(text) for text in ["a", *some]]
+    assert ours.decode(ids) == theirs.decode(ids)
+    if pieces is not DRAWN:
+        assert lodestar.loads(ours.to_str()).decode(ids) == theirs.decode(ids)
+
+
 def test_the_pieces_to_spare_count_as_steps():
     data = with_pieces("bpe", list("ａｂｃｄｅｆｇｈｉｊｋ"), normalization_rule_name="nmt_nfkc")
     assert refusal(data, limits=lodestar.Limits(max_steps=20)).rule == "too-many-steps"
@@ -206,6 +234,13 @@ def test_a_table_may_use_the_characters_that_would_mark_text(tmp_path):
     )
     texts = texts_of("\ufdd2  ", "\ufdd1", "\ufdd3", "x", "\U000f0002", "\ufff0", "\ufff1")
     assert_same_ids(data, texts)
+
+
+def test_a_table_may_map_every_unassigned_control(tmp_path):
+    rules, controls = tmp_path / "rules.tsv", [*range(0xFFF0, 0xFFF9), *range(0xE0000, 0xE1000)]
+    rules.write_text("".join(f"{code:X}\t62\n" for code in controls) + "65\t78\n61 301\t7A\n")
+    data = with_pieces("bpe", ["<a>"], normalization_rule_tsv=str(rules), byte_fallback=True)
+    assert_same_ids(data, texts_of("e", "\ufff0", "\U000e01f0", "\U000f0000", "\r", "\n", "\u0600"))
 
 
 @pytest.mark.parametrize("squeezes", [False, True])

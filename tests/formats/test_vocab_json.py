@@ -151,3 +151,14 @@ def test_real_pairs_of_gpt2s_pattern_load_unless_cut(tmp_path, name):
     merges = tmp_path / "merges.txt"
     merges.write_bytes(b"".join(merges.read_bytes().splitlines(keepends=True)[:-1]))
     assert refusal(tmp_path).rule == "list-malformed"
+
+
+@pytest.mark.parametrize("line", ["a ", " a"])
+def test_a_merge_of_the_empty_token_can_be_waived(tmp_path, line):
+    files = two_files(tmp_path, f"{line}\na b\n", ["a b"])
+    options = {"recipe": Recipe("gpt2"), "allow": ["merge-malformed"]}
+    assert refusal(files[0], **options).rule == "merge-malformed"
+    files[0].write_text(json.dumps({"Ġ": 0, "a": 1, "b": 2, "ab": 3, "": 4}))
+    assert "allow merge-malformed" in refusal(files[0], recipe=Recipe("gpt2")).reason
+    theirs = tokenizers.Tokenizer(tokenizers.models.BPE.from_file(*map(str, files)))
+    assert lodestar.load(files[0], **options).encode("aaba").ids == theirs.encode("aaba").ids

@@ -62,6 +62,13 @@ def test_a_later_step_repeats_text_or_fails(blocks, text, ids):
     assert ours(lambda: tok.encode(text).ids) == ids
 
 
+@pytest.mark.parametrize("pattern", [r"(?=\p{Greek}\p{Latin})", r"(?<=ab)|(?=\p{Greek}a)"])
+def test_text_that_is_inserted_only_before_rare_characters_gives_the_oracles_ids(pattern):
+    document, texts = bpe() | {"normalizer": chain(inserting("b", pattern), STRIP)}, ["αa ", "αab"]
+    expected = [oracle_for(document).encode(text).ids for text in texts]
+    assert [lodestar.loads(json.dumps(document)).encode(text).ids for text in texts] == expected
+
+
 def test_repeated_text_is_neither_proved_away_nor_converted(tmp_path):
     files = (bpe() | {"normalizer": chain(*steps, STRIP)} for steps in ([EMPTY_PREPEND], []))
     flawed, sound = (lodestar.loads(json.dumps(f), allow=["empty-match-edit"]) for f in files)

@@ -17,7 +17,7 @@ _STRING, _ARRAY = 8, 9
 _SCALARS = dict(zip((*range(8), 10, 11, 12), "BbHhIif?Qqd", strict=True))
 _VERSIONS = (2, 3)
 _CUT_SHORT = "its metadata run past its end"
-_MOST_KEYS = 2**12
+_ITEMS_PER_KEY = 64  # by the time that each takes to read
 _FIRST_READ = 2**20
 _TABLES = {f"{PREFIX}tokens": "/model/vocab", f"{PREFIX}merges": "/model/merges"}
 
@@ -101,8 +101,8 @@ class _Parser:
         elif (number := int.from_bytes(version, "little")) not in _VERSIONS:
             raise invalid(f"its version is {number}, and those that are read are {_VERSIONS}")
         _, count = self._numbers("QQ")
-        if count > _MOST_KEYS:
-            raise invalid(f"it claims {count:,} keys, and at most {_MOST_KEYS:,} are read")
+        self._reach(self._at + count)
+        self._count_items(_ITEMS_PER_KEY * count)
         values: dict[str, Any] = {}
         for _ in range(count):
             if (key := self._strings(1)[0].decode(errors="replace")) in values:
@@ -118,11 +118,14 @@ class _Parser:
         self._reach(self._at + count)
         if key in _TABLES:
             check_count(_TABLES[key], count, self._limits)
+        self._count_items(count)
+        return self._values(kind, count)
+
+    def _count_items(self, count: int) -> None:
         self._items_left -= count
         if self._items_left < 0:
-            reason = "its arrays have more items than max_vocab_size and max_merges leave room for."
+            reason = "it has more keys and items than max_vocab_size and max_merges leave room for."
             raise Refusal("too-many-tokens", "", f"{reason} If you trust the file, raise those.")
-        return self._values(kind, count)
 
     def _values(self, kind: int, count: int) -> Sequence[Any]:
         if kind == _STRING:

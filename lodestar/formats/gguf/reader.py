@@ -4,7 +4,7 @@ import math
 import re
 import warnings
 from array import array
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from itertools import compress, count
 from typing import IO, Any
 
@@ -16,6 +16,7 @@ from lodestar.formats.gguf.splits import FAMILIES, Preset
 from lodestar.formats.gguf.vocabulary import GgufVocabulary
 from lodestar.formats.interface import File, Input
 from lodestar.formats.json_text import check_impostor, decode_text
+from lodestar.formats.piece_list import twin_decoder
 from lodestar.formats.recipe import OfferedRecipe, Recipe
 from lodestar.formats.refusals import WAIVABLE, Tolerated, raise_unless, recipe_unused
 from lodestar.formats.sentencepiece.merges import scored_bpe
@@ -36,7 +37,7 @@ from lodestar.spec.tool_models import (
     JoiningBPE,
     LongestMatch,
 )
-from lodestar.unicode.byte_alphabet import to_alphabet
+from lodestar.unicode.byte_alphabet import from_alphabet, to_alphabet
 
 _TEMPLATE = "tokenizer.chat_template"
 _ROLES = {
@@ -270,15 +271,32 @@ def _with_any_scores(pieces: TypedPieces, unk_id: int) -> ForwardUnigram:
 
 def _plamo(file: GgufVocabulary) -> Spec:
     """Spaces are not escaped, and a byte order mark that opens a stretch of text is dropped."""
-    if file.pieces.of(Kind.BYTE).keys() != set(BYTE_TOKENS):
-        raise invalid("its byte tokens are not <0x00> to <0xFF>")
-    scores = tuple(map(_whole_score, file.pieces.scores))
+    pieces, spelling = file.pieces, _plamo_bytes(file)
+    rows = zip(pieces.scores, pieces.kinds, strict=True)
+    scores = tuple(NEVER_SCORE if kind == Kind.BYTE else _whole_score(at) for at, kind in rows)
+    is_usual = spelling == tuple(BYTE_TOKENS)
     return Spec(
-        BackwardUnigram(tuple(file.pieces.texts), scores, 0, byte_fallback=True),
+        BackwardUnigram(tuple(pieces.texts), scores, 0, is_usual, byte_pieces=spelling),
         normalizer=replacing(r"\A\x{FEFF}", ""),
         post_processor=file.ends((False, 1), (False, 2)),
         decoder=decoders.Sequence((decoders.ByteFallback(), decoders.Fuse())),
     )
+
+
+def _plamo_bytes(file: GgufVocabulary) -> tuple[str, ...]:
+    """The token of each byte. llama.cpp reads the digits as `stoi` does, and keeps the last."""
+    typed, found = file.pieces.of(Kind.BYTE), {}
+    for text in typed:
+        if shaped := re.fullmatch(rb"(?s)<0x(..)>", text.encode()):
+            if not (digits := re.match(rb"(?i)(?:[\s+]|-(?=0))?([0-9a-f]+)", shaped[1])):
+                raise invalid(f"its byte token {show(text)} names no byte")
+            found[int(digits[1], 16)] = text
+    if len(found) < len(BYTE_TOKENS) or file.pieces.texts[0] in found.values():
+        raise invalid("it has no token past the first for some byte")
+    if typed.keys() != set(BYTE_TOKENS):
+        reason = "its byte tokens are not just <0x00> to <0xFF>."
+        file.given.report(Tolerated("gguf-invalid", "", reason))
+    return tuple(found[byte] for byte in sorted(found))
 
 
 def _whole_score(score: float) -> float:
@@ -290,22 +308,32 @@ def _whole_score(score: float) -> float:
 def _longest_bytes(file: GgufVocabulary) -> Spec:
     """RWKV takes the longest token from the whole text, and escapes its tokens as Python does."""
     pieces, report = file.respelt(_unescaped), file.given.report
-    last, whole = pieces.numbered(file.given.bulk), {token.content for token in file.added_tokens}
-    if lost := [
-        at for at, text in enumerate(pieces.texts) if last[text] != at and text not in whole
-    ]:
-        reason = f"token {lost[0]} is spelt again by a later one, which text gives in its place."
+    whole = {token.id: token.content for token in file.added_tokens}
+    last = {text: at for at, text in enumerate(pieces.texts) if at not in whole}
+    lost = [at for at, text in enumerate(pieces.texts) if at not in whole and last[text] != at]
+    taken = [last[text] for text in whole.values() if text in last]
+    if alike := lost + [at for at in taken if pieces.texts[at].isascii()]:
+        reason = f"token {alike[0]} is spelt again by another, which text gives in its place."
         report(Refusal("duplicate-piece", "", reason))
-    file.pieces = pieces.renamed(lost)
+    file.pieces = pieces.renamed(lost + taken)
     vocab = file.pieces.checked_vocab(file.given)
+    twins = (*_misspelt(whole, last), *((pieces.texts[at], file.pieces.texts[at]) for at in taken))
     model: Model = WordPiece(vocab, file.pieces.texts[0], "", _LONGEST_TEXT)
     if absent := missing_symbols(vocab):
         report(Refusal("list-malformed", "", f"no token is the byte 0x{absent[0]:02X}."))
+    if absent or twins:
         has_unknown = 0 <= file.get("unknown_token_id", -1) < len(vocab)
-        model = LongestMatch(
-            vocab, (), unk_token=file.token("unknown", -1) if has_unknown else None
-        )
-    return Spec(model, pre_tokenizer=ByteLevel(use_regex=False), decoder=ByteLevel())
+        unknown = file.token("unknown", -1) if has_unknown else None
+        model = LongestMatch(vocab, (), unk_token=unknown, twins=twins)
+    decoder = twin_decoder(twins, ByteLevel())
+    return Spec(model, pre_tokenizer=ByteLevel(use_regex=False), decoder=decoder)
+
+
+def _misspelt(added: dict[int, str], plain: dict[str, int]) -> Iterator[tuple[str, str]]:
+    """The search finds an added token too, by its bytes, which may not be those of its name."""
+    for at, name in added.items():
+        if (text := _unescaped(name)) != name and ("\\" in name or from_alphabet(name)):
+            yield (text if plain.get(text, -1) < at else f"{text} (id {at})"), name
 
 
 def _unescaped(text: str) -> str:

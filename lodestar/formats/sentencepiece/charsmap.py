@@ -13,7 +13,7 @@ from itertools import chain, count, islice, pairwise
 
 from lodestar.errors import Refusal
 from lodestar.formats.refusals import not_reproducible, past_limit
-from lodestar.formats.splitting import any_of, bracket, escaped, replacing
+from lodestar.formats.splitting import any_of, bracket, escaped, of_tokens, replacing
 from lodestar.limits import Limits
 from lodestar.reference.normalizers import Charsmap
 from lodestar.spec import normalizers
@@ -28,7 +28,8 @@ _JAMO = (r"\x{1100}-\x{1112}", r"\x{1161}-\x{1175}", r"\x{11A8}-\x{11C2}")
 # Replacements that only a table made from NFKC has.
 _COMPOSED = ("\u1ebf\0".encode(), "\uac01\0".encode())
 # Text is hidden from the table as an escape followed by a code: noncharacters and private ones.
-_ESCAPES, _CODES = range(0xFDD0, 0xFDF0), range(0xF0000, 0x110000)
+# Any other character of four bytes does as well, and as a barrier, since the text's own are coded.
+_ESCAPES, _CODES = range(0xFDD0, 0xFDF0), (range(0xF0000, 0x110000), range(0x20000, 0xE0000))
 _MOST_CLOSED, _MOST_CODES = 100, 0x1FFF0
 
 
@@ -58,15 +59,16 @@ def _table_steps(
     free = _FreeCharacters(charsmap, table, chain(spared, hidden))
     steps: list[normalizers.Step] = []
     if charsmap:
-        barrier = free.take(*_BARRIERS)
+        if ord(barrier := free.take(*_BARRIERS, *_CODES)) not in chain(*_BARRIERS):
+            hidden[barrier] = barrier
         steps += _closing_steps(spared if composes else (), barrier)
         steps += _mapping_steps(charsmap, composes, barrier)
     runs = [piece for piece in spared if squeeze and "  " in piece]
     squeezing = [replacing(" {2,}", " ")] * squeeze
     if not (hidden or runs):
         return [*steps, *squeezing]
-    escape = free.take(_ESCAPES, _CODES)
-    codes = (escape + free.take(_CODES) for _ in count())
+    escape = free.take(_ESCAPES, *_CODES)
+    codes = (escape + free.take(*_CODES) for _ in count())
     itself, end, kept = islice(codes, 3)  # the escape in a text, a piece's end, a space that stays
     if runs:
         hidden |= {piece: re.sub("(?<= ) ", kept, piece) for piece in runs}
@@ -100,7 +102,7 @@ class _FreeCharacters:
                     self._table and self._table.image(char) is not None
                 ):
                     return char
-        raise not_reproducible("its table or its pieces use every unassigned or private character")
+        raise not_reproducible("its table or its pieces use every character past U+1FFFF")
 
 
 def _swap(old: str, new: str) -> Replace:
@@ -111,7 +113,7 @@ def _coding_steps(codes: dict[str, str], rivals: Collection[str], end: str) -> l
     """Where one text can run into another, a pass from the left first marks the end of each."""
     if not _run_into(codes, rivals):
         return [_swap(text, code) for text, code in codes.items()]
-    marking = replacing(rf"(?:{any_of(sorted(rivals))})\K", end)
+    marking = Replace(of_tokens(rf"(?:{any_of(sorted(rivals))})\K"), end)
     return [marking, *(_swap(text + end, code) for text, code in codes.items()), _swap(end, "")]
 
 
@@ -160,7 +162,7 @@ def _closing_steps(spared: Collection[str], barrier: str) -> Iterator[Replace]:
     bases = {key[0] for key in _composed_keys()} if spared else set()
     words = [piece for piece in spared if piece[-1] in bases and piece[-1].isalpha()]
     if 0 < len(words) <= _MOST_CLOSED:
-        yield replacing(f"(?={_JOINING})(?<={any_of(words)})", barrier)
+        yield Replace(of_tokens(f"(?={_JOINING})(?<={any_of(words, forks=0)})"), barrier)
 
 
 def _composed_keys() -> Iterator[str]:

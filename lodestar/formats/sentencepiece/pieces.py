@@ -17,10 +17,10 @@ from lodestar.formats.bulk import Bulk
 from lodestar.formats.interface import Input
 from lodestar.formats.piece_list import check_length
 from lodestar.formats.refusals import Report, Tolerated, Unwaivable
-from lodestar.formats.splitting import bracket, escaped, replacing
+from lodestar.formats.splitting import bracket, escaped, of_tokens
 from lodestar.limits import Limits
 from lodestar.spec.pre_tokenizers import Split
-from lodestar.spec.steps import Pattern, Replace
+from lodestar.spec.steps import Replace
 from lodestar.spec.vocab import Vocab
 
 _MOST_SEARCHED, _MOST_IN_CONTEXT = 400, 40
@@ -152,8 +152,8 @@ def hiding(hidden: Iterable[str], text: str, is_known: Callable[[str], bool]) ->
     )
     unknown = (char for char in map(chr, count(0xF0000)) if char not in text)
     return Hiding(
-        [replacing("|".join(sorted(gaps)), next(unknown))] if gaps else [],
-        [Split(Pattern(place, True), "MergedWithPrevious") for place in places if place],
+        [Replace(of_tokens("|".join(sorted(gaps))), next(unknown))] if gaps else [],
+        [Split(of_tokens(place), "MergedWithPrevious") for place in places if place],
         uncut.difference(ends),
     )
 

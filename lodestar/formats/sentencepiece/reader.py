@@ -3,11 +3,13 @@
 That call adds no token at either end, and never finds a control piece such as `<s>` in text.
 """
 
+import codecs
 import math
 import re
 from array import array
 from collections import Counter
 from collections.abc import Container, Sequence
+from contextlib import suppress
 from functools import cache
 from itertools import compress, filterfalse
 from operator import add
@@ -25,7 +27,7 @@ from lodestar.formats.sentencepiece.merges import joining, scored_bpe
 from lodestar.formats.sentencepiece.pieces import APART, Kind, TypedPieces, hiding, searchable
 from lodestar.formats.sentencepiece.text import Spacing
 from lodestar.formats.sentencepiece.words import UNFRAMING, word_spec
-from lodestar.formats.splitting import any_of, isolating
+from lodestar.formats.splitting import listing
 from lodestar.spec import AddedToken, Spec, normalizers
 from lodestar.spec.merges import columns
 from lodestar.spec.models import BPE, BYTE_TOKENS, Unigram
@@ -140,13 +142,15 @@ def parse_model(given: Input) -> tuple[Any, TypedPieces]:
 
 
 def _entry(at: int, piece: Any, report: Report) -> tuple[str, float, int]:
-    """No text gives a piece that is not UTF-8, but a user-defined one can split a character."""
+    """No text gives a piece that is not UTF-8, unless it is user-defined and just cut short."""
     if not piece.piece:
         raise _invalid(f"piece {at} is empty")
     if isinstance(piece.piece, str):
         return piece.piece, piece.score, piece.type
     if piece.type == Kind.USER_DEFINED:
-        raise _invalid(f"the user-defined piece {at} is not UTF-8")
+        with suppress(UnicodeDecodeError):
+            codecs.utf_8_decode(piece.piece, "strict", False)
+            raise _invalid(f"the user-defined piece {at} ends within a character")
     report(_invalid(f"piece {at} is not UTF-8", Tolerated))
     kind = Kind.UNKNOWN if piece.type == Kind.UNKNOWN else Kind.CONTROL
     return f"{piece.piece.decode(errors='replace')} (id {at})", piece.score, kind
@@ -214,7 +218,7 @@ def _bpe_spec(pieces: TypedPieces, model: BPE, spacing: Spacing) -> Spec:
         return Spec(model, tuple(added))
     # An added token would be normalized too, or start a new text with its own dummy space. So
     # these pieces are split off and looked up whole, which other pieces must then be kept from.
-    cut = isolating(any_of(whole))
+    cut = Split(listing(whole))
     if not isinstance(model, JoiningBPE):
         visible = {*made(), *whole}
         unmade = list(filterfalse(visible.__contains__, vocab))

@@ -4,13 +4,14 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from lodestar._util.frozen import Frozen, replace
 from lodestar.formats.sentencepiece.charsmap import table_steps
-from lodestar.formats.splitting import any_of, bracket, replacing
+from lodestar.formats.splitting import any_of, bracket, listing, replacing
 from lodestar.limits import Limits
 from lodestar.spec import Spec, decoders, normalizers
 from lodestar.spec.spelling import SpaceMark, decoder_for
 from lodestar.spec.steps import MARK, Pattern, Replace
 
-_PIECES_PER_PATTERN = 100
+# So many patterns of this size fit the default limits of a saved copy. Past that, one is quicker.
+_MOST_PATTERNS, _USUAL_PATTERN = 8, 4_000
 _AFTER_TEXT = r"(?<=[\s\S])\z"
 
 
@@ -61,5 +62,7 @@ def decoder_of(
 
 def respelling(pieces: Sequence[str], text: str) -> Iterator[Replace]:
     """Decoder steps that show each of these pieces as `text`."""
-    for start in range(0, len(pieces), _PIECES_PER_PATTERN):
-        yield replacing(rf"\A(?:{any_of(pieces[start : start + _PIECES_PER_PATTERN])})\z", text)
+    count = 1 + len(any_of(pieces)) // _USUAL_PATTERN
+    size = -(-len(pieces) // (count if count <= _MOST_PATTERNS else 1))
+    for start in range(0, len(pieces), size or 1):
+        yield Replace(listing(pieces[start : start + size], only_whole=True), text)

@@ -6,6 +6,7 @@ from typing import Any, get_args
 
 from lodestar._util.printable import show
 from lodestar.errors import Refusal
+from lodestar.formats.json_text import Repeating
 from lodestar.spec import (
     AddedToken,
     Padding,
@@ -19,6 +20,7 @@ from lodestar.spec.steps import Metaspace, Pattern
 
 Block = dict[str, Any]
 
+ROBERTA_FLAGS = ("trim_offsets", "add_prefix_space")
 _NORMAL_FORMS = ("NFC", "NFD", "NFKC", "NFKD")
 _CLASSES = {
     slot: {kind.__name__: kind for kind in get_args(union)}
@@ -56,12 +58,19 @@ def known_fields(kind: Any, block: Block) -> Block:
     return {name: block[name] for name in field_names(kind) if block.get(name) is not None}
 
 
+def repeats_a_flag(block: Block) -> bool:
+    """Whether the oracle gives up on a RobertaProcessing, and so reads a BertProcessing."""
+    return isinstance(block, Repeating) and any(key in ROBERTA_FLAGS for key, _ in block.shadowed)
+
+
 def retype_processor(block: Any) -> None:
     """Name a BertProcessing with both of Roberta's flags as the oracle reads it: by its fields."""
     if not isinstance(block, dict):
         return
-    flags = (block.get("trim_offsets"), block.get("add_prefix_space"))
-    if block.get("type") == "BertProcessing" and all(isinstance(flag, bool) for flag in flags):
+    are_flags = all(isinstance(block.get(flag), bool) for flag in ROBERTA_FLAGS)
+    if block.get("type") == "RobertaProcessing" and repeats_a_flag(block):
+        block["type"] = "BertProcessing"
+    elif block.get("type") == "BertProcessing" and are_flags and not repeats_a_flag(block):
         block["type"] = "RobertaProcessing"
     if isinstance(members := block.get("processors"), list):
         for member in members:

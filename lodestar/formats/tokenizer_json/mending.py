@@ -7,11 +7,13 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from lodestar.errors import Refusal
+from lodestar.formats.json_text import Repeating
 from lodestar.formats.refusals import is_waivable
 from lodestar.formats.tokenizer_json import models
-from lodestar.formats.tokenizer_json.components import Block
+from lodestar.formats.tokenizer_json.components import Block, repeats_a_flag
 from lodestar.formats.tokenizer_json.numbers import read_number
 from lodestar.formats.tokenizer_json.structure import (
+    MEMBERS,
     Schema,
     fits,
     kinds_of,
@@ -21,12 +23,21 @@ from lodestar.formats.tokenizer_json.structure import (
 )
 
 _Reading = Callable[[Any, Schema], Any]
+# These share their rules with the normal forms, but are tried after some kinds with fields.
+_LATE_NORMALIZERS = {"Lowercase": 1, "Nmt": 1, "Replace": 2, "Prepend": 2, "ByteLevel": 3}
+# A post-processor that does nothing in version 2.0.
+_IDLE = {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": False}
 
 
 def mended(name: str, block: Any, version: str) -> Any:
     """A top-level field as the oracle of this version takes it."""
     rules = schema(version)["properties"][name]
     if version == "1.0":
+        if name in MEMBERS and isinstance(block, Repeating) and "type" in dict(block.shadowed):
+            # The oracle then takes the type for no tag, and tries each kind.
+            readings = _readings(block, _branch([], rules) | {"untagged": True})
+            late = _LATE_NORMALIZERS if name == "normalizer" else {}
+            return min(readings, key=lambda each: late.get(each["type"], 0), default=block)
         return _by_fields(block, rules)
     if name == "model" and isinstance(block, dict):
         block = _with_read_entries(block)
@@ -99,8 +110,13 @@ def _readings(value: Block | list[Any], slot: Schema) -> Iterator[Block]:
             if not _may_be_taken(block, rules, slot):
                 continue
             name = names[0]
+        if name == "RobertaProcessing" and repeats_a_flag(block):
+            continue
+        if name == "Punctuation" and isinstance(how := block.get("behavior"), dict):
+            block = block | {"behavior": {k: None if v == {} else v for k, v in how.items()}}
+        is_guessed = "type" not in block
         block = _within({**block, "type": name}, rules, _by_fields)
-        if all(map(is_waivable, _faults(block, rules))):
+        if all(map(is_waivable, _faults(block, rules, is_guessed))):
             yield block
 
 
@@ -115,10 +131,12 @@ def _may_be_taken(block: Block, rules: Schema, slot: Schema) -> bool:
     return not is_tag and "type" not in rules["listed"].split()
 
 
-def _faults(block: Block, rules: Schema) -> Iterator[Refusal]:
+def _faults(block: Block, rules: Schema, is_guessed: bool) -> Iterator[Refusal]:
     yield from value_faults(block, rules)
     if "vocab" in rules["properties"]:
         yield from models.entry_faults(block, models.comment_lines(block))
+        if is_guessed:
+            yield from models.untyped_faults(block)
 
 
 def _by_defaults(value: Any, rules: Schema) -> Any:
@@ -166,15 +184,47 @@ def _with_read_fields(block: Block, rules: Schema) -> Block:
         block["delimiter"] = delimiter[:1]
     if "processors" in fields and isinstance(members := block.get("processors"), list):
         block["processors"] = _without_strangers(members, fields["processors"]["items"])
+    if "special_tokens" in fields and (entries := block.pop("special_tokens", None)) is not None:
+        entries = entries if isinstance(entries, dict) else {}
+        block["special_tokens"] = {
+            k: v for k, v in entries.items() if _is_read(k, v, block, fields)
+        }
     return block
+
+
+def _is_read(key: str, entry: Any, template: Block, fields: Schema) -> bool:
+    """False for an entry of `special_tokens` that is damaged, and that no item names."""
+    rules = fields["special_tokens"]["additionalProperties"]
+    lists = (items for name in ("single", "pair") if isinstance(items := template.get(name), list))
+    bodies = (
+        item.get("SpecialToken") for items in lists for item in items if isinstance(item, dict)
+    )
+    return all(map(is_waivable, value_faults(_by_defaults(entry, rules), rules))) or any(
+        isinstance(body, dict) and body.get("id") == key for body in bodies
+    )
 
 
 def _without_strangers(members: list[Any], rules: Schema) -> list[Any]:
     """Of a Sequence of post-processors it reads the one that adds tokens, or else the first."""
-    known = [m for m in members if isinstance(m, list) or "oneOf" not in _branch(m, rules)]
-    adds = any(
-        "cls" in m if "single" not in m else isinstance(m["single"], list) and m["single"][1:]
-        for m in known
-        if isinstance(m, dict) and m["type"].endswith("Processing")
-    )
-    return known if adds or known[:1] == members[:1] else members
+    members = [member if isinstance(member, dict) else dict(_IDLE) for member in members]
+    known = [member for member in members if "oneOf" not in _branch(member, rules)]
+    return known if any(map(_is_chosen, known)) or known[:1] == members[:1] else members
+
+
+def _is_chosen(member: Any) -> bool:
+    """Whether it does other than no post-processor does."""
+    match member:
+        case {"type": "Sequence", "processors": list(members)}:
+            return any(map(_is_chosen, members))
+        case {"type": "TemplateProcessing", "single": list(single), "pair": list(pair)}:
+            return list(map(_type_id, single + pair)) != [0, 0, 1]
+        case {"type": "BertProcessing" | "RobertaProcessing"}:
+            return True
+    return False
+
+
+def _type_id(item: Any) -> Any:
+    match item:
+        case {"Sequence": {"type_id": found}} | {"type_id": found}:
+            return found
+    return 0

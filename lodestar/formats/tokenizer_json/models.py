@@ -56,6 +56,35 @@ def entry_faults(block: Block, comments: list[int]) -> Iterator[Refusal]:
         yield from merge_faults(block["merges"], comments)
 
 
+def untyped_faults(block: Block) -> Iterator[Refusal]:
+    """Why the oracle gives up on a well-shaped BPE with no type, and tries the next kinds."""
+    if block["type"] != "BPE" or not isinstance(block.get("unk_token"), str):
+        return
+    if (dropout := block.get("dropout")) is not None and not 0 <= read_number(dropout) <= 1:
+        reason = f"found {show(dropout)}, which is no probability. Correct it."
+        yield Refusal("dropout-out-of-range", "/model/dropout", reason)
+        return
+    vocab, cut = block["vocab"], len((block.get("continuing_subword_prefix") or "").encode())
+    for at, merge in enumerate(block["merges"]):
+        if isinstance(merge, str) and merge.startswith(_COMMENT):
+            continue
+        left, right = merge.split(" ") if isinstance(merge, str) else merge
+        rest = right.encode()[cut:].decode(errors="ignore") if cut else right
+        if left not in vocab or right not in vocab:
+            rule, token = "merge-part-not-in-vocab", right if left in vocab else left
+        elif cut and cut + len(rest.encode()) != len(right.encode()):
+            return  # The oracle panics, as it does on a result that is longer than every token.
+        elif (token := left + rest) in vocab:
+            continue
+        elif len(token.encode()) > max(map(len, map(str.encode, vocab))):
+            return
+        else:
+            rule = "merge-result-not-in-vocab"
+        reason = f"the merge needs {show(token)}, which is not in the vocabulary. Add it."
+        yield Refusal(rule, pointer("model", "merges", at), reason)
+        return
+
+
 def paired(merges: list[Any]) -> list[Any]:
     """Merges in both spellings, each as a list. The `#version` lines are left out."""
     lines = (merge for merge in merges if not str(merge).startswith(_COMMENT))

@@ -60,8 +60,8 @@ class Document:
         self._version = self._blocks.get("version", "1.0")
         self._places: dict[str, str] = {}
         model: Any = self._blocks.get("model")
-        self._is_untyped = isinstance(model, dict) and "type" not in model
-        if self._is_untyped:
+        self.is_untyped = isinstance(model, dict) and "type" not in model
+        if self.is_untyped:
             model["type"] = models.inferred_type(model, self._version)
         if self._version == "1.0":
             retype_processor(self._blocks.get("post_processor"))
@@ -186,7 +186,7 @@ class Document:
             return _passes([first], report)
         from lodestar.formats.tokenizer_json.mending import mended
 
-        is_untyped = name == "model" and self._is_untyped
+        is_untyped = name == "model" and self.is_untyped
         given = {k: v for k, v in block.items() if k != "type"} if is_untyped else block
         read = mended(name, given, self._version)
         if not all(map(is_waivable, self._faults(name, read))) or out_of_range(block):
@@ -209,7 +209,11 @@ class Document:
         if name == "model" and is_shaped:
             self._comments = models.comment_lines(block)
             yield from models.size_faults(block, self._comments, self._limits)
-            yield from models.entry_faults(block, self._comments)
+            for fault in models.entry_faults(block, self._comments):
+                is_shaped = False
+                yield fault
+            if is_shaped and self.is_untyped and self._version == "1.0":
+                yield from models.untyped_faults(block)
 
 
 def _tolerated(fault: Refusal, block: Any, read: Any) -> Refusal:

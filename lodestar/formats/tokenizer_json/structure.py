@@ -15,6 +15,7 @@ from lodestar._util.printable import show
 from lodestar.errors import Refusal, pointer
 from lodestar.formats.json_text import Repeating
 from lodestar.formats.refusals import Unwaivable, is_waivable, past_limit
+from lodestar.formats.tokenizer_json.components import ROBERTA_FLAGS
 from lodestar.formats.tokenizer_json.numbers import read_number
 from lodestar.limits import Limits
 from lodestar.releases import RELEASES
@@ -286,15 +287,18 @@ def _oracle_accepts(place: Place, key: str, lost: Any, holder: dict[str, Any]) -
         return _is_sound_block(key, lost, kept)
     if place[0] == "post_processor":
         if key == "type" and place[-1] != "special_tokens":
-            return kept in ("BertProcessing", "RobertaProcessing", "TemplateProcessing")
+            return not any(name in repr(kept) for name in ("'ByteLevel'", "'Sequence'"))
+        if key in ROBERTA_FLAGS and holder.get("type") == "BertProcessing":
+            return True
         return place[-1] == "special_tokens" and repr(lost) == repr(kept) and not _repeats(lost)
     if place[0] not in _LAST_VALUE_WINS:
         return False
     if key != "type" or place[1:]:
         return True
     # The oracle then goes by the fields, which it cannot do for a model or a Precompiled.
-    is_guessed = place[0] != "model" and kept != "Precompiled"
-    return is_guessed and not any(block_faults(str(place[0]), holder))
+    if isinstance(kept, dict) and kept.keys() & {"Precompiled", "Fuse", "ByteFallback"}:
+        return False
+    return place[0] != "model" and kept != "Precompiled"
 
 
 def _is_sound_block(key: str, lost: Any, kept: Any) -> bool:
