@@ -1,8 +1,8 @@
 """Classes in brackets.
 
 The oracle keeps a class as a table of single bytes and a list of wider characters. While one is
-read, surrogates, which no text holds, stand for what is no character: one for each byte above
-ASCII, and one for whatever else is in the list.
+read, surrogates, which no text holds, stand for what never matches: ASCII in the list, the table's
+bytes above ASCII, and the list's first and last code past Unicode.
 """
 
 from functools import reduce
@@ -10,7 +10,7 @@ from itertools import pairwise
 from operator import and_, or_
 from typing import NamedTuple
 
-from lodestar.oniguruma.nodes import ASCII, Chars, Folding, Node, choice
+from lodestar.oniguruma.nodes import ASCII, ENDLESS, Chars, Folding, Node, choice
 from lodestar.oniguruma.scanner import (
     MAX_CLASS_DEPTH,
     POSIX,
@@ -26,8 +26,9 @@ from lodestar.unicode.charset import END
 from lodestar.unicode.tables import property_set
 
 _ZERO = 0xDC00
-_BYTES, _OTHERS = CharSet((_ZERO + 0x80, _ZERO + 0x100)), CharSet((_ZERO, _ZERO + 1))
-_MARKS = _BYTES | _OTHERS
+_BYTES, _MARKS = CharSet((_ZERO + 0x80, _ZERO + 0x100)), CharSet((_ZERO, _ZERO + 0x102))
+_FIRST_PAST, _LAST_PAST = CharSet.of(chr(_ZERO + 0x100)), CharSet.of(chr(_ZERO + 0x101))
+_FULL_LIST = ~(ASCII | _MARKS) | _FIRST_PAST | _LAST_PAST
 _MAX_CODE = 0x1FFFFF
 _HEX_BYTE, _OCTAL_BYTE = r"\\x(?!\{)[0-9a-fA-F]{0,2}", r"\\[0-7]{1,3}"
 _LIST = r"\\[xo]\{[0-9a-fA-F]+[ \n-]"
@@ -62,16 +63,16 @@ def _listed(scanner: Scanner, depth: int) -> tuple[CharSet, bool]:
     if depth > MAX_CLASS_DEPTH:
         raise PatternTooDeep(f"classes nest more than {MAX_CLASS_DEPTH} deep")
     negated = scanner.take("^")
-    sides = [{_item(scanner, depth)} if scanner.sees("]") else set()]
+    sides = [{_item(scanner, depth, set())} if scanner.sees("]") else set()]
     while not scanner.take("]"):
         if scanner.take("&&"):
             sides.append(set())
         else:
-            sides[-1].add(_item(scanner, depth))
+            sides[-1].add(_item(scanner, depth, sides[-1]))
     return reduce(and_, (reduce(or_, side, CharSet()) for side in sides)), negated
 
 
-def _item(scanner: Scanner, depth: int) -> CharSet:
+def _item(scanner: Scanner, depth: int, earlier: set[CharSet]) -> CharSet:
     """A range that ends in a nested class is that class alone."""
     low = high = _member(scanner, ends_range=False)
     if low is not None and not scanner.sees("-]", "-&&") and scanner.take("-"):
@@ -81,13 +82,34 @@ def _item(scanner: Scanner, depth: int) -> CharSet:
             raise scanner.invalid("a range ends with a class")
     if low is None or high is None:
         members, negated = _listed(scanner, depth + 1)
-        return ~members if negated else members
+        if negated and not members - ASCII - _BYTES:  # its full list replaces the earlier one
+            kept = reduce(or_, earlier, CharSet()) - CharSet((_ZERO, _ZERO + 0x80))
+            earlier.clear()
+            earlier.add(kept)
+        return _inverted(members) if negated else members
     if isinstance(low, _Member) and isinstance(high, _Member):
         if high.code < low.code:
             raise scanner.invalid(f"the range from {low.code:#x} to {high.code:#x} is empty")
         return _range(low, high)
     assert isinstance(low, CharSet)
-    return low - _MARKS | (_OTHERS if chr(_ZERO) in low else CharSet())
+    if chr(_ZERO) not in low:
+        return low or _FIRST_PAST  # an empty one has surrogates
+    # A negated name leaves in the list what it takes of ASCII, from the first that it does not.
+    listed = CharSet(tuple(bound + _ZERO for bound in (low & ASCII).bounds))
+    skipped = tuple(bound + _ZERO for bound in (ASCII - low).bounds)
+    return _with_gaps(low - _MARKS | listed | _FIRST_PAST | _LAST_PAST, skipped)
+
+
+def _inverted(members: CharSet) -> CharSet:
+    """The oracle takes the complement of a list that starts at 0 to have all wide characters."""
+    complement = _with_gaps(~members, (members & _MARKS).bounds)
+    return complement | _FULL_LIST if chr(_ZERO) in members else complement
+
+
+def _with_gaps(complement: CharSet, bounds: tuple[int, ...]) -> CharSet:
+    """The complement of a list with these bounds has no ASCII below that list's first."""
+    first = min((*bounds, _ZERO + 0x80))
+    return complement - CharSet((_ZERO, first) if first > _ZERO else ())
 
 
 def _range(low: _Member, high: _Member) -> CharSet:
@@ -99,9 +121,12 @@ def _range(low: _Member, high: _Member) -> CharSet:
     if low.is_byte or high.is_byte:
         members = between(0, 0x80) | between(0x80, 0x100, _ZERO)
     if not (low.is_byte and high.is_byte):
-        members |= (wide := between(0x80, END)) - _MARKS
-        if low.code < 0x80 or high.code >= END or not wide - _MARKS:
-            members |= _OTHERS
+        wide = between(0x80, END)
+        members |= wide - _MARKS | between(0, 0x80, _ZERO)
+        if high.code >= END or (wide and not wide - _MARKS):
+            members |= _FIRST_PAST
+        if high.code == ENDLESS:
+            members |= _LAST_PAST
     return members
 
 

@@ -97,9 +97,11 @@ class _Tuner:
             return literal(text * low)
         if not self._may_idle(node):
             return replace(node, free_rounds=ENDLESS)
+        if not (size := self._size(body)):
+            return replace(node, low=min(low, 1), high=min(low, 1))
         inside = Counter(_leading_references(body))
         watched = (i for i in self._own_groups(body) if self._references[i] > inside[i])
-        return replace(node, free_rounds=_copies(node, self._size(body)), watched=tuple(watched))
+        return replace(node, free_rounds=_copies(node, size), watched=tuple(watched))
 
     def _may_idle(self, node: Repeat) -> bool:
         return node.high != 0 and self._bytes.of(node.body).least == 0

@@ -89,6 +89,7 @@ ESCAPES = _words(
     r"\xe0\x83\xa9 \xed\xb2\x80 \xf4\x90\x80\x80 \x{80} \x{dc80} \x{10ffff} \x{110000} \x{140000} "
     r"\x{200000} \x{ffffffff} \x{61-63} \x{61-} \c\M-a \M-\C-a \M-\c? \c\n \C-\\ \M-\b \c\? ] ^"
 )
+ESCAPES += _words(r"\x00-\x{ff} \x00 \x80-\xff \s \S \H \P{ascii} \p{Cs}")
 ESCAPES += [r"\x{61 62}", r"\o{141 142 }", r"\x{61 }", r"\x{61 - 63 e9}", r"\x{61 62-63-64}"]
 SYNTAX += _words(
     r"(?( (?(1) (?(<n>) (?~ (?~| (?{ (* (*FAIL (*MAX{ (*COUNT (*CMP{1, [t] X (?C (?L) (?I: (?y{w} "
