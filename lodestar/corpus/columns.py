@@ -3,6 +3,7 @@
 from typing import Any
 
 from lodestar._util.joined import JoinedTexts
+from lodestar.corpus.text import not_utf8
 from lodestar.errors import import_extra
 
 
@@ -33,6 +34,14 @@ def column_texts(tables: list[Any], field: str) -> tuple[JoinedTexts, list[int]]
         bounds = np.delete(bounds, empty)
     texts = JoinedTexts(np.frombuffer(data or b"", np.uint8, bounds[-1]), bounds)
     return (texts, nulls) if _are_utf8(pyarrow, texts) else None
+
+
+def value_of(cell: Any) -> Any:
+    """A cell as a Python value. pyarrow does not check a file's strings as it reads them."""
+    try:
+        return cell.as_py()
+    except UnicodeDecodeError as error:
+        raise ValueError(not_utf8(error)) from None
 
 
 def _are_utf8(pyarrow: Any, texts: JoinedTexts) -> bool:

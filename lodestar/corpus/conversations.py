@@ -9,6 +9,7 @@ from typing import IO, Any, cast
 
 from lodestar.chat.records import BESIDE, MESSAGES, arguments_of
 from lodestar.corpus.batch import BadRecord, Batch
+from lodestar.corpus.columns import value_of
 from lodestar.corpus.json_values import json_line
 from lodestar.corpus.records import Parsed, RecordReader
 from lodestar.corpus.text import Block
@@ -61,8 +62,8 @@ class ConversationReader(RecordReader):
         return dict(item) if isinstance(item, Mapping) else item
 
     def _table_rows(self, tables: list[Any], first: int) -> Batch:
-        rows = ((row, table.schema) for table in tables for row in table.to_pylist())
-        return self._batch(enumerate(rows, first), lambda row: _set_fields(*row), "row")
+        rows = ((row, table.schema) for table in tables for row in zip(*table.columns, strict=True))
+        return self._batch(enumerate(rows, first), lambda row: _row_record(*row), "row")
 
     def _batch(
         self,
@@ -94,6 +95,10 @@ class ConversationReader(RecordReader):
 def _line_record(line: bytes) -> object:
     """A line holds an object, or only the list of messages."""
     return [] if line.isspace() else json_line(line)
+
+
+def _row_record(cells: tuple[Any, ...], schema: Any) -> dict[str, Any]:
+    return _set_fields(dict(zip(schema.names, map(value_of, cells), strict=True)), schema)
 
 
 def _set_fields(row: dict[str, Any], fields: Any) -> dict[str, Any]:

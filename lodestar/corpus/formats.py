@@ -53,6 +53,7 @@ _NOT_TEXT = {
 _WIDE = re.compile(rb"\xff\xfe|\xfe\xff|\0\0\xfe\xff|\0?(?:[\t\n\r -~]\0){4}")
 _CONTROLS = bytes([*range(8), *range(14, 26), *range(28, 32)])
 _OPENS_JSON = re.compile(r'\s*(?:\{\s*"|\[\s*\{\s*"|\[\s*["\[])')
+_CUT_STRING = re.compile(r'\s*"(?:[^"\\\0]|\\[^\0])*+(?:\\|"\s*)?\0')
 _QUOTED_ROW = re.compile(r'^"(?:[^"]|"")*+"$', re.MULTILINE)
 _COLUMN_NAMES = re.compile(r'"?\w*"?(?:([,;\t])"?[A-Za-z_][\w.]*"?)+\n')
 
@@ -153,7 +154,7 @@ def identify(name: str, head: bytes, field: str | None, stated: str | None) -> s
     format = stated or BY_SUFFIX.get(suffix) or _by_content(suffix, start, field)
     if cause := failed_download(head[:64], may_be_markup=format == "text"):
         raise ValueError(cause)
-    if format == "jsonl" and _kind_of_lines(f"\n{start}") is str:
+    if format == "jsonl" and _are_strings(start):
         return "json"  # Only where every line is a string is one no bad record.
     shown = _json_layout(start, field)
     is_misnamed = shown and not stated and start.lstrip("[ \n").startswith("{")
@@ -171,10 +172,25 @@ def _by_content(suffix: str, start: str, field: str | None) -> str:
         return layout
     is_bare = suffix in ("", ".dat", ".data", ".tab")
     kind = _kind_of_lines(start)
-    # Lines of dialogue are JSON strings too, but for the escapes.
-    if kind is dict or (is_bare and (kind is list or (kind is str and "\\" in start))):
+    are_quoted = is_bare and (kind is str or _are_strings(start))
+    if kind is dict or (is_bare and kind is list) or (are_quoted and "\\" in start):
         return "jsonl"
-    return "csv" if _is_table(start, field, is_bare, suffix in PROSE_SUFFIXES) else "text"
+    if _is_table(start, field, is_bare, suffix in PROSE_SUFFIXES):
+        return "csv"
+    if are_quoted and ("\n" in start.strip() or start.endswith("\0")):
+        raise ValueError(
+            "each line is in quotes, so the file may be JSONL of strings or lines of dialogue. "
+            "Say which, with --format jsonl or --format text (format=)"
+        )
+    return "text"
+
+
+def _are_strings(start: str) -> bool:
+    """Whether each of the first lines is a JSON string, as far as it is seen."""
+    lines = [line for line in start.split("\n", 100)[:100] if line.strip(" \t\0")]
+    return bool(lines) and all(
+        _CUT_STRING.fullmatch(line) or isinstance(_value_on(line), str) for line in lines
+    )
 
 
 def _kind_of_lines(start: str) -> type | None:

@@ -11,7 +11,7 @@ from typing import IO, Any
 from lodestar import native
 from lodestar._util.joined import JoinedTexts
 from lodestar.corpus.batch import BadRecord, Batch
-from lodestar.corpus.columns import column_texts
+from lodestar.corpus.columns import column_texts, value_of
 from lodestar.corpus.delimited import find_header
 from lodestar.corpus.json_values import JsonValues, json_record, no_field, value_at
 from lodestar.corpus.text import Block, Lines, blocks
@@ -21,7 +21,7 @@ DEFAULT_FIELD = "text"
 # A batch, or the work of parsing one, which a resumed run leaves undone.
 Parsed = Batch | Callable[[], Batch]
 
-_MOST_ROWS = 4096
+_FIRST_ROWS, _MOST_ROWS = 16, 4096
 _PARQUET_BUFFER = 1 << 20
 _FOR_LISTS = "Name the text's place in it, as --field 0 (field='0'), or flatten batches of texts"
 
@@ -65,23 +65,22 @@ class RecordReader:
     def parquet(self, stream: IO[bytes], groups: range | None = None) -> Iterator[Parsed]:
         """Page by page, so that memory does not follow a row group. Threads only cost time."""
         parquet = import_extra("pyarrow.parquet", "parquet")
-        file = parquet.ParquetFile(stream, buffer_size=_PARQUET_BUFFER, pre_buffer=False)
-        columns = self._columns(file.schema_arrow.names)
+        file = parquet.ParquetFile(
+            stream, buffer_size=_PARQUET_BUFFER, pre_buffer=False, page_checksum_verification=True
+        )
         groups = groups or range(file.num_row_groups)
         before = sum(file.metadata.row_group(group).num_rows for group in range(groups.start))
-        leaves = [
-            at
-            for at, leaf in enumerate(file.schema)
-            if any(f"{leaf.path}.".startswith(f"{name}.") for name in columns)
-        ]
+        columns = self._columns(file.schema_arrow.names)
+        return self.tables(self._row_groups(file, groups, columns), before + 1)
 
-        def tables(group: int) -> Any:
-            shape = file.metadata.row_group(group)
-            size = sum(shape.column(leaf).total_uncompressed_size for leaf in leaves)
-            rows = _rows_within(self.size // 4, shape.num_rows, size)
-            return file.iter_batches(rows, [group], columns, use_threads=False)
-
-        return self.tables(chain.from_iterable(map(tables, groups)), before + 1)
+    def _row_groups(self, file: Any, groups: range, columns: list[str]) -> Iterator[Any]:
+        """Each table tells how many rows to read next. In the footer, a dictionary hides size."""
+        rows = _FIRST_ROWS
+        for group in groups:
+            for table in file.iter_batches(rows, [group], columns, use_threads=False):
+                yield table
+                rows = min(_rows_within(self.size // 4, table), _FIRST_ROWS * rows)
+                file.reader.set_batch_size(rows)
 
     def arrow(self, stream: IO[bytes]) -> Iterator[Parsed]:
         """Either of Arrow's layouts: a file, or a stream such as `datasets` saves."""
@@ -99,7 +98,7 @@ class RecordReader:
         size = 0
         for table in tables:
             column = table.select(self._columns(table.schema.names))
-            step = _rows_within(self.size // 2, column.num_rows, column.nbytes)
+            step = _rows_within(self.size // 2, column)
             for row in range(0, column.num_rows, step):
                 held.append(column.slice(row, step))
                 if (size := size + held[-1].nbytes) >= self.size:
@@ -180,9 +179,9 @@ class RecordReader:
                 ((first + row, None) for row in nulls), lambda _: None, "row"
             ).faults
             return self._joined(texts, range(first, first + sum(map(len, tables))), "row", faults)
-        values = chain.from_iterable(table.column(0).to_pylist() for table in tables)
+        cells = chain.from_iterable(table.column(0) for table in tables)
         take = partial(self._in_column, tables[0].schema.names[0])
-        return self._batch(enumerate(values, first), take, "row")
+        return self._batch(enumerate(cells, first), lambda cell: take(value_of(cell)), "row")
 
     def _in_column(self, name: str, value: object) -> object:
         return value if name == self.field else value_at({name: value}, self.field)
@@ -231,9 +230,9 @@ class RecordReader:
         return text
 
 
-def _rows_within(room: int, rows: int, size: int) -> int:
-    """How many of the rows, of `size` bytes in all, fill the room. A dictionary can hide bytes."""
-    return max(1, min(rows * room // (size + 1), _MOST_ROWS))
+def _rows_within(room: int, table: Any) -> int:
+    """How many rows like a table's fill so many bytes."""
+    return max(1, min(int(table.num_rows * room // (table.nbytes + 1)), _MOST_ROWS))
 
 
 def _kind(value: object) -> str:

@@ -72,6 +72,8 @@ class OutputFolder:
                 raise
         is_replacing = overwrite or (saved and "replaced" in saved)
         if not is_replacing and (taken := self.own_files(bool(job["options"]["validation"]))):
+            if Path(_CHECKPOINT).name not in self._store.sizes(UNFINISHED):
+                self._store.remove_folder(UNFINISHED)  # A finished run was killed as it tidied up.
             raise FileExistsError(
                 f"{self._store.place}/{taken[0]} exists. Choose another path, or pass "
                 "--overwrite (overwrite=True)."

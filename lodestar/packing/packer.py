@@ -14,8 +14,10 @@ from lodestar._util.files import PathLike
 from lodestar.chat.chat import Chat, allowed
 from lodestar.checkpoint.locating import Source
 from lodestar.corpus import Batch, Corpus, Cuts
+from lodestar.corpus.batch import BATCH_BYTES
 from lodestar.corpus.cluster import Cluster, Threads
 from lodestar.corpus.conversations import ConversationReader
+from lodestar.corpus.formats import RECORD_FORMATS
 from lodestar.corpus.mixing import Weights, mixed
 from lodestar.corpus.parts import PART_BYTES
 from lodestar.corpus.reading import CorpusReader, Progress, quiet
@@ -42,8 +44,6 @@ from lodestar.tokenizer.arguments import whole_number
 from lodestar.tokenizer.pipeline import cores
 
 SHARD_TOKENS = 2**28
-# With larger batches, malloc hands their memory back to the system, and each one faults it in anew.
-BATCH_BYTES = 1 << 21
 # More than this many only wait for the disk, and cost memory.
 _MOST_THREADS = 16
 
@@ -103,7 +103,8 @@ def pack(
         raise ValueError("--template and --allow-special go with --chat (chat=True)")
     else:
         job = _text_job(tokenizer, documents, eot, bool(add_special_tokens), bool(special_as_text))
-    reader = CorpusReader(documents, field, format, job.cuts, BATCH_BYTES, job.records)
+    batch = _batch_bytes(files, documents)
+    reader = CorpusReader(documents, field, format, job.cuts, batch, job.records)
     names = short_names(list(mixture.weights))
     options: Record = job.options | {
         "shuffle": None if shuffle is None else whole_number(shuffle, "shuffle", most=2**128),
@@ -132,9 +133,16 @@ def pack(
     return made
 
 
+def _batch_bytes(files: list[CorpusSource], documents: str) -> int:
+    """Of a half batch, malloc keeps the memory for the next. But a text file that is one document
+    can be skipped only if it fits one batch."""
+    has_whole_files = documents == "files" and any(f.format not in RECORD_FORMATS for f in files)
+    return BATCH_BYTES if has_whole_files else BATCH_BYTES // 2
+
+
 def _run(passes: Passes, output: OutputFolder, overwrite: bool, anew: bool = False) -> None:
     head = passes.head
-    plan = [passes.part_bytes, BATCH_BYTES, first_pass.RUN_TOKENS, runs.GROUP_BYTES]
+    plan = [passes.part_bytes, passes.reader.batch_bytes, first_pass.RUN_TOKENS, runs.GROUP_BYTES]
     dtype = layout.stored_type(head["dtype"])
     if layout.has_masks(head):
         dtype = np.dtype("<u8" if dtype.itemsize == 8 else "<u4")

@@ -61,6 +61,10 @@ class DiskStore:
             with made.open("wb") as file:
                 file.writelines(_flushing(file, chunks) if flush else chunks)
             made.replace(self.place / name)
+        except OSError as error:  # A failed write names no file.
+            if error.errno and not error.filename:
+                error.filename = str(self.place / name)
+            raise
         finally:
             made.unlink(missing_ok=True)
 

@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 from lodestar import native
 from lodestar._util.joined import JoinedTexts
 from lodestar.corpus import records
+from lodestar.corpus.conversations import ConversationReader
 from lodestar.corpus.records import RecordReader
 
 FIELDS = ["text", "a.text", "a.0", "a.1.text", "a.", "é"]
@@ -112,7 +113,10 @@ def test_a_column_gives_what_its_python_values_do(kind, field, chunks):
 
 
 @pytest.mark.parametrize("values", [[b"\xff"], [b"\xc3", b"", b"\xa9"]])
-def test_a_column_that_is_not_utf8_never_reaches_the_kernel(values):
-    table = pyarrow.table({"text": pyarrow.array(values).view(pyarrow.string())})
-    with pytest.raises(UnicodeDecodeError):
-        outcome(RecordReader("a", None, 1000).tables([table]))
+@pytest.mark.parametrize("reader", [RecordReader, ConversationReader])
+def test_a_row_that_is_not_utf8_is_a_bad_record(reader, values):
+    table = pyarrow.table({"text": pyarrow.array([b"a", *values]).view(pyarrow.string())})
+    (parse,) = reader("a", "text", 1000).tables([table])
+    bad = [fault.line for fault in parse().faults if "not UTF-8" in fault.reason]
+    assert bad == [row for row, value in enumerate(values, 2) if value]
+    assert parse().documents() == ["a"] * (reader is RecordReader)

@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+from unittest import mock
 
 import pyarrow.parquet
 import pytest
@@ -50,11 +51,17 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(tmp_path, name, data, s
         ("a.json", '{\n"text": "a"\n}\n{\n"text": "b"\n}', ["a", "b"]),
         ("a.jsonl", ' {"text": "a"} \n\t{"text": "b"}', ["a", "b"]),
         ("a.jsonl", '"a"\n"b"\n', ["a", "b"]),
+        ("a.jsonl", '"a"', ["a"]),
+        ("a.jsonl", f'"{"x" * 70_000}"\n"b"\n', ["x" * 70_000, "b"]),
+        ("a.jsonl", f'"a"\n"{"x" * 70_000}"\n', ["a", "x" * 70_000]),
+        ("part-0", f'"\\t{"x" * 70_000}"\n"b"\n', ["\t" + "x" * 70_000, "b"]),
+        ("part-0", f'"No," \\ {"x" * 70_000}', ['"No," \\ ' + "x" * 70_000]),
+        ("a.txt", '"a"\n"b"\n"c"\n', ['"a"\n"b"\n"c"\n']),
         ("part-0", '"a\\n"\n"b"\n"c"\n', ["a\n", "b", "c"]),
         ("part-0", 'text\na\n"b, ""c""\nd"\n', ["a", 'b, "c"\nd']),
         ("a.csv", '{"text": "a"}\n{"text": "b"}\n', ["a", "b"]),
     ],
-    ids=range(13),
+    ids=range(19),
 )
 def test_layouts_with_one_meaning(tmp_path, name, data, texts):
     assert read(write(tmp_path, {name: data.encode()})) == texts
@@ -107,11 +114,12 @@ def test_a_bad_line_is_placed_or_skipped(tmp_path, bad, reason):
         ("a.json", b'{"data": [\n{"text": "a"}]}', r"no field 'text' among \['data'\]"),
         ("a.csv", b"id,body\n1,a|b|c\n", r"no field 'text' among \['id', 'body'\]"),
         ("a.json", b'{"text": {"0": "a", "1": "b"}}', "orient='records'"),
+        ("part-0", b'"a"\n"b"\n"c"\n', "JSONL of strings or lines of dialogue"),
         ("part-1", b'xt": "a"}\n' + jsonl("bc"), "line 1: not one JSON object"),
         ("part-0", b'[1, "a"]\n' * 3, "line 1: the line is not a JSON object"),
         ("part-0", b'[\n[1, "a"],\n[2, "b"]\n]', "item 1: list is not text"),
     ],
-    ids=range(15),
+    ids=range(16),
 )
 def test_a_fault_is_named_with_its_file(tmp_path, name, data, message):
     with pytest.raises(ValueError, match=f"{name}.*{message}"):
@@ -130,11 +138,25 @@ def test_the_programs_own_csv_limit_is_neither_met_nor_moved(tmp_path):
         csv.field_size_limit(before)
 
 
-@pytest.mark.parametrize("length", [10, 5000])
-def test_parquet_is_read_in_batches_of_the_size_asked_for_however_long_its_rows(length):
-    texts = [f"{at:0{length}}" for at in range(200_000 // length)]
+@pytest.mark.parametrize("is_repeated", [False, True])
+@pytest.mark.parametrize("length", [10, 1000])
+def test_parquet_is_decoded_a_batch_at_a_time_however_long_its_rows(length, is_repeated):
+    texts = [f"{0 if is_repeated else at:0{length}}" for at in range(1_000_000 // length)]
     file = io.BytesIO()
-    pyarrow.parquet.write_table(pyarrow.table({"text": texts}), file, use_dictionary=False)
-    batches = [parse() for parse in RecordReader("a", None, 20_000).parquet(file)]
-    assert [text for batch in batches for text in batch.documents()] == texts
-    assert max(batch.size for batch in batches) <= 30_000
+    pyarrow.parquet.write_table(pyarrow.table({"text": texts}), file)
+    read, reader = [], RecordReader("a", None, 20_000)
+    with mock.patch.object(RecordReader, "tables", lambda _, tables, first: read.extend(tables)):
+        reader.parquet(file)
+    assert max(table.nbytes for table in read) <= 20_000
+    assert len(read) < 400
+    assert [text for parse in reader.parquet(file) for text in parse().documents()] == texts
+
+
+def test_a_parquet_page_that_fails_its_checksum_is_refused(tmp_path):
+    file, options = io.BytesIO(), {"compression": "none", "write_statistics": False}
+    pyarrow.parquet.write_table(
+        pyarrow.table({"text": ["sound"]}), file, write_page_checksum=True, **options
+    )
+    assert read(write(tmp_path, {"a.parquet": file.getvalue()})) == ["sound"]
+    with pytest.raises(ValueError, match=r"b\.parquet cannot be read.*CRC"):
+        read(write(tmp_path, {"b.parquet": file.getvalue().replace(b"sound", b"round")}))

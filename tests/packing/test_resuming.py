@@ -111,6 +111,16 @@ def test_a_run_can_go_on_with_skip_bad():
     assert contents("out") == contents("lenient")
 
 
+def test_what_a_run_left_when_it_was_killed_after_its_manifest_is_removed(monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(DiskStore, "remove_folder", lambda *_: None)
+        lodestar.pack(LLAMA, "corpus", "out", **OPTIONS)
+    assert contents("out") != contents("whole")
+    with pytest.raises(FileExistsError):
+        lodestar.pack(LLAMA, "corpus", "out", **OPTIONS)
+    assert contents("out") == contents("whole")
+
+
 def test_lost_data_is_never_passed_off_as_whole():
     for shard in CHECKPOINT.parent.glob("*/*.bin"):
         shard.write_bytes(b"")

@@ -1,7 +1,9 @@
-"""Packs at a URL: on a real S3 server through pyarrow, and in memory through fsspec."""
+"""Where packs are stored: on a disk, on a real S3 server through pyarrow, and through fsspec."""
 
 # ruff: noqa: F811 (fixtures that are imported)
 
+import errno
+import os
 import pickle
 from pathlib import Path
 
@@ -98,3 +100,13 @@ def test_wrong_keys_are_named(s3, bucket, monkeypatch):
 def test_a_url_that_lost_a_slash_is_no_local_folder(s3, bucket, expected):
     lodestar.pack(LLAMA, "c.txt", str(Path(bucket)), **OPTIONS)
     assert s3.contents(bucket) == expected
+
+
+def test_a_failed_write_names_its_file(tmp_path, monkeypatch):
+    def full(_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(os, "fsync", full)
+    with pytest.raises(OSError, match=r"No space left.*shard"):
+        store.DiskStore(tmp_path).write("shard", [b"a"])
+    assert not list(tmp_path.glob("shard*"))
