@@ -25,6 +25,7 @@ FILES = [
     f"{SHARED}/checkpoints/yi/tokenizer.model",
     f"{SHARED}/checkpoints/llama-2/tokenizer.model",
     f"{SHARED}/formats/t5-small/spiece.model",
+    f"{SHARED}/formats/roberta-base/vocab.json",
     f"{SHARED}/formats/llama.cpp/ggml-vocab-qwen2.gguf",
 ]
 # Large SentencePiece models are made from these checkpoints' vocabularies.

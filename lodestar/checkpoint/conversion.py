@@ -140,9 +140,11 @@ class _Conversion:
         file, partner = self.given.file, self.given.partner
         assert partner is not None, "the other half has been fetched"
         halves = (file, partner) if file.file_name.lower().endswith(".json") else (partner, file)
-        vocab, lines = vocab_json.read_halves(*halves, self.given.limits, report=self.given.report)
-        table = self.given.bulk.vocab(list(vocab), list(vocab.values()))
-        bare = Spec(BPE(table, vocab_json.merge_pairs(lines, table, self.given)))
+        given = self.given
+        vocab, lines = vocab_json.read_halves(
+            *halves, given.limits, given.bulk, report=given.report
+        )
+        bare = Spec(BPE(vocab, vocab_json.merge_pairs(lines, vocab, given)))
         if self.family.file == "vocab.json":
             return self.family.build(bare, self.options)
         return byte_level(bare, self.options, self.options.get(PATTERN).of_kind(str).value)

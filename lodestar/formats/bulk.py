@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from itertools import chain, compress
 
 from lodestar._util.frozen import Frozen
+from lodestar.limits import Limits
 from lodestar.reference.merging import ranked_merges
 from lodestar.spec.merges import Pair
 from lodestar.spec.vocab import Vocab
@@ -32,6 +33,10 @@ class Bulk:
     def joined(self, parts: Sequence[Vocab], ids: Sequence[int]) -> Vocab:
         """The same, of the tokens of each part in turn."""
         return self.vocab(list(chain(*parts)), ids)
+
+    def lines(self, text: str) -> Sequence[str]:
+        """The lines of a text in which each ends in a line feed."""
+        return text.split("\n")[:-1]
 
     def all_merges(self, vocab: Vocab) -> Sequence[Pair]:
         """Every way to make a token of two others, by id, given that no id repeats."""
@@ -62,6 +67,10 @@ class Bulk:
 
     def lift_ranks(self, data: bytes, most: int) -> Vocab | None:
         """The tokens of a rank file, spelt in the byte alphabet, each with its rank."""
+        return None
+
+    def lift_vocab(self, data: bytes, limits: Limits) -> Vocab | None:
+        """The entries of a vocab.json that has no fault."""
         return None
 
     def lift_tekken(self, data: bytes, most: int) -> tuple[Sequence[str], int, int] | None:

@@ -23,6 +23,7 @@ _START = rb"(?:\xef\xbb\xbf)?\s*"
 _JSON = _START + rb'\{\s*"[^"\n]+"\s*:'
 _TEKKEN_START = rb'\{\s*"config":\s*\{\s*"pattern":\s*"(?:[^"\\]|\\.)*+",\s*"num_vocab_tokens":'
 _MODEL_BLOCK = rb'"model"\s*:\s*[\[{]'
+_VOCAB_BLOCK = rb'"vocab"\s*:\s*[\[{]'
 _BASE64 = _START + rb"[A-Za-z0-9+/]{2,}={0,2}[ \t]+"
 
 
@@ -104,7 +105,7 @@ FORMATS = (
         # The first piece of a ModelProto: its length, its text, and the tag of its score or type.
         start=rb"(?s)\n.{1,2}\n.{2,130}?[\x15\x18]",
     ),
-    FileFormat(
+    _VOCAB_JSON := FileFormat(
         name="vocab.json",
         reader="vocab_json",
         extension=".json",
@@ -216,6 +217,13 @@ def identify(file: File, limits: Limits, *, has_recipe: bool = False) -> FileFor
 
 
 def _kind_of_json(file: File, limits: Limits) -> FileFormat:
+    is_closed = file.data[-64:].rstrip().endswith(b"}")
+    if (
+        is_closed
+        and _VOCAB_JSON.partner_of(file.file_name)
+        and not re.search(_VOCAB_BLOCK, file.data)
+    ):
+        return _VOCAB_JSON  # No other layout can fit, and its reader is quicker than a parse.
     try:
         root, _ = file.json(limits)
     except Refusal as refusal:  # The reader names the fault.

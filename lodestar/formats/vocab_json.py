@@ -1,12 +1,16 @@
 """A BPE in two files, vocab.json and merges.txt. They do not say how text is cut."""
 
+import re
+import unicodedata
 from collections.abc import Collection, Container, Iterator, Mapping, Sequence
+from itertools import filterfalse, islice
 from typing import Any
 
 from lodestar._util.frozen import replace
 from lodestar._util.printable import show
 from lodestar.errors import Refusal
 from lodestar.formats import piece_list
+from lodestar.formats.bulk import Bulk
 from lodestar.formats.entry_limits import PARSED_FIRST, check_count, count_faults
 from lodestar.formats.interface import File, Input, naming
 from lodestar.formats.json_text import check_impostor, decode_text
@@ -22,19 +26,38 @@ from lodestar.spec.steps import ByteLevel
 from lodestar.spec.vocab import Vocab
 from lodestar.unicode.byte_alphabet import ALPHABET, from_alphabet
 
-_SUFFIX = "</w>"
+_SUFFIX, _SPACE = "</w>", ALPHABET[ord(" ")]
+_STRAY = re.compile(f"[^ \n{re.escape(ALPHABET)}]")
+_NO_MERGE = re.compile(r"\n(?:#version.*| *)(?=\n)")
 # A vocabulary with fewer joined tokens was written by hand, and need not have their merges.
 _TRAINED = 100
 _LONGEST_TRIED = 256
 
-# Any stretch of a piece that GPT-2's pattern cuts.
-_WITHIN_A_PIECE = r" ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s*|'(?:[stmd]|re?|ve?|ll?)"
+# Any stretch of a piece that GPT-2's pattern cuts, for ASCII.
+_WITHIN_A_PIECE = r" ?[A-Za-z]+| ?\d+| ?[^\sA-Za-z\d]+|\s*|'(?:[stmd]|re?|ve?|ll?)"
 # Whisper's vocabulary, which goes with that pattern, has 5 tokens in 50,000 that span pieces.
 _STRAY_SHARE = 0.001
 # That pattern keeps a space with what follows. Training under it has joined a space to each of
 # these by so many merges; and to a digit, once it has made so many words and numbers.
-_KINDS = {"letter": r"\p{L}", "digit": r"\p{N}", "symbol": r"[^\s\p{L}\p{N}]"}
+_KINDS = {"letter": "[A-Za-z]", "digit": r"\d", "symbol": r"[^\sA-Za-z\d]"}
 _TELLING, _WORDS, _NUMBERS = 1000, 50, 3
+
+
+class MergeLines:
+    """The lines of a merges.txt, less blank ones and `#version` ones, with no object for each."""
+
+    def __init__(self, whole: str) -> None:
+        self._whole = whole
+        self.text = _NO_MERGE.sub("", f"\n{whole}\n")[1:]
+        """Each of them, followed by a line feed."""
+        self.count = self.text.count("\n")
+        self.products = f"\n{self.text}"[:-1].replace(" ", "")
+        """What each merge makes, after a line feed."""
+
+    def numbered(self) -> dict[int, str]:
+        """By line number."""
+        lines = enumerate(self._whole.split("\n"), start=1)
+        return {at: line for at, line in lines if not _NO_MERGE.match(f"\n{line}\n")}
 
 
 def read(given: Input) -> Spec:
@@ -44,21 +67,20 @@ def read(given: Input) -> Spec:
     halves = sorted([given.file, given.partner], key=lambda f: f.file_name[-5:].lower() != ".json")
     ignore_merges = bool((recipe.model or {}).get("ignore_merges"))
     vocab, lines = read_halves(
-        halves[0], halves[1], limits, ignore_merges=ignore_merges, report=given.report
+        halves[0], halves[1], limits, given.bulk, ignore_merges=ignore_merges, report=given.report
     )
-    table = given.bulk.vocab(list(vocab), list(vocab.values()))
-    merges = merge_pairs(lines, table, given)
-    is_bytes = _is_byte_level(vocab, merges)
-    has_suffix = any(right.endswith(_SUFFIX) for _, right in merges)
+    merges = merge_pairs(lines, vocab, given)
+    is_bytes = not _STRAY.search(lines.text) and " " not in vocab and _SPACE in vocab
+    has_suffix = f"{_SUFFIX}\n" in lines.text
     if is_bytes and not has_suffix and recipe.pattern is None and recipe.pre_tokenizer is None:
-        check_gpt2(lines.values(), vocab)
+        check_gpt2(lines, vocab)
         recipe = replace(recipe, pattern="gpt2")
     recipe = piece_list.required(recipe, len(vocab), "whitespace")
     options = {"type": "BPE", "end_of_word_suffix": _SUFFIX if has_suffix else None}
     spec = piece_list.frame(recipe, options, limits)
     assert isinstance(spec.model, BPE)
     added = piece_list.added_tokens(spec, recipe, vocab)
-    whole = piece_list.with_added(table, added, given.bulk)
+    whole = piece_list.with_added(vocab, added, given.bulk)
     model = replace(spec.model, vocab=whole, merges=merges)
     spec = replace(spec, model=model, added_tokens=added)
     if is_bytes:
@@ -70,33 +92,40 @@ def read_halves(
     vocab_json: File,
     merges_txt: File,
     limits: Limits,
+    bulk: Bulk,
     *,
     ignore_merges: bool = False,
     report: Report = raise_always,
-) -> tuple[dict[str, int], dict[int, str]]:
-    """The vocabulary, and the merges by line number. A refusal names the file that is at fault."""
+) -> tuple[Vocab, MergeLines]:
+    """The vocabulary, and the merges. A refusal names the file that is at fault."""
     with naming(vocab_json.name):
-        vocab = _read_vocab(vocab_json, limits, report)
+        if not (vocab := bulk.lift_vocab(vocab_json.data, limits)):
+            ids = _read_vocab(vocab_json, limits, report)
+            vocab = bulk.vocab(list(ids), list(ids.values()))
+        check_count("/model/vocab", len(vocab), limits)
     with naming(merges_txt.name):
         lines = _merge_lines(merges_txt.data, limits)
-        if not ignore_merges and (lost := _lost_tokens(vocab, lines.values())):
-            report(_cut_short(lost, len(lines)))
+        if not ignore_merges and (lost := _lost_tokens(vocab, lines)):
+            report(_cut_short(lost, lines.count))
     return vocab, lines
 
 
-def merge_pairs(lines: Mapping[int, str], vocab: Vocab, given: Input) -> Sequence[Pair]:
+def merge_pairs(lines: MergeLines, vocab: Vocab, given: Input) -> Sequence[Pair]:
     """The two tokens on each line."""
-    if "" not in vocab and (lifted := given.bulk.lift_merges(list(lines.values()), vocab)):
+    lacks_a_half = "" in vocab and (" \n" in lines.text or "\n " in f"\n{lines.text}")
+    if not lacks_a_half and (lifted := given.bulk.lift_merges(given.bulk.lines(lines.text), vocab)):
         return lifted
-    return tuple(_merge(number, line, vocab, given.report) for number, line in lines.items())
+    return tuple(
+        _merge(number, line, vocab, given.report) for number, line in lines.numbered().items()
+    )
 
 
-def check_gpt2(lines: Collection[str], tokens: Collection[str] = ()) -> None:
-    """Refuse merges, written as in merges.txt, that were not learned under GPT-2's pattern.
+def check_gpt2(lines: MergeLines, tokens: Collection[str] = ()) -> None:
+    """Refuse merges that were not learned under GPT-2's pattern.
 
     `tokens` are searched for added ones, where the caller has no other word of them.
     """
-    if fault := next(_signs_of_another_pattern(tokens, _products(lines)), None):
+    if fault := next(_signs_of_another_pattern(tokens, lines.products), None):
         raise Refusal(
             "no-recipe",
             "",
@@ -106,25 +135,36 @@ def check_gpt2(lines: Collection[str], tokens: Collection[str] = ()) -> None:
         )
 
 
-def _signs_of_another_pattern(vocab: Collection[str], tokens: list[str]) -> Iterator[str]:
-    """A coarser pattern leaves tokens that span GPT-2's pieces. A finer one leaves kinds out."""
-    import regex  # slow to import, and a checkpoint's class has no need of it
+def _signs_of_another_pattern(vocab: Collection[str], tokens: str) -> Iterator[str]:
+    """A coarser pattern leaves tokens that span GPT-2's pieces. A finer one leaves kinds out.
 
-    if run := next((token for token in vocab if token.startswith("  ")), None):
-        yield f"{show(run)} is not byte-level, so it is an added token, which is cut out first"
-    spelt = list(map(from_alphabet, tokens))
-    if None in spelt:
-        yield f"the token {show(tokens[spelt.index(None)])} is not byte-level"
-    texts = [data.decode(errors="ignore") for data in spelt if data]
-    fits = regex.compile(_WITHIN_A_PIECE).fullmatch
-    if len(strays := [text for text in texts if not fits(text)]) > _STRAY_SHARE * len(texts):
+    Each of `tokens` follows a line break. Most are plain words, which need no closer look.
+    """
+    if "\n  " in "\n".join(["", *vocab]):
+        for run in (token for token in vocab if token.startswith("  ")):
+            yield f"{show(run)} is not byte-level, so it is an added token, which is cut out first"
+    others = re.findall(f"\n(?!{_SPACE}?[A-Za-z]++(?!.))(.*)", tokens)
+    if None in (spelt := list(map(from_alphabet, others))):
+        yield f"the token {show(others[spelt.index(None)])} is not byte-level"
+    texts, total = [data.decode(errors="ignore") for data in spelt if data], tokens.count("\n")
+    in_ascii = {ord(char): _stand_in(char) for char in set("".join(texts)) if not char.isascii()}
+    shapes = [text.translate(in_ascii) for text in texts]
+    fits = re.compile(_WITHIN_A_PIECE, re.ASCII).fullmatch
+    strays = [text for text, shape in zip(texts, shapes, strict=True) if not fits(shape)]
+    if len(strays) > _STRAY_SHARE * total:
         yield f"it would cut {len(strays):,} of the tokens, such as {show(strays[0])}"
-    spaced = "".join(text[1:2] for text in texts if text.startswith(" "))
-    counts = {kind: len(regex.findall(chars, spaced)) for kind, chars in _KINDS.items()}
+    words = islice(re.finditer(f"\n{_SPACE}([A-Za-z])[A-Za-z]*+(?!.)", tokens), _WORDS)
+    spaced = "".join([*(word[1] for word in words), *(s[1:2] for s in shapes if s[:1] == " ")])
+    counts = {kind: len(re.findall(chars, spaced, re.ASCII)) for kind, chars in _KINDS.items()}
     has_numbers = sum(map(str.isdecimal, texts)) >= _NUMBERS and counts["letter"] >= _WORDS
-    for kind in _KINDS if len(texts) >= _TELLING else ["digit"] * has_numbers:
+    for kind in _KINDS if total >= _TELLING else ["digit"] * has_numbers:
         if not counts[kind]:
-            yield f"it keeps a space with a {kind}, and none of {len(texts):,} merges joins them"
+            yield f"it keeps a space with a {kind}, and none of {total:,} merges joins them"
+
+
+def _stand_in(char: str) -> str:
+    """An ASCII character of the same kind."""
+    return "\t" if char.isspace() else {"L": "x", "N": "0"}.get(unicodedata.category(char)[0], ".")
 
 
 def _read_vocab(file: File, limits: Limits, report: Report) -> dict[str, Any]:
@@ -141,24 +181,21 @@ def _read_vocab(file: File, limits: Limits, report: Report) -> dict[str, Any]:
         for fault in id_faults(vocab):
             report(Tolerated(fault.rule, fault.where, fault.reason))
         vocab = numbers
-    check_count("/model/vocab", len(vocab), limits)
     return vocab
 
 
-def _merge_lines(data: bytes, limits: Limits) -> dict[int, str]:
-    """The merges by line number, less blank lines and `#version` lines."""
+def _merge_lines(data: bytes, limits: Limits) -> MergeLines:
     ending = "\n" if b"\n" in data else "\r"
-    count = data.rstrip().count(ending.encode()) + (b"#version" not in data[:16])
-    if count > PARSED_FIRST:
-        for fault in count_faults("/model/merges", count, limits):
+    size = data.rstrip().count(ending.encode()) + (b"#version" not in data[:16])
+    if size > PARSED_FIRST:
+        for fault in count_faults("/model/merges", size, limits):
             raise fault
     text = decode_text(data)
     check_impostor(data)
-    lines = enumerate(text.replace("\r\n", "\n").split(ending), start=1)
-    kept = {at: line for at, line in lines if line.strip(" ") and not line.startswith("#version")}
-    for fault in count_faults("/model/merges", len(kept), limits):
+    lines = MergeLines(text.replace("\r\n", "\n").replace(ending, "\n"))
+    for fault in count_faults("/model/merges", lines.count, limits):
         raise fault
-    return kept
+    return lines
 
 
 def _merge(number: int, line: str, vocab: Vocab, report: Report) -> Pair:
@@ -172,19 +209,15 @@ def _merge(number: int, line: str, vocab: Vocab, report: Report) -> Pair:
     return left, right
 
 
-def _is_byte_level(vocab: dict[str, int], merges: Sequence[Pair]) -> bool:
-    spelling = from_alphabet("".join(map("".join, merges)))
-    return spelling is not None and " " not in vocab and ALPHABET[ord(" ")] in vocab
-
-
-def _lost_tokens(vocab: Mapping[str, int], lines: Collection[str]) -> list[str]:
+def _lost_tokens(vocab: Mapping[str, int], lines: MergeLines) -> list[str]:
     """The tokens that are two others joined and have no merge, unless they were plainly added.
 
     Training numbers its tokens with no break, so those past a token such as <|endoftext|> that
     follows the last merge's were added later.
     """
-    made = set(_products(lines))
-    unmade = sorted((t for t in vocab if t not in made and len(t) > 1), key=vocab.__getitem__)
+    made = set(lines.products.split("\n")[1:])
+    unmade = [token for token in filterfalse(made.__contains__, vocab) if len(token) > 1]
+    unmade.sort(key=vocab.__getitem__)
     joined = {token: None for token in unmade if " " not in token and _is_joined(token, vocab)}
     if not joined or len(joined) + len(made) < _TRAINED:
         return []
@@ -194,10 +227,6 @@ def _lost_tokens(vocab: Mapping[str, int], lines: Collection[str]) -> list[str]:
     breaks = (vocab[token] for token in unmade if vocab[token] > last and token not in joined)
     end = next(breaks, None)
     return [token for token in joined if end is None or vocab[token] < end]
-
-
-def _products(lines: Collection[str]) -> list[str]:
-    return "\n".join(lines).replace(" ", "").split("\n") if lines else []
 
 
 def _is_joined(token: str, vocab: Container[str]) -> bool:

@@ -10,6 +10,7 @@ from typing import Any, Literal
 from lodestar import patterns
 from lodestar.checkpoint.locating import Located, Source, locate
 from lodestar.errors import Refusal
+from lodestar.formats.bulk import Bulk
 from lodestar.formats.interface import File, naming
 from lodestar.formats.refusals import raise_always
 from lodestar.formats.tokenizer_json.structure import wrong_type
@@ -222,19 +223,26 @@ def load_bpe_files(
     halves = (locate(source, limits=limits) for source in (vocab_json, merges_txt))
     vocab_file, merges_file = (File(half.data, half.name) for half in halves)
     ignore_merges = bool(options.get("ignore_merges"))
-    vocab, lines = read_halves(vocab_file, merges_file, limits, ignore_merges=ignore_merges)
+    vocab, lines = read_halves(vocab_file, merges_file, limits, Bulk(), ignore_merges=ignore_merges)
     if pattern is ...:
         pattern = patterns.GPT2 if byte_level else None
-        with naming(vocab_file.name):
-            check_gpt2(lines.values() if byte_level else ())
+        if byte_level:
+            with naming(vocab_file.name):
+                check_gpt2(lines)
+    numbered = lines.numbered()
     try:
         return BpeVocabulary(
-            vocab, lines.values(), byte_level=byte_level, pattern=pattern, limits=limits, **options
+            vocab,
+            numbered.values(),
+            byte_level=byte_level,
+            pattern=pattern,
+            limits=limits,
+            **options,
         )
     except Refusal as refusal:
         name = vocab_file.name if refusal.where.startswith("/model/vocab") else ""
         if refusal.where.startswith("/model/merges/"):
-            line = list(lines)[int(refusal.where.split("/")[3])]
+            line = list(numbered)[int(refusal.where.split("/")[3])]
             name = f"{merges_file.name or 'the merges'}, line {line}"
         raise Refusal(refusal.rule, refusal.where, refusal.reason, name) from None
 

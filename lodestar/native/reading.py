@@ -25,6 +25,7 @@ from lodestar.spec.vocab import Vocab
 _NESTING_OF_MERGES = 4
 # The kernel's table has a place for each id, used or not.
 _SPARSE_IDS = 2**22
+_AS_MODEL = b'{"model":{"vocab":%b}}'
 _WITHIN_A_HALF = bytes(range(256)).translate(None, b" " + SEPARATOR)
 
 
@@ -105,6 +106,9 @@ class KernelBulk(Bulk):
     def joined(self, parts: Sequence[Vocab], ids: Sequence[int]) -> Vocab:
         return _tabled(parts, ids) or super().joined(parts, ids)
 
+    def lines(self, text: str) -> Sequence[str]:
+        return _PackedTexts(text.encode().replace(b"\n", SEPARATOR))
+
     def all_merges(self, vocab: Vocab) -> Sequence[Pair]:
         if not isinstance(vocab, KernelVocab):
             return super().all_merges(vocab)
@@ -126,6 +130,14 @@ class KernelBulk(Bulk):
     def lift_ranks(self, data: bytes, most: int) -> Vocab | None:
         found = _kernel.lift_ranks(data, min(most, len(data)), _SPARSE_IDS)
         return KernelVocab(found[0], array("I", found[1])) if found else None
+
+    def lift_vocab(self, data: bytes, limits: Limits) -> Vocab | None:
+        if len(data) > limits.max_file_bytes or not limits.max_nesting:
+            return None
+        check_unparsed(data, limits)
+        found = _kernel.lift_tables(_AS_MODEL % data.strip(b" \t\r\n"), limits.max_id)
+        is_whole = found is not None and found[0] == _AS_MODEL % b"{}"
+        return KernelVocab(found[1], array("I", found[2])) if found and is_whole else None
 
     def lift_tekken(self, data: bytes, most: int) -> tuple[Sequence[str], int, int] | None:
         found = _kernel.lift_tekken(data, min(most, len(data)))

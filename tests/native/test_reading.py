@@ -115,3 +115,19 @@ def test_a_repeat_or_a_large_id_is_left_to_the_reader(entries):
     model = f'{{"type": "WordLevel", "unk_token": "a", "vocab": {{{entries}}}}}'
     file = f'{{"version": "1.0", "model": {model}}}'.encode()
     assert native.read_flawless(file, Limits(max_id=7)) is None
+
+
+@pytest.mark.parametrize(
+    ("data", "is_lifted"),
+    [
+        (b'{"b": 1, "\\u00e9": 0}\n', True),
+        (b'{"a": 0, "a": 1}', False),
+        (b'{"a": 1.0}', False),
+        (b'{"a": 0}, "merges": []', False),
+        (b'{"a": 0}}, "x": {"y": 0', False),
+        (b'[["a", 0]]', False),
+    ],
+)
+def test_only_a_flawless_vocab_json_is_lifted(data, is_lifted):
+    lifted = native.KernelBulk().lift_vocab(data, Limits())
+    assert [*lifted.items()] == [*json.loads(data).items()] if is_lifted else lifted is None
