@@ -152,6 +152,8 @@ class Search(Frozen):
     optimized: bool = False
     most_calls: int = ENDLESS
     driver: "Callable[[Run, int], list[tuple[int, int]]] | None" = None
+    called: frozenset[int] = frozenset()
+    """Groups that count as called, even if the tree has lost their calls."""
 
 
 Leaf = Chars | Backreference | Captured | Anchor | Cursor | Call | Action

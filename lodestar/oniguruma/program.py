@@ -53,7 +53,7 @@ class Machine:
             isinstance(part, Backreference | Captured) and part.level is not None for part in parts
         )
         self._calling_loops: list[int] = []
-        self._entries = dict.fromkeys(called_groups(root), FAIL)
+        self._entries = dict.fromkeys(called_groups(root) | search.called, FAIL)
         bodies, back = bodies_of(root), self._add(Run.back, None, FAIL)
         for index in self._entries:
             self._entries[index] = self._capture(index, bodies[index], back)

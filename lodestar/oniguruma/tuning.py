@@ -50,7 +50,8 @@ _CONDITIONAL_BREAK = Conditional(literal("\r\n"), EMPTY, LINE_BREAKS)
 
 def tuned(search: Search) -> Search:
     """The tree that makes the machine match as the oracle does. Raises PatternInvalid."""
-    return replace(search, body=_Tuner(search.body).tune(search.body))
+    tuner = _Tuner(search.body)
+    return replace(search, body=tuner.tune(search.body), called=frozenset(tuner.called))
 
 
 class _Widths(Extents):
@@ -69,11 +70,11 @@ class _Widths(Extents):
 class _Tuner:
     def __init__(self, root: Node) -> None:
         self._widths, self._bytes = _Widths(root), Extents(root, in_bytes=True)
-        self._groups, self._called = self._bytes.groups, called_groups(root)
+        self._groups, self.called = self._bytes.groups, called_groups(root)
         self._references = Counter(referenced(root))
         self._used = {*self._references, *(n.index for n in walk(root) if isinstance(n, Call))}
         self._watchable = sorted(self._groups)[1 : _MOST_WATCHED + 1]
-        if any(map(self._bytes.never_ends, self._called)):
+        if any(map(self._bytes.never_ends, self.called)):
             raise PatternInvalid("a recursion never ends")
 
     def tune(self, node: Node) -> Node:
@@ -131,7 +132,7 @@ class _Tuner:
             case Choice(branches):
                 return size + 2 * len(branches) - 2
             case Group(_, index):
-                return size + (5 if index in self._called else 2)
+                return size + (5 if index in self.called else 2)
             case Atomic(Repeat(body, low) as loop) if _is_simple_loop(loop):
                 return self._size(body) * (low + 1) + 3
             case Atomic():
@@ -149,7 +150,7 @@ class _Tuner:
         checked = size + 2 + 2 * self._may_idle(node)
         if high == 0:
             groups = (part.index for part in walk(node) if isinstance(part, Group))
-            return 0 if self._called.isdisjoint(groups) else size + 1
+            return 0 if self.called.isdisjoint(groups) else size + 1
         if high is None and copies == low:
             return size * low + (1 if is_greedy_dots(node) else checked)
         if (low, high, node.lazy) == (0, 1, True):
