@@ -17,6 +17,7 @@ import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
+from statistics import median
 
 import lodestar
 from bench.measuring import SHARED, header, memory, row
@@ -25,6 +26,13 @@ from lodestar.tokenizer.pipeline import cores
 MEGABYTE = 10**6
 # The ids that the other routes give.
 BARE = {"eot": False, "special_as_text": False}
+FLAT = "`encode_flat`, strings in memory"
+ROUTES = {
+    "`pack`, text file": ["all.txt"],
+    "`pack`, text file as one document": ["all.txt", "files"],
+    "`pack`, JSONL file": ["all.jsonl"],
+    "`pack`, Parquet file": ["all.parquet"],
+}
 
 
 def lines_of(path):
@@ -109,42 +117,45 @@ def main():
     parser.add_argument("--corpus", default="english")
     parser.add_argument("--megabytes", type=int, default=1000)
     parser.add_argument("--slice", type=int, default=20, help="megabytes for datasets.map; 0: none")
-    parser.add_argument("--rounds", type=int, default=3, help="of which the best is shown")
+    parser.add_argument("--rounds", type=int, default=5, help="of which the median is shown")
+    parser.add_argument("--only", default="", help="a word of the routes to time, as Parquet")
     options = parser.parse_args()
     model = options.data / "checkpoints" / options.model / "tokenizer.json"
     with tempfile.TemporaryDirectory() as name:
         folder, source = Path(name), options.data / "corpora" / f"{options.corpus}.txt.gz"
         repeats = write_corpora(source, folder, options.megabytes, options.slice)
         whole, part = ((folder / name).stat().st_size for name in ("all.txt", "slice.txt"))
-        routes = {
-            "`encode_flat`, strings in memory": (encode_flat, repeats),
-            "`pack`, text file": (pack, "all.txt"),
-            "`pack`, text file as one document": (pack, "all.txt", "files"),
-            "`pack`, JSONL file": (pack, "all.jsonl"),
-            "`pack`, Parquet file": (pack, "all.parquet"),
-        }
-        # The routes take turns, since the machine's speed drifts.
-        rounds = [
-            [measure(route, model, folder, *given) for route, *given in routes.values()]
-            for _ in range(options.rounds)
-        ]
-        flat, packed, *_ = best = list(map(min, zip(*rounds, strict=True)))
-        if flat[1] != packed[1]:
-            raise SystemExit("encode_flat and pack give different numbers of tokens")
-        rows = {name: (whole, *run) for name, run in zip(routes, best, strict=True)}
+        routes = {name: given for name, given in ROUTES.items() if options.only in name}
+        runs = {name: [] for name in routes}
+        for _ in range(options.rounds):
+            # The machine's speed drifts, so a pack is set against the runs before and after it.
+            before = measure(encode_flat, model, folder, repeats)
+            for name, given in routes.items():
+                packed = measure(pack, model, folder, *given)
+                after = measure(encode_flat, model, folder, repeats)
+                if "files" not in given and packed[1] != after[1]:
+                    raise SystemExit("encode_flat and pack give different numbers of tokens")
+                runs[name].append((packed, (before[0] + after[0]) / 2))
+                runs.setdefault(FLAT, []).append((before := after, after[0]))
+        print(f"{options.model} on {options.corpus} × {repeats}, {cores()} cores")
+        header(
+            "route", "text, MB", "seconds", "MB/s", "of `encode_flat`", "range", "peak memory, MB"
+        )
+        for name in FLAT, *routes:
+            print_row(name, whole, runs[name])
         if part:
+            flat = median(seconds for _, seconds in runs[FLAT]) * part / whole
             seconds, tokens, _ = measure(datasets_map, model, folder)
-            rows["`datasets.map`, on a slice"] = part, seconds, tokens, None
-    print(f"{options.model} on {options.corpus} × {repeats}, {cores()} cores")
-    print_table(rows, whole / flat[0])
+            print_row("`datasets.map`, on a slice", part, [((seconds, tokens, 0), flat)])
 
 
-def print_table(rows, flat_rate):
-    header("route", "text, MB", "seconds", "MB/s", "of `encode_flat`", "peak memory, MB")
-    for route, (size, seconds, _, peak) in rows.items():
-        rate, used = size / seconds, f"{peak / MEGABYTE:,.0f}" if peak else "not measured"
-        speeds = f"{rate / MEGABYTE:,.1f}", f"{rate / flat_rate:.0%}"
-        row(route, f"{size / MEGABYTE:,.0f}", f"{seconds:.1f}", *speeds, used)
+def print_row(name, size, runs):
+    """Each run comes with the seconds that `encode_flat` took at the time."""
+    seconds, peak = median(run[0] for run, _ in runs), max(run[2] for run, _ in runs)
+    shares = [flat / run[0] for run, flat in runs]
+    spread = f"{min(shares):.0%} to {max(shares):.0%}" if len(set(shares)) > 1 else ""
+    speeds = f"{seconds:.1f}", f"{size / seconds / MEGABYTE:,.1f}", f"{median(shares):.0%}", spread
+    row(name, f"{size / MEGABYTE:,.0f}", *speeds, f"{peak / MEGABYTE:,.0f}" if peak else "")
 
 
 if __name__ == "__main__":

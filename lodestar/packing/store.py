@@ -3,6 +3,7 @@
 import glob
 import os
 import shutil
+import sys
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
@@ -88,12 +89,19 @@ def _flushing(file: BinaryIO, chunks: Iterable[Chunk]) -> Iterator[Chunk]:
         for chunk in chunks:
             yield chunk
             if file.tell() - flushed >= _FLUSHED_AT_ONCE and all(f.done() for f in flushes[-1:]):
-                flushes.append(flusher.submit(os.fsync, file.fileno()))
+                flushes.append(flusher.submit(_flush, file.fileno()))
                 flushed = file.tell()
         file.flush()
         os.fsync(file.fileno())
         for each in flushes:
             each.result()
+
+
+def _flush(descriptor: int) -> None:
+    """What is on the disk leaves the system's cache, whose pages then serve the next chunks."""
+    os.fsync(descriptor)
+    if sys.platform == "linux":
+        os.posix_fadvise(descriptor, 0, 0, os.POSIX_FADV_DONTNEED)
 
 
 @dataclass(frozen=True, slots=True)

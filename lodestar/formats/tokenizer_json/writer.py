@@ -3,7 +3,6 @@
 import binascii
 import json
 from collections.abc import Iterable
-from itertools import chain
 from json.encoder import encode_basestring
 from typing import Any
 
@@ -23,6 +22,7 @@ from lodestar.spec import (
     pre_tokenizers,
     processors,
 )
+from lodestar.spec.merges import columns
 from lodestar.spec.models import BPE, TABLES, Model, Unigram, own_format_of
 from lodestar.spec.steps import Pattern, Written
 
@@ -144,21 +144,29 @@ def _tables(spec: Spec, pretty: bool) -> list[str]:
     model = spec.model
     outer, inner, gap = ("\n    ", "\n      ", " ") if pretty else ("", "", "")
 
-    def table(name: str, text: str) -> str:
-        body = text[1:-1]
-        return f',{outer}"{name}":{gap}{text[0]}{body and inner + body + outer}{text[-1]}'
+    def table(name: str, brackets: str, body: str) -> str:
+        return f',{outer}"{name}":{gap}{brackets[0]}{body and inner + body + outer}{brackets[1]}'
 
-    def pairs(firsts: Iterable[str], seconds: Iterable[str]) -> str:
-        body = f"],{inner}[".join(map(f",{gap}".join, zip(firsts, seconds, strict=True)))
-        return f"[[{body}]]" if body else "[]"
+    def pairs(firsts: list[str], seconds: list[str]) -> str:
+        body = _interleaved(firsts, f",{gap}", seconds, f"],{inner}[")
+        return body and f"[{body}]"
 
     if isinstance(model, Unigram):
         scores = before_rereading(model.scores) if spec.version == "2.0" else model.scores
-        return [table("vocab", pairs(map(encode_basestring, model.pieces), score_literals(scores)))]
-    separators = f",{inner}", f":{gap}"
-    vocab = json.dumps(dict(model.vocab.items()), ensure_ascii=False, separators=separators)
-    tables = [table("vocab", vocab)]
+        return [table("vocab", "[]", pairs(_quoted(model.pieces), list(score_literals(scores))))]
+    tokens, ids = _quoted(model.vocab), list(map(str, model.vocab.values()))
+    tables = [table("vocab", "{}", _interleaved(tokens, f":{gap}", ids, f",{inner}"))]
     if isinstance(model, BPE):
-        halves = map(encode_basestring, chain.from_iterable(model.merges))
-        tables.append(table("merges", pairs(halves, halves)))
+        tables.append(table("merges", "[]", pairs(*map(_quoted, columns(model.merges)))))
     return tables
+
+
+def _quoted(texts: Iterable[str]) -> list[str]:
+    return list(map(encode_basestring, texts))
+
+
+def _interleaved(firsts: list[str], within: str, seconds: list[str], between: str) -> str:
+    parts = ["", within, "", between] * len(firsts)
+    parts[::4], parts[2::4] = firsts, seconds
+    del parts[-1:]
+    return "".join(parts)
