@@ -22,7 +22,7 @@ from lodestar.spec import (
     pre_tokenizers,
     processors,
 )
-from lodestar.spec.merges import columns
+from lodestar.spec.merges import SEPARATOR, pack
 from lodestar.spec.models import BPE, TABLES, Model, Unigram, own_format_of
 from lodestar.spec.steps import Pattern, Written
 
@@ -35,6 +35,8 @@ _BLOCKS = (
     "post_processor",
     "decoder",
 )
+# What ends each text of a table, so that all are escaped at once. No token holds it.
+_END = SEPARATOR.decode(errors="surrogateescape")
 NO_STANDARD_FORM = (
     "this is an akuru-token vocabulary. It starts from syllables, which no tokenizer.json can do, "
     "so tokenizers cannot run it. `lodestar convert --approximate` writes the nearest one."
@@ -147,26 +149,19 @@ def _tables(spec: Spec, pretty: bool) -> list[str]:
     def table(name: str, brackets: str, body: str) -> str:
         return f',{outer}"{name}":{gap}{brackets[0]}{body and inner + body + outer}{brackets[1]}'
 
-    def pairs(firsts: list[str], seconds: list[str]) -> str:
-        body = _interleaved(firsts, f",{gap}", seconds, f"],{inner}[")
-        return body and f"[{body}]"
+    def listed(ended: str, opening: str, ending: str, values: Iterable[object]) -> str:
+        """Each text as a JSON string, and between it and the next the `ending` with its value."""
+        slots = encode_basestring(ended)[1:-1].replace("%", "%%").replace(_END, ending)
+        return ended and f'{opening}"{slots % tuple(values)}'.removesuffix(f',{inner}{opening}"')
 
     if isinstance(model, Unigram):
         scores = before_rereading(model.scores) if spec.version == "2.0" else model.scores
-        return [table("vocab", "[]", pairs(_quoted(model.pieces), list(score_literals(scores))))]
-    tokens, ids = _quoted(model.vocab), list(map(str, model.vocab.values()))
-    tables = [table("vocab", "{}", _interleaved(tokens, f":{gap}", ids, f",{inner}"))]
+        pieces, ending = _END.join([*model.pieces, ""]), f'",{gap}%s],{inner}["'
+        return [table("vocab", "[]", listed(pieces, "[", ending, score_literals(scores)))]
+    tokens, ending = _END.join([*model.vocab, ""]), f'":{gap}%s,{inner}"'
+    tables = [table("vocab", "{}", listed(tokens, "", ending, model.vocab.values()))]
     if isinstance(model, BPE):
-        tables.append(table("merges", "[]", pairs(*map(_quoted, columns(model.merges)))))
+        halves = pack(model.merges).decode(errors="surrogateescape")
+        endings = (f'",{gap}"', f'"],{inner}["') * len(model.merges)
+        tables.append(table("merges", "[]", listed(halves, "[", "%s", endings)))
     return tables
-
-
-def _quoted(texts: Iterable[str]) -> list[str]:
-    return list(map(encode_basestring, texts))
-
-
-def _interleaved(firsts: list[str], within: str, seconds: list[str], between: str) -> str:
-    parts = ["", within, "", between] * len(firsts)
-    parts[::4], parts[2::4] = firsts, seconds
-    del parts[-1:]
-    return "".join(parts)
