@@ -113,11 +113,13 @@ class PartEncoder:
             yield from with_true_lines(lambda part: list(steps(part)), part)
 
     def _steps(self, name: str, helpers: Cluster | None, part: Part) -> _Steps:
-        receipt, found = self._receipt(name), EncodedPart()
+        receipt, found = self._receipt(name, part), EncodedPart()
         tally, sources = found.tally, _sources_in(part)
         tally.skipped = receipt.skipped
         tally.first_skipped = [BadRecord(*record) for record in receipt.first_skipped]
-        writer = _RunWriter(self.work, name, receipt, tally, self.is_resumable)
+        # A part that is read here may be so long that encoding it again would lose much.
+        work = replace(self.work, held=None) if helpers else self.work
+        writer = _RunWriter(work, name, receipt, tally, self.is_resumable)
         numbers = {each.index: sources.index(each.file.origin) for each in part.stretches}
 
         def so_far() -> EncodedPart:
@@ -142,10 +144,12 @@ class PartEncoder:
             writer.flush()
         yield so_far()
 
-    def _receipt(self, name: str) -> _Receipt:
+    def _receipt(self, name: str, part: Part) -> _Receipt:
         receipt = _Receipt(**((self.is_resumable and self.work.receipt(name)) or {}))
-        is_damaged = any(self.work.is_damaged(Run(*run)) for run, _ in receipt.runs)
-        return _Receipt() if is_damaged else receipt
+        if not any(self.work.is_damaged(Run(*run)) for run, _ in receipt.runs):
+            return receipt
+        _after(receipt, self.reader.read(part, Tally()))  # A shard may have some of its runs.
+        return _Receipt()
 
 
 def check_seen(files: list[CorpusSource]) -> None:
@@ -226,9 +230,8 @@ class _RunWriter:
         self.settled = len(self._receipt.runs)
 
     def _write(self, ids: list[NDArray[Any]], ends: Numbers, shares: list[list[int]]) -> None:
-        # Not flushed: most are removed before the system would have put them on the disk.
         name = f"{self._name}-{len(self._receipt.runs)}"
-        self._receipt.runs.append((self._work.write(name, ids, ends, flush=False), shares))
+        self._receipt.runs.append((self._work.hold(name, ids, ends), shares))
 
 
 class FirstPass:

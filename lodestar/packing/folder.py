@@ -92,7 +92,7 @@ class OutputFolder:
             saved = self._read(_CHECKPOINT)
         except FileNotFoundError:
             return None
-        if (name := saved.get("workspace")) and not _has_begun(
+        if (name := saved.get("workspace")) and not has_begun(
             Workspace(self._store, name, "", dtype)
         ):
             return None
@@ -163,7 +163,7 @@ class OutputFolder:
         if self._work:
             with suppress(OSError):  # It may be another run's by now.
                 self._work.check_claim()
-                if always or not _has_begun(self._work):
+                if always or not has_begun(self._work):
                     self._store.remove_folder(UNFINISHED)
 
 
@@ -174,7 +174,7 @@ def _differences(then: Record, now: Record) -> str:
     )
 
 
-def _has_begun(work: Workspace) -> bool:
+def has_begun(work: Workspace) -> bool:
     return work.receipt(task_name(0)) is not None
 
 

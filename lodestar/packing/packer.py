@@ -124,7 +124,10 @@ def pack(
             check_enough(len(used), options["shuffle"], options["validation"])
     # A template is so much slower than the kernel that a large part would be long to wait for.
     size = first_pass.part_bytes(used, BATCH_BYTES if chat else PART_BYTES)
-    passes = Passes(head, used, mixture, reader, job.encode, size, here, cluster, progress or quiet)
+    is_quick = not chat and tokenizer.engine == "kernel"
+    passes = Passes(
+        head, used, mixture, reader, job.encode, size, here, cluster, progress or quiet, is_quick
+    )
     with claimed(store := store_at(folder)) as output:
         _check_apart(files, store, output.own_files(bool(validation)))
         _run(passes, output, overwrite)

@@ -9,7 +9,7 @@ import warnings
 from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -20,8 +20,8 @@ from lodestar.corpus.reading import CorpusReader, Progress
 from lodestar.corpus.sources import CorpusSource
 from lodestar.packing import layout
 from lodestar.packing.first_pass import Encode, FirstPass, PartEncoder, check_seen, parts_of
-from lodestar.packing.folder import Record, staged_prefix
-from lodestar.packing.runs import Share, Sourced, Span, Unshared, Workspace, counted
+from lodestar.packing.folder import Record, has_begun, staged_prefix
+from lodestar.packing.runs import HeldRuns, Share, Sourced, Span, Unshared, Workspace, counted
 from lodestar.packing.selection import TooFewDocuments, check_enough, selected
 from lodestar.packing.shuffling import shuffled
 from lodestar.packing.writer import ShardWriter, cut
@@ -48,6 +48,8 @@ class Passes:
     threads: Threads
     cluster: Cluster | None
     progress: Progress
+    is_quick: bool
+    """Whether the kernel does all the encoding, so that a shard takes seconds."""
     relays: bool = False
     """Whether this process reads and writes everything, and the workers only encode."""
 
@@ -64,19 +66,29 @@ class Passes:
         """The manifest for each folder of the pack, once all their shards are in the workspace."""
         options = self.head["options"]
         self.relays = not (self.is_all_files and self._is_shared(work))
+        is_plain = self.mixture.is_plain and options["shuffle"] is None
+        is_plain &= not options["validation"]
+        if is_plain and self._may_hold(work):
+            work = replace(work, held=HeldRuns())
         encoder = PartEncoder(
             work, self.reader, self.encode, options["skip_bad"], self.is_all_files
         )
         parts = parts_of(self.files, self.mixture, self.reader.documents, self.part_bytes)
         read = FirstPass(encoder, parts, self.progress)
         with closing(read.run(self.cluster or self.threads, self._largest_task())) as spans:
-            if self.mixture.is_plain and options["shuffle"] is None and not options["validation"]:
+            if is_plain:
                 shards = self._shards(work, "", spans)
                 self._check(read)
                 return {"": self._manifest(read, self.mixture.weights, read.spans, shards)}
             list(spans)
         self._check(read)
         return self._mixed(work, read)
+
+    def _may_hold(self, work: Workspace) -> bool:
+        """Holding runs saves writing ids twice. A resumed call then encodes the open shard again,
+        and each part that a shard ends in. It holds nothing itself, so it always gets further."""
+        has_large_shards = self.head["options"]["shard_tokens"] >= 4 * self.part_bytes
+        return self.is_quick and has_large_shards and not (self.cluster or has_begun(work))
 
     def _is_shared(self, work: Workspace) -> bool:
         if self.cluster:

@@ -2,6 +2,7 @@
 
 A run's file holds ids, then where each document ends among them (int64), and in a shuffle then each
 one's key (uint64). A run with no end is a piece of a long document, which goes on in the next run.
+The file of a held run lacks the ids, which wait in memory, so a later call must encode them again.
 In a pack of chats, a stored id is doubled, and its lowest bit is the mask.
 """
 
@@ -29,6 +30,7 @@ GROUP_BYTES = 1 << 25
 _BYTES_FOR_A_DOCUMENT = 48
 # A document with more tokens is never held: it is copied in chunks.
 _LONG = 1 << 18
+_MOST_HELD_BYTES = 1 << 27
 
 
 class Run(NamedTuple):
@@ -36,6 +38,7 @@ class Run(NamedTuple):
     tokens: int
     documents: int
     checksum: int
+    is_held: bool = False
 
     def whole(self) -> "Span":
         return Span(self, 0, self.tokens, 0, self.documents, is_shared=False)
@@ -83,6 +86,28 @@ def counted(some: Sequence[Span] | Sequence[Share]) -> dict[str, int]:
     }
 
 
+class HeldRuns:
+    """The ids of runs that wait in this process for their shard."""
+
+    def __init__(self) -> None:
+        self._runs: dict[str, list[NDArray[Any]]] = {}
+
+    def keep(self, name: str, ids: list[NDArray[Any]]) -> bool:
+        """False if there is no room."""
+        if sum(chunk.nbytes for chunk in chain(ids, *self._runs.values())) > _MOST_HELD_BYTES:
+            return False
+        self._runs[name] = ids
+        return True
+
+    def take(self, span: Span) -> list[NDArray[Any]]:
+        """A run's spans are each taken once, in order."""
+        ids = self._runs[span.run.name]
+        if span.last == span.run.documents:
+            del self._runs[span.run.name]
+        is_whole = span.tokens == span.run.tokens
+        return ids if is_whole else [np.concatenate(ids)[span.start : span.stop]]
+
+
 @dataclass(frozen=True, slots=True)
 class Workspace:
     """The folder of one job's runs and receipts, as any process reaches it.
@@ -94,6 +119,7 @@ class Workspace:
     job: str
     claim: str
     dtype: np.dtype[Any]
+    held: HeldRuns | None = None
 
     def path(self, name: str = "") -> str:
         return f"{UNFINISHED}/{self.job}/{name}".rstrip("/")
@@ -153,10 +179,18 @@ class Workspace:
         self.store.write(self.path(name), chunks(), flush=flush)
         return Run(name, size // self.dtype.itemsize, len(ends), checksum.intdigest())
 
+    def hold(self, name: str, ids: list[NDArray[Any]], ends: Numbers) -> Run:
+        """A run that is held if it can be. It is not flushed: most are soon removed."""
+        if not (self.held and self.held.keep(name, ids)):
+            return self.write(name, ids, ends, flush=False)
+        run = self.write(name, [], ends, flush=False)
+        return run._replace(tokens=sum(map(len, ids)), is_held=True)
+
     def is_damaged(self, run: Run) -> bool:
-        """Whether a crash tore a run that was not flushed. One that is gone has been used."""
+        """Whether an earlier call's run was held, or torn by a crash. One that is gone was used."""
         try:
-            return xxh3_64(self.store.read(self.path(run.name))).intdigest() != run.checksum
+            stored = self.store.read(self.path(run.name))
+            return run.is_held or xxh3_64(stored).intdigest() != run.checksum
         except FileNotFoundError:
             return False
 
@@ -164,6 +198,11 @@ class Workspace:
         """The ids of spans that are put end to end, or a stretch of those, in chunks."""
         step = self.store.read_at_once // self.dtype.itemsize
         for span in spans:
+            if span.run.is_held:
+                if not self.held:
+                    raise self.lost(span.run.name)
+                yield from self.held.take(span)
+                continue
             end = span.start + min(stop, span.tokens)
             for at in range(span.start + max(start, 0), end, step):
                 count = min(step, end - at)
@@ -183,7 +222,8 @@ class Workspace:
 
     def _column(self, span: Span, column: int, dtype: np.dtype[Any]) -> NDArray[Any]:
         run = span.run
-        at = run.tokens * self.dtype.itemsize + (column * run.documents + span.first) * END.itemsize
+        at = 0 if run.is_held else run.tokens * self.dtype.itemsize
+        at += (column * run.documents + span.first) * END.itemsize
         return self.values(run.name, dtype, at, span.documents)
 
     def values(self, name: str, dtype: np.dtype[Any], start: int, count: int) -> NDArray[Any]:

@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 import lodestar
+from lodestar.packing import runs
 from lodestar.packing.encoding import BatchEncoder
 from lodestar.packing.runs import Workspace
 from lodestar.packing.store import DiskStore
@@ -161,6 +162,35 @@ def test_a_run_resumes_inside_a_document(encoded, share):
     lodestar.pack(LLAMA, "long.txt", "parts")
     assert contents("parts") == contents("at once")
     assert 0 < sum(encoded) < (1.2 - share) * tokens
+
+
+@pytest.mark.parametrize("room", [3000, 10**6], ids=["some runs", "all runs"])
+@pytest.mark.parametrize("threads", [1, 3])
+def test_runs_that_were_held_in_memory_are_encoded_again(monkeypatch, encoded, room, threads):
+    monkeypatch.setattr(runs, "_MOST_HELD_BYTES", room)
+    Path("c.txt").write_text("".join(lines(6000)))
+    options = OPTIONS | {"shard_tokens": 16_000, "threads": threads}
+    with monkeypatch.context() as patch:
+        patch.setattr(runs, "_MOST_HELD_BYTES", -1)
+        tokens = lodestar.pack(LLAMA, "c.txt", "stored", **options).manifest["tokens"]
+    lodestar.pack(LLAMA, "c.txt", "held", **options)
+    with pytest.raises(KeyboardInterrupt):
+        lodestar.pack(LLAMA, "c.txt", "resumed", progress=interrupting(0.8), **options)
+    receipts = map(json.loads, map(Path.read_text, Path("resumed").glob(".*/*/part-*.json")))
+    assert any(runs.Run(*run).is_held for receipt in receipts for run, _ in receipt["runs"])
+    encoded.clear()
+    lodestar.pack(LLAMA, "c.txt", "resumed", **options)
+    assert contents("resumed") == contents("held") == contents("stored")
+    assert 0 < sum(encoded) < 0.7 * tokens
+
+
+def test_a_change_in_a_part_that_was_held_is_refused():
+    with pytest.raises(KeyboardInterrupt):
+        lodestar.pack(LLAMA, "corpus", "held", progress=interrupting(0.5))
+    first = Path("corpus/00.txt")
+    first.write_bytes(first.read_bytes().replace(b"a", b"e"))
+    with pytest.raises(ValueError, match="has changed since"):
+        lodestar.pack(LLAMA, "corpus", "held")
 
 
 def test_a_file_that_cannot_be_divided_goes_into_shards_as_it_is_read():
