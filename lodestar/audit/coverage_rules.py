@@ -10,6 +10,7 @@ from lodestar._util.printable import quoted
 from lodestar.audit.audited import PROBES, AuditedTokenizer, rule
 from lodestar.audit.findings import SHOWN, Fault
 from lodestar.checkpoint.roles import is_marker
+from lodestar.formats.refusals import appending
 from lodestar.reference import words
 from lodestar.reference.decoders import run_decoder
 from lodestar.spec import Spec, decoders
@@ -87,7 +88,7 @@ def unk_not_in_vocab(audited: AuditedTokenizer) -> Fault | None:
     if "unk-not-in-vocab" not in audited.refused:
         return None
     is_unigram = isinstance(audited.spec.model, Unigram)
-    fix = "Set unk_id." if is_unigram else "Add the unknown token to the model's own vocabulary."
+    fix = "Set unk_id." if is_unigram else f"{appending('the unknown token')}."
     for text in chain(PROBES, _texts_with(UTF8_BYTES)):
         try:
             audited.tokenizer.encode(text)

@@ -28,7 +28,7 @@ from lodestar.editing.weights import Weights, refuse_stale
 from lodestar.editing.widening import Scripts
 from lodestar.errors import Refusal
 from lodestar.formats.interface import naming
-from lodestar.formats.refusals import raise_always, raise_unless
+from lodestar.formats.refusals import check_writable, raise_always, raise_unless
 from lodestar.formats.tokenizer_json.writer import to_json
 from lodestar.limits import Limits
 from lodestar.loading import load
@@ -170,6 +170,7 @@ class _Editor:
     def run(self, output: _Output) -> EditReport:
         request, engine = self.request, self.request.engine
         old, sound, fixed = self._read()
+        check_writable(sound)
         whole = self._with_config_tokens(sound)
         named = self._renamed(whole)
         self._prepare(named, output)

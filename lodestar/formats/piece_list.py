@@ -74,7 +74,7 @@ def bad_line(number: int, fault: str) -> Refusal:
 
 def doubtful_line(number: int, fault: str) -> Refusal:
     """The waivable refusal for a line that holds an id, and that the format's own tool reads."""
-    advice = "Removing a line would move or free an id: write a placeholder token there."
+    advice = f"Removing a line would move or free an id: write a placeholder on line {number}."
     return Refusal("list-malformed", "", f"line {number} {fault}. {advice}")
 
 

@@ -59,10 +59,12 @@ def _ranks_by_line(data: bytes, limits: Limits, report: Report) -> dict[str, int
             raise
         report(Refusal("list-malformed", "", refusal.reason))
     ranks: dict[str, int] = {}
+    lines: dict[str, int] = {}
     for number, piece, rank in rows:
         if (token := to_alphabet(piece)) in ranks:
-            report(piece_list.doubtful_line(number, f"repeats the token of rank {ranks[token]}"))
-        ranks[token] = rank
+            fault = f"has a token that line {number} repeats, and text gets the later rank, {rank}"
+            report(piece_list.doubtful_line(lines[token], fault))
+        ranks[token], lines[token] = rank, number
     return ranks
 
 
@@ -96,7 +98,8 @@ def ranked_spec(ranks: Vocab, recipe: Recipe, given: Input) -> Spec:
     if absent:
         merges = tuple(pair for pair in merges if all(half in ranks for half in pair))
     model = replace(spec.model, merges=merges)
-    if twins := _twins(added, ranks, given.report):
+    twins = _twins(added, ranks, given.report)
+    if twins or len({token.id for token in added}) < len(added):
         model = replace(joining(model), whole=frozenset(ranks), twins=tuple(twins.items()))
         ranks = given.bulk.vocab([twins.get(token, token) for token in ranks], [*ranks.values()])
     return replace(

@@ -76,7 +76,7 @@ def parse_recipe(data: bytes, limits: Limits) -> Recipe:
     if not isinstance(fields, dict):
         raise wrong_type(fields, "object")
     if repeats:
-        raise Refusal("duplicate-key", "", "an object has a key twice. Remove one of the two.")
+        raise Refusal("duplicate-key", "", "an object has a key twice. Keep the one that you mean.")
     if (version := fields.pop("version", VERSION)) != VERSION:
         reason = f"found {show(version)}, and this lodestar reads recipes of version {VERSION}."
         raise Refusal("unknown-version", "/version", f"{reason} Upgrade lodestar.")

@@ -141,6 +141,14 @@ def not_reproducible(cause: str) -> Refusal:
     return Refusal("ids-not-kept", "", f"its ids cannot be kept: {cause}. {advice}")
 
 
+def appending(what: str) -> str:
+    """How to give a model more tokens. Added tokens outside it are numbered from its size."""
+    return (
+        "List each added token in the model's vocabulary under its id, so that it does not move, "
+        f"and then add {what} after the largest id"
+    )
+
+
 def check_writable(spec: Spec) -> None:
     """Refuse a model that only the file it came from can hold."""
     if isinstance(spec.model, ToolModel):

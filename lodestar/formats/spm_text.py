@@ -4,8 +4,8 @@ import math
 from array import array
 from base64 import b64encode
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 
+from lodestar._util.frozen import replace
 from lodestar.formats import piece_list
 from lodestar.formats.interface import Input, Writing
 from lodestar.formats.recipe import recipe_json

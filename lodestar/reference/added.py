@@ -18,6 +18,7 @@ from lodestar.releases import Version
 from lodestar.spec import AddedToken, Spec
 from lodestar.spec.models import Unigram, entries_of, size_of
 from lodestar.spec.pipeline import has_byte_level_model
+from lodestar.spec.tool_models import ToolModel
 from lodestar.unicode import CharSet, charset
 from lodestar.unicode.byte_alphabet import to_alphabet
 
@@ -44,10 +45,14 @@ def _replayed(spec: Spec) -> dict[int, AddedToken]:
 
 
 def distinct_tokens(spec: Spec) -> dict[tuple[bool, str], AddedToken]:
-    """The added tokens by their pass and the text to search for. Of two alike, the lower id."""
+    """The added tokens by their pass and the text to search for. Of two alike, the lower id.
+
+    tiktoken, unlike the oracle, finds both of two tokens that share an id.
+    """
     strings, distinct = added_strings(spec), dict[tuple[bool, str], AddedToken]()
-    for at, token in sorted(added_by_id(spec).items()):
-        text = strings[at] if token.normalized else token.content
+    found = spec.added if isinstance(spec.model, ToolModel) else added_by_id(spec).values()
+    for token in sorted(found, key=lambda token: token.id):
+        text = strings[token.id] if token.normalized else token.content
         distinct.setdefault((token.normalized, text), token)
     return distinct
 

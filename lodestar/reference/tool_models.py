@@ -9,7 +9,7 @@ from lodestar.reference.merging import merge
 from lodestar.reference.models import ModelToken, ReferenceModel
 from lodestar.reference.piece import utf8_size
 from lodestar.reference.prefixes import Prefixes
-from lodestar.spec.models import unk_token_of
+from lodestar.spec.models import BYTE_TOKENS, unk_token_of
 from lodestar.spec.steps import MARK
 from lodestar.spec.tool_models import (
     BYTES_SCORE,
@@ -67,6 +67,13 @@ class JoiningBpeModel(_ToolModel):
         self._ranks = {pair: rank for pair, rank in model.joins if "".join(pair) not in hidden}
         self._undone = dict(model.undone)
         self._whole = model.whole - hidden
+        self._loses_bytes = model.loses_bytes
+
+    def _in_bytes(self, text: str, start: int) -> list[Placed]:
+        if not self._loses_bytes:
+            return super()._in_bytes(text, start)
+        tokens = enumerate((BYTE_TOKENS[byte] for byte in text.encode()), start)
+        return [(token, at, at + 1) for at, token in tokens if token in self._ids]
 
     def tokens(self, piece: str, draws: Iterator[float] | None = None) -> list[ModelToken]:
         symbols = [piece] if piece in self._whole else merge(piece, self._ranks.get).values()

@@ -40,16 +40,16 @@ def violations(spec: Spec, limits: Limits) -> Iterator[Refusal]:
         yield from id_violations(max(token.id, real_id), f"{where}/id", limits)
         if token.id != real_id:
             fault = f"is written with id {show(token.id)}, but tokenizers would give it {real_id}"
-            yield _conflict(where, token.content, f"{fault}. Write that id")
+            yield _conflict(
+                where, token.content, f"{fault}. Write that id, or keep the written ones:"
+            )
         elif real_id in taken and token.content not in spec.model.vocab:
             fault = f"has id {real_id}, as does {show(spec.model.vocab.token(real_id))}"
-            yield _conflict(
-                where, token.content, f"{fault}. Fill the gaps in the ids with placeholders"
-            )
+            yield _conflict(where, token.content, f"{fault}. Give it an id of its own, and")
 
 
 def _conflict(where: str, content: str, fault: str) -> Refusal:
-    reason = f"{show(content)} {fault}, or list the token in the model's vocabulary."
+    reason = f"{show(content)} {fault} list every added token in the model's vocabulary."
     return Refusal("added-token-id-conflict", f"{where}/id", reason)
 
 

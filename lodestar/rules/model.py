@@ -10,7 +10,7 @@ from lodestar import native
 from lodestar._util.printable import show
 from lodestar.errors import Refusal, pointer
 from lodestar.formats.entry_limits import count_faults
-from lodestar.formats.refusals import Unwaivable, past_limit
+from lodestar.formats.refusals import Unwaivable, appending, past_limit
 from lodestar.formats.tokenizer_json.structure import negative_number
 from lodestar.limits import Limits
 from lodestar.spec.models import BPE, BYTE_TOKENS, Model, Unigram, has_byte_fallback, size_of
@@ -67,7 +67,7 @@ def incomplete_fallback(missing: list[int], effect: str) -> Iterator[Refusal]:
             "/model/vocab",
             f"byte_fallback is on, but the vocabulary lacks {len(missing)} of the byte pieces, "
             f"from <0x{missing[0]:02X}>: {effect}. "
-            "Add them after the largest id, or turn byte_fallback off.",
+            f"{appending('these')}.",
         )
 
 
@@ -136,7 +136,7 @@ def _unk_token(token: str | None, vocab: Vocab) -> Iterator[Refusal]:
             "unk-not-in-vocab",
             "/model/unk_token",
             f"{show(token)} is not in the model's vocabulary, so encoding would fail on the first "
-            "text that it does not cover. Name one that is, or add it after the largest id.",
+            f"text that it does not cover. {appending('this one')}; or name one that is there.",
         )
 
 

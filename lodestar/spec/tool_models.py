@@ -18,12 +18,14 @@ class JoiningBPE(_WithTwins, kw_only=True):
     """BPE over strings, which need not be tokens. `merges` has those joins that are of tokens.
 
     Each of `joins` has a rank, and of equal ones the leftmost is made. A symbol in `undone` ends
-    as the symbols listed there. Of whole pieces, just those in `whole` are looked up.
+    as the symbols listed there. Of whole pieces, just those in `whole` are looked up. With
+    `loses_bytes`, a symbol that is no token ends as those of its bytes that have one.
     """
 
     joins: tuple[tuple[Pair, float], ...] = field(repr=False)
     undone: tuple[tuple[str, tuple[str, ...]], ...] = field(default=(), repr=False)
     whole: frozenset[str] = field(default=frozenset(), repr=False)
+    loses_bytes: bool = field(default=False, repr=False)
 
     own_format = "SentencePiece, GGUF or rank"
     starts_from_characters = False

@@ -184,6 +184,14 @@ WAIVED = {
         with_bytes({"<0x0A>": "<0x A>", "<0x09>": "<0x9z>"}, "<0xa9>", "<b>", "b"),
         "é\n\t<0xC3><0xc3><0xA9><b>b",
     ),
+    **{
+        f"{name}: absent bytes": (
+            "byte-fallback-incomplete",
+            piece_keys("gpt2", *"ab\n", "ab", *BYTE_PIECES[0xC0:0xD0], pre=name, merges=["a b"]),
+            "a b aéb ab",
+        )
+        for name in ("gemma4", "sarvam-moe")
+    },
     "rwkv: absent bytes": ("list-malformed", piece_keys("rwkv", r"\n", "a", "ab"), "abbbaé"),
     "a result that is no token": (
         "merge-result-not-in-vocab",

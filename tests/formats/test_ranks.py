@@ -4,6 +4,7 @@ import gzip
 import itertools
 import json
 import random
+import re
 from base64 import b64decode, b64encode
 from math import inf, nan
 
@@ -88,6 +89,21 @@ def test_the_longer_of_two_special_tokens_wins():
     special = {"<s>": 256, "<s>>": 257}
     ours = lodestar.load(rank_file(BYTES), recipe=Recipe("gpt2", special))
     assert ours.encode("<s>><s>").ids == [257, 256]
+
+
+def test_two_special_tokens_with_one_id_both_give_it():
+    data, special, texts = rank_file(BYTES), {"<a>": 256, "<b>": 257, "<c>": 256}, ["x<a><b> <c>"]
+    assert refusal(data, recipe=Recipe("gpt2", special)).rule == "duplicate-id"
+    ours = lodestar.load(data, recipe=Recipe("gpt2", special), allow=["duplicate-id"])
+    assert ids_of(ours, texts) == tiktoken_ids(data, patterns.GPT2, special, texts)
+
+
+def test_the_advice_for_a_repeated_token_keeps_the_ids():
+    tokens, recipe = [*BYTES, b"ab", b"cd", b"ab"], Recipe("gpt2")
+    expected = tiktoken_ids(rank_file(tokens), patterns.GPT2, {}, ["ab", "cd"])
+    advice = refusal(rank_file(tokens), recipe=recipe).reason
+    tokens[int(re.search(r"placeholder on line (\d+)", advice)[1]) - 1] = b"\xff\xff"
+    assert ids_of(lodestar.load(rank_file(tokens), recipe=recipe), ["ab", "cd"]) == expected
 
 
 def test_bad_rank_files_are_refused(tmp_path):

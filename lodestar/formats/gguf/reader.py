@@ -19,7 +19,7 @@ from lodestar.formats.json_text import check_impostor, decode_text
 from lodestar.formats.piece_list import twin_decoder
 from lodestar.formats.recipe import OfferedRecipe, Recipe
 from lodestar.formats.refusals import WAIVABLE, Tolerated, raise_unless, recipe_unused
-from lodestar.formats.sentencepiece.merges import scored_bpe
+from lodestar.formats.sentencepiece.merges import joining, scored_bpe
 from lodestar.formats.sentencepiece.pieces import Kind, TypedPieces
 from lodestar.formats.sentencepiece.reader import unigram_spec
 from lodestar.formats.sentencepiece.text import Spacing, decoder_of, normalizing
@@ -28,7 +28,7 @@ from lodestar.limits import Limits
 from lodestar.spec import Spec, decoders, normalizers, pre_tokenizers
 from lodestar.spec.models import BPE, BYTE_TOKENS, Model, WordPiece
 from lodestar.spec.pre_tokenizers import chained
-from lodestar.spec.spelling import SpaceMark, decoder_for, missing_symbols
+from lodestar.spec.spelling import SpaceMark, decoder_for, missing_fallback, missing_symbols
 from lodestar.spec.steps import MARK, ByteLevel, Metaspace
 from lodestar.spec.tool_models import (
     NEVER_SCORE,
@@ -126,7 +126,10 @@ def _by_scores(file: GgufVocabulary) -> Spec:
 
 
 def _by_lines(file: GgufVocabulary) -> Spec:
-    spec = _with_byte_fallback(file, file.bpe(lambda text: [text]), Spacing(dummy=False))
+    model = replace(file.bpe(lambda text: [text]), byte_fallback=True)
+    if missing_fallback(model):
+        model = replace(joining(model), loses_bytes=True)
+    spec = _with_byte_fallback(file, model, Spacing(dummy=False))
     ends = file.ends((False, 11), (False, 11)) if file.text("model") == "gpt2" else None
     return replace(spec, pre_tokenizer=isolating(r"\n+"), post_processor=ends)
 

@@ -9,6 +9,7 @@ from typing import Any
 from lodestar._util.printable import show
 from lodestar.errors import Refusal, pointer
 from lodestar.formats.entry_limits import count_faults
+from lodestar.formats.refusals import appending
 from lodestar.formats.tokenizer_json.components import Block, known_fields
 from lodestar.formats.tokenizer_json.numbers import read_number, read_numbers
 from lodestar.formats.tokenizer_json.structure import wrong_type
@@ -80,8 +81,8 @@ def untyped_faults(block: Block) -> Iterator[Refusal]:
             return
         else:
             rule = "merge-result-not-in-vocab"
-        reason = f"the merge needs {show(token)}, which is not in the vocabulary. Add it."
-        yield Refusal(rule, pointer("model", "merges", at), reason)
+        reason = f"the merge needs {show(token)}, which is not in the vocabulary."
+        yield Refusal(rule, pointer("model", "merges", at), f"{reason} {appending('this one')}.")
         return
 
 

@@ -274,7 +274,7 @@ def duplicate_keys(value: Any, place: Place = (), version: str = "1.0") -> Itera
                 "duplicate-key",
                 pointer(*place, key),
                 f"the key {show(key)} is written twice, with {show(lost)} and with "
-                f"{show(value[key])}; tokenizers {effect}. Keep one.",
+                f"{show(value[key])}; tokenizers {effect}. Keep the last alone.",
             )
     for step, member in value.items() if isinstance(value, dict) else enumerate(value):
         if isinstance(member, dict | list):

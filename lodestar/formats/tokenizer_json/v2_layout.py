@@ -8,11 +8,11 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from itertools import chain, islice, pairwise
 from typing import Any, NamedTuple
 
 from lodestar import patterns
+from lodestar._util.frozen import replace
 from lodestar._util.printable import show
 from lodestar.errors import Refusal, pointer
 from lodestar.formats.refusals import Report, Tolerated, Unwaivable, raise_always
