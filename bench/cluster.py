@@ -1,6 +1,6 @@
 """`lodestar.pack` on a local Ray of several nodes, one of which is killed, as a Markdown table.
 
-    python -m bench.cluster [--megabytes 1500] [--nodes 3] [--model gpt2] [--data ../shared]
+    python -m bench.cluster [--megabytes 4000] [--nodes 3] [--model gpt2] [--data ../shared]
 
 The corpus is one text, repeated, with a document per line. A new process joins the cluster and
 packs it; a quarter of the way, one node is killed with all its processes. The files must equal
@@ -32,7 +32,7 @@ def main():
     parser.add_argument("--data", type=Path, default=SHARED)
     parser.add_argument("--model", default="gpt2")
     parser.add_argument("--corpus", default="english")
-    parser.add_argument("--megabytes", type=int, default=1500)
+    parser.add_argument("--megabytes", type=int, default=4000)
     parser.add_argument("--nodes", type=int, default=3)
     options = parser.parse_args()
     model = options.data / "checkpoints" / options.model / "tokenizer.json"
