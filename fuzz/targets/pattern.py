@@ -6,7 +6,7 @@ from unittest.mock import patch
 import lodestar
 from fuzz.mutations import mutate_bytes
 from fuzz.using import outcome, refused
-from lodestar.oniguruma import PatternInvalid, PatternUnsupported, matching
+from lodestar.oniguruma import PatternInvalid, PatternTooBig, matching
 from lodestar.oniguruma.fancy import translate_fancy, translate_tiktoken
 from tests.oniguruma import fuzzing as drawn
 from tests.support.documents import unigram
@@ -41,9 +41,9 @@ def mutate(data, rng):
 def run(data):
     source = data.decode(errors="ignore")
     try:
-        translate_fancy(source, as_oniguruma=True)
-        translate_tiktoken(source)
-    except (PatternInvalid, PatternUnsupported) as error:
+        translate_fancy(source, lodestar.Limits(), as_oniguruma=True)
+        translate_tiktoken(source, lodestar.Limits())
+    except (PatternInvalid, PatternTooBig) as error:
         assert str(error).isprintable(), ascii(str(error))
     split = {"type": "Split", "pattern": {"Regex": source}, "behavior": "Isolated", "invert": False}
     try:

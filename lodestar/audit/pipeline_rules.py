@@ -245,6 +245,6 @@ def _tekken_pattern(audited: AuditedTokenizer) -> tuple[str, str]:
     if not isinstance(written, str) or len(written) > Limits().max_pattern_length:
         raise Unusable(where, "it holds no pattern of a usual length")
     try:
-        return written, translate_tiktoken(written)
+        return written, translate_tiktoken(written, Limits())
     except ValueError as error:
         raise Unusable(where, f"the pattern cannot be used: {error}") from None

@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Iterable
 from lodestar._util.printable import show
 from lodestar.errors import Refusal
 from lodestar.spec import Spec
+from lodestar.spec.pipeline import written_cuts
 from lodestar.spec.tool_models import ToolModel
 
 # These can be waived only in the places where a reader says so.
@@ -22,6 +23,7 @@ _SELDOM_WAIVABLE = frozenset(
         "not-json",
         "not-one-character",
         "pattern-malformed",
+        "pattern-unsupported",
         "recipe-mismatch",
         "sentencepiece-invalid",
         "unknown-component",
@@ -59,7 +61,7 @@ _WITHOUT_WAIVER = """
     escape-sequence-shape escape-with-normalized-token file-too-large
     format-unfit gzip-invalid host-state id-too-large ids-not-kept metaspace-contradiction
     metaspace-split-on nesting-too-deep no-recipe no-source not-bpe not-unigram not-utf8
-    not-wordpiece padding-too-long pattern-invalid pattern-too-long pattern-unsupported
+    not-wordpiece padding-too-long pattern-invalid pattern-too-long
     recipe-unused template-too-long text-not-well-formed
     token-too-long too-many-added-tokens too-many-merges too-many-patterns too-many-steps
     too-many-tokens unk-id-out-of-range unknown-option unknown-version
@@ -150,10 +152,16 @@ def appending(what: str) -> str:
 
 
 def check_writable(spec: Spec) -> None:
-    """Refuse a model that only the file it came from can hold."""
+    """Refuse a tokenizer that only the file it came from can hold."""
     if isinstance(spec.model, ToolModel):
         reason = f"only its own {spec.model.own_format} file keeps this model's ids. Use that file."
         raise Refusal("ids-not-kept", "/model", reason)
+    if spec.version == "1.0" and (written := written_cuts(spec)):
+        reason = (
+            f"no tokenizer.json cuts text as tiktoken does by {show(written[0].source)} "
+            "with this recipe. Use the list and its recipe."
+        )
+        raise Refusal("ids-not-kept", "/pattern", reason)
 
 
 def recipe_unused(what: str) -> Refusal:

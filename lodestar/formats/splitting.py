@@ -6,10 +6,9 @@ from itertools import groupby, takewhile
 from operator import itemgetter
 
 from lodestar import patterns
-from lodestar.formats.refusals import past_limit
-from lodestar.formats.tokenizer_json.v2_layout import refusing
+from lodestar.formats.pattern_faults import check_length, refusing
 from lodestar.limits import Limits
-from lodestar.oniguruma import FANCY_MARK, Dfas
+from lodestar.oniguruma import FANCY_MARK, TIKTOKEN_MARK, Dfas
 from lodestar.spec import pre_tokenizers
 from lodestar.spec.pre_tokenizers import Split, Step
 from lodestar.spec.steps import ByteLevel, Listed, Metaspace, Pattern, Replace, Written
@@ -40,14 +39,14 @@ def tiktoken_split(pattern: str, limits: Limits) -> Split:
     """tiktoken keeps a pattern's matches and drops what lies between them."""
     from lodestar.oniguruma.fancy import translate_fancy, translate_tiktoken
 
-    if (size := len(pattern.encode())) > (limit := limits.max_pattern_length):
-        found = f"the pattern has {size:,} bytes"
-        raise past_limit("pattern-too-long", "/pattern", found, "max_pattern_length", limit)
-    with refusing(written := Written(pattern, "fancy_regex"), "/pattern"):
-        held = Pattern(text := translate_tiktoken(pattern), True)
-    is_unfit = text.startswith(FANCY_MARK) or len(text.encode()) > limit
-    if is_unfit and text == translate_fancy(pattern):  # Version 2.0 can hold it as it is written.
-        held = Pattern(text, True, written=written)
+    check_length(pattern, "/pattern", limits)
+    with refusing(pattern, "/pattern", "tiktoken"):
+        held = Pattern(text := translate_tiktoken(pattern, limits), True)
+    is_long = len(text.encode()) > limits.max_pattern_length
+    if is_long and text != translate_fancy(pattern):
+        text = TIKTOKEN_MARK + pattern
+    if is_long or text.startswith(FANCY_MARK):
+        held = Pattern(text, True, written=Written(pattern, "fancy_regex"))
     return Split(held) if leaves_no_gaps(text) else Split(held, "Removed", invert=True)
 
 

@@ -10,16 +10,9 @@ from itertools import pairwise
 from operator import and_, or_
 from typing import NamedTuple
 
+from lodestar.oniguruma.bounds import MAX_CLASS_DEPTH, check_depth
 from lodestar.oniguruma.nodes import ASCII, ENDLESS, Chars, Folding, Node, choice
-from lodestar.oniguruma.scanner import (
-    MAX_CLASS_DEPTH,
-    POSIX,
-    PatternTooDeep,
-    Scanner,
-    class_escape,
-    read_bytes,
-    read_code,
-)
+from lodestar.oniguruma.scanner import POSIX, Scanner, class_escape, read_bytes, read_code
 from lodestar.oniguruma.terms import fold_class
 from lodestar.unicode import CharSet, charset
 from lodestar.unicode.charset import END
@@ -60,8 +53,7 @@ def _led_by(strays: CharSet) -> CharSet:
 
 def _listed(scanner: Scanner, depth: int) -> tuple[CharSet, bool]:
     """What a class lists, and whether it is negated."""
-    if depth > MAX_CLASS_DEPTH:
-        raise PatternTooDeep(f"classes nest more than {MAX_CLASS_DEPTH} deep")
+    check_depth(depth, MAX_CLASS_DEPTH, "classes")
     negated = scanner.take("^")
     sides = [{_item(scanner, depth, set())} if scanner.sees("]") else set()]
     while not scanner.take("]"):

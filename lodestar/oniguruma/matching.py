@@ -113,7 +113,7 @@ class Backtracker:
         self._search: Callable[[str, float], list[Span]]
         self._rate = 0.0
         if isinstance(node := without_references(node), Search):
-            self._machine = Machine(node)
+            self._machine = node.machine or Machine(node)
             self._search = self._drive if node.driver else self._run
             self._rate = SECONDS_PER_PLACE
         else:

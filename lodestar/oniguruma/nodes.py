@@ -15,6 +15,7 @@ from lodestar.unicode.charset import END
 
 if TYPE_CHECKING:
     from lodestar.oniguruma.machine import Run
+    from lodestar.oniguruma.program import Machine
 
 ENDLESS = 2**32 - 1
 Folding = Literal["", "ascii", "unicode"]
@@ -154,6 +155,10 @@ class Search(Frozen):
     driver: "Callable[[Run, int], list[tuple[int, int]]] | None" = None
     called: frozenset[int] = frozenset()
     """Groups that count as called, even if the tree has lost their calls."""
+    flaw: str = ""
+    """A fault of the pattern that the oracle compiles, and may then panic on."""
+    machine: "Machine | None" = None
+    """For a pattern past the default bounds, what runs it. The body then tells nothing of it."""
 
 
 Leaf = Chars | Backreference | Captured | Anchor | Cursor | Call | Action
@@ -232,7 +237,10 @@ def walk(node: Node) -> Iterator[Node]:
 
 def height(node: Node) -> int:
     """The number of levels in the tree."""
-    return 1 + max(map(height, children(node)), default=0)
+    levels, level = 0, [node]
+    while level:
+        levels, level = levels + 1, [child for part in level for child in children(part)]
+    return levels
 
 
 def sets_of(node: Node) -> list[CharSet]:

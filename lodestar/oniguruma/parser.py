@@ -2,9 +2,19 @@
 
 import re
 from functools import lru_cache
-from itertools import islice
 
+from lodestar._util.frozen import replace
+from lodestar.limits import Limits
 from lodestar.oniguruma.actions import Callouts, absent, without
+from lodestar.oniguruma.bounds import (
+    MAX_HEIGHT,
+    MAX_PARTS,
+    PatternTooBig,
+    Room,
+    check_depth,
+    check_size,
+    within,
+)
 from lodestar.oniguruma.brackets import read_class
 from lodestar.oniguruma.captures import Captures
 from lodestar.oniguruma.nodes import (
@@ -18,6 +28,7 @@ from lodestar.oniguruma.nodes import (
     SEARCH_START,
     TEXT_END,
     TEXT_START,
+    Action,
     Atomic,
     Backreference,
     Call,
@@ -36,17 +47,10 @@ from lodestar.oniguruma.nodes import (
     walk,
     word_boundary,
 )
-from lodestar.oniguruma.plain import MAX_UNROLLED, inlined, is_plain
+from lodestar.oniguruma.plain import inlined, is_plain
+from lodestar.oniguruma.program import Machine
 from lodestar.oniguruma.repeats import Quantifier, read_quantifier, repeat
-from lodestar.oniguruma.scanner import (
-    ASCII_FLAGS,
-    PatternTooDeep,
-    PatternTooLarge,
-    Scanner,
-    class_escape,
-    read_bytes,
-    read_code,
-)
+from lodestar.oniguruma.scanner import ASCII_FLAGS, Scanner, class_escape, read_bytes, read_code
 from lodestar.oniguruma.segments import segment, segment_boundary
 from lodestar.oniguruma.terms import Assertion, Letters, Term, has_case, join, settle
 from lodestar.oniguruma.tuning import tuned
@@ -54,7 +58,7 @@ from lodestar.unicode.charset import END
 
 # Opens a pattern of fancy-regex that has no counterpart here. Neither engine would compile it.
 FANCY_MARK = "(?<>)"
-MAX_HEIGHT = 100
+TIKTOKEN_MARK = f"{FANCY_MARK}T"  # A letter follows for the way in which the engine reads it.
 _MAX_HEIGHT_THROUGH_CALLS = 250
 _ORACLE_MAX_DEPTH = 2047
 _ORACLE_MAX_CALLS = 20
@@ -75,11 +79,33 @@ _FIXED_ESCAPES: dict[str, Term] = {
 
 
 @lru_cache(maxsize=256)
-def parse(source: str) -> Node:
+def parse(source: str, limits: Limits | None = None) -> Node:
     """The tree of a pattern: a `Search`, unless it is plain.
 
-    Raises PatternInvalid, or PatternUnsupported past a limit.
+    Raises PatternInvalid, or PatternTooBig past the `limits`. Give them when a pattern is first
+    read, which is before anything else asks for its tree.
     """
+    try:
+        return _tree(source)
+    except PatternTooBig:
+        if (room := Room.of(limits)) == Room():
+            raise
+    return within(room, lambda: _sealed(source))
+
+
+def _sealed(source: str) -> Search:
+    """A tree with its machine already built, which leaves no later pass anything to recurse in."""
+    if source.startswith(FANCY_MARK):
+        from lodestar.oniguruma.fancy import emulated
+
+        tree = emulated(source)
+    else:
+        tree = tuned(read(source))
+    return replace(tree, body=Action(), machine=Machine(tree))
+
+
+@lru_cache(maxsize=256)
+def _tree(source: str) -> Node:
     if source.startswith(FANCY_MARK):
         from lodestar.oniguruma.fancy import parse_marked
 
@@ -98,10 +124,8 @@ def read(source: str) -> Search:
     root = (parser := _PatternParser(source, "unicode")).read()
     if "I" in parser.whole_flags:  # it holds for literal text before it too
         root = (parser := _PatternParser(source, "ascii")).read()
-    if any(islice(walk(root), MAX_UNROLLED, None)):
-        raise PatternTooLarge(f"the pattern stands for more than {MAX_UNROLLED:,} parts")
-    if _height_through_calls(root) > (most := _MAX_HEIGHT_THROUGH_CALLS):
-        raise PatternTooDeep(f"calls and references nest more than {most} deep")
+    check_size(sum(1 for _ in walk(root)), MAX_PARTS, "parts")
+    check_depth(_height_through_calls(root), _MAX_HEIGHT_THROUGH_CALLS, "calls and references")
     return Search(root, "L" in parser.whole_flags, True, _ORACLE_MAX_CALLS)
 
 
@@ -378,6 +402,5 @@ class _PatternParser:
 
 def _bounded(term: Term) -> Term:
     """Refuse a tree too high for the recursive passes over it."""
-    if height(settle(term)) > MAX_HEIGHT:
-        raise PatternTooDeep(f"groups and repeats nest more than {MAX_HEIGHT} deep")
+    check_depth(height(settle(term)), MAX_HEIGHT, "groups and repeats")
     return term

@@ -6,6 +6,7 @@ from itertools import count
 
 from lodestar._util.frozen import replace
 from lodestar.oniguruma.actions import IGNORED, REFUSAL
+from lodestar.oniguruma.bounds import MAX_PARTS
 from lodestar.oniguruma.measures import Extents
 from lodestar.oniguruma.nodes import (
     LINE_START,
@@ -39,7 +40,6 @@ from lodestar.oniguruma.nodes import (
 )
 from lodestar.oniguruma.starts import Starts
 
-MAX_UNROLLED = 250_000
 _MOST_INLINED_PARTS = 10_000
 _MOST_SPELLED_PARTS = 2_000
 _MOST_SPELLED_CHARS = 64
@@ -56,7 +56,7 @@ def is_plain(root: Node) -> bool:
         is_early = isinstance(node, Backreference) and node.indices[0] not in opened
         if is_early or not _is_plain(node, wanted):
             return False
-    if unrolled_size(root) > MAX_UNROLLED:
+    if unrolled_size(root) > MAX_PARTS:
         return False
     return not (_has_tested_dots(root, False) and Starts(root).skips_lines)
 

@@ -13,25 +13,12 @@ _HEX = DIGITS + "abcdefABCDEF"
 _CONTROLS = dict(zip("tnvrfabe", "\t\n\v\r\f\a\b\x1b", strict=True))
 _SHORTHANDS = {"d": "digit", "s": "space", "w": "word", "h": "xdigit"}
 _SEPARATORS = str.maketrans("", "", " -_")
-MAX_CLASS_DEPTH = 64
 POSIX = "alnum alpha ascii blank cntrl digit graph lower print punct space upper word xdigit"
 ASCII_FLAGS = {"W": ["word"], "D": ["digit"], "S": ["space"], "P": POSIX.split()}
 
 
 class PatternInvalid(ValueError):
     """The oracle does not compile the pattern."""
-
-
-class PatternUnsupported(ValueError):
-    """The oracle compiles the pattern, but lodestar cannot match it identically."""
-
-
-class PatternTooDeep(PatternUnsupported):
-    """The pattern nests past one of our limits."""
-
-
-class PatternTooLarge(PatternUnsupported):
-    """The pattern's tree has more parts than our limit."""
 
 
 class Scanner:

@@ -93,8 +93,11 @@ def _normalized(step: normalizers.Step, piece: Piece, limit: int) -> Piece:
 def _replace(step: Replace, piece: Piece, limit: int) -> Piece:
     """The content has the span of the match's last character; of the one before an empty match."""
     text = piece.text
-    if not text and step.version == "2.0":
-        return Piece(step.content)  # The encoder gives it the span of the text that is gone.
+    if not text and step.version == "2.0" and (written := step.pattern.written):
+        from lodestar.oniguruma.fancy import matches_empty_text
+
+        found = matches_empty_text(written.pattern, as_oniguruma=written.syntax == "oniguruma")
+        return Piece(step.content * found)  # The encoder gives it the span of what is gone.
     matches = finder(step.pattern.text, step.pattern.is_regex)(text)
     check_growth(len(matches) * utf8_size(step.content), limit)
     gap_starts = [0, *(end for _, end in matches)]

@@ -26,7 +26,7 @@ def _common_violations(spec: Spec, limits: Limits) -> Iterator[Refusal]:
     yield from model.violations(spec.model, limits)
     can_normalize = True
     for refusal in steps.violations(spec, limits):
-        can_run = refusal.rule == "empty-match-edit"
+        can_run = refusal.rule in ("empty-match-edit", "pattern-unsupported")
         can_normalize &= can_run or not refusal.where.startswith("/normalizer")
         can_normalize &= refusal.rule != "too-many-patterns"
         yield refusal

@@ -5,19 +5,20 @@ from contextlib import suppress
 
 from lodestar._util.printable import show
 from lodestar.errors import Refusal
-from lodestar.formats.refusals import past_limit
+from lodestar.formats.pattern_faults import check_length, refusing
+from lodestar.formats.refusals import Tolerated
 from lodestar.limits import Limits
 from lodestar.oniguruma import (
     FANCY_MARK,
     Dfas,
     PatternInvalid,
-    PatternTooDeep,
-    PatternTooLarge,
-    PatternUnsupported,
+    PatternTooBig,
     parse,
     shared_deadline,
 )
-from lodestar.oniguruma.plain import MAX_UNROLLED, unrolled_size
+from lodestar.oniguruma.bounds import MAX_PARTS, Room
+from lodestar.oniguruma.nodes import Search
+from lodestar.oniguruma.plain import unrolled_size
 from lodestar.reference.openings import harmless_openings, matches_nothing_at_start
 from lodestar.spec import Spec, decoders, normalizers, pre_tokenizers
 from lodestar.spec.models import has_byte_fallback
@@ -89,19 +90,19 @@ def _too_many_patterns(spec: Spec, limits: Limits) -> Refusal | None:
         if not step.pattern.listed
     }
     size = parts = 0
+    most_parts = int(_PATTERNS_OF_FULL_SIZE * MAX_PARTS * Room.of(limits).size)
     for source, where in sources.items():
         if (own_size := len(source.encode())) > limits.max_pattern_length:
             continue
         size += own_size
-        with suppress(PatternInvalid, PatternUnsupported):
-            parts += unrolled_size(parse(source))
-        if max(size / max(limits.max_pattern_length, 1), parts / MAX_UNROLLED) > (
-            _PATTERNS_OF_FULL_SIZE
-        ):
+        with suppress(PatternInvalid, PatternTooBig):
+            parts += unrolled_size(parse(source, limits))
+        if size > _PATTERNS_OF_FULL_SIZE * limits.max_pattern_length or parts > most_parts:
             reason = (
                 f"the regular expressions up to this one have {size:,} bytes and repeat to "
                 f"{parts:,} parts, past the limit of {_PATTERNS_OF_FULL_SIZE} times "
-                f"max_pattern_length or {_PATTERNS_OF_FULL_SIZE * MAX_UNROLLED:,} parts. Use fewer."
+                f"max_pattern_length or {most_parts:,} parts. If you trust the file, raise "
+                "max_pattern_length, with which both grow."
             )
             return Refusal("too-many-patterns", where, reason)
     return None
@@ -114,28 +115,18 @@ def _pattern_place(pattern: Pattern, where: str) -> str:
 def _pattern(pattern: Pattern, component: str, limits: Limits) -> Iterator[Refusal]:
     if pattern.listed:
         return
-    where, limit = _pattern_place(pattern, component), limits.max_pattern_length
-    source = pattern.written.pattern if pattern.written else pattern.text
-    if (size := len(source.encode())) > limit:
-        found = f"the pattern has {size:,} bytes"
-        yield past_limit("pattern-too-long", where, found, "max_pattern_length", limit)
-    elif pattern.is_regex:
-        try:
-            if source.startswith(FANCY_MARK):
+    where, tree = _pattern_place(pattern, component), None
+    try:
+        check_length(pattern.source, where, limits)
+        with refusing(pattern.source, where, "Oniguruma"):
+            if pattern.is_regex and pattern.source.startswith(FANCY_MARK):
                 raise PatternInvalid("a group has an empty name")
-            parse(pattern.text)
-        except PatternInvalid as error:
-            reason = f"{show(pattern.text)} does not compile in Oniguruma: {error}. Correct it."
-            yield Refusal("pattern-invalid", where, reason)
-        except PatternTooDeep as error:
-            yield Refusal(
-                "nesting-too-deep", where, f"in {show(pattern.text)}, {error}. Flatten it."
-            )
-        except PatternTooLarge as error:
-            yield Refusal("pattern-too-long", where, f"{error}. Shorten it.")
-        except PatternUnsupported as error:
-            reason = f"{show(pattern.text)} cannot be matched exactly: {error}. Rewrite that part."
-            yield Refusal("pattern-unsupported", where, reason)
+            tree = parse(pattern.text, limits) if pattern.is_regex else None
+    except Refusal as refusal:
+        yield refusal
+    if isinstance(tree, Search) and tree.flaw:
+        reason = f"in {show(pattern.source)}, {tree.flaw}, on which its engine may panic."
+        yield Tolerated("pattern-unsupported", where, reason)
 
 
 def _opening_insertion(pattern: Pattern, where: str, dfas: Dfas) -> Iterator[Refusal]:
@@ -144,7 +135,7 @@ def _opening_insertion(pattern: Pattern, where: str, dfas: Dfas) -> Iterator[Ref
             found = f"{show(pattern.text)} inserts text at an empty match at the start"
             yield _empty_edit(where, found)
     except ValueError as error:
-        yield Refusal("pattern-unsupported", where, f"{error}. Rewrite it.")
+        yield Tolerated("pattern-unsupported", where, f"{error}.")
 
 
 def _empty_edit(where: str, found: str) -> Refusal:

@@ -12,7 +12,7 @@ from lodestar.spec.models import BPE, Model, WordLevel, size_of
 from lodestar.spec.normalizers import Normalizer
 from lodestar.spec.pre_tokenizers import MarkWords, PreTokenizer
 from lodestar.spec.processors import Processor
-from lodestar.spec.steps import ByteLevel, Replace, Versioned
+from lodestar.spec.steps import ByteLevel, Pattern, Replace, Versioned
 
 Direction = Literal["Right", "Left"]
 ADDED_FLAGS = ("single_word", "lstrip", "rstrip", "normalized", "special")
@@ -138,6 +138,12 @@ def front_steps(spec: Spec) -> list[normalizers.Step | pre_tokenizers.Step]:
     """The steps before the model, in the order they run."""
     normalizing = normalizers.steps(spec.normalizer).values()
     return [*normalizing, *pre_tokenizers.steps(spec.pre_tokenizer).values()]
+
+
+def written_cuts(spec: Spec) -> list[Pattern]:
+    """The patterns of its splits that a file must keep in fancy-regex's dialect."""
+    cuts = pre_tokenizers.steps(spec.pre_tokenizer).values()
+    return [c.pattern for c in cuts if isinstance(c, pre_tokenizers.Split) and c.pattern.written]
 
 
 def is_byte_level(spec: Spec) -> bool:

@@ -46,6 +46,11 @@ class Pattern(Frozen):
     written: Written | None = field(default=None, kw_only=True, compare=False, repr=False)
     listed: Listed | None = field(default=None, kw_only=True, compare=False, repr=False)
 
+    @property
+    def source(self) -> str:
+        """The pattern as its file has it."""
+        return self.written.pattern if self.written else self.text
+
 
 class Replace(Versioned):
     """Put `content`, literally, in place of each match. A normalizer and a decoder.

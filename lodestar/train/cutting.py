@@ -206,7 +206,7 @@ def _splits(name: str, options: TrainerOptions, trainer: str) -> tuple[pre_token
 def _pattern(name_or_regex: str) -> str:
     source = patterns.resolve(check_text(name_or_regex, "pattern"))
     try:
-        parse(source)
+        parse(source, Limits())
     except ValueError as error:
         raise ValueError(f"the pattern cannot be used: {error}") from None
     return source

@@ -3,6 +3,7 @@
 import gzip
 import itertools
 import json
+import pickle
 import random
 import re
 from base64 import b64decode, b64encode
@@ -13,6 +14,7 @@ import tiktoken
 
 import lodestar
 from lodestar import Recipe, patterns
+from lodestar.formats.saving import digest
 from tests.support import formats
 from tests.support.formats import BYTES, POSSESSIVE, TEXTS, ids_of, refusal, tekken, tiktoken_ids
 from tests.support.shared import SHARED, corpus, needs_shared
@@ -52,8 +54,21 @@ def test_a_pattern_that_version_1_cannot_hold(pattern, tmp_path):
     )
     with pytest.raises(lodestar.Refusal, match="format-unfit"):
         ours.save_pretrained(tmp_path / "folder")
-    recipe = Recipe(pattern, special, normalizer={"type": "NFKC"})
-    assert refusal(data, recipe=recipe).rule == "pattern-unsupported"
+
+
+@pytest.mark.parametrize(
+    ("pattern", "form"), [(r"\G(?:1*1|1*2)|.", None), (r"1(?:\g<0>|2)|.", {"type": "NFKC"})]
+)
+def test_a_pattern_that_neither_version_can_hold(pattern, form):
+    data, texts = rank_file([*BYTES, b"12", b"112", b"11"]), ["112 1 2", "a12 b"]
+    ours = lodestar.load(data, recipe=Recipe(pattern, normalizer=form))
+    expected = tiktoken_ids(data, pattern, {}, texts)
+    assert ids_of(ours, texts) == ids_of(pickle.loads(pickle.dumps(ours)), texts) == expected
+    assert digest(ours.spec) != digest(
+        lodestar.load(data, recipe=Recipe(f"{pattern}|a", normalizer=form)).spec
+    )
+    with pytest.raises(lodestar.Refusal, match="ids-not-kept"):
+        ours.to_str()
 
 
 def test_an_empty_token_holds_its_id(tmp_path):

@@ -8,8 +8,10 @@ import re
 import sys
 from collections import Counter
 
-from lodestar.oniguruma import PatternInvalid, PatternUnsupported, finder, parse, to_dfa
-from lodestar.oniguruma.fancy import translate_fancy
+import tiktoken
+
+from lodestar.oniguruma import PatternInvalid, finder, parse, to_dfa
+from lodestar.oniguruma.fancy import translate_fancy, translate_tiktoken
 from lodestar.oniguruma.nodes import Search
 from tests.oniguruma import fuzzing
 from tests.support.second_oracle import Rejected
@@ -38,6 +40,15 @@ SYNTAX = [
     *STATE[:-2],
     *_words(r"(?P<n> (?P=n) (?P>n) (?'n' \k'n' \k<n+0> (?( (?(<n>) (?(-1) (?(1+0) (?~ (?~| (* F)"),
     *_words(r"(*SKIP) (?#c) (?- u U s R \b{ start} \U 00 {0} {,} (a) (a) \g \< \é \Z \N \h \pL"),
+]
+SPILT = [
+    *_words(
+        r"a a b b c * + ? ?? {2} {1,2} {2,} {2,1} {,2} { } | | ( ) ( ) (a) (?: . ^ $ [ab] [^a] \w"
+    ),
+    *_words(
+        r"(?i) (?x) (?-u) (?U) (?s) (?m) (?i:A) (?<n>a) (?P<n> (?= (?) (?i-i) \W \pL é # [a -b]"
+    ),
+    *(" ", "\n", "{ 1, 2 }", "[a - c]", "[ ^a]"),
 ]
 
 
@@ -87,6 +98,14 @@ def neighbouring(rng):
     )
 
 
+def rewritten(rng):
+    """What tiktoken rewrites in its own way, beside what only the machine runs."""
+    frames = _words(
+        r"\G(?:%s) (?:%s)\Kb? (?:%s)(?:|a)+ (?~c)(?:%s) (?=(?:%s)(?(1))) (?(b)b|(?:%s))"
+    )
+    return rng.choice(frames) % neighbouring(rng)
+
+
 def stacked(rng):
     """Quantifiers upon each other, among comments and white space."""
     gaps = ["", "", "", " ", "(?#)", "#\n"]
@@ -122,12 +141,53 @@ def bracketed(rng):
     return rng.choice(["", "(?i)"]) + rng.choice(frames) % f"[{rng.choice(['', '^'])}{members}]"
 
 
+def spilling(rng):
+    """Classes that regex-syntax closes early, so that it reads their rest as a pattern."""
+
+    def odd():
+        rest = "".join(rng.choices(SPILT, k=rng.randint(0, 5)))
+        return f"[{rng.choice(['', 'a', '^'])}+-[a]{rest}]"
+
+    frames = _words(
+        r"%s %s %s+ %s(?!c) (?:%s)+\b (?<=%s). (?<=a?%s+). (?i)%s (%s)(b)?(?(2)a|c) %s(?=c)"
+    )
+    return rng.choice(frames) % (odd() + rng.choice(["", "", "b", "(b)" + odd(), "|" + odd()]))
+
+
+def defining(rng):
+    """`(?(DEFINE)...)` where it is left out, which moves repeats and the numbers of groups."""
+    pieces = _words("a b b? (a) (b) (b)? (?(DEFINE)(a)) (?(DEFINE)a) (?(DEFINE)a)+ (?(DEFINE)a)?")
+    frame = rng.choice(["%s", "(?<=%s).", "(?<!%s).", r"(?<=\b%s).", "(?=%s)"])
+    test = rng.choice(["", "(?(1)a|b)", "(?(2)a|b)"])
+    return frame % "".join(rng.choices(pieces, k=rng.randint(1, 4))) + test
+
+
+def reversing(rng):
+    """Reversed intervals beside the ends of the text."""
+    pieces = _words(
+        r"a{3,1} .{3,2} [ab]{2,1} a{2,0} (?:a|é){2,1} b? b* ^ $ $ (?:$|a$) (?:$)+ ($) (?:a$)?"
+    )
+    frame = rng.choice(
+        ["%s", "^%s", "^%s$", "(?!c)%s$", "(?>%s$)", "^%s(?=$)", "(?=%s).", "^a|^%s$"]
+    )
+    return frame % "".join(rng.choices(pieces, k=rng.randint(1, 3)))
+
+
+def straying(rng):
+    """Conditions on groups that are absent, which test the engine's other registers."""
+    tests = _words(r"(?(1)) (?(2)) (?(3)) (?(4)) (?(2)a|b) (?(3)a|b) (?(5)a|b) \g<1>")
+    source = _nested(rng, 2, _words("(?: ( (?> (?~ (?= (?! (?<= (?(1) (?(2) (?(3)"), tests)
+    first, call, rest = source.partition(r"\g<1>")
+    return first + call + rest.replace(call or "\0", "b")
+
+
 def scrambled(rng):
     """Bits of syntax in any order; most are invalid."""
     return rng.choice(["", "", "(?x)"]) + "".join(rng.choices(SYNTAX, k=rng.randint(1, 6)))
 
 
 DRAWS = [looping, neighbouring, stacked, looking, stateful, bracketed, scrambled]
+DRAWS += [spilling, defining, reversing, straying]
 DRAWS += [fuzzing.well_formed, fuzzing.caseless, fuzzing.rare, fuzzing.referring]
 
 
@@ -144,8 +204,6 @@ def compare(syntax, source, texts):
     fault = _outcome(oracle.replace, source, "\ue000", "")
     try:
         held = translate_fancy(source, as_oniguruma=as_oniguruma)
-    except PatternUnsupported:
-        return "unsupported" if fault == "" else "invalid, called unsupported"
     except PatternInvalid as error:
         assert fault != "", f"{source!r} is valid, yet: {error}"
         return "invalid"
@@ -164,6 +222,27 @@ def compare(syntax, source, texts):
         assert found == expected, f"{source!r} on {text!r}: {found!r}, not {expected!r}"
         assert dfa is None or dfa.spans(text) == spans, f"{source!r} on {text!r}: the DFA differs"
     return "dfa" if dfa else "machine" if isinstance(tree, Search) else "regex"
+
+
+def compare_tiktoken(source, texts):
+    """The same for tiktoken, which shows the matches that are not empty."""
+    parts = {text[i:j].encode() for text in texts for j in range(len(text) + 1) for i in range(j)}
+    tokens = [*parts, b""]
+    ranks = {token: rank for rank, token in enumerate(tokens)}
+    try:
+        peer = tiktoken.Encoding("t", pat_str=source, mergeable_ranks=ranks, special_tokens={})
+    except ValueError:
+        peer = None
+    held = _outcome(translate_tiktoken, source)
+    assert isinstance(held, str) == bool(peer), f"{source!r}: {held}"
+    for text in filter(None, texts if peer else ()):
+        try:
+            expected = [*filter(None, (tokens[i].decode() for i in peer.encode(text)))]
+        except BaseException:  # a panic is no Exception
+            continue
+        found = [text[start:end] for start, end in finder(held, True)(text) if start < end]
+        assert found == expected, f"{source!r} on {text!r}: {found!r}, not {expected!r}"
+    return held
 
 
 def texts_for(rng, source):

@@ -248,7 +248,8 @@ def compare(source, texts):
         assert answers is None, f"{source!r} is valid, yet: {error}"
         return "invalid"
     assert answers is not None, f"{source!r} is invalid"
-    engines = {"machine": Backtracker(source, tuned(read(source))).spans}
+    is_sealed = isinstance(tree, Search) and tree.machine
+    engines = {"machine": Backtracker(source, tree if is_sealed else tuned(read(source))).spans}
     if not isinstance(tree, Search):
         is_spelled = not isinstance(without_references(tree), Search)
         engines["regex" if is_spelled else "plain machine"] = finder(source, True)

@@ -3,10 +3,12 @@ import random
 import pytest
 import tiktoken
 
+from lodestar import Limits
 from lodestar.oniguruma import (
     FANCY_MARK,
+    TIKTOKEN_MARK,
+    PatternTooBig,
     PatternTooDeep,
-    PatternUnsupported,
     finder,
     matching,
     parse,
@@ -16,7 +18,16 @@ from lodestar.oniguruma.fancy import translate_fancy, translate_tiktoken
 from lodestar.patterns import NAMED
 from lodestar.unicode import CharSet
 from lodestar.unicode.tables import archive, keyed_property
-from tests.oniguruma.fancy_fuzzing import DRAWS, SYNTAXES, campaign, compare
+from tests.oniguruma.fancy_fuzzing import (
+    DRAWS,
+    SYNTAXES,
+    campaign,
+    compare,
+    compare_tiktoken,
+    neighbouring,
+    rewritten,
+    texts_for,
+)
 from tests.support.shared import needs_second_oracle
 
 POSSESSIVE = r"'(?i:[sdmt]|ll)|[^\r\n\p{L}\p{N}]?+\p{L}++|\p{N}{1,3}+|\s++$|\s+(?!\S)|\s"
@@ -45,6 +56,22 @@ CORNERS = [
         "(?:)*{2}a",
     ),
     *(r"(?<n>a)|(?<n>b)\k<n>", r"(?(DEFINE)(?<n>ab))\g<n>c", "(?<=a?b*)c", r"\p{L}{1,150}"),
+    *("^a{3,1}$", "(?!b)a{4,1}$|^.{2,1}$", "[+-[a]*]", "(?<=a?[+-[a]]+)b", "[+-[a](]b[+-[a])]"),
+    *(
+        "(?(1)a|b)",
+        "(?:(?=a)|)(?(1)a|b)",
+        "(?(DEFINE)(a))(b)(?=.)(?(1)a|c)",
+        "(?<=a(?(DEFINE)c)+)b",
+    ),
+]
+PAST_THE_BOUNDS = [
+    *(
+        r"\p{L}{190}",
+        r"(?<=\p{L}{1,45})a",
+        "(a|" * 60 + "b" + ")+?" * 60,
+        "[" * 200 + "a" + "]" * 200,
+    ),
+    "".join(rf"(a\g<{at + 2}>?)" for at in range(60)) + "(b)",
 ]
 CORNER_TEXTS = ["abab abc", "a", "aaaa aab", "a" * 25 + "b" * 25, "]a ,b]]-", "kK k\u212a bb"]
 
@@ -80,7 +107,7 @@ def test_the_corners_of_the_engine(source):
 
 
 @needs_second_oracle
-@pytest.mark.parametrize("source", [r"(?:(a\1?)b)+", r"(?<=\K.).|."])
+@pytest.mark.parametrize("source", [r"(?:(a\1?)b)+", r"(?<=\K.).|.", "(?(9)a|b)"])
 def test_a_text_fails_where_it_does_in_tokenizers_1(source):
     assert compare("fancy_regex", source, ["abab"]) == "fails in both"
 
@@ -112,18 +139,27 @@ def test_a_translation_keeps_the_spelling_that_it_can_and_the_dfa():
     assert translate_fancy(r"\w+|\b[^\w\s]", as_oniguruma=True) == r"\w+|\b[^\w\s]"
 
 
-@pytest.mark.parametrize(
-    "source",
-    [r"\p{L}{300}", r"(?<=\p{L}{1,70})a", "(?(9)a|b)", "^a{3,1}$", "[+-[a]*]", "(?<=a?[+-[a]]+)b"],
-)
-def test_what_is_refused(source):
-    with pytest.raises(PatternUnsupported):
-        translate_fancy(source)
+@needs_second_oracle
+@pytest.mark.parametrize("source", PAST_THE_BOUNDS, ids=range(len(PAST_THE_BOUNDS)))
+def test_a_pattern_past_the_bounds_runs_once_they_are_raised(source):
+    for _ in range(2):
+        with pytest.raises(PatternTooBig):
+            translate_fancy(source, Limits())
+        assert translate_fancy(source, Limits(max_nesting=2**10, max_pattern_length=2**14))
+    assert compare("fancy_regex", source, ["abab", "é" * 200 + "a"]) == "machine"
 
 
-def test_what_tiktoken_alone_would_match_so_is_refused():
-    with pytest.raises(PatternUnsupported, match="tiktoken rewrites"):
-        translate_tiktoken(r"\G(?:a*a|a*b)")
+@pytest.mark.parametrize("source", [r"\G(?:a*a|a*b)", r"(a+?)*\Kb|(b+)?a\2", "[+-[a]|a*a|a*b|]"])
+def test_what_tiktoken_alone_matches_so_is_marked(source):
+    assert compare_tiktoken(source, CORNER_TEXTS).startswith(TIKTOKEN_MARK)
+
+
+@pytest.mark.parametrize("draw", [neighbouring, rewritten])
+def test_random_patterns_match_as_in_tiktoken(draw):
+    rng = random.Random(0)
+    sources = [draw(rng) for _ in range(60)]
+    held = [compare_tiktoken(source, texts_for(rng, source)) for source in sources]
+    assert sum(isinstance(text, str) for text in held) > 30
 
 
 @pytest.mark.parametrize(
@@ -140,7 +176,7 @@ def test_any_depth_runs_or_is_refused(nested):
     deepest = 0
     for depth in range(1, 64):
         try:
-            held, deepest = translate_fancy(nested(depth)), depth
+            held, deepest = translate_fancy(nested(depth), Limits()), depth
         except PatternTooDeep:
             break
     assert deepest >= 30

@@ -1,8 +1,10 @@
 import subprocess
 import sys
+import threading
 
 import pytest
 
+from lodestar import Limits
 from lodestar.oniguruma import (
     PatternTooDeep,
     PatternTooLarge,
@@ -21,17 +23,33 @@ TOO_DEEP = {
     "[" * 4000 + "a" + "]" * 4000: "classes nest",
     "".join(rf"(a\g<{n + 2}>)" for n in range(200)) + "(b)": "calls and references nest",
 }
+JUST_TOO_DEEP = [
+    "(a|" * 400 + "b" + ")?" * 400,
+    "a" + "{1,2}" * 200,
+    "[" * 4000 + "a" + "]" * 4000,
+    "".join(rf"(a\g<{n + 2}>?)" for n in range(70)) + "(b)",
+]
 
 
 @pytest.mark.parametrize(("source", "fault"), TOO_DEEP.items(), ids=range(len(TOO_DEEP)))
 def test_nesting_past_a_limit_is_named(source, fault):
     with pytest.raises(PatternTooDeep, match=fault):
-        parse(source)
+        parse(source, Limits())
+    with pytest.raises(PatternTooDeep, match=fault):
+        parse(source, Limits(max_nesting=65, max_pattern_length=2**20))
+
+
+@pytest.mark.parametrize("source", JUST_TOO_DEEP, ids=range(len(JUST_TOO_DEEP)))
+def test_a_pattern_past_the_bounds_runs_once_they_are_raised(source):
+    before = sys.getrecursionlimit(), threading.stack_size()
+    assert parse(source, Limits(max_nesting=2**12)).machine
+    assert (sys.getrecursionlimit(), threading.stack_size()) == before
+    assert compare(source, ["bab", "ca" * 9]) == "machine"
 
 
 def test_classes_that_fold_to_too_many_parts_are_refused():
     with pytest.raises(PatternTooLarge, match="250,000 parts"):
-        parse("(?i)" + r"[\w]" * 1200)
+        parse("(?i)" + r"[\w]" * 1200, Limits())
 
 
 def test_calls_at_the_limit_run():

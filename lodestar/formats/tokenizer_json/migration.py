@@ -12,7 +12,7 @@ from lodestar._util.frozen import replace
 from lodestar._util.printable import show
 from lodestar.errors import Refusal
 from lodestar.formats.tokenizer_json import v2_layout
-from lodestar.oniguruma import FANCY_MARK, parse, to_dfa
+from lodestar.oniguruma import FANCY_MARK, TIKTOKEN_MARK, parse, to_dfa
 from lodestar.reference import ReferenceEncoder, added_strings
 from lodestar.reference.added import hides_tokens
 from lodestar.reference.openings import EMPTY_PREPEND, is_skewed
@@ -22,7 +22,7 @@ from lodestar.releases import RELEASES, Version
 from lodestar.spec import AddedToken, Spec, Truncation, decoders, normalizers, pre_tokenizers
 from lodestar.spec.models import BPE, affixes_of
 from lodestar.spec.normalizers import BertNormalizer, NormalForm
-from lodestar.spec.pipeline import has_byte_level_model, without_settings
+from lodestar.spec.pipeline import has_byte_level_model, without_settings, written_cuts
 from lodestar.spec.pre_tokenizers import Digits, MarkWords, Punctuation, Split
 from lodestar.spec.processors import TemplateProcessing, added_count
 from lodestar.spec.processors import steps as processor_steps
@@ -153,8 +153,9 @@ def _with_fillers(normalizer: normalizers.Normalizer | None) -> Any:
 def _matches_empty_text(written: Written) -> bool:
     from lodestar.oniguruma.fancy import matches_empty_text
 
-    with v2_layout.refusing(written, "/normalizer"):
+    with suppress(ValueError):  # The reference raises it again, for a text that needs the answer.
         return matches_empty_text(written.pattern, as_oniguruma=written.syntax == "oniguruma")
+    return True
 
 
 def _tables(step: object) -> list[str]:
@@ -323,15 +324,16 @@ def witness(old: Spec, new: Spec, texts: Iterable[str]) -> str | None:
 
 
 def in_fitting_version(spec: Spec) -> Spec:
-    """A spec from another format, in version 2.0 if only that can hold one of its patterns."""
-    cuts = pre_tokenizers.steps(spec.pre_tokenizer).values()
-    if not any(isinstance(cut, Split) and cut.pattern.written for cut in cuts):
-        return spec
-    new = in_version(spec, "2.0")
-    for drift in drifts(spec, new):
-        reason = f"this pattern needs version 2.0, in which ids may change, as {drift.cause}."
-        raise Refusal("pattern-unsupported", "/pattern", f"{reason} Rewrite it.")
-    return new
+    """A spec from another format, in version 2.0 if only that can hold one of its patterns.
+
+    Where that version would give other ids, the spec stays as it is, and no file can hold it.
+    """
+    written = written_cuts(spec)
+    if written and not any(pattern.text.startswith(TIKTOKEN_MARK) for pattern in written):
+        with suppress(Refusal):
+            if not any(drifts(spec, new := in_version(spec, "2.0"))):
+                return new
+    return spec
 
 
 def as_version_1(spec: Spec) -> Spec:

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from lodestar.formats.refusals import Report, Tolerated, Unwaivable, past_limit
+from lodestar.formats.pattern_faults import check_length
+from lodestar.formats.refusals import Report, Tolerated, Unwaivable
 from lodestar.formats.tokenizer_json import v2_layout
 from lodestar.formats.tokenizer_json.components import Block
 from lodestar.formats.tokenizer_json.models import merge_faults
@@ -76,11 +77,9 @@ def _inner_types(step: Block) -> Iterator[str]:
 
 def _pattern(block: Block, where: str, limits: Limits) -> None:
     if regex := block["pattern"].get("Regex"):
-        where, limit = f"{where}/pattern/Regex", limits.max_pattern_length
-        if (size := len(regex["pattern"].encode())) > limit:
-            found = f"the pattern has {size:,} bytes"
-            raise past_limit("pattern-too-long", where, found, "max_pattern_length", limit)
-        block["pattern"] = v2_layout.translated(Written(regex["pattern"], regex["syntax"]), where)
+        written, where = Written(regex["pattern"], regex["syntax"]), f"{where}/pattern/Regex"
+        check_length(written.pattern, where, limits)
+        block["pattern"] = v2_layout.translated(written, where, limits)
     elif not block["pattern"]["String"]:
         if block["type"] == "Split":
             raise v2_layout.unsupported(f"{where}/pattern/String", "a Split at the empty string")

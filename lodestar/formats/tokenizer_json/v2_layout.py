@@ -6,8 +6,7 @@ templates hold ids, which a Spec also names. Its patterns are held in Oniguruma'
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from itertools import chain, islice, pairwise
 from typing import Any, NamedTuple
 
@@ -15,8 +14,9 @@ from lodestar import patterns
 from lodestar._util.frozen import replace
 from lodestar._util.printable import show
 from lodestar.errors import Refusal, pointer
+from lodestar.formats.pattern_faults import refusing
 from lodestar.formats.refusals import Report, Tolerated, Unwaivable, raise_always
-from lodestar.oniguruma import PatternInvalid, PatternTooDeep, PatternTooLarge, PatternUnsupported
+from lodestar.limits import Limits
 from lodestar.spec import AddedToken, Spec, pre_tokenizers, processors
 from lodestar.spec.models import BPE, Model, affixes_of
 from lodestar.spec.normalizers import NormalForm
@@ -62,31 +62,13 @@ def skipped(where: str, place: str) -> Refusal:
     return Tolerated("version-2-unsupported", where, f"{reason} Removing it keeps those ids.")
 
 
-def translated(written: Written, where: str) -> Pattern:
+def translated(written: Written, where: str, limits: Limits | None) -> Pattern:
     """A regular expression of version 2.0."""
     from lodestar.oniguruma.fancy import translate_fancy
 
-    with refusing(written, where):
-        text = translate_fancy(written.pattern, as_oniguruma=written.syntax == "oniguruma")
+    with refusing(written.pattern, where, "fancy-regex"):
+        text = translate_fancy(written.pattern, limits, as_oniguruma=written.syntax == "oniguruma")
     return Pattern(text, True, written=written)
-
-
-@contextmanager
-def refusing(written: Written, where: str) -> Iterator[None]:
-    """Turn the faults that are found in this pattern into refusals."""
-    try:
-        yield
-    except PatternInvalid as error:
-        reason = f"{show(written.pattern)} does not compile: {error}. Correct it."
-        raise Refusal("pattern-invalid", where, reason) from None
-    except PatternTooDeep as error:
-        reason = f"in {show(written.pattern)}, {error}. Flatten it."
-        raise Refusal("nesting-too-deep", where, reason) from None
-    except PatternTooLarge as error:
-        raise Refusal("pattern-too-long", where, f"{error}. Shorten it.") from None
-    except PatternUnsupported as error:
-        reason = f"{show(written.pattern)} cannot be matched exactly: {error}. Rewrite that part."
-        raise Refusal("pattern-unsupported", where, reason) from None
 
 
 def upgraded(pattern: Pattern, where: str) -> Pattern:
@@ -94,7 +76,7 @@ def upgraded(pattern: Pattern, where: str) -> Pattern:
     if pattern.written or (pattern.text and not pattern.is_regex):
         return pattern
     source = f"(?:{pattern.text})" if pattern.text in _TAKEN_FOR_LLAMA3 else pattern.text
-    return translated(Written(source, "oniguruma"), f"{where}/pattern")
+    return translated(Written(source, "oniguruma"), f"{where}/pattern", None)
 
 
 def without_counters(spec: Spec) -> tuple[AddedToken, ...]:
@@ -257,13 +239,9 @@ def _as_run(cut: Step) -> Step:
 
 def _goes_past_deepseek(cuts: Sequence[Step]) -> bool:
     return len(cuts) > len(_DEEPSEEK) and all(
-        isinstance(cut, Split) and cut == Split(cut.pattern) and _source(cut.pattern) == source
+        isinstance(cut, Split) and cut == Split(cut.pattern) and cut.pattern.source == source
         for cut, source in zip(cuts, _DEEPSEEK, strict=False)
     )
-
-
-def _source(pattern: Pattern) -> str:
-    return pattern.written.pattern if pattern.written else pattern.text
 
 
 def template_items(processor: processors.Processor | None) -> tuple[list[Item], list[Item]] | None:

@@ -6,8 +6,9 @@ Its sizes for references and calls depend on the order in which it meets the gro
 from collections import defaultdict
 from graphlib import CycleError, TopologicalSorter
 
+from lodestar.oniguruma.bounds import check_depth
 from lodestar.oniguruma.fancy.reader import Part
-from lodestar.oniguruma.scanner import PatternInvalid, PatternTooDeep
+from lodestar.oniguruma.scanner import PatternInvalid
 
 _MOST_LEVELS = 150
 _EASY_KINDS = ("literal", "class", "sequence", "choice", "repeat", "group", "define")
@@ -18,8 +19,8 @@ def analyse(root: Part) -> dict[int, Part]:
     """Fill in each part's sizes and hardness, and check the calls. Gives what each call runs."""
     analysis = _Analysis(root)
     called = [analysis.groups.get(n) for n in {p.index for p in root.walk() if p.kind == "call"}]
-    if sum(group.height() for group in called if group and group.holds("call")) > _MOST_LEVELS:
-        raise PatternTooDeep(f"calls nest more than {_MOST_LEVELS} deep")
+    levels = sum(group.height() for group in called if group and group.holds("call"))
+    check_depth(levels, _MOST_LEVELS, "calls")
     analysis.visit(root, 0, 0, is_idle=False)
     if called:
         analysis.check_calls()

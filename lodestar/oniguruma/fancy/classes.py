@@ -6,15 +6,9 @@ from contextlib import suppress
 from functools import cache, lru_cache
 from operator import and_, sub, xor
 
+from lodestar.oniguruma.bounds import MAX_CLASS_DEPTH, check_depth, in_force
 from lodestar.oniguruma.nodes import ASCII
-from lodestar.oniguruma.scanner import (
-    MAX_CLASS_DEPTH,
-    POSIX,
-    PatternInvalid,
-    PatternTooDeep,
-    PatternUnsupported,
-    Scanner,
-)
+from lodestar.oniguruma.scanner import POSIX, PatternInvalid, Scanner
 from lodestar.oniguruma.terms import fold_kinds
 from lodestar.unicode import CharSet
 from lodestar.unicode.tables import keyed_property, property_set
@@ -81,68 +75,95 @@ def _with_cases(members: CharSet) -> CharSet:
     return members | CharSet.of("".join(map(cases_of, cased)))
 
 
-@lru_cache(maxsize=256)
-def sets_in(source: str, caseless: bool) -> tuple[CharSet, ...]:
-    """The characters of a class: a dot with its flags, an escape, or a class in brackets.
+def class_set(source: str, caseless: bool) -> CharSet | None:
+    """The characters of a dot with its flags, an escape, or a class in brackets.
 
-    It is several in a row if regex-syntax closes it sooner than fancy-regex did, as in `[+-[a]b]`.
+    None if regex-syntax closes the class sooner than fancy-regex did, as in `[+-[a]b]`.
     """
+    return _class_set(source, caseless, in_force.room)
+
+
+@lru_cache(maxsize=256)
+def _class_set(source: str, caseless: bool, _room: object) -> CharSet | None:
     if source in _NOT_IN_DOT:
-        return (~CharSet.of(_NOT_IN_DOT[source]),)
-    reader, sets = _ClassReader(source, caseless), []
-    while reader.peek():
-        if reader.sees(*"^$.|?*+(){"):
-            raise PatternUnsupported("a range ends in a bare [, and syntax follows; write \\[")
-        sets.append(reader.brackets(1) if reader.take("[") else reader.single())
-    return tuple(sets)
+        return ~CharSet.of(_NOT_IN_DOT[source])
+    members = (reader := ClassReader(source, caseless)).members()
+    return None if reader.peek() else members
 
 
-class _ClassReader(Scanner):
+class ClassReader(Scanner):
     """Under `(?i)` each set is folded before it is negated, or meets an operator."""
 
     def __init__(self, source: str, caseless: bool) -> None:
         super().__init__(source)
-        self._caseless = caseless
+        self.flags = {"u", "i"} if caseless else {"u"}
+
+    def skip(self) -> None:
+        """Step over white space and comments, under `(?x)`."""
+        while "x" in self.flags and self.peek():
+            if self.peek() in property_set("space"):
+                self.at += 1
+            elif not self.take_match("#[^\n]*"):
+                break
+
+    def members(self) -> CharSet:
+        """Read a class in brackets, an escape or a character."""
+        if self.take("["):
+            return self._brackets(1)
+        if isinstance(item := self._item(), str) and not item.isascii() and "u" not in self.flags:
+            return CharSet.of(item)
+        return self._set_of(item)
+
+    def whole(self, members: CharSet) -> CharSet:
+        """Under `(?-u)` a class holds bytes, and only those of ASCII are whole characters."""
+        if "u" not in self.flags and members - ASCII:
+            raise PatternInvalid("under (?-u), a class may match part of a character")
+        return members
 
     def _folded(self, members: CharSet, negated: bool = False) -> CharSet:
-        members = _with_cases(members) if self._caseless else members
-        return ~members if negated else members
+        if "i" in self.flags:
+            members |= _with_cases(members) & (~CharSet() if "u" in self.flags else ASCII)
+        return self.whole(~members if negated else members)
 
-    def brackets(self, depth: int) -> CharSet:
+    def _brackets(self, depth: int) -> CharSet:
         """After its bracket, read a class. The operators go from left to right."""
-        negated = self.take("^")
-        members = self._union(CharSet.of(self.take_run("-") or self.take_run("]", 1)), depth)
+        self.skip()
+        negated, opening = self.take("^"), ""
+        self.skip()
+        while self.take("-"):
+            opening = "-"
+            self.skip()
+        members = self._union(CharSet.of(opening or self.take_run("]", 1)), depth)
         while operator := next(filter(self.take, _OPERATORS), ""):
             depth += 1
             members = _OPERATORS[operator](members, self._union(CharSet(), depth))
         self.take("]")
-        return ~members if negated else members
+        return self.whole(~members if negated else members)
 
     def _union(self, members: CharSet, depth: int) -> CharSet:
-        if depth > MAX_CLASS_DEPTH:
-            raise PatternTooDeep(
-                f"classes and their operators nest more than {MAX_CLASS_DEPTH} deep"
-            )
+        check_depth(depth, MAX_CLASS_DEPTH, "classes and their operators")
+        self.skip()
         while not self.sees("]", *_OPERATORS):
             if self.sees("[:") and (posix := self.take_match(_POSIX)):
                 name = posix[2].replace("punct", "posixpunct")
                 members |= self._folded(property_set(name) & ASCII, bool(posix[1]))
             else:
-                members |= self.brackets(depth + 1) if self.take("[") else self._range()
+                members |= self._brackets(depth + 1) if self.take("[") else self._range()
+            self.skip()
         return members
 
     def _range(self) -> CharSet:
         first = self._item()
-        if self.sees("-]", "--") or not self.take("-"):
+        self.skip()
+        start, has_hyphen = self.at, self.take("-")
+        self.skip()
+        if not has_hyphen or self.sees("]", "-"):
+            self.at = start
             return self._set_of(first)
         last = self._item()
         if isinstance(first, CharSet) or isinstance(last, CharSet) or last < first:
             raise PatternInvalid("a range in a class is reversed, or has a class at one end")
         return self._folded(CharSet((ord(first), ord(last) + 1)))
-
-    def single(self) -> CharSet:
-        """The set of a character or an escape outside brackets."""
-        return self._set_of(self._item())
 
     def _set_of(self, item: str | CharSet) -> CharSet:
         return item if isinstance(item, CharSet) else self._folded(CharSet.of(item))
@@ -151,13 +172,16 @@ class _ClassReader(Scanner):
         if (char := self.next("a class in brackets")) != "\\":
             return char
         match (letter := self.next("an escape")).lower():
+            case "p" if "u" not in self.flags:
+                raise PatternInvalid("a property stands under (?-u)")
             case "p":
                 name = self.take_until("}", "a name") if self.take("{") else self.next("a name")
                 return self._folded(_property(name), (letter == "P") != ("!=" in name))
             case "d" | "s" | "w" as lower:
                 names = {"d": "digit", "s": "space"}
                 members = property_set(names[lower]) if lower in names else word()
-                return members if letter == lower else ~members
+                members = members if "u" in self.flags else members & ASCII
+                return members if letter == lower else self.whole(~members)
         return letter
 
 

@@ -7,12 +7,15 @@ its open choices can decide a match. So each action here leaves as many open as 
 from collections.abc import Callable, Hashable
 from contextlib import suppress
 from functools import partial
-from itertools import count, groupby
+from itertools import groupby
 from typing import NamedTuple
 
 from lodestar.oniguruma.fancy.classes import cases_of
-from lodestar.oniguruma.fancy.lowering import Lowering, both, check_easy, easy_rounds, leaf
+from lodestar.oniguruma.fancy.lowering import Lowering, both, leaf
 from lodestar.oniguruma.fancy.reader import Part
+from lodestar.oniguruma.fancy.registers import Registers, may_call
+from lodestar.oniguruma.fancy.rereading import reread
+from lodestar.oniguruma.fancy.stretches import check_easy, easy_rounds
 from lodestar.oniguruma.machine import CannotMatch, Run
 from lodestar.oniguruma.nodes import (
     ANY,
@@ -21,18 +24,14 @@ from lodestar.oniguruma.nodes import (
     Action,
     Atomic,
     Call,
-    Chars,
     Choice,
     Group,
     Look,
     Node,
     Repeat,
     Search,
-    walk,
 )
-from lodestar.oniguruma.scanner import PatternInvalid, PatternUnsupported
-
-_MOST_NESTED_CALLS = 19
+from lodestar.oniguruma.scanner import PatternInvalid
 
 
 class _Hopeless(Exception):
@@ -78,12 +77,14 @@ def _loop(body: Node, low: int, high: int | None, lazy: bool) -> Node:
 
 
 def _begin_cut(run: Run) -> None:
-    run.write(run.shared, "cuts", (len(run.stack), run.shared.get("cuts")))
+    depth = outer[1] + 1 if (outer := run.shared.get("cuts")) else 1
+    run.write(run.shared, "cuts", (len(run.stack), depth, outer))
+    run.counters["most cuts"] = max(run.counters.get("most cuts", 0), depth)
 
 
 def _end_cut(run: Run) -> None:
     """A conditional whose test fails leaves its height behind, for the next cut to take."""
-    height, outer = run.shared["cuts"]
+    height, _, outer = run.shared["cuts"]
     run.write(run.shared, "cuts", outer)
     run.cut(height)
 
@@ -95,9 +96,9 @@ def _conditional(test: Node, then: Node, otherwise: Node) -> Node:
 class Emulation(Lowering):
     """Gives a `Search` for any pattern that the engine compiles."""
 
-    def __init__(self, root: Part, groups: dict[int, Part]) -> None:
-        super().__init__(root)
-        self._groups, self._slots = groups, count()
+    def __init__(self, root: Part, groups: dict[int, Part], *, as_tiktoken: bool = False) -> None:
+        super().__init__(root, as_tiktoken=as_tiktoken)
+        self._groups, self._registers = groups, Registers(len(groups))
         self._read = self._referenced | {p.index for p in root.walk() if p.kind == "captured"} | {0}
         first = root.parts[0] if root.kind == "sequence" and root.parts else root
         self._is_anchored = first.text == r"\A" or (first.text == r"\G" and first is not root)
@@ -112,16 +113,14 @@ class Emulation(Lowering):
         callees: list[Node] = []
         while len(callees) < len(self._called):
             index, is_followed, self._is_in_choice = list(self._called)[len(callees)]
+            self._registers.begin_callee()
             body = self._groups[index].parts[0] if index else self._root
             callee = self.node(body, is_followed)
             callees.append(Group(self.group(index, callee) if index else callee, len(callees) + 1))
         driver = partial(_matches, self._is_anchored)
-        return Search(both(node, Repeat(both(*callees), 0, 0)), driver=driver)
-
-    def _register(self) -> Callable[[Run], Hashable]:
-        """The engine copies a group for each call, and each copy has registers of its own."""
-        slot = next(self._slots)
-        return lambda run: (slot, run.shared.get("calls") or ())
+        absent = self._registers.settle()
+        flaw = f"a condition names the absent group {absent[0]}" if absent else ""
+        return Search(both(node, Repeat(both(*callees), 0, 0)), driver=driver, flaw=flaw)
 
     def choice(self, part: Part, lower: Callable[[Part], Node]) -> Node:
         """Within a choice, `\\G` ends no search."""
@@ -146,15 +145,22 @@ class Emulation(Lowering):
         """See `_end_cut`."""
         return both(Deed(_begin_cut), body, Deed(_end_cut))
 
-    def repeat(self, part: Part, body: Node, low: int, high: int | None) -> Node:
-        """Only an endless repeat looks for empty rounds."""
+    def repeat(self, part: Part, lower: Callable[[], Node], low: int, high: int | None) -> Node:
+        """Only an endless repeat looks for empty rounds. A counted one has a register."""
         if high is None and not part.parts[0].least:
-            return self._wary_loop(body, low, part.lazy)
-        return _loop(body, low, high, part.lazy)
+            return self._wary_loop(lower, low, part.lazy)
+        if part.rounds in ((0, 1), (0, None), (1, None)):
+            return _loop(lower(), low, high, part.lazy)
+        rounds = self._registers.new()
+        start = Deed(lambda run: run.write(run.shared, rounds(run), 0))
+        return both(start, _loop(lower(), low, high, part.lazy))
 
-    def _wary_loop(self, body: Node, low: int, lazy: bool) -> Node:
+    def _wary_loop(self, lower: Callable[[], Node], low: int, lazy: bool) -> Node:
         """It stops where its last optional round began, even if that was in an earlier turn."""
-        rounds, began, verdict = self._register(), self._register(), self._register()
+        rounds, began = self._registers.new(), self._registers.new()
+
+        def verdict(run: Run) -> Hashable:
+            return "verdict", rounds(run)
 
         def judge(run: Run) -> None:
             done = run.shared[rounds(run)]
@@ -172,15 +178,17 @@ class Emulation(Lowering):
 
         start = Deed(lambda run: run.write(run.shared, rounds(run), 0))
         enter, leave = (EMPTY, Deed(obey)) if lazy else (Deed(obey), EMPTY)
-        return both(start, Deed(judge), _loop(both(enter, body, Deed(judge)), 0, None, lazy), leave)
+        loop = _loop(both(enter, lower(), Deed(judge)), 0, None, lazy)
+        return both(start, Deed(judge), loop, leave)
 
     def look(self, body: Part, behind: bool, negated: bool) -> Node:
         """One that holds may be asked for another match, which shows in its captures."""
-        node, saved = self._behind(body) if behind else self.node(body, False), self._register()
+        lower = partial(self._behind, body) if behind else partial(self.node, body, False)
         if negated:
-            return Look(node, negated=True)
+            return Look(lower(), negated=True)
+        saved = self._registers.new()
         save = Deed(lambda run: run.write(run.shared, saved(run), run.at))
-        return both(save, node, _move(lambda run: run.shared[saved(run)]))
+        return both(save, lower(), _move(lambda run: run.shared[saved(run)]))
 
     def _behind(self, body: Part) -> Node:
         """Nothing checks where it ends, and a stretch that is read backwards has but one try."""
@@ -198,20 +206,24 @@ class Emulation(Lowering):
 
     def _backwards(self, parts: list[Part]) -> Node:
         """A stretch with groups is then read forwards for them, and stays at its end."""
-        check_easy(parts, is_behind=True)
-        backwards = _Automaton(parts, None).tree()
+        check_easy(read := reread(parts, is_behind=True), is_behind=True)
+        backwards = _Automaton(read, None).tree()
         if not any(part.holds("group") for part in parts):
             return backwards
         end = _set("end", lambda run: run.at)
         limit = Deed(lambda run: setattr(run, "limit", run.shared["end"]))
         lift = Deed(lambda run: setattr(run, "limit", len(run.text)))
-        forwards = self.handed_over(parts)
+        forwards = self.handed_over(read)
         return both(end, backwards, limit, forwards, lift, _move(lambda run: run.shared["end"]))
 
     def handed_over(self, parts: list[Part]) -> Node:
         """regex-automata gives its first match, and no other."""
-        check_easy(parts)
-        return _Automaton(parts, self.group).tree()
+        is_root = parts == [self._root]
+        most = self._prepared(read := reread(parts, is_root=is_root), is_root)
+        node = _Automaton(read, self.group).tree()
+        if most is None:
+            return node
+        return both(Deed(lambda run: run.offsets[-1] - run.offsets[run.at] <= most), node)
 
     def stateful(self, part: Part, is_followed: bool) -> Node:
         """Each keeps to what the engine does, where that is not what one would expect."""
@@ -223,9 +235,7 @@ class Emulation(Lowering):
             case "reference":
                 return Deed(lambda run: _refer(run, part.index, part.caseless))
             case "captured" if part.index not in self._groups:
-                raise PatternUnsupported(
-                    "a condition names no group, on which tokenizers may panic"
-                )
+                return Deed(self._registers.stray_test(part.index))
             case "captured":
                 return Deed(lambda run: run.shared.get((part.index, 0)) is not None)
             case "absent":
@@ -245,24 +255,23 @@ class Emulation(Lowering):
     def _call(self, index: int, is_followed: bool) -> Node:
         if index not in self._groups:
             raise PatternInvalid(f"a call names the absent group {index}")
-        key, site = (index, is_followed, self._is_in_choice), next(self._slots)
-
-        def may_enter(run: Run) -> bool:
-            calls = run.shared.get("calls") or ()
-            return sum(called == index for called, _ in calls) < _MOST_NESTED_CALLS
-
-        call = Call(self._called.setdefault(key, len(self._called) + 1))
-        return both(Deed(may_enter), _push("calls", lambda _: (index, site)), call, _pop("calls"))
+        key = index, is_followed, self._is_in_choice
+        callee = self._called.setdefault(key, len(self._called) + 1)
+        site = self._registers.call(index, callee)
+        may_enter = Deed(lambda run: may_call(run.shared.get("calls") or (), site))
+        return both(may_enter, _push("calls", lambda _: site), Call(callee), _pop("calls"))
 
     def _absent(self, body: Part) -> Node:
         if body.holds("absent", "lacking") and body.is_hard:
             raise PatternInvalid("one (?~...) stands within another")
+        if not body.is_hard:
+            return _loop(both(self.look(body, False, True), ANY), 0, None, False)
         was_in_choice, self._is_in_choice = self._is_in_choice, True
-        is_absent = self.look(body, False, True)
+        loop = self._wary_loop(
+            lambda: _conditional(self.look(body, False, True), ANY, EMPTY), 0, False
+        )
         self._is_in_choice = was_in_choice
-        if body.is_hard:
-            return self._wary_loop(_conditional(is_absent, ANY, EMPTY), 0, False)
-        return _loop(both(is_absent, ANY), 0, None, False)
+        return loop
 
 
 def _matches(is_anchored: bool, run: Run, first: int) -> list[tuple[int, int]]:
@@ -272,6 +281,7 @@ def _matches(is_anchored: bool, run: Run, first: int) -> list[tuple[int, int]]:
     tries = 1 if is_anchored else None
     with suppress(_Hopeless):
         while any(run.attempt(first, place) for place in range(at, len(run.text) + 1)[:tries]):
+            run.counters.clear()
             start, end = min(run.shared[0, 0], run.shared[0, 1]), run.shared[0, 1]
             if start < end or not spans or spans[-1][1] != end:
                 if spans and start < spans[-1][1]:
@@ -333,8 +343,7 @@ class _Automaton(NamedTuple):
             case "repeat":
                 return _loop(inner[0], *easy_rounds(part), part.lazy)
         node = leaf(part, is_easy=True)
-        back = _back(sum(isinstance(each, Chars) for each in walk(node)))
-        return node if self.group else both(back, node, back)
+        return node if self.group or part.kind == "anchor" else both(_back(1), node, _back(1))
 
 
 def _fork() -> Deed:

@@ -5,12 +5,14 @@ two differ on a few constructs, and reject different ones, so the same stretches
 """
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from itertools import takewhile
 
 from lodestar.oniguruma.fancy.classes import word
 from lodestar.oniguruma.fancy.reader import Part
+from lodestar.oniguruma.fancy.rereading import closes_early, is_misread
 from lodestar.oniguruma.fancy.rewriting import lift_prefixes
+from lodestar.oniguruma.fancy.stretches import check_easy, easy_rounds, reach
 from lodestar.oniguruma.nodes import (
     ANY,
     EMPTY,
@@ -34,17 +36,11 @@ from lodestar.oniguruma.nodes import (
     literal,
     sequence,
 )
-from lodestar.oniguruma.scanner import PatternInvalid, PatternTooLarge, PatternUnsupported
+from lodestar.oniguruma.scanner import PatternInvalid
 from lodestar.unicode import CharSet
 
-# The oracle stops at 10 MB of automaton, and at 2 MB in a look-behind: somewhat above these.
-MOST_STATES, MOST_STATES_BEHIND = 250_000, 60_000
 _SHARED_ANCHORS = {r"\A": TEXT_START, r"\z": TEXT_END, "$": LINE_END, "^O": LINE_START}
-_CONSTANTS: dict[str, Node] = {
-    "line break": LINE_BREAK,
-    "fail": Look(EMPTY, negated=True),
-    "define": EMPTY,
-}
+_CONSTANTS: dict[str, Node] = {"fail": Look(EMPTY, negated=True), "define": EMPTY}
 
 
 class NotPlain(Exception):
@@ -61,7 +57,8 @@ def leaf(part: Part, *, is_easy: bool) -> Node:
     if part.kind == "anchor":
         name = part.text.rstrip("O") if is_easy else part.text
         return _SHARED_ANCHORS.get(name) or Anchor(f"{name} of fancy-regex", _meaning(name))
-    return sequence(map(Chars, part.sets()))
+    assert part.members is not None, "a class that closes early has been read anew"
+    return Chars(part.members)
 
 
 @cache
@@ -91,58 +88,6 @@ def _meaning(name: str) -> Node:
         "start": not_after,
         "end": not_before,
     }[name]
-
-
-def _is_mismeasured(part: Part) -> bool:
-    return part.kind == "class" and len(part.sets()) > 1
-
-
-def easy_rounds(repeat: Part) -> tuple[int, int | None]:
-    """To regex-automata `{3,1}` is `{3}`, and what it takes for always empty comes once at most."""
-    low, high = repeat.rounds
-    if _seems_void(repeat.parts[0]):
-        low, high = min(low, 1), min(1 if high is None else high, 1)
-    return low, high if high is None else max(low, high)
-
-
-def _seems_void(part: Part) -> bool:
-    if part.kind == "define" or part.rounds == (0, 0):
-        return True
-    if part.rounds[1] == 0:
-        return all(each.rounds[1] is not None or _seems_void(each) for each in part.parts[0].walk())
-    return part.kind not in ("literal", "class") and all(map(_seems_void, part.parts))
-
-
-def _is_reversed(part: Part) -> bool:
-    return part.rounds[1] is not None and part.rounds[0] > part.rounds[1]
-
-
-def _states(part: Part) -> int:
-    """About how many states regex-automata makes of a part."""
-    if part.kind in ("literal", "class"):
-        bounds = part.sets()[0].bounds
-        is_ascii = not bounds or bounds[-1] <= 0x80
-        return len(bounds) // 2 if is_ascii else len(bounds) + (48 if part.kind == "class" else 2)
-    if part.kind == "define":
-        return 0
-    rounds = easy_rounds(part) if part.kind == "repeat" else (1, 1)
-    size = sum(map(_states, part.parts)) + 2 * (rounds[0] != rounds[1])
-    return max(rounds[1] or 1, rounds[0]) * max(size, 1)
-
-
-def check_easy(parts: list[Part], *, is_behind: bool = False) -> None:
-    """Raise for a stretch that regex-automata would not take."""
-    most, within = MOST_STATES_BEHIND if is_behind else MOST_STATES, Part("sequence", *parts)
-    if _states(within) > most:
-        raise PatternTooLarge(f"the pattern's repeats come to more than {most:,} states")
-    repeated = (part.parts[0] for part in within.walk() if part.kind == "repeat")
-    if is_behind and any(part.kind == "define" or _is_mismeasured(part) for part in repeated):
-        raise PatternUnsupported("a look-behind repeats (?(DEFINE)...), or a class that ends early")
-    if any(map(_is_reversed, within.walk())):
-        if is_behind:
-            raise PatternInvalid("a look-behind of variable length holds a reversed interval")
-        if {r"\A", r"\z"} <= {part.text for part in within.walk()}:
-            raise PatternUnsupported(r"a reversed interval between \A and \z is not supported")
 
 
 class Lowering:
@@ -177,9 +122,13 @@ class Lowering:
 
     def _hard(self, part: Part, is_followed: bool) -> Node:
         match part.kind:
+            case "class" if closes_early(part):
+                return self.handed_over([part])
             case "literal" | "class" | "anchor":
                 return leaf(part, is_easy=False)
-            case "line break" | "fail" | "define":
+            case "line break":
+                return self.atomic(LINE_BREAK.body)
+            case "fail" | "define":
                 return _CONSTANTS[part.kind]
             case "sequence":
                 return self._sequence(part.parts, is_followed)
@@ -192,7 +141,7 @@ class Lowering:
             case "repeat" if part.rounds == (0, 0):
                 return EMPTY
             case "repeat":
-                body = self.node(part.parts[0], is_followed or part.rounds != (0, 1))
+                body = partial(self.node, part.parts[0], is_followed or part.rounds != (0, 1))
                 low, high = part.rounds
                 return self.repeat(part, body, low if high is None else min(low, high), high)
             case "look":
@@ -229,10 +178,16 @@ class Lowering:
 
     def handed_over(self, parts: list[Part]) -> Node:
         """The node for a stretch that regex-automata matches."""
+        if is_misread(parts) or self._prepared(parts, parts == [self._root]) is not None:
+            raise NotPlain
+        return sequence(map(self._easy, parts))
+
+    def _prepared(self, parts: list[Part], is_root: bool) -> int | None:
+        """Check a stretch, rewrite it as regex-syntax does, and give its `reach`."""
         check_easy(parts)
         if self._as_tiktoken:
             lift_prefixes(Part("sequence", *parts))
-        return sequence(map(self._easy, parts))
+        return reach(parts, is_root=is_root)
 
     def _easy(self, part: Part) -> Node:
         if part.kind == "define":
@@ -246,7 +201,7 @@ class Lowering:
             case "group":
                 node = self.group(part.index, inner[0])
             case "repeat":
-                node = self.repeat(part, inner[0], *easy_rounds(part))
+                node = self.repeat(part, lambda: inner[0], *easy_rounds(part))
             case _:
                 node = leaf(part, is_easy=True)
         return self._spelt(node, part)
@@ -264,8 +219,9 @@ class Lowering:
         """The node for an atomic group."""
         return Atomic(body)
 
-    def repeat(self, part: Part, body: Node, low: int, high: int | None) -> Node:
+    def repeat(self, part: Part, lower: Callable[[], Node], low: int, high: int | None) -> Node:
         """The matchers all differ on a round that matches nothing, if another choice is left."""
+        body = lower()
         if high not in (0, 1) and can_be_empty(body) and not isinstance(body, Backreference):
             is_harmless = not (self._referenced or part.parts[0].least)
             if not (is_harmless and _is_empty_last(body, high is None)):
@@ -278,9 +234,9 @@ class Lowering:
             raise NotPlain
         if behind and (body.holds("atomic", "reference") or (body.is_hard and not body.is_fixed)):
             raise NotPlain
-        if behind and any(map(_is_mismeasured, body.walk())):
-            raise NotPlain
         if behind and not body.is_fixed:
+            if is_misread([body], is_behind=True):
+                raise NotPlain
             check_easy([body], is_behind=True)
         return Look(self.node(body, False), behind, negated)
 

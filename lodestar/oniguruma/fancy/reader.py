@@ -6,9 +6,10 @@ resolved here. A fault in a class counts only if the class is compiled.
 
 import re
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 from typing import Literal
 
-from lodestar.oniguruma.fancy.classes import cases_of, escaped, property_source, sets_in
+from lodestar.oniguruma.fancy.classes import cases_of, class_set, escaped, property_source
 from lodestar.oniguruma.scanner import PatternInvalid, Scanner
 from lodestar.unicode import CharSet
 from lodestar.unicode.tables import property_set
@@ -53,11 +54,12 @@ class Part:
             yield (part := pending.pop())
             pending += reversed(part.parts)
 
-    def sets(self) -> tuple[CharSet, ...]:
-        """The characters of a literal or a class."""
+    @cached_property
+    def members(self) -> CharSet | None:
+        """The characters of a literal or a class, unless it is one that closes early."""
         if self.kind == "class":
-            return sets_in(self.text, self.caseless)
-        return (CharSet.of(cases_of(self.text) if self.caseless else self.text),)
+            return class_set(self.text, self.caseless)
+        return CharSet.of(cases_of(self.text) if self.caseless else self.text)
 
     def height(self) -> int:
         """The number of levels, counted without recursion."""

@@ -57,7 +57,7 @@ def _flattened(part: Part, kind: Kind) -> list[Part]:
 def _meaning(part: Part) -> object:
     """Equal for parts that regex-syntax takes for the same."""
     if part.kind in ("literal", "class"):
-        return part.sets()
+        return part.text if part.members is None else part.members
     return part.kind, part.text, part.index, part.rounds, part.lazy, *map(_meaning, part.parts)
 
 

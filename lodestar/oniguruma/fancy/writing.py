@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache, partial
 
+from lodestar.limits import Limits
 from lodestar.oniguruma.nodes import (
     Anchor,
     Atomic,
@@ -72,7 +73,7 @@ class _Writer:
 
     def means(self, text: str, node: Node) -> bool:
         with suppress(ValueError):
-            return len(text) <= _LONGEST and self._bare(parse(text)) == node
+            return len(text) <= _LONGEST and self._bare(parse(text, Limits())) == node
         return False
 
     def drafts(self, source: str) -> Iterator[str]:
