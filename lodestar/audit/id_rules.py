@@ -37,7 +37,7 @@ def id_beyond_vocab_size(audited: AuditedTokenizer) -> Fault | None:
 def duplicate_id(audited: AuditedTokenizer) -> Fault | None:
     if len(audited.tokens) == len(audited.ids):
         return None
-    places = audited.added_places
+    places, aliases = audited.added_places, {token.content for token in audited.spec.aliases}
     owners: dict[int, str] = {}
     return summed(
         Fault(
@@ -47,7 +47,7 @@ def duplicate_id(audited: AuditedTokenizer) -> Fault | None:
             {"id": at, "tokens": [owner, token]},
         )
         for token, at in audited.ids.items()
-        if (owner := owners.setdefault(at, token)) != token
+        if token not in aliases and (owner := owners.setdefault(at, token)) != token
     )
 
 

@@ -97,7 +97,7 @@ class Pieces:
             return Prefixes(())
         strings = added_strings(spec)
         return Prefixes(
-            strings[token.id]
+            strings[token.id] if token.normalized else token.content
             for token in spec.added
             if token.normalized or all(cannot_make(step, token.content) for step in steps)
         )

@@ -20,6 +20,7 @@ from lodestar.formats.tokenizer_json.components import Block
 from lodestar.formats.tokenizer_json.reader import Document
 from lodestar.limits import Limits
 from lodestar.spec import AddedToken, Spec, decoders, normalizers, pre_tokenizers
+from lodestar.spec.pipeline import Alias
 from lodestar.spec.steps import Metaspace, Replace
 from lodestar.spec.vocab import Vocab
 
@@ -202,10 +203,10 @@ def with_added(
     vocab: Vocab, added: Sequence[AddedToken], bulk: Bulk, always: bool = False
 ) -> Vocab:
     """The vocabulary in order of id. Added tokens keep their ids only in it, or right after it."""
-    outside = {token.content: token.id for token in added if token.content not in vocab}
+    outside = {t.content: t.id for t in added if not (t.content in vocab or isinstance(t, Alias))}
     parts = [vocab]
     if always or list(outside.values()) != list(range(len(vocab), len(vocab) + len(outside))):
-        comes_first = max(outside.values()) < next(iter(vocab.values()), 0)
+        comes_first = max(outside.values(), default=0) < next(iter(vocab.values()), 0)
         parts.insert(0 if comes_first else 1, Vocab.holding(outside))
     ids: list[int] = []
     for part in parts:

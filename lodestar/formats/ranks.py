@@ -20,6 +20,7 @@ from lodestar.reference.merging import by_list, last_merges, ranked_merges
 from lodestar.spec import AddedToken, Spec, pre_tokenizers
 from lodestar.spec.merges import Pair
 from lodestar.spec.models import BPE
+from lodestar.spec.pipeline import Alias
 from lodestar.spec.pre_tokenizers import Split
 from lodestar.spec.spelling import missing_symbols
 from lodestar.spec.steps import ByteLevel
@@ -94,12 +95,12 @@ def ranked_spec(ranks: Vocab, recipe: Recipe, given: Input) -> Spec:
     options = {"unk_token": "an absent byte"} if absent else {}
     spec = piece_list.frame(recipe, {"type": "BPE", "ignore_merges": True, **options}, given.limits)
     assert isinstance(spec.model, BPE)
-    added, merges = piece_list.stated_tokens(spec, recipe, ranks), given.bulk.ranked_merges(ranks)
+    added = tuple(_with_aliases(piece_list.stated_tokens(spec, recipe, ranks), ranks))
+    merges = given.bulk.ranked_merges(ranks)
     if absent:
         merges = tuple(pair for pair in merges if all(half in ranks for half in pair))
     model = replace(spec.model, merges=merges)
-    twins = _twins(added, ranks, given.report)
-    if twins or len({token.id for token in added}) < len(added):
+    if twins := _twins(added, ranks, given.report):
         model = replace(joining(model), whole=frozenset(ranks), twins=tuple(twins.items()))
         ranks = given.bulk.vocab([twins.get(token, token) for token in ranks], [*ranks.values()])
     return replace(
@@ -108,6 +109,15 @@ def ranked_spec(ranks: Vocab, recipe: Recipe, given: Input) -> Spec:
         added_tokens=added,
         decoder=piece_list.twin_decoder(twins.items(), spec.decoder or ByteLevel()),
     )
+
+
+def _with_aliases(added: Iterable[AddedToken], ranks: Vocab) -> Iterator[AddedToken]:
+    """tiktoken finds each of several special tokens with one id. Here the first one owns it."""
+    owners: dict[int, str] = {}
+    for token in added:
+        is_later = owners.setdefault(token.id, token.content) != token.content
+        is_alias = is_later and not token.normalized and ranks.get(token.content) != token.id
+        yield Alias(**vars(token)) if is_alias else token
 
 
 def _twins(added: Iterable[AddedToken], ranks: Vocab, report: Report) -> dict[str, str]:

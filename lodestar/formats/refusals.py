@@ -162,6 +162,13 @@ def check_writable(spec: Spec) -> None:
             "with this recipe. Use the list and its recipe."
         )
         raise Refusal("ids-not-kept", "/pattern", reason)
+    for alias in spec.aliases:
+        reason = (
+            f"{show(alias.content)} shares the id {alias.id} with another token, and a "
+            "tokenizer.json would find only one of them. Use the rank file; or leave this token "
+            "out of the recipe, which changes the ids of just the texts that spell it."
+        )
+        raise Refusal("ids-not-kept", "/added_tokens", reason)
 
 
 def recipe_unused(what: str) -> Refusal:

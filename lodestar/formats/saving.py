@@ -22,7 +22,7 @@ from lodestar.formats.tokenizer_json.writer import to_block
 from lodestar.releases import RELEASES
 from lodestar.spec import Spec
 from lodestar.spec.models import BPE, own_format_of, starts_from_characters
-from lodestar.spec.pipeline import written_cuts
+from lodestar.spec.pipeline import Alias, written_cuts
 from lodestar.spec.tool_models import ToolModel
 
 
@@ -76,10 +76,14 @@ def json_text(spec: Spec, pretty: bool) -> str:
 
 
 def digest(spec: Spec) -> str:
-    """The SHA-256 of that JSON or, for a model or a split that no JSON holds, of its fields."""
+    """The SHA-256 of that JSON or, where no JSON holds the tokenizer, of its fields."""
     if spec.version == "1.0" and written_cuts(spec):
         rest = digest(replace(spec, pre_tokenizer=None))
         return sha256(json.dumps([rest, to_block(spec.pre_tokenizer)]).encode()).hexdigest()
+    if spec.aliases:
+        owners = tuple(token for token in spec.added_tokens if not isinstance(token, Alias))
+        rest = digest(replace(spec, added_tokens=owners))
+        return sha256(json.dumps([rest, spec.aliases], default=vars).encode()).hexdigest()
     if not isinstance(model := spec.model, ToolModel):
         return sha256(json_text(spec, False).encode()).hexdigest()
     rest = json_text(replace(spec, model=BPE(model.vocab, ())), False)

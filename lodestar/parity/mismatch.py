@@ -16,7 +16,7 @@ from lodestar._util.printable import quoted, visible
 from lodestar.parity.cases import Case, Outcome
 from lodestar.parity.probes import TokenSpeller
 from lodestar.reference import ReferenceEncoder, normalize
-from lodestar.spec import Spec
+from lodestar.spec import AddedToken, Spec
 from lodestar.spec.models import WordLevel, affixes_of, unk_id_of
 from lodestar.spec.normalizers import NormalForm
 from lodestar.spec.vocab import Vocab
@@ -197,7 +197,9 @@ def _pieces(spec: Spec, text: str) -> list[_Pieces]:
     """The pieces after each kind of stage; an added token is its content, in a tuple."""
     tokens = [token.content for token in spec.added]
     vocab = Vocab.numbered(["", *tokens])
-    trace = ReferenceEncoder(replace(spec, model=WordLevel(vocab, ""))).trace(text)
+    added = tuple(AddedToken(**vars(token)) for token in spec.added_tokens)  # An alias gets an id.
+    numbered = replace(spec, model=WordLevel(vocab, ""), added_tokens=added)
+    trace = ReferenceEncoder(numbered).trace(text)
     after: dict[str, _Pieces] = {}
     for stage in trace.stages:
         after[stage.kind] = [

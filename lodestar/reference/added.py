@@ -17,16 +17,15 @@ from lodestar.reference.prefixes import Prefixes
 from lodestar.releases import Version
 from lodestar.spec import AddedToken, Spec
 from lodestar.spec.models import Unigram, entries_of, size_of
-from lodestar.spec.pipeline import has_byte_level_model
-from lodestar.spec.tool_models import ToolModel
+from lodestar.spec.pipeline import Alias, has_byte_level_model
 from lodestar.unicode import CharSet, charset
 from lodestar.unicode.byte_alphabet import to_alphabet
 
 
 def added_by_id(spec: Spec) -> dict[int, AddedToken]:
-    """The added tokens that can match. Of two with one id, under a waiver, mostly the later."""
-    in_force = {token.content: token for token in spec.added}
-    entries = (in_force[token.content] for token in spec.added_tokens if token.content)
+    """The added tokens that own an id. Of two with one id, under a waiver, mostly the later."""
+    in_force = {token.content: token for token in spec.added if not isinstance(token, Alias)}
+    entries = (in_force[token.content] for token in spec.added_tokens if token.content in in_force)
     by_id = {token.id: token for token in entries}
     return _replayed(spec) if spec.version == "2.0" and len(by_id) < len(in_force) else by_id
 
@@ -45,13 +44,9 @@ def _replayed(spec: Spec) -> dict[int, AddedToken]:
 
 
 def distinct_tokens(spec: Spec) -> dict[tuple[bool, str], AddedToken]:
-    """The added tokens by their pass and the text to search for. Of two alike, the lower id.
-
-    tiktoken, unlike the oracle, finds both of two tokens that share an id.
-    """
+    """The added tokens by their pass and the text to search for. Of two alike, the lower id."""
     strings, distinct = added_strings(spec), dict[tuple[bool, str], AddedToken]()
-    found = spec.added if isinstance(spec.model, ToolModel) else added_by_id(spec).values()
-    for token in sorted(found, key=lambda token: token.id):
+    for token in sorted([*added_by_id(spec).values(), *spec.aliases], key=lambda token: token.id):
         text = strings[token.id] if token.normalized else token.content
         distinct.setdefault((token.normalized, text), token)
     return distinct

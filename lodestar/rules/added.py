@@ -10,6 +10,7 @@ from lodestar.limits import Limits
 from lodestar.reference.normalizers import compile_normalizer, run_normalizer
 from lodestar.rules.model import id_violations, length_violations, model_ids
 from lodestar.spec import Spec
+from lodestar.spec.pipeline import Alias
 
 _STEPS_PER_TOKEN = 8
 # In version 1.0, and in version 2.0.
@@ -35,7 +36,7 @@ def violations(spec: Spec, limits: Limits) -> Iterator[Refusal]:
             reason = "it is empty, and tokenizers would silently drop it. Remove the entry."
             yield Refusal("added-token-empty", f"{where}/content", reason)
             continue
-        real_id = given[token.content]
+        real_id, is_alias = given[token.content], isinstance(token, Alias)
         yield from length_violations(token.content, f"{where}/content", limits)
         yield from id_violations(max(token.id, real_id), f"{where}/id", limits)
         if token.id != real_id:
@@ -43,7 +44,7 @@ def violations(spec: Spec, limits: Limits) -> Iterator[Refusal]:
             yield _conflict(
                 where, token.content, f"{fault}. Write that id, or keep the written ones:"
             )
-        elif real_id in taken and token.content not in spec.model.vocab:
+        elif real_id in taken and token.content not in spec.model.vocab and not is_alias:
             fault = f"has id {real_id}, as does {show(spec.model.vocab.token(real_id))}"
             yield _conflict(where, token.content, f"{fault}. Give it an id of its own, and")
 

@@ -45,7 +45,7 @@ def violations(spec: Spec, common: Iterable[Refusal]) -> Iterator[Refusal]:
             "the token of the empty word, or the unknown one."
         )
         yield Tolerated("version-2-unsupported", "/piece_normalizer", reason)
-    if len({token.id for token in spec.added}) < len(spec.added):
+    if len({token.id for token in spec.added}) < len(spec.added) - len(spec.aliases):
         reason = "two added tokens have one id, and tokenizers 1.0.0 drops one of them."
         yield Tolerated("version-2-unsupported", "/added_tokens", reason)
 

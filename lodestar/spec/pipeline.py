@@ -34,6 +34,13 @@ class AddedToken(Frozen):
     control: bool = field(default=False, kw_only=True, repr=False)
 
 
+class Alias(AddedToken):
+    """A further spelling of another added token's id, as tiktoken has and no tokenizer.json does.
+
+    Text gives the id, which decodes as that other token.
+    """
+
+
 class Truncation(Versioned):
     """How an encoding that is too long is cut.
 
@@ -88,6 +95,8 @@ class Spec(Versioned):
                 continue
             if token.content in by_content:
                 token_id = by_content[token.content].id
+            elif isinstance(token, Alias):
+                token_id = token.id
             elif token.content in vocab:
                 token_id = vocab[token.content]
             else:
@@ -96,6 +105,10 @@ class Spec(Versioned):
                 token if token.id == token_id else replace(token, id=token_id)
             )
         return tuple(by_content.values())
+
+    @lazy
+    def aliases(self) -> tuple[Alias, ...]:
+        return tuple(token for token in self.added_tokens if isinstance(token, Alias))
 
     @lazy
     def special_contents(self) -> frozenset[str]:

@@ -279,7 +279,8 @@ class Tokenizer:
     def vocab_size(self) -> int:
         """How many tokens there are, the added ones included. Past gaps, ids go beyond this."""
         model = self._spec.model
-        return size_of(model) + sum(token not in model.vocab for token in self._added_ids)
+        outside = sum(token not in model.vocab for token in self._added_ids)
+        return size_of(model) + outside - len(self._spec.aliases)
 
     def num_special_tokens_to_add(self, is_pair: bool = False) -> int:
         """How many tokens the post-processor inserts."""

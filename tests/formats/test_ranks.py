@@ -11,6 +11,7 @@ from math import inf, nan
 
 import pytest
 import tiktoken
+from tiktoken_ext import openai_public
 
 import lodestar
 from lodestar import Recipe, patterns
@@ -106,11 +107,47 @@ def test_the_longer_of_two_special_tokens_wins():
     assert ours.encode("<s>><s>").ids == [257, 256]
 
 
-def test_two_special_tokens_with_one_id_both_give_it():
-    data, special, texts = rank_file(BYTES), {"<a>": 256, "<b>": 257, "<c>": 256}, ["x<a><b> <c>"]
-    assert refusal(data, recipe=Recipe("gpt2", special)).rule == "duplicate-id"
-    ours = lodestar.load(data, recipe=Recipe("gpt2", special), allow=["duplicate-id"])
-    assert ids_of(ours, texts) == tiktoken_ids(data, patterns.GPT2, special, texts)
+@pytest.mark.parametrize("engine", ["auto", "reference"])
+@pytest.mark.parametrize(
+    ("pattern", "special"),
+    [
+        (patterns.GPT2, {"<a>": 256, "<b>": 257, "<c>": 256}),
+        (patterns.GPT2, {"<a>": 300, "<b>": 300, "<c>": 300}),
+        (patterns.GPT2, {"<a>": 256, "é": 256, "<c>": 257}),
+        (r"1(?:\g<0>|2)|[\s\S]", {"<a>": 256, "<b>": 257, "<c>": 256}),
+    ],
+)
+def test_special_tokens_with_one_id_all_give_it(special, engine, pattern):
+    data, texts = rank_file(BYTES), ["x<a><b> <c>é"]
+    ours = lodestar.load(data, recipe=Recipe(pattern, special), engine=engine)
+    assert ids_of(ours, texts) == tiktoken_ids(data, pattern, special, texts)
+    assert ids_of(ours, texts, special_as_text=True) == tiktoken_ids(data, pattern, {}, texts)
+    assert ours.decode([special["<a>"]], skip_special_tokens=False) == "<a>"
+
+
+def test_o200k_harmony_loads_as_it_is(monkeypatch, tmp_path):
+    ranks = {token: rank for rank, token in enumerate(BYTES)}
+    monkeypatch.setattr(openai_public, "load_tiktoken_bpe", lambda *_, **__: ranks)
+    stated = openai_public.o200k_harmony()
+    theirs, special = tiktoken.Encoding(**stated), stated["special_tokens"]
+    ours = lodestar.load(rank_file(BYTES), recipe=Recipe(stated["pat_str"], special))
+    text = " a".join(special)
+    ids = theirs.encode(text, allowed_special="all")
+    assert ours.engine == lodestar.load(rank_file(BYTES), recipe=Recipe("o200k")).engine
+    assert ours.encode(text).ids == pickle.loads(pickle.dumps(ours)).encode(text).ids == ids
+    assert ours.decode(ids, skip_special_tokens=False) == theirs.decode(ids)
+    assert ours.get_vocab().items() >= special.items()
+    assert ours.vocab_size == len(ranks) + len(set(special.values()))
+    (tmp_path / "a.tiktoken").write_bytes(rank_file(BYTES))
+    found = lodestar.check(tmp_path / "a.tiktoken", recipe=Recipe(stated["pat_str"], special))
+    assert "duplicate-id" not in str(found)
+    with pytest.raises(lodestar.Refusal, match=r"reserved_200018.*ids-not-kept"):
+        ours.save(tmp_path / "a.json")
+    del special["<|reserved_200018|>"]
+    less = lodestar.load(rank_file(BYTES), recipe=Recipe(stated["pat_str"], special))
+    formats.assert_oracle_agrees(less, [text])
+    assert lodestar.diff(ours, less).verdict == "different"
+    assert digest(ours.spec) != digest(less.spec)
 
 
 def test_the_advice_for_a_repeated_token_keeps_the_ids():
