@@ -4,6 +4,8 @@ from lodestar._util.frozen import Frozen
 
 # Past these, an id or a rank no longer fits the integers that hold it.
 _CEILINGS = {"max_merges": 2**29, "max_id": 2**32 - 1, "max_padding_length": 2**32 - 1}
+# What the kernel lets the steps multiply a text by. Only the reference engine can allow more.
+GROWTH = 64
 
 
 class Limits(Frozen, kw_only=True):
@@ -19,6 +21,7 @@ class Limits(Frozen, kw_only=True):
     max_id: int = 2**24 - 1
     max_padding_length: int = 2**22
     max_steps: int = 2_048
+    max_growth: int = GROWTH
 
     def __post_init__(self) -> None:
         for name in self.field_options:
@@ -29,3 +32,5 @@ class Limits(Frozen, kw_only=True):
                 raise ValueError(f"{name} must not be negative, and is {value:,}")
             if value > _CEILINGS.get(name, value):
                 raise ValueError(f"{name} can be at most {_CEILINGS[name]:,}, not {value:,}")
+        if self.max_growth < GROWTH:
+            raise ValueError(f"max_growth must be at least {GROWTH}, not {self.max_growth:,}")

@@ -165,7 +165,7 @@ def _check_holds(spec: Spec, read_back: Spec) -> None:
     lost = [
         field.name
         for field in fields(Spec)
-        if field.name != "post_processor"
+        if field.name not in ("post_processor", "max_growth")
         and getattr(spec, field.name) != getattr(read_back, field.name)
     ]
     lost += ["post_processor"] * (_layout(spec) != _layout(read_back))

@@ -20,6 +20,7 @@ from lodestar.limits import Limits
 from lodestar.rules.narrow import other_model
 from lodestar.spec import Spec
 from lodestar.spec.models import Unigram, own_format_of
+from lodestar.spec.pipeline import under
 from lodestar.tokenizer import Tokenizer
 
 DEFAULT_LIMITS = Limits()
@@ -116,6 +117,7 @@ def read_located(located: Located, limits: Limits, report: Report, only: str = "
     if only not in ("", kind := type(found.model).__name__):
         raise other_model(only, kind)
     spec = flawless or _with_storable_scores(found)  # A tokenizer.json's scores are stored ones.
+    spec = under(limits, spec)
     for refusal in rules.violations(spec, limits):
         report(refusal)
     return spec
@@ -125,7 +127,8 @@ def _read_document(document: Document, limits: Limits, report: Report, only: str
     """Report each fault of a tokenizer.json, in its structure and then in its meaning."""
     if only and document.model_type not in (only, None):
         raise other_model(only, str(document.model_type))
-    spec = document.read(report)
+    if spec := document.read(report):
+        spec = under(limits, spec)
     echoes = {_ECHOES.get(name) for name in document.dropped}
     for refusal in rules.violations(spec, limits) if spec else ():
         if refusal.rule not in echoes:
@@ -182,7 +185,7 @@ def checked(spec: Spec, limits: Limits, allow: Collection[str]) -> Spec:
     for name, block in blocks.items():
         for fault in block_faults(name, block, spec.version):
             report(fault)
-    spec = _with_storable_scores(in_version(spec, spec.version))
+    spec = under(limits, _with_storable_scores(in_version(spec, spec.version)))
     rules.enforce(spec, limits, allow)
     return spec
 

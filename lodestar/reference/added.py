@@ -73,7 +73,7 @@ def added_strings(spec: Spec) -> dict[int, str]:
     strings = {token.id: token.content for token in added_by_id(spec).values()}
     entries = added_by_id(spec).values() if spec.version == "2.0" else spec.added_tokens
     contents = [token.content for token in entries if token.normalized]
-    images = {content: run_normalizer(steps, content) for content in set(contents)}
+    images = {text: run_normalizer(steps, text, 0, spec.max_growth) for text in set(contents)}
     strings |= {ids[content]: images[content] for content in contents if images[content] != content}
     return strings
 

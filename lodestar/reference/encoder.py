@@ -178,7 +178,7 @@ class ReferenceEncoder:
     def _stages(self, segment: Piece, whole: int, opens: bool) -> Iterator[list[Piece]]:
         """One result of the raw pass: as it is, and then after each later step."""
         is_text = segment.added_id is None
-        limit = growth_limit(utf8_size(segment.text), whole)
+        limit = growth_limit(utf8_size(segment.text), whole, self._spec.max_growth)
         yield [stretch := segment]
         for normalizer in self._normalizers:
             segment = normalizer(segment, limit) if is_text else segment

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import cache, lru_cache, partial
 from typing import assert_never
 
+from lodestar.limits import GROWTH
 from lodestar.oniguruma import finder
 from lodestar.reference.openings import may_skew, skewing
 from lodestar.reference.piece import (
@@ -49,9 +50,9 @@ def compile_normalizer(normalizer: normalizers.Normalizer | None) -> list[Step]:
     return [partial(_apply, step) for step in steps]
 
 
-def run_normalizer(steps: Iterable[Step], text: str, whole: int = 0) -> str:
+def run_normalizer(steps: Iterable[Step], text: str, whole: int = 0, growth: int = GROWTH) -> str:
     """Put a text through compiled steps. It is one of several with `whole` bytes in all."""
-    piece, limit = Piece(text), growth_limit(utf8_size(text), whole)
+    piece, limit = Piece(text), growth_limit(utf8_size(text), whole, growth)
     for step in steps:
         piece = step(piece, limit)
     return piece.text

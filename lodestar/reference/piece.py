@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from functools import cache
 from typing import NamedTuple
 
+from lodestar.limits import GROWTH
 from lodestar.oniguruma import Span
 from lodestar.unicode import CharSet, charset
 from lodestar.unicode.byte_alphabet import to_alphabet
@@ -128,12 +129,12 @@ def trimmed(
     return result
 
 
-def growth_limit(size: int, whole: int = 0) -> int:
+def growth_limit(size: int, whole: int = 0, growth: int = GROWTH) -> int:
     """The most UTF-8 bytes that any step may make of a segment of `size` bytes.
 
     The segments of a text of `whole` bytes share the spare mebibyte.
     """
-    return 64 * size + (max((size << 20) // whole, 256) if size < whole else 2**20)
+    return growth * size + (max((size << 20) // whole, 256) if size < whole else 2**20)
 
 
 def utf8_size(text: str) -> int:
@@ -141,10 +142,14 @@ def utf8_size(text: str) -> int:
     return len(text) if text.isascii() else len(text.encode())
 
 
+class Overgrown(ValueError):
+    """The steps multiply a text past its limit."""
+
+
 def check_growth(size: int, limit: int) -> None:
     """Stop a step whose output has reached, or would reach, `size` bytes."""
     if size > limit:
-        raise ValueError(
+        raise Overgrown(
             f"the tokenizer's steps multiply this text past {limit:,} bytes, the limit for its "
-            "length (64 times its size plus 1 MiB)"
+            "length (by default 64 times its size plus 1 MiB)"
         )

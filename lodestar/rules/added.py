@@ -8,6 +8,7 @@ from lodestar.formats.entry_limits import count_faults
 from lodestar.formats.refusals import Tolerated, Unwaivable, past_limit
 from lodestar.limits import Limits
 from lodestar.reference.normalizers import compile_normalizer, run_normalizer
+from lodestar.reference.piece import Overgrown
 from lodestar.rules.model import id_violations, length_violations, model_ids
 from lodestar.spec import Spec
 from lodestar.spec.pipeline import Alias
@@ -71,9 +72,10 @@ def normalized_violations(spec: Spec, limits: Limits) -> Iterator[Refusal]:
     for content, at in places.items():
         where = f"/added_tokens/{at}/content"
         try:
-            text = run_normalizer(steps, content, whole)
+            text = run_normalizer(steps, content, whole, spec.max_growth)
         except ValueError as error:
-            reason = f"{show(content)} cannot be normalized: {error}. Set normalized to false."
+            reason = f"{show(content)} cannot be normalized: {error}."
+            reason += " If you trust the file, raise max_growth." * isinstance(error, Overgrown)
             yield Refusal("added-token-unusable", where, reason)
             continue
         if content not in in_force:

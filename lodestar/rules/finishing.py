@@ -18,7 +18,6 @@ from lodestar.spec.processors import (
     steps,
 )
 
-_MOST_PLACES = 64
 _ALWAYS_ALLOWED = 4_096  # Inserted tokens, for those who set max_padding_length to forbid padding.
 
 
@@ -85,15 +84,15 @@ def _chain(processors: dict[str, Step]) -> Iterator[Refusal]:
 
 def _output_size(processors: dict[str, Step], limits: Limits) -> Iterator[Refusal]:
     """Each place of a text copies it, and each place of a special token copies all its ids."""
-    inserted, limit = 0, limits.max_padding_length
+    inserted, limit, most = 0, limits.max_padding_length, limits.max_growth
     for where, step in processors.items():
         if not isinstance(step, TemplateProcessing):
             continue
         sizes = {token.key: len(token.ids) for token in step.special_tokens}
         for name, items in (("single", step.single), ("pair", step.pair)):
-            if (places := sum(isinstance(item, SequenceItem) for item in items)) > _MOST_PLACES:
-                reason = f"it has {places:,} places for a text, past the limit of {_MOST_PLACES}."
-                yield Refusal("template-too-long", f"{where}/{name}", f"{reason} Shorten it.")
+            if (places := sum(isinstance(item, SequenceItem) for item in items)) > most:
+                found = f"it has {places:,} places for a text"
+                yield past_limit("template-too-long", f"{where}/{name}", found, "max_growth", most)
             size = sum(sizes.get(item.id, 0) for item in items if isinstance(item, SpecialItem))
             if (inserted := inserted + size) > max(limit, _ALWAYS_ALLOWED):
                 found = f"the templates insert {inserted:,} tokens"

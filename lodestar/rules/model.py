@@ -18,7 +18,6 @@ from lodestar.spec.spelling import missing_fallback
 from lodestar.spec.vocab import Vocab
 
 _MAX_CHARACTER_BYTES = 4
-_MAX_SPELLED_AFFIX = 64
 
 
 def violations(model: Model, limits: Limits) -> Iterator[Refusal]:
@@ -171,12 +170,9 @@ def _affixes(model: BPE, limits: Limits) -> Iterator[Refusal]:
     for name in ("continuing_subword_prefix", "end_of_word_suffix"):
         affix, where = getattr(model, name) or "", f"/model/{name}"
         yield from length_violations(affix, where, limits)
-        if model.byte_fallback and (size := len(affix.encode())) > _MAX_SPELLED_AFFIX:
-            reason = (
-                f"byte fallback would spell its {size:,} bytes for each unknown character, past "
-                f"the limit of {_MAX_SPELLED_AFFIX}. Shorten it."
-            )
-            yield Refusal("token-too-long", where, reason)
+        if model.byte_fallback and (size := len(affix.encode())) > limits.max_growth:
+            found = f"byte fallback would spell its {size:,} bytes for each unknown character"
+            yield past_limit("token-too-long", where, found, "max_growth", limits.max_growth)
 
 
 def _dropout(dropout: float | None) -> Iterator[Refusal]:

@@ -6,6 +6,7 @@ from typing import Literal
 from lodestar._util.frozen import Frozen, field, replace
 from lodestar._util.lazy import lazy
 from lodestar.errors import pointer
+from lodestar.limits import GROWTH, Limits
 from lodestar.spec import normalizers, pre_tokenizers, processors
 from lodestar.spec.decoders import Decoder
 from lodestar.spec.models import BPE, Model, WordLevel, size_of
@@ -68,6 +69,7 @@ class Spec(Versioned):
     """Everything that decides a tokenizer's output. `added_tokens` are as the file lists them.
 
     `version` is that of the format, whose oracle says what it means. `roles` is `role_to_token`.
+    `max_growth` is that of the limits under which it was checked, and changes no output.
     """
 
     model: Model
@@ -79,6 +81,7 @@ class Spec(Versioned):
     truncation: Truncation | None = None
     padding: Padding | None = None
     roles: tuple[tuple[str, str], ...] = field(default=(), kw_only=True)
+    max_growth: int = field(default=GROWTH, kw_only=True, compare=False, repr=False)
 
     @lazy
     def added(self) -> tuple[AddedToken, ...]:
@@ -121,6 +124,12 @@ class Spec(Versioned):
         """Added tokens that stay plain text, as the model does not look for special ones."""
         ignores = isinstance(self.model, BPE) and not self.model.finds_special_tokens
         return self.special_contents if ignores else frozenset()
+
+
+def under(limits: Limits, spec: Spec) -> Spec:
+    """The spec with the room to grow that these limits give, unless it has more."""
+    is_raised = limits.max_growth > spec.max_growth
+    return replace(spec, max_growth=limits.max_growth) if is_raised else spec
 
 
 def token_ids(spec: Spec) -> dict[str, int]:

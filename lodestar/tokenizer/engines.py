@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Self, cast
 from lodestar import native
 from lodestar._util.frozen import replace
 from lodestar._util.lazy import lazy
+from lodestar.limits import GROWTH
 from lodestar.reference import TextEncoder, id_to_token
 from lodestar.reference.openings import is_skewed
 from lodestar.spec import Spec
@@ -39,6 +40,7 @@ class Engines:
         self._in_kernel = (
             uses_kernel(requested)
             and native.fits(spec)
+            and spec.max_growth == GROWTH
             and not (is_skewed(spec) or looks_up_blanks(spec) or found_strays(spec))
             and not fills_emptied_text(spec)
         )

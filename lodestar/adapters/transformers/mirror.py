@@ -203,13 +203,14 @@ class Mirror:
         if last and added == last.spec.added_tokens:
             added = last.spec.added_tokens
         states["added_tokens"] = added
-        spec = Spec(added_tokens=added, **parts)
+        growth = self.policy.limits.max_growth
+        spec = Spec(added_tokens=added, max_growth=growth, **parts)
         changed = {name for name, state in states.items() if not last or state != before[name]}
         self._enforce(spec, changed)
         tokenizer = self._like(last, spec)
         self._last, self._states = tokenizer, states
         if encode_special_tokens:
-            unmatched = _SpecialsUnmatched(added_tokens=added, **parts)
+            unmatched = _SpecialsUnmatched(added_tokens=added, max_growth=growth, **parts)
             tokenizer = self._last_unmatched = self._like(self._last_unmatched, unmatched)
         return tokenizer
 
