@@ -17,7 +17,8 @@ from lodestar.formats.json_text import check_impostor, decode_text
 from lodestar.formats.recipe import Recipe
 from lodestar.formats.refusals import Report, Tolerated, raise_always
 from lodestar.formats.tokenizer_json.models import id_faults
-from lodestar.formats.tokenizer_json.structure import duplicate_keys, wrong_type
+from lodestar.formats.tokenizer_json.repeats import duplicate_keys
+from lodestar.formats.tokenizer_json.structure import wrong_type
 from lodestar.limits import Limits
 from lodestar.spec import Spec
 from lodestar.spec.merges import Pair

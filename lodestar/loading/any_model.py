@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping
+from functools import partial
 from typing import Any, TypeVar
 
 from lodestar import native, rules
@@ -11,7 +12,7 @@ from lodestar.checkpoint.locating import Located, RecipeSource, Source, locate
 from lodestar.errors import Refusal
 from lodestar.formats.interface import naming
 from lodestar.formats.recipe import OfferedRecipe
-from lodestar.formats.refusals import Report, check_writable, raise_unless
+from lodestar.formats.refusals import Report, check_writable, is_waivable, raise_unless
 from lodestar.formats.table import TOKENIZER_JSON
 from lodestar.formats.tokenizer_json.numbers import storable
 from lodestar.formats.tokenizer_json.reader import Document
@@ -127,13 +128,20 @@ def _read_document(document: Document, limits: Limits, report: Report, only: str
     """Report each fault of a tokenizer.json, in its structure and then in its meaning."""
     if only and document.model_type not in (only, None):
         raise other_model(only, str(document.model_type))
-    if spec := document.read(report):
+    if spec := document.read(report, loads=partial(_loads, limits)):
         spec = under(limits, spec)
     echoes = {_ECHOES.get(name) for name in document.dropped}
     for refusal in rules.violations(spec, limits) if spec else ():
         if refusal.rule not in echoes:
             report(document.in_file(refusal))
     return spec
+
+
+def _loads(limits: Limits, root: dict[str, Any]) -> bool:
+    """Whether this tokenizer.json loads with every waiver."""
+    refusals: list[Refusal] = []
+    _read_document(Document(root, limits, repeats=True), limits, refusals.append, "")
+    return all(map(is_waivable, refusals))
 
 
 def read_strictly(located: Located, limits: Limits, report: Report, only: str = "") -> Spec:

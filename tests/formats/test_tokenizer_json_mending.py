@@ -9,7 +9,9 @@ import tokenizers
 
 import lodestar
 from lodestar.unicode.byte_alphabet import ALPHABET
-from tests.support.documents import bpe, refused
+from tests.support.charsmaps import precompiled
+from tests.support.documents import added, bpe, refused
+from tests.support.formats import refusal
 from tests.support.live import FAILED, attempt, ours
 from tests.support.mutants import PLAIN, TEXTS, mutants, typed
 from tests.support.pipelines import ALLOW
@@ -78,6 +80,76 @@ def test_a_repeated_type_is_no_tag(slot, block):
     text = json.dumps({"model": PLAIN, slot: {"@": "x"} | block}).replace("@", "type")
     tok = lodestar.loads(text, allow=ALLOW)
     assert [encoded(tok, each) for each in TEXTS] == expected("1.0", text)
+
+
+def assert_as_the_oracle(document):
+    """In the document, an @ opens each key that repeats a later one."""
+    text = json.dumps(document).replace("@", "")
+    if (oracle := attempt(tokenizers.Tokenizer.from_str, text)) is FAILED:
+        assert "allow" not in refusal(text.encode(), allow=ALLOW).reason
+        return
+    tok = lodestar.loads(text, allow=ALLOW)
+    assert [encoded(tok, each) for each in TEXTS] == [encoded(oracle, each) for each in TEXTS]
+    assert tok.decode([1, 2, 1]) == oracle.decode([1, 2, 1])
+    assert json.loads(tok.to_str())["decoder"] == json.loads(oracle.to_str())["decoder"]
+    assert refused(text.encode(), allow=set(ALLOW) - {"duplicate-key"})[0] == "duplicate-key"
+
+
+REPLACING = {"pattern": {"Regex": "a"}, "content": "b"}
+STRIPPING = {"content": "a", "start": 1, "stop": 0}
+
+
+@pytest.mark.parametrize("table", [{}, precompiled({"a": "bb"})])
+@pytest.mark.parametrize("fields", [{}, {"normalizers": []}, REPLACING, {"prepend": "b"}])
+@pytest.mark.parametrize("tag", ["Precompiled", {"Precompiled": None}])
+def test_a_repeated_type_never_gives_a_precompiled(tag, fields, table):
+    block = {"@type": "x"} | table | fields | {"type": tag}
+    assert_as_the_oracle({"model": PLAIN, "normalizer": block})
+
+
+@pytest.mark.parametrize("fields", [{}, {"suffix": "a"}, REPLACING, STRIPPING])
+@pytest.mark.parametrize("tag", ["Fuse", "ByteFallback", {"Fuse": None}, {"ByteFallback": None}])
+def test_a_repeated_type_of_a_decoder_with_no_fields(tag, fields):
+    assert_as_the_oracle({"model": PLAIN, "decoder": {"@type": "x", "type": tag} | fields})
+
+
+@pytest.mark.parametrize(
+    "earlier",
+    [
+        {"@model": bpe()["model"]},
+        {"@model": bpe(merges=[["a", "c"]])["model"]},
+        {"@normalizer": typed("Replace", **REPLACING)},
+        {"@normalizer": typed("Replace", pattern={"Regex": "("}, content="")},
+        {"@normalizer": precompiled()},
+        {"@version": "2.0"},
+    ],
+)
+def test_a_block_that_a_later_one_replaces_must_load(earlier):
+    assert_as_the_oracle(earlier | {"version": "1.0", "model": PLAIN, "normalizer": None})
+
+
+def test_blocks_that_are_replaced_count_as_steps():
+    data = b'{%b"model": %b}' % (b'"decoder": null, ' * 10, json.dumps(PLAIN).encode())
+    assert refused(data, allow=ALLOW)[0] == "too-many-steps"
+    lodestar.load(data, allow=ALLOW, limits=lodestar.Limits(max_steps=2**12))
+
+
+@pytest.mark.parametrize("twice", [{"@x": 1, "x": 2}, {"x": {"@y": 1, "y": 2}}, {"@id": 0}])
+def test_a_key_may_repeat_where_nothing_reads_it(twice):
+    assert_as_the_oracle(bpe() | {"added_tokens": [twice | added(3, "bb")]})
+
+
+@pytest.mark.parametrize("earlier", [{"ids": [2]}, {"ids": "x"}, {"@ids": [2]}])
+def test_the_last_of_a_templates_tokens_with_one_name_counts(earlier):
+    entry = {"id": "t", "ids": [1], "tokens": ["a"]}
+    texts = [{"Sequence": {"id": name, "type_id": 0}} for name in "AB"]
+    template = typed(
+        "TemplateProcessing",
+        single=[{"SpecialToken": {"id": "t", "type_id": 0}}, texts[0]],
+        pair=texts,
+        special_tokens={"@t": entry | earlier, "t": entry},
+    )
+    assert_as_the_oracle({"model": PLAIN, "post_processor": template})
 
 
 @needs_second_oracle

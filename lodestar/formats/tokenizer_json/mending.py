@@ -23,8 +23,11 @@ from lodestar.formats.tokenizer_json.structure import (
 )
 
 _Reading = Callable[[Any, Schema], Any]
-# These share their rules with the normal forms, but are tried after some kinds with fields.
-_LATE_NORMALIZERS = {"Lowercase": 1, "Nmt": 1, "Replace": 2, "Prepend": 2, "ByteLevel": 3}
+# The kinds with no fields share their rules, but some are tried after kinds with fields.
+_LATE = {
+    "normalizer": {"Lowercase": 1, "Nmt": 1, "Replace": 2, "Prepend": 2, "ByteLevel": 3},
+    "decoder": {"Strip": 1, "ByteFallback": 2},
+}
 # A post-processor that does nothing in version 2.0.
 _IDLE = {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": False}
 
@@ -35,8 +38,9 @@ def mended(name: str, block: Any, version: str) -> Any:
     if version == "1.0":
         if name in MEMBERS and isinstance(block, Repeating) and "type" in dict(block.shadowed):
             # The oracle then takes the type for no tag, and tries each kind.
-            readings = _readings(block, _branch([], rules) | {"untagged": True})
-            late = _LATE_NORMALIZERS if name == "normalizer" else {}
+            untagged = block | {"type": None} if _names_nothing(block["type"]) else block
+            readings = _readings(untagged, _branch([], rules) | {"untagged": True})
+            late = _LATE.get(name, {})
             return min(readings, key=lambda each: late.get(each["type"], 0), default=block)
         return _by_fields(block, rules)
     if name == "model" and isinstance(block, dict):
@@ -48,6 +52,11 @@ def mended(name: str, block: Any, version: str) -> Any:
     if is_outer and not isinstance(block.get("pretokenizers"), list):
         block = block | {"pretokenizers": []}
     return _by_defaults(block, rules)
+
+
+def _names_nothing(tag: Any) -> bool:
+    """Whether the kind that a repeated `type` names cannot be read that way."""
+    return _word(tag) == "Precompiled" or tag in ({"Fuse": None}, {"ByteFallback": None})
 
 
 def _branch(value: Any, rules: Schema) -> Schema:

@@ -11,6 +11,7 @@ from lodestar.formats.json_text import parse_json
 from lodestar.formats.refusals import Report, Tolerated, is_waivable, raise_unless
 from lodestar.formats.tokenizer_json import models
 from lodestar.formats.tokenizer_json.components import (
+    Block,
     build_block,
     field_names,
     retype_processor,
@@ -18,7 +19,6 @@ from lodestar.formats.tokenizer_json.components import (
 from lodestar.formats.tokenizer_json.numbers import reread
 from lodestar.formats.tokenizer_json.structure import (
     block_faults,
-    duplicate_keys,
     out_of_range,
     step_count_faults,
     top_faults,
@@ -77,17 +77,28 @@ class Document:
         model = None if version_fault(self._root) else self._blocks.get("model")
         return model["type"] if isinstance(model, dict) and isinstance(model["type"], str) else None
 
-    def read(self, report: Report, filled: Callable[[Model], Model] | None = None) -> Spec | None:
+    def read(
+        self,
+        report: Report,
+        filled: Callable[[Model], Model] | None = None,
+        loads: Callable[[Block], bool] = lambda _: False,
+    ) -> Spec | None:
         """Report each fault. If `report` returns, go on without the damaged block, if need be.
 
-        `filled` gives the model the tables that were taken out of the file beforehand.
+        `filled` gives the model the tables that were taken out of the file beforehand. `loads` says
+        whether the oracle loads a file that is made of a block which a later one replaces.
         """
         if unknown := version_fault(self._root):
             report(unknown)
             return None
         _passes(top_faults(self._root, self._version), report)
         if self._repeats:
-            _passes(duplicate_keys(self._root, (), self._version), report)
+            from lodestar.formats.tokenizer_json import repeats
+
+            if self._version == "1.0":
+                _passes(repeats.in_version_1(self._root, self._limits, loads), report)
+            else:
+                _passes(repeats.duplicate_keys(self._root, ()), report)
         parts = {}
         for name in (*_PIPELINE, "model"):
             if name in self._blocks and (part := self._read_block(name, report)) is not None:

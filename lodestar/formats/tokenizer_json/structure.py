@@ -14,8 +14,7 @@ from typing import Any
 from lodestar._util.printable import show
 from lodestar.errors import Refusal, pointer
 from lodestar.formats.json_text import Repeating
-from lodestar.formats.refusals import Unwaivable, is_waivable, past_limit
-from lodestar.formats.tokenizer_json.components import ROBERTA_FLAGS
+from lodestar.formats.refusals import Unwaivable, past_limit
 from lodestar.formats.tokenizer_json.numbers import read_number
 from lodestar.limits import Limits
 from lodestar.releases import RELEASES
@@ -29,10 +28,6 @@ MEMBERS = {
     "post_processor": "processors",
     "decoder": "decoders",
 }
-_LAST_VALUE_WINS = ("model", "normalizer", "pre_tokenizer", "decoder")
-# What the oracle may reject although the structure is sound.
-_NEEDS_MORE_CHECKS = ("'Regex'", "'Precompiled'", "'Metaspace'")
-
 
 _KINDS: dict[type, str] = {
     type(None): "null",
@@ -260,57 +255,3 @@ def _steps(block: object, key: str) -> Iterator[object]:
 def _listed(block: object, key: str) -> list[Any]:
     value = block.get(key) if isinstance(block, dict) else None
     return value if isinstance(value, list) else []
-
-
-def duplicate_keys(value: Any, place: Place = (), version: str = "1.0") -> Iterator[Refusal]:
-    """A refusal for each entry that a later one with the same key replaces."""
-    if isinstance(value, Repeating):
-        for key, lost in value.shadowed:
-            harmless = not out_of_range(lost) and (
-                version == "2.0" or _oracle_accepts(place, key, lost, value)
-            )
-            effect = "would silently drop the first" if harmless else "cannot be relied on for this"
-            yield (Refusal if harmless else Unwaivable)(
-                "duplicate-key",
-                pointer(*place, key),
-                f"the key {show(key)} is written twice, with {show(lost)} and with "
-                f"{show(value[key])}; tokenizers {effect}. Keep the last alone.",
-            )
-    for step, member in value.items() if isinstance(value, dict) else enumerate(value):
-        if isinstance(member, dict | list):
-            yield from duplicate_keys(member, (*place, step), version)
-
-
-def _oracle_accepts(place: Place, key: str, lost: Any, holder: dict[str, Any]) -> bool:
-    kept = holder[key]
-    if not place:
-        return _is_sound_block(key, lost, kept)
-    if place[0] == "post_processor":
-        if key == "type" and place[-1] != "special_tokens":
-            return not any(name in repr(kept) for name in ("'ByteLevel'", "'Sequence'"))
-        if key in ROBERTA_FLAGS and holder.get("type") == "BertProcessing":
-            return True
-        return place[-1] == "special_tokens" and repr(lost) == repr(kept) and not _repeats(lost)
-    if place[0] not in _LAST_VALUE_WINS:
-        return False
-    if key != "type" or place[1:]:
-        return True
-    # The oracle then goes by the fields, which it cannot do for a model or a Precompiled.
-    if isinstance(kept, dict) and kept.keys() & {"Precompiled", "Fuse", "ByteFallback"}:
-        return False
-    return place[0] != "model" and kept != "Precompiled"
-
-
-def _is_sound_block(key: str, lost: Any, kept: Any) -> bool:
-    """The oracle builds a top-level value even if a later one replaces it."""
-    if key not in schema()["properties"] or _repeats(lost):
-        return False
-    if (written := repr(lost)) == repr(kept):
-        return True
-    if key == "model" or any(name in written for name in _NEEDS_MORE_CHECKS):
-        return False
-    return all(map(is_waivable, block_faults(key, lost)))
-
-
-def _repeats(value: Any) -> bool:
-    return any(duplicate_keys([value], ("",)))
