@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from lodestar.corpus import Corpus, read_pages
 from lodestar.parity.hard_texts import HARD_PAIRS, HARD_TEXTS, added_token_texts
+from lodestar.parity.leeway import Leeway
 from lodestar.spec import Spec
 from lodestar.tokenizer import Tokenizer
 
@@ -56,6 +57,7 @@ class Runner:
     def __init__(self, tokenizer: Tokenizer) -> None:
         self.fitted = tokenizer
         self.plain = tokenizer.with_truncation(None).with_padding(None)
+        self._leeway = Leeway(tokenizer.spec)
 
     def outcome(self, case: Case, fields: Iterable[str] = ("ids",)) -> Outcome:
         """These fields of the case's outcome."""
@@ -72,8 +74,13 @@ class Runner:
             return {"error": str(error)}
 
     def answer_to(self, case: Case, theirs: Outcome) -> Outcome:
-        """The fields that the other side has given."""
-        return self.outcome(case, [name for name in FIELDS if name in theirs] or ["ids"])
+        """The fields that the other side has given, as its own where either value is right."""
+        ours = self.outcome(case, [name for name in FIELDS if name in theirs] or ["ids"])
+        if "ids" in ours and ours["ids"] == theirs.get("ids"):
+            for name in [name for name in ours if ours[name] != theirs[name]]:
+                if self._leeway.allows(name, ours[name], theirs[name], ours["ids"]):
+                    ours[name] = theirs[name]
+        return ours
 
     def _field(self, encoding: Any, name: str) -> object:
         if name == "offsets":

@@ -5,6 +5,7 @@ import json
 import subprocess
 import sys
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -12,6 +13,7 @@ import pytest
 import lodestar
 from lodestar.errors import MissingExtra
 from lodestar.parity.cases import Case
+from lodestar.parity.frozen import read_frozen, write_frozen
 from lodestar.parity.mismatch import shrink
 from lodestar.parity.peers import Worker
 from lodestar.testing import assert_pinned
@@ -352,3 +354,51 @@ def test_the_other_release_is_not_used_unasked(monkeypatch, version, variable, p
 def test_an_upgrade_is_tried_by_naming_its_python():
     report = lodestar.verify(shape_path("bert"), probes=0, texts=["a\u061da"], oracle_python=PYTHON)
     assert (report.verdict, report.oracle_version) == ("different", "1.0.0")
+
+
+def with_shared_ids(name="gpt2"):
+    document = json.loads(shape_path(name).read_bytes())
+    vocab = document["model"]["vocab"]
+    vocab |= {f"{letter}~{at}": vocab[letter] for letter in "ae" for at in range(3)}
+    for token in document["added_tokens"]:
+        vocab.setdefault(token["content"], token["id"])
+    return document
+
+
+def with_unequal_lengths(ids, tokens):
+    document = json.loads(shape_path("bert").read_bytes())
+    document["post_processor"]["special_tokens"]["[CLS]"] |= {"ids": ids, "tokens": tokens}
+    return document
+
+
+WAIVED = [
+    ("duplicate-id", with_shared_ids()),
+    ("duplicate-id", with_shared_ids("bert")),
+    ("template-token-lengths", with_unequal_lengths([2, 3], ["[CLS]"])),
+    ("template-token-lengths", with_unequal_lengths([2], ["[CLS]", "x"])),
+]
+
+
+@pytest.mark.parametrize(("rule", "document"), WAIVED, ids=[rule for rule, _ in WAIVED])
+def test_what_a_waiver_leaves_open_is_no_difference_and_the_rest_is(rule, document, tmp_path):
+    data, path = json.dumps(document).encode(), tmp_path / "frozen.json"
+    assert lodestar.verify(data, allow=[rule]).verdict == "equal"
+    lodestar.freeze(data, path, allow=[rule], probes=0, texts=["a cat"])
+    assert lodestar.verify(data, frozen=path, allow=[rule]).verdict == "equal"
+    frozen = read_frozen(path, None)
+    case, right = next(each for each in frozen.outcomes if each[0].text == "a cat")
+    for field, wrong in {
+        "ids": right["ids"][::-1],
+        "tokens": [*right["tokens"][:-1], "?"],
+        "decoded": right["decoded"] + "?",
+    }.items():
+        changed = replace(frozen, outcomes=[(case, right | {field: wrong})])
+        write_frozen(changed, path, overwrite=True)
+        (found,) = lodestar.verify(data, frozen=path, allow=[rule]).differences
+        assert found.field == field
+
+
+@needs_second_oracle
+def test_shared_ids_are_no_difference_in_version_2():
+    data = json.dumps(with_shared_ids() | {"version": "2.0"}).encode()
+    assert lodestar.verify(data, allow=["duplicate-id"], oracle_python=PYTHON).verdict == "equal"
