@@ -138,10 +138,10 @@ def _read_document(document: Document, limits: Limits, report: Report, only: str
 
 
 def _loads(limits: Limits, root: dict[str, Any]) -> bool:
-    """Whether this tokenizer.json loads with every waiver."""
+    """Whether this tokenizer.json loads with every waiver, though no text need encode."""
     refusals: list[Refusal] = []
     _read_document(Document(root, limits, repeats=True), limits, refusals.append, "")
-    return all(map(is_waivable, refusals))
+    return all(is_waivable(each) or each.rule == "fixed-length-zero" for each in refusals)
 
 
 def read_strictly(located: Located, limits: Limits, report: Report, only: str = "") -> Spec:
