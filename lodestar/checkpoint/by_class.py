@@ -4,7 +4,7 @@ from lodestar._util.frozen import replace
 from lodestar._util.printable import show
 from lodestar.checkpoint.auto_class import GENERIC, auto_class
 from lodestar.checkpoint.class_options import Options, with_config_tokens
-from lodestar.checkpoint.conversion import PATTERN, converted
+from lodestar.checkpoint.conversion import PATTERN, converted, route
 from lodestar.checkpoint.families import FAMILIES, family_of
 from lodestar.checkpoint.locating import Located
 from lodestar.checkpoint.side_files import TOKENIZER_CONFIG, Setting, SideFiles
@@ -17,13 +17,14 @@ from lodestar.spec import Spec
 _KNOWN = (None, *FAMILIES)
 # Only a class gives these a meaning.
 _OF_A_CLASS = ("add_prefix_space", "cls_token", "do_lower_case", "extra_ids")
+_IF_IT_IS_READ = " If AutoTokenizer reads the folder as it is, call it after lodestar.patch()."
 
 
 def check_class_known(side_files: SideFiles) -> None:
     """Refuse configs that name a class whose way of cutting text is not known."""
     if (kind := auto_class(side_files)).value not in _KNOWN:
         reason = f"how {show(kind.value)} cuts text is not known, and it has no tokenizer.json."
-        raise kind.refusal(reason, "config-unsupported")
+        raise kind.refusal(f"{reason} {route(Options(side_files))}", "config-unsupported")
 
 
 def read_by_class(row: table.FileFormat, given: Input, located: Located) -> Spec:
@@ -36,10 +37,12 @@ def read_by_class(row: table.FileFormat, given: Input, located: Located) -> Spec
         assert isinstance(spec, Spec)
         return _with_what_is_missing(spec, side_files, given.report)
     except Refusal as refusal:
-        if located.directory is None or refusal.source not in side_files.names:
-            raise
-        source = f"{located.directory.name}/{refusal.source}"
-        raise Refusal(refusal.rule, refusal.where, refusal.reason, source) from None
+        reason, source = refusal.reason, refusal.source
+        if refusal.rule in ("config-invalid", "wrong-type"):
+            reason += _IF_IT_IS_READ
+        if located.directory is not None and source in side_files.names:
+            source = f"{located.directory.name}/{source}"
+        raise type(refusal)(refusal.rule, refusal.where, reason, source) from None
 
 
 def _class_for(row: table.FileFormat, located: Located) -> Setting:

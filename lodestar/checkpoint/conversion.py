@@ -21,7 +21,6 @@ from lodestar.formats import ranks, vocab_json, vocab_txt
 from lodestar.formats.bulk import Bulk
 from lodestar.formats.entry_limits import check_count
 from lodestar.formats.interface import Input
-from lodestar.formats.refusals import Unwaivable
 from lodestar.formats.sentencepiece.pieces import Kind, TypedPieces
 from lodestar.formats.sentencepiece.reader import parse_model
 from lodestar.formats.splitting import listing
@@ -81,7 +80,8 @@ def converted(row: FileFormat, given: Input, name: Setting, side_files: SideFile
             vocab = vocab_txt.read_tokens(given.file.data, given.limits, given.report)
             spec = family.build(Spec(WordPiece(Vocab.holding(vocab))), options)
         case _:
-            raise _unfollowed(row, name, f"its class reads no such file as {given.file.file_name}")
+            cause = f"its class reads no such file as {given.file.file_name}"
+            raise _unfollowed(row, name, cause, options)
     _check_pattern(row, spec, options)
     spec = with_tokens(spec, conversion.tokens(spec), given.report)
     return replace(spec, post_processor=family.frame(spec, options))
@@ -90,12 +90,13 @@ def converted(row: FileFormat, given: Input, name: Setting, side_files: SideFile
 def _check_followed(row: FileFormat, name: Setting, options: Options) -> None:
     code = options.get("auto_map")
     if isinstance(code.value, list) or "AutoTokenizer" in (code.of_kind(dict).value or ()):
-        raise _unfollowed(row, code, "the checkpoint's own code says how it cuts text")
+        raise _unfollowed(row, code, "the checkpoint's own code says how it cuts text", options)
     if name.value not in FAMILIES:
-        raise _unfollowed(row, name, f"how {show(name.value)} cuts text is not known")
+        raise _unfollowed(row, name, f"how {show(name.value)} cuts text is not known", options)
     for option in map(options.get, _UNFOLLOWED):
         if option.value:
-            raise _unfollowed(row, option, "this option changes the ids, and is not reproduced")
+            cause = "this option changes the ids, and is not reproduced"
+            raise _unfollowed(row, option, cause, options)
 
 
 def _check_pattern(row: FileFormat, spec: Spec, options: Options) -> None:
@@ -104,16 +105,23 @@ def _check_pattern(row: FileFormat, spec: Spec, options: Options) -> None:
     used = next((step.pattern.text for step in steps if isinstance(step, Split)), patterns.GPT2)
     if stated.value and stated.value != used:
         cause = f"this pattern is not the one that AutoTokenizer would use, {show(used)}"
-        raise _unfollowed(row, stated, cause)
+        raise _unfollowed(row, stated, cause, options)
 
 
-def _unfollowed(row: FileFormat, setting: Setting, cause: str) -> Refusal:
-    saving = "Save a tokenizer.json with transformers, or"
+def route(options: Options) -> str:
+    """How to get AutoTokenizer's ids where lodestar does not build its tokenizer."""
+    patching = "For AutoTokenizer's ids, call it after lodestar.patch()"
+    if options.get("split_special_tokens").value:  # No tokenizer.json holds this.
+        return f"{patching}."
+    return f"{patching}, or load the tokenizer.json that it saves, if its class saves one."
+
+
+def _unfollowed(row: FileFormat, setting: Setting, cause: str, options: Options) -> Refusal:
+    reason = f"{cause}. {route(options)} For the vocabulary's own ids, which may differ,"
     if row.takes_recipe:
-        advice = f"{saving} state the splitting with --pattern or --recipe."
-        return setting.refusal(f"{cause}. {advice}", "no-recipe")
-    advice = f"{saving} name the vocabulary's own file to get its ids alone."
-    return setting.refusal(f"{cause}. {advice}", "config-unsupported")
+        advice = "state the splitting with --pattern or --recipe."
+        return setting.refusal(f"{reason} {advice}", "no-recipe")
+    return setting.refusal(f"{reason} name its file.", "config-unsupported")
 
 
 class _Conversion:
@@ -154,7 +162,7 @@ class _Conversion:
         ids = ranks.read_ranks(self.given)
         if absent := missing_symbols(ids):
             reason = f"no token is the byte 0x{absent[0]:02X}. The file may be cut short."
-            raise Unwaivable("list-malformed", "", reason)
+            self.given.report(Refusal("list-malformed", "", reason))
         listed = {token.id or 0: token.content for token in self.options.listed()}
         bound = max(listed, default=0) + 1
         check_count("/added_tokens", bound - len(ids), self.given.limits)
@@ -170,9 +178,11 @@ class _Conversion:
         return with_tokens(spec, map(StatedToken.named, texts), self.given.report)
 
     def of_sentencepiece(self) -> Spec:
-        proto, pieces = parse_model(self.given)
-        vocab = pieces.checked_vocab(self.given)
-        pieces.check_scores(lambda _: False, self.given.report)
+        proto, pieces = parse_model(self.given, for_a_class=True)
+        vocab = pieces.numbered(self.given.bulk)
+        pieces.check(vocab, self.given.limits, self.given.report)
+        reads_no_score = self.name != GENERIC and self.family.model is BPE
+        pieces.check_scores(lambda _: reads_no_score, self.given.report)
         if self.name == GENERIC:
             return self._generic(proto, pieces, vocab)
         if self.family.model is BPE:

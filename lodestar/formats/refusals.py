@@ -12,6 +12,7 @@ from lodestar.spec.tool_models import ToolModel
 _SELDOM_WAIVABLE = frozenset(
     {
         "added-token-ambiguous",
+        "charsmap-invalid",
         "dropout-out-of-range",
         "fixed-length-zero",
         "gguf-invalid",
@@ -57,7 +58,7 @@ WAIVABLE = _SELDOM_WAIVABLE | frozenset(
     }
 )
 _WITHOUT_WAIVER = """
-    added-token-unusable byte-level-with-prefix charsmap-invalid config-invalid config-unsupported
+    added-token-unusable byte-level-with-prefix config-invalid config-unsupported
     escape-sequence-shape escape-with-normalized-token file-too-large
     format-unfit gzip-invalid host-state id-too-large ids-not-kept metaspace-contradiction
     metaspace-split-on nesting-too-deep no-recipe no-source not-bpe not-unigram not-utf8
@@ -135,12 +136,6 @@ def ids_not_kept(extension: str, cause: str, witness: str, ours: object, theirs:
     found = f"{witness!r} gives {ours}, and would give {theirs}"
     reason = f"a {extension} file cannot keep the ids, as {cause}: {found}. {_REMEDY}"
     return Refusal("ids-not-kept", "", reason)
-
-
-def not_reproducible(cause: str) -> Refusal:
-    """The refusal for a sound file whose ids no standard components give."""
-    advice = "Use the model's tokenizer.json, if it has one."
-    return Refusal("ids-not-kept", "", f"its ids cannot be kept: {cause}. {advice}")
 
 
 def appending(what: str) -> str:

@@ -88,7 +88,11 @@ def digest(spec: Spec) -> str:
         return sha256(json_text(spec, False).encode()).hexdigest()
     rest = json_text(replace(spec, model=BPE(model.vocab, ())), False)
     fields = [getattr(model, name) for name in model.field_options if name != "vocab"]
-    return sha256(json.dumps([rest, fields], default=sorted).encode()).hexdigest()
+    return sha256(json.dumps([rest, fields], default=_in_json).encode()).hexdigest()
+
+
+def _in_json(value: object) -> object:
+    return sorted(value) if isinstance(value, frozenset) else repr(value)
 
 
 def _json_format(spec: Spec) -> FileFormat:

@@ -5,8 +5,10 @@ import sys
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 
+from lodestar.errors import import_extra
 from lodestar.reference.merging import merge
 from lodestar.reference.models import ModelToken, ReferenceModel
+from lodestar.reference.normalizers import Charsmap, normalize
 from lodestar.reference.piece import utf8_size
 from lodestar.reference.prefixes import Prefixes
 from lodestar.spec.models import BYTE_TOKENS, unk_token_of
@@ -18,6 +20,8 @@ from lodestar.spec.tool_models import (
     ForwardUnigram,
     JoiningBPE,
     LongestMatch,
+    MappingUnigram,
+    SentencePieceFile,
     ToolModel,
     WholeWords,
 )
@@ -160,6 +164,28 @@ class ForwardUnigramModel(_ToolModel):
         return list(self._fused(self._in_turn(reversed(parts)), piece))
 
 
+class MappingUnigramModel(ForwardUnigramModel):
+    """Normalizes the piece itself, so each token spans all of it."""
+
+    def __init__(self, model: MappingUnigram, hidden: frozenset[str]) -> None:
+        super().__init__(model, hidden)
+        self._table, self._spacing = Charsmap(model.charsmap), model.spacing
+        self._long = dict(self._table.long_keys())
+        self._keys = Prefixes(self._long)
+
+    def tokens(self, piece: str, draws: Iterator[float] | None = None) -> list[ModelToken]:
+        tokens = super().tokens(normalize(self._spacing, "".join(self._mapped(piece))))
+        return [token._replace(start=0, end=utf8_size(piece)) for token in tokens]
+
+    def _mapped(self, text: str) -> Iterator[str]:
+        at = 0
+        while at < len(text):
+            key = next(self._keys.at(text, at), text[at])
+            image = self._long[key] if key[1:] else self._table.image(key)
+            yield key if image is None else image
+            at += len(key)
+
+
 class WholeWordsModel(_ToolModel):
     """sentencepiece's word model."""
 
@@ -193,6 +219,26 @@ class LongestMatchModel(_ToolModel):
         return tokens
 
 
+class SentencePieceFileModel(_ToolModel):
+    """Asks sentencepiece. A token that spans no byte there spans a neighbouring one here."""
+
+    def __init__(self, model: SentencePieceFile, hidden: frozenset[str]) -> None:
+        super().__init__(model, hidden)
+        library = import_extra("sentencepiece", "convert")
+        self._processor = library.SentencePieceProcessor(model_proto=model.data)
+        self._names = {token_id: name for name, token_id in self._ids.items()}
+
+    def tokens(self, piece: str, draws: Iterator[float] | None = None) -> list[ModelToken]:
+        found = self._processor.encode(data := piece.encode(), return_type="offset_mapping")
+        tokens = []
+        for token_id, (start, end) in zip(found["ids"], found["offsets"], strict=True):
+            name, start = self._names.get(token_id), min(start, len(data) - 1)
+            if name is None:
+                token_id, name = self._unknown(piece)
+            tokens.append(ModelToken(token_id, name, start, max(end, start + 1)))
+        return tokens
+
+
 def compile_tool_model(model: ToolModel, hidden: frozenset[str]) -> ReferenceModel:
     """The model, acting as if the tokens in `hidden` were absent, but for the unknown one."""
     match model:
@@ -200,9 +246,13 @@ def compile_tool_model(model: ToolModel, hidden: frozenset[str]) -> ReferenceMod
             return JoiningBpeModel(model, hidden)
         case BackwardUnigram():
             return BackwardUnigramModel(model, hidden)
+        case MappingUnigram():
+            return MappingUnigramModel(model, hidden)
         case ForwardUnigram():
             return ForwardUnigramModel(model, hidden)
         case WholeWords():
             return WholeWordsModel(model, hidden)
         case LongestMatch():
             return LongestMatchModel(model, hidden)
+        case SentencePieceFile():
+            return SentencePieceFileModel(model, hidden)

@@ -6,6 +6,7 @@ The readers fall back on these, which are never written and run in the reference
 from lodestar._util.frozen import field
 from lodestar.spec.merges import Pair
 from lodestar.spec.models import BPE, Unigram
+from lodestar.spec.normalizers import Normalizer
 
 
 class _WithTwins(BPE, kw_only=True):
@@ -58,6 +59,13 @@ class ForwardUnigram(Unigram, kw_only=True):
     starts_from_characters = False
 
 
+class MappingUnigram(ForwardUnigram, kw_only=True):
+    """The same, after the longest keys of `charsmap` are replaced and `spacing` has run."""
+
+    charsmap: bytes = field(repr=False)
+    spacing: Normalizer | None
+
+
 class WholeWords(BPE, kw_only=True):
     """Each space mark opens a word, which is one of `words` or else is spelt as unknown text is."""
 
@@ -74,5 +82,16 @@ class LongestMatch(_WithTwins):
     starts_from_characters = False
 
 
-ToolModel = JoiningBPE | BackwardUnigram | ForwardUnigram | WholeWords | LongestMatch
+class SentencePieceFile(BPE, kw_only=True):
+    """A model, in `data`, that sentencepiece itself runs, from its normalizer on."""
+
+    data: bytes = field(repr=False)
+
+    own_format = "SentencePiece"
+    starts_from_characters = False
+
+
+ToolModel = (
+    JoiningBPE | BackwardUnigram | ForwardUnigram | WholeWords | LongestMatch | SentencePieceFile
+)
 BYTES_SCORE, NEVER_SCORE = -10_000_000, -20_000_000

@@ -3,6 +3,8 @@
 import shutil
 
 import pytest
+from sentencepiece.sentencepiece_model_pb2 import ModelProto
+from transformers import AutoTokenizer
 from transformers.models.auto import tokenization_auto as auto
 
 import lodestar
@@ -189,6 +191,67 @@ def test_an_id_that_auto_tokenizer_would_move_is_refused_until_allowed(tmp_path,
 def test_what_cannot_be_followed_is_refused(tmp_path, files, options, rule, where):
     found = refusal(f.write(tmp_path, files, tokenizer_config=options))
     assert (found.rule, found.where) == (rule, where)
+
+
+def spoilt(files, at, **fields):
+    """The SentencePiece model, with other fields in one of its pieces."""
+    ((name, data),) = files.items()
+    model = ModelProto.FromString(data)
+    model.pieces[at].MergeFrom(ModelProto.SentencePiece(**fields))
+    return {name: model.SerializeToString()}
+
+
+RANKS_LESS_A_BYTE = b"//79 0\n" + f.rank_file()["tokenizer.model"].partition(b"\n")[2]
+
+
+@pytest.mark.parametrize(
+    ("files", "options", "rule"),
+    [
+        (spoilt(T5, -1, piece="e"), named("T5"), "duplicate-piece"),
+        (spoilt(LLAMA, 300, piece="e"), named("Llama"), "duplicate-piece"),
+        (spoilt(LLAMA, 300, piece="e"), {}, "duplicate-piece"),
+        (spoilt(LLAMA, 300, score=float("nan")), named("Llama"), "wrong-type"),
+        (spoilt(LLAMA, 0, type=3), named("Llama"), "sentencepiece-invalid"),
+        ({"tokenizer.model": RANKS_LESS_A_BYTE}, named("Llama"), "list-malformed"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_flaw_that_auto_tokenizer_lets_pass_can_be_waived(tmp_path, files, options, rule):
+    assert f"allow {rule}" in refusal(f.write(tmp_path, files, tokenizer_config=options)).reason
+    ours, theirs = lodestar.load(tmp_path, allow=[rule]), AutoTokenizer.from_pretrained(tmp_path)
+    texts = [*f.TEXTS, "e! <s>"]
+    assert [ours.encode(text).ids for text in texts] == list(map(theirs.encode, texts))
+
+
+@pytest.mark.parametrize(
+    ("files", "options", "is_saved"),
+    [
+        (ALBERT, named("BigBird"), True),
+        (BYTES, named("Blenderbot"), True),
+        (LLAMA, named("Llama", vocab={"a": 0, "<unk>": 1}), True),
+        (T5, named("T5", split_special_tokens=True), False),
+        (BYTES, named("GPT2", add_bos_token=1), False),
+        (spoilt(T5, -20, score=float("-inf")), named("T5"), False),
+        ({"vocab.json": {"<unk>": 0, "|": 1, "a": 2}}, named("Wav2Vec2CTC"), False),
+    ],
+    ids=lambda value: value.get("tokenizer_class", "") if isinstance(value, dict) else "",
+)
+@pytest.mark.filterwarnings("ignore:.*host-state")
+def test_the_route_that_a_refusal_names_keeps_the_ids(tmp_path, files, options, is_saved):
+    folder, texts = f.write(tmp_path / "a", files, tokenizer_config=options), [*f.TEXTS, "a</s>"]
+    reason, theirs = refusal(folder).reason, AutoTokenizer.from_pretrained(folder)
+    expected = list(map(theirs.encode, texts))
+    assert "lodestar.patch()" in reason
+    lodestar.patch()
+    try:
+        assert list(map(AutoTokenizer.from_pretrained(folder).encode, texts)) == expected
+    finally:
+        lodestar.unpatch()
+    theirs.save_pretrained(tmp_path / "b")
+    saved = tmp_path / "b/tokenizer.json"
+    assert ("that it saves" in reason and saved.exists()) == is_saved
+    if is_saved:
+        assert [each.ids for each in lodestar.load(saved).encode_batch(texts)] == expected
 
 
 def test_the_configs_pattern_cuts_where_no_class_does(tmp_path):

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from lodestar.formats.gguf.splits import FAMILIES
 from lodestar.unicode.byte_alphabet import ALPHABET, to_alphabet
+from tests.support.charsmaps import exhausting
 from tests.support.formats import write_gguf
 
 RECORD = Path(__file__).with_name("llama-cpp-b9222.json")
@@ -89,6 +90,15 @@ PLAMO = {" ": -1.0, "  ": -1.5, "a": -1.0, "b": -1.0, "ab": -2.00004, "c": -inf,
 # By name: the keys of a file, and a text.
 SAME = {
     **{name: (substring_keys(PROBES, name), BREAK.join(PROBES)) for name in FAMILIES},
+    "t5: a table that uses every character": (
+        t5_keys(
+            *["▁", "a", "b", "c", "▁c", "ca"],
+            scores=[0.0] * 3 + [-1.0] * 6,
+            precompiled_charsmap=exhausting({"a": "b", "ab": "c", "d": " ", "e": ""}),
+            remove_extra_whitespaces=True,
+        ),
+        " abca d dab</s>ezd\U000f0000ba ",
+    ),
     "bert: controls that are spaces": (piece_keys("bert", "▁a", "a"), "a\x0ba\x0ca\x85a\x01a"),
     "bert: twins": (piece_keys("bert", "▁a", "▁[a]", "[a]", "▁##a", "a"), "a aa [a] ##a"),
     "bert: a word that is added too": (
@@ -156,6 +166,16 @@ WAIVED = {
     "scores of integers": (
         "wrong-type",
         SCORED | {"scores": [0] * 7 + [-3 << 24, -2 << 24] + [0] * 256},
+        "abc",
+    ),
+    "t5: scores of integers": (
+        "wrong-type",
+        t5_keys(*"abc", "ab", scores=[0] * 3 + [-2 << 24, -1, -2 << 24, -3 << 24]),
+        "cabc</s>cbc",
+    ),
+    "scores of integers that order no join": (
+        "wrong-type",
+        SCORED | {"scores": [-1] + [0] * 6 + [-3 << 24, -2 << 24] + [0] * 256},
         "abc",
     ),
     "types of floats": ("wrong-type", SCORED | {"token_type": [2.0, 3.0] + [1.0] * 263}, "a<s>"),

@@ -1,6 +1,7 @@
 """SentencePiece models, against sentencepiece."""
 
 import itertools
+import pickle
 import random
 from math import inf, nan
 
@@ -11,6 +12,7 @@ from sentencepiece.sentencepiece_model_pb2 import ModelProto
 import lodestar
 from lodestar.spec.models import BYTE_TOKENS
 from tests.support import formats
+from tests.support.charsmaps import charsmap_bytes, exhausting
 from tests.support.formats import MIXED, TEXTS, ids_of, refusal
 from tests.support.formats import trained_sentencepiece as trained
 from tests.support.formats import written_sentencepiece as written
@@ -152,6 +154,42 @@ def test_damage_that_sentencepiece_lets_pass_can_be_waived(data):
     data = data.replace(b"a!", b"a\xc3")
     assert "allow sentencepiece-invalid" in refusal(data).reason
     assert_same_ids(data, [*SHORT_TEXTS, "aéa", "a\ufffd"], allow=["sentencepiece-invalid"])
+
+
+@pytest.mark.parametrize("cut", [b"\xe4", b"\xe4\xb8", b"a\xc3"])
+@pytest.mark.parametrize("kind", ["unigram", "bpe", "word", "char"])
+def test_a_user_defined_piece_that_ends_within_a_character(kind, cut, tmp_path):
+    data = with_pieces(kind, ["\x06" * len(cut)], byte_fallback=True)
+    data = data.replace(b"\n%c%b" % (len(cut), b"\x06" * len(cut)), b"\n%c%b" % (len(cut), cut))
+    assert "allow sentencepiece-invalid" in refusal(data).reason
+    allow, texts = ["sentencepiece-invalid"], ["", " ", "中 aé中", *MIXED]
+    assert_same_ids(data, texts, is_standard=False, allow=allow)
+    ours = lodestar.load(data, allow=allow)
+    encoding = pickle.loads(pickle.dumps(ours)).encode("the 中")
+    assert (encoding.offsets[0][0], encoding.offsets[-1][1]) == (0, 5)
+    assert ours.decode(ours.encode("a").ids) == "a"
+    with pytest.raises(lodestar.Refusal, match="ids-not-kept"):
+        ours.save(tmp_path / "a.json")
+
+
+def with_table(charsmap):
+    model = ModelProto.FromString(written("UNIGRAM", LETTERS))
+    model.normalizer_spec.precompiled_charsmap = charsmap
+    return model.SerializeToString()
+
+
+def test_a_table_may_use_every_character_that_could_mark_text():
+    table = exhausting({"ab": "c", "d": "a"})
+    assert_same_ids(with_table(table), SHORT_TEXTS, is_standard=False)
+    assert "raise max_growth" in refusal(with_table(table + b"a" * 65 + b"\0")).reason
+
+
+def test_a_damaged_table_can_be_waived_if_sentencepiece_takes_it():
+    table = charsmap_bytes({"ab": "é", "d": "a"})
+    data = with_table(table.replace("é\0".encode(), b"\xa9b\0"))
+    assert "allow charsmap-invalid" in refusal(data).reason
+    assert_same_ids(data, SHORT_TEXTS, is_standard=False, allow=["charsmap-invalid"])
+    assert refusal(with_table(table[:99]), allow=["charsmap-invalid"]).rule == "charsmap-invalid"
 
 
 def test_charsmap_takes_the_longest_key():
@@ -303,8 +341,6 @@ def test_bad_models_are_refused(tmp_path):
     assert refusal(written("BPE", [("a", 0, 1), ("a", 0, 1)])).rule == "duplicate-piece"
     scored = written("UNIGRAM", [*LETTERS, ("ab", inf, 1)])
     assert refusal(scored, allow=["wrong-type"]).rule == "wrong-type"
-    splitting = written("BPE", [("a!", 0, 4)]).replace(b"a!", b"a\xc3")
-    assert refusal(splitting, allow=["sentencepiece-invalid"]).rule == "sentencepiece-invalid"
     assert refusal(data[:500]).rule == "sentencepiece-invalid"
     assert refusal(data, limits=lodestar.Limits(max_vocab_size=9)).rule == "too-many-tokens"
     assert refusal(data, limits=lodestar.Limits(max_token_length=2)).rule == "token-too-long"

@@ -2,7 +2,7 @@
 
 import base64
 import struct
-from itertools import count
+from itertools import chain, count
 
 BLOCK = 256
 
@@ -65,3 +65,9 @@ def precompiled(rules=RULES):
     """The normalizer, as tokenizer.json has it."""
     encoded = base64.b64encode(charsmap_bytes(rules)).decode()
     return {"type": "Precompiled", "precompiled_charsmap": encoded}
+
+
+def exhausting(rules):
+    """A table that also lists, as replacements, each character that could mark a text."""
+    codes = chain(range(0xFDD0, 0xFDF0), range(0xFFF0, 0xFFF9), range(0x20000, 0x110000))
+    return charsmap_bytes(rules) + "".join(f"{chr(code)}\0" for code in codes).encode()

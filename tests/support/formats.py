@@ -114,6 +114,7 @@ def write_gguf(path, endianess=gguf.GGUFEndian.LITTLE, **keys):
         writer.add_chat_template(templates)
     for key, value in keys.items():
         add = {list: writer.add_array, str: writer.add_string, bool: writer.add_bool}
+        add[bytes] = writer.add_array
         add.get(type(value), writer.add_uint32)(f"tokenizer.ggml.{key}", value)
     writer.write_header_to_file()
     writer.write_kv_data_to_file()

@@ -67,6 +67,8 @@ def read_model(host: Host, state: bytes, limits: Limits) -> Model:
         # The host wrote its scores exactly, so they are not rounded as it would round a file's.
         block = json.loads(state)
         pieces, scores = (tuple(map(itemgetter(at), block["vocab"])) for at in (0, 1))
+        if None in scores:
+            raise unreadable("/model", "a score is not finite")
         return Unigram(pieces, scores, block["unk_id"], block["byte_fallback"])
     data = b'{"model":%b}' % state
     flawless = native.read_flawless(data, limits) if native.available else None

@@ -5,6 +5,7 @@ import re
 import warnings
 from array import array
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from itertools import compress, count
 from typing import IO, Any
 
@@ -19,8 +20,9 @@ from lodestar.formats.json_text import check_impostor, decode_text
 from lodestar.formats.piece_list import twin_decoder
 from lodestar.formats.recipe import OfferedRecipe, Recipe
 from lodestar.formats.refusals import WAIVABLE, Tolerated, raise_unless, recipe_unused
+from lodestar.formats.sentencepiece.charsmap import check_replacements
 from lodestar.formats.sentencepiece.merges import joining, scored_bpe
-from lodestar.formats.sentencepiece.pieces import Kind, TypedPieces
+from lodestar.formats.sentencepiece.pieces import Kind, NoFreeCharacter, TypedPieces
 from lodestar.formats.sentencepiece.reader import unigram_spec
 from lodestar.formats.sentencepiece.text import Spacing, decoder_of, normalizing
 from lodestar.formats.splitting import in_bytes, isolating, named_steps, replacing
@@ -36,6 +38,7 @@ from lodestar.spec.tool_models import (
     ForwardUnigram,
     JoiningBPE,
     LongestMatch,
+    MappingUnigram,
 )
 from lodestar.unicode.byte_alphabet import from_alphabet, to_alphabet
 
@@ -113,12 +116,8 @@ def read(given: Input) -> Spec:
 
 
 def _by_scores(file: GgufVocabulary) -> Spec:
-    """A NaN on a piece that is joined leaves the order to the C++ library's heap."""
     pieces, joinable = file.pieces, file.pieces.flags(*set(Kind).difference(_SPECIAL))
-    pieces.check_scores(
-        lambda at: not (joinable[at] and pieces.texts[at][1:] and math.isnan(pieces.scores[at])),
-        file.given.report,
-    )
+    pieces.check_scores(lambda at: not file.varies(at, pieces.scores[at]), file.given.report)
     spacing = Spacing(dummy=file.get("add_space_prefix", True))
     model = scored_bpe(file.vocab, pieces.scores, joinable, file.given.bulk)
     spec = _with_byte_fallback(file, model, spacing)
@@ -235,16 +234,24 @@ def _unigram(file: GgufVocabulary) -> Spec:
     )
     unk_id = file.vocab[file.token("unknown", 2)]
     file.pieces.check_scores(lambda _: True, file.given.report)
+    spec, limits = _bare_unigram(file, unk_id), file.given.limits
+    try:
+        spec = normalizing(spec, spacing, limits)
+    except NoFreeCharacter:
+        check_replacements(spacing.charsmap, limits)
+        model = _with_any_scores(file.pieces, unk_id)
+        rest = normalizing(Spec(model), replace(spacing, charsmap=b""), limits).normalizer
+        spec = Spec(MappingUnigram(**vars(model), charsmap=spacing.charsmap, spacing=rest))
+    ends = file.ends((False, -1), (True, 1))
+    return replace(spec, post_processor=ends, decoder=decoder_of(spacing, False))
+
+
+def _bare_unigram(file: GgufVocabulary, unk_id: int) -> Spec:
     if pieces := _as_in_sentencepiece(file.pieces):
         added = {token.content for token in file.added_tokens}
-        spec = unigram_spec(pieces, file.vocab, unk_id, False, 0.0, added)
-    else:
-        spec = Spec(_with_any_scores(file.pieces, unk_id))
-    return replace(
-        normalizing(spec, spacing, file.given.limits),
-        post_processor=file.ends((False, -1), (True, 1)),
-        decoder=decoder_of(spacing, False),
-    )
+        with suppress(NoFreeCharacter):
+            return unigram_spec(pieces, file.vocab, unk_id, False, 0.0, added)
+    return Spec(_with_any_scores(file.pieces, unk_id))
 
 
 def _as_in_sentencepiece(pieces: TypedPieces) -> TypedPieces | None:

@@ -35,13 +35,13 @@ class GgufVocabulary:
             reason = f"the file has no {PREFIX}tokens. Of a model in several files, give the first."
             raise Refusal("missing-field", "", reason)
         texts = self.texts("tokens", "[EMPTY_{}]")
-        scores, is_scored = [0.0] * len(texts), self.text("model") in _SCORED
-        if is_scored:
-            scores = self._column("scores", scores, "f", "float32")
         kinds = self._column("token_type", [Kind.NORMAL] * len(texts), "iI", "int32")
         if others := set(kinds).difference(Kind):
             kinds = [Kind.UNDEFINED if kind in others else kind for kind in kinds]
-        self.pieces = TypedPieces(texts, scores, bytes(kinds))
+        self.pieces = TypedPieces(texts, [0.0] * len(texts), bytes(kinds))
+        if self.text("model") in _SCORED:
+            scores = self._column("scores", [0.0] * len(texts), "f", "float32")
+            self.pieces = replace(self.pieces, scores=scores)
         self.vocab = self.pieces.checked_vocab(given)
         self.added_tokens = added_tokens(metadata, self.pieces, self.vocab)
 
@@ -85,11 +85,18 @@ class GgufVocabulary:
                 f"one, which can give other ids than its numbers. For those, write it as {name}."
             )
             values = values.taken_for(codes[0])
-            kind = Refusal if any(map(math.isnan, values)) else Tolerated
-            self.given.report(kind("wrong-type", "", reason))
+            varies = any(map(self.varies, range(size), values))
+            self.given.report((Refusal if varies else Tolerated)("wrong-type", "", reason))
         if len(values) < size or isinstance(values, Strings):
             raise invalid(f"{PREFIX}{key} does not have a number for each token")
         return values[:size]
+
+    def varies(self, at: int, score: float) -> bool:
+        """A NaN on a piece that `llama` joins leaves the order to the C++ library's heap."""
+        if not math.isnan(score) or self.text("model") != "llama":
+            return False
+        is_special = self.pieces.kinds[at] in (Kind.CONTROL, Kind.UNKNOWN)
+        return len(self.pieces.texts[at]) > 1 and not is_special
 
     def respelt(self, spelling: Callable[[str], str]) -> TypedPieces:
         """The pieces spelt anew, but for those that are found whole."""

@@ -12,7 +12,8 @@ from functools import cache
 from itertools import chain, count, islice, pairwise
 
 from lodestar.errors import Refusal
-from lodestar.formats.refusals import not_reproducible, past_limit
+from lodestar.formats.refusals import past_limit
+from lodestar.formats.sentencepiece.pieces import NoFreeCharacter
 from lodestar.formats.splitting import any_of, bracket, escaped, of_tokens, replacing
 from lodestar.limits import Limits
 from lodestar.reference.normalizers import Charsmap
@@ -30,7 +31,7 @@ _COMPOSED = ("\u1ebf\0".encode(), "\uac01\0".encode())
 # Text is hidden from the table as an escape followed by a code: noncharacters and private ones.
 # Any other character of four bytes does as well, and as a barrier, since the text's own are coded.
 _ESCAPES, _CODES = range(0xFDD0, 0xFDF0), (range(0xF0000, 0x110000), range(0x20000, 0xE0000))
-_MOST_CLOSED, _MOST_CODES = 100, 0x1FFF0
+_MOST_CLOSED = 100
 
 
 def table_steps(
@@ -85,13 +86,23 @@ def _table_steps(
     ]
 
 
+def check_replacements(charsmap: bytes, limits: Limits) -> None:
+    """Bound the growth of a text under a table that a model applies itself."""
+    if (size := max(map(len, _replacements(charsmap).split(b"\0")))) > limits.max_growth:
+        found = f"its table has a replacement of {size:,} bytes"
+        raise past_limit("token-too-long", "", found, "max_growth", limits.max_growth)
+
+
+def _replacements(charsmap: bytes) -> bytes:
+    return charsmap[4 + int.from_bytes(charsmap[:4], "little") :]
+
+
 class _FreeCharacters:
     """Those that the table neither maps nor gives, and that none of some texts holds."""
 
     def __init__(self, charsmap: bytes, table: Charsmap | None, texts: Iterable[str]) -> None:
         self._table = table
-        replacements = charsmap[4 + int.from_bytes(charsmap[:4], "little") :]
-        self._used = {*"".join(texts), *replacements.decode(errors="ignore")}
+        self._used = {*"".join(texts), *_replacements(charsmap).decode()}
         self._left: dict[range, Iterator[str]] = {}
 
     def take(self, *ranges: range) -> str:
@@ -102,7 +113,7 @@ class _FreeCharacters:
                     self._table and self._table.image(char) is not None
                 ):
                     return char
-        raise not_reproducible("its table or its pieces use every character past U+1FFFF")
+        raise NoFreeCharacter
 
 
 def _swap(old: str, new: str) -> Replace:
@@ -121,7 +132,7 @@ def _hidden(
     table: Charsmap, spared: Collection[str], composes: bool, limits: Limits
 ) -> dict[str, str]:
     """What the table must not see, and what each such text becomes. Each takes two steps."""
-    most, openings = min(limits.max_steps // 2, _MOST_CODES), tuple(spared)
+    most, openings = limits.max_steps // 2, tuple(spared)
     long_keys = {} if composes else dict(islice(table.long_keys(), most + 1))
     # A character that is itself a piece is safe in any longer piece too.
     altered = {c for c in set("".join(spared)) if table.image(c) not in (None, c)}

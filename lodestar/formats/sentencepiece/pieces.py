@@ -6,7 +6,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
-from itertools import compress, count, pairwise
+from itertools import chain, compress, count, pairwise
 from operator import not_
 from typing import NamedTuple
 
@@ -25,6 +25,10 @@ from lodestar.spec.vocab import Vocab
 
 _MOST_SEARCHED, _MOST_IN_CONTEXT = 400, 40
 APART = "\udc00"  # between pieces that are searched as one text
+
+
+class NoFreeCharacter(Exception):
+    """Standard steps need a character that the model does not use, and it uses them all."""
 
 
 class Kind(enum.IntEnum):
@@ -76,15 +80,17 @@ class TypedPieces(Frozen):
         self.check(vocab, given.limits)
         return vocab
 
-    def check(self, vocab: Vocab, limits: Limits) -> None:
-        """Those checks, on what `numbered` gave."""
+    def check(self, vocab: Vocab, limits: Limits, report: Report | None = None) -> None:
+        """Those checks, on what `numbered` gave. With `report`, a repeat can be waived."""
         if vocab.most_bytes() > limits.max_token_length:
             check_length(max(map(len, map(str.encode, self.texts))), limits)
         if len(vocab) < len(self.texts):
             at, text = next((at, text) for at, text in enumerate(self.texts) if vocab[text] != at)
             reason = f"the piece {show(text)} has both id {at} and id {vocab[text]}. "
-            reason += "Rename the one that is not meant: removing it would move the later ids."
-            raise Unwaivable("duplicate-piece", "", reason)
+            reason += "Rename the earlier one: removing it would move the later ids."
+            if report is None:
+                raise Unwaivable("duplicate-piece", "", reason)
+            report(Refusal("duplicate-piece", "", reason))
 
     def check_scores(self, is_tolerated: Callable[[int], bool], report: Report) -> None:
         """Report each score that is not finite. `is_tolerated` is given the piece's id."""
@@ -150,12 +156,20 @@ def hiding(hidden: Iterable[str], text: str, is_known: Callable[[str], bool]) ->
         "|".join(f"{escaped(left)}(?={bracket(rights)})" for left, rights in cuts.items()),
         "|".join(f"{escaped(piece[:-1])}(?={escaped(piece[-1])})" for piece in ends),
     )
-    unknown = (char for char in map(chr, count(0xF0000)) if char not in text)
     return Hiding(
-        [Replace(of_tokens("|".join(sorted(gaps))), next(unknown))] if gaps else [],
+        [Replace(of_tokens("|".join(sorted(gaps))), _unknown(text))] if gaps else [],
         [Split(of_tokens(place), "MergedWithPrevious") for place in places if place],
         uncut.difference(ends),
     )
+
+
+def _unknown(text: str) -> str:
+    """A character that the text lacks."""
+    used = set(text)
+    for char in map(chr, chain(range(0xF0000, 0x110000), range(0x20000, 0xF0000))):
+        if char not in used:
+            return char
+    raise NoFreeCharacter
 
 
 def _ends_apart(piece: str, visible: str) -> bool:

@@ -23,17 +23,26 @@ from lodestar.formats.interface import Input
 from lodestar.formats.json_text import check_impostor
 from lodestar.formats.refusals import Report, Tolerated
 from lodestar.formats.sentencepiece import text
+from lodestar.formats.sentencepiece.charsmap import check_replacements
 from lodestar.formats.sentencepiece.merges import joining, scored_bpe
-from lodestar.formats.sentencepiece.pieces import APART, Kind, TypedPieces, hiding, searchable
+from lodestar.formats.sentencepiece.pieces import (
+    APART,
+    Kind,
+    NoFreeCharacter,
+    TypedPieces,
+    hiding,
+    searchable,
+)
 from lodestar.formats.sentencepiece.text import Spacing
 from lodestar.formats.sentencepiece.words import UNFRAMING, word_spec
 from lodestar.formats.splitting import listing
 from lodestar.spec import AddedToken, Spec, normalizers
+from lodestar.spec.decoders import Decoder
 from lodestar.spec.merges import columns
 from lodestar.spec.models import BPE, BYTE_TOKENS, Unigram
 from lodestar.spec.pre_tokenizers import Split, chained
 from lodestar.spec.steps import MARK, Pattern
-from lodestar.spec.tool_models import JoiningBPE
+from lodestar.spec.tool_models import JoiningBPE, SentencePieceFile
 from lodestar.spec.vocab import Vocab
 
 _UNIGRAM, _BPE, _WORD = 1, 2, 3
@@ -44,7 +53,6 @@ _BONUS = 0.1
 
 def read(given: Input) -> Spec:
     """The tokenizer in the bytes of a ModelProto."""
-    limits = given.limits
     proto, pieces = parse_model(given)
     trainer, normalizer = proto.trainer_spec, proto.normalizer_spec
     pieces, vocab = _distinct_pieces(pieces, trainer.model_type, given)
@@ -56,6 +64,36 @@ def read(given: Input) -> Spec:
         as_suffix=trainer.treat_whitespace_as_suffix,
         spared=pieces.of(Kind.USER_DEFINED),
     )
+    damage = None
+    if not any(map(_ends_within_a_character, proto.pieces)):
+        try:
+            return _in_components(pieces, vocab, trainer, spacing, given)
+        except NoFreeCharacter:
+            pass
+        except Refusal as refusal:
+            if (damage := refusal).rule != "charsmap-invalid":
+                raise
+    model = _whole_file(pieces, vocab, given, damage)
+    check_replacements(spacing.charsmap, given.limits)
+    return Spec(model, decoder=_decoder(pieces, trainer, spacing))
+
+
+def _whole_file(pieces: TypedPieces, vocab: Vocab, given: Input, damage: Refusal | None) -> BPE:
+    """What no steps on whole characters can do is left to sentencepiece, if it takes the file."""
+    data = bytes(given.file.data)
+    try:
+        import_extra("sentencepiece", "convert").SentencePieceProcessor(model_proto=data)
+    except (RuntimeError, ValueError, IndexError):
+        raise damage or _invalid("sentencepiece rejects it") from None
+    if damage:
+        given.report(Tolerated(damage.rule, damage.where, damage.reason))
+    unknown = pieces.texts[pieces.kinds.index(Kind.UNKNOWN)]
+    return SentencePieceFile(vocab, (), unk_token=unknown, data=data)
+
+
+def _in_components(
+    pieces: TypedPieces, vocab: Vocab, trainer: Any, spacing: Spacing, given: Input
+) -> Spec:
     if trainer.model_type == _UNIGRAM:
         unk_id = pieces.kinds.index(Kind.UNKNOWN)
         spec = unigram_spec(pieces, vocab, unk_id, trainer.byte_fallback, _BONUS)
@@ -69,13 +107,20 @@ def read(given: Input) -> Spec:
         spec = word_spec(pieces, vocab, spacing, trainer.byte_fallback)
     else:
         spec = _bpe_spec(pieces, BPE(vocab, (), byte_fallback=trainer.byte_fallback), spacing)
+    is_framed = trainer.model_type == _WORD and isinstance(spec.model, Unigram)
+    decoder = _decoder(pieces, trainer, spacing, is_framed)
+    return replace(text.normalizing(spec, spacing, given.limits), decoder=decoder)
+
+
+def _decoder(
+    pieces: TypedPieces, trainer: Any, spacing: Spacing, is_framed: bool = False
+) -> Decoder:
     shown = [
-        *[UNFRAMING] * (trainer.model_type == _WORD and isinstance(spec.model, Unigram)),
+        *[UNFRAMING] * is_framed,
         *text.respelling(list(pieces.of(Kind.CONTROL)), ""),
         *text.respelling(list(pieces.of(Kind.UNKNOWN)), trainer.unk_surface),
     ]
-    decoder = text.decoder_of(spacing, trainer.byte_fallback, shown)
-    return replace(text.normalizing(spec, spacing, limits), decoder=decoder)
+    return text.decoder_of(spacing, trainer.byte_fallback, shown)
 
 
 def _distinct_pieces(pieces: TypedPieces, kind: int, given: Input) -> tuple[TypedPieces, Vocab]:
@@ -110,8 +155,8 @@ def _as_ordered(scores: Sequence[float], joinable: bytes) -> Sequence[float]:
     return [float(number if number >= 0 else number ^ 0x7FFFFFFF) for number in bits]
 
 
-def parse_model(given: Input) -> tuple[Any, TypedPieces]:
-    """The ModelProto in a file, for its options, and its pieces."""
+def parse_model(given: Input, *, for_a_class: bool = False) -> tuple[Any, TypedPieces]:
+    """The ModelProto in a file, for its options, and its pieces. transformers asks less of it."""
     data = given.file.data
     check_impostor(data)
     errors = import_extra("google.protobuf.message", "convert")
@@ -137,23 +182,31 @@ def parse_model(given: Input) -> tuple[Any, TypedPieces]:
     added = kinds.count(Kind.CONTROL) + kinds.count(Kind.USER_DEFINED)
     check_count("/added_tokens", added, given.limits)
     if (unknowns := kinds.count(Kind.UNKNOWN)) != 1:
-        raise _invalid(f"it has {unknowns} unknown pieces, and needs one")
+        fault = f"it has {unknowns} unknown pieces, and needs one"
+        if not for_a_class:
+            raise _invalid(fault)
+        given.report(_invalid(fault, Tolerated))
     return proto, TypedPieces(texts, scores, kinds)
 
 
 def _entry(at: int, piece: Any, report: Report) -> tuple[str, float, int]:
-    """No text gives a piece that is not UTF-8, unless it is user-defined and just cut short."""
+    """A piece that is not UTF-8 gets a name that is, and decodes to nothing."""
     if not piece.piece:
         raise _invalid(f"piece {at} is empty")
     if isinstance(piece.piece, str):
         return piece.piece, piece.score, piece.type
-    if piece.type == Kind.USER_DEFINED:
-        with suppress(UnicodeDecodeError):
-            codecs.utf_8_decode(piece.piece, "strict", False)
-            raise _invalid(f"the user-defined piece {at} ends within a character")
     report(_invalid(f"piece {at} is not UTF-8", Tolerated))
     kind = Kind.UNKNOWN if piece.type == Kind.UNKNOWN else Kind.CONTROL
     return f"{piece.piece.decode(errors='replace')} (id {at})", piece.score, kind
+
+
+def _ends_within_a_character(piece: Any) -> bool:
+    """Only such a user-defined piece is not UTF-8 and can still be found in a text."""
+    if piece.type == Kind.USER_DEFINED and isinstance(piece.piece, bytes):
+        with suppress(UnicodeDecodeError):
+            codecs.utf_8_decode(piece.piece, "strict", False)
+            return True
+    return False
 
 
 def _invalid(fault: str, kind: type[Refusal] = Refusal) -> Refusal:
