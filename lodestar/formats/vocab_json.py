@@ -8,7 +8,7 @@ from typing import Any
 
 from lodestar._util.frozen import replace
 from lodestar._util.printable import show
-from lodestar.errors import Refusal
+from lodestar.errors import Refusal, pointer
 from lodestar.formats import piece_list
 from lodestar.formats.bulk import Bulk
 from lodestar.formats.entry_limits import PARSED_FIRST, check_count, count_faults
@@ -182,6 +182,10 @@ def _read_vocab(file: File, limits: Limits, report: Report) -> dict[str, Any]:
         for fault in id_faults(vocab):
             report(Tolerated(fault.rule, fault.where, fault.reason))
         vocab = numbers
+    for token in [token for token, token_id in vocab.items() if 2**32 <= token_id < 2**64]:
+        reason = f"found {vocab[token]}, of which tokenizers keeps the last 32 bits."
+        report(Tolerated("wrong-type", pointer("model", "vocab", token), reason))
+        vocab[token] %= 2**32
     return vocab
 
 

@@ -162,3 +162,13 @@ def test_a_merge_of_the_empty_token_can_be_waived(tmp_path, line):
     assert "allow merge-malformed" in refusal(files[0], recipe=Recipe("gpt2")).reason
     theirs = tokenizers.Tokenizer(tokenizers.models.BPE.from_file(*map(str, files)))
     assert lodestar.load(files[0], **options).encode("aaba").ids == theirs.encode("aaba").ids
+
+
+def test_an_id_past_32_bits_can_be_waived(tmp_path):
+    (vocab := tmp_path / "vocab.json").write_text(json.dumps({"a": 2**32 + 5, "b": 1}))
+    (merges := tmp_path / "merges.txt").write_text("#version: 0.2\n")
+    oracle = tokenizers.Tokenizer(tokenizers.models.BPE.from_file(str(vocab), str(merges)))
+    recipe = lodestar.Recipe("whitespace")
+    assert refusal(vocab, recipe=recipe).rule == "wrong-type"
+    ours = lodestar.load(vocab, recipe=recipe, allow=["wrong-type"])
+    assert ours.encode("ab").ids == oracle.encode("ab").ids
