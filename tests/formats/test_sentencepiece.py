@@ -192,6 +192,19 @@ def test_a_damaged_table_can_be_waived_if_sentencepiece_takes_it():
     assert refusal(with_table(table[:99]), allow=["charsmap-invalid"]).rule == "charsmap-invalid"
 
 
+def test_no_table_loads_that_sentencepiece_rejects():
+    table = ModelProto.FromString(trained(normalization_rule_name="nmt_nfkc")).normalizer_spec
+    data, rejected = table.precompiled_charsmap, 0
+    for at in range(7, len(data) // 2, 2_000):
+        damaged = with_table(data[:at] + bytes([data[at] ^ 0x40]) + data[at + 1 :])
+        try:
+            SentencePieceProcessor(model_proto=damaged)
+        except RuntimeError:
+            assert refusal(damaged, allow=["charsmap-invalid"]).rule == "charsmap-invalid"
+            rejected += 1
+    assert rejected > 5
+
+
 def test_charsmap_takes_the_longest_key():
     letters = [(char, -1, 1) for char in "▁fiíeaêệáガ각\u0301\u0302\u0315\u0323"]
     proto = ModelProto.FromString

@@ -64,6 +64,7 @@ def read(given: Input) -> Spec:
         as_suffix=trainer.treat_whitespace_as_suffix,
         spared=pieces.of(Kind.USER_DEFINED),
     )
+    _check_table(proto)
     damage = None
     if not any(map(_ends_within_a_character, proto.pieces)):
         try:
@@ -78,13 +79,23 @@ def read(given: Input) -> Spec:
     return Spec(model, decoder=_decoder(pieces, trainer, spacing))
 
 
+def _check_table(proto: Any) -> None:
+    """sentencepiece walks the whole trie, and so finds damage that only rare texts would meet."""
+    alone = type(proto)(normalizer_spec=proto.normalizer_spec).SerializeToString()
+    try:
+        import_extra("sentencepiece", "convert").SentencePieceNormalizer(model_proto=alone)
+    except RuntimeError:
+        reason = "sentencepiece rejects its normalizer's table as damaged. Download the file again."
+        raise Refusal("charsmap-invalid", "", reason) from None
+
+
 def _whole_file(pieces: TypedPieces, vocab: Vocab, given: Input, damage: Refusal | None) -> BPE:
     """What no steps on whole characters can do is left to sentencepiece, if it takes the file."""
     data = bytes(given.file.data)
     try:
         import_extra("sentencepiece", "convert").SentencePieceProcessor(model_proto=data)
     except (RuntimeError, ValueError, IndexError):
-        raise damage or _invalid("sentencepiece rejects it") from None
+        raise _invalid("sentencepiece rejects it") from None
     if damage:
         given.report(Tolerated(damage.rule, damage.where, damage.reason))
     unknown = pieces.texts[pieces.kinds.index(Kind.UNKNOWN)]
