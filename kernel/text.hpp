@@ -43,7 +43,7 @@ inline void check_growth(size_t size, size_t limit) {
     if (size > limit) [[unlikely]]
         throw std::invalid_argument(
             "the tokenizer's steps multiply this text past " + std::to_string(limit) +
-            " bytes, the limit for its length (64 times its size plus 1 MiB)");
+            " bytes, the limit for its length (by default 64 times its size plus 1 MiB)");
 }
 
 // What a step writes.
