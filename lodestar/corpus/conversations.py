@@ -27,7 +27,9 @@ class ConversationBatch(Batch):
     unit: str = ""
 
     def checksum(self) -> int:
-        return Batch([repr([arguments for _, arguments in self.conversations])]).checksum()
+        from xxhash import xxh3_64_intdigest as hashed
+
+        return hashed(repr([arguments for _, arguments in self.conversations]).encode())
 
 
 class ConversationReader(RecordReader):

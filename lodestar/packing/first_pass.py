@@ -98,14 +98,14 @@ class PartEncoder:
     is_resumable: bool
 
     def __call__(self, numbered: tuple[int, Part]) -> EncodedPart:
-        self.work.check_claim()
-        if self.is_resumable:
-            check_seen([stretch.file for stretch in numbered[1].stretches])
         *_, encoded = self.steps(*numbered)
         return encoded
 
     def steps(self, number: int, part: Part, helpers: Cluster | None = None) -> _Steps:
         """One result, which grows with each batch. Any `helpers` encode what is read here."""
+        self.work.check_claim()
+        if self.is_resumable and not helpers:
+            check_seen([stretch.file for stretch in part.stretches])
         steps = partial(self._steps, task_name(number), helpers)
         if part.is_numbered:
             yield from steps(part)
@@ -260,7 +260,6 @@ class FirstPass:
                     yield from (each.span for each in encoded.spans)
 
     def _read_here(self, number: int, part: Part, helpers: Cluster) -> Iterator[Span]:
-        self._encoder.work.check_claim()
         given = 0
         with closing(self._encoder.steps(number, part, helpers)) as steps:
             for encoded in steps:
