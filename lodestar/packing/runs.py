@@ -197,7 +197,7 @@ class Workspace:
     def ids(self, spans: Iterable[Span], start: int = 0, stop: int = 2**63) -> Iterator[Any]:
         """The ids of spans that are put end to end, or a stretch of those, in chunks.
 
-        A run that is held in memory can be taken only whole, and once.
+        A span that is held in memory can be taken only whole, and once.
         """
         step = self.store.read_at_once // self.dtype.itemsize
         for span in spans:

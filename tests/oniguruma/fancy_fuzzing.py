@@ -187,7 +187,7 @@ def scrambled(rng):
 
 
 DRAWS = [looping, neighbouring, stacked, looking, stateful, bracketed, scrambled]
-DRAWS += [spilling, defining, reversing, straying]
+DRAWS += [spilling, defining, reversing, straying, rewritten]
 DRAWS += [fuzzing.well_formed, fuzzing.caseless, fuzzing.rare, fuzzing.referring]
 
 
