@@ -11,12 +11,11 @@ LOWEST := build/lowest
 # The S3 server of the tests. Without micromamba, those that need it are skipped.
 SEAWEEDFS := $(if $(shell command -v micromamba),build/seaweedfs/bin/weed)
 # The tests of whatever leans on a dependency.
-LOWEST_TESTS := tests/_util tests/adapters/test_ray.py tests/audit/test_rules.py \
-	tests/checkpoint/test_hub.py tests/cli/test_application.py tests/cli/test_compare.py \
-	tests/cli/test_pack.py tests/corpus/test_reading.py tests/corpus/test_records.py \
-	tests/corpus/test_text.py tests/formats/test_sentencepiece.py \
-	tests/oniguruma/test_against_oracle.py tests/oniguruma/test_limits.py \
-	tests/packing/test_reader.py tests/packing/test_writer.py tests/tokenizer/test_tokenizer.py tests/web
+LOWEST_TESTS := tests/_util tests/adapters/test_ray.py tests/checkpoint/test_hub.py \
+	tests/cli/test_application.py tests/cli/test_compare.py tests/cli/test_pack.py tests/corpus \
+	tests/formats/test_sentencepiece.py tests/oniguruma/test_against_oracle.py \
+	tests/oniguruma/test_limits.py tests/packing tests/tokenizer/test_tokenizer.py tests/web
+LOWEST_TESTS_WITH_TRANSFORMERS := tests/adapters/transformers tests/audit/test_rules.py tests/chat
 ARM := build/arm
 TOOLCHAIN := build/toolchain
 # What another processor, compiler or Python could change, and the packages that these tests need.
@@ -72,7 +71,7 @@ lowest: $(UV)
 	$(LOWEST)/bin/python -m pytest -q $(LOWEST_TESTS)
 	$(UV) pip install --quiet --python $(LOWEST) --upgrade-package numpy \
 		$$(grep ^transformers $(LOWEST)/pins.txt) datasets
-	$(LOWEST)/bin/python -m pytest -q tests/adapters/transformers
+	$(LOWEST)/bin/python -m pytest -q $(LOWEST_TESTS_WITH_TRANSFORMERS)
 
 # The kernel on another Python or compiler: make toolchain PYTHON=python3.14 CXX=clang++
 toolchain: $(UV)
