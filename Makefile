@@ -12,10 +12,12 @@ LOWEST := build/lowest
 SEAWEEDFS := $(if $(shell command -v micromamba),build/seaweedfs/bin/weed)
 # The tests of whatever leans on a dependency.
 LOWEST_TESTS := tests/_util tests/adapters/test_ray.py tests/checkpoint/test_hub.py \
-	tests/cli/test_application.py tests/cli/test_compare.py tests/cli/test_pack.py tests/corpus \
+	tests/cli/test_application.py tests/cli/test_compare.py tests/cli/test_pack.py \
+	$(filter-out %/test_sources.py,$(wildcard tests/corpus/test_*.py)) \
 	tests/formats/test_sentencepiece.py tests/oniguruma/test_against_oracle.py \
 	tests/oniguruma/test_limits.py tests/packing tests/tokenizer/test_tokenizer.py tests/web
-LOWEST_TESTS_WITH_TRANSFORMERS := tests/adapters/transformers tests/audit/test_rules.py tests/chat
+LOWEST_TESTS_WITH_TRANSFORMERS := tests/adapters/transformers tests/audit/test_rules.py tests/chat \
+	tests/corpus/test_sources.py
 ARM := build/arm
 TOOLCHAIN := build/toolchain
 # What another processor, compiler or Python could change, and the packages that these tests need.

@@ -101,7 +101,7 @@ class RecordReader:
             step = _rows_within(self.size // 2, column)
             for row in range(0, column.num_rows, step):
                 held.append(column.slice(row, step))
-                if (size := size + held[-1].nbytes) >= self.size:
+                if (size := size + _bytes_in(held[-1])) >= self.size:
                     yield partial(self._table_rows, held, first)
                     first, held, size = first + sum(map(len, held)), [], 0
         if held:
@@ -230,9 +230,16 @@ class RecordReader:
         return text
 
 
+def _bytes_in(table: Any) -> int:
+    try:
+        return int(table.nbytes)
+    except TypeError:  # Before 24, pyarrow cannot tell a string view's own share of its buffers.
+        return int(table.get_total_buffer_size())
+
+
 def _rows_within(room: int, table: Any) -> int:
     """How many rows like a table's fill so many bytes."""
-    return max(1, min(int(table.num_rows * room // (table.nbytes + 1)), _MOST_ROWS))
+    return max(1, min(int(table.num_rows * room // (_bytes_in(table) + 1)), _MOST_ROWS))
 
 
 def _kind(value: object) -> str:

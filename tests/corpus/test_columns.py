@@ -109,7 +109,8 @@ def test_a_column_gives_what_its_python_values_do(kind, field, chunks):
     with mock.patch.object(records, "column_texts", return_value=None):
         expected = outcome(parsed)
     assert outcome(parsed) == expected
-    assert all(isinstance(parse().content, JoinedTexts) for parse in parsed)
+    if kind != "view" or int(pyarrow.__version__.partition(".")[0]) >= 18:  # which casts a view
+        assert all(isinstance(parse().content, JoinedTexts) for parse in parsed)
 
 
 @pytest.mark.parametrize("values", [[b"\xff"], [b"\xc3", b"", b"\xa9"]])
