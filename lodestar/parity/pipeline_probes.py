@@ -12,8 +12,7 @@ from lodestar.spec import Spec, normalizers, pre_tokenizers
 from lodestar.spec.pipeline import front_steps
 from lodestar.spec.steps import ByteLevel, Pattern, Replace
 from lodestar.unicode import CharSet, charset, compositions, string_map, table
-
-SCALARS = CharSet((0, 0xD800, 0xE000, 0x110000))
+from lodestar.unicode.charset import SCALARS
 
 _FAMILIAR = "ea1 .\n\tA\r'é中"
 _SAMPLES = 24

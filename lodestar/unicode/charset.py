@@ -66,3 +66,6 @@ class CharSet(Frozen):
 
     def __xor__(self, other: "CharSet") -> "CharSet":
         return CharSet(tuple(sorted(set(self.bounds) ^ set(other.bounds))))
+
+
+SCALARS = CharSet((0, 0xD800, 0xE000, END))

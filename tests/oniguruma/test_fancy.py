@@ -65,13 +65,18 @@ CORNERS = [
     ),
 ]
 PAST_THE_BOUNDS = [
-    *(
-        r"\p{L}{190}",
-        r"(?<=\p{L}{1,45})a",
-        "(a|" * 60 + "b" + ")+?" * 60,
-        "[" * 200 + "a" + "]" * 200,
-    ),
+    "(a|" * 60 + "b" + ")+?" * 60,
+    "[" * 200 + "a" + "]" * 200,
     "".join(rf"(a\g<{at + 2}>?)" for at in range(60)) + "(b)",
+]
+# The most rounds that tokenizers 1.0.0 takes of each lie between the two counts.
+LONG_REPEATS = [
+    (r"\p{L}{1,%d}", 242, 247),
+    (".{1,%d}", 10_000, 10_100),
+    (r"(?<=\w{1,%d})a", 53, 55),
+    ("(?:ab|cd){1,%d}", 35_500, 37_000),
+    ("(a){1,%d}", 76_000, 78_000),
+    (r"(?:\p{L}a|\p{L}b){%d}", 240, 247),
 ]
 CORNER_TEXTS = ["abab abc", "a", "aaaa aab", "a" * 25 + "b" * 25, "]a ,b]]-", "kK k\u212a bb"]
 
@@ -145,8 +150,15 @@ def test_a_pattern_past_the_bounds_runs_once_they_are_raised(source):
     for _ in range(2):
         with pytest.raises(PatternTooBig):
             translate_fancy(source, Limits())
-        assert translate_fancy(source, Limits(max_nesting=2**10, max_pattern_length=2**14))
-    assert compare("fancy_regex", source, ["abab", "é" * 200 + "a"]) == "machine"
+        assert translate_fancy(source, Limits(max_nesting=2**10))
+    assert compare("fancy_regex", source, ["abab"]) == "machine"
+
+
+@needs_second_oracle
+@pytest.mark.parametrize(("source", "taken", "rejected"), LONG_REPEATS)
+def test_a_long_repeat_loads_as_far_as_in_tokenizers_1(source, taken, rejected):
+    assert compare("fancy_regex", source % taken, ["abab cd"]) in ("dfa", "regex", "machine")
+    assert compare("fancy_regex", source % rejected, []) == "invalid"
 
 
 @pytest.mark.parametrize("source", [r"\G(?:a*a|a*b)", r"(a+?)*\Kb|(b+)?a\2", "[+-[a]|a*a|a*b|]"])

@@ -33,9 +33,6 @@ def splitting(pattern, version="1.0"):
         (FirstSteps(), "(" * 300 + "ba" + ")" * 300, "nesting-too-deep", DEEP),
         (FirstSteps(), "(?i)ba|" + r"[\w]" * 10, "pattern-too-long", WIDE),
         pytest.param(
-            SecondSteps(), r"\p{L}{190}", "pattern-too-long", WIDE, marks=needs_second_oracle
-        ),
-        pytest.param(
             SecondSteps(),
             "(ba|" * 60 + "c" + ")" * 60,
             "nesting-too-deep",
@@ -43,7 +40,7 @@ def splitting(pattern, version="1.0"):
             marks=needs_second_oracle,
         ),
     ],
-    ids=range(4),
+    ids=range(3),
 )
 def test_the_limit_that_is_named_gives_the_oracles_ids(oracle, pattern, rule, limits, monkeypatch):
     monkeypatch.setattr(parser, "MAX_PARTS", 2000)
@@ -80,3 +77,15 @@ def test_a_replace_that_fails_on_one_character_can_be_waived():
     ]
     with pytest.raises(ValueError, match="panics"):
         tok.encode("c")
+
+
+@needs_second_oracle
+def test_a_long_repeat_runs_in_the_kernel_and_converts_if_tokenizers_1_takes_it(tmp_path):
+    old, new = tmp_path / "old.json", tmp_path / "new.json"
+    old.write_text(json.dumps(splitting(r"b\p{L}{1,200}")))
+    lodestar.convert(old, new, to="tokenizers-1")
+    assert (tok := lodestar.load(new)).engine == "kernel"
+    assert [tok.encode(text).ids for text in TEXTS] == SecondOracle(new.read_text()).ids(TEXTS)
+    old.write_text(json.dumps(splitting(r"b\p{L}{1,300}")))
+    with pytest.raises(lodestar.Refusal, match="pattern-invalid"):
+        lodestar.convert(old, tmp_path / "other.json", to="tokenizers-1", approximate=True)

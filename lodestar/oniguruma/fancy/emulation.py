@@ -15,7 +15,8 @@ from lodestar.oniguruma.fancy.lowering import Lowering, both, leaf
 from lodestar.oniguruma.fancy.reader import Part
 from lodestar.oniguruma.fancy.registers import Registers, may_call
 from lodestar.oniguruma.fancy.rereading import reread
-from lodestar.oniguruma.fancy.stretches import check_easy, easy_rounds
+from lodestar.oniguruma.fancy.sizes import check_easy
+from lodestar.oniguruma.fancy.stretches import easy_rounds
 from lodestar.oniguruma.machine import CannotMatch, Run
 from lodestar.oniguruma.nodes import (
     ANY,

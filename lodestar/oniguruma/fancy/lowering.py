@@ -12,7 +12,8 @@ from lodestar.oniguruma.fancy.classes import word
 from lodestar.oniguruma.fancy.reader import Part
 from lodestar.oniguruma.fancy.rereading import closes_early, is_misread
 from lodestar.oniguruma.fancy.rewriting import lift_prefixes
-from lodestar.oniguruma.fancy.stretches import check_easy, easy_rounds, reach
+from lodestar.oniguruma.fancy.sizes import check_easy
+from lodestar.oniguruma.fancy.stretches import easy_rounds, reach
 from lodestar.oniguruma.nodes import (
     ANY,
     EMPTY,

@@ -1,19 +1,6 @@
 """What regex-automata works out about a stretch that it is handed, where that shows."""
 
-from lodestar.oniguruma.bounds import check_size
 from lodestar.oniguruma.fancy.reader import Part
-from lodestar.oniguruma.scanner import PatternInvalid
-
-# The oracle stops at 10 MB of automaton, and at 2 MB in a look-behind: somewhat above these.
-_MOST_STATES, _MOST_STATES_BEHIND = 250_000, 60_000
-
-
-def check_easy(parts: list[Part], *, is_behind: bool = False) -> None:
-    """Raise for a stretch that regex-automata would not take, or might not."""
-    most, whole = _MOST_STATES_BEHIND if is_behind else _MOST_STATES, Part("sequence", *parts)
-    check_size(_states(whole), most, "states")
-    if is_behind and any(map(_is_reversed, whole.walk())):
-        raise PatternInvalid("a look-behind of variable length holds a reversed interval")
 
 
 def easy_rounds(repeat: Part) -> tuple[int, int | None]:
@@ -29,13 +16,14 @@ def reach(parts: list[Part], *, is_root: bool) -> int | None:
     `a{3,1}` seems to match one. Any stretch but the whole pattern is tied to where it is tried.
     """
     whole = Part("sequence", *parts)
-    if not any(map(_is_reversed, whole.walk())):
+    if not any(map(is_reversed, whole.walk())):
         return None
     is_tied = _is_tied(whole, r"\z") and (not is_root or _is_tied(whole, r"\A"))
     return _most_bytes(whole) if is_tied else None
 
 
-def _is_reversed(part: Part) -> bool:
+def is_reversed(part: Part) -> bool:
+    """Whether this is a repeat such as `a{3,1}`."""
     return part.rounds[1] is not None and part.rounds[0] > part.rounds[1]
 
 
@@ -73,16 +61,3 @@ def _is_tied(part: Part, anchor: str) -> bool:
         if _most_bytes(item) != 0:
             break
     return False
-
-
-def _states(part: Part) -> int:
-    """About how many states regex-automata makes of a part."""
-    if part.kind in ("literal", "class"):
-        bounds = part.members.bounds if part.members else ()
-        is_ascii = not bounds or bounds[-1] <= 0x80
-        return len(bounds) // 2 if is_ascii else len(bounds) + (48 if part.kind == "class" else 2)
-    if part.kind == "define":
-        return 0
-    rounds = easy_rounds(part) if part.kind == "repeat" else (1, 1)
-    size = sum(map(_states, part.parts)) + 2 * (rounds[0] != rounds[1])
-    return max(rounds[1] or 1, rounds[0]) * max(size, 1)
