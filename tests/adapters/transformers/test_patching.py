@@ -1,6 +1,7 @@
 """Tokenizers that transformers builds under `patch`, beside those that it builds without."""
 
 import copy
+import os
 import pickle
 import subprocess
 import sys
@@ -112,6 +113,7 @@ def test_a_class_that_changes_its_pipeline_at_every_call():
 
 def test_the_same_call_follows_whatever_its_settings_come_from(tmp_path):
     def calls(one):
+        one.model_input_names = list(one.model_input_names)  # It may be the class's own list.
         changes = [
             lambda: None,
             lambda: setattr(one, "padding_side", "left"),
@@ -223,7 +225,9 @@ def test_threads_keep_their_own_settings(monkeypatch, call):
         assert list(pool.map(length, (3, 6))) == [3, 6]
 
 
-def test_it_is_copied_and_maps_a_dataset_in_several_processes(tmp_path):
+def test_it_is_copied_and_maps_a_dataset_in_several_processes(tmp_path, monkeypatch):
+    monkeypatch.setattr(os, "environ", os.environ)  # datasets puts a copy in its place
+
     def mapped(one):
         rows = datasets.Dataset.from_dict({"text": TEXTS})
         return rows.map(lambda rows: one(rows["text"]), batched=True, num_proc=2).to_dict()
