@@ -142,6 +142,11 @@ class Emulation(Lowering):
             return body
         return both(Deed(begin), body, _set((index, 1), lambda run: run.at))
 
+    def _easy_group(self, index: int, body: Node) -> Node:
+        """In regex-automata a group always takes a new start."""
+        start, end = (_set((index, side), lambda run: run.at) for side in (0, 1))
+        return both(start, body, end) if index in self._read else body
+
     def atomic(self, body: Node) -> Node:
         """See `_end_cut`."""
         return both(Deed(_begin_cut), body, Deed(_end_cut))
@@ -221,7 +226,7 @@ class Emulation(Lowering):
         """regex-automata gives its first match, and no other."""
         is_root = parts == [self._root]
         most = self._prepared(read := reread(parts, is_root=is_root), is_root)
-        node = _Automaton(read, self.group).tree()
+        node = _Automaton(read, self._easy_group).tree()
         if most is None:
             return node
         return both(Deed(lambda run: run.offsets[-1] - run.offsets[run.at] <= most), node)
