@@ -99,6 +99,11 @@ class AuditedTokenizer:
             if refusal := self.damaged.get(block):
                 raise Unusable(refusal.where, f"its {block} is refused as {refusal.rule}")
 
+    @property
+    def is_for_transformers(self) -> bool:
+        """Whether transformers would read this file: a tokenizer.json of version 1.0."""
+        return self.file_name.lower() == TOKENIZER and self.spec.version == "1.0"
+
     def beside(self, name: str) -> bytes | None:
         """Another vocabulary file of the checkpoint, if the tokenizer is its tokenizer.json."""
         if self.located.directory is None or self.file_name.lower() != TOKENIZER:

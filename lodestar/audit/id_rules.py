@@ -91,13 +91,16 @@ def config_token_mismatch(audited: AuditedTokenizer) -> Fault | None:
 
 
 def _unknown_named_tokens(audited: AuditedTokenizer) -> Iterator[Fault]:
+    harm = "AutoTokenizer appends a token that the model never saw"
+    if audited.spec.version == "2.0":
+        harm = "nothing fills that role"
     for role in ROLES:
         token, where = audited.side_files.named(role)
         if token is not None and token not in audited.ids:
             yield Fault(
                 where,
-                f"The {role} token {quoted(token)} has no id, so AutoTokenizer appends a token "
-                "that the model never saw. Name a token of the vocabulary, or add this one to it.",
+                f"The {role} token {quoted(token)} has no id, so {harm}. "
+                "Name a token of the vocabulary, or add this one to it.",
                 {"token": token, "config_id": None, "tokenizer_id": None},
             )
 

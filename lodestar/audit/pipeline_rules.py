@@ -23,6 +23,7 @@ from lodestar.formats.tokenizer_json.v2_layout import placed_steps
 from lodestar.limits import Limits
 from lodestar.oniguruma import parse, to_dfa
 from lodestar.oniguruma.fancy import translate_tiktoken
+from lodestar.releases import RELEASES
 from lodestar.spec import Spec, normalizers, pre_tokenizers
 from lodestar.spec.pipeline import is_byte_level
 from lodestar.spec.pre_tokenizers import Split
@@ -44,6 +45,19 @@ class Override(NamedTuple):
     parts: dict[str, Any]
     key: str = "tokenizer_class"
     value: str | bool = GENERIC_CLASS
+
+
+@rule("error")
+def transformers_cannot_load(audited: AuditedTokenizer) -> Fault | None:
+    configs = audited.side_files.names if audited.located.directory else ()
+    if not configs or audited.is_for_transformers or audited.file_name.lower() != TOKENIZER:
+        return None
+    return Fault(
+        "/version",
+        "transformers reads only version 1.0, so AutoTokenizer raises on this checkpoint. Write "
+        f"it again with `lodestar convert --to {RELEASES['1.0'].name}`, and check that copy.",
+        {"version": audited.spec.version, "configs": list(configs)},
+    )
 
 
 @rule("error")
@@ -127,7 +141,7 @@ def is_overruled(audited: AuditedTokenizer) -> bool:
 
 def class_name(audited: AuditedTokenizer) -> str | None:
     """The class that AutoTokenizer rebuilds a tokenizer.json with, where the folder tells."""
-    if audited.file_name.lower() != TOKENIZER:
+    if not audited.is_for_transformers:
         return None
     name = auto_class(audited.side_files).value
     return name and f"{name}Tokenizer"

@@ -85,7 +85,7 @@ def padding_on(audited: AuditedTokenizer) -> Fault | None:
 @rule("warning")
 def split_special_tokens_on(audited: AuditedTokenizer) -> Fault | None:
     is_on, where = audited.side_files.setting("split_special_tokens", bool, TOKENIZER_CONFIG)
-    if not is_on:
+    if not is_on or audited.spec.version == "2.0":
         return None
     texts = (token.content for token in audited.spec.added if token.special)
     witness = audited.difference_among(texts, audited.variant(added_tokens=()), "auto_ids")

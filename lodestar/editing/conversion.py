@@ -16,7 +16,7 @@ from lodestar.equivalence.proofs import Proofs
 from lodestar.equivalence.witness import at_patterns
 from lodestar.errors import Refusal
 from lodestar.formats.refusals import check_writable, is_waivable
-from lodestar.formats.saving import outputs, save
+from lodestar.formats.saving import check_extension, outputs, save
 from lodestar.formats.table import TOKENIZER_JSON
 from lodestar.formats.tokenizer_json.migration import Drift, drifts, in_version, witness
 from lodestar.formats.tokenizer_json.numbers import storable
@@ -30,6 +30,10 @@ from lodestar.spec.models import Unigram, own_format_of
 from lodestar.tokenizer import Tokenizer
 
 _VERSIONS = {release.name: version for version, release in RELEASES.items()}
+_NOT_FOR_TRANSFORMERS = (
+    "transformers reads only version 1.0, so AutoTokenizer cannot load this folder. "
+    f"For that, use --to {RELEASES['1.0'].name}."
+)
 
 
 def convert(
@@ -54,6 +58,8 @@ def convert(
     """
     version = _VERSIONS.get((to or "").lower())
     if version:
+        if not _is_folder(output):
+            check_extension(output, RELEASES[version].name, TOKENIZER_JSON)
         to = None if _is_folder(output) else TOKENIZER_JSON.name
     is_folder = to is None and _is_folder(output)
     if is_folder:
@@ -69,6 +75,8 @@ def convert(
         moved, losses = _moved(spec, version, loading.get("limits"), may_differ=approximate)
     if is_folder:
         files = save_pretrained(spec, output, overwrite, tokenizer.side_files, moved)
+        if version == "2.0":
+            losses.append(_NOT_FOR_TRANSFORMERS)
     else:
         stats = tokenizer.training_stats
         files = save(moved or spec, output, overwrite=overwrite, to=to, training_stats=stats)

@@ -33,13 +33,18 @@ def format_for(path: PathLike, to: str | None = None) -> FileFormat:
         if (row := WRITTEN.get(to.lower())) is None:
             known = ", ".join([*WRITTEN, *(release.name for release in RELEASES.values())])
             raise ValueError(f"to must be one of {known}, not {show(to)}")
-        if extension != row.extension:
-            raise ValueError(f"{path}: with --to {to}, the name must end in {row.extension}")
+        check_extension(path, to, row)
         return row
     if extension in EXTENSIONS and extension not in WRITTEN_EXTENSIONS:
         known = ", ".join(WRITTEN_EXTENSIONS)
         raise ValueError(f"{path}: lodestar writes no {extension} files, only {known}.")
     return next((row for row in WRITTEN.values() if row.extension == extension), TOKENIZER_JSON)
+
+
+def check_extension(path: PathLike, to: str, row: FileFormat) -> None:
+    """Raise unless the path fits the format, which was asked for as `to`."""
+    if Path(path).suffix.lower() != row.extension:
+        raise ValueError(f"{path}: with --to {to}, the name must end in {row.extension}")
 
 
 def outputs(path: PathLike, *, overwrite: bool, to: str | None = None) -> list[Path]:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from lodestar.oniguruma import Span
 from lodestar.reference.interface import Tokens
 from lodestar.reference.piece import trimmed
+from lodestar.releases import Version
 from lodestar.spec import Padding, Truncation, processors
 from lodestar.spec.processors import (
     BertProcessing,
@@ -65,6 +66,7 @@ def finish(
     processor: Processor | None,
     truncation: Truncation | None,
     add_special_tokens: bool,
+    version: Version = "1.0",
 ) -> PlainEncoding:
     """A text or a pair, truncated and post-processed."""
     parts = [of_text(text, at) for at, text in enumerate(texts)]
@@ -73,7 +75,7 @@ def finish(
         added = processors.added_count(steps, is_pair=len(parts) == 2)
         kept = kept_lengths(truncation, added, [part.size for part in parts])
         parts = [_cut(part, keep, truncation) for part, keep in zip(parts, kept, strict=True)]
-    return post_process(processor, parts, add_special_tokens)
+    return post_process(processor, parts, add_special_tokens, version)
 
 
 def kept_lengths(truncation: Truncation, added: int, lengths: Sequence[int]) -> Sequence[int]:
@@ -152,10 +154,16 @@ def _cut(part: PlainEncoding, keep: int, truncation: Truncation) -> PlainEncodin
 
 
 def post_process(
-    processor: Processor | None, parts: list[PlainEncoding], add_special_tokens: bool
+    processor: Processor | None,
+    parts: list[PlainEncoding],
+    add_special_tokens: bool,
+    version: Version,
 ) -> PlainEncoding:
-    """One text or two as one encoding. Each step maps parts to parts, joined only at the end."""
-    if processor is None:
+    """One text or two as one encoding. Each step maps parts to parts, joined only at the end.
+
+    In version 1.0, windows miss a template's type ids, and with no processor their text's number.
+    """
+    if processor is None and version == "1.0":
         return parts[0] if len(parts) == 1 else _join(_each_numbered(parts))
     parts = [_throughout(part, partial(_numbered, at)) for at, part in enumerate(parts)]
     for step in processors.steps(processor).values():
@@ -165,7 +173,7 @@ def post_process(
             case ByteLevel():
                 parts = _each_numbered(parts)
             case TemplateProcessing():
-                parts = _template(step, parts, add_special_tokens)
+                parts = _template(step, parts, add_special_tokens, version)
             case _ if add_special_tokens:
                 parts = [_throughout(p, partial(_enclose, step, at)) for at, p in enumerate(parts)]
             case RobertaProcessing():
@@ -193,7 +201,7 @@ def _enclose(
 
 
 def _template(
-    step: TemplateProcessing, parts: list[PlainEncoding], add_special_tokens: bool
+    step: TemplateProcessing, parts: list[PlainEncoding], add_special_tokens: bool, version: Version
 ) -> list[PlainEncoding]:
     if len(parts) not in (1, 2):
         raise ValueError(
@@ -207,7 +215,9 @@ def _template(
             raise ValueError("the template for one text asks for a second: encode a pair")
         if isinstance(item, SequenceItem):
             sequence = int(item.id == "B")
-            placed.append(_numbered(sequence, _typed(item.type_id, parts[sequence])))
+            part, typed = parts[sequence], partial(_typed, item.type_id)
+            part = typed(part) if version == "1.0" else _throughout(part, typed)
+            placed.append(_numbered(sequence, part))
         elif add_special_tokens and item.id not in specials:
             raise ValueError(
                 f"the template inserts {item.id!r}, which its special_tokens do not define. "

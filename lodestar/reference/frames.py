@@ -16,6 +16,7 @@ from lodestar.oniguruma import Span
 from lodestar.reference import finishing
 from lodestar.reference.finishing import PlainEncoding
 from lodestar.reference.interface import Tokens
+from lodestar.releases import Version
 from lodestar.spec import Padding, Truncation, processors
 from lodestar.spec.processors import BertProcessing, Processor, RobertaProcessing
 from lodestar.spec.steps import ByteLevel
@@ -77,10 +78,12 @@ class FinishingPlan:
         add_special_tokens: bool,
         truncation: Truncation | None,
         padding: Padding | None,
+        version: Version,
     ) -> None:
         self.truncation, self.padding = truncation, padding
         self.pads_left = padding is not None and padding.direction == "Left"
         self._processor, self._add_special_tokens = processor, add_special_tokens
+        self._version = version
         steps = processors.steps(processor).values()
         inserting = steps if add_special_tokens else ()
         self.added = [processors.added_count(inserting, is_pair) for is_pair in (False, True)]
@@ -167,7 +170,9 @@ class FinishingPlan:
             _stand_in(text, False)._replace(overflowing=[_stand_in(text, True)] * has_window)
             for text, has_window in enumerate(overflows)
         ]
-        return finishing.post_process(self._processor, parts, self._add_special_tokens)
+        return finishing.post_process(
+            self._processor, parts, self._add_special_tokens, self._version
+        )
 
 
 def _check_overflow(counts: list[int], frame: Frame, size: int) -> None:

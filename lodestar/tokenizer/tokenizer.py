@@ -435,7 +435,7 @@ def pipeline_of(
     spec = tokenizer.spec
     pipeline = EncodingPipeline(
         tokenizer._engines.encoder(bool(special_as_text)),
-        FinishingPlan(spec.post_processor, add_special_tokens, truncation, padding),
+        FinishingPlan(spec.post_processor, add_special_tokens, truncation, padding, spec.version),
         _drawing(tokenizer._seeds) if has_dropout(spec.model) else None,
     )
     return _kept(tokenizer, key, pipeline)

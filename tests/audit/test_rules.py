@@ -122,6 +122,8 @@ FAULTS = [
      {"pattern": patterns.LLAMA3, "text": "34"}),
     ("wrong-split-pattern", a.tekken_file(patterns.LLAMA3),
      {"tekken": {"config": {"pattern": patterns.QWEN2}}}, {"text": "34"}),
+    ("transformers-cannot-load", llama_file() | {"version": "2.0"}, {"config": {}},
+     {"configs": ["config.json"]}),
     ("saved-dropout", a.with_model(BYTES, dropout=0.5), {}, {"dropout": 0.5}),
     ("byte-fallback-incomplete", a.with_tokens(llama_file(), less=["<0xC3>", "<0x61>"]), {},
      {"missing_bytes": ["C3"], "text": "Café naïve"}),

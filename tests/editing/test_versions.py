@@ -79,12 +79,45 @@ def test_what_reads_only_version_1_gets_it_or_a_refusal(tmp_path):
 
 def test_to_transformers_does_the_same(tmp_path):
     source = lodestar.load(with_roles())
-    lodestar.convert(source, tmp_path, to="tokenizers-1")
+    converted(source, tmp_path, "tokenizers-1")
     for given in (source, tmp_path):
         made = lodestar.to_transformers(given)
         assert (made(TEXT)["input_ids"], made.eos_token) == (source.encode(TEXT).ids, "<s>")
     with pytest.raises(lodestar.Refusal, match="u061d"):
         lodestar.to_transformers(shape_path("bert", "2.0"))
+
+
+def test_a_folder_that_transformers_cannot_load_is_told_and_the_mend_works(tmp_path):
+    from transformers import AutoTokenizer
+
+    _, warned = converted(shape_path("gpt2"), tmp_path / "new", "tokenizers-1")
+    assert ["AutoTokenizer cannot load" in each for each in warned] == [True]
+    with pytest.raises(Exception, match="Unknown tokenizer version"):
+        AutoTokenizer.from_pretrained(tmp_path / "new")
+    (error,) = lodestar.check(tmp_path / "new").errors
+    assert (error.rule, error.where) == ("transformers-cannot-load", "tokenizer.json#/version")
+    assert "convert --to tokenizers-0" in error.message
+    assert not converted(tmp_path / "new", tmp_path / "old", "tokenizers-0")[1]
+    assert not lodestar.check(tmp_path / "old").errors
+    ids = AutoTokenizer.from_pretrained(tmp_path / "old").encode(TEXT)
+    assert ids == oracle_for(shape("gpt2")).encode(TEXT).ids
+
+
+@pytest.mark.parametrize("name", ["LlamaTokenizer", "BertTokenizer"])
+def test_no_finding_says_what_autotokenizer_makes_of_version_2(name, tmp_path):
+    (tmp_path / "tokenizer.json").write_bytes(as_bytes(shape("llama2", "2.0")))
+    assert not lodestar.check(tmp_path).errors
+    config = {"tokenizer_class": name, "split_special_tokens": True, "pad_token": "<absent>"}
+    (tmp_path / "tokenizer_config.json").write_text(json.dumps(config))
+    told = {
+        each.rule: "AutoTokenizer" in each.message for each in lodestar.check(tmp_path).findings
+    }
+    assert told == {"config-token-mismatch": False, "transformers-cannot-load": True}
+
+
+def test_a_wrong_extension_is_told_with_the_format_that_was_named(tmp_path):
+    with pytest.raises(ValueError, match=r"with --to tokenizers-1, the name must end in \.json"):
+        lodestar.convert(shape_path("gpt2"), tmp_path / "x.tiktoken", to="tokenizers-1")
 
 
 def test_roles_and_control_survive_saving_and_editing(tmp_path):

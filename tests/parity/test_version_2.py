@@ -388,6 +388,31 @@ def test_offsets_word_ids_and_overflow():
     ]
 
 
+@pytest.mark.parametrize("engine", ["kernel", "reference"])
+@pytest.mark.parametrize(
+    "processor",
+    [
+        BYTES,
+        {"type": "BertProcessing", "sep": ["a", 97], "cls": ["b", 98]},
+        {**BYTES, "type": "RobertaProcessing", "sep": ["a", 97], "cls": ["b", 98]},
+    ],
+    ids=lambda block: block["type"],
+)
+def test_windows_are_those_of_version_1(processor, engine):
+    def fields(encoding):
+        windows = encoding, *encoding.overflowing
+        return [(e.ids, e.type_ids, e.sequence_ids, e.word_ids) for e in windows]
+
+    document = plain(post_processor={k: v for k, v in processor.items() if k != "use_regex"})
+    oracle = oracle_for(document)
+    oracle.enable_truncation(8)
+    oracle.enable_padding(length=9, pad_token=ALPHABET[0])
+    tok = lodestar.loads(json.dumps(document | {"version": "2.0"}), engine=engine)
+    tok = tok.with_truncation(8).with_padding(9, pad_id=0, pad_token=ALPHABET[0])
+    for given in ("q", "abcdefghijklm"), ("nopqrstuvw", "abcdefghi"), ("abcdefghijk",):
+        assert fields(tok.encode(*given)) == fields(oracle.encode(*given))
+
+
 @needs_shared
 @pytest.mark.parametrize("name", list(real_files()) or ["absent"])
 def test_real_file_saved_again(name):
