@@ -10,7 +10,7 @@ from lodestar._util.printable import quoted
 from lodestar.audit.audited import PROBES, AuditedTokenizer, rule
 from lodestar.audit.findings import SHOWN, Fault
 from lodestar.checkpoint.roles import is_marker
-from lodestar.formats.refusals import appending
+from lodestar.formats.refusals import appending, shifting
 from lodestar.reference import words
 from lodestar.reference.decoders import run_decoder
 from lodestar.spec import Spec, decoders
@@ -78,7 +78,7 @@ def byte_fallback_incomplete(audited: AuditedTokenizer) -> Fault | None:
         "/model/vocab",
         f"byte_fallback is on, but {len(missing)} of its byte tokens are absent, from "
         f"{BYTE_TOKENS[missing[0]]}, so text that needs one becomes unknown or is lost. "
-        "Add all byte tokens to the model's vocabulary.",
+        + shifting(f"{appending('the byte tokens')}; only such text is affected"),
         _loss(audited, missing),
     )
 
@@ -88,7 +88,9 @@ def unk_not_in_vocab(audited: AuditedTokenizer) -> Fault | None:
     if "unk-not-in-vocab" not in audited.refused:
         return None
     is_unigram = isinstance(audited.spec.model, Unigram)
-    fix = "Set unk_id." if is_unigram else f"{appending('the unknown token')}."
+    fix = shifting("set unk_id" if is_unigram else appending("the unknown token"))
+    if not is_unigram:
+        fix = f"Naming one of its own tokens keeps the ids. {fix}"
     for text in chain(PROBES, _texts_with(UTF8_BYTES)):
         try:
             audited.tokenizer.encode(text)

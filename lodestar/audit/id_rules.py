@@ -10,6 +10,7 @@ from lodestar.audit.findings import SHOWN, Fault, summed
 from lodestar.audit.model_rules import embedding_rows, ids_that_need_no_row, ids_without_embedding
 from lodestar.checkpoint.side_files import ROLES, TOKENIZER_CONFIG, Setting
 from lodestar.errors import pointer
+from lodestar.formats.refusals import shifting
 from lodestar.spec.pipeline import stored_ids
 
 
@@ -43,7 +44,7 @@ def duplicate_id(audited: AuditedTokenizer) -> Fault | None:
         Fault(
             f"/added_tokens/{places[token]}/id" if token in places else "/model/vocab",
             f"{quoted(owner)} and {quoted(token)} both have id {at}, so the model cannot tell them "
-            "apart and one decodes as the other. Give one of them a free id.",
+            "apart and one decodes as the other. " + shifting("give one of them a free id"),
             {"id": at, "tokens": [owner, token]},
         )
         for token, at in audited.ids.items()
@@ -57,8 +58,8 @@ def added_token_id_conflict(audited: AuditedTokenizer) -> Fault | None:
         Fault(
             f"/added_tokens/{at}/id",
             f"{quoted(token.content)} is written with id {token.id} but loads as {loaded}, so it "
-            "gets another embedding. Put it in the model's vocabulary under the id that is meant, "
-            "or fill the gap before it with placeholders.",
+            f"gets another embedding. Writing {loaded} keeps the ids. "
+            + shifting("put it in the model's vocabulary under the id that is meant"),
             {"token": token.content, "written_id": token.id, "loaded_id": loaded},
         )
         for at, token in enumerate(audited.spec.added_tokens)
@@ -72,6 +73,8 @@ def stale_template_id(audited: AuditedTokenizer) -> Fault | None:
         _stale(where, token, stored, audited.tokens.get(stored), audited.ids.get(token))
         for where, token, stored in stored_ids(audited.spec)
         if audited.ids.get(token) != stored
+        # A template of version 2.0 names no tokens.
+        if audited.spec.version == "1.0" or where.startswith("/padding")
     )
 
 
@@ -80,7 +83,7 @@ def _stale(where: str, token: str, stored: int, meaning: str | None, right: int 
     return Fault(
         where,
         f"{quoted(token)} is inserted as id {stored}, which the model reads as "
-        f"{'no token' if meaning is None else quoted(meaning)}. {fix}.",
+        f"{'no token' if meaning is None else quoted(meaning)}. {fix}, which changes the ids.",
         {"token": token, "stored_id": stored, "stored_id_means": meaning, "right_id": right},
     )
 

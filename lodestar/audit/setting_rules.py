@@ -30,7 +30,7 @@ def saved_dropout(audited: AuditedTokenizer) -> Fault | None:
     return Fault(
         "/model/dropout",
         f"Dropout is {model.dropout}, so merges are skipped by chance and one text gets many "
-        "encodings. Set it to null before release.",
+        "encodings. Set it to null before release, which changes the ids to those without dropout.",
         witness,
     )
 

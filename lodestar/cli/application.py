@@ -16,7 +16,7 @@ from typing import Annotated, Any, NoReturn
 import typer
 
 from lodestar.cli.options import with_ray_value
-from lodestar.cli.output import note
+from lodestar.cli.output import note, with_options
 from lodestar.errors import MissingExtra
 
 BAD_INPUT = 2
@@ -131,7 +131,7 @@ def _plain_failures() -> Iterator[None]:
         place = f"{error.filename}: " if error.filename else ""
         _leave(BAD_INPUT, f"{place}{error.strerror}" if error.strerror else str(error))
     except (ValueError, MissingExtra) as error:
-        _leave(BAD_INPUT, str(error))
+        _leave(BAD_INPUT, with_options(str(error)))
 
 
 def _leave(code: int, message: str = "") -> NoReturn:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from lodestar._util.printable import visible
 from lodestar.cli.options import Json, Loader, Model, option
-from lodestar.cli.output import say, say_json
+from lodestar.cli.output import say, say_json, with_options
 
 if TYPE_CHECKING:
     from lodestar.audit import Finding
@@ -55,7 +55,8 @@ def say_findings(findings: Iterable["Finding"]) -> None:
     """Print each finding with its first witness; `--json` has the witnesses in full."""
     for finding in findings:
         say(f"{finding.severity}: {finding.rule} at {visible(finding.where)}")
-        for line in textwrap.wrap(visible(finding.message), _WIDTH - 2, break_on_hyphens=False):
+        message = visible(with_options(finding.message))
+        for line in textwrap.wrap(message, _WIDTH - 2, break_on_hyphens=False):
             say(f"  {line}")
         for name, value in finding.witness.items():
             if name not in ("instances", "count", "pointer"):

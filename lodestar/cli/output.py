@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -18,6 +19,13 @@ def say(text: str = "") -> None:
 def note(text: str) -> None:
     """Print progress or a message on stderr."""
     print(visible(text, keep="\n"), file=sys.stderr, flush=True)
+
+
+def with_options(message: str) -> str:
+    """A refusal's message, with the options that waive its rule or raise its limit."""
+    message = re.sub(r"(To load it as it is,) allow ", r"\1 pass --allow ", message)
+    message = re.sub(r"(If you trust the file, raise) (max_\w+)", r"\1 \2 (--limit \2=N)", message)
+    return re.sub(r"(If you trust the file, raise those)\.", r"\1 (--limit NAME=N).", message)
 
 
 def say_json(value: object) -> None:

@@ -67,6 +67,9 @@ def parse_json(data: bytes, limits: Limits, *, as_python: bool = False) -> tuple
         raise Refusal("not-json", "", "the file is empty. Download or save it again.")
     if depth > (deepest := min(limits.max_nesting, _ORACLE_NESTING)):
         found = f"objects and lists are nested at least {depth:,} deep"
+        if depth > _ORACLE_NESTING:
+            reason = f"{found}, and no limit lets more than {_ORACLE_NESTING} levels load."
+            raise Refusal("nesting-too-deep", "", reason)
         raise past_limit("nesting-too-deep", "", found, "max_nesting", deepest)
     if lone_surrogate and not as_python:
         raise _not_json(f"{lone_surrogate} is half of a surrogate pair, which is no character")

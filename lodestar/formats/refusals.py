@@ -1,6 +1,7 @@
 """How refusals are worded, waived and passed on."""
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import contextmanager
 
 from lodestar._util.printable import show
 from lodestar.errors import Refusal
@@ -70,6 +71,7 @@ _WITHOUT_WAIVER = """
 REFUSALS = WAIVABLE.union(_WITHOUT_WAIVER.split())
 
 _REMEDY = "Write a .json file, which holds any tokenizer."
+_SHIFTING = "If you accept that ids can change, "
 
 Report = Callable[[Refusal], None]
 
@@ -108,10 +110,40 @@ def raise_unless(allow: Collection[str]) -> Report:
         if not is_waivable(refusal):
             raise refusal
         if refusal.rule not in names:
-            hint = f"To load it as it is, allow {refusal.rule}."
-            raise Refusal(refusal.rule, refusal.where, f"{refusal.reason} {hint}", refusal.source)
+            reason = noted(refusal.reason, f"To load it as it is, allow {refusal.rule}.")
+            raise Refusal(refusal.rule, refusal.where, reason, refusal.source)
 
     return report
+
+
+@contextmanager
+def unwaivable_first(report: Report) -> Iterator[Report]:
+    """A report that holds back a refusal which can be waived, in case one follows that cannot."""
+    held: list[Refusal] = []
+
+    def patient(refusal: Refusal) -> None:
+        if not is_waivable(refusal):
+            report(refusal)
+        elif not held:
+            try:
+                report(refusal)
+            except Refusal as raised:
+                held.append(raised)
+
+    yield patient
+    if held:
+        raise held[0]
+
+
+def shifting(mend: str) -> str:
+    """The advice of a mend that may not keep the oracle's ids. It ends a reason."""
+    return f"{_SHIFTING}{mend}."
+
+
+def noted(reason: str, note: str) -> str:
+    """The reason with one more sentence, which goes before any mend that shifts ids."""
+    before, opening, mend = reason.rpartition(_SHIFTING)
+    return f"{before}{note} {opening}{mend}" if opening else f"{reason} {note}"
 
 
 def raise_always(refusal: Refusal) -> None:
@@ -141,7 +173,7 @@ def ids_not_kept(extension: str, cause: str, witness: str, ours: object, theirs:
 def appending(what: str) -> str:
     """How to give a model more tokens. Added tokens outside it are numbered from its size."""
     return (
-        "List each added token in the model's vocabulary under its id, so that it does not move, "
+        "list each added token in the model's vocabulary under its id, so that it does not move, "
         f"and then add {what} after the largest id"
     )
 

@@ -12,10 +12,16 @@ from lodestar.checkpoint.locating import Located, RecipeSource, Source, locate
 from lodestar.errors import Refusal
 from lodestar.formats.interface import naming
 from lodestar.formats.recipe import OfferedRecipe
-from lodestar.formats.refusals import Report, check_writable, is_waivable, raise_unless
+from lodestar.formats.refusals import (
+    Report,
+    check_writable,
+    is_waivable,
+    raise_unless,
+    unwaivable_first,
+)
 from lodestar.formats.table import TOKENIZER_JSON
 from lodestar.formats.tokenizer_json.numbers import storable
-from lodestar.formats.tokenizer_json.reader import Document
+from lodestar.formats.tokenizer_json.reader import Document, placed_in_file
 from lodestar.formats.tokenizer_json.structure import block_faults, version_fault
 from lodestar.limits import Limits
 from lodestar.rules.narrow import other_model
@@ -114,13 +120,18 @@ def read_located(located: Located, limits: Limits, report: Report, only: str = "
     flawless = native.read_flawless(located.data, limits) if is_quick else None
     found = flawless or reading.read(row, given, located)
     if isinstance(found, Document):
-        return _read_document(found, limits, report, only)
+        with unwaivable_first(report) as patient:
+            return _read_document(found, limits, patient, only)
     if only not in ("", kind := type(found.model).__name__):
         raise other_model(only, kind)
     spec = flawless or _with_storable_scores(found)  # A tokenizer.json's scores are stored ones.
     spec = under(limits, spec)
-    for refusal in rules.violations(spec, limits):
-        report(refusal)
+    refusals = rules.violations(spec, limits)
+    if flawless and spec.version == "2.0":
+        refusals = placed_in_file(refusals, located.data, limits)
+    with unwaivable_first(report) as patient:
+        for refusal in refusals:
+            patient(refusal)
     return spec
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from lodestar._util.printable import show
 from lodestar.errors import Refusal
 from lodestar.formats.entry_limits import count_faults
-from lodestar.formats.refusals import Tolerated, Unwaivable, past_limit
+from lodestar.formats.refusals import Tolerated, Unwaivable, past_limit, shifting
 from lodestar.limits import Limits
 from lodestar.reference.normalizers import compile_normalizer, run_normalizer
 from lodestar.reference.piece import Overgrown
@@ -42,16 +42,16 @@ def violations(spec: Spec, limits: Limits) -> Iterator[Refusal]:
         yield from id_violations(max(token.id, real_id), f"{where}/id", limits)
         if token.id != real_id:
             fault = f"is written with id {show(token.id)}, but tokenizers would give it {real_id}"
-            yield _conflict(
-                where, token.content, f"{fault}. Write that id, or keep the written ones:"
-            )
+            fault += ". Writing that id keeps the ids."
+            yield _conflict(where, token.content, fault, "make the written ones count:")
         elif real_id in taken and token.content not in spec.model.vocab and not is_alias:
             fault = f"has id {real_id}, as does {show(spec.model.vocab.token(real_id))}"
-            yield _conflict(where, token.content, f"{fault}. Give it an id of its own, and")
+            yield _conflict(where, token.content, f"{fault}.", "give it an id of its own, and")
 
 
-def _conflict(where: str, content: str, fault: str) -> Refusal:
-    reason = f"{show(content)} {fault} list every added token in the model's vocabulary."
+def _conflict(where: str, content: str, fault: str, mend: str) -> Refusal:
+    advice = shifting(f"{mend} list every added token in the model's vocabulary")
+    reason = f"{show(content)} {fault} {advice}"
     return Refusal("added-token-id-conflict", f"{where}/id", reason)
 
 
@@ -95,4 +95,4 @@ def _unsought(rule: str, where: str, fault: str, spec: Spec) -> Refusal:
     old, new = _EFFECTS[rule]
     if spec.version == "2.0":
         return Tolerated(rule, where, f"{fault}, {new}.")
-    return Unwaivable(rule, where, f"{fault}, {old}. Set normalized to false.")
+    return Unwaivable(rule, where, f"{fault}, {old}. {shifting('set normalized to false')}")

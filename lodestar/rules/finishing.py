@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from lodestar._util.printable import show
 from lodestar.errors import Refusal, pointer
-from lodestar.formats.refusals import past_limit
+from lodestar.formats.refusals import past_limit, shifting
 from lodestar.limits import Limits
 from lodestar.rules.model import id_violations, model_ids
 from lodestar.spec import Padding, Spec, Truncation
@@ -53,7 +53,7 @@ def _template(step: TemplateProcessing, where: str) -> Iterator[Refusal]:
                 "template-sequence-misused",
                 f"{where}/{name}",
                 f"the template names {' and '.join(named) or 'no text'}, so it would drop a text "
-                f"or ask for one that is not there. Name {' and '.join(texts)}.",
+                f"or ask for one that is not there. {shifting('name ' + ' and '.join(texts))}",
             )
     for token in step.special_tokens:
         if len(token.ids) != len(token.tokens):
@@ -61,7 +61,7 @@ def _template(step: TemplateProcessing, where: str) -> Iterator[Refusal]:
                 "template-token-lengths",
                 where + pointer("special_tokens", token.key),
                 f"there are {len(token.ids)} ids and {len(token.tokens)} tokens, so an encoding's "
-                "lists would differ in length. Give one token for each id.",
+                "lists would differ in length. List one token for each id, which keeps the ids.",
             )
 
 
@@ -76,7 +76,7 @@ def _chain(processors: dict[str, Step]) -> Iterator[Refusal]:
                 "template-chain",
                 where,
                 f"an earlier template hands this one {parts} parts for a single text, and "
-                "tokenizers panics on more than two. Write the two templates as one.",
+                f"tokenizers panics on more than two. {shifting('write the two templates as one')}",
             )
             return
         parts = len(step.single if parts == 1 else step.pair)
@@ -112,7 +112,7 @@ def _special_ids(spec: Spec, limits: Limits) -> Iterator[Refusal]:
                 "special-id-not-in-vocab",
                 where,
                 f"no token has the id {token_id}, so it would be emitted and decode to nothing. "
-                "Write the id that the token has, or add the token.",
+                + shifting("write the id that the token has, or add the token"),
             )
 
 
@@ -120,15 +120,16 @@ def _truncation(truncation: Truncation, inserted: int) -> Iterator[Refusal]:
     room = truncation.max_length - inserted
     if room < 0:
         kept = "no text would be kept" if truncation.version == "2.0" else "nothing would be cut"
-        fault = f"so {kept}. Raise max_length"
+        fault = f"so {kept}. {shifting('raise max_length')}"
     elif truncation.version == "1.0" and truncation.stride >= max(room, 1):
-        fault = f"so a stride of {truncation.stride} could never advance. Keep it below {room}"
+        fault = f"so a stride of {truncation.stride} could never advance. "
+        fault += f"Keep it below {max(room, 1)}, which keeps the ids."
     else:
         return
     yield Refusal(
         "truncation-impossible",
         "/truncation",
-        f"max_length is {truncation.max_length} and special tokens take {inserted}, {fault}.",
+        f"max_length is {truncation.max_length} and special tokens take {inserted}, {fault}",
     )
 
 

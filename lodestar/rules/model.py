@@ -10,7 +10,7 @@ from lodestar import native
 from lodestar._util.printable import show
 from lodestar.errors import Refusal, pointer
 from lodestar.formats.entry_limits import count_faults
-from lodestar.formats.refusals import Unwaivable, appending, past_limit
+from lodestar.formats.refusals import Unwaivable, appending, past_limit, shifting
 from lodestar.formats.tokenizer_json.structure import negative_number
 from lodestar.limits import Limits
 from lodestar.spec.models import BPE, BYTE_TOKENS, Model, Unigram, has_byte_fallback, size_of
@@ -18,6 +18,7 @@ from lodestar.spec.spelling import missing_fallback
 from lodestar.spec.vocab import Vocab
 
 _MAX_CHARACTER_BYTES = 4
+_LARGEST_ID = 2**32 - 1
 
 
 def violations(model: Model, limits: Limits) -> Iterator[Refusal]:
@@ -66,7 +67,7 @@ def incomplete_fallback(missing: list[int], effect: str) -> Iterator[Refusal]:
             "/model/vocab",
             f"byte_fallback is on, but the vocabulary lacks {len(missing)} of the byte pieces, "
             f"from <0x{missing[0]:02X}>: {effect}. "
-            f"{appending('these')}.",
+            + shifting(f"{appending('these')}; only such text is affected"),
         )
 
 
@@ -108,7 +109,8 @@ def _pieces(model: Unigram, limits: Limits) -> Iterator[Refusal]:
                 "duplicate-piece",
                 pointer("model", "vocab", at),
                 f"the piece {show(piece)} is also entry {first}, whose id would never be used. "
-                "Rename that earlier one: removing either would move the ids after it.",
+                "Rename that earlier one to something that no text holds, which keeps the ids; "
+                "removing either would move those after it.",
             )
 
 
@@ -118,7 +120,7 @@ def _unk_id(model: Unigram) -> Iterator[Refusal]:
             "unk-not-in-vocab",
             "/model/unk_id",
             "there is no unknown piece, so encoding would fail on the first text that the pieces "
-            "do not cover. Set unk_id to that piece's position.",
+            "do not cover. " + shifting("set unk_id to the position of a piece for such text"),
         )
     elif not 0 <= model.unk_id < len(model.pieces):
         yield Refusal(
@@ -135,7 +137,8 @@ def _unk_token(token: str | None, vocab: Vocab) -> Iterator[Refusal]:
             "unk-not-in-vocab",
             "/model/unk_token",
             f"{show(token)} is not in the model's vocabulary, so encoding would fail on the first "
-            f"text that it does not cover. {appending('this one')}; or name one that is there.",
+            "text that it does not cover. Naming one that is there keeps the ids. "
+            + shifting(f"{appending('this one')}; only text that spells it is affected"),
         )
 
 
@@ -161,7 +164,7 @@ def _merges(model: BPE) -> Iterator[Refusal]:
             rule,
             pointer("model", "merges", at),
             f"the merge of {show(left)} and {show(right)} {fault}. "
-            "Use the vocabulary that these merges were trained with.",
+            + shifting("use the vocabulary that these merges were trained with"),
         )
 
 
@@ -182,13 +185,18 @@ def _dropout(dropout: float | None) -> Iterator[Refusal]:
         rule, effect = "saved-dropout", "merges would be skipped by chance and ids would vary"
     else:
         rule, effect = "dropout-out-of-range", "a probability lies between 0 and 1"
-    reason = f"found {dropout}: {effect}. Set it to null to encode without dropout."
-    yield Refusal(rule, "/model/dropout", reason)
+    advice = "Set it to null, which changes the ids to those without dropout."
+    if dropout == 1:
+        effect, advice = "every merge would be skipped", shifting("set it to null")
+    yield Refusal(rule, "/model/dropout", f"found {dropout}: {effect}. {advice}")
 
 
 def id_violations(token_id: int, where: str, limits: Limits) -> Iterator[Refusal]:
     """The refusal, if one is due, for an id past the limit."""
-    if token_id > limits.max_id:
+    if token_id > _LARGEST_ID:
+        reason = f"the id is {show(token_id)}, and no limit lets one above {_LARGEST_ID:,} load."
+        yield Refusal("id-too-large", where, reason)
+    elif token_id > limits.max_id:
         yield past_limit(
             "id-too-large", where, f"the id is {show(token_id)}", "max_id", limits.max_id
         )

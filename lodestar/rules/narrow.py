@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from lodestar._util.printable import show
 from lodestar.errors import Refusal
+from lodestar.formats.refusals import shifting
 from lodestar.rules.model import incomplete_fallback, missing_bytes
 from lodestar.spec import Spec, decoders, normalizers, pre_tokenizers
 from lodestar.spec.models import BPE
@@ -25,14 +26,17 @@ def violations(spec: Spec, model: BPE) -> Iterator[Refusal]:
     """Every rule of `load_bpe` alone that the spec breaks."""
     yield from _escape(spec)
     if model.byte_fallback:
-        yield from incomplete_fallback(missing_bytes(model.vocab), "load_bpe needs all 256")
+        yield from incomplete_fallback(
+            missing_bytes(model.vocab), "load_bpe needs all 256, though lodestar.load does not"
+        )
         yield from _fallback_decoder(spec.decoder)
     if model.continuing_subword_prefix and is_byte_level(spec):
         yield Refusal(
             "byte-level-with-prefix",
             "/model/continuing_subword_prefix",
             f"found {show(model.continuing_subword_prefix)} in a byte-level model, which would "
-            "drop each byte that has no form with that prefix. Set it to null.",
+            f"drop each byte that has no form with that prefix. {_USE_LOAD} "
+            + shifting("set it to null"),
         )
 
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 from lodestar._util.printable import show
 from lodestar.errors import Refusal
 from lodestar.formats.pattern_faults import check_length, refusing
-from lodestar.formats.refusals import Tolerated
+from lodestar.formats.refusals import Tolerated, shifting
 from lodestar.limits import Limits
 from lodestar.oniguruma import (
     FANCY_MARK,
@@ -72,7 +72,7 @@ def _normalizer(
                 "charsmap-invalid",
                 f"{where}/precompiled_charsmap",
                 f"the table {fault}, and tokenizers panics on it. "
-                "Convert the SentencePiece model again, or remove this step.",
+                f"Convert the SentencePiece model again. {shifting('remove this step')}",
             )
 
 
@@ -169,7 +169,8 @@ def _second_escape(normalizer: normalizers.Normalizer | None, where: str) -> Ite
             "escape-declared-twice",
             where,
             "Metaspace escapes spaces, and so do the normalizer's Prepend and Replace; the two "
-            "disagree on when to prepend. Keep the one that the model was trained with.",
+            "disagree on when to prepend. "
+            + shifting("keep just the one that the model was trained with"),
         )
 
 

@@ -8,7 +8,7 @@ from functools import cache, partial
 from lodestar._util.frozen import replace
 from lodestar._util.printable import show
 from lodestar.errors import Refusal, pointer
-from lodestar.formats.refusals import Tolerated, Unwaivable
+from lodestar.formats.refusals import Tolerated, Unwaivable, appending, noted
 from lodestar.formats.tokenizer_json.v2_layout import unsupported
 from lodestar.reference.models import BpeModel, ByteKeyedBpeModel
 from lodestar.reference.piece import aligned, growth_limit
@@ -27,7 +27,7 @@ def violations(spec: Spec, common: Iterable[Refusal]) -> Iterator[Refusal]:
     ids_vary = cache(partial(_loses_a_word, spec.model))
     for refusal in common:
         if _is_fatal(refusal, spec):
-            reason = f"{refusal.reason} tokenizers 1.0.0 does not load it as it is."
+            reason = noted(refusal.reason, "tokenizers 1.0.0 does not load it as it is.")
             yield Unwaivable(refusal.rule, refusal.where, reason)
         elif refusal.rule == "duplicate-id" and ids_vary():
             reason = f"{refusal.reason} With ignore_merges, tokenizers 1.0.0 varies its ids too."
@@ -80,7 +80,11 @@ def _bpe(spec: Spec, model: BPE) -> Iterator[Refusal]:
     if model.byte_fallback and any(token in vocab for token in BYTE_TOKENS):
         for byte, token in enumerate(BYTE_TOKENS):
             if token not in vocab and (byte >= 0x80 or affixes or chr(byte) not in vocab):
-                yield unsupported("/model/vocab", f"byte_fallback without {token}")
+                yield unsupported(
+                    "/model/vocab",
+                    f"byte_fallback without {token}",
+                    appending("all the byte tokens"),
+                )
                 break
     yield from _strays(spec, model)
 

@@ -32,6 +32,17 @@ def test_text_goes_round_in_utf8_whatever_the_locale():
     assert run("decode", DEMO, stdin=ids, env=env).stdout == "é 星\n".encode()
 
 
+def test_a_refusal_names_the_option_that_lifts_it(tmp_path):
+    for command in ("encode", DEMO, "a"), ("check", DEMO):
+        done = run(*command, "--limit", "max_vocab_size=1")
+        assert b"(--limit max_vocab_size=N)" in b" ".join((done.stdout + done.stderr).split())
+    (path := tmp_path / "t.json").write_text(
+        json.dumps(shape("gpt2") | {"decoder": {"type": "Fuse", "x": 1}})
+    )
+    assert b"pass --allow unknown-field." in run("encode", path, "a").stderr
+    assert run("encode", path, "a", "--allow", "unknown-field").returncode == 0
+
+
 def test_a_file_loses_its_byte_order_mark_and_nothing_else(tmp_path):
     (tmp_path / "t.txt").write_bytes(b"\xef\xbb\xbfa\r\n")
     done = run("encode", DEMO, "--file", tmp_path / "t.txt", "--no-special-tokens", "--json")

@@ -46,7 +46,7 @@ VALUES = [
         (b"[NaN]", "not-json", "NaN"),
         (rb'["\ud83d\\\ude00"]', "not-json", "surrogate"),
         (rb'["\\ud83d\ude00"]', "not-json", "surrogate"),
-        (b"[" * 10**6, "nesting-too-deep", "max_nesting"),
+        (b"[" * 10**6, "nesting-too-deep", "127 levels"),
         (CLEAN.replace('"a": 0', '"a": -0').encode(), "wrong-type", "integer"),
     ],
     ids=range(10),

@@ -408,7 +408,7 @@ def test_windows_are_those_of_version_1(processor, engine):
     oracle.enable_truncation(8)
     oracle.enable_padding(length=9, pad_token=ALPHABET[0])
     tok = lodestar.loads(json.dumps(document | {"version": "2.0"}), engine=engine)
-    tok = tok.with_truncation(8).with_padding(9, pad_id=0, pad_token=ALPHABET[0])
+    tok = tok.with_truncation(8).with_padding(length=9, pad_id=0, pad_token=ALPHABET[0])
     for given in ("q", "abcdefghijklm"), ("nopqrstuvw", "abcdefghi"), ("abcdefghijk",):
         assert fields(tok.encode(*given)) == fields(oracle.encode(*given))
 

@@ -7,6 +7,7 @@ from typing import Any, get_args
 from lodestar._util.printable import show
 from lodestar.errors import Refusal
 from lodestar.formats.json_text import Repeating
+from lodestar.formats.refusals import shifting
 from lodestar.spec import (
     AddedToken,
     Padding,
@@ -118,7 +119,7 @@ def _charsmap(text: str | None, where: str) -> bytes:
         "charsmap-invalid",
         where,
         f"found {show(text)}, not a table in base64, and tokenizers panics on it. "
-        "Convert the SentencePiece model again, or remove this step.",
+        f"Convert the SentencePiece model again. {shifting('remove this step')}",
     )
 
 

@@ -29,7 +29,7 @@ _LATE = {
     "decoder": {"Strip": 1, "ByteFallback": 2},
 }
 # A post-processor that does nothing in version 2.0.
-_IDLE = {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": False}
+IDLE = {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": False}
 
 
 def mended(name: str, block: Any, version: str) -> Any:
@@ -215,7 +215,7 @@ def _is_read(key: str, entry: Any, template: Block, fields: Schema) -> bool:
 
 def _without_strangers(members: list[Any], rules: Schema) -> list[Any]:
     """Of a Sequence of post-processors it reads the one that adds tokens, or else the first."""
-    members = [member if isinstance(member, dict) else dict(_IDLE) for member in members]
+    members = [member if isinstance(member, dict) else dict(IDLE) for member in members]
     known = [member for member in members if "oneOf" not in _branch(member, rules)]
     return known if any(map(_is_chosen, known)) or known[:1] == members[:1] else members
 

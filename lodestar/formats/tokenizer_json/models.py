@@ -81,8 +81,11 @@ def untyped_faults(block: Block) -> Iterator[Refusal]:
             return
         else:
             rule = "merge-result-not-in-vocab"
-        reason = f"the merge needs {show(token)}, which is not in the vocabulary."
-        yield Refusal(rule, pointer("model", "merges", at), f"{reason} {appending('this one')}.")
+        reason = (
+            f"the merge needs {show(token)}, which is not in the vocabulary. "
+            f"To mend that, {appending('this one')}."
+        )
+        yield Refusal(rule, pointer("model", "merges", at), reason)
         return
 
 

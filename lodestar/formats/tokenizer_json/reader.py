@@ -8,7 +8,7 @@ from lodestar.errors import Refusal, pointer
 from lodestar.formats.entry_limits import count_faults
 from lodestar.formats.interface import Input
 from lodestar.formats.json_text import parse_json
-from lodestar.formats.refusals import Report, Tolerated, is_waivable, raise_unless
+from lodestar.formats.refusals import Report, is_waivable, raise_always, raise_unless
 from lodestar.formats.tokenizer_json import models
 from lodestar.formats.tokenizer_json.components import (
     Block,
@@ -46,6 +46,15 @@ def read_spec(data: bytes, limits: Limits | None = None, allow: Collection[str] 
     return spec
 
 
+def placed_in_file(refusals: Iterable[Refusal], data: bytes, limits: Limits) -> Iterator[Refusal]:
+    """`Document.in_file` for a well-formed file, which is read only if a refusal needs it."""
+    document = None
+    for refusal in refusals:
+        if not document and refusal.where.startswith(("/pre_tokenizer", "/post_processor")):
+            (document := Document.parse(data, limits)).read(raise_always)
+        yield document.in_file(refusal) if document else refusal
+
+
 class Document:
     """A parsed tokenizer.json, to be read once."""
 
@@ -59,6 +68,8 @@ class Document:
         """The top-level fields that were too damaged to read."""
         self._version = self._blocks.get("version", "1.0")
         self._places: dict[str, str] = {}
+        self._made_steps: set[str] = set()
+        self._id_places: dict[str, str] = {}
         model: Any = self._blocks.get("model")
         self.is_untyped = isinstance(model, dict) and "type" not in model
         if self.is_untyped:
@@ -112,12 +123,12 @@ class Document:
         try:
             return self._in_version_2(Spec(**parts), report)
         except Refusal as refusal:
-            report(refusal)
+            report(self.in_file(refusal))
             return None
 
     def _in_version_2(self, spec: Spec, report: Report) -> Spec:
         """The spec of the blocks that both versions have, with what only this one has."""
-        from lodestar.formats.tokenizer_json import v2_layout
+        from lodestar.formats.tokenizer_json import v2_json, v2_layout
         from lodestar.formats.tokenizer_json.migration import in_version
 
         model = spec.model
@@ -134,7 +145,8 @@ class Document:
             pre_tokenizer=self._folded(spec, report),
             roles=tuple(sorted((self._sound("role_to_token", report) or {}).items())),
         )
-        spec = in_version(spec, "2.0")
+        written, spec = spec.post_processor, in_version(spec, "2.0")
+        self._id_places = v2_json.id_places(written, spec)
         return replace(spec, model=v2_layout.without_strays(spec, report))
 
     def _sound(self, name: str, report: Report) -> Any:
@@ -157,13 +169,18 @@ class Document:
         otherwise = "/piece_normalizer" if piece else "/pre_tokenizer"
         for where, step in pre_tokenizers.steps(folded).items():
             self._places[where] = written.get(step, otherwise)
+            if step not in written:
+                self._made_steps.add(where)
         return folded
 
     def in_file(self, refusal: Refusal) -> Refusal:
         """A refusal of the Spec, placed in the file, whose steps and merges may lie elsewhere."""
+        if where := self._id_places.get(refusal.where):
+            return type(refusal)(refusal.rule, where, refusal.reason)
         for place, written in self._places.items():
             if f"{refusal.where}/".startswith(f"{place}/"):
-                where = written + refusal.where.removeprefix(place)
+                within = "" if place in self._made_steps else refusal.where.removeprefix(place)
+                where = written + within
                 return type(refusal)(refusal.rule, where, refusal.reason)
         if not (self._comments and refusal.where.startswith(_MERGE)):
             return refusal
@@ -196,6 +213,7 @@ class Document:
         if first.rule.startswith("too-many-"):
             return _passes([first], report)
         from lodestar.formats.tokenizer_json.mending import mended
+        from lodestar.formats.tokenizer_json.tolerating import tolerated
 
         is_untyped = name == "model" and self.is_untyped
         given = {k: v for k, v in block.items() if k != "type"} if is_untyped else block
@@ -205,7 +223,7 @@ class Document:
         left = {(fault.rule, fault.where) for fault in self._faults(name, read)}
         for fault in self._faults(name, block):
             if (fault.rule, fault.where) not in left:
-                report(_tolerated(fault, block, read))
+                report(tolerated(fault, block, read))
         self._blocks[name] = read
         return _passes(self._faults(name, read), report)
 
@@ -225,16 +243,6 @@ class Document:
                 yield fault
             if is_shaped and self.is_untyped and self._version == "1.0":
                 yield from models.untyped_faults(block)
-
-
-def _tolerated(fault: Refusal, block: Any, read: Any) -> Refusal:
-    """Without the usual advice, as a mend by hand may not be the oracle's reading."""
-    old, new = (each.get("type") if isinstance(each, dict) else None for each in (block, read))
-    how = f"as {new}" if old != new and isinstance(new, str) else "in its own way"
-    cause = (fault.reason.rpartition(". ")[0] or fault.reason).partition(", and tokenizers")[0]
-    slot = fault.where.split("/")[1]
-    reason = f"{cause}. tokenizers then reads the {slot} {how}, and a saved copy keeps that."
-    return Tolerated(fault.rule, fault.where, reason)
 
 
 def _passes(faults: Iterable[Refusal], report: Report) -> bool:

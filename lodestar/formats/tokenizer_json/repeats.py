@@ -7,7 +7,7 @@ from typing import Any
 from lodestar._util.printable import show
 from lodestar.errors import Refusal, pointer
 from lodestar.formats.json_text import Repeating
-from lodestar.formats.refusals import Unwaivable, is_waivable, past_limit
+from lodestar.formats.refusals import Unwaivable, is_waivable, past_limit, shifting
 from lodestar.formats.tokenizer_json.components import ROBERTA_FLAGS, Block
 from lodestar.formats.tokenizer_json.mending import mended
 from lodestar.formats.tokenizer_json.structure import Place, block_faults, out_of_range, schema
@@ -26,11 +26,17 @@ def duplicate_keys(value: Any, place: Place, passes: _Verdict | None = None) -> 
         for key, lost in value.shadowed:
             harmless = not out_of_range(lost) and (not passes or passes(value, place, key, lost))
             effect = "would silently drop the first" if harmless else "cannot be relied on for this"
+            advice = "Keep the last alone."
+            if harmless and passes and key in ("type", *ROBERTA_FLAGS) and "vocab" not in place:
+                advice = (
+                    "The repeat can make it read another kind of step, and a saved copy keeps "
+                    f"its ids. {shifting('keep the last alone')}"
+                )
             yield (Refusal if harmless else Unwaivable)(
                 "duplicate-key",
                 pointer(*place, key),
                 f"the key {show(key)} is written twice, with {show(lost)} and with "
-                f"{show(value[key])}; tokenizers {effect}. Keep the last alone.",
+                f"{show(value[key])}; tokenizers {effect}. {advice}",
             )
     for step, member in value.items() if isinstance(value, dict) else enumerate(value):
         if isinstance(member, dict | list):

@@ -6,7 +6,7 @@ whole load may (decision 0008). `anyOf` chooses by JSON type, and `oneOf` by the
 
 import json
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,7 @@ from typing import Any
 from lodestar._util.printable import show
 from lodestar.errors import Refusal, pointer
 from lodestar.formats.json_text import Repeating
-from lodestar.formats.refusals import Unwaivable, past_limit
+from lodestar.formats.refusals import Unwaivable, past_limit, shifting
 from lodestar.formats.tokenizer_json.numbers import read_number
 from lodestar.limits import Limits
 from lodestar.releases import RELEASES
@@ -29,6 +29,7 @@ MEMBERS = {
     "decoder": "decoders",
 }
 
+_LONGEST_NAME = 64
 _KINDS: dict[type, str] = {
     type(None): "null",
     bool: "boolean",
@@ -162,7 +163,7 @@ def _keyword_faults(value: Any, rules: Schema, place: Place) -> Iterator[Refusal
 def _component_faults(value: dict[str, Any], rules: Schema, place: Place) -> Iterator[Refusal]:
     by_name = kinds_of(rules)
     if "type" not in value:
-        yield _missing(place, "type")
+        yield _missing(place, "type", _nearest("type", value))
     elif not isinstance(name := value["type"], str):
         yield wrong_type(name, "string", *place, "type")
     elif name in by_name:
@@ -176,14 +177,22 @@ def _object_faults(value: dict[str, Any], rules: Schema, place: Place) -> Iterat
     others = rules.get("additionalProperties", True)
     if not fields and others is True:
         return
+    required = rules.get("required", ())
+    typos = {name: _nearest(name, value.keys() - fields) for name in required if name not in value}
+    for name, typo in typos.items():
+        if typo:
+            yield _missing(place, name, typo)
     for name, member in value.items():
         member_rules = fields.get(name, others)
         if member_rules is False:
             fatal = "closed" in rules or out_of_range(member)
-            yield _unknown_field(name, fields, place, fatal=fatal)
+            if name not in typos.values():
+                yield _unknown_field(name, fields, value, place, fatal=fatal)
         elif member_rules is not True and member_rules != {"type": _KINDS.get(type(member))}:
             yield from value_faults(member, member_rules, (*place, name))
-    yield from (_missing(place, name) for name in rules.get("required", ()) if name not in value)
+    for name, typo in typos.items():
+        if not typo:
+            yield _missing(place, name, None)
     if not rules.get("minProperties", 0) <= len(value) <= rules.get("maxProperties", math.inf):
         yield wrong_type(value, f"an object with exactly one of {' and '.join(fields)}", *place)
 
@@ -211,8 +220,19 @@ def _scalar_fault(value: Any, rules: Schema, place: Place) -> Refusal | None:
     return None
 
 
-def _missing(place: Place, name: str) -> Refusal:
-    reason = f"the field {name} is absent and has no default. Add it."
+def _nearest(name: str, others: Iterable[str]) -> str | None:
+    """The one of the others that is spelt most like the name, if any is close."""
+    from difflib import get_close_matches
+
+    folded = {other.lower(): other for other in sorted(others) if len(other) <= 2 * len(name)}
+    near = get_close_matches(name.lower(), folded, 1, 0.7) if len(name) <= _LONGEST_NAME else ()
+    return folded[near[0]] if near else None
+
+
+def _missing(place: Place, name: str, typo: str | None) -> Refusal:
+    reason = f"the field {name} is absent. Add it."
+    if typo:
+        reason = f"the field {name} is absent, and {show(typo)} may be meant for it. Rename that."
     return Refusal("missing-field", pointer(*place, name), reason)
 
 
@@ -221,14 +241,17 @@ def _none_of(rule: str, value: str, known: list[str], place: Place) -> Refusal:
     return Refusal(rule, pointer(*place), reason)
 
 
-def _unknown_field(name: str, fields: Schema, place: Place, *, fatal: bool) -> Refusal:
-    known = ", ".join(fields)
-    effect = "rejects or misreads the file with it" if fatal else "would silently ignore it"
-    reason = (
-        f"the field {show(name)} is unknown, and tokenizers {effect}. "
-        f"Remove it, or correct its spelling (known here: {known})."
-    )
-    return (Unwaivable if fatal else Refusal)("unknown-field", pointer(*place, name), reason)
+def _unknown_field(
+    name: str, fields: Schema, holder: Schema, place: Place, *, fatal: bool
+) -> Refusal:
+    meant = _nearest(name, (field for field in fields if field not in holder))
+    rename = f"rename it to {meant}" if meant else f"use a known one ({', '.join(fields)})"
+    fault, where = f"the field {show(name)} is unknown, and tokenizers", pointer(*place, name)
+    if fatal:
+        reason = f"{fault} rejects or misreads the file with it. Remove it, or {rename}."
+        return Unwaivable("unknown-field", where, reason)
+    reason = f"{fault} would silently ignore it. Removing it keeps the ids. {shifting(rename)}"
+    return Refusal("unknown-field", where, reason)
 
 
 def step_count_faults(name: str, block: object, limits: Limits) -> Iterator[Refusal]:

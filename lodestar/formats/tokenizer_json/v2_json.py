@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from lodestar.errors import pointer
 from lodestar.formats.pattern_faults import check_length
 from lodestar.formats.refusals import Report, Tolerated, Unwaivable
 from lodestar.formats.tokenizer_json import v2_layout
@@ -10,6 +11,8 @@ from lodestar.formats.tokenizer_json.components import Block
 from lodestar.formats.tokenizer_json.models import merge_faults
 from lodestar.formats.tokenizer_json.structure import MEMBERS, wrong_type
 from lodestar.limits import Limits
+from lodestar.spec import Spec, processors
+from lodestar.spec.pipeline import stored_ids
 from lodestar.spec.pre_tokenizers import MarkWords
 from lodestar.spec.processors import Processor
 from lodestar.spec.steps import Metaspace, Written
@@ -37,7 +40,7 @@ def respell(slot: str, block: Any, limits: Limits, report: Report, where: str = 
         case _, "Metaspace":
             block["prepend_scheme"] = block.get("prepend_scheme") or "always"
         case _, "FixedLength" if not block["length"]:
-            reason = "found 0, with which tokenizers 1.0.0 cuts nothing. Removing it keeps the ids."
+            reason = "found 0, so tokenizers 1.0.0 cuts nothing. Removing the step keeps the ids."
             report(Tolerated("fixed-length-zero", f"{where}/length", reason))
             block["length"] = _LARGEST_COUNT
         case _, "TemplateProcessing":
@@ -104,6 +107,21 @@ def _template(block: Block, where: str, report: Report) -> None:
                 key = f"{name}/{at}"
                 entries[key] = {"id": key, "ids": item["ids"], "tokens": []}
                 block[name][at] = {"SpecialToken": {"id": key, "type_id": type_id}}
+
+
+def id_places(written: Processor | None, spec: Spec) -> dict[str, str]:
+    """Where the file has each id of the spec's template, given its post-processor as read."""
+    places: dict[int, str] = {}
+    for where, step in processors.steps(written).items():
+        if isinstance(step, processors.BertProcessing | processors.RobertaProcessing):
+            places |= {step.sep[1]: f"{where}/sep/1", step.cls[1]: f"{where}/cls/1"}
+        for entry in step.special_tokens if isinstance(step, processors.TemplateProcessing) else ():
+            is_item = not entry.tokens and entry.key.startswith(("single/", "pair/"))
+            within = f"/{entry.key}" if is_item else pointer("special_tokens", entry.key)
+            for at, token_id in enumerate(entry.ids):
+                places.setdefault(token_id, f"{where}{within}/ids/{at}")
+    inserted = (each for each in stored_ids(spec) if each[0].startswith("/post_processor"))
+    return {where: places[token_id] for where, _, token_id in inserted}
 
 
 def read_piece(block: Block | None) -> Metaspace | MarkWords | None:

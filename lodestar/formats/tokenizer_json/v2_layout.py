@@ -15,7 +15,7 @@ from lodestar._util.frozen import replace
 from lodestar._util.printable import show
 from lodestar.errors import Refusal, pointer
 from lodestar.formats.pattern_faults import refusing
-from lodestar.formats.refusals import Report, Tolerated, Unwaivable, raise_always
+from lodestar.formats.refusals import Report, Tolerated, Unwaivable, raise_always, shifting
 from lodestar.limits import Limits
 from lodestar.spec import AddedToken, Spec, pre_tokenizers, processors
 from lodestar.spec.models import BPE, Model, affixes_of
@@ -50,10 +50,13 @@ Item = tuple[str | tuple[int, ...], int]
 _PLAIN: tuple[list[Item], list[Item]] = [("A", 0)], [("A", 0), ("B", 1)]
 
 
-def unsupported(where: str, fault: str) -> Refusal:
+def unsupported(where: str, fault: str, mend: str = "change this part") -> Refusal:
     """The refusal for what version 1.0 can state, and tokenizers 1.0.0 rejects or garbles."""
-    reason = f"tokenizers 1.0.0, which reads version 2.0, cannot run {fault}."
-    return Refusal("version-2-unsupported", where, f"{reason} Use version 1.0 for this tokenizer.")
+    reason = (
+        f"tokenizers 1.0.0, which reads version 2.0, cannot run {fault}. If you have this "
+        f"tokenizer in a file of version 1.0, keep to that. {shifting(mend)}"
+    )
+    return Refusal("version-2-unsupported", where, reason)
 
 
 def skipped(where: str, place: str) -> Refusal:
