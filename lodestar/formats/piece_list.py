@@ -14,12 +14,13 @@ from lodestar.formats import splitting
 from lodestar.formats.bulk import Bulk
 from lodestar.formats.entry_limits import check_count
 from lodestar.formats.json_text import check_impostor, decode_text
-from lodestar.formats.recipe import Recipe
+from lodestar.formats.recipe import Recipe, StoredPattern
 from lodestar.formats.refusals import Unwaivable, past_limit, raise_always
 from lodestar.formats.tokenizer_json.components import Block
 from lodestar.formats.tokenizer_json.reader import Document
 from lodestar.limits import Limits
 from lodestar.spec import AddedToken, Spec, decoders, normalizers, pre_tokenizers
+from lodestar.spec.models import WordLevel, WordPiece
 from lodestar.spec.pipeline import Alias
 from lodestar.spec.steps import Metaspace, Replace
 from lodestar.spec.vocab import Vocab
@@ -100,7 +101,9 @@ def mismatch(fault: str, kind: type[Refusal] = Refusal) -> Refusal:
     return kind("recipe-mismatch", "", f"{fault}. {advice}")
 
 
-def frame(recipe: Recipe, model: Block, limits: Limits, kinds: Sequence[str] = ()) -> Spec:
+def frame(
+    recipe: Recipe, model: Block, limits: Limits, gaps: splitting.Gaps, kinds: Sequence[str] = ()
+) -> Spec:
     """The recipe's pipeline around an empty model, whose default options are `model`.
 
     The recipe may choose another type of model from `kinds`.
@@ -122,13 +125,19 @@ def frame(recipe: Recipe, model: Block, limits: Limits, kinds: Sequence[str] = (
         blocks["pre_tokenizer"] = recipe.pre_tokenizer
     spec = Document({**deepcopy(blocks), "model": options}, limits).read(raise_always)
     assert spec is not None, "a fault that leaves no model has been raised"
-    return _marked(_split(spec, recipe, limits), recipe.word_marker)
+    return _marked(_split(spec, recipe, limits, gaps), recipe.word_marker)
 
 
-def _split(spec: Spec, recipe: Recipe, limits: Limits) -> Spec:
+def _split(spec: Spec, recipe: Recipe, limits: Limits, gaps: splitting.Gaps) -> Spec:
     stated = recipe.pattern if recipe.pre_tokenizer is None else recipe.pre_tokenizer
     if isinstance(stated, str):
-        named = splitting.named_steps(stated, limits)
+        named = splitting.named_steps(
+            stated,
+            limits,
+            "dropped" if isinstance(stated, StoredPattern) else gaps,
+            own_names=splitting.BERT_PIPELINES * isinstance(spec.model, WordPiece | WordLevel),
+            normalizer=spec.normalizer,
+        )
         spec = replace(spec, pre_tokenizer=pre_tokenizers.chained(named))
     if recipe.pattern is not None and recipe.pattern != stated:
         _check_same_split(spec, recipe.pattern)

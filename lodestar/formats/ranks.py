@@ -92,8 +92,9 @@ def ranked_spec(ranks: Vocab, recipe: Recipe, given: Input) -> Spec:
         reason = f"no token is the byte 0x{absent[0]:02X}, so tiktoken fails on text that needs it."
         given.report(Refusal("list-malformed", "", f"{reason} The file may be cut short."))
     # An unknown token that is absent makes such a text fail here too, and not lose the byte.
-    options = {"unk_token": "an absent byte"} if absent else {}
-    spec = piece_list.frame(recipe, {"type": "BPE", "ignore_merges": True, **options}, given.limits)
+    unknown = {"unk_token": "an absent byte"} if absent else {}
+    options = {"type": "BPE", "ignore_merges": True, **unknown}
+    spec = piece_list.frame(recipe, options, given.limits, "dropped")
     assert isinstance(spec.model, BPE)
     added = tuple(_with_aliases(piece_list.stated_tokens(spec, recipe, ranks), ranks))
     merges = given.bulk.ranked_merges(ranks)

@@ -70,6 +70,10 @@ class OfferedRecipe(Recipe):
     """A recipe for several files, which one that names its own splitting declines."""
 
 
+class StoredPattern(str):
+    """A pattern from a recipe's file, where it drops what it does not match from any list."""
+
+
 def parse_recipe(data: bytes, limits: Limits) -> Recipe:
     """The recipe in a file of ours, or of splintr's, which has no version."""
     fields, repeats = parse_json(data, limits)
@@ -87,6 +91,9 @@ def parse_recipe(data: bytes, limits: Limits) -> Recipe:
     _check_types(fields)
     if fields.get("pre_tokenizer", "") is None and fields.get("pattern") is None:
         fields["pre_tokenizer"] = "none"
+    for name in ("pattern", "pre_tokenizer"):
+        if isinstance(fields.get(name), str):
+            fields[name] = StoredPattern(fields[name])
     if ids := fields.pop("special_ids", None):
         fields["special_tokens"] = _with_ids(fields.get("special_tokens") or (), ids)
     if scores := fields.get("scores"):

@@ -4,12 +4,16 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable
 from itertools import groupby, takewhile
 from operator import itemgetter
+from typing import Literal
 
 from lodestar import patterns
+from lodestar.errors import Refusal
+from lodestar.formats import coverage
 from lodestar.formats.pattern_faults import check_length, refusing
 from lodestar.limits import Limits
 from lodestar.oniguruma import FANCY_MARK, TIKTOKEN_MARK, Dfas
 from lodestar.spec import pre_tokenizers
+from lodestar.spec.normalizers import Normalizer
 from lodestar.spec.pre_tokenizers import Split, Step
 from lodestar.spec.steps import ByteLevel, Listed, Metaspace, Pattern, Replace, Written
 
@@ -21,18 +25,43 @@ PRE_TOKENIZERS: dict[str, tuple[Step, ...]] = {
     "bert": (pre_tokenizers.BertPreTokenizer(),),
     "none": (),
 }
+BERT_PIPELINES = ("bert-uncased", "bert-cased")
 # Within what the parser takes, in parts and in depth.
 _LONGEST_LISTING, _MOST_FORKS = 200_000, 16
 _MOST_UNSHARED = 8
 
 
-def named_steps(name_or_pattern: str, limits: Limits) -> tuple[Step, ...]:
-    """The steps that a name stands for, or that cut as tiktoken does by a pattern."""
+Gaps = Literal["dropped", "pieces", "characters"]
+"""What becomes of text that a pattern does not match. Of "characters", white space is dropped."""
+
+
+def named_steps(
+    name_or_pattern: str,
+    limits: Limits,
+    gaps: Gaps,
+    *,
+    own_names: tuple[str, ...] = (),
+    normalizer: Normalizer | None = None,
+) -> tuple[Step, ...]:
+    """The steps that a name stands for, or that cut by a pattern in tiktoken's dialect.
+
+    The format has looked for its `own_names`. `normalizer` is what runs before the steps.
+    """
     if (name := patterns.plain_name(name_or_pattern)) in PRE_TOKENIZERS:
         return PRE_TOKENIZERS[name]
-    others = (*PRE_TOKENIZERS, "bert-uncased", "bert-cased")
-    pattern = patterns.resolve(name_or_pattern, other_names=others)
-    return (isolating(pattern) if name in patterns.NAMED else tiktoken_split(pattern, limits),)
+    if name in map(patterns.plain_name, BERT_PIPELINES):
+        reason = f"{name_or_pattern!r} is all of BERT's pipeline, which only a vocab.txt takes."
+        raise Refusal("unknown-option", "/pattern", f"{reason} Give the model's own pattern.")
+    pattern = patterns.resolve(name_or_pattern, other_names=(*PRE_TOKENIZERS, *own_names))
+    if name in patterns.NAMED:
+        return (isolating(pattern),)
+    split = tiktoken_split(pattern, limits)
+    if gaps != "dropped" and coverage.drops_gaps(split):
+        coverage.warn_if_idle(pattern, split)
+        is_whole = gaps == "pieces"
+        split = Split(split.pattern) if is_whole else tiktoken_split(rf"{pattern}|\S", limits)
+    coverage.warn_of_loss(pattern, split, normalizer)
+    return (split,)
 
 
 def tiktoken_split(pattern: str, limits: Limits) -> Split:

@@ -26,7 +26,8 @@ def read(given: Input) -> Spec:
     pieces = tuple(piece for piece, _, _ in entries)
     recipe = piece_list.required(recipe, len(pieces), "metaspace")
     vocab = {piece: at for at, piece in enumerate(pieces)}
-    spec = piece_list.frame(recipe, {"type": "Unigram", "unk_id": vocab.get("<unk>", 0)}, limits)
+    options = {"type": "Unigram", "unk_id": vocab.get("<unk>", 0)}
+    spec = piece_list.frame(recipe, options, limits, "characters")
     assert isinstance(spec.model, Unigram)
     added = piece_list.added_tokens(spec, recipe, vocab)
     stated = {token.content for token in added}

@@ -73,12 +73,13 @@ def read(given: Input) -> Spec:
     merges = merge_pairs(lines, vocab, given)
     is_bytes = not _STRAY.search(lines.text) and " " not in vocab and _SPACE in vocab
     has_suffix = f"{_SUFFIX}\n" in lines.text
-    if is_bytes and not has_suffix and recipe.pattern is None and recipe.pre_tokenizer is None:
+    spells_spaces = is_bytes and not has_suffix
+    if spells_spaces and recipe.pattern is None and recipe.pre_tokenizer is None:
         check_gpt2(lines, vocab)
         recipe = replace(recipe, pattern="gpt2")
     recipe = piece_list.required(recipe, len(vocab), "whitespace")
     options = {"type": "BPE", "end_of_word_suffix": _SUFFIX if has_suffix else None}
-    spec = piece_list.frame(recipe, options, limits)
+    spec = piece_list.frame(recipe, options, limits, "pieces" if spells_spaces else "characters")
     assert isinstance(spec.model, BPE)
     added = piece_list.added_tokens(spec, recipe, vocab)
     whole = piece_list.with_added(vocab, added, given.bulk)

@@ -32,7 +32,7 @@ def read(given: Input) -> Spec:
     vocab = read_tokens(given.file.data, given.limits, given.report)
     size = max(vocab.values()) + 1
     recipe = _as_bert(piece_list.required(given.recipe, size, "bert-uncased"), vocab)
-    spec = piece_list.frame(recipe, _MODEL, given.limits, ["WordLevel"])
+    spec = piece_list.frame(recipe, _MODEL, given.limits, "characters", ["WordLevel"])
     assert isinstance(spec.model, WordPiece | WordLevel)
     added = piece_list.added_tokens(spec, recipe, vocab)
     model = replace(

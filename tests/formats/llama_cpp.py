@@ -247,12 +247,14 @@ WAIVED = {
         "xxy ab",
     ),
 }
+CUT_AT_MARKS = ("tekken", "gpt-4o", "llama4", "kanana2", "minimax-m2")
 DIFFERENT = {
     "special by spelling": one_text("a</s>", "qwen2"),
     "overlapping special tokens": (substring_keys(["bc"], "qwen2", ["<a><", "><bc>"]), "<a><bc>"),
     "phi-3": (piece_keys("llama", "<|endoftext|>", "▁", *BYTE_PIECES, name="Phi-3"), "</s>\xa0"),
     "a long s": one_text("a'ſt", "qwen2"),
     "a mark in a word": one_text("e\u0302", "gpt-4o"),
+    **{f"{name}: vowel signs": one_text("नमस्ते", name) for name in CUT_AT_MARKS},
     "a tilde": one_text("a ~", "deepseek-v3"),
     "bert: the space mark": (piece_keys("bert", "▁a", "▁b"), "a▁b"),
     "bert: a lone mark": (piece_keys("bert", "▁a"), "a \u0301"),

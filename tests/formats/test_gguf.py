@@ -14,12 +14,13 @@ import tokenizers
 from sentencepiece import SentencePieceProcessor, sentencepiece_model_pb2
 
 import lodestar
-from lodestar import Recipe
+from lodestar import Recipe, patterns
 from lodestar.formats.gguf import metadata
 from lodestar.formats.gguf.splits import FAMILIES
 from lodestar.formats.interface import File
 from lodestar.formats.table import identify
 from lodestar.oniguruma import parse
+from lodestar.unicode.byte_alphabet import to_alphabet
 from tests.formats import llama_cpp
 from tests.support import formats
 from tests.support.formats import MIXED, gguf_keys, ids_of, refusal, write_gguf
@@ -129,6 +130,16 @@ def test_known_differences(tmp_path, name, tokens):
     assert [keys["tokens"][at] for at in ids] == tokens
 
 
+@pytest.mark.parametrize("name", llama_cpp.CUT_AT_MARKS)
+def test_a_vowel_sign_stays_in_its_word(tmp_path, name):
+    keys, text = llama_cpp.DIFFERENT[f"{name}: vowel signs"]
+    published = tokenizers.Regex(patterns.TEKKEN if name == "tekken" else patterns.O200K)
+    pieces = tokenizers.pre_tokenizers.Split(published, "isolated").pre_tokenize_str(text)
+    ids = our_ids(tmp_path, keys | {"add_bos_token": False}, text)
+    assert [keys["tokens"][at] for at in ids] == [to_alphabet(p.encode()) for p, _ in pieces]
+    assert ids[-1] not in RECORDED[f"{name}: vowel signs"]
+
+
 @pytest.mark.parametrize("name", ["north-star", "qwen2"])
 def test_a_pattern_goes_before_the_name(tmp_path, name, recwarn):
     path = gpt2_file(tmp_path, pre=name)
@@ -136,6 +147,40 @@ def test_a_pattern_goes_before_the_name(tmp_path, name, recwarn):
     assert any("own pre-tokenizer, qwen2" in str(w.message) for w in recwarn) == (name == "qwen2")
     assert refusal(path, recipe=Recipe("gpt2", ["<x>"])).rule == "recipe-mismatch"
     assert refusal(gpt2_file(tmp_path, model="bert"), recipe=Recipe("gpt2")).rule == "recipe-unused"
+
+
+@pytest.mark.parametrize("in_a_file", [False, True])
+def test_text_between_a_patterns_matches_is_kept(tmp_path, in_a_file):
+    keys, text = llama_cpp.SAME["bloom"]
+    recipe = Recipe(pattern := FAMILIES["bloom"].patterns[0])
+    if in_a_file:
+        (recipe := tmp_path / "recipe.json").write_text(json.dumps({"pattern": pattern}))
+    ours = lodestar.load(llama_cpp.case_file(tmp_path, keys | {"pre": "north"}), recipe=recipe)
+    assert ours.encode(text).ids == RECORDED["bloom"]
+
+
+@pytest.mark.parametrize("own", [{}, {"pre": "north"}])
+@pytest.mark.parametrize(
+    ("stated", "case"),
+    [
+        *((name, name) for name in ("llama-bpe", "llama3", "deepseek-v3", "kimi-k2", "gemma4")),
+        ("Llama-3", "llama3"),
+        ("jina-v2-de", "jina's mask"),
+    ],
+)
+def test_a_known_name_stands_in_for_the_files_own(tmp_path, own, stated, case):
+    keys, text = llama_cpp.SAME[case]
+    path = llama_cpp.case_file(tmp_path, llama_cpp.without("pre", keys) | own)
+    ours = lodestar.load(path, recipe=Recipe(stated))
+    assert ours.encode(text).ids == RECORDED[case]
+    assert ours.spec == lodestar.load(llama_cpp.case_file(tmp_path, keys)).spec
+
+
+def test_a_mistyped_pattern_is_not_passed_over(tmp_path):
+    path = gpt2_file(tmp_path, pre="north")
+    assert "such as llama-bpe" in refusal(path, recipe=Recipe("lama-bpe")).reason
+    with pytest.warns(UserWarning, match="matches nothing"):
+        lodestar.load(path, recipe=Recipe("./pattern.txt"))
 
 
 @pytest.mark.parametrize("in_a_file", [False, True])

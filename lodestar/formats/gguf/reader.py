@@ -2,9 +2,8 @@
 
 import math
 import re
-import warnings
 from array import array
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from itertools import compress, count
 from typing import IO, Any
@@ -12,20 +11,19 @@ from typing import IO, Any
 from lodestar._util.frozen import replace
 from lodestar._util.printable import show
 from lodestar.errors import Refusal
+from lodestar.formats.gguf.choosing import cutting, under_stated_name, unknown_name
 from lodestar.formats.gguf.metadata import PREFIX, Strings, invalid, metadata_bytes, read_metadata
-from lodestar.formats.gguf.splits import FAMILIES, Preset
 from lodestar.formats.gguf.vocabulary import GgufVocabulary
 from lodestar.formats.interface import File, Input
 from lodestar.formats.json_text import check_impostor, decode_text
 from lodestar.formats.piece_list import twin_decoder
-from lodestar.formats.recipe import OfferedRecipe, Recipe
 from lodestar.formats.refusals import WAIVABLE, Tolerated, raise_unless, recipe_unused
 from lodestar.formats.sentencepiece.charsmap import check_replacements
 from lodestar.formats.sentencepiece.merges import joining, scored_bpe
 from lodestar.formats.sentencepiece.pieces import Kind, NoFreeCharacter, TypedPieces
 from lodestar.formats.sentencepiece.reader import unigram_spec
 from lodestar.formats.sentencepiece.text import Spacing, decoder_of, normalizing
-from lodestar.formats.splitting import in_bytes, isolating, named_steps, replacing
+from lodestar.formats.splitting import in_bytes, isolating, replacing
 from lodestar.limits import Limits
 from lodestar.spec import Spec, decoders, normalizers, pre_tokenizers
 from lodestar.spec.models import BPE, BYTE_TOKENS, Model, WordPiece
@@ -102,12 +100,12 @@ def _role_tokens(metadata: dict[str, Any], given: Input) -> dict[str, str]:
 def read(given: Input) -> Spec:
     """The tokenizer that the metadata describe."""
     check_impostor(given.file.data)
-    metadata = read_metadata(given.file.data, given.limits)
+    metadata, given = under_stated_name(read_metadata(given.file.data, given.limits), given)
     file = GgufVocabulary(metadata, given)
     model = file.text("model")
     if model not in _MODELS:
         advice = f"The models that load are {', '.join(_MODELS)}. Use the model's tokenizer.json."
-        raise Refusal("unknown-component", "", _unknown("model", model, advice))
+        raise Refusal("unknown-component", "", unknown_name("model", model, advice))
     if model == "gpt2" and file.text("pre") in _ESCAPING:
         model = file.text("pre")
     if given.recipe is not None and model != "gpt2":
@@ -148,24 +146,7 @@ def _with_byte_fallback(file: GgufVocabulary, model: BPE, spacing: Spacing) -> S
 
 
 def _byte_level(file: GgufVocabulary) -> Spec:
-    """A pattern that the caller gives for this very file goes before the one that it names."""
-    name, recipe = file.text("pre"), file.given.recipe
-    if recipe is None and name not in FAMILIES:
-        advice = "State the model's pattern with --pattern (recipe=Recipe(pattern))."
-        reason = _unknown("pre", name, advice)
-        file.given.report((Refusal if name else Tolerated)("unknown-pre-tokenizer", "", reason))
-        name = "default"
-    if isinstance(recipe, OfferedRecipe) and name in FAMILIES:
-        raise recipe_unused(f"this gguf file, with the pre-tokenizer {name},")
-    family = FAMILIES.get(name, Preset(()))
-    own = list(map(isolating, family.patterns))
-    steps = list(_stated_steps(recipe, file.given.limits)) if recipe else own
-    if name in FAMILIES and steps != own:
-        warnings.warn(
-            f"the pattern replaces this GGUF file's own pre-tokenizer, {name}, so the ids may not "
-            "be llama.cpp's. For those, leave the pattern out.",
-            stacklevel=2,
-        )
+    family, steps = cutting(file.text("pre"), file.given)
     # llama.cpp looks up each byte of the spelling, so only its ASCII characters are found.
     model = file.bpe(lambda text: filter(str.isascii, text))
     if isinstance(model, JoiningBPE) and family.ignore_merges:
@@ -176,12 +157,6 @@ def _byte_level(file: GgufVocabulary) -> Spec:
         post_processor=file.ends((family.add_bos, 11), (False, 11)),
         decoder=ByteLevel(),
     )
-
-
-def _stated_steps(recipe: Recipe, limits: Limits) -> Iterable[pre_tokenizers.Step]:
-    if recipe.pattern is None or vars(recipe) != vars(Recipe(recipe.pattern)):
-        raise Refusal("recipe-mismatch", "", "a GGUF file takes a pattern alone. Give only that.")
-    return named_steps(recipe.pattern, limits)
 
 
 def _wordpiece(file: GgufVocabulary) -> Spec:
@@ -356,11 +331,6 @@ def _unescaped(text: str) -> str:
         return _CONTROLS.get(escape[2], escape[2] or b"")
 
     return to_alphabet(re.sub(rb"(?s)\\(?:x(..)|([^x])|.*)", byte, text.encode()))
-
-
-def _unknown(key: str, name: str, advice: str) -> str:
-    found = f"{PREFIX}{key} is {show(name) if name else 'absent'}"
-    return f"{found}, so how text is cut is not known. {advice}"
 
 
 _MODELS: dict[str, Callable[[GgufVocabulary], Spec]] = {

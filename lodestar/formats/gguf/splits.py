@@ -130,3 +130,4 @@ _NAMES = {
     "youtu": Preset(_YOUTU, ignore_merges=True),
 }
 FAMILIES = {name: family for names, family in _NAMES.items() for name in names.split()}
+NOT_BYTE_LEVEL = ("gemma4", "sarvam-moe")
