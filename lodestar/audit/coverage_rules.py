@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from itertools import chain, islice
 from typing import Any
@@ -10,10 +11,12 @@ from lodestar._util.printable import quoted
 from lodestar.audit.audited import PROBES, AuditedTokenizer, rule
 from lodestar.audit.findings import SHOWN, Fault
 from lodestar.checkpoint.roles import is_marker
+from lodestar.formats.coverage import EVERYDAY, drops_gaps, lost
 from lodestar.formats.refusals import appending, shifting
+from lodestar.formats.tokenizer_json.v2_layout import placed_steps
 from lodestar.reference import words
 from lodestar.reference.decoders import run_decoder
-from lodestar.spec import Spec, decoders
+from lodestar.spec import Spec, decoders, pre_tokenizers
 from lodestar.spec.models import BPE, BYTE_TOKENS, Model, Unigram, has_byte_fallback, unk_token_of
 from lodestar.spec.pipeline import is_byte_level, without_settings
 from lodestar.spec.spelling import missing_fallback, missing_symbols
@@ -29,6 +32,28 @@ _LEFTOVERS = 1 / 5000
 
 @rule("error")
 def text_dropped(audited: AuditedTokenizer) -> Fault | None:
+    return _dropped_by_model(audited) or _dropped_by_pattern(audited)
+
+
+def _dropped_by_pattern(audited: AuditedTokenizer) -> Fault | None:
+    """A split that keeps only its matches may be meant to drop white space, and nothing else."""
+    spec, steps = audited.spec, placed_steps(audited.spec)
+    for at, (where, step) in enumerate(steps.items()):
+        if isinstance(step, pre_tokenizers.Split) and drops_gaps(step):
+            audited.need("normalizer", "pre_tokenizer")
+            earlier = pre_tokenizers.Sequence(tuple(steps.values())[:at])
+            for text in EVERYDAY:
+                with suppress(ValueError):
+                    if gap := lost(step, words(spec.normalizer, earlier, text)):
+                        message = (
+                            f"The pattern drops the text that it does not match: {quoted(text)} "
+                            f"loses {quoted(gap)}. Correct it, so that it matches all text."
+                        )
+                        return Fault(where, message, {"text": text, "lost": gap})
+    return None
+
+
+def _dropped_by_model(audited: AuditedTokenizer) -> Fault | None:
     model = audited.spec.model
     if not isinstance(model, BPE) or model.unk_token is not None:
         return None

@@ -12,8 +12,6 @@ from lodestar import Recipe
 from lodestar.unicode.byte_alphabet import ALPHABET
 from tests.support.formats import BYTES, ids_of, refusal, tekken, tiktoken_ids
 
-pytestmark = pytest.mark.filterwarnings("error::UserWarning")
-
 RANKS = b"".join(b"%s %d\n" % (b64encode(byte), rank) for rank, byte in enumerate(BYTES))
 PIECES = ["<unk>", "[UNK]", "a", "b", "ab", ",", "!"]
 VOCAB = {piece: at for at, piece in enumerate(PIECES)}
@@ -45,6 +43,7 @@ def oracle_ids(model, *steps):
     return ids_of(theirs, TEXTS)
 
 
+@pytest.mark.filterwarnings("error::UserWarning")
 def test_a_byte_level_vocabulary_keeps_each_gap(tmp_path):
     vocab = {token: at for at, token in enumerate([*ALPHABET, "ab"])}
     ours = lodestar.load(two_files(tmp_path, vocab), recipe=Recipe(" ?[a-z]+"))
@@ -53,6 +52,7 @@ def test_a_byte_level_vocabulary_keeps_each_gap(tmp_path):
     assert ids_of(ours, TEXTS) == oracle_ids(models.BPE(vocab, [("a", "b")]), split, in_bytes)
 
 
+@pytest.mark.filterwarnings("error::UserWarning")
 def test_any_other_list_drops_only_white_space(plain_list):
     path, model = plain_list
     ours = lodestar.load(path, recipe=Recipe("[a-z]+"))
@@ -85,6 +85,7 @@ def test_so_does_tekken():
         lodestar.load(json.dumps(tekken(pattern="[a-z]+")).encode())
 
 
+@pytest.mark.filterwarnings("error::UserWarning")
 def test_dropping_white_space_or_what_the_normalizer_replaces_is_meant():
     lodestar.load(RANKS, recipe=Recipe(r"\S+"))
     lodestar.load(RANKS, recipe=Recipe("[^A-Z]+", normalizer={"type": "Lowercase"}))
@@ -94,3 +95,14 @@ def test_berts_names_are_offered_only_where_they_are_taken():
     assert "only a vocab.txt" in refusal(RANKS, recipe=Recipe("bert-uncased")).reason
     assert "bert-uncased" not in refusal(RANKS, recipe=Recipe("brt")).reason
     assert "bert-uncased" in refusal(b"[UNK]\na\n", recipe=Recipe("brt")).reason
+
+
+@pytest.mark.filterwarnings("ignore:the pattern")
+@pytest.mark.parametrize(
+    ("pattern", "lost"), [(r"\\p{L}+|\\s+", ["Hello world"]), (r"\w+", ["'"]), (r"\S+", [])]
+)
+def test_check_reports_what_a_pattern_drops(pattern, lost):
+    converted = lodestar.load(RANKS, recipe=Recipe(pattern)).to_str().encode()
+    for report in lodestar.check(RANKS, recipe=Recipe(pattern)), lodestar.check(converted):
+        found = [(each.rule, each.witness["lost"]) for each in report.errors]
+        assert found == [("text-dropped", text) for text in lost]
