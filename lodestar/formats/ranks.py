@@ -12,7 +12,14 @@ from lodestar.errors import Refusal
 from lodestar.formats import piece_list
 from lodestar.formats.interface import Input, Writing
 from lodestar.formats.recipe import Recipe, recipe_json
-from lodestar.formats.refusals import Report, Tolerated, Unwaivable, ids_not_kept, unfit
+from lodestar.formats.refusals import (
+    ABSENT_BYTE,
+    Report,
+    Tolerated,
+    Unwaivable,
+    ids_not_kept,
+    unfit,
+)
 from lodestar.formats.sentencepiece.merges import joining
 from lodestar.formats.splitting import tiktoken_pattern
 from lodestar.limits import Limits
@@ -62,7 +69,10 @@ def _ranks_by_line(data: bytes, limits: Limits, report: Report) -> dict[str, int
     ranks: dict[str, int] = {}
     lines: dict[str, int] = {}
     for number, piece, rank in rows:
-        if (token := to_alphabet(piece)) in ranks:
+        if ranks.get(token := to_alphabet(piece)) == rank:
+            reason = f"line {number} repeats line {lines[token]}. Remove it: no id will move."
+            report(Refusal("list-malformed", "", reason))
+        elif token in ranks:
             fault = f"has a token that line {number} repeats, and text gets the later rank, {rank}"
             report(piece_list.doubtful_line(lines[token], fault))
         ranks[token], lines[token] = rank, number
@@ -92,7 +102,7 @@ def ranked_spec(ranks: Vocab, recipe: Recipe, given: Input) -> Spec:
         reason = f"no token is the byte 0x{absent[0]:02X}, so tiktoken fails on text that needs it."
         given.report(Refusal("list-malformed", "", f"{reason} The file may be cut short."))
     # An unknown token that is absent makes such a text fail here too, and not lose the byte.
-    unknown = {"unk_token": "an absent byte"} if absent else {}
+    unknown = {"unk_token": ABSENT_BYTE} if absent else {}
     options = {"type": "BPE", "ignore_merges": True, **unknown}
     spec = piece_list.frame(recipe, options, given.limits, "dropped")
     assert isinstance(spec.model, BPE)

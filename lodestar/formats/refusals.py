@@ -70,6 +70,9 @@ _WITHOUT_WAIVER = """
 """
 REFUSALS = WAIVABLE.union(_WITHOUT_WAIVER.split())
 
+ABSENT_BYTE = "an absent byte"
+"""The unknown token of a rank file that lacks a byte. No list holds it, so encoding it fails."""
+
 _REMEDY = "Write a .json file, which holds any tokenizer."
 _SHIFTING = "If you accept that ids can change, "
 

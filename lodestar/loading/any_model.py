@@ -13,6 +13,7 @@ from lodestar.errors import Refusal
 from lodestar.formats.interface import naming
 from lodestar.formats.recipe import OfferedRecipe
 from lodestar.formats.refusals import (
+    ABSENT_BYTE,
     Report,
     check_writable,
     is_waivable,
@@ -129,6 +130,8 @@ def read_located(located: Located, limits: Limits, report: Report, only: str = "
     refusals = rules.violations(spec, limits)
     if flawless and spec.version == "2.0":
         refusals = placed_in_file(refusals, located.data, limits)
+    elif not flawless and getattr(spec.model, "unk_token", None) == ABSENT_BYTE:
+        refusals = (each for each in refusals if each.rule != "unk-not-in-vocab")  # Already said.
     with unwaivable_first(report) as patient:
         for refusal in refusals:
             patient(refusal)

@@ -158,6 +158,14 @@ def test_the_advice_for_a_repeated_token_keeps_the_ids():
     assert ids_of(lodestar.load(rank_file(tokens), recipe=recipe), ["ab", "cd"]) == expected
 
 
+def test_the_advice_for_a_repeated_line_keeps_the_ids():
+    lines, recipe = [*rank_file([*BYTES, b"ab", b"cd"]).splitlines(), b"YWI= 256"], Recipe("gpt2")
+    expected = tiktoken_ids(b"\n".join(lines), patterns.GPT2, {}, ["ab", "cd"])
+    advice = refusal(b"\n".join(lines), recipe=recipe).reason
+    del lines[int(re.match(r"line (\d+) repeats line 257. Remove it", advice)[1]) - 1]
+    assert ids_of(lodestar.load(b"\n".join(lines), recipe=recipe), ["ab", "cd"]) == expected
+
+
 def test_bad_rank_files_are_refused(tmp_path):
     data, recipe = rank_file([*BYTES, b"ab"]), Recipe("gpt2")
     for line in b"YWI= 257", b"!! 257", b"YWJj", b"YWJj -1", b"YWJj " + b"9" * 5000:
@@ -176,12 +184,14 @@ def test_a_list_that_lacks_a_byte_gives_tiktokens_ids_once_waived(engine):
     tokens = [*(byte for byte in BYTES if byte != b"z"), b"ab", b"abc", b"za", b"zab"]
     ranks = {token: at for at, token in enumerate(tokens)}
     theirs = tiktoken.Encoding("", pat_str=r"\S+|\s", mergeable_ranks=ranks, special_tokens={})
-    waivers = ["list-malformed", "unk-not-in-vocab"]
+    waivers = ["list-malformed"]
     ours = lodestar.load(rank_file(tokens), recipe=Recipe(r"\S+|\s"), allow=waivers, engine=engine)
     for text in "abcab ab é", "zab":
         assert ours.encode(text).ids == theirs.encode(text)
     with pytest.raises(ValueError, match="unknown token"):
         ours.encode("az")
+    report = lodestar.check(rank_file(tokens), recipe=Recipe("gpt2"))
+    assert [each.rule for each in report.errors] == waivers
 
 
 def test_tekken(tmp_path):
