@@ -201,6 +201,14 @@ def spoilt(files, at, **fields):
     return {name: model.SerializeToString()}
 
 
+@pytest.mark.parametrize("fields", [{"type": 6}, {"piece": "a\0"}])
+def test_a_class_reads_pieces_that_sentencepiece_rejects(tmp_path, fields):
+    f.write(tmp_path, spoilt(T5, -1, **fields), tokenizer_config=named("T5"))
+    assert refusal(tmp_path / next(iter(T5))).rule == "sentencepiece-invalid"
+    ours, theirs = lodestar.load(tmp_path), AutoTokenizer.from_pretrained(tmp_path)
+    assert [ours.encode(text).ids for text in f.TEXTS] == list(map(theirs.encode, f.TEXTS))
+
+
 RANKS_LESS_A_BYTE = b"//79 0\n" + f.rank_file()["tokenizer.model"].partition(b"\n")[2]
 
 

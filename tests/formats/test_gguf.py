@@ -280,6 +280,13 @@ def test_bad_files_are_refused(tmp_path):
     formats.assert_damage_is_refused(gpt2_file(tmp_path).read_bytes(), tmp_path / "b.gguf")
 
 
+@pytest.mark.parametrize("key", ["bos_token_id", "fim_pad_token_id", "token_type_count"])
+def test_an_id_of_another_type_is_refused_as_in_llama_cpp(tmp_path, key):
+    data = gpt2_file(tmp_path, **{key: 2}).read_bytes()
+    signed = data.replace(key.encode() + b"\x04", key.encode() + b"\x05")
+    assert f"{key} is not a uint32" in refusal(signed, allow=["gguf-invalid"]).reason
+
+
 def test_text_in_the_place_of_a_flag_is_shown_as_text(tmp_path):
     assert "is \\x1b[2J." in str(refusal(gpt2_file(tmp_path, add_bos_token="\x1b[2J")))
 

@@ -376,3 +376,45 @@ def test_known_differences():
         assert ours.encode(text).ids != theirs.encode(text)
     assert "ǘ" in "".join(ours.encode("u\u0344").tokens)
     assert "ǘ" not in theirs.normalize("u\u0344")
+
+
+BYTE_PIECES = [(piece, 0, 6) for piece in BYTE_TOKENS]
+
+
+@pytest.mark.parametrize("kind", ["UNIGRAM", "BPE", "WORD", "CHAR"])
+@pytest.mark.parametrize(
+    ("pieces", "byte_fallback"),
+    [
+        (LETTERS + BYTE_PIECES, False),
+        (LETTERS, True),
+        (LETTERS + BYTE_PIECES[:-1], True),
+        (LETTERS + [(piece, 0, 1) for piece in BYTE_TOKENS], True),
+        ([*LETTERS, *BYTE_PIECES, ("<0xff>", 0, 6)], True),
+        (BYTE_PIECES, True),
+        ([("<s>", 0, 3)], False),
+        ([*LETTERS, ("a\0", 0, 1)], False),
+        ([*LETTERS, ("\0", 0, 3)], False),
+        ([*LETTERS, ("é" * 3999 + "a", 0, 1)], False),
+        ([*LETTERS, ("é" * 4000, 0, 1)], False),
+        ([*LETTERS, ("a", 0, 5)], False),
+        ([*LETTERS, ("d", 0, 5), ("d", 0, 3)], False),
+    ],
+)
+def test_a_model_loads_just_if_sentencepiece_takes_it(kind, pieces, byte_fallback):
+    model = ModelProto.FromString(written(kind, pieces))
+    model.trainer_spec.byte_fallback = byte_fallback
+    data, rules = model.SerializeToString(), ["sentencepiece-invalid", "duplicate-piece"]
+    try:
+        SentencePieceProcessor(model_proto=data)
+    except RuntimeError as error:
+        assert refusal(data, allow=rules).rule == rules["already defined" in str(error)]
+    else:
+        assert_same_ids(data, SHORT_TEXTS, is_standard=False)
+
+
+def test_a_damaged_denormalizer_is_refused():
+    model = ModelProto.FromString(written("BPE", LETTERS))
+    model.denormalizer_spec.precompiled_charsmap = b"abc"
+    with pytest.raises(RuntimeError):
+        SentencePieceProcessor(model_proto=model.SerializeToString())
+    assert refusal(model.SerializeToString()).rule == "charsmap-invalid"

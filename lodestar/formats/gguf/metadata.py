@@ -12,7 +12,7 @@ from lodestar.formats.refusals import past_limit
 from lodestar.limits import Limits
 
 PREFIX = "tokenizer.ggml."
-_STRING, _ARRAY = 8, 9
+_UINT32, _STRING, _ARRAY = 4, 8, 9
 # The other types of value, by number, as `struct` writes them.
 _SCALARS = dict(zip((*range(8), 10, 11, 12), "BbHhIif?Qqd", strict=True))
 _VERSIONS = (2, 3)
@@ -20,6 +20,12 @@ _CUT_SHORT = "its metadata run past its end"
 _ITEMS_PER_KEY = 64  # by the time that each takes to read
 _FIRST_READ = 2**20
 _TABLES = {f"{PREFIX}tokens": "/model/vocab", f"{PREFIX}merges": "/model/merges"}
+_ROLES = """
+    bos eos eot eom unknown seperator padding mask
+    fim_pre fim_suf fim_mid fim_pad fim_rep fim_sep prefix suffix middle
+"""
+# llama.cpp loads no file that has one of these in another type.
+_UNSIGNED = {f"{PREFIX}token_type_count", *(f"{PREFIX}{role}_token_id" for role in _ROLES.split())}
 
 
 class _Parsed(bytes):
@@ -108,6 +114,9 @@ class _Parser:
             if (key := self._strings(1)[0].decode(errors="replace")) in values:
                 raise invalid(f"it has the key {key[:80]!r} twice")
             (kind,) = self._numbers("I")
+            if kind != _UINT32 and key in _UNSIGNED:
+                reason = f"{key} is not a uint32, so llama.cpp rejects the file. Write it as one."
+                raise Refusal("gguf-invalid", "", reason)
             values[key] = self._array(key) if kind == _ARRAY else self._values(kind, 1)[0]
         parsed = _Parsed(memoryview(self._data)[: self._at])
         parsed.values = values

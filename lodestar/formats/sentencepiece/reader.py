@@ -22,7 +22,7 @@ from lodestar.formats.entry_limits import check_count
 from lodestar.formats.interface import Input
 from lodestar.formats.json_text import check_impostor
 from lodestar.formats.refusals import Report, Tolerated
-from lodestar.formats.sentencepiece import text
+from lodestar.formats.sentencepiece import faults, text
 from lodestar.formats.sentencepiece.charsmap import check_replacements
 from lodestar.formats.sentencepiece.merges import joining, scored_bpe
 from lodestar.formats.sentencepiece.pieces import (
@@ -64,7 +64,8 @@ def read(given: Input) -> Spec:
         as_suffix=trainer.treat_whitespace_as_suffix,
         spared=pieces.of(Kind.USER_DEFINED),
     )
-    _check_table(proto)
+    faults.check_pieces(pieces, vocab, trainer)
+    faults.check_tables(proto)
     damage = None
     if not any(map(_ends_within_a_character, proto.pieces)):
         try:
@@ -77,16 +78,6 @@ def read(given: Input) -> Spec:
     model = _whole_file(pieces, vocab, given, damage)
     check_replacements(spacing.charsmap, given.limits)
     return Spec(model, decoder=_decoder(pieces, trainer, spacing))
-
-
-def _check_table(proto: Any) -> None:
-    """sentencepiece walks the whole trie, and so finds damage that only rare texts would meet."""
-    alone = type(proto)(normalizer_spec=proto.normalizer_spec).SerializeToString()
-    try:
-        import_extra("sentencepiece", "convert").SentencePieceNormalizer(model_proto=alone)
-    except RuntimeError:
-        reason = "sentencepiece rejects its normalizer's table as damaged. Download the file again."
-        raise Refusal("charsmap-invalid", "", reason) from None
 
 
 def _whole_file(pieces: TypedPieces, vocab: Vocab, given: Input, damage: Refusal | None) -> BPE:
@@ -137,6 +128,7 @@ def _decoder(
 def _distinct_pieces(pieces: TypedPieces, kind: int, given: Input) -> tuple[TypedPieces, Vocab]:
     """Text could give a control piece of one character, or with a twin, unless it is renamed."""
     if lone := {piece for piece in pieces.of(Kind.UNUSED) if not piece[1:]}:
+        faults.check_repeats(pieces, lone, kind == _BPE)
         pieces = pieces.renamed(at for at, text in enumerate(pieces.texts) if text in lone)
     reserved = pieces.of(Kind.CONTROL, Kind.UNKNOWN)
     vocab = pieces.numbered(given.bulk)
