@@ -135,7 +135,7 @@ class Repository:
         elif not mark.exists():
             raise ConnectionError(
                 f"the hub cannot be reached, and the cache has {self._repo} without its {name}, "
-                f"which can change the ids. Load it once online, or pass {self._snapshot}."
+                f"on which the ids can depend. Load it once online, or pass {self._snapshot}."
             )
 
     def _ask(self, expected: Iterable[str]) -> tuple[str | None, list[str]]:

@@ -10,14 +10,14 @@ from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from lodestar._util.files import unfinished
-from lodestar._util.printable import show
+from lodestar._util.printable import quoted, show
 from lodestar.checkpoint.directory import Directory, HubDirectory, LocalDirectory
 from lodestar.checkpoint.side_files import MODEL_CONFIG, TOKENIZER, TOKENIZER_CONFIG, SideFiles
 from lodestar.errors import Refusal
 from lodestar.formats import table
 from lodestar.formats.interface import File, naming
 from lodestar.formats.json_text import check_size
-from lodestar.formats.recipe import Recipe
+from lodestar.formats.recipe import SUFFIX, Recipe
 from lodestar.limits import Limits
 
 # Named by itself, any other file stands alone: it says all that its own program goes by.
@@ -111,6 +111,8 @@ def _find(
     if isinstance(source, str) and not source.startswith("builtin:") and is_hub_id(source):
         expected = table.FILE_NAMES + table.PARTNER_NAMES
         return _checkpoint(HubDirectory(source, revision, subfolder, limits, expected))
+    if isinstance(source, str) and not subfolder and _is_hub_file(source):
+        return _hub_file(source, revision, limits)
     if revision is not None:
         raise ValueError(
             f"revision {show(revision)} needs a hub id, and {_called(source)} is none."
@@ -158,6 +160,23 @@ def _named_file(path: Path, limits: Limits) -> Located:
     if path.name.lower() in _PART_OF_A_CHECKPOINT:
         return located._replace(side_files=directory.side_files())
     return located
+
+
+def _is_hub_file(source: str) -> bool:
+    """Whether it is `org/repo/FILE`, of a kind that stands alone, with no `org` here."""
+    shape = re.fullmatch(r"(\w[\w.-]*)/\w[\w.-]*(?:/[^./\\][^/\\]*)+", source)
+    is_lone = source.lower().endswith(table.LONE_EXTENSIONS)
+    return bool(shape and is_lone and not os.path.lexists(shape[1]))
+
+
+def _hub_file(source: str, revision: str | None, limits: Limits) -> Located:
+    owner, repo, *folders, name = source.split("/")
+    expected = name, name + SUFFIX
+    directory = HubDirectory(f"{owner}/{repo}", revision, "/".join(folders), limits, expected)
+    if (found := directory.find(name)) is None:
+        directory.confirm_absent(name)
+        raise FileNotFoundError(f"{source} is no file here, and {directory.name} has no {name}.")
+    return _in_directory(directory, found)
 
 
 def _in_directory(directory: Directory, name: str) -> Located:
@@ -212,7 +231,8 @@ def _vocabulary_in(directory: Directory, side_files: SideFiles) -> str:
     others = others or distinct_vocabularies(directory, directory.nested(_GGUF))
     if len(others) == 1:
         return others[0]
-    several = f"and several other vocabularies: name one, such as {show(min(others, default=''))}"
+    example = quoted(f"{directory.name}/{min(others, default='')}")
+    several = f"and several other vocabularies: name one, such as {example}"
     besides = several if others else "nor any other vocabulary"
     raise FileNotFoundError(f"{directory.name} has no {TOKENIZER}, {besides}.")
 

@@ -256,11 +256,39 @@ def test_ggufs_of_two_vocabularies_or_cut_short_are_refused(hub, tmp_path):
     files = {f"{name}-Q8_0.gguf": gguf_bytes(tmp_path, name) for name in ("gpt2", "roberta")}
     publish_both(hub, tmp_path / "in", files)
     for source in REPO, tmp_path / "in":
-        with pytest.raises(FileNotFoundError, match="several other vocabularies"):
+        with pytest.raises(FileNotFoundError, match="several other vocabularies") as raised:
             lodestar.load(source)
+        advised = str(raised.value).split('"')[1]
+        assert lodestar.load(advised).spec == lodestar.load(files["gpt2-Q8_0.gguf"]).spec
     hub.publish({"m.gguf": files["gpt2-Q8_0.gguf"][:500]})
     with pytest.raises(lodestar.Refusal, match=r"m\.gguf.*past its end"):
         lodestar.load(REPO)
+
+
+@pytest.mark.parametrize("listing_status", [None, 404])
+@pytest.mark.parametrize("name", ["b Q8_0.gguf", "Q8_0/b.gguf"])
+def test_one_gguf_can_be_named(hub, tmp_path, monkeypatch, name, listing_status):
+    data = gguf_bytes(tmp_path, "roberta")
+    hub.publish({"tokenizer.json": TOKENIZER, "a.gguf": gguf_bytes(tmp_path, "gpt2"), name: data})
+    hub.publish(hub.revisions["main"], "v2")
+    hub.publish({})
+    hub.weights, hub.listing_status = 60_000, listing_status
+    for offline, error in (False, FileNotFoundError), (True, ConnectionError):
+        go_offline(monkeypatch, offline)
+        assert lodestar.load(f"{REPO}/{name}", revision="v2").spec == lodestar.load(data).spec
+        with pytest.raises(error):
+            lodestar.load(f"{REPO}/{'a' if offline else 'c'}.gguf", revision="v2")
+    assert len(hub.sent) < 100
+
+
+def test_a_named_file_stands_alone_and_a_local_folder_goes_first(hub, tmp_path, monkeypatch):
+    model = trained_sentencepiece(pad_id=0, eos_id=1, unk_id=2, bos_id=-1)
+    hub.publish({"spiece.model": model, "config.json": b'{"model_type": "t5"}'})
+    assert lodestar.load(f"{REPO}/spiece.model").spec == lodestar.load(model).spec
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "org").mkdir()
+    with pytest.raises(FileNotFoundError):
+        lodestar.load(f"{REPO}/spiece.model")
 
 
 @pytest.mark.parametrize("listing_status", [None, 404])
