@@ -150,9 +150,7 @@ def _settle_class(configs: Configs, spec: Spec, destination: Destination) -> Non
     if name.value and name.value not in FAMILIES:
         fits = stays and name.value == auto_class(destination.side_files).value
     else:
-        rebuilt = rebuilt_by_class(spec, side_files)
-        lacks_roles = not set(implied_roles(side_files).values()) <= token_ids(spec).keys()
-        fits = rebuilt is not None and cuts_alike(rebuilt, spec) and not lacks_roles
+        fits = class_fits(spec, side_files)
     if fits:
         return
     name_generic_class(configs, spec)
@@ -161,6 +159,13 @@ def _settle_class(configs: Configs, spec: Spec, destination: Destination) -> Non
             f"for this type of model AutoTokenizer builds {name.value}Tokenizer, which would give "
             "other ids than the new tokenizer. Write to a folder without this file."
         )
+
+
+def class_fits(spec: Spec, side_files: SideFiles) -> bool:
+    """Whether the configs' class is known to build this very pipeline, and to add no token."""
+    rebuilt = rebuilt_by_class(spec, side_files)
+    lacks_roles = not set(implied_roles(side_files).values()) <= token_ids(spec).keys()
+    return rebuilt is not None and cuts_alike(rebuilt, spec) and not lacks_roles
 
 
 def name_generic_class(configs: Configs, spec: Spec) -> None:

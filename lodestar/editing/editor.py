@@ -12,9 +12,10 @@ from lodestar.checkpoint.auto_class import GENERIC, auto_class
 from lodestar.checkpoint.class_options import Options, with_config_tokens
 from lodestar.checkpoint.configs import Configs
 from lodestar.checkpoint.destination import TWINS
+from lodestar.checkpoint.families import FAMILIES
 from lodestar.checkpoint.locating import Located, Source, locate
 from lodestar.checkpoint.renumbering import Renumbering
-from lodestar.checkpoint.saving import name_generic_class, write_folder
+from lodestar.checkpoint.saving import class_fits, name_generic_class, write_folder
 from lodestar.checkpoint.side_files import MODEL_CONFIG, TOKENIZER, SideFiles
 from lodestar.corpus import Corpus
 from lodestar.corpus.reading import Progress, quiet
@@ -165,6 +166,7 @@ class _Editor:
     ) -> None:
         self.located, self.request, self.limits, self.allow = located, request, limits, allow
         self.weights, self.configs = weights, Configs(located.side_files)
+        self.keeps_class = located.file_name in ("", TOKENIZER)
         self.notes: list[str] = []
 
     def run(self, output: _Output) -> EditReport:
@@ -182,6 +184,8 @@ class _Editor:
         after, is_recut = Trial(new, engine), request.widen.occur_in if request.widen else None
         texts = prove(before, after, change.moves, request.texts, sample, is_recut)
         self._follow(named, new, change)
+        if not (self.keeps_class or output.is_file):
+            self._settle_class(new)
 
         listed = {token.content: token.id for token in set(whole.added) - set(sound.added)}
         id_map = {**Renumbering.between(old, new, request.rename).moves}
@@ -284,6 +288,24 @@ class _Editor:
             changed = [token for token in new.added if (token.content, token.special) not in before]
             self.configs.list_added(new, changed)
 
+    def _settle_class(self, spec: Spec) -> None:
+        """The configs' class may never have read a source of another format, such as GGUF."""
+        side_files = self.configs.side_files()
+        if auto_class(side_files).value not in FAMILIES or class_fits(spec, side_files):
+            return
+        name_generic_class(self.configs, spec)
+        name = auto_class(self.configs.side_files())
+        if name.value == GENERIC or self.request.ignore_auto_class:
+            return
+        reason = (
+            f"this type of model is loaded with {name.value}Tokenizer, which would give other ids "
+            f"than the result. To write {MODEL_CONFIG} all the same, pass --ignore-auto-class."
+        )
+        if self.weights:
+            raise name.refusal(reason)
+        del self.configs.objects[MODEL_CONFIG]
+        self.notes.append(f"{MODEL_CONFIG} is left out: {reason}")
+
     def _twins(self, output: _Output, *, is_same: bool) -> dict[str, bytes]:
         """The source's vocabulary in other formats, as long as it is the result's too."""
         directory = self.located.directory
@@ -318,7 +340,7 @@ class _Editor:
                 files,
                 overwrite=output.overwrite,
                 earlier=old,
-                keep_class=self.located.file_name in ("", TOKENIZER),
+                keep_class=self.keeps_class or self.request.ignore_auto_class,
                 notes=self.notes,
             )
         if names := sorted(self.configs.files()):

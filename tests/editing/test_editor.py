@@ -13,6 +13,7 @@ from lodestar import patterns
 from lodestar.editing import read_id_map, read_spellings, request
 from lodestar.editing.numbering import renumbered
 from tests.support import audited as a
+from tests.support.formats import gguf_keys, write_gguf
 from tests.support.letters import (
     LLAMA_DECODER,
     added,
@@ -429,3 +430,21 @@ def test_a_token_in_use_is_not_renamed(tmp_path, names, message):
     source = a.write_folder(tmp_path / "in", a.chat_file(), chat_template_jinja=a.CHAT.encode())
     with pytest.raises(ValueError, match=message):
         lodestar.edit(source, tmp_path / "out", rename=names)
+
+
+@pytest.mark.parametrize("model_type", ["qwen2", "gpt2"])
+def test_a_gguf_keeps_its_ids_whatever_class_its_config_implies(tmp_path, model_type):
+    from transformers import AutoTokenizer
+
+    (source := tmp_path / "in").mkdir()
+    write_gguf(source / "a.gguf", model="gpt2", pre="llama3", bos_token_id=7, **gguf_keys("llama3"))
+    (source / "config.json").write_text(json.dumps({"model_type": model_type}))
+    report = lodestar.edit(source, tmp_path / "out", add_special="<q>")
+    is_forced = model_type == "qwen2"
+    assert ("config.json" not in report.files) == ("left out" in str(report.notes)) == is_forced
+    text = f"{UNSEEN} e\u0301 12345"
+    expected = [7, *fixture("llama3").encode(text, add_special_tokens=False).ids]
+    theirs = AutoTokenizer.from_pretrained(tmp_path / "out")
+    assert theirs.encode(f"{text}<q>") == [*expected, report.added["<q>"]]
+    report = lodestar.edit(source, tmp_path / "all", add_special="<q>", ignore_auto_class=True)
+    assert "config.json" in report.files
