@@ -197,7 +197,7 @@ def _unpacked(located: Located, limits: Limits) -> bytes:
 
 
 def is_hub_id(source: str) -> bool:
-    """Whether a string names a repository: it must not be, or look like, a path."""
+    """Whether a string names a whole repository: it must not be, or look like, a path."""
     if not source or source.lstrip().startswith("{"):
         raise ValueError(
             f"{show(source)} is neither a path nor a hub id. For JSON text, use lodestar.loads."

@@ -77,6 +77,10 @@ class Bulk:
         """The same tokens of a tekken.json, by rank, and where their list starts and ends."""
         return None
 
+    def holds_nul(self, texts: Sequence[str]) -> bool:
+        """Whether any of the texts has U+0000."""
+        return "\0" in "".join(texts)
+
     def lift_pieces(self, data: bytes) -> tuple[Sequence[str], Sequence[float], bytes, int]:
         """The texts, scores and kinds of some of a ModelProto's first pieces, and their end."""
         return [], [], b"", 0

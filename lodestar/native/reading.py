@@ -143,6 +143,9 @@ class KernelBulk(Bulk):
         found = _kernel.lift_tekken(data, min(most, len(data)))
         return found and (_PackedTexts(found[0]), *found[1:])
 
+    def holds_nul(self, texts: Sequence[str]) -> bool:
+        return b"\0" in _packed(texts)
+
     def lift_pieces(self, data: bytes) -> tuple[Sequence[str], Sequence[float], bytes, int]:
         texts, scores, kinds, end = _kernel.lift_pieces(data)
         return _PackedTexts(texts), array("d", scores), kinds, end

@@ -6,6 +6,7 @@ from typing import Any
 
 from lodestar._util.printable import show
 from lodestar.errors import Refusal, import_extra
+from lodestar.formats.bulk import Bulk
 from lodestar.formats.refusals import Unwaivable
 from lodestar.formats.sentencepiece.pieces import Kind, TypedPieces
 from lodestar.spec.models import BYTE_TOKENS
@@ -15,14 +16,14 @@ _TOO_LONG = 8000
 _OF_TEXT = (Kind.NORMAL, Kind.USER_DEFINED, Kind.UNUSED)
 
 
-def check_pieces(pieces: TypedPieces, vocab: Vocab, trainer: Any) -> None:
+def check_pieces(pieces: TypedPieces, vocab: Vocab, trainer: Any, bulk: Bulk) -> None:
     """Refuse pieces that do not fit the model's options, or that its trie cannot hold."""
-    for fault in _faults(pieces, vocab, trainer):
+    for fault in _faults(pieces, vocab, trainer, bulk):
         reason = f"sentencepiece rejects this model: {fault}. Use the file as it was trained."
         raise Refusal("sentencepiece-invalid", "", reason)
 
 
-def _faults(pieces: TypedPieces, vocab: Vocab, trainer: Any) -> Iterator[str]:
+def _faults(pieces: TypedPieces, vocab: Vocab, trainer: Any, bulk: Bulk) -> Iterator[str]:
     typed = pieces.of(Kind.BYTE).keys()
     if typed and not trainer.byte_fallback:
         yield f"it has the byte piece {show(min(typed))}, and byte_fallback is off"
@@ -30,7 +31,7 @@ def _faults(pieces: TypedPieces, vocab: Vocab, trainer: Any) -> Iterator[str]:
         yield "byte_fallback is on, and its byte pieces are not just <0x00> to <0xFF>"
     if trainer.model_type == trainer.UNIGRAM and not any(kind in pieces.kinds for kind in _OF_TEXT):
         yield "it has no piece of text"
-    if "\0" in "".join(pieces.texts):
+    if bulk.holds_nul(pieces.texts):
         yield "a piece holds U+0000"
     if vocab.most_bytes() >= _TOO_LONG and max(map(len, map(str.encode, vocab))) >= _TOO_LONG:
         yield f"a piece has {_TOO_LONG:,} bytes or more"

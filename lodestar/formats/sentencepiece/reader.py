@@ -64,7 +64,7 @@ def read(given: Input) -> Spec:
         as_suffix=trainer.treat_whitespace_as_suffix,
         spared=pieces.of(Kind.USER_DEFINED),
     )
-    faults.check_pieces(pieces, vocab, trainer)
+    faults.check_pieces(pieces, vocab, trainer, given.bulk)
     faults.check_tables(proto)
     damage = None
     if not any(map(_ends_within_a_character, proto.pieces)):
