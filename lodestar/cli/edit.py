@@ -64,7 +64,7 @@ def command(
     ] = None,
     ignore_auto_class: Annotated[
         bool,
-        typer.Option("--ignore-auto-class", help="Widen even if AutoTokenizer will not follow."),
+        typer.Option("--ignore-auto-class", help="Edit even if AutoTokenizer will not follow."),
     ] = False,
     prune_to: Annotated[
         list[Any] | None,

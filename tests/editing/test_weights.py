@@ -13,6 +13,7 @@ from typer.testing import CliRunner
 import lodestar
 from lodestar.cli.application import build
 from lodestar.editing import read_spellings
+from tests.support.formats import gguf_keys, write_gguf
 from tests.support.shapes import FIXTURES
 
 CORPUS = ["The keeper trimmed the lamp at dusk.", "zygzag zygzag quokka 日本 日本"] * 2
@@ -335,3 +336,17 @@ def test_memory_follows_one_tensor(tmp_path):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 2 * table.nbytes
+
+
+def test_weights_are_not_written_without_the_config_that_would_change_the_ids(tmp_path):
+    keys = gguf_keys("llama3")
+    rows = len(keys["tokens"])
+    source = write_model(tmp_path / "in", tensors(LLAMA, rows), rows, model_type="qwen2")
+    (source / "tokenizer.json").unlink()
+    write_gguf(source / "a.gguf", model="gpt2", pre="llama3", bos_token_id=7, **keys)
+    asked = {"add_special": "<q>", "weights": True}
+    with pytest.raises(ValueError, match="--ignore-auto-class"):
+        lodestar.edit(source, tmp_path / "out", **asked)
+    assert not (tmp_path / "out").exists()
+    lodestar.edit(source, tmp_path / "out", ignore_auto_class=True, **asked)
+    assert len(load_file(tmp_path / "out/model.safetensors")["lm_head.weight"]) > rows
