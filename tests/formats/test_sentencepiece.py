@@ -87,6 +87,18 @@ def test_a_piece_that_is_text_and_control_can_be_waived(kind, twins):
     assert_same_ids(data, [*SHORT_TEXTS, "<unk>"], allow=["duplicate-piece"])
 
 
+@pytest.mark.parametrize("kind", ["UNIGRAM", "WORD", "CHAR"])
+@pytest.mark.parametrize("piece_type", [1, 4])
+def test_a_piece_that_is_text_and_a_byte_can_be_waived(kind, piece_type):
+    pieces = [*LETTERS, ("<0x41>", -1, piece_type), *((token, 0, 6) for token in BYTE_TOKENS)]
+    model = ModelProto.FromString(written(kind, pieces))
+    model.trainer_spec.byte_fallback = True
+    data = model.SerializeToString()
+    assert refusal(data).rule == "duplicate-piece"
+    texts = ["<0x41>", "aA<0x41>b"]
+    assert_same_ids(data, texts, is_standard=False, allow=["duplicate-piece"])
+
+
 @pytest.mark.parametrize("kind", ["UNIGRAM", "BPE", "WORD", "CHAR"])
 def test_text_never_gives_a_control_piece_of_one_character(kind):
     assert_same_ids(written(kind, [*LETTERS, ("d", 0, 3)]), SHORT_TEXTS)

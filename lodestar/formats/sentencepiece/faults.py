@@ -13,7 +13,7 @@ from lodestar.spec.models import BYTE_TOKENS
 from lodestar.spec.vocab import Vocab
 
 _TOO_LONG = 8000
-_OF_TEXT = (Kind.NORMAL, Kind.USER_DEFINED, Kind.UNUSED)
+OF_TEXT = (Kind.NORMAL, Kind.USER_DEFINED, Kind.UNUSED)
 
 
 def check_pieces(pieces: TypedPieces, vocab: Vocab, trainer: Any, bulk: Bulk) -> None:
@@ -29,7 +29,7 @@ def _faults(pieces: TypedPieces, vocab: Vocab, trainer: Any, bulk: Bulk) -> Iter
         yield f"it has the byte piece {show(min(typed))}, and byte_fallback is off"
     if trainer.byte_fallback and typed != set(BYTE_TOKENS):
         yield "byte_fallback is on, and its byte pieces are not just <0x00> to <0xFF>"
-    if trainer.model_type == trainer.UNIGRAM and not any(kind in pieces.kinds for kind in _OF_TEXT):
+    if trainer.model_type == trainer.UNIGRAM and not any(kind in pieces.kinds for kind in OF_TEXT):
         yield "it has no piece of text"
     if bulk.holds_nul(pieces.texts):
         yield "a piece holds U+0000"
@@ -40,7 +40,7 @@ def _faults(pieces: TypedPieces, vocab: Vocab, trainer: Any, bulk: Bulk) -> Iter
 def check_repeats(pieces: TypedPieces, texts: set[str], is_bpe: bool) -> None:
     """Outside a BPE, one of these may be both text and reserved. It may repeat in no other way."""
     rows = (row for row in zip(pieces.texts, pieces.kinds, strict=True) if row[0] in texts)
-    listed = Counter((text, is_bpe or kind in _OF_TEXT) for text, kind in rows)
+    listed = Counter((text, is_bpe or kind in OF_TEXT) for text, kind in rows)
     for text in (text for (text, _), times in listed.items() if times > 1):
         advice = "Rename the unused one: removing it would move the later ids."
         raise Unwaivable("duplicate-piece", "", f"the piece {show(text)} has two ids. {advice}")

@@ -55,7 +55,7 @@ def read(given: Input) -> Spec:
     """The tokenizer in the bytes of a ModelProto."""
     proto, pieces = parse_model(given)
     trainer, normalizer = proto.trainer_spec, proto.normalizer_spec
-    pieces, vocab = _distinct_pieces(pieces, trainer.model_type, given)
+    pieces, vocab, has_byte_twin = _distinct_pieces(pieces, trainer.model_type, given)
     spacing = Spacing(
         charsmap=normalizer.precompiled_charsmap,
         dummy=normalizer.add_dummy_prefix,
@@ -67,7 +67,7 @@ def read(given: Input) -> Spec:
     faults.check_pieces(pieces, vocab, trainer, given.bulk)
     faults.check_tables(proto)
     damage = None
-    if not any(map(_ends_within_a_character, proto.pieces)):
+    if not (has_byte_twin or any(map(_ends_within_a_character, proto.pieces))):
         try:
             return _in_components(pieces, vocab, trainer, spacing, given)
         except NoFreeCharacter:
@@ -125,8 +125,13 @@ def _decoder(
     return text.decoder_of(spacing, trainer.byte_fallback, shown)
 
 
-def _distinct_pieces(pieces: TypedPieces, kind: int, given: Input) -> tuple[TypedPieces, Vocab]:
-    """Text could give a control piece of one character, or with a twin, unless it is renamed."""
+def _distinct_pieces(
+    pieces: TypedPieces, kind: int, given: Input
+) -> tuple[TypedPieces, Vocab, bool]:
+    """Text could give a control piece of one character, or with a twin, unless it is renamed.
+
+    Also says whether a piece of text was spelt like a byte's, and so had to be renamed itself.
+    """
     if lone := {piece for piece in pieces.of(Kind.UNUSED) if not piece[1:]}:
         faults.check_repeats(pieces, lone, kind == _BPE)
         pieces = pieces.renamed(at for at, text in enumerate(pieces.texts) if text in lone)
@@ -135,7 +140,7 @@ def _distinct_pieces(pieces: TypedPieces, kind: int, given: Input) -> tuple[Type
     has_repeats = len(vocab) < len(pieces.texts)
     listed = Counter(filter(reserved.__contains__, pieces.texts if has_repeats else reserved))
     twins = {text for text, times in listed.items() if times == 2} if kind != _BPE else set()
-    if twins and (twins := twins & pieces.of(Kind.NORMAL, Kind.USER_DEFINED, Kind.UNUSED).keys()):
+    if twins and (twins := twins & pieces.of(*faults.OF_TEXT).keys()):
         reason = f"the piece {show(min(twins))} is both text and a control piece, with two ids."
         given.report(Refusal("duplicate-piece", "", reason))
     if hidden := twins | {text for text in reserved if not text[1:] and listed[text] == 1}:
@@ -143,10 +148,19 @@ def _distinct_pieces(pieces: TypedPieces, kind: int, given: Input) -> tuple[Type
         kinds = (Kind.CONTROL, Kind.UNKNOWN)
         pieces = pieces.renamed(at for at, row in rows if row[0] in hidden and row[1] in kinds)
         vocab = pieces.numbered(given.bulk)
+    if alike := _spelt_like_bytes(pieces) if has_repeats and kind != _BPE else []:
+        reason = f"the piece {show(pieces.texts[alike[0]])} is both text and a byte, with two ids."
+        given.report(Refusal("duplicate-piece", "", reason))
+        vocab = (pieces := pieces.renamed(alike)).numbered(given.bulk)
     pieces.check(vocab, given.limits)
     if kind in (_UNIGRAM, _BPE):  # the others read no score
         pieces.check_scores(lambda _: kind == _BPE, given.report)
-    return pieces, vocab
+    return pieces, vocab, bool(alike)
+
+
+def _spelt_like_bytes(pieces: TypedPieces) -> list[int]:
+    of_bytes, is_text = pieces.of(Kind.BYTE), pieces.flags(*faults.OF_TEXT)
+    return [at for at, text in enumerate(pieces.texts) if is_text[at] and text in of_bytes]
 
 
 def _as_ordered(scores: Sequence[float], joinable: bytes) -> Sequence[float]:
