@@ -24,6 +24,7 @@ from lodestar.limits import Limits
 _PART_OF_A_CHECKPOINT = (TOKENIZER, "vocab.json", "merges.txt", "vocab.txt")
 _BUILTIN = Path(__file__).parents[1] / "builtin"
 _CHUNK = 2**20
+_HUB = "hf://"
 _GGUF = ".gguf"
 
 
@@ -108,11 +109,11 @@ def _find(
 ) -> Located:
     if source is None:
         raise Refusal("no-source", "", "the source is None. Pass a path, a hub id or bytes.")
+    if isinstance(source, str) and source.startswith(_HUB) and not subfolder:
+        return _hub_file(source, revision, limits)
     if isinstance(source, str) and not source.startswith("builtin:") and is_hub_id(source):
         expected = table.FILE_NAMES + table.PARTNER_NAMES
         return _checkpoint(HubDirectory(source, revision, subfolder, limits, expected))
-    if isinstance(source, str) and not subfolder and _is_hub_file(source):
-        return _hub_file(source, revision, limits)
     if revision is not None:
         raise ValueError(
             f"revision {show(revision)} needs a hub id, and {_called(source)} is none."
@@ -162,20 +163,20 @@ def _named_file(path: Path, limits: Limits) -> Located:
     return located
 
 
-def _is_hub_file(source: str) -> bool:
-    """Whether it is `org/repo/FILE`, of a kind that stands alone, with no `org` here."""
-    shape = re.fullmatch(r"(\w[\w.-]*)/\w[\w.-]*(?:/[^./\\][^/\\]*)+", source)
-    is_lone = source.lower().endswith(table.LONE_EXTENSIONS)
-    return bool(shape and is_lone and not os.path.lexists(shape[1]))
-
-
 def _hub_file(source: str, revision: str | None, limits: Limits) -> Located:
-    owner, repo, *folders, name = source.split("/")
+    """One file of a repository, of a kind that needs no config."""
+    place = re.fullmatch(rf"{_HUB}(\w[\w.-]*(?:/[^./\\][^/\\]*){{2,}})", source)
+    if not (place and source.lower().endswith(table.LONE_EXTENSIONS)):
+        raise ValueError(
+            f"{show(source)} is not {_HUB}ORG/REPO/FILE, with a file that ends in one of "
+            f"{', '.join(table.LONE_EXTENSIONS)}. For a whole repository, write ORG/REPO."
+        )
+    owner, repo, *folders, name = place[1].split("/")
     expected = name, name + SUFFIX
     directory = HubDirectory(f"{owner}/{repo}", revision, "/".join(folders), limits, expected)
     if (found := directory.find(name)) is None:
         directory.confirm_absent(name)
-        raise FileNotFoundError(f"{source} is no file here, and {directory.name} has no {name}.")
+        raise FileNotFoundError(f"{directory.name} has no {name}.")
     return _in_directory(directory, found)
 
 
@@ -231,7 +232,8 @@ def _vocabulary_in(directory: Directory, side_files: SideFiles) -> str:
     others = others or distinct_vocabularies(directory, directory.nested(_GGUF))
     if len(others) == 1:
         return others[0]
-    example = quoted(f"{directory.name}/{min(others, default='')}")
+    scheme = _HUB if isinstance(directory, HubDirectory) else ""
+    example = quoted(f"{scheme}{directory.name}/{min(others, default='')}")
     several = f"and several other vocabularies: name one, such as {example}"
     besides = several if others else "nor any other vocabulary"
     raise FileNotFoundError(f"{directory.name} has no {TOKENIZER}, {besides}.")

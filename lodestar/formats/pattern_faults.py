@@ -18,12 +18,12 @@ def check_length(source: str, where: str, limits: Limits) -> None:
 
 
 @contextmanager
-def refusing(source: str, where: str, engine: str) -> Iterator[None]:
+def refusing(source: str, where: str, engine: str, mend: str = "Correct it.") -> Iterator[None]:
     """Turn the faults that are found in this pattern into refusals."""
     try:
         yield
     except PatternInvalid as error:
-        reason = f"{show(source)} does not compile in {engine}: {error}. Correct it."
+        reason = f"{show(source)} does not compile in {engine}: {error}. {mend}"
         raise Refusal("pattern-invalid", where, reason) from None
     except PatternTooDeep as error:
         reason = f"in {show(source)}, {error}. {_raising('max_nesting')}"

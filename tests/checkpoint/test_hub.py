@@ -275,20 +275,21 @@ def test_one_gguf_can_be_named(hub, tmp_path, monkeypatch, name, listing_status)
     hub.weights, hub.listing_status = 60_000, listing_status
     for offline, error in (False, FileNotFoundError), (True, ConnectionError):
         go_offline(monkeypatch, offline)
-        assert lodestar.load(f"{REPO}/{name}", revision="v2").spec == lodestar.load(data).spec
+        assert lodestar.load(f"hf://{REPO}/{name}", revision="v2").spec == lodestar.load(data).spec
         with pytest.raises(error):
-            lodestar.load(f"{REPO}/{'a' if offline else 'c'}.gguf", revision="v2")
+            lodestar.load(f"hf://{REPO}/{'a' if offline else 'c'}.gguf", revision="v2")
     assert len(hub.sent) < 100
 
 
-def test_a_named_file_stands_alone_and_a_local_folder_goes_first(hub, tmp_path, monkeypatch):
+def test_a_named_file_stands_alone_and_is_on_the_hub_only_if_that_is_said(hub):
     model = trained_sentencepiece(pad_id=0, eos_id=1, unk_id=2, bos_id=-1)
     hub.publish({"spiece.model": model, "config.json": b'{"model_type": "t5"}'})
-    assert lodestar.load(f"{REPO}/spiece.model").spec == lodestar.load(model).spec
-    monkeypatch.chdir(tmp_path)
-    (tmp_path / "org").mkdir()
+    assert lodestar.load(f"hf://{REPO}/spiece.model").spec == lodestar.load(model).spec
     with pytest.raises(FileNotFoundError):
         lodestar.load(f"{REPO}/spiece.model")
+    for source in REPO, f"{REPO}/config.json", f"{REPO}/../spiece.model":
+        with pytest.raises(ValueError, match="ORG/REPO/FILE"):
+            lodestar.load(f"hf://{source}")
 
 
 @pytest.mark.parametrize("listing_status", [None, 404])

@@ -87,5 +87,5 @@ def test_a_long_repeat_runs_in_the_kernel_and_converts_if_tokenizers_1_takes_it(
     assert (tok := lodestar.load(new)).engine == "kernel"
     assert [tok.encode(text).ids for text in TEXTS] == SecondOracle(new.read_text()).ids(TEXTS)
     old.write_text(json.dumps(splitting(r"b\p{L}{1,300}")))
-    with pytest.raises(lodestar.Refusal, match="pattern-invalid"):
+    with pytest.raises(lodestar.Refusal, match=r"in version 1\.0.*pattern-invalid"):
         lodestar.convert(old, tmp_path / "other.json", to="tokenizers-1", approximate=True)

@@ -65,11 +65,13 @@ def skipped(where: str, place: str) -> Refusal:
     return Tolerated("version-2-unsupported", where, f"{reason} Removing it keeps those ids.")
 
 
-def translated(written: Written, where: str, limits: Limits | None) -> Pattern:
+def translated(
+    written: Written, where: str, limits: Limits | None, mend: str = "Correct it."
+) -> Pattern:
     """A regular expression of version 2.0."""
     from lodestar.oniguruma.fancy import translate_fancy
 
-    with refusing(written.pattern, where, "fancy-regex"):
+    with refusing(written.pattern, where, "fancy-regex", mend):
         text = translate_fancy(written.pattern, limits, as_oniguruma=written.syntax == "oniguruma")
     return Pattern(text, True, written=written)
 
@@ -79,7 +81,8 @@ def upgraded(pattern: Pattern, where: str) -> Pattern:
     if pattern.written or (pattern.text and not pattern.is_regex):
         return pattern
     source = f"(?:{pattern.text})" if pattern.text in _TAKEN_FOR_LLAMA3 else pattern.text
-    return translated(Written(source, "oniguruma"), f"{where}/pattern", None)
+    mend = "Keep this tokenizer in version 1.0."
+    return translated(Written(source, "oniguruma"), f"{where}/pattern", None, mend)
 
 
 def without_counters(spec: Spec) -> tuple[AddedToken, ...]:
