@@ -86,15 +86,18 @@ void Layout::write(Column column, Ids& out) const {
 
 void Layout::write_offsets(const Trimming& trimming, const Vocabulary& vocabulary,
                            Buffer<Span>& out) const {
-    const auto write_run = [&](const FrameItem&, const PassageTokens& text, Run run) {
+    const auto write_run = [&](const FrameItem& item, const PassageTokens& text, Run run) {
         const auto tokens =
             std::span(text.placed.tokens).subspan(run.first, run.second - run.first);
         Span* const spans = out.room(tokens.size());
         for (size_t at = 0; at < tokens.size(); ++at) spans[at] = tokens[at].span;
-        for (const Trim& trim : trimming.steps)
+        size_t sparing = trimming.steps.size() - item.trimmings;
+        for (const Trim& trim : trimming.steps) {
             for (size_t at = 0; at < tokens.size(); ++at)
-                spans[at] = trim.of(spans[at], text.placed.string_of(tokens[at], vocabulary), !at,
-                                    *trimming.spaces);
+                spans[at] = trim.of(spans[at], text.placed.string_of(tokens[at], vocabulary),
+                                    !at && sparing, *trimming.spaces);
+            if (sparing && trim.add_prefix_space) --sparing;
+        }
         out.end_at(spans + tokens.size());
     };
     walk([&](size_t) { out.push({0, 0}); }, write_run,

@@ -50,6 +50,7 @@ struct Padding {
 struct FrameItem {
     u32 text;  // kNone for an inserted token
     u32 id, type_id, special;
+    u32 trimmings = 0;  // how many steps trim a space from the start of the run's first token
 };
 
 enum class Column { Ids, Tokens, Offsets, WordIds, TypeIds, SpecialTokensMask, AttentionMask };

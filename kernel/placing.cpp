@@ -213,12 +213,12 @@ void place_tokens(const Pipeline& pipeline, Source source, u64 seed, Workspace& 
         [&](u32 id, TextView piece) { placer.add_token(id, piece); });
 }
 
-Span Trim::of(Span span, string_view token, bool is_first, const CharSet& spaces) const {
+Span Trim::of(Span span, string_view token, bool opens, const CharSet& spaces) const {
     const char *const begin = token.data(), *const end = begin + token.size();
     const u32 leading = u32(utf8::count({begin, spaces.skip(begin, end)}));
     const u32 trailing = u32(utf8::count({spaces.skip_back(begin, end), end}));
     if (leading) {
-        const bool is_prefix = add_prefix_space && (span.begin == 0 || (is_first && opens));
+        const bool is_prefix = add_prefix_space && (span.begin == 0 || opens);
         span.begin =
             std::min(is_prefix && leading == 1 ? span.begin : span.begin + leading, span.end);
     }

@@ -25,12 +25,13 @@ struct PlacedTokens {
 void place_tokens(const Pipeline& pipeline, Source text, u64 seed, Workspace& work,
                   PlacedTokens& out, bool open = false);
 
-// A post-processor's `trim_offsets`. `opens` says that no earlier step put a token before the text.
+// A post-processor's `trim_offsets`.
 struct Trim {
-    bool add_prefix_space, opens;
+    bool add_prefix_space;
 
-    // A token's span without the `spaces` at the ends of its string.
-    Span of(Span span, string_view token, bool is_first, const CharSet& spaces) const;
+    // A token's span without the `spaces` at the ends of its string. One that `opens` has no token
+    // before it yet.
+    Span of(Span span, string_view token, bool opens, const CharSet& spaces) const;
 };
 
 }  // namespace lodestar

@@ -20,12 +20,15 @@ Column column_named(string_view name) {
 Frame::Frame(nb::handle frame) : source(nb::borrow(frame)) {
     const nb::object plain = frame.attr("plain");
     const nb::list ids = plain.attr("ids"), types = plain.attr("type_ids"),
-                   special = plain.attr("special_tokens_mask"), texts = frame.attr("texts");
+                   special = plain.attr("special_tokens_mask"), texts = frame.attr("texts"),
+                   trimmings = frame.attr("trimmings");
     tokens = plain.attr("tokens");
     for (size_t at = 0, place = 0; at < ids.size(); ++at) {
         const auto id = nb::cast<std::int64_t>(ids[at]);
-        items.push_back({id < 0 ? nb::cast<u32>(texts[place++]) : kNone, u32(id),
-                         nb::cast<u32>(types[at]), nb::cast<u32>(special[at])});
+        items.push_back({kNone, u32(id), nb::cast<u32>(types[at]), nb::cast<u32>(special[at])});
+        if (id >= 0) continue;
+        items.back().text = nb::cast<u32>(texts[place]);
+        items.back().trimmings = nb::cast<u32>(trimmings[place++]);
     }
 }
 

@@ -239,9 +239,8 @@ void set_padding(Finisher& self, std::optional<size_t> length, size_t multiple, 
     self.pad_token = token;
 }
 
-void add_trim(Finisher& self, bool add_prefix_space, bool opens,
-              std::shared_ptr<const CharSet> spaces) {
-    self.trimming.steps.push_back({add_prefix_space, opens});
+void add_trim(Finisher& self, bool add_prefix_space, std::shared_ptr<const CharSet> spaces) {
+    self.trimming.steps.push_back({add_prefix_space});
     self.trimming.spaces = std::move(spaces);
 }
 

@@ -55,8 +55,8 @@ def compile_finisher(
         finisher.set_padding(
             fill.length, multiple, plan.pads_left, fill.pad_id, fill.pad_type_id, token
         )
-    for trim in plan.trims:
-        finisher.add_trim(*trim, _trimmed())
+    for add_prefix_space in plan.trims:
+        finisher.add_trim(add_prefix_space, _trimmed())
     return finisher
 
 

@@ -9,7 +9,6 @@ from collections.abc import Sequence
 from contextlib import suppress
 from math import factorial, prod
 from operator import is_not, or_
-from typing import NamedTuple
 
 from lodestar._util.lazy import lazy
 from lodestar.oniguruma import Span
@@ -18,7 +17,7 @@ from lodestar.reference.finishing import PlainEncoding
 from lodestar.reference.interface import Tokens
 from lodestar.releases import Version
 from lodestar.spec import Padding, Truncation, processors
-from lodestar.spec.processors import BertProcessing, Processor, RobertaProcessing
+from lodestar.spec.processors import Processor, RobertaProcessing
 from lodestar.spec.steps import ByteLevel
 
 # A pair's windows are a product, and a stride close to the length multiplies the tokens.
@@ -36,10 +35,11 @@ Runs = Sequence[Span]
 class Frame:
     """Post-processed stand-ins: negative ids, each of which keeps the place of a run of tokens.
 
-    For each place there is its position, its text, and whether it is a window that overflowed.
+    For each place there is its position, its text, whether it is a window that overflowed, and
+    how many steps trim a space from the start of its run's first token.
     """
 
-    __slots__ = ("are_windows", "plain", "positions", "sequences", "texts")
+    __slots__ = ("are_windows", "plain", "positions", "sequences", "texts", "trimmings")
 
     def __init__(self, plain: PlainEncoding) -> None:
         self.plain = plain
@@ -47,6 +47,7 @@ class Frame:
         self.positions = [at for at, token_id in enumerate(plain.ids) if token_id < 0]
         self.texts = [~plain.ids[at] // 2 for at in self.positions]
         self.are_windows = tuple(~plain.ids[at] % 2 == 1 for at in self.positions)
+        self.trimmings = [plain.offsets[at][0] - 1 for at in self.positions]
 
     def filled(self, position: int, runs: Runs) -> int:
         """Where a position comes to lie once the runs are in, before any padding."""
@@ -56,20 +57,15 @@ class Frame:
 
 
 def _stand_in(text: int, is_window: bool) -> PlainEncoding:
-    return finishing.of_text(Tokens([~(2 * text + is_window)], [""], [(0, 0)], [0]), text)
-
-
-class Trim(NamedTuple):
-    """A step that trims offsets. `opens` says that no earlier step put a token before the text."""
-
-    add_prefix_space: bool
-    opens: bool
+    """It opens with a space, past the text's start, so its offsets count what trims that."""
+    return finishing.of_text(Tokens([~(2 * text + is_window)], [" x"], [(1, 2**32)], [0]), text)
 
 
 class FinishingPlan:
     """One choice of truncation, post-processing and padding.
 
     `added` has the number of tokens that are inserted into a single text, and into a pair.
+    `trims` has the `add_prefix_space` of each step that trims offsets.
     """
 
     def __init__(
@@ -87,13 +83,8 @@ class FinishingPlan:
         steps = processors.steps(processor).values()
         inserting = steps if add_special_tokens else ()
         self.added = [processors.added_count(inserting, is_pair) for is_pair in (False, True)]
-        self.trims: list[Trim] = []
-        opens = True
-        for step in steps:
-            if isinstance(step, ByteLevel | RobertaProcessing) and step.trim_offsets:
-                self.trims.append(Trim(step.add_prefix_space, opens))
-            if isinstance(step, BertProcessing | RobertaProcessing) and add_special_tokens:
-                opens = False
+        trimming = (step for step in steps if isinstance(step, ByteLevel | RobertaProcessing))
+        self.trims = [step.add_prefix_space for step in trimming if step.trim_offsets]
         self._window_frames: dict[tuple[bool, ...], dict[tuple[bool, ...], Frame]] = {}
 
     @lazy

@@ -96,10 +96,11 @@ class _FilledFrame(Frozen):
     def column(self, name: str) -> list[Any]:
         own, done = getattr(self.frame.plain, name), 0
         values: list[Any] = []
-        for at, text, run in zip(self.frame.positions, self.frame.texts, self.runs, strict=True):
+        places = self.frame.positions, self.frame.texts, self.frame.trimmings, self.runs
+        for at, text, trimmings, run in zip(*places, strict=True):
             values += own[done:at]
             if name in Tokens._fields:
-                values += self._of_text(name, self.passages[text], slice(*run))
+                values += self._of_text(name, self.passages[text], slice(*run), trimmings)
             else:
                 values += [own[at]] * (run[1] - run[0])
             done = at + 1
@@ -123,8 +124,11 @@ class _FilledFrame(Frozen):
         windows = self.plan.windows(self.frame, self.runs, lengths, self.size())
         return [replace(self, frame=frame, runs=runs) for frame, runs in windows]
 
-    def _of_text(self, name: str, passage: _Passage, run: slice) -> list[Any]:
+    def _of_text(self, name: str, passage: _Passage, run: slice, trimmings: int) -> list[Any]:
         values: list[Any] = getattr(passage if name == "ids" else passage.placed, name)[run]
-        for trim in self.plan.trims if name == "offsets" else ():
-            values = trimmed(values, passage.placed.tokens[run], *trim)
+        # The steps that spare the first token's space come before any token is put in front of it.
+        sparing = len(self.plan.trims) - trimmings
+        for add_prefix_space in self.plan.trims if name == "offsets" else ():
+            values = trimmed(values, passage.placed.tokens[run], add_prefix_space, sparing > 0)
+            sparing -= add_prefix_space
         return values

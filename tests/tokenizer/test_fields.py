@@ -1,6 +1,10 @@
+import json
+from itertools import product
+
 import pytest
 
-from tests.support.letters import byte_level_file, oracle, ours, template
+import lodestar
+from tests.support.letters import BYTE_LEVEL, byte_level_file, oracle, ours, template
 from tests.support.live import fields
 
 
@@ -30,3 +34,24 @@ def test_a_template_that_repeats_a_text_gets_fewer_windows():
     assert encoding.tokens == ["c"] * 12
     with pytest.raises(ValueError, match="past the limit"):
         _ = encoding.overflowing
+
+
+ENDS = {"sep": ["</s>", 1], "cls": ["<s>", 0]}
+PROCESSORS = [
+    {"type": "BertProcessing", **ENDS},
+    {"type": "RobertaProcessing", **ENDS, "trim_offsets": True, "add_prefix_space": True},
+    BYTE_LEVEL,
+    BYTE_LEVEL | {"add_prefix_space": True},
+    template("<s> A", "B A"),
+]
+
+
+@pytest.mark.parametrize("engine", ["reference", "kernel"])
+def test_a_first_token_keeps_its_space_until_a_token_is_put_before_its_text(engine):
+    cut = {"max_length": 24, "stride": 0, "strategy": "LongestFirst", "direction": "Right"}
+    for chain in product(PROCESSORS, repeat=3):
+        steps = {"type": "Sequence", "processors": chain}
+        document = byte_level_file(post_processor=steps, truncation=cut)
+        tok, theirs = lodestar.loads(json.dumps(document), engine=engine), oracle(document)
+        for texts in [(" ab" * 40,), (" ab" * 20, " a" * 20)]:
+            assert fields(tok.encode(*texts)) == fields(theirs.encode(*texts))
