@@ -3,7 +3,8 @@
 from lodestar._util.frozen import Frozen
 
 # Past these, an id or a rank no longer fits the integers that hold it.
-_CEILINGS = {"max_merges": 2**29, "max_id": 2**32 - 1, "max_padding_length": 2**32 - 1}
+LARGEST_ID = 2**32 - 1
+_CEILINGS = {"max_merges": 2**29, "max_id": LARGEST_ID, "max_padding_length": 2**32 - 1}
 # What the kernel lets the steps multiply a text by. Only the reference engine can allow more.
 GROWTH = 64
 

@@ -53,6 +53,10 @@ class Leeway:
     def _decoder(self) -> ReferenceDecoder:
         return ReferenceDecoder(self._spec)
 
+    @cached_property
+    def _added(self) -> dict[int, str]:
+        return decoded_strings(self._spec)
+
     def _are_alike(self, ours: list[str], theirs: list[str], ids: list[int]) -> bool:
         loose = self._unaligned if len(ours) != len(theirs) or "" in ours else ()
         kept = [(token, at) for token, at in zip(ours, ids, strict=True) if token not in loose]
@@ -64,8 +68,8 @@ class Leeway:
 
     def _decodings(self, ids: list[int], shared: list[int], skips: bool) -> Iterator[str]:
         """One for each way of picking a token for each id. An added token needs no picking."""
-        decoder, added = self._decoder, decoded_strings(self._spec)
-        open_ids = [at for at in shared if at not in added]
+        decoder = self._decoder
+        open_ids = [at for at in shared if at not in self._added]
         for picked in product(*map(self._shared.__getitem__, open_ids)):
             decoder.strings.update(zip(open_ids, picked, strict=True))
             with suppress(ValueError):

@@ -66,7 +66,6 @@ def finish(
     processor: Processor | None,
     truncation: Truncation | None,
     add_special_tokens: bool,
-    version: Version = "1.0",
 ) -> PlainEncoding:
     """A text or a pair, truncated and post-processed."""
     parts = [of_text(text, at) for at, text in enumerate(texts)]
@@ -75,7 +74,7 @@ def finish(
         added = processors.added_count(steps, is_pair=len(parts) == 2)
         kept = kept_lengths(truncation, added, [part.size for part in parts])
         parts = [_cut(part, keep, truncation) for part, keep in zip(parts, kept, strict=True)]
-    return post_process(processor, parts, add_special_tokens, version)
+    return post_process(processor, parts, add_special_tokens, "1.0")
 
 
 def kept_lengths(truncation: Truncation, added: int, lengths: Sequence[int]) -> Sequence[int]:

@@ -12,13 +12,12 @@ from lodestar.errors import Refusal, pointer
 from lodestar.formats.entry_limits import count_faults
 from lodestar.formats.refusals import Unwaivable, appending, past_limit, shifting
 from lodestar.formats.tokenizer_json.structure import negative_number
-from lodestar.limits import Limits
+from lodestar.limits import LARGEST_ID, Limits
 from lodestar.spec.models import BPE, BYTE_TOKENS, Model, Unigram, has_byte_fallback, size_of
 from lodestar.spec.spelling import missing_fallback
 from lodestar.spec.vocab import Vocab
 
 _MAX_CHARACTER_BYTES = 4
-_LARGEST_ID = 2**32 - 1
 
 
 def violations(model: Model, limits: Limits) -> Iterator[Refusal]:
@@ -193,8 +192,8 @@ def _dropout(dropout: float | None) -> Iterator[Refusal]:
 
 def id_violations(token_id: int, where: str, limits: Limits) -> Iterator[Refusal]:
     """The refusal, if one is due, for an id past the limit."""
-    if token_id > _LARGEST_ID:
-        reason = f"the id is {show(token_id)}, and no limit lets one above {_LARGEST_ID:,} load."
+    if token_id > LARGEST_ID:
+        reason = f"the id is {show(token_id)}, and no limit lets one above {LARGEST_ID:,} load."
         yield Refusal("id-too-large", where, reason)
     elif token_id > limits.max_id:
         yield past_limit(

@@ -13,6 +13,7 @@ from lodestar._util.printable import show
 from lodestar.errors import Refusal
 from lodestar.formats.gguf.choosing import cutting, under_stated_name, unknown_name
 from lodestar.formats.gguf.metadata import PREFIX, Strings, invalid, metadata_bytes, read_metadata
+from lodestar.formats.gguf.specials import SPECIAL_KINDS
 from lodestar.formats.gguf.vocabulary import GgufVocabulary
 from lodestar.formats.interface import File, Input
 from lodestar.formats.json_text import check_impostor, decode_text
@@ -54,7 +55,6 @@ _ROLES = {
 _LONGEST_WORD = 1000
 # llama.cpp ends a word at these, which BertNormalizer deletes.
 _CONTROLS_AS_SPACES = replacing(r"[\x{B}\x{C}\x{85}]", " ")
-_SPECIAL = (Kind.CONTROL, Kind.UNKNOWN)
 _LARGEST_FLOAT32 = float.fromhex("0x1.fffffep127")
 _LONGEST_TEXT = 2**31
 _CONTROLS = {b"t": b"\t", b"n": b"\n", b"r": b"\r"}
@@ -114,7 +114,7 @@ def read(given: Input) -> Spec:
 
 
 def _by_scores(file: GgufVocabulary) -> Spec:
-    pieces, joinable = file.pieces, file.pieces.flags(*set(Kind).difference(_SPECIAL))
+    pieces, joinable = file.pieces, file.pieces.flags(*set(Kind).difference(SPECIAL_KINDS))
     pieces.check_scores(lambda at: not file.varies(at, pieces.scores[at]), file.given.report)
     spacing = Spacing(dummy=file.get("add_space_prefix", True))
     model = scored_bpe(file.vocab, pieces.scores, joinable, file.given.bulk)

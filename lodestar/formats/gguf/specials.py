@@ -8,6 +8,7 @@ from lodestar.formats.sentencepiece.pieces import Kind, TypedPieces
 from lodestar.spec import AddedToken
 from lodestar.spec.vocab import Vocab
 
+SPECIAL_KINDS = (Kind.CONTROL, Kind.UNKNOWN)
 _ALWAYS = """
     </s> <eos> <EOT> _<EOT> [EOS] [EOT] <end_of_turn> <end_of_utterance> <turn|> <|tool_response>
     <|call|> <|calls|> <|channel|> <|constrain|> <|end|> <|end_of_text|> <|endoftext|> <|eom_id|>
@@ -38,7 +39,7 @@ def added_tokens(
     """In order of id. llama.cpp knows by a model's names which of them take in white space."""
     is_special = dict.fromkeys(_spelt_as_special(metadata, vocab), True)
     is_special |= dict.fromkeys(pieces.of(Kind.USER_DEFINED), False)
-    is_special |= dict.fromkeys(pieces.of(Kind.CONTROL, Kind.UNKNOWN), True)
+    is_special |= dict.fromkeys(pieces.of(*SPECIAL_KINDS), True)
     if "<|tool_response>" in vocab:  # Gemma 4, in which it is a tag of HTML
         is_special.pop("</s>", None)
     name = str(metadata.get("general.name")).lower()

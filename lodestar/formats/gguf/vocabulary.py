@@ -11,7 +11,7 @@ from lodestar._util.frozen import replace
 from lodestar._util.printable import show
 from lodestar.errors import Refusal
 from lodestar.formats.gguf.metadata import PREFIX, Numbers, Strings, invalid
-from lodestar.formats.gguf.specials import added_tokens
+from lodestar.formats.gguf.specials import SPECIAL_KINDS, added_tokens
 from lodestar.formats.interface import Input
 from lodestar.formats.refusals import Tolerated, Unwaivable
 from lodestar.formats.sentencepiece.pieces import Kind, TypedPieces
@@ -38,9 +38,10 @@ class GgufVocabulary:
         kinds = self._column("token_type", [Kind.NORMAL] * len(texts), "iI", "int32")
         if others := set(kinds).difference(Kind):
             kinds = [Kind.UNDEFINED if kind in others else kind for kind in kinds]
-        self.pieces = TypedPieces(texts, [0.0] * len(texts), bytes(kinds))
+        zeros = [0.0] * len(texts)
+        self.pieces = TypedPieces(texts, zeros, bytes(kinds))
         if self.text("model") in _SCORED:
-            scores = self._column("scores", [0.0] * len(texts), "f", "float32")
+            scores = self._column("scores", zeros, "f", "float32")
             self.pieces = replace(self.pieces, scores=scores)
         self.vocab = self.pieces.checked_vocab(given)
         self.added_tokens = added_tokens(metadata, self.pieces, self.vocab)
@@ -95,7 +96,7 @@ class GgufVocabulary:
         """A NaN on a piece that `llama` joins leaves the order to the C++ library's heap."""
         if not math.isnan(score) or self.text("model") != "llama":
             return False
-        is_special = self.pieces.kinds[at] in (Kind.CONTROL, Kind.UNKNOWN)
+        is_special = self.pieces.kinds[at] in SPECIAL_KINDS
         return len(self.pieces.texts[at]) > 1 and not is_special
 
     def respelt(self, spelling: Callable[[str], str]) -> TypedPieces:

@@ -164,9 +164,12 @@ def hiding(hidden: Iterable[str], text: str, is_known: Callable[[str], bool]) ->
 
 
 def _unknown(text: str) -> str:
-    """A character that the text lacks."""
+    """A character that the text lacks. One search nearly always does, and costs less than a set."""
+    chars = map(chr, chain(range(0xF0000, 0x110000), range(0x20000, 0xF0000)))
+    if (first := next(chars)) not in text:
+        return first
     used = set(text)
-    for char in map(chr, chain(range(0xF0000, 0x110000), range(0x20000, 0xF0000))):
+    for char in chars:
         if char not in used:
             return char
     raise NoFreeCharacter

@@ -122,7 +122,8 @@ class ClassReader(Scanner):
 
     def _folded(self, members: CharSet, negated: bool = False) -> CharSet:
         if "i" in self.flags:
-            members |= _with_cases(members) & (~CharSet() if "u" in self.flags else ASCII)
+            cased = _with_cases(members)
+            members = cased if "u" in self.flags else members | cased & ASCII
         return self.whole(~members if negated else members)
 
     def _brackets(self, depth: int) -> CharSet:

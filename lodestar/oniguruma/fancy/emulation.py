@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from lodestar.oniguruma.fancy.classes import cases_of
 from lodestar.oniguruma.fancy.lowering import Lowering, both, leaf
-from lodestar.oniguruma.fancy.reader import Part
+from lodestar.oniguruma.fancy.reader import SIGN_OF, Part
 from lodestar.oniguruma.fancy.registers import Registers, may_call
 from lodestar.oniguruma.fancy.rereading import reread
 from lodestar.oniguruma.fancy.sizes import check_easy
@@ -155,7 +155,7 @@ class Emulation(Lowering):
         """Only an endless repeat looks for empty rounds. A counted one has a register."""
         if high is None and not part.parts[0].least:
             return self._wary_loop(lower, low, part.lazy)
-        if part.rounds in ((0, 1), (0, None), (1, None)):
+        if part.rounds in SIGN_OF:
             return _loop(lower(), low, high, part.lazy)
         rounds = self._registers.new()
         start = Deed(lambda run: run.write(run.shared, rounds(run), 0))

@@ -20,7 +20,8 @@ Kind = Literal[
 ]  # fmt: skip
 
 _MAX_DEPTH, _MOST_STACKED, _NO_BOUND = 63, 4, 2**64 - 1
-_SIGNS = {"?": (0, 1), "*": (0, None), "+": (1, None)}
+SIGNS = {"?": (0, 1), "*": (0, None), "+": (1, None)}
+SIGN_OF = {rounds: sign for sign, rounds in SIGNS.items()}
 _CONTROLS = dict(zip("abefnrtv", "\a\b\x1b\f\n\r\t\v", strict=True))
 _HEX_DIGITS = {"x": 2, "u": 4, "U": 8}
 _CLOSERS = {"<": ">", "'": "'"}
@@ -155,7 +156,7 @@ class _Reader(Scanner):
         self._skip()
         is_absorbed = part.is_empty and self._as_oniguruma and (self.at > start or self.sees("{"))
         sign = self.take_run("?*+", 1)
-        if not (rounds := _SIGNS[sign] if sign else self._interval()):
+        if not (rounds := SIGNS[sign] if sign else self._interval()):
             return part
         is_test = part.kind in ("look", "cursor", "fail") or part.text == "verb"
         if is_test or (part.is_empty and not is_absorbed):

@@ -11,14 +11,13 @@ from itertools import count
 from lodestar.oniguruma.bounds import MAX_HEIGHT, check_depth
 from lodestar.oniguruma.fancy.analysis import analyse
 from lodestar.oniguruma.fancy.classes import ClassReader, escaped
-from lodestar.oniguruma.fancy.reader import Part, joined
+from lodestar.oniguruma.fancy.reader import SIGN_OF, SIGNS, Part, joined
 from lodestar.oniguruma.scanner import PatternInvalid
 from lodestar.unicode import CharSet
 
 UNREAD = -1
 """The index of a group that fancy-regex knows nothing of."""
 
-_SIGNS = {"?": (0, 1), "*": (0, None), "+": (1, None)}
 _MOST_ROUNDS = 2**32 - 1
 _SPELLINGS = {
     r"\A": "^", r"\z": "$", "^": "(?m:^)", "$": "(?m:$)", "^R": "(?Rm:^)", "$R": "(?Rm:$)",
@@ -94,8 +93,7 @@ def _text(part: Part, binding: int) -> str:
             text, own = "".join(_text(each, 2) for each in part.parts), 1 if part.parts else 3
         case _:
             low, high = part.rounds
-            signs = {rounds: sign for sign, rounds in _SIGNS.items()}
-            sign = signs.get(part.rounds) or f"{{{low},{'' if high is None else high}}}"
+            sign = SIGN_OF.get(part.rounds) or f"{{{low},{'' if high is None else high}}}"
             text, own = _text(part.parts[0], 3) + sign + "?" * part.lazy, 2
     return f"(?:{text})" if binding > own else text
 
@@ -130,7 +128,7 @@ class _Reader(ClassReader):
             if not self.sees(*"?*+{"):
                 items.append(self._group(depth) if self.take("(") else self._atom())
             elif body := items.pop():
-                rounds = _SIGNS.get(self.next("a repeat")) or self._interval()
+                rounds = SIGNS.get(self.next("a repeat")) or self._interval()
                 lazy = self.take("?") != ("U" in self.flags)
                 items.append(Part("repeat", body, rounds=rounds, lazy=lazy))
             else:

@@ -39,13 +39,18 @@ def lift_prefixes(part: Part) -> bool:
     if part.kind != "choice" or part.is_hard:
         return matters
     branches = [_flattened(branch, "sequence") for branch in _flattened(part, "choice")]
-    columns = zip(*branches, strict=False)
-    prefix = [first for first, *_ in takewhile(lambda c: len({*map(meaning, c)}) == 1, columns)]
+    prefix = shared_opening(branches)
     if min(map(len, branches)) < 2 or all(item.is_fixed for item in prefix):
         return matters
     rests = (joined("sequence", branch[len(prefix) :]) for branch in branches)
     part.kind, part.parts = "sequence", [*prefix, Part("choice", *rests)]
     return True
+
+
+def shared_opening(branches: list[list[Part]]) -> list[Part]:
+    """The items with which every branch begins."""
+    columns = zip(*branches, strict=False)
+    return [first for first, *_ in takewhile(lambda c: len({*map(_meaning, c)}) == 1, columns)]
 
 
 def _flattened(part: Part, kind: Kind) -> list[Part]:
@@ -54,11 +59,11 @@ def _flattened(part: Part, kind: Kind) -> list[Part]:
     return [] if kind == "sequence" and part.rounds == (0, 0) else [part]
 
 
-def meaning(part: Part) -> object:
+def _meaning(part: Part) -> object:
     """Equal for parts that regex-syntax takes for the same."""
     if part.kind in ("literal", "class"):
         return part.text if part.members is None else part.members
-    return part.kind, part.text, part.index, part.rounds, part.lazy, *map(meaning, part.parts)
+    return part.kind, part.text, part.index, part.rounds, part.lazy, *map(_meaning, part.parts)
 
 
 def shape(part: Part) -> tuple[object, ...]:

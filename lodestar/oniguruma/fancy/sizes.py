@@ -6,12 +6,11 @@ The sum errs low: by about 1 in 100, or by more for a choice of texts that end i
 
 from collections.abc import Callable, Iterator
 from functools import lru_cache, reduce
-from itertools import takewhile
 from operator import or_
 from typing import NamedTuple
 
-from lodestar.oniguruma.fancy.reader import Part
-from lodestar.oniguruma.fancy.rewriting import meaning
+from lodestar.oniguruma.fancy.reader import Kind, Part
+from lodestar.oniguruma.fancy.rewriting import shared_opening
 from lodestar.oniguruma.fancy.stretches import easy_rounds, is_reversed
 from lodestar.oniguruma.scanner import PatternInvalid
 from lodestar.unicode import CharSet
@@ -59,7 +58,8 @@ class _Sizer(NamedTuple):
             case "anchor":
                 return self.prices.state
             case "choice":
-                return self._of_choice([_items(branch) for branch in _branches(part)])
+                branches = _unnested(part, "choice")
+                return self._of_choice([_unnested(branch, "sequence") for branch in branches])
             case "repeat" if part.rounds != (0, 0):
                 return self._of_repeat(part)
             case "sequence" | "group":
@@ -91,8 +91,7 @@ class _Sizer(NamedTuple):
             return self._of_class(reduce(or_, (each[0].members or CharSet() for each in branches)))
         if all(items and all(map(_is_plain_char, items)) for items in branches):
             return self._of_texts([b"".join(map(_spelling, items))[::-1] for items in branches])
-        columns = zip(*branches, strict=False)
-        shared = [same[0] for same in takewhile(lambda c: len({*map(meaning, c)}) == 1, columns)]
+        shared = shared_opening(branches)
         rests = [item for items in branches for item in items[len(shared) :]]
         joints = self.prices.joint * (1 + branches.count([]))
         return sum(map(self.of, shared + rests)) + self._fork(len(branches)) + joints
@@ -105,12 +104,10 @@ class _Sizer(NamedTuple):
         return (state + joint + way) * len(starts) + per_range * (len(steps) - len(starts)) + joint
 
 
-def _branches(part: Part) -> list[Part]:
-    return [b for each in part.parts for b in _branches(each)] if part.kind == "choice" else [part]
-
-
-def _items(part: Part) -> list[Part]:
-    return [i for each in part.parts for i in _items(each)] if part.kind == "sequence" else [part]
+def _unnested(part: Part, kind: Kind) -> list[Part]:
+    if part.kind != kind:
+        return [part]
+    return [each for inner in part.parts for each in _unnested(inner, kind)]
 
 
 def _is_plain_char(part: Part) -> bool:

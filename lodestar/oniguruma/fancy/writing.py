@@ -9,6 +9,7 @@ from contextlib import suppress
 from functools import cache, partial
 
 from lodestar.limits import Limits
+from lodestar.oniguruma.fancy.reader import SIGN_OF
 from lodestar.oniguruma.nodes import (
     Anchor,
     Atomic,
@@ -32,7 +33,6 @@ from lodestar.unicode import CharSet
 
 _LONGEST = 200_000
 _WORD = r"\p{Alphabetic}\p{M}\p{Nd}\p{Pc}\p{Join_Control}"
-_SIGNS = {(0, 1): "?", (0, None): "*", (1, None): "+"}
 
 
 def bare(node: Node, keeps_groups: bool) -> Node:
@@ -108,7 +108,7 @@ class _Writer:
                 flags = "-x" * (isinstance(body, Repeat) or can_be_empty(body))
                 text = self._write(body)
                 count = f"{low}" if low == high else f"{low},{'' if high is None else high}"
-                sign = _SIGNS.get((low, high), f"{{{count}}}") + "?" * lazy
+                sign = SIGN_OF.get((low, high), f"{{{count}}}") + "?" * lazy
                 return (text if isinstance(body, Chars) else f"(?{flags}:{text})") + sign
             case Look(body, behind, negated):
                 return f"(?{'<' * behind}{'!' if negated else '='}{self._write(body)})"
